@@ -1,0 +1,18 @@
+"""How mesh-sized loops are compiled. XLA would compile anew for each mesh size; Numba does not."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, and keep the machine code on disk.
+
+    Numba notices edits to a kernel's own file only, so kernels call none from another file.
+    """
+    # Sums may be reordered so that they vectorise; infinities keep their meaning.
+    compiler = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
+    return cast(Function, compiler(function))

@@ -1,0 +1,32 @@
+"""Errors that a user can act on. Each message is one line that names the cause."""
+
+
+class GeojaxError(Exception):
+    """The base of all errors that geojax raises on purpose."""
+
+
+class UsageError(GeojaxError):
+    """An unknown or impossible setting, method or option."""
+
+
+class ShapeError(GeojaxError):
+    """A shape cannot be read or described."""
+
+
+class DataError(GeojaxError):
+    """A collection, its labels or its split cannot be used."""
+
+
+class TrainingError(GeojaxError):
+    """Training diverged."""
+
+
+class StorageError(GeojaxError):
+    """A stored model is damaged or incompatible, or an output would replace something else."""
+
+
+def one_line(error: BaseException) -> str:
+    """The cause of any error, fit for a one-line message."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    return " ".join(str(error).split()) or type(error).__name__

@@ -1,0 +1,60 @@
+"""Reading text, and writing files that are either whole or absent."""
+
+import csv
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import charset_normalizer
+import platformdirs
+
+PathLike = str | os.PathLike[str]
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def cache_folder() -> Path:
+    """Where descriptors and downloads are kept: `GEOJAX_CACHE`, or the user's cache folder."""
+    chosen = os.environ.get("GEOJAX_CACHE") or platformdirs.user_cache_dir("geojax")
+    return Path(chosen).expanduser().absolute()
+
+
+def decode(content: bytes) -> str:
+    """Bytes as text, in whichever encoding they were saved."""
+    match = charset_normalizer.from_bytes(content).best()
+    if match is None:
+        raise ValueError("the content is not text")
+    return str(match)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path for a file or folder that replaces `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
+    """Write a table in which no text can be taken for a formula by a spreadsheet."""
+    with (
+        replacing(path) as scratch,
+        scratch.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        # Quotes keep `a;=1+1` in one cell where spreadsheets split at semicolons.
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(map(_as_text, header))
+        writer.writerows(map(_as_text, row) for row in rows)
+
+
+def _as_text(cell: str | float) -> str | float:
+    if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{cell}"
+    return cell

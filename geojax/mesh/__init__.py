@@ -1,0 +1,1 @@
+"""A file or arrays → a valid, immutable `Mesh` and a report of repairs."""

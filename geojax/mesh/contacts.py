@@ -1,0 +1,164 @@
+"""Finding the faces of different patches that touch or pass through each other."""
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from geojax.compiled import kernel
+from geojax.mesh.records import Faces, Pairs, Points
+from geojax.mesh.topology import Labels
+
+_LEAF_FACES = 8
+_MIXED = -1  # stands for the patch of a node of the tree that holds several
+
+Triangle = Float[np.ndarray, "3 3"]
+Vector = tuple[float, float, float]
+
+
+def touching_faces(vertices: Points, faces: Faces, patches: Labels, gap: float) -> Pairs:
+    """Pair each face with the nearest one of another patch that comes within `gap` of it.
+
+    A tree of boxes is walked against itself, leaving out the parts that lie in a single patch.
+    """
+    local = vertices - vertices[0]
+    centres = local.take(faces.T, axis=0).mean(axis=0)
+    order = _z_order(centres)
+    faces, patches, centres = faces[order], patches[order], centres[order]
+    by_corner = local.take(faces.T, axis=0)
+    # The high side is stored negated, so that a union of boxes is their minimum.
+    boxes = np.hstack([by_corner.min(axis=0), -by_corner.max(axis=0) - gap])
+    corners = local.take(faces, axis=0)
+    partners = _search(corners, centres, faces, boxes, patches, *_tree(boxes, patches), gap)
+    found = np.flatnonzero(partners >= 0)
+    return order[np.column_stack([found, partners[found]])]
+
+
+def _z_order(points: Points) -> Labels:
+    """An order in which points that follow each other lie close together."""
+    cells = ((points - points.min(axis=0)) / np.ptp(points, axis=0).max() * 1023).astype(np.int64)
+    spread = sum((np.arange(1024) >> bit & 1) << 3 * bit for bit in range(10))
+    return np.argsort(np.asarray(spread)[cells] @ np.array([1, 2, 4]), kind="stable")
+
+
+def _tree(
+    boxes: Float[np.ndarray, "faces 6"], patches: Labels
+) -> tuple[Float[np.ndarray, "nodes 6"], Int[np.ndarray, " nodes"]]:
+    """A full binary tree over runs of faces: node n has the children 2n and 2n + 1."""
+    starts = np.arange(0, len(boxes), _LEAF_FACES)
+    leaves = 1 << (len(starts) - 1).bit_length()
+    # The range of a node's patches is one more side of its box.
+    spans = np.column_stack([boxes, patches, -patches])
+    nodes = np.full((2 * leaves, spans.shape[1]), np.inf)
+    nodes[leaves : leaves + len(starts)] = np.minimum.reduceat(spans, starts)
+    while leaves > 1:
+        level = nodes[leaves : 2 * leaves]
+        nodes[leaves // 2 : leaves] = np.minimum(level[::2], level[1::2])
+        leaves //= 2
+    single = np.where(nodes[:, 6] == -nodes[:, 7], nodes[:, 6], _MIXED)
+    return np.ascontiguousarray(nodes[:, :6]), single.astype(np.int64)
+
+
+@kernel
+def _search(
+    corners: Float[np.ndarray, "faces 3 3"],
+    centres: Float[np.ndarray, "faces 3"],
+    faces: Faces,
+    boxes: Float[np.ndarray, "faces 6"],
+    patches: Labels,
+    tree_boxes: Float[np.ndarray, "nodes 6"],
+    tree_patches: Int[np.ndarray, " nodes"],
+    gap: float,
+) -> Labels:
+    partners, nearest = np.full(len(faces), -1), np.full(len(faces), np.inf)
+    leaves = len(tree_boxes) // 2
+    pending = [(1, 1)]
+    while pending:
+        a, b = pending.pop()
+        if tree_patches[a] == tree_patches[b] != _MIXED or _boxes_apart(tree_boxes, a, b):
+            continue
+        if a < leaves:
+            pending.append((2 * a, 2 * b + 1))
+            if a != b:
+                pending.append((2 * a + 1, 2 * b))
+            pending.append((2 * a, 2 * b))
+            pending.append((2 * a + 1, 2 * b + 1))
+            continue
+        first_a, first_b = (a - leaves) * _LEAF_FACES, (b - leaves) * _LEAF_FACES
+        for f in range(first_a, min(first_a + _LEAF_FACES, len(faces))):
+            for g in range(max(first_b, f + 1), min(first_b + _LEAF_FACES, len(faces))):
+                if patches[f] == patches[g] or _boxes_apart(boxes, f, g):
+                    continue
+                step = _step(centres[f], centres[g])
+                distance = _dot(step, step)
+                if distance >= max(nearest[f], nearest[g]) or _share_a_vertex(faces, f, g):
+                    continue
+                if _touch(corners[f], corners[g], gap):
+                    if distance < nearest[f]:
+                        partners[f], nearest[f] = g, distance
+                    if distance < nearest[g]:
+                        partners[g], nearest[g] = f, distance
+    return partners
+
+
+@kernel
+def _boxes_apart(boxes: Float[np.ndarray, "boxes 6"], a: int, b: int) -> bool:
+    apart = False
+    for axis in range(3):
+        apart |= (boxes[a, axis] > -boxes[b, axis + 3]) | (boxes[b, axis] > -boxes[a, axis + 3])
+    return apart
+
+
+@kernel
+def _share_a_vertex(faces: Faces, f: int, g: int) -> bool:
+    shared = False
+    for i in range(3):
+        for j in range(3):
+            shared |= faces[f, i] == faces[g, j]
+    return shared
+
+
+@kernel
+def _touch(a: Triangle, b: Triangle, gap: float) -> bool:
+    """The separating axis test, with a margin."""
+    a_sides = (_step(a[0], a[1]), _step(a[1], a[2]), _step(a[2], a[0]))
+    b_sides = (_step(b[0], b[1]), _step(b[1], b[2]), _step(b[2], b[0]))
+    a_normal, b_normal = _cross(a_sides[0], a_sides[1]), _cross(b_sides[0], b_sides[1])
+    if _separates(a_normal, a, b, gap) or _separates(b_normal, a, b, gap):
+        return False
+    for i in range(3):
+        u, v = a_sides[i], b_sides[i]
+        axes = (
+            _cross(a_normal, u), _cross(b_normal, v), u, v,
+            _cross(u, b_sides[0]), _cross(u, b_sides[1]), _cross(u, b_sides[2]),
+        )  # fmt: skip
+        for axis in axes:
+            if _separates(axis, a, b, gap):
+                return False
+    return True
+
+
+@kernel
+def _separates(axis: Vector, a: Triangle, b: Triangle, gap: float) -> bool:
+    a0, a1, a2 = _along(axis, a, 0), _along(axis, a, 1), _along(axis, a, 2)
+    b0, b1, b2 = _along(axis, b, 0), _along(axis, b, 1), _along(axis, b, 2)
+    space = max(min(a0, a1, a2) - max(b0, b1, b2), min(b0, b1, b2) - max(a0, a1, a2))
+    return space > 0 and space**2 > gap**2 * _dot(axis, axis)
+
+
+@kernel
+def _along(axis: Vector, triangle: Triangle, corner: int) -> float:
+    return _dot(axis, (triangle[corner, 0], triangle[corner, 1], triangle[corner, 2]))
+
+
+@kernel
+def _step(start: Float[np.ndarray, "3"], end: Float[np.ndarray, "3"]) -> Vector:
+    return end[0] - start[0], end[1] - start[1], end[2] - start[2]
+
+
+@kernel
+def _dot(u: Vector, v: Vector) -> float:
+    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
+
+
+@kernel
+def _cross(u: Vector, v: Vector) -> Vector:
+    return u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]

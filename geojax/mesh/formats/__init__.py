@@ -1,0 +1,5 @@
+"""One parser for each file format: bytes → `Soup`.
+
+trimesh parses STL, glTF and 3MF. NumPy parses the formats that hold polygons, because trimesh
+cuts concave polygons into overlapping fans and rejects binary PLY with faces of mixed sizes.
+"""

@@ -1,0 +1,26 @@
+"""The largest input that is read. Anything past these is refused before it is parsed."""
+
+from geojax.errors import ShapeError
+
+MAX_FILE_BYTES = 2**30
+MAX_UNPACKED_BYTES = 2**30
+MAX_FACES = 20_000_000
+MAX_VERTICES = 3 * MAX_FACES
+
+
+def check_counts(*, vertices: int = 0, faces: int = 0) -> None:
+    for count, limit, what in ((faces, MAX_FACES, "faces"), (vertices, MAX_VERTICES, "vertices")):
+        if count < 0:
+            raise ShapeError(f"declares a negative number of {what}")
+        if count > limit:
+            raise ShapeError(f"declares {count:,} {what}, past the limit of {limit:,}")
+
+
+def check_file_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise ShapeError(f"has {size:,} bytes, past the limit of {MAX_FILE_BYTES:,}")
+
+
+def check_unpacked_size(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise ShapeError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes")

@@ -1,0 +1,117 @@
+"""A shape as it was stored, the surface made of it, and what lay between the two."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float, Int
+
+Points = Float[np.ndarray, "_vertices 3"]
+Faces = Int[np.ndarray, "_faces 3"]
+Pairs = Int[np.ndarray, "_pairs 2"]
+
+
+def no_faces() -> Faces:
+    return np.empty((0, 3), np.int64)
+
+
+def no_pairs() -> Pairs:
+    return np.empty((0, 2), np.int64)
+
+
+def face_areas(vertices: Points, faces: Faces) -> Float[np.ndarray, " faces"]:
+    first, second, third = vertices.take(faces.T, axis=0)  # faster than indexing
+    normals = np.cross(second - first, third - first)
+    return np.sqrt(np.einsum("ij,ij->i", normals, normals)) / 2
+
+
+def pair_lengths(vertices: Points, pairs: Pairs) -> Float[np.ndarray, " pairs"]:
+    steps = vertices.take(pairs[:, 0], axis=0) - vertices.take(pairs[:, 1], axis=0)
+    return np.sqrt(np.einsum("ij,ij->i", steps, steps))
+
+
+@dataclass(frozen=True, eq=False)
+class Soup:
+    """Finite vertices and triangles that index them, with no other promise.
+
+    Without triangles it is a point cloud. `polygons` counts the faces of more than three corners
+    that were cut into triangles.
+    """
+
+    vertices: Points
+    faces: Faces
+    polygons: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """One connected surface, in the file's own coordinates. `geojax.load` makes one.
+
+    `links` are pairs of vertices between which a path may pass in a straight line, although no
+    triangle holds both: they cross cracks and join pieces without adding area.
+    """
+
+    vertices: Points
+    faces: Faces
+    links: Pairs = field(default_factory=no_pairs)
+
+    def __post_init__(self) -> None:
+        for name, dtype in (("vertices", np.float64), ("faces", np.int64), ("links", np.int64)):
+            array = np.array(getattr(self, name), dtype=dtype, order="C")
+            array.flags.writeable = False
+            object.__setattr__(self, name, array)
+
+    @cached_property
+    def vertex_areas(self) -> Float[np.ndarray, " vertices"]:
+        """A third of the area of the triangles around each vertex."""
+        thirds = np.repeat(face_areas(self.vertices, self.faces) / 3, 3)
+        areas = np.bincount(self.faces.ravel(), thirds, len(self.vertices))
+        areas.flags.writeable = False
+        return areas
+
+    @property
+    def area(self) -> float:
+        return float(self.vertex_areas.sum())
+
+
+def _count(meaning: str) -> int:
+    return field(default=0, metadata={"meaning": meaning})
+
+
+@dataclass(frozen=True)
+class Repairs:
+    """How often each kind of repair was made. All zero for a clean, fine mesh."""
+
+    polygons: int = _count("polygons cut into triangles")
+    points: int = _count("points made into a surface")
+    unused_vertices: int = _count("unused vertices removed")
+    welded_vertices: int = _count("coincident vertices welded")
+    zero_area_faces: int = _count("zero-area faces removed")
+    repeated_faces: int = _count("repeated or two-sided faces removed")
+    crack_vertices: int = _count("vertices moved to close cracks")
+    stitches: int = _count("T-junctions stitched")
+    non_manifold_edges: int = _count("non-manifold edges joined")
+    open_edges: int = _count("edges of holes and rims left open")
+    specks: int = _count("specks removed")
+    touching_pieces: int = _count("pieces joined where they touch")
+    bridged_pieces: int = _count("pieces bridged across a gap")
+    refined_faces: int = _count("coarse or thin faces divided")
+
+    def made(self) -> dict[str, int]:
+        """The counts that are not zero, by name."""
+        return {name: count for name, count in vars(self).items() if count}
+
+
+REPAIR_MEANINGS: dict[str, str] = {kind.name: kind.metadata["meaning"] for kind in fields(Repairs)}
+
+
+def summarise_repairs(batch: Sequence[Repairs]) -> tuple[str, ...]:
+    """One line for each kind of repair, with the number of shapes that had it."""
+    shapes = Counter(kind for repairs in batch for kind in repairs.made())
+    return tuple(
+        f"{meaning} in {shapes[kind]:,} of {len(batch):,} shapes"
+        for kind, meaning in REPAIR_MEANINGS.items()
+        if shapes[kind]
+    )

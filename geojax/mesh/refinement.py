@@ -1,0 +1,140 @@
+"""Dividing triangles until no edge is long. The surface itself does not move."""
+
+import numpy as np
+
+from geojax.compiled import kernel
+from geojax.mesh.records import Faces, Points, pair_lengths
+from geojax.mesh.topology import sides
+
+_MAX_ADDED_VERTICES = 30_000
+_NARROW = 0.8  # the height, in longest edges, below which a face needs no vertex inside
+
+Point = tuple[float, float, float]
+# A straight row of vertices: its two ends, its number of segments, and the first of its inner
+# vertices, which are numbered onwards in steps of +1 or -1.
+Row = tuple[int, int, int, int, int]
+
+
+def refine(vertices: Points, faces: Faces, longest: float) -> tuple[Points, Faces, int]:
+    """Bring edges down to about `longest`. Also returns how many faces were divided.
+
+    Each long edge is cut into equal parts, so the faces on both its sides agree on the new
+    vertices. A face is halved across its longest side until it is narrow, and then laced shut
+    like a shoe: halving a sliver to the end would fill it with needless vertices.
+    """
+    lengths = pair_lengths(vertices, sides(faces)).reshape(-1, 3)
+    if lengths.max() <= longest:
+        return vertices, faces, 0
+    # A wire mesh has edges without end for its area; accept longer ones there.
+    while np.floor(lengths / longest).sum() / 2 > _MAX_ADDED_VERTICES:
+        longest *= 1.25
+    coarse = lengths.max(axis=1) > longest
+    added, divided = _divide(np.ascontiguousarray(vertices), faces[coarse], longest)
+    return (
+        np.concatenate([vertices, added]),
+        np.concatenate([faces[~coarse], divided]),
+        int(coarse.sum()),
+    )
+
+
+@kernel
+def _divide(vertices: Points, faces: Faces, longest: float) -> tuple[Points, Faces]:
+    points = [(vertex[0], vertex[1], vertex[2]) for vertex in vertices]
+    triangles = [(0, 0, 0)][:0]
+    rows = {(0, 0): (0, 0, 0, 0, 0)}
+    for face in faces:
+        for corner in range(3):
+            start, end = face[corner], face[(corner + 1) % 3]
+            if (start, end) not in rows:
+                rows[start, end] = _new_row(points, start, end, longest)
+                rows[end, start] = _reversed(rows[start, end])
+        pending = [(rows[face[0], face[1]], rows[face[1], face[2]], rows[face[2], face[0]])]
+        while pending:
+            base, right, left = pending.pop()
+            for _ in range(2):
+                rank = _rank(points, base)
+                if rank < _rank(points, right) or rank < _rank(points, left):
+                    base, right, left = right, left, base
+            segments, apex = base[2], right[1]
+            if segments == 1:
+                triangles.append((base[0], base[1], apex))
+            elif _height(points[base[0]], points[base[1]], points[apex]) < _NARROW * longest:
+                _lace(points, base, right, left, triangles)
+            else:
+                middle = (segments + (_rank(points, right) < _rank(points, left))) // 2
+                median = _new_row(points, _at(base, middle), apex, longest)
+                pending.append((_part(base, 0, middle), median, left))
+                pending.append((_part(base, middle, segments), right, _reversed(median)))
+    return np.array(points)[len(vertices) :], np.array(triangles)
+
+
+@kernel
+def _lace(
+    points: list[Point], base: Row, right: Row, left: Row, triangles: list[tuple[int, int, int]]
+) -> None:
+    """Join the base to the other two sides, always by the shorter rung."""
+    roof = [_at(left, left[2] - step) for step in range(left[2])]
+    roof += [_at(right, right[2] - step) for step in range(right[2])]
+    low, high = 1, 1
+    triangles.append((base[0], _at(base, 1), roof[1]))
+    while low < base[2] - 1 or high < len(roof) - 1:
+        below, ahead, above = _at(base, low), _at(base, low + 1), roof[high]
+        if high == len(roof) - 1 or (
+            low < base[2] - 1
+            and _distance(points[ahead], points[above])
+            < _distance(points[below], points[roof[high + 1]])
+        ):
+            triangles.append((below, ahead, above))
+            low += 1
+        else:
+            triangles.append((below, roof[high + 1], above))
+            high += 1
+    triangles.append((_at(base, low), base[1], roof[high]))
+
+
+@kernel
+def _new_row(points: list[Point], start: int, end: int, longest: float) -> Row:
+    a, b = points[start], points[end]
+    # The margin keeps rounding from deciding about lengths that are exact multiples.
+    segments = int(_distance(a, b) / longest - 1e-4) + 1
+    row = (start, end, segments, len(points), 1)
+    for step in range(1, segments):
+        t = step / segments
+        points.append(
+            (a[0] + t * (b[0] - a[0]), a[1] + t * (b[1] - a[1]), a[2] + t * (b[2] - a[2]))
+        )
+    return row
+
+
+@kernel
+def _at(row: Row, place: int) -> int:
+    start, end, segments, first, step = row
+    return start if place == 0 else end if place == segments else first + step * (place - 1)
+
+
+@kernel
+def _part(row: Row, begin: int, stop: int) -> Row:
+    return _at(row, begin), _at(row, stop), stop - begin, row[3] + row[4] * begin, row[4]
+
+
+@kernel
+def _reversed(row: Row) -> Row:
+    start, end, segments, first, step = row
+    return end, start, segments, first + step * (segments - 2), -step
+
+
+@kernel
+def _rank(points: list[Point], row: Row) -> tuple[int, float]:
+    return row[2], _distance(points[row[0]], points[row[1]])
+
+
+@kernel
+def _distance(a: Point, b: Point) -> float:
+    return np.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)
+
+
+@kernel
+def _height(start: Point, end: Point, apex: Point) -> float:
+    base, left, right = _distance(start, end), _distance(start, apex), _distance(end, apex)
+    foot = (base**2 + left**2 - right**2) / (2 * base)
+    return np.sqrt(max(left**2 - foot**2, 0.0))

@@ -1,0 +1,91 @@
+"""A `Soup` → one connected `Mesh`. Every tolerance is a share of the root of the shape's area."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geojax.errors import ShapeError
+from geojax.mesh import joining, refinement, welding
+from geojax.mesh.records import Faces, Mesh, Points, Repairs, Soup, face_areas
+from geojax.mesh.topology import Edges, components, drop_unused, pieces, unique_pairs
+
+GAP = 0.0025  # anything closer is a crack or a contact, unless both sides are one closed patch
+LONGEST_EDGE = 0.04
+
+Counts = dict[str, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Repaired:
+    mesh: Mesh
+    repairs: Repairs
+
+
+def repair(soup: Soup, *, refine: bool = True) -> Repaired:
+    """Weld, clean, refine and join. Without `refine`, no vertex is added."""
+    vertices, faces, counts = soup.vertices, soup.faces, {"polygons": soup.polygons}
+    if len(faces):
+        vertices, faces = drop_unused(vertices, faces)
+        counts["unused_vertices"] = len(soup.vertices) - len(vertices)
+    else:
+        from geojax.mesh.clouds import triangulate_cloud
+
+        counts["points"] = len(vertices)
+        vertices, faces = triangulate_cloud(vertices)
+
+    vertices, faces, edges, mended = _weld(vertices, faces)
+    size = _size(vertices, faces)
+    if refine:
+        vertices, faces, divided = refinement.refine(vertices, faces, LONGEST_EDGE * size)
+        edges = Edges.of(faces) if divided else edges
+        counts["refined_faces"] = divided
+    mesh, joined = _join(vertices, faces, edges, size)
+    return Repaired(mesh, Repairs(**counts, **mended, **joined))
+
+
+def _size(vertices: Points, faces: Faces) -> float:
+    with np.errstate(over="ignore", invalid="ignore"):
+        size = float(np.sqrt(face_areas(vertices, faces).sum()))
+    if not np.isfinite(size):
+        raise ShapeError("has coordinates too large to compute with")
+    return size
+
+
+def _weld(vertices: Points, faces: Faces) -> tuple[Points, Faces, Edges, Counts]:
+    steps = [welding.weld_coincident(vertices, faces, _size(vertices, faces))]
+    vertices, faces = steps[0].vertices, steps[0].faces
+    edges = Edges.of(faces)
+    if edges.is_open.any():
+        steps.append(welding.close_cracks(vertices, faces, edges, GAP * _size(vertices, faces)))
+        vertices, faces = steps[1].vertices, steps[1].faces
+        edges = Edges.of(faces)
+    counts = {
+        "welded_vertices": steps[0].merged_vertices,
+        "crack_vertices": sum(step.merged_vertices for step in steps[1:]),
+        "zero_area_faces": sum(step.zero_area_faces for step in steps),
+        "repeated_faces": sum(step.repeated_faces for step in steps),
+        "non_manifold_edges": edges.non_manifold_count,
+        "open_edges": int(edges.is_open.sum()),
+    }
+    return vertices, faces, edges, counts
+
+
+def _join(vertices: Points, faces: Faces, edges: Edges, size: float) -> tuple[Mesh, Counts]:
+    stitches = joining.stitch_links(vertices, edges, GAP * size)
+    links = np.concatenate([stitches, joining.contact_links(vertices, faces, edges, GAP * size)])
+    piece = pieces(len(vertices), faces)
+    clusters = components(piece.max() + 1, piece[links])[piece]
+    specks = joining.find_specks(np.bincount(clusters[faces[:, 0]], face_areas(vertices, faces)))
+    counts = {
+        "stitches": len(stitches) // 2,
+        "touching_pieces": int(piece.max() - clusters.max()),
+        "specks": int(specks.sum()),
+        "bridged_pieces": int((~specks).sum()) - 1,
+    }
+
+    kept = ~specks[clusters]
+    renumbered = np.cumsum(kept) - 1
+    vertices, clusters = vertices[kept], (np.cumsum(~specks) - 1)[clusters[kept]]
+    faces, links = renumbered[faces[kept[faces[:, 0]]]], renumbered[links[kept[links[:, 0]]]]
+    bridges = joining.bridge_links(vertices, clusters, slack=LONGEST_EDGE * size / 2)
+    return Mesh(vertices, faces, unique_pairs(np.concatenate([links, bridges]))), counts

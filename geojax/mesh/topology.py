@@ -1,0 +1,94 @@
+"""Which faces share an edge, and what hangs together."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from jaxtyping import Bool, Int
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from geojax.mesh.records import Faces, Pairs, Points
+
+Labels = Int[np.ndarray, " _items"]
+
+
+def sides(faces: Faces) -> Pairs:
+    """Side 3f + c runs from corner c of face f to the next corner."""
+    return faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """For each side of each face: its ends, how many faces meet there, and the side across.
+
+    `twins` is -1 unless exactly two faces meet. Their winding does not matter.
+    """
+
+    ends: Int[np.ndarray, "sides 2"]
+    sharing: Int[np.ndarray, " sides"]
+    twins: Int[np.ndarray, " sides"]
+
+    @classmethod
+    def of(cls, faces: Faces) -> Self:
+        ends = sides(faces)
+        keys = _pair_keys(ends)
+        order = np.argsort(keys)
+        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        counts = np.diff(starts, append=len(keys))
+        sharing, twins = np.empty(len(keys), np.int32), np.full(len(keys), -1, np.int32)
+        sharing[order] = np.repeat(counts, counts)
+        first, second = order[starts[counts == 2]], order[starts[counts == 2] + 1]
+        twins[first], twins[second] = second, first
+        return cls(ends, sharing, twins)
+
+    @property
+    def is_open(self) -> Bool[np.ndarray, " sides"]:
+        return self.sharing == 1
+
+    @property
+    def non_manifold_count(self) -> int:
+        return round(float(np.sum(1 / self.sharing[self.sharing > 2])))
+
+    def patches(self) -> Labels:
+        """Label the faces so that those that meet in a manifold edge are alike."""
+        paired = np.flatnonzero(self.twins > np.arange(len(self.twins)))
+        return components(len(self.twins) // 3, np.column_stack([paired, self.twins[paired]]) // 3)
+
+
+def components(count: int, pairs: Pairs) -> Labels:
+    """Label `count` items from 0, so that paired ones are alike."""
+    graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
+    return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def pieces(vertex_count: int, faces: Faces) -> Labels:
+    """Label the vertices so that those that hang together through faces are alike."""
+    return components(vertex_count, faces[:, [0, 1, 1, 2]].reshape(-1, 2))
+
+
+def unique_pairs(pairs: Pairs) -> Pairs:
+    """Each unordered pair of two different items, once."""
+    keys = np.unique(_pair_keys(pairs[pairs[:, 0] != pairs[:, 1]]))
+    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
+
+
+def unique_rows(rows: np.ndarray) -> tuple[Labels, Labels]:
+    """The first of each distinct row, in sorted order, and each row's place among those."""
+    order = np.lexsort(rows.T[::-1])
+    ordered = rows[order]
+    is_new = np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)])[: len(rows)]
+    places = np.empty(len(rows), np.int64)
+    places[order] = np.cumsum(is_new) - 1
+    return order[is_new], places
+
+
+def drop_unused(vertices: Points, faces: Faces) -> tuple[Points, Faces]:
+    used = np.zeros(len(vertices), bool)
+    used[faces] = True
+    return vertices[used], (np.cumsum(used) - 1)[faces]
+
+
+def _pair_keys(pairs: Pairs) -> Labels:
+    first, second = pairs.T.astype(np.int64, copy=False)
+    return np.minimum(first, second) << 32 | np.maximum(first, second)

@@ -1,0 +1,112 @@
+"""Merging vertices that are one point of the surface, and dropping faces that add nothing to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy.spatial import KDTree
+
+from geojax.errors import ShapeError
+from geojax.mesh.records import Faces, Points, face_areas, no_pairs, pair_lengths
+from geojax.mesh.topology import Edges, Labels, components, drop_unused, unique_rows
+
+_ROUNDING = 1e-6  # of the size: about what float32 and six decimals lose
+_CRACK_SHARE_OF_EDGE = 0.3  # under a half, so that no vertex reaches its own neighbours' partners
+_MAX_PARTNERS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Welded:
+    vertices: Points
+    faces: Faces
+    merged_vertices: int
+    zero_area_faces: int
+    repeated_faces: int
+
+
+def weld_coincident(vertices: Points, faces: Faces, size: float) -> Welded:
+    """Weld vertices that are equal up to rounding, and sort the result by position.
+
+    Sorting makes all that follows independent of the order in the file.
+    """
+    distinct, spots = unique_rows(vertices)
+    spots = _within_rounding(vertices[distinct], _ROUNDING * size)[spots]
+    positions = _middles(vertices, spots)
+    solid, useful = _useful_faces(positions, spots[faces])
+    kept = faces[useful]
+    if len(positions) < len(vertices):
+        # Where the file closes the surface around each copy, it touches itself and is not torn.
+        edges = Edges.of(kept)
+        torn = np.zeros(len(positions), bool)
+        torn[spots[edges.ends[edges.is_open]]] = True
+        copies = np.where(torn[spots], -1, np.arange(len(vertices)))
+        firsts, renumbered = unique_rows(np.column_stack([spots, copies]))
+        positions, spots = positions[spots[firsts]], renumbered
+    return _result(vertices, faces, positions, spots[kept], solid)
+
+
+def close_cracks(vertices: Points, faces: Faces, edges: Edges, width: float) -> Welded:
+    """Weld open vertices that are within `width`, and much closer than their neighbours."""
+    open_edges = edges.ends[edges.is_open]
+    reach = np.full(len(vertices), width)
+    limits = _CRACK_SHARE_OF_EDGE * pair_lengths(vertices, open_edges)
+    np.minimum.at(reach, open_edges.ravel(), np.repeat(limits, 2))
+    rim = np.unique(open_edges)
+    close = _near_pairs(vertices[rim], reach[rim])
+    spots = components(len(vertices), rim[close])
+    positions = _middles(vertices, spots)
+    solid, useful = _useful_faces(positions, spots[faces])
+    return _result(vertices, faces, positions, spots[faces[useful]], solid)
+
+
+def _within_rounding(points: Points, radius: float) -> Labels:
+    # Close points are close along any line, which rules most out without a tree.
+    along = (points - points[0]) @ np.array([0.53, 0.61, 0.589])
+    order = np.argsort(along)
+    tight = np.flatnonzero(np.diff(along[order]) <= radius)
+    suspects = np.union1d(order[tight], order[tight + 1])
+    close = _near_pairs(points[suspects], np.full(len(suspects), radius))
+    return components(len(points), suspects[close])
+
+
+def _near_pairs(points: Points, reach: Float[np.ndarray, " points"]) -> np.ndarray:
+    """Pairs of points that are each within the other's reach."""
+    if len(points) < 2:
+        return no_pairs()
+    gaps, partners = KDTree(points).query(points, _MAX_PARTNERS, distance_upper_bound=reach.max())
+    own, column = np.nonzero(gaps <= np.minimum(reach[:, None], np.append(reach, 0)[partners]))
+    return np.column_stack([own, partners[own, column]])
+
+
+def _middles(vertices: Points, spots: Labels) -> Points:
+    """The middle of each group's box, which no order or repetition of its members changes."""
+    low, high = np.full((3, spots.max() + 1), np.inf), np.full((3, spots.max() + 1), -np.inf)
+    for axis in range(3):
+        np.minimum.at(low[axis], spots, vertices[:, axis])
+        np.maximum.at(high[axis], spots, vertices[:, axis])
+    return np.ascontiguousarray((low + high).T / 2)
+
+
+def _useful_faces(vertices: Points, faces: Faces) -> tuple[Bool[np.ndarray, " faces"], Labels]:
+    """Which faces have an area, and the first of each distinct one among those, sorted."""
+    spans = np.maximum(pair_lengths(vertices, faces[:, :2]), pair_lengths(vertices, faces[:, 1:]))
+    solid = face_areas(vertices, faces) > 1e-10 * spans**2
+    if not solid.any():
+        raise ShapeError("has no area: all its faces are lines or points")
+    return solid, np.flatnonzero(solid)[unique_rows(np.sort(faces[solid], axis=1))[0]]
+
+
+def _result(
+    vertices: Points, faces: Faces, positions: Points, kept: Faces, solid: np.ndarray
+) -> Welded:
+    positions, kept = drop_unused(positions, kept)
+    # Start each face at its lowest vertex, keeping its winding.
+    kept = np.take_along_axis(kept, (kept.argmin(axis=1)[:, None] + np.arange(3)) % 3, axis=1)
+    with_area = int(solid.sum())
+    return Welded(
+        positions,
+        kept,
+        merged_vertices=len(vertices) - len(positions),
+        zero_area_faces=len(faces) - with_area,
+        repeated_faces=with_area - len(kept),
+    )
