@@ -1,0 +1,1 @@
+"""Pure functions: a mesh → arrays. No files, no learned state."""

@@ -1,0 +1,25 @@
+"""What the cache, the workers and the methods ask of a descriptor."""
+
+from typing import ClassVar, Protocol
+
+import numpy as np
+from jaxtyping import Float
+
+from geojax.mesh.records import Mesh
+
+Rows = Float[np.ndarray, "_shapes _features"]
+
+
+class Descriptor(Protocol):
+    """A frozen dataclass of settings that can be called on a mesh."""
+
+    name: ClassVar[str]
+    # Raise it whenever the numbers change, through reading and repair too: caches and stored
+    # models compare it.
+    version: ClassVar[int]
+
+    @property
+    def refines(self) -> bool:
+        """Whether repair may divide coarse triangles first."""
+
+    def __call__(self, mesh: Mesh) -> Float[np.ndarray, " features"]: ...

@@ -1,0 +1,133 @@
+"""Geodesic moments (Luciano 2018, section 2.3)."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from jaxtyping import Float, Real
+from pydantic import Field
+
+from geojax.compiled import kernel
+from geojax.errors import ShapeError
+from geojax.geometry.geodesics import graph_distances, heat_distances
+from geojax.geometry.graph import geodesic_graph
+from geojax.geometry.quadrature import quadrature
+from geojax.mesh.records import Mesh
+
+
+@dataclass(frozen=True)
+class GeodesicMoments:
+    """The settings of the descriptor. Called on a mesh, it gives `moment_descriptor` by rows."""
+
+    name: ClassVar[str] = "geodesic-moments"
+    version: ClassVar[int] = 1
+
+    moments: Annotated[int, Field(ge=2, le=64)] = 20
+    sources: Annotated[int, Field(ge=8)] | Literal["all"] = 128
+    distance: Literal["graph", "heat"] = "graph"
+    keep_size: bool = False
+    literal: bool = False
+
+    @property
+    def refines(self) -> bool:
+        return not self.literal
+
+    def __call__(self, mesh: Mesh) -> Float[np.ndarray, " features"]:
+        return moment_descriptor(mesh, self).ravel()
+
+
+_DEFAULTS = GeodesicMoments()
+
+
+def moment_signatures(
+    mesh: Mesh, settings: GeodesicMoments = _DEFAULTS
+) -> Float[np.ndarray, "vertices moments"]:
+    """M[j, k-1] = μ_k(j) = k Σ_i d_ij^(k-1) a_i, at unit area unless the size is kept.
+
+    Distances from the sources give μ in two ways: in full at the sources, and by quadrature at
+    every vertex. The second is scaled to meet the first within each source's cell, which cancels
+    the leading error of both. With every vertex as a source, this is the sum above.
+    """
+    graph = geodesic_graph(mesh)
+    rule = quadrature(mesh, graph, None if settings.sources == "all" else settings.sources)
+    if settings.distance == "heat":
+        blocks = heat_distances(mesh, rule.sources)
+    else:
+        blocks = graph_distances(graph, rule.sources)
+
+    areas = mesh.vertex_areas / mesh.area
+    at_vertices = np.zeros((len(areas), settings.moments))
+    at_sources = np.concatenate(
+        [
+            _add_powers(
+                block.distances, block.unit, areas, rule.weights[block.columns], at_vertices
+            )
+            for block in blocks
+        ]
+    )
+    orders = np.arange(1, settings.moments + 1)
+    scales = orders * at_sources / at_vertices[rule.sources]
+    if settings.keep_size or settings.literal:
+        scales *= mesh.area ** ((orders + 1) / 2)
+    return at_vertices * scales[rule.cells]
+
+
+def moment_descriptor(
+    mesh: Mesh, settings: GeodesicMoments = _DEFAULTS
+) -> Float[np.ndarray, "moments moments"]:
+    """S = Mᵀ diag(a) M, a property of the surface. The literal form is the thesis's MᵀM.
+
+    >>> import geojax, trimesh
+    >>> sphere = moment_descriptor(geojax.load(trimesh.creation.icosphere()))
+    >>> print(f"{sphere[0, 1] / 2:.2f}")  # the mean distance, which is √π / 4
+    0.45
+    """
+    weights = mesh.vertex_areas / (1 if settings.keep_size else mesh.area)
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+        signatures = moment_signatures(mesh, settings)
+        if not settings.literal:
+            signatures *= np.sqrt(weights)[:, None]
+        scatter = signatures.T @ signatures
+    if not np.all(np.isfinite(scatter) & (scatter >= np.finfo(float).tiny)):
+        raise ShapeError("has moments past the range of float64: rescale it, or use fewer moments")
+    return scatter
+
+
+def length_error(first: Float[np.ndarray, "..."], second: Float[np.ndarray, "..."]) -> float:
+    """How far two descriptors are apart, as the largest relative change of a length in them.
+
+    S_kl is a length to the power k + l - 2, so that root of each ratio is taken.
+
+    >>> round(length_error(np.array([[1, 2.0], [2, 4]]), np.array([[1, 2.2], [2.2, 4.84]])), 3)
+    0.091
+    """
+    powers = np.arange(round(np.sqrt(first.size)))
+    roots = 1 / np.maximum(powers[:, None] + powers, 1).ravel()
+    return float(np.abs((first.ravel() / second.ravel()) ** roots - 1).max())
+
+
+@kernel
+def _add_powers(
+    distances: Real[np.ndarray, "vertices sources"],
+    unit: float,
+    areas: Float[np.ndarray, " vertices"],
+    weights: Float[np.ndarray, " sources"],
+    at_vertices: Float[np.ndarray, "vertices moments"],
+) -> Float[np.ndarray, "sources moments"]:
+    """Add Σ_s weight_s d^k to `at_vertices`, and return Σ_v area_v d^k, for k from 0."""
+    lanes, orders = len(weights), at_vertices.shape[1]
+    at_sources = np.zeros((orders, lanes))
+    distance, power = np.empty(lanes), np.empty(lanes)
+    for vertex in range(len(areas)):
+        area = areas[vertex]
+        for lane in range(lanes):
+            distance[lane], power[lane] = unit * distances[vertex, lane], 1.0
+        for order in range(orders):
+            total = 0.0
+            for lane in range(lanes):
+                value = power[lane]
+                total += weights[lane] * value
+                at_sources[order, lane] += area * value
+                power[lane] = value * distance[lane]
+            at_vertices[vertex, order] += total
+    return at_sources.T

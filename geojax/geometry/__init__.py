@@ -1,0 +1,1 @@
+"""Distances on a surface, and quadrature over it."""

@@ -1,0 +1,117 @@
+"""Geodesic distances from many sources, a block at a time so that memory stays bounded."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int, Real, UInt32
+
+from geojax.compiled import kernel
+from geojax.errors import ShapeError
+from geojax.geometry.flooding import sweep_orders
+from geojax.geometry.graph import UNREACHED, Graph, geodesic_graph
+from geojax.mesh.records import Mesh
+from geojax.mesh.topology import pieces
+
+_BLOCK = 128  # sources; fills the vector units, and takes 512 MB at a million vertices
+_FAR_POINTS = 3
+
+Sources = Int[np.ndarray, " _sources"]
+
+
+class Block(NamedTuple):
+    """`unit * distances` are the distances at unit area from the sources in `columns`."""
+
+    columns: slice
+    distances: Real[np.ndarray, "_vertices _block"]
+    unit: float
+
+
+def geodesic_distances(mesh: Mesh, sources: Sources) -> Float[np.ndarray, "sources vertices"]:
+    """Distances along the surface from each source to every vertex, in the mesh's units."""
+    blocks = graph_distances(geodesic_graph(mesh), _checked(sources, len(mesh.vertices)))
+    return np.concatenate([block.unit * block.distances.T for block in blocks]) * np.sqrt(mesh.area)
+
+
+def graph_distances(graph: Graph, sources: Sources) -> Iterator[Block]:
+    """Exact shortest paths in the graph."""
+    orders = sweep_orders(graph, _FAR_POINTS)
+    for columns in _blocks(sources):
+        distances = _relax(graph.starts, graph.neighbours, graph.lengths, sources[columns], orders)
+        if distances.max() >= UNREACHED:
+            raise ShapeError("is in several pieces, or a path on it is over 500 times its width")
+        yield Block(columns, distances, graph.unit)
+
+
+def heat_distances(mesh: Mesh, sources: Sources) -> Iterator[Block]:
+    """The heat method of Crane et al. 2013, as potpourri3d implements it."""
+    import potpourri3d
+
+    # Heat cannot cross a link, and potpourri3d would return finite nonsense.
+    if count := pieces(len(mesh.vertices), mesh.faces).max():
+        raise ShapeError(f"is in {count + 1} pieces, which heat cannot cross: use distance=graph")
+    vertices = (mesh.vertices - mesh.vertices[0]) / np.sqrt(mesh.area)
+    solver = potpourri3d.MeshHeatMethodDistanceSolver(vertices, np.array(mesh.faces))
+    for columns in _blocks(_checked(sources, len(vertices))):
+        distances = np.empty((len(vertices), len(sources[columns])), np.float32)
+        for column, source in enumerate(sources[columns]):
+            distances[:, column] = solver.compute_distance(source).clip(min=0)
+        yield Block(columns, distances, 1.0)
+
+
+def _blocks(sources: Sources) -> list[slice]:
+    return [slice(start, start + _BLOCK) for start in range(0, len(sources), _BLOCK)]
+
+
+def _checked(sources: Sources, vertex_count: int) -> Sources:
+    """Compiled code would crash on an index out of range."""
+    sources = np.array(sources, np.int64, ndmin=1)
+    if not sources.size or sources.min() < 0 or sources.max() >= vertex_count:
+        raise ShapeError(f"sources must be vertex indices from 0 to {vertex_count - 1}")
+    return sources
+
+
+@kernel
+def _relax(
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+    lengths: np.ndarray,
+    sources: Sources,
+    orders: UInt32[np.ndarray, "orders vertices"],
+) -> UInt32[np.ndarray, "vertices sources"]:
+    """Gauss-Seidel sweeps of d[v] = min(d[u] + length), for all sources in one vector loop.
+
+    A vertex reads only the neighbours that have changed since its last visit.
+    """
+    vertices, lanes = len(starts) - 1, len(sources)
+    distances = np.full((vertices, lanes), UNREACHED, np.uint32)
+    changed_at, visited_at = np.zeros(vertices, np.int64), np.zeros(vertices, np.int64)
+    for lane in range(lanes):
+        distances[sources[lane], lane], changed_at[sources[lane]] = 0, 1
+    best, fresh = np.empty(lanes, np.uint32), np.empty(len(neighbours), np.uint32)
+    clock, sweep, settled = 1, 0, False
+    while not settled:
+        settled = True
+        for vertex in orders[sweep % len(orders)]:
+            count, since = 0, visited_at[vertex]
+            for arc in range(starts[vertex], starts[vertex + 1]):
+                fresh[count] = arc
+                count += changed_at[neighbours[arc]] > since
+            if count == 0:
+                continue
+            clock += 1
+            visited_at[vertex] = clock
+            for lane in range(lanes):
+                best[lane] = distances[vertex, lane]
+            for index in range(count):
+                other, length = neighbours[fresh[index]], lengths[fresh[index]]
+                for lane in range(lanes):
+                    best[lane] = min(best[lane], np.uint32(distances[other, lane] + length))
+            difference = np.uint32(0)
+            for lane in range(lanes):
+                difference = np.uint32(difference | best[lane] ^ distances[vertex, lane])
+                distances[vertex, lane] = best[lane]
+            if difference:
+                changed_at[vertex], settled = clock, False
+        sweep += 1
+    return distances
