@@ -1,0 +1,1 @@
+"""One compiled, data-parallel training loop for all models, and its checkpoints."""

@@ -1,0 +1,29 @@
+"""The circumstances of a run of training, which leave its settings alone."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from geojax.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Run:
+    """Its randomness, where it keeps checkpoints, and its devices (by default all)."""
+
+    seed: int = 0
+    checkpoints: Path | None = None
+    devices: tuple[Any, ...] | None = None
+    name: str = "training"
+
+    def __post_init__(self) -> None:
+        if self.seed < 0:
+            raise UsageError(f"the seed must be 0 or more, not {self.seed}")
+
+    def stage(self, name: str) -> Self:
+        """A part of this run, with its own randomness and checkpoints."""
+        seed = np.random.SeedSequence([self.seed, *name.encode()]).generate_state(1)[0] >> 1
+        folder = self.checkpoints / name.replace(" ", "-") if self.checkpoints else None
+        return replace(self, seed=int(seed), checkpoints=folder, name=name)
