@@ -1,0 +1,1 @@
+"""Collections, labels and splits, the descriptor cache, and parallel extraction."""

@@ -1,0 +1,135 @@
+"""A folder, with or without a label file, or shapes in memory → a `Collection`."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from geojax.data.class_file import parse_class_file
+from geojax.data.folders import list_shapes, members_by_folder, split_by_folder
+from geojax.data.label_table import parse_label_table
+from geojax.data.names import NameIndex
+from geojax.data.records import Collection, Failure, Member, some_of
+from geojax.errors import DataError, one_line
+from geojax.files import PathLike, decode
+from geojax.mesh.loading import Shape, is_path
+
+Data = PathLike | Collection | Sequence[Shape]
+Labels = PathLike | Sequence[Any] | None
+
+_MAX_LABEL_BYTES = 2**28
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+
+
+def open_collection(data: Data, labels: Labels = None) -> Collection:
+    """A folder with an optional label file, or a list of shapes with an optional list of labels."""
+    if isinstance(data, Collection):
+        if labels is not None:
+            raise DataError("a Collection carries its own labels")
+        return data
+    if isinstance(data, str | os.PathLike):
+        if not (labels is None or is_path(labels)):
+            raise DataError("the labels of a folder come from its class folders or a label file")
+        return _from_folder(Path(data), None if labels is None else Path(labels))
+    if isinstance(labels, str | os.PathLike) or (labels is not None and len(labels) != len(data)):
+        raise DataError("a list of shapes needs a list of as many labels")
+    names = [None] * len(data) if labels is None else [str(label) for label in labels]
+    return Collection(tuple(map(Member, data, names)))
+
+
+def gather(shapes: Shape | Sequence[Shape]) -> Collection:
+    """One shape or a list of them, with each folder replaced by the shapes under it."""
+    members: list[Member] = []
+    notes: list[str] = []
+    failures: list[Failure] = []
+    for shape in shapes if _is_many(shapes) else [shapes]:
+        if is_path(shape) and Path(shape).is_dir():
+            listing = list_shapes(Path(shape))
+            members += map(Member, listing.shapes)
+            notes += listing.notes
+            failures += listing.failures
+            failures += [] if listing.shapes else [Failure(str(shape), "holds no shape files")]
+        else:
+            members.append(Member(shape))
+    return Collection(tuple(members), notes=tuple(notes), failures=tuple(failures))
+
+
+def _is_many(shapes: Any) -> bool:
+    """A tuple of two arrays is `(vertices, faces)`; any other list or tuple holds shapes."""
+    if isinstance(shapes, tuple) and len(shapes) == 2:
+        return is_path(shapes[0]) or isinstance(shapes[0], tuple) or hasattr(shapes[0], "vertices")
+    return isinstance(shapes, list | tuple) or hasattr(shapes, "__next__")
+
+
+def _from_folder(root: Path, label_file: Path | None) -> Collection:
+    if not root.is_dir():
+        raise DataError(f"{root}: {'is not a folder' if root.exists() else 'no such folder'}")
+    listing = list_shapes(root)
+    if not listing.shapes:
+        raise DataError(str(next(iter(listing.failures), f"{root}: holds no shape files")))
+    if label_file is None:
+        found = Collection(tuple(members_by_folder(root, listing.shapes)))
+    else:
+        try:
+            found = _from_label_file(root, listing.shapes, label_file)
+        except (DataError, OSError, ValueError) as error:
+            raise DataError(f"{label_file}: {one_line(error)}") from error
+    found = found.noting(*listing.notes, *_near_twins(found.classes))
+    return replace(found, failures=listing.failures + found.failures)
+
+
+def _from_label_file(root: Path, shapes: Sequence[Path], label_file: Path) -> Collection:
+    if label_file.suffix.lower() in _WORKBOOKS:
+        raise DataError("is a workbook: save it as CSV")
+    if label_file.stat().st_size > _MAX_LABEL_BYTES:
+        raise DataError(f"is past the limit of {_MAX_LABEL_BYTES:,} bytes")
+    text, index = decode(label_file.read_bytes()), NameIndex(root, shapes)
+    is_class_file = label_file.suffix.lower() == ".cla"
+    notes: tuple[str, ...]
+    if is_class_file:
+        (rows, parents), notes = parse_class_file(text), ()
+    else:
+        (rows, notes), parents = parse_label_table(text, lambda n: bool(index.find(n))), {}
+
+    matched, failures = _match([row for row in rows if row.label is not None], index)
+    if not matched:
+        raise DataError(f"labels no shape in {root}" + "".join(f" ({f})" for f in failures[:1]))
+    # A class file's order is that of its distance matrix; a table's order means nothing.
+    members = [matched[path] for path in (matched if is_class_file else sorted(matched))]
+    if not any(member.split for member in members):
+        members = [replace(m, split=split_by_folder(root, m.shape)) for m in members]
+    if unnamed := [shape.relative_to(root) for shape in shapes if shape not in matched]:
+        notes += (f"left out what has no label: {some_of(unnamed)}",)
+    return Collection(tuple(members), parents, notes, tuple(failures))
+
+
+def _match(rows: list[Member], index: NameIndex) -> tuple[dict[Path, Member], list[Failure]]:
+    claims: dict[Path, set[Member]] = defaultdict(set)
+    failures = []
+    for row in rows:
+        match index.find(row.shape):
+            case [path]:
+                claims[path].add(replace(row, shape=path))
+            case []:
+                failures.append(Failure(row.shape, "has a label but no file"))
+            case paths:
+                failures.append(Failure(row.shape, f"is ambiguous: it could be {some_of(paths)}"))
+    failures += [
+        Failure(str(path), "is listed twice, with different labels, splits or groups")
+        for path, members in claims.items()
+        if len(members) > 1
+    ]
+    return {path: members.pop() for path, members in claims.items() if len(members) == 1}, failures
+
+
+def _near_twins(classes: Sequence[str]) -> list[str]:
+    spellings = defaultdict(list)
+    for name in classes:
+        spellings[name.casefold()].append(repr(name))
+    return [
+        f"{' and '.join(names)} are separate classes, though only their case differs"
+        for names in spellings.values()
+        if len(names) > 1
+    ]

@@ -1,0 +1,82 @@
+"""What is known about a collection before any shape is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from geojax.errors import DataError
+from geojax.mesh.loading import Shape
+
+_SPLIT_WORDS = {
+    "train": "train", "training": "train", "test": "test", "testing": "test",
+    "val": "val", "valid": "val", "validation": "val",
+}  # fmt: skip
+
+
+def split_named(word: str) -> str | None:
+    """`train`, `test` or `val` for any of their usual spellings."""
+    return _SPLIT_WORDS.get(word.casefold())
+
+
+def some_of(names: Sequence[object], shown: int = 5) -> str:
+    """The first few of many names, for a message."""
+    rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(map(str, names[:shown])) + rest
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A shape that was asked for and could not be done."""
+
+    path: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
+
+
+@dataclass(frozen=True)
+class Member:
+    """A shape with its class, its side of a given split, and a group that no split divides."""
+
+    shape: Shape
+    label: str | None = None
+    split: str | None = None
+    group: str | None = None
+
+
+@dataclass(frozen=True)
+class Collection:
+    """`parents` holds a class file's hierarchy. `notes` say what was passed over."""
+
+    members: tuple[Member, ...]
+    parents: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    failures: tuple[Failure, ...] = ()
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(sorted({m.label for m in self.members if m.label is not None}))
+
+    @property
+    def has_own_split(self) -> bool:
+        return {"train", "test"} <= {member.split for member in self.members}
+
+    def select(self, indices: Sequence[int]) -> Self:
+        return replace(self, members=tuple(self.members[index] for index in indices))
+
+    def labelled(self) -> Self:
+        """The members that have a class. There must be two classes at least."""
+        if len(self.classes) < 2:
+            found = f"only the class {self.classes[0]!r}" if self.classes else "no labels"
+            raise DataError(f"the collection has {found}: use class folders or a label file")
+        kept = replace(self, members=tuple(m for m in self.members if m.label is not None))
+        unlabelled = [member.shape for member in self.members if member.label is None]
+        return (
+            kept.noting(f"left out what has no label: {some_of(unlabelled)}")
+            if unlabelled
+            else kept
+        )
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=self.notes + notes)
