@@ -1,0 +1,45 @@
+"""Thin commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import logging
+import sys
+
+import typer
+
+from geojax.cli import datasets, demo, describe, evaluate, inspect, predict, train
+from geojax.cli.output import ErrorLines, tell
+from geojax.errors import GeojaxError, UsageError, one_line
+
+app = typer.Typer(
+    help="Describe, classify and search 3D shapes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    demo.demo,
+    describe.describe,
+    evaluate.evaluate,
+    train.train,
+    predict.predict,
+    inspect.inspect,
+):
+    app.command()(command)
+app.add_typer(datasets.app, name="datasets")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 if all was done, 1 if something asked for was not, and 2 for wrong usage."""
+    log, lines = logging.getLogger("geojax"), ErrorLines()
+    log.addHandler(lines)
+    log.propagate = False
+    try:
+        app(arguments, prog_name="geojax")
+    except GeojaxError as error:
+        tell(f"error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        tell(f"error: {f'{error.filename}: ' if error.filename else ''}{one_line(error)}")
+        sys.exit(1)
+    finally:
+        log.removeHandler(lines)
+        log.propagate = True

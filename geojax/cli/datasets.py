@@ -1,0 +1,44 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import geojax
+from geojax.cli import options
+from geojax.cli.output import show, show_json, tell
+
+app = Typer(help="List and download published benchmarks.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_datasets(json: options.Json = False) -> None:
+    """List the data sets, with their credit and terms."""
+    if json:
+        show_json([{"name": name} | asdict(dataset) for name, dataset in geojax.DATASETS.items()])
+        return
+    for name, dataset in geojax.DATASETS.items():
+        show(f"{name}: {dataset.contents}")
+        for line in (dataset.credit, dataset.terms, dataset.url):
+            show(f"  {line}")
+
+
+@app.command()
+def get(
+    name: Annotated[str, Argument(help="A name from `geojax datasets list`.")],
+    out: Annotated[Path | None, Option(help="A new folder. The default is in the cache.")] = None,
+    url: Annotated[str | None, Option(help="A mirror of the publisher's archive.")] = None,
+    sha256: Annotated[str | None, Option(help="The checksum to expect instead.")] = None,
+    password: Annotated[str | None, Option(help="The password that the publisher gives.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Download, check and unpack a data set, and print its folder."""
+    folder = geojax.get_dataset(name, out, url=url, sha256=sha256, password=password)
+    dataset = geojax.DATASETS[name]
+    if json:
+        show_json({"folder": str(folder), "credit": dataset.credit, "terms": dataset.terms})
+    else:
+        show(str(folder))
+    tell(f"note: {name} is by {dataset.credit}. {dataset.terms}")
+    if not (sha256 or dataset.sha256):
+        tell("note: no checksum is published for this archive, so none was checked")

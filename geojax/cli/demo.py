@@ -1,0 +1,45 @@
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import geojax
+from geojax.cli import options
+from geojax.cli.output import show, show_table
+from geojax.errors import UsageError
+
+
+def demo(
+    out: Annotated[Path | None, Option(help="A new folder to keep the shapes in.")] = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+) -> None:
+    """Generate articulated shapes, then train, score and search. Needs no download."""
+    if out is not None and any(out.glob("*")):
+        raise UsageError(f"{out}: holds other files; choose a new or empty folder")
+    with tempfile.TemporaryDirectory() as scratch:
+        _tour(out or Path(scratch), seed, jobs)
+    show()
+    show("Next, on your own folder of class folders: geojax evaluate FOLDER")
+
+
+def _tour(folder: Path, seed: int, jobs: int | None) -> None:
+    import numpy as np
+
+    from geojax.cli.scores import show_scores
+    from geojax.demo.creatures import SPECIES, creature
+
+    geojax.write_creatures(folder, seed=seed)
+    show(f"1. Generated creatures in random poses: {', '.join(SPECIES)}.")
+    show()
+    show("2. Train on half of them, and classify the other half.")
+    show_scores(geojax.evaluate(folder, "deepgm", train_fraction=0.5, seed=seed, jobs=jobs))
+    show()
+    show("3. Search for a giraffe in a new pose, with a model that has seen no labels.")
+    small = {"retrieval_layers": (200, 100)}
+    model = geojax.train(folder, "deepgm", task="retrieve", settings=small, seed=seed, jobs=jobs)
+    query = creature("giraffe", np.random.default_rng([seed, 1]))
+    (ranking,) = model.search(query, folder, k=5, jobs=jobs)
+    found = zip(ranking.paths, ranking.distances, strict=True)
+    show_table([("nearest", "distance"), *((Path(p).name, f"{d:.3f}") for p, d in found)])

@@ -1,0 +1,49 @@
+from typing import Any
+
+import geojax
+from geojax.cli import options
+from geojax.cli.output import finish, show, show_json, tell
+from geojax.errors import ShapeError
+
+
+def inspect(shapes: options.Shapes, json: options.Json = False) -> None:
+    """Say what each file holds, and what is repaired in reading it. No file is changed."""
+    from geojax.data.collection import gather
+    from geojax.mesh.records import summarise_repairs
+
+    collection = gather(shapes)
+    failures = [str(failure) for failure in collection.failures]
+    reports, repairs = [], []
+    for member in collection.members:
+        try:
+            found = geojax.inspect(member.shape)
+        except ShapeError as error:
+            failures.append(str(error))
+            continue
+        repairs.append(found.repairs)
+        reports.append({"path": str(member.shape)} | found.as_json())
+        if not json:
+            _show(reports[-1])
+    if json:
+        show_json(reports)
+    for failure in failures:
+        tell(f"error: {failure}")
+    finish(collection.notes + (summarise_repairs(repairs) if len(repairs) > 1 else ()), failures)
+
+
+def _show(report: dict[str, Any]) -> None:
+    from geojax.mesh.records import REPAIR_MEANINGS
+
+    surface = report["surface"]
+    show(report["path"])
+    if report["faces"]:
+        show(f"  holds    {report['vertices']:,} vertices, {report['faces']:,} triangles")
+    else:
+        show(f"  holds    {report['vertices']:,} points")
+    for kind, count in report["repairs"].items():
+        show(f"  repair   {REPAIR_MEANINGS[kind]}: {count:,}")
+    extent = " × ".join(f"{length:.4g}" for length in surface["extent"])
+    show(
+        f"  surface  {surface['vertices']:,} vertices, {surface['faces']:,} triangles, "
+        f"{surface['links']:,} links; area {surface['area']:.4g}, extent {extent}"
+    )

@@ -1,0 +1,32 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+# geojax reports an unreadable file itself, and goes on with the others.
+Shapes = Annotated[
+    list[Path], Argument(metavar="PATH...", help="Shape files, or folders of them.", readable=False)
+]
+Data = Annotated[Path, Argument(help="A folder of class folders, or any folder with --labels.")]
+Labels = Annotated[Path | None, Option(metavar="FILE", help="A label file: CSV or .cla.")]
+Method = Annotated[str | None, Option(metavar="NAME", help="deepgm (the default) or gm.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="An experiment, as in configs/.")]
+Task = Annotated[Literal["classify", "retrieve"] | None, Option(help="The default is classify.")]
+Supervised = Annotated[
+    bool, Option("--supervised", help="For retrieval: rank by a trained classifier's embedding.")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
+]
+Seed = Annotated[int, Option(min=0, help="Decides the splits and the training.")]
+Jobs = Annotated[int | None, Option(help="Worker processes. The default is one for each core.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what the output already holds.")]
+
+
+def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
+    from geojax.settings import parse_assignment
+
+    return dict(map(parse_assignment, assignments or []))

@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import geojax
+from geojax.cli import options
+from geojax.cli.output import check_output, finish, show_json, show_table
+
+_COLUMNS = ("path", "label", "probability")
+
+
+def predict(
+    model: Annotated[Path, Argument(help="A folder that `geojax train` wrote.")],
+    shapes: options.Shapes,
+    out: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write a table.")] = None,
+    jobs: options.Jobs = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Name the class of each shape."""
+    from geojax.files import write_csv
+
+    if out is not None:
+        check_output(out, [b'"path","label","probability"'], overwrite)
+    found = geojax.predict(model, shapes, jobs=jobs)
+    rows = list(zip(found.paths, found.labels, found.probabilities.max(1).tolist(), strict=True))
+    if json:
+        show_json([dict(zip(_COLUMNS, row, strict=True)) for row in rows])
+    else:
+        show_table((path, label, f"{100 * chance:5.1f} %") for path, label, chance in rows)
+    if out is not None and rows:
+        write_csv(out, _COLUMNS, rows)
+    finish(found.notes, found.failures)

@@ -1,0 +1,51 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import geojax
+from geojax.cli import options
+from geojax.cli.output import finish, show, show_json
+
+
+def train(
+    data: options.Data,
+    out: Annotated[Path, Option(metavar="MODEL", help="The folder to store the model in.")],
+    method: options.Method = None,
+    config: options.Config = None,
+    labels: options.Labels = None,
+    task: options.Task = None,
+    supervised: options.Supervised = False,
+    include_test: Annotated[
+        bool, Option("--include-test", help="Learn from the test and validation parts too.")
+    ] = False,
+    settings: options.Settings = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Train a model. The same command goes on from where an interrupted one stopped."""
+    model = geojax.train(
+        data,
+        method,
+        labels=labels,
+        config=config,
+        settings=options.parse_settings(settings),
+        task=task,
+        supervised=supervised or None,
+        include_test=include_test,
+        out=out,
+        overwrite=overwrite,
+        seed=seed,
+        jobs=jobs,
+    )
+    if json:
+        about = {"out": str(out), "method": model.method.name, "classes": model.classes}
+        show_json(about | {"failures": [asdict(failure) for failure in model.failures]})
+    else:
+        show(
+            f"Stored a {model.method.name} model with {len(model.classes) or 'no'} classes in {out}"
+        )
+    finish(model.notes, model.failures)

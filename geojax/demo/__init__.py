@@ -1,0 +1,1 @@
+"""Shapes to try things on, with nothing to download."""

@@ -1,0 +1,1 @@
+"""Measures, and the protocols that keep fitting apart from scoring."""

@@ -1,0 +1,52 @@
+"""A method and a protocol, from a configuration file and the arguments that override it."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from geojax.errors import UsageError, one_line
+from geojax.evaluation.protocol import Protocol
+from geojax.files import PathLike, decode
+from geojax.methods.contract import Method
+from geojax.methods.registry import DEFAULT_METHOD, make_method
+from geojax.settings import configure
+
+_SECTIONS = {"method": str, "protocol": dict, "settings": dict}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    method: Method
+    protocol: Protocol
+
+
+def plan(
+    method: str | None,
+    config: PathLike | None,
+    settings: Mapping[str, Any] | None,
+    protocol: Mapping[str, Any],
+) -> Experiment:
+    """Arguments that are not None win over the file, and the file over the defaults."""
+    if method is not None and config is not None:
+        raise UsageError("give a method or a configuration file, not both")
+    stored = Experiment(make_method(method or DEFAULT_METHOD), Protocol())
+    if config is not None:
+        try:
+            stored = _read(Path(config))
+        except (OSError, ValueError, UsageError) as error:
+            raise UsageError(f"{config}: {one_line(error)}") from error
+    given = {name: value for name, value in protocol.items() if value is not None}
+    return Experiment(configure(stored.method, settings or {}), configure(stored.protocol, given))
+
+
+def _read(path: Path) -> Experiment:
+    tree = tomllib.loads("\n".join(decode(path.read_bytes()).splitlines()))
+    for key, value in tree.items():
+        if not isinstance(value, _SECTIONS.get(key, ())):
+            raise UsageError(f"unexpected {key!r}: a file has method, [protocol] and [settings]")
+    if "method" not in tree:
+        raise UsageError('names no method: add a line such as method = "deepgm"')
+    method = make_method(tree["method"], tree.get("settings"))
+    return Experiment(method, configure(Protocol(), tree.get("protocol", {})))

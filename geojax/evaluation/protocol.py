@@ -1,0 +1,46 @@
+"""Which shapes a model is fitted on, and which it is scored on."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from geojax.data.records import Collection
+from geojax.data.splits import Split, own_split, random_split
+from geojax.errors import UsageError
+from geojax.settings import Count, Share
+from geojax.training.run import Run
+
+Task = Literal["classify", "retrieve"]
+
+_USUAL_FRACTION = 0.7
+
+
+@dataclass(frozen=True)
+class Protocol:
+    task: Task = "classify"
+    supervised: bool = False
+    train_fraction: Share | None = None
+    repeats: Count = 1
+
+    @property
+    def uses_labels(self) -> bool:
+        return self.task == "classify" or self.supervised
+
+    def split_kind(self, collection: Collection) -> str:
+        if not self.uses_labels:
+            if self.train_fraction is not None:
+                raise UsageError("retrieval without --supervised ranks all shapes, with no split")
+            return "none"
+        return "own" if collection.has_own_split and self.train_fraction is None else "random"
+
+    def splits(self, collection: Collection, kind: str, run: Run) -> list[Split]:
+        """One for each repeat. They depend on the seed, and not on the method."""
+        members = collection.members
+        if kind == "none":
+            return [Split(np.arange(len(members)), np.arange(len(members)))] * self.repeats
+        if kind == "own":
+            return [own_split(members)] * self.repeats
+        rng = np.random.default_rng(run.stage("splits").seed)
+        fraction = self.train_fraction or _USUAL_FRACTION
+        return [random_split(members, fraction, rng) for _ in range(self.repeats)]

@@ -1,0 +1,1 @@
+"""Named recipes behind one contract, and the models that they fit."""

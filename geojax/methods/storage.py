@@ -1,0 +1,87 @@
+"""A model as a folder: `model.json`, and the arrays in an `.npz` that it names. No pickles."""
+
+import hashlib
+import io
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from geojax.errors import GeojaxError, StorageError, UsageError, one_line
+from geojax.files import PathLike, replacing
+from geojax.methods.model import Model
+from geojax.methods.registry import make_method
+from geojax.settings import flatten, leaves, nest
+
+FORMAT = 1
+MANIFEST = "model.json"
+
+_ARRAYS = re.compile(r"arrays-[0-9a-f]{16}\.npz")
+
+
+def save_model(model: Model, folder: PathLike, *, overwrite: bool = False) -> None:
+    check_destination(Path(folder), overwrite)
+    write_model(model, Path(folder))
+
+
+def check_destination(folder: Path, overwrite: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder}: is a file, and a model is a folder")
+    if not overwrite and any(not path.name.startswith(".") for path in folder.glob("*")):
+        held = "another model" if (folder / MANIFEST).exists() else "other files"
+        raise UsageError(f"{folder}: holds {held}; choose another folder, or pass --overwrite")
+
+
+def write_model(model: Model, folder: Path, fingerprint: str | None = None) -> None:
+    """The manifest is written last, so a model that was there stays whole until this one is."""
+    packed = io.BytesIO()
+    np.savez(packed, allow_pickle=False, **dict(leaves(model.fitted)))
+    manifest = {
+        "format": FORMAT,
+        "method": model.method.name,
+        "settings": flatten(model.method),
+        "descriptors": {model.method.descriptor.name: model.descriptor_version},
+        "classes": model.classes,
+        "arrays": _name_for(packed.getvalue()),
+        "run": fingerprint,
+    }
+    with replacing(folder / _name_for(packed.getvalue())) as scratch:
+        scratch.write_bytes(packed.getvalue())
+    with replacing(folder / MANIFEST) as scratch:
+        scratch.write_text(json.dumps(manifest, indent=2) + "\n")
+    for path in folder.iterdir():
+        if _ARRAYS.fullmatch(path.name) and path.name != manifest["arrays"]:
+            path.unlink()
+
+
+def load_model(folder: PathLike) -> Model:
+    """Open a stored model, on any number of devices."""
+    folder = Path(folder)
+    if not (folder / MANIFEST).is_file():
+        cause = f"is not a finished model: it has no {MANIFEST}"
+        raise StorageError(f"{folder}: {cause if folder.exists() else 'no such model'}")
+    try:
+        return _read(folder, json.loads((folder / MANIFEST).read_bytes()))
+    except GeojaxError as error:
+        raise StorageError(f"{folder}: {error}") from error
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise StorageError(f"{folder}: the model is damaged ({one_line(error)})") from error
+
+
+def _read(folder: Path, manifest: dict[str, Any]) -> Model:
+    if manifest["format"] > FORMAT:
+        raise StorageError(f"has format {manifest['format']}, from a newer geojax: upgrade")
+    packed = (folder / Path(manifest["arrays"]).name).read_bytes()
+    if _name_for(packed) != manifest["arrays"]:
+        raise ValueError("its arrays do not match their checksum")
+    method = make_method(manifest["method"], manifest["settings"])
+    with np.load(io.BytesIO(packed)) as arrays:
+        fitted = nest(arrays)
+    version = manifest["descriptors"][method.descriptor.name]
+    return Model(method, fitted, tuple(manifest["classes"]), version)
+
+
+def _name_for(packed: bytes) -> str:
+    return f"arrays-{hashlib.sha256(packed).hexdigest()[:16]}.npz"

@@ -1,0 +1,49 @@
+"""Conditioning for descriptors whose entries are positive and nearly collinear."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geojax.descriptors.contract import Rows
+from geojax.methods.contract import Fitted
+from geojax.settings import Count, Share
+
+_SHAPES_PER_DIRECTION = 4
+_LEAST_SPREAD = 1e-9
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """Take logarithms, standardise, and give the principal directions equal variance.
+
+    A direction weaker than `floor` times the strongest is scaled as if it were that strong, so
+    that noise stays small. Labels can tell which weak directions matter and a plain distance
+    cannot, so `retrieval_floor` holds without them. This runs on the host, for float64.
+    """
+
+    floor: Share = 1e-5
+    retrieval_floor: Share = 2e-4
+    components: Count = 64
+
+    def fit(self, descriptors: Rows, *, supervised: bool) -> Fitted:
+        logs = np.log(descriptors)
+        centre, spread = logs.mean(axis=0), logs.std(axis=0)
+        # Some entries are constant, and all that varies in them is rounding.
+        scale = np.where(spread > _LEAST_SPREAD, 1 / np.maximum(spread, _LEAST_SPREAD), 0)
+        _, strengths, directions = np.linalg.svd((logs - centre) * scale, full_matrices=False)
+        strengths = strengths / np.sqrt(len(logs))
+        # Whitening n shapes in n directions would put all at the same distance from each other.
+        supported = strengths[min(len(logs) // _SHAPES_PER_DIRECTION, len(strengths) - 1)]
+        share = self.floor if supervised else self.retrieval_floor
+        floor = max(share * strengths[0], supported, _LEAST_SPREAD)
+        projection = directions.T / np.maximum(strengths, floor)
+        # A direction's sign is arbitrary; fix it, so that libraries agree.
+        projection *= np.sign(directions[np.arange(len(directions)), np.abs(directions).argmax(1)])
+        kept = np.zeros((len(centre), self.components))
+        count = min(self.components, len(logs) - 1, len(strengths))
+        kept[:, :count] = scale[:, None] * projection[:, :count]
+        return {"centre": centre, "projection": kept}
+
+
+def whiten(fitted: Fitted, descriptors: Rows) -> Rows:
+    return (np.log(descriptors) - fitted["centre"]) @ fitted["projection"]
