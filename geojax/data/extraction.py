@@ -17,10 +17,10 @@ from geojax.errors import ShapeError, UsageError, one_line
 from geojax.files import cache_folder
 from geojax.mesh.loading import Shape, as_surface, from_memory, is_path
 from geojax.mesh.reading import parse, read_file
-from geojax.mesh.records import Mesh, Repairs, Soup, summarise_repairs
+from geojax.mesh.records import Mesh, RawMesh, Repairs, summarise_repairs
 from geojax.progress import progress
 
-Source = Path | Soup | Mesh
+Source = Path | RawMesh | Mesh
 
 _WORKER_DIED = "ended the process that was describing it, perhaps for lack of memory"
 
@@ -109,7 +109,7 @@ def _describe(cache: Cache, source: Source) -> Entry | str:
             del file
         else:
             digest = _digest(source)
-        repaired = as_surface(source, refine=cache.descriptor.refines)
+        repaired = as_surface(source, cache.descriptor.mending)
         entry = Entry(digest, cache.descriptor(repaired.mesh), repaired.repairs)
     except ShapeError as error:
         return str(error)
@@ -119,7 +119,7 @@ def _describe(cache: Cache, source: Source) -> Entry | str:
     return entry
 
 
-def _digest(held: Soup | Mesh) -> str:
+def _digest(held: RawMesh | Mesh) -> str:
     arrays = [held.vertices, held.faces, *([held.links] if isinstance(held, Mesh) else [])]
     parts = (hashlib.sha256(array.tobytes()).digest() for array in arrays)
     return hashlib.sha256(b"".join(parts)).hexdigest()

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from geojax.mesh.records import Mesh
+from geojax.mesh.repair import Mending
 
 Rows = Float[np.ndarray, "_shapes _features"]
 
@@ -19,7 +20,7 @@ class Descriptor(Protocol):
     version: ClassVar[int]
 
     @property
-    def refines(self) -> bool:
-        """Whether repair may divide coarse triangles first."""
+    def mending(self) -> Mending:
+        """How a shape is to be repaired first."""
 
     def __call__(self, mesh: Mesh) -> Float[np.ndarray, " features"]: ...

@@ -13,6 +13,7 @@ from geojax.geometry.geodesics import graph_distances, heat_distances
 from geojax.geometry.graph import geodesic_graph
 from geojax.geometry.quadrature import quadrature
 from geojax.mesh.records import Mesh
+from geojax.mesh.repair import Mending, SoupRule
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,13 @@ class GeodesicMoments:
     moments: Annotated[int, Field(ge=2, le=64)] = 20
     sources: Annotated[int, Field(ge=8)] | Literal["all"] = 128
     distance: Literal["graph", "heat"] = "graph"
+    soups: SoupRule = "auto"
     keep_size: bool = False
     literal: bool = False
 
     @property
-    def refines(self) -> bool:
-        return not self.literal
+    def mending(self) -> Mending:
+        return Mending(refine=not self.literal, soups=self.soups)
 
     def __call__(self, mesh: Mesh) -> Float[np.ndarray, " features"]:
         return moment_descriptor(mesh, self).ravel()

@@ -37,9 +37,8 @@ def stitch_links(vertices: Points, edges: Edges, gap: float) -> Pairs:
     return np.column_stack([ends[edge].ravel(), np.repeat(near[edge, column], 2)])
 
 
-def contact_links(vertices: Points, faces: Faces, edges: Edges, gap: float) -> Pairs:
+def contact_links(vertices: Points, faces: Faces, patches: Labels, gap: float) -> Pairs:
     """Link patches wherever they touch or cross. No patch is linked to itself."""
-    patches = edges.patches()
     if patches.max() == 0:
         return no_pairs()
     own, other = faces[touching_faces(vertices, faces, patches, gap).T]

@@ -11,10 +11,10 @@ import numpy as np
 
 from geojax.errors import ShapeError
 from geojax.files import PathLike
-from geojax.mesh.polygons import make_soup
+from geojax.mesh.polygons import make_raw_mesh
 from geojax.mesh.reading import parse, read_file
-from geojax.mesh.records import Mesh, Repairs, Soup
-from geojax.mesh.repair import Repaired, repair
+from geojax.mesh.records import Mesh, RawMesh, Repairs
+from geojax.mesh.repair import USUAL_MENDING, Mending, Repaired, SoupRule, repair
 
 # A path, a trimesh object, a `Mesh`, `(vertices, faces)` or an array of points.
 Shape = Any
@@ -36,21 +36,21 @@ class Inspection:
         return held | {"repairs": self.repairs.made(), "surface": surface | size}
 
 
-def load(shape: Shape) -> Mesh:
+def load(shape: Shape, *, soups: SoupRule = "auto") -> Mesh:
     """Read and repair a shape: a path, a trimesh object, `(vertices, faces)` or points.
 
     >>> square = [[0, 0, 0], [2, 0, 0], [2, 2, 0], [0, 2, 0]], [[0, 1, 2, 3]]
     >>> round(load(square).area, 6)
     4.0
     """
-    return inspect(shape).mesh
+    return inspect(shape, soups=soups).mesh
 
 
-def inspect(shape: Shape) -> Inspection:
+def inspect(shape: Shape, *, soups: SoupRule = "auto") -> Inspection:
     """Load a shape, and say what it holds and what was repaired."""
     with _naming(shape):
         held = parse(read_file(Path(shape))) if is_path(shape) else from_memory(shape)
-        repaired = as_surface(held)
+        repaired = as_surface(held, Mending(soups=soups))
     return Inspection(len(held.vertices), len(held.faces), repaired.repairs, repaired.mesh)
 
 
@@ -58,12 +58,12 @@ def is_path(shape: Shape) -> TypeGuard[PathLike]:
     return isinstance(shape, str | os.PathLike)
 
 
-def as_surface(held: Soup | Mesh, *, refine: bool = True) -> Repaired:
-    return Repaired(held, Repairs()) if isinstance(held, Mesh) else repair(held, refine=refine)
+def as_surface(held: RawMesh | Mesh, mending: Mending = USUAL_MENDING) -> Repaired:
+    return Repaired(held, Repairs()) if isinstance(held, Mesh) else repair(held, mending)
 
 
-def from_memory(shape: Shape) -> Soup | Mesh:
-    if isinstance(shape, Mesh | Soup):
+def from_memory(shape: Shape) -> RawMesh | Mesh:
+    if isinstance(shape, Mesh | RawMesh):
         return shape
     if hasattr(shape, "graph") and hasattr(shape, "geometry"):
         from geojax.mesh.formats.scenes import flatten
@@ -71,10 +71,10 @@ def from_memory(shape: Shape) -> Soup | Mesh:
         return flatten(shape)
     try:
         if hasattr(shape, "vertices"):
-            return make_soup(shape.vertices, [getattr(shape, "faces", [])])
+            return make_raw_mesh(shape.vertices, [getattr(shape, "faces", [])])
         if isinstance(shape, tuple | list) and len(shape) == 2:
-            return make_soup(shape[0], _by_corner_count(shape[1]))
-        return make_soup(shape)
+            return make_raw_mesh(shape[0], _by_corner_count(shape[1]))
+        return make_raw_mesh(shape)
     except (TypeError, ValueError) as error:
         raise ShapeError(
             "is not a path, a trimesh object, (vertices, faces) or an array of points"

@@ -1,4 +1,4 @@
-"""Checked arrays of vertices and polygons → a `Soup` of triangles."""
+"""Checked arrays of vertices and polygons → a `RawMesh` of triangles."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,12 +9,12 @@ from jaxtyping import Float, Int
 
 from geojax.errors import ShapeError
 from geojax.mesh.limits import check_counts
-from geojax.mesh.records import Faces, Points, Soup, no_faces
+from geojax.mesh.records import Faces, Points, RawMesh, no_faces
 
 Polygons = Int[np.ndarray, "_polygons _corners"]
 
 
-def make_soup(vertices: Any, groups: Iterable[Any] = ()) -> Soup:
+def make_raw_mesh(vertices: Any, groups: Iterable[Any] = ()) -> RawMesh:
     """Validate vertices and faces. Each group is an array of faces with equally many corners."""
     points = np.asarray(vertices, dtype=np.float64)
     if points.size == 0:
@@ -29,7 +29,7 @@ def make_soup(vertices: Any, groups: Iterable[Any] = ()) -> Soup:
     check_counts(vertices=len(points), faces=sum(len(f) * (f.shape[1] - 2) for f in faces))
     _check_finite(points, faces)
     triangles = np.concatenate([no_faces(), *(_triangulate(points, group) for group in faces)])
-    return Soup(points, triangles, sum(len(group) for group in faces if group.shape[1] > 3))
+    return RawMesh(points, triangles, sum(len(group) for group in faces if group.shape[1] > 3))
 
 
 def _checked(group: Any, vertex_count: int) -> Polygons:

@@ -1,4 +1,4 @@
-"""A file → a `Soup`: reading the bytes within the limits, then choosing their parser."""
+"""A file → a `RawMesh`: reading the bytes within the limits, then choosing their parser."""
 
 import gzip
 import hashlib
@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from geojax.errors import ShapeError, one_line
 from geojax.mesh.limits import check_file_size, check_unpacked_size
-from geojax.mesh.records import Soup
+from geojax.mesh.records import RawMesh
 
 # Parsers are imported on demand, since trimesh takes longer to import than a mesh to describe.
 _PARSERS = {
@@ -66,7 +66,7 @@ def read_file(path: Path) -> ShapeFile:
     return ShapeFile(extension, content, buffers)
 
 
-def parse(file: ShapeFile) -> Soup:
+def parse(file: ShapeFile) -> RawMesh:
     module = import_module(f"geojax.mesh.formats.{_PARSERS[file.format]}")
     try:
         if file.format in ("gltf", "glb"):

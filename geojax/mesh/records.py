@@ -33,7 +33,7 @@ def pair_lengths(vertices: Points, pairs: Pairs) -> Float[np.ndarray, " pairs"]:
 
 
 @dataclass(frozen=True, eq=False)
-class Soup:
+class RawMesh:
     """Finite vertices and triangles that index them, with no other promise.
 
     Without triangles it is a point cloud. `polygons` counts the faces of more than three corners
@@ -95,6 +95,7 @@ class Repairs:
     non_manifold_edges: int = _count("non-manifold edges joined")
     open_edges: int = _count("edges of holes and rims left open")
     specks: int = _count("specks removed")
+    soup_links: int = _count("links across narrow spaces of a CAD soup")
     touching_pieces: int = _count("pieces joined where they touch")
     bridged_pieces: int = _count("pieces bridged across a gap")
     refined_faces: int = _count("coarse or thin faces divided")

@@ -1,18 +1,32 @@
-"""A `Soup` → one connected `Mesh`. Every tolerance is a share of the root of the shape's area."""
+"""A `RawMesh` → one connected `Mesh`. Tolerances are shares of its size, the root of its area."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from geojax.errors import ShapeError
-from geojax.mesh import joining, refinement, welding
-from geojax.mesh.records import Faces, Mesh, Points, Repairs, Soup, face_areas
+from geojax.mesh import joining, refinement, soups, welding
+from geojax.mesh.records import Faces, Mesh, Points, RawMesh, Repairs, face_areas, no_pairs
 from geojax.mesh.topology import Edges, components, drop_unused, pieces, unique_pairs
 
 GAP = 0.0025  # anything closer is a crack or a contact, unless both sides are one closed patch
 LONGEST_EDGE = 0.04
+SOUP_REACH = 0.08
 
 Counts = dict[str, int]
+SoupRule = Literal["auto", "always", "never"]
+
+
+@dataclass(frozen=True)
+class Mending:
+    """Whether vertices may be added, and which shapes are treated as CAD soups."""
+
+    refine: bool = True
+    soups: SoupRule = "auto"
+
+
+USUAL_MENDING = Mending()
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,25 +35,27 @@ class Repaired:
     repairs: Repairs
 
 
-def repair(soup: Soup, *, refine: bool = True) -> Repaired:
-    """Weld, clean, refine and join. Without `refine`, no vertex is added."""
-    vertices, faces, counts = soup.vertices, soup.faces, {"polygons": soup.polygons}
+def repair(raw: RawMesh, mending: Mending = USUAL_MENDING) -> Repaired:
+    """Weld, clean, refine and join."""
+    vertices, faces, counts = raw.vertices, raw.faces, {"polygons": raw.polygons}
     if len(faces):
         vertices, faces = drop_unused(vertices, faces)
-        counts["unused_vertices"] = len(soup.vertices) - len(vertices)
+        counts["unused_vertices"] = len(raw.vertices) - len(vertices)
     else:
         from geojax.mesh.clouds import triangulate_cloud
 
         counts["points"] = len(vertices)
         vertices, faces = triangulate_cloud(vertices)
+        if mending.soups == "auto":  # its patches are an accident of the triangulation
+            mending = replace(mending, soups="never")
 
     vertices, faces, edges, mended = _weld(vertices, faces)
     size = _size(vertices, faces)
-    if refine:
+    if mending.refine:
         vertices, faces, divided = refinement.refine(vertices, faces, LONGEST_EDGE * size)
         edges = Edges.of(faces) if divided else edges
         counts["refined_faces"] = divided
-    mesh, joined = _join(vertices, faces, edges, size)
+    mesh, joined = _join(vertices, faces, edges, size, mending.soups)
     return Repaired(mesh, Repairs(**counts, **mended, **joined))
 
 
@@ -70,14 +86,24 @@ def _weld(vertices: Points, faces: Faces) -> tuple[Points, Faces, Edges, Counts]
     return vertices, faces, edges, counts
 
 
-def _join(vertices: Points, faces: Faces, edges: Edges, size: float) -> tuple[Mesh, Counts]:
+def _join(
+    vertices: Points, faces: Faces, edges: Edges, size: float, rule: SoupRule
+) -> tuple[Mesh, Counts]:
     stitches = joining.stitch_links(vertices, edges, GAP * size)
-    links = np.concatenate([stitches, joining.contact_links(vertices, faces, edges, GAP * size)])
+    patches = edges.patches()
+    if rule == "auto" and soups.is_soup(vertices, faces, edges, patches, stitches):
+        rule = "always"
+    if rule == "always":
+        touches = near = soups.near_links(vertices, SOUP_REACH * size)
+    else:
+        touches, near = joining.contact_links(vertices, faces, patches, GAP * size), no_pairs()
+    links = np.concatenate([stitches, touches])
     piece = pieces(len(vertices), faces)
     clusters = components(piece.max() + 1, piece[links])[piece]
     specks = joining.find_specks(np.bincount(clusters[faces[:, 0]], face_areas(vertices, faces)))
     counts = {
         "stitches": len(stitches) // 2,
+        "soup_links": len(near),
         "touching_pieces": int(piece.max() - clusters.max()),
         "specks": int(specks.sum()),
         "bridged_pieces": int((~specks).sum()) - 1,

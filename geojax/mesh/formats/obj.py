@@ -8,14 +8,14 @@ import numpy as np
 from geojax.errors import ShapeError
 from geojax.mesh.formats.text import content_lines, read_columns
 from geojax.mesh.limits import check_counts
-from geojax.mesh.polygons import make_soup
-from geojax.mesh.records import Soup
+from geojax.mesh.polygons import make_raw_mesh
+from geojax.mesh.records import RawMesh
 from geojax.mesh.topology import Edges
 
 _TEXTURE_AND_NORMAL = re.compile(r"/\S*")
 
 
-def parse_obj(content: bytes) -> Soup:
+def parse_obj(content: bytes) -> RawMesh:
     lines = content_lines(re.sub(rb"(?<=[\d\s])\\[ \t]*\r?\n(?=\s*[-+.\d])", b" ", content))
     vertex_lines: list[str] = []
     face_lines: dict[int, list[str]] = defaultdict(list)
@@ -44,13 +44,13 @@ def parse_obj(content: bytes) -> Soup:
         # A negative index counts back from the last vertex before its line.
         behind = np.array(vertices_so_far[corners])[:, None]
         groups.append(np.where(indices < 0, indices + behind, indices - 1))
-    soup = make_soup(read_columns(vertex_lines, range(1, 4), "vertex"), groups)
-    if content[-1:].strip(b"\r\n\0") and _lacks_faces(soup):
+    raw = make_raw_mesh(read_columns(vertex_lines, range(1, 4), "vertex"), groups)
+    if content[-1:].strip(b"\r\n\0") and _lacks_faces(raw):
         raise ShapeError("ends early: the last line is unfinished and many vertices have no face")
-    return soup
+    return raw
 
 
-def _lacks_faces(soup: Soup) -> bool:
+def _lacks_faces(raw: RawMesh) -> bool:
     """OBJ declares no counts, so a lost end shows only as an open surface with spare vertices."""
-    unused = 1 - len(np.unique(soup.faces)) / len(soup.vertices)
-    return unused > 0.02 and bool(Edges.of(soup.faces).is_open.any())
+    unused = 1 - len(np.unique(raw.faces)) / len(raw.vertices)
+    return unused > 0.02 and bool(Edges.of(raw.faces).is_open.any())

@@ -8,14 +8,14 @@ import numpy as np
 from geojax.errors import ShapeError
 from geojax.mesh.formats.text import content_lines, read_columns
 from geojax.mesh.limits import check_counts
-from geojax.mesh.polygons import make_soup
-from geojax.mesh.records import Soup
+from geojax.mesh.polygons import make_raw_mesh
+from geojax.mesh.records import RawMesh
 
 # The keyword is optional, and ModelNet glues the counts to it.
 _HEADER = re.compile(r"(?:(?:ST)?[CN]{0,2}OFF)?(\s*)(-?\d+)[ \t]+(-?\d+)", re.IGNORECASE)
 
 
-def parse_off(content: bytes) -> Soup:
+def parse_off(content: bytes) -> RawMesh:
     lines = content_lines(content)
     header = _HEADER.match("\n".join(lines[:2]))
     if header is None:
@@ -42,4 +42,4 @@ def parse_off(content: bytes) -> Soup:
         if not 0 < size < len(group[0]):
             raise ShapeError(f"the face line {group[0][:60]!r} does not have {size} corners")
         groups.append(read_columns(group, range(1, size + 1), "face", int))
-    return make_soup(vertices, groups)
+    return make_raw_mesh(vertices, groups)

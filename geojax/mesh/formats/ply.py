@@ -10,8 +10,8 @@ from geojax.compiled import kernel
 from geojax.errors import ShapeError
 from geojax.files import decode
 from geojax.mesh.limits import check_counts
-from geojax.mesh.polygons import Polygons, make_soup
-from geojax.mesh.records import Soup
+from geojax.mesh.polygons import Polygons, make_raw_mesh
+from geojax.mesh.records import RawMesh
 
 Bytes = UInt8[np.ndarray, " _bytes"]
 
@@ -35,7 +35,7 @@ class _Element:
     properties: list[_Property]
 
 
-def parse_ply(content: bytes) -> Soup:
+def parse_ply(content: bytes) -> RawMesh:
     end = re.search(rb"end_header[ \t]*(\r\n|\n|\r)", content)
     if not re.match(rb"(\xef\xbb\xbf)?\s*ply", content, re.IGNORECASE) or end is None:
         raise ShapeError("is not a PLY file, or ends early: it has no complete header")
@@ -63,7 +63,7 @@ def parse_ply(content: bytes) -> Soup:
         raise ShapeError("has no vertices with x, y and z")
     if declared.get("face") and not groups:
         raise ShapeError("has faces without vertex_indices")
-    return make_soup(np.column_stack([coordinates[axis] for axis in "xyz"]), groups)
+    return make_raw_mesh(np.column_stack([coordinates[axis] for axis in "xyz"]), groups)
 
 
 def _parse_header(header: str) -> tuple[bool, list[_Element]]:

@@ -11,14 +11,14 @@ import trimesh
 
 from geojax.errors import ShapeError
 from geojax.mesh.limits import check_counts, check_unpacked_size
-from geojax.mesh.polygons import make_soup
-from geojax.mesh.records import Soup
+from geojax.mesh.polygons import make_raw_mesh
+from geojax.mesh.records import RawMesh
 
 _GLB_HEADER_BYTES = 20
 _TRIANGLE_FAN = 6
 
 
-def parse_3mf(content: bytes) -> Soup:
+def parse_3mf(content: bytes) -> RawMesh:
     if not zipfile.is_zipfile(io.BytesIO(content)):
         raise ShapeError("is not a 3MF file, or ends early: it is not a whole zip archive")
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -26,7 +26,7 @@ def parse_3mf(content: bytes) -> Soup:
     return flatten(trimesh.load_scene(io.BytesIO(content), "3mf", process=False))
 
 
-def parse_gltf(content: bytes, buffers: Mapping[str, bytes]) -> Soup:
+def parse_gltf(content: bytes, buffers: Mapping[str, bytes]) -> RawMesh:
     """Either form of glTF. `buffers` holds the files that `buffer_names` asks for."""
     _check_readable(_gltf_tree(content))
     scene = trimesh.load_scene(
@@ -48,7 +48,7 @@ def buffer_names(content: bytes) -> dict[str, int]:
     }
 
 
-def flatten(scene: trimesh.Scene) -> Soup:
+def flatten(scene: trimesh.Scene) -> RawMesh:
     """All the surfaces of a scene in their places, or else all its points."""
     placed: list[tuple[Any, np.ndarray]] = [
         (scene.geometry[name], transform)
@@ -67,7 +67,7 @@ def flatten(scene: trimesh.Scene) -> Soup:
     vertices = [part.vertices @ to[:3, :3].T + to[:3, 3] for part, to in parts]
     offsets = np.cumsum([0, *sizes[:-1]])
     shifted = [f + offset for f, offset in zip(faces, offsets, strict=True)]
-    return make_soup(np.concatenate(vertices), [np.concatenate(shifted)])
+    return make_raw_mesh(np.concatenate(vertices), [np.concatenate(shifted)])
 
 
 def _gltf_tree(content: bytes) -> dict[str, Any]:

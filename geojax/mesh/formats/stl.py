@@ -8,14 +8,14 @@ from trimesh.exchange import stl
 from geojax.errors import ShapeError
 from geojax.files import decode
 from geojax.mesh.limits import check_counts
-from geojax.mesh.polygons import make_soup
-from geojax.mesh.records import Soup
+from geojax.mesh.polygons import make_raw_mesh
+from geojax.mesh.records import RawMesh
 
 _HEADER_BYTES = 84
 _FACE_BYTES = 50
 
 
-def parse_stl(content: bytes) -> Soup:
+def parse_stl(content: bytes) -> RawMesh:
     # Binary files may start with "solid" too, so the keywords of a face decide.
     start = content[:2048].replace(b"\0", b"")
     if re.search(rb"facet.*loop\s+vertex", start, re.IGNORECASE | re.DOTALL):
@@ -25,7 +25,7 @@ def parse_stl(content: bytes) -> Soup:
     return _parse_binary(content)
 
 
-def _parse_binary(content: bytes) -> Soup:
+def _parse_binary(content: bytes) -> RawMesh:
     if len(content) < _HEADER_BYTES:
         raise ShapeError("ends early, in its header")
     declared = int.from_bytes(content[80:_HEADER_BYTES], "little")
@@ -37,10 +37,10 @@ def _parse_binary(content: bytes) -> Soup:
     if present > declared and len(set(content[size:])) > 2:  # more than padding
         raise ShapeError(f"holds more than the {declared:,} faces that it declares")
     loaded = stl.load_stl_binary(io.BytesIO(content[:size]))
-    return make_soup(loaded.get("vertices", []), [loaded.get("faces", [])])
+    return make_raw_mesh(loaded.get("vertices", []), [loaded.get("faces", [])])
 
 
-def _parse_text(text: str) -> Soup:
+def _parse_text(text: str) -> RawMesh:
     if not re.search(r"end\s*solid", text[text.rfind("endfacet") :]):
         raise ShapeError("ends early: endsolid is missing")
     # One unnamed solid of the vertices alone: names and normals confuse trimesh, and go unused.
@@ -53,4 +53,4 @@ def _parse_text(text: str) -> Soup:
         loaded = stl.load_stl_ascii(io.BytesIO(solid.encode()))
     except ValueError:
         raise ShapeError("has a vertex that is not three numbers with decimal points") from None
-    return make_soup(loaded.get("vertices", []), [loaded.get("faces", [])])
+    return make_raw_mesh(loaded.get("vertices", []), [loaded.get("faces", [])])

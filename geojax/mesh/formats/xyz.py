@@ -4,14 +4,14 @@ import re
 
 from geojax.errors import ShapeError
 from geojax.mesh.formats.text import content_lines, has_numbers, read_columns
-from geojax.mesh.polygons import make_soup
-from geojax.mesh.records import Soup
+from geojax.mesh.polygons import make_raw_mesh
+from geojax.mesh.records import RawMesh
 
 _POSITION = range(3)
 _MAX_HEADER_LINES = 3
 
 
-def parse_xyz(content: bytes) -> Soup:
+def parse_xyz(content: bytes) -> RawMesh:
     lines = content_lines(content)
     # Commas separate the numbers, unless something else already does: then they are decimal.
     decimal_commas = bool(lines) and re.match(r"([-+]?\d+(,[\deE+-]+)?[ \t;]+){2}", lines[-1])
@@ -22,5 +22,5 @@ def parse_xyz(content: bytes) -> Soup:
         if has_numbers(line, _POSITION):
             if start and lines[0].isdigit() and len(lines) - start < int(lines[0]):
                 raise ShapeError(f"ends early: {lines[0]} points are declared")
-            return make_soup(read_columns(lines[start:], _POSITION, "point"))
+            return make_raw_mesh(read_columns(lines[start:], _POSITION, "point"))
     raise ShapeError("is not an XYZ point cloud: its lines do not start with three numbers")
