@@ -1,5 +1,6 @@
 """How mesh-sized loops are compiled. XLA would compile anew for each mesh size; Numba does not."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -15,4 +16,5 @@ def kernel(function: Function) -> Function:
     """
     # Sums may be reordered so that they vectorise; infinities keep their meaning.
     compiler = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
-    return cast(Function, compiler(function))
+    # The tests wrap each function in a check of its shapes, which Numba cannot compile.
+    return cast(Function, compiler(inspect.unwrap(function)))

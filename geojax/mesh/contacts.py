@@ -1,52 +1,45 @@
-"""Finding the faces of different patches that touch or pass through each other."""
+"""Finding the faces of different pieces that touch or pass through each other."""
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from geojax.compiled import kernel
 from geojax.mesh.records import Faces, Pairs, Points
-from geojax.mesh.topology import Labels
+from geojax.mesh.topology import Labels, z_order_keys
 
 _LEAF_FACES = 8
-_MIXED = -1  # stands for the patch of a node of the tree that holds several
+_MIXED = -1  # stands for the piece of a node of the tree that holds several
 
 Triangle = Float[np.ndarray, "3 3"]
 Vector = tuple[float, float, float]
 
 
-def touching_faces(vertices: Points, faces: Faces, patches: Labels, gap: float) -> Pairs:
-    """Pair each face with the nearest one of another patch that comes within `gap` of it.
+def touching_faces(vertices: Points, faces: Faces, pieces: Labels, gap: float) -> Pairs:
+    """Pair each face with the nearest one of another piece that comes within `gap` of it.
 
-    A tree of boxes is walked against itself, leaving out the parts that lie in a single patch.
+    A tree of boxes is walked against itself, leaving out the parts that lie in a single piece.
     """
     local = vertices - vertices[0]
     centres = local.take(faces.T, axis=0).mean(axis=0)
-    order = _z_order(centres)
-    faces, patches, centres = faces[order], patches[order], centres[order]
+    order = np.argsort(z_order_keys(centres), kind="stable")
+    faces, pieces, centres = faces[order], pieces[order], centres[order]
     by_corner = local.take(faces.T, axis=0)
     # The high side is stored negated, so that a union of boxes is their minimum.
     boxes = np.hstack([by_corner.min(axis=0), -by_corner.max(axis=0) - gap])
     corners = local.take(faces, axis=0)
-    partners = _search(corners, centres, faces, boxes, patches, *_tree(boxes, patches), gap)
+    partners = _search(corners, centres, boxes, pieces, *_tree(boxes, pieces), gap)
     found = np.flatnonzero(partners >= 0)
     return order[np.column_stack([found, partners[found]])]
 
 
-def _z_order(points: Points) -> Labels:
-    """An order in which points that follow each other lie close together."""
-    cells = ((points - points.min(axis=0)) / np.ptp(points, axis=0).max() * 1023).astype(np.int64)
-    spread = sum((np.arange(1024) >> bit & 1) << 3 * bit for bit in range(10))
-    return np.argsort(np.asarray(spread)[cells] @ np.array([1, 2, 4]), kind="stable")
-
-
 def _tree(
-    boxes: Float[np.ndarray, "faces 6"], patches: Labels
+    boxes: Float[np.ndarray, "faces 6"], pieces: Labels
 ) -> tuple[Float[np.ndarray, "nodes 6"], Int[np.ndarray, " nodes"]]:
     """A full binary tree over runs of faces: node n has the children 2n and 2n + 1."""
     starts = np.arange(0, len(boxes), _LEAF_FACES)
     leaves = 1 << (len(starts) - 1).bit_length()
-    # The range of a node's patches is one more side of its box.
-    spans = np.column_stack([boxes, patches, -patches])
+    # The range of a node's pieces is one more side of its box.
+    spans = np.column_stack([boxes, pieces, -pieces])
     nodes = np.full((2 * leaves, spans.shape[1]), np.inf)
     nodes[leaves : leaves + len(starts)] = np.minimum.reduceat(spans, starts)
     while leaves > 1:
@@ -61,19 +54,18 @@ def _tree(
 def _search(
     corners: Float[np.ndarray, "faces 3 3"],
     centres: Float[np.ndarray, "faces 3"],
-    faces: Faces,
     boxes: Float[np.ndarray, "faces 6"],
-    patches: Labels,
+    pieces: Labels,
     tree_boxes: Float[np.ndarray, "nodes 6"],
-    tree_patches: Int[np.ndarray, " nodes"],
+    tree_pieces: Int[np.ndarray, " nodes"],
     gap: float,
 ) -> Labels:
-    partners, nearest = np.full(len(faces), -1), np.full(len(faces), np.inf)
+    partners, nearest = np.full(len(boxes), -1), np.full(len(boxes), np.inf)
     leaves = len(tree_boxes) // 2
     pending = [(1, 1)]
     while pending:
         a, b = pending.pop()
-        if tree_patches[a] == tree_patches[b] != _MIXED or _boxes_apart(tree_boxes, a, b):
+        if tree_pieces[a] == tree_pieces[b] != _MIXED or _boxes_apart(tree_boxes, a, b):
             continue
         if a < leaves:
             pending.append((2 * a, 2 * b + 1))
@@ -83,13 +75,13 @@ def _search(
             pending.append((2 * a + 1, 2 * b + 1))
             continue
         first_a, first_b = (a - leaves) * _LEAF_FACES, (b - leaves) * _LEAF_FACES
-        for f in range(first_a, min(first_a + _LEAF_FACES, len(faces))):
-            for g in range(max(first_b, f + 1), min(first_b + _LEAF_FACES, len(faces))):
-                if patches[f] == patches[g] or _boxes_apart(boxes, f, g):
+        for f in range(first_a, min(first_a + _LEAF_FACES, len(boxes))):
+            for g in range(max(first_b, f + 1), min(first_b + _LEAF_FACES, len(boxes))):
+                if pieces[f] == pieces[g] or _boxes_apart(boxes, f, g):
                     continue
                 step = _step(centres[f], centres[g])
                 distance = _dot(step, step)
-                if distance >= max(nearest[f], nearest[g]) or _share_a_vertex(faces, f, g):
+                if distance >= max(nearest[f], nearest[g]):
                     continue
                 if _touch(corners[f], corners[g], gap):
                     if distance < nearest[f]:
@@ -105,15 +97,6 @@ def _boxes_apart(boxes: Float[np.ndarray, "boxes 6"], a: int, b: int) -> bool:
     for axis in range(3):
         apart |= (boxes[a, axis] > -boxes[b, axis + 3]) | (boxes[b, axis] > -boxes[a, axis + 3])
     return apart
-
-
-@kernel
-def _share_a_vertex(faces: Faces, f: int, g: int) -> bool:
-    shared = False
-    for i in range(3):
-        for j in range(3):
-            shared |= faces[f, i] == faces[g, j]
-    return shared
 
 
 @kernel

@@ -37,11 +37,11 @@ def stitch_links(vertices: Points, edges: Edges, gap: float) -> Pairs:
     return np.column_stack([ends[edge].ravel(), np.repeat(near[edge, column], 2)])
 
 
-def contact_links(vertices: Points, faces: Faces, patches: Labels, gap: float) -> Pairs:
-    """Link patches wherever they touch or cross. No patch is linked to itself."""
-    if patches.max() == 0:
+def contact_links(vertices: Points, faces: Faces, pieces: Labels, gap: float) -> Pairs:
+    """Link pieces wherever they touch or cross. No piece is linked to itself."""
+    if pieces.max() == 0:
         return no_pairs()
-    own, other = faces[touching_faces(vertices, faces, patches, gap).T]
+    own, other = faces[touching_faces(vertices, faces, pieces[faces[:, 0]], gap).T]
     steps = vertices[own][:, :, None] - vertices[other][:, None]
     nearest = np.take_along_axis(other, (steps**2).sum(axis=3).argmin(axis=2), axis=1)
     return np.column_stack([own.ravel(), nearest.ravel()])

@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float, Int
 
+from geojax.errors import ShapeError
+
 Points = Float[np.ndarray, "_vertices 3"]
 Faces = Int[np.ndarray, "_faces 3"]
 Pairs = Int[np.ndarray, "_pairs 2"]
@@ -62,6 +64,10 @@ class Mesh:
             array = np.array(getattr(self, name), dtype=dtype, order="C")
             array.flags.writeable = False
             object.__setattr__(self, name, array)
+        # Compiled code trusts these indices.
+        for indices in (self.faces, self.links):
+            if indices.size and not 0 <= indices.min() <= indices.max() < len(self.vertices):
+                raise ShapeError("a face or link has a vertex index that is out of range")
 
     @cached_property
     def vertex_areas(self) -> Float[np.ndarray, " vertices"]:

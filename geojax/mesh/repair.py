@@ -10,7 +10,7 @@ from geojax.mesh import joining, refinement, soups, welding
 from geojax.mesh.records import Faces, Mesh, Points, RawMesh, Repairs, face_areas, no_pairs
 from geojax.mesh.topology import Edges, components, drop_unused, pieces, unique_pairs
 
-GAP = 0.0025  # anything closer is a crack or a contact, unless both sides are one closed patch
+GAP = 0.0025  # open edges, or separate pieces, that are closer than this meet
 LONGEST_EDGE = 0.04
 SOUP_REACH = 0.08
 
@@ -90,15 +90,14 @@ def _join(
     vertices: Points, faces: Faces, edges: Edges, size: float, rule: SoupRule
 ) -> tuple[Mesh, Counts]:
     stitches = joining.stitch_links(vertices, edges, GAP * size)
-    patches = edges.patches()
-    if rule == "auto" and soups.is_soup(vertices, faces, edges, patches, stitches):
+    piece = pieces(len(vertices), faces)
+    if rule == "auto" and soups.is_soup(vertices, faces, edges, stitches):
         rule = "always"
     if rule == "always":
         touches = near = soups.near_links(vertices, SOUP_REACH * size)
     else:
-        touches, near = joining.contact_links(vertices, faces, patches, GAP * size), no_pairs()
+        touches, near = joining.contact_links(vertices, faces, piece, GAP * size), no_pairs()
     links = np.concatenate([stitches, touches])
-    piece = pieces(len(vertices), faces)
     clusters = components(piece.max() + 1, piece[links])[piece]
     specks = joining.find_specks(np.bincount(clusters[faces[:, 0]], face_areas(vertices, faces)))
     counts = {

@@ -24,10 +24,9 @@ _HUBS_PER_VERTEX = 3
 _MAX_HUBS = 4000
 
 
-def is_soup(
-    vertices: Points, faces: Faces, edges: Edges, patches: Labels, stitches: Pairs
-) -> bool:
+def is_soup(vertices: Points, faces: Faces, edges: Edges, stitches: Pairs) -> bool:
     """Whether it is largely flat, and branches or stays in patches when its cracks are stitched."""
+    patches = edges.patches()
     if patches.max() == 0 and edges.sharing.max() <= 2:
         return False
     areas = face_areas(vertices, faces)

@@ -83,6 +83,15 @@ def unique_rows(rows: np.ndarray) -> tuple[Labels, Labels]:
     return order[is_new], places
 
 
+def z_order_keys(points: Points) -> Labels:
+    """Sorted by these, points that follow each other lie close together."""
+    offsets = points - points.min(axis=0)
+    cells = (offsets / (offsets.max() or 1) * 1023).astype(np.int64)
+    bits = np.arange(10)
+    spread = (np.arange(1024)[:, None] >> bits & 1) @ 8**bits
+    return spread[cells] @ np.array([1, 2, 4])
+
+
 def drop_unused(vertices: Points, faces: Faces) -> tuple[Points, Faces]:
     used = np.zeros(len(vertices), bool)
     used[faces] = True

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from geojax.errors import ShapeError
 from geojax.mesh.records import Faces, Points, face_areas, no_pairs, pair_lengths
-from geojax.mesh.topology import Edges, Labels, components, drop_unused, unique_rows
+from geojax.mesh.topology import Edges, Labels, components, drop_unused, unique_rows, z_order_keys
 
 _ROUNDING = 1e-6  # of the size: about what float32 and six decimals lose
 _CRACK_SHARE_OF_EDGE = 0.3  # under a half, so that no vertex reaches its own neighbours' partners
@@ -27,9 +27,10 @@ class Welded:
 def weld_coincident(vertices: Points, faces: Faces, size: float) -> Welded:
     """Weld vertices that are equal up to rounding, and sort the result by position.
 
-    Sorting makes all that follows independent of the order in the file.
+    Sorting makes all that follows independent of the order in the file, and keeps neighbours
+    close in memory.
     """
-    distinct, spots = unique_rows(vertices)
+    distinct, spots = unique_rows(np.column_stack([z_order_keys(vertices), vertices]))
     spots = _within_rounding(vertices[distinct], _ROUNDING * size)[spots]
     positions = _middles(vertices, spots)
     solid, useful = _useful_faces(positions, spots[faces])
@@ -64,7 +65,7 @@ def _within_rounding(points: Points, radius: float) -> Labels:
     along = (points - points[0]) @ np.array([0.53, 0.61, 0.589])
     order = np.argsort(along)
     tight = np.flatnonzero(np.diff(along[order]) <= radius)
-    suspects = np.union1d(order[tight], order[tight + 1])
+    suspects = np.flatnonzero(np.bincount(np.concatenate([order[tight], order[tight + 1]])))
     close = _near_pairs(points[suspects], np.full(len(suspects), radius))
     return components(len(points), suspects[close])
 

@@ -41,22 +41,23 @@ class DeepGM:
     descriptor: GeodesicMoments = GeodesicMoments()
     whitening: Whitening = Whitening()
     layers: Layers = (200, 100)
-    retrieval_layers: Layers = (1000, 500)
     weight_decay: NonNegative = 1e-4
     sparsity: Share = 0.1
     sparsity_weight: NonNegative = 3.0
-    noise: NonNegative = 0.1
+    noise: NonNegative = 0.15
     pretraining: Schedule = Schedule(steps=1000, learning_rate=0.01)
     softmax: Schedule = Schedule(steps=300, learning_rate=0.03)
-    fine_tuning: Schedule = Schedule(steps=1500, epochs=100, learning_rate=0.01)
+    fine_tuning: Schedule = Schedule(steps=1500, epochs=300, learning_rate=0.03)
+    retrieval_layers: Layers = (1000, 500)
+    retrieval_training: Schedule = Schedule(steps=1000, learning_rate=0.003)
 
     def fit(self, descriptors: Rows, targets: Targets | None, run: Run) -> Fitted:
         whitening = self.whitening.fit(descriptors, supervised=targets is not None)
         inputs = whiten(whitening, descriptors).astype(np.float32)
         if targets is None:
-            encoder = self._pretrain(inputs, self.retrieval_layers, run)
+            encoder = self._pretrain(inputs, self.retrieval_layers, self.retrieval_training, run)
             return {"whitening": whitening, "network": {"encoder": encoder}}
-        encoder = self._pretrain(inputs, self.layers, run)
+        encoder = self._pretrain(inputs, self.layers, self.pretraining, run)
         return {"whitening": whitening, "network": self._classify(encoder, inputs, targets, run)}
 
     def embed(self, fitted: Fitted, descriptors: Rows) -> Rows:
@@ -69,7 +70,9 @@ class DeepGM:
         logits = _apply(classifier, fitted["network"], whiten(fitted["whitening"], descriptors))
         return softmax(logits.astype(np.float64), axis=1)
 
-    def _pretrain(self, inputs: Rows, layers: tuple[int, ...], run: Run) -> Params:
+    def _pretrain(
+        self, inputs: Rows, layers: tuple[int, ...], schedule: Schedule, run: Run
+    ) -> Params:
         encoder = {}
         for depth, units in enumerate(layers):
             autoencoder = Autoencoder(units, linear_decoder=depth == 0)
@@ -78,7 +81,7 @@ class DeepGM:
             )
             stage = run.stage(f"autoencoder {depth + 1}")
             initial = _initial(autoencoder, jax.random.key(stage.seed), inputs[:1])
-            layer = train(objective, initial, inputs, self.pretraining, stage).params["encoder"]
+            layer = train(objective, initial, inputs, schedule, stage).params["encoder"]
             encoder[f"layer_{depth}"] = layer
             inputs = _apply(Encoder((units,)), {"layer_0": layer}, inputs)
         return encoder

@@ -22,7 +22,7 @@ class Whitening:
     """
 
     floor: Share = 1e-5
-    retrieval_floor: Share = 2e-4
+    retrieval_floor: Share = 1.5e-4
     components: Count = 64
 
     def fit(self, descriptors: Rows, *, supervised: bool) -> Fitted:

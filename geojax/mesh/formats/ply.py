@@ -10,11 +10,12 @@ from geojax.compiled import kernel
 from geojax.errors import ShapeError
 from geojax.files import decode
 from geojax.mesh.limits import check_counts
-from geojax.mesh.polygons import Polygons, make_raw_mesh
+from geojax.mesh.polygons import make_raw_mesh
 from geojax.mesh.records import RawMesh
 
 Bytes = UInt8[np.ndarray, " _bytes"]
 
+_MAX_PADDING = 2  # a line ending after binary data
 _C_TYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2",
     "int": "i4", "uint": "u4", "float": "f4", "double": "f8",
@@ -47,7 +48,7 @@ def parse_ply(content: bytes) -> RawMesh:
     body = content[end.end() :]
     data = _text_as_doubles(body) if is_text else np.frombuffer(body, np.uint8)
     coordinates: dict[str, np.ndarray] = {}
-    groups: list[Polygons] = []
+    groups: list[np.ndarray] = []
     position = 0
     for element in elements:
         starts, lengths, position = _locate(data, position, element, is_text)
@@ -59,6 +60,8 @@ def parse_ply(content: bytes) -> RawMesh:
                 if element.name == "tristrips":
                     indices = [_unstrip(strips) for strips in indices]
                 groups += indices
+    if len(data) - position > _MAX_PADDING and data[position:].any():
+        raise ShapeError("holds more than its header declares")
     if len(coordinates) < 3:
         raise ShapeError("has no vertices with x, y and z")
     if declared.get("face") and not groups:
@@ -154,14 +157,16 @@ def _values(data: Bytes, starts: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return at_every_byte[starts]
 
 
-def _lists(data: Bytes, starts: np.ndarray, lengths: np.ndarray, dtype: np.dtype) -> list[Polygons]:
+def _lists(
+    data: Bytes, starts: np.ndarray, lengths: np.ndarray, dtype: np.dtype
+) -> list[np.ndarray]:
     return [
         _values(data, starts[lengths == n, None] + dtype.itemsize * np.arange(n), dtype)
         for n in np.unique(lengths)
     ]
 
 
-def _unstrip(strips: np.ndarray) -> Polygons:
+def _unstrip(strips: np.ndarray) -> np.ndarray:
     """Every three indices in a row are a triangle; -1 starts another strip."""
     if strips.shape[1] < 3:
         return strips

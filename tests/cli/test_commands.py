@@ -1,0 +1,159 @@
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from shapes import QUICK, blob, unwelded, write_off
+
+import geojax
+from geojax.cli import main
+from geojax.settings import leaves
+
+GEOJAX = [sys.executable, "-m", "geojax"]
+SMALL = [f"--set={name}={json.dumps(value)}" for name, value in leaves(QUICK["deepgm"])]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments, status=0):
+        with pytest.raises(SystemExit) as stopped:
+            main(list(map(str, arguments)))
+        printed = capsys.readouterr()
+        assert stopped.value.code == status, printed.err
+        return printed
+
+    return command
+
+
+def table(path):
+    with path.open(newline="") as file:
+        return list(csv.reader(file))
+
+
+def test_the_demo(run):
+    lines = run("demo").out.splitlines()
+    assert float(next(line for line in lines if "Accuracy" in line).split()[1]) > 90
+    assert sum(line.startswith("giraffe-") for line in lines) == 5
+
+
+def test_describe_writes_what_it_has_and_lists_the_rest(run, creatures, tmp_path):
+    (tmp_path / "bad.off").write_text("OFF\n9 9 0\n")
+    for out in ("a.npz", "a.csv", "a.csv"):
+        printed = run("describe", creatures / "bird", "bad.off", "--out", out, status=1)
+        assert "error: bad.off: ends early" in printed.err and "divided in 6 of 6" in printed.err
+    stored, rows = np.load("a.npz"), table(tmp_path / "a.csv")[1:]
+    assert stored["paths"].tolist() == [row[0] for row in rows]
+    np.testing.assert_array_equal(stored["descriptors"], [list(map(float, r[1:])) for r in rows])
+    assert stored["descriptors"].shape == (6, 400)
+
+
+def test_an_output_never_replaces_another_kind_of_file(run, creatures, tmp_path):
+    (tmp_path / "labels.csv").write_text("path,label\n")
+    run("describe", creatures, "--out", "labels.csv", status=2)
+    run("evaluate", creatures, "--out", "labels.csv", status=2)
+    assert (tmp_path / "labels.csv").read_text() == "path,label\n"
+    run("describe", creatures, "--out", "labels.csv", "--overwrite")
+
+
+def test_evaluate_prints_one_json_document(run, creatures):
+    classified = json.loads(run("evaluate", creatures, *SMALL, "--repeats=2", "--json").out)
+    assert classified["accuracy"] == np.mean(classified["accuracies"]) > 0.9
+    ranked = json.loads(run("evaluate", creatures, "--method=gm", "--task=retrieve", "--json").out)
+    assert all(0.2 < ranked[name] <= 1 for name in ("nn", "ft", "st", "e", "dcg", "map"))
+
+
+def test_names_stay_text_in_every_table_and_on_the_terminal(run, tmp_path):
+    labels = ["=1+1", "@[red]x\x1b[2J"]
+    for seed in range(6):
+        write_off(tmp_path / "-data" / labels[seed % 2] / f"+{seed}.off", blob(1, seed))
+    run("describe", "--out=describe.csv", "--", "-data")
+    run("evaluate", "--method=gm", "--out=confusion.csv", "--", "-data")
+    run("evaluate", "--method=gm", "--task=retrieve", "--out=ranks.csv", "--", "-data")
+    run("train", "--method=gm", "--out=model", "--", "-data")
+    printed = run("predict", "--out=predict.csv", "--", "model", "-data").out
+    assert "@[red]x\\x1b[2J" in printed and "\x1b" not in printed
+    for name in ("describe", "confusion", "ranks", "predict"):
+        cells = [cell for row in table(tmp_path / f"{name}.csv") for cell in row]
+        assert any(cell.startswith("'") for cell in cells)
+        assert not any(cell.startswith(("=", "+", "-", "@")) for cell in cells)
+
+
+def test_inspect(run, tmp_path):
+    write_off(tmp_path / "soup.off", unwelded(*blob(1)))
+    assert "coincident vertices welded: 198" in run("inspect", "soup.off").out
+    (report,) = json.loads(run("inspect", "soup.off", "gone.off", "--json", status=1).out)
+    assert (report["vertices"], report["faces"]) == (240, 80)
+
+
+def test_datasets_are_listed_with_their_credit(run):
+    assert "Wu et al." in run("datasets", "list").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (["describe", "gone.off", "--out=a.npz"], 1, "gone.off: no such file"),
+        (["describe", "data", "--out=a.txt"], 2, ".npz or .csv"),
+        (["evaluate", "gone"], 1, "gone: no such folder"),
+        (["evaluate", "data", "--labels=gone.csv"], 1, "gone.csv: no such file"),
+        (["evaluate", "data/bird"], 1, "no labels"),
+        (["evaluate", "data"], 1, "class lone is too small to split"),
+        (["evaluate", "data", "--set=colour=red"], 2, "unknown setting 'colour'"),
+        (["evaluate", "data", "--set=colour"], 2, "key=value"),
+        (["evaluate", "data", "--method=magic"], 2, "unknown method"),
+        (["evaluate", "data", "--train-fraction=70"], 2, "train_fraction"),
+        (["evaluate", "data", "--config=gone.toml"], 2, "gone.toml: no such file"),
+        (["train", "data", "--out=m", "--set=pretraining.learning_rate=1e30"], 1, "NaN"),
+        (["predict", "gone", "data"], 1, "gone: no such model"),
+        (["datasets", "get", "magic"], 2, "unknown data set"),
+    ],
+)
+def test_errors_are_one_line_that_names_the_cause(
+    run, creatures, tmp_path, arguments, status, cause
+):
+    write_off(shutil.copytree(creatures, tmp_path / "data") / "lone" / "a.off", blob(1))
+    printed = run(*arguments, status=status)
+    (line,) = printed.err.splitlines()
+    assert cause in line and not printed.out
+
+
+def test_a_killed_run_ends_with_the_model_of_an_unbroken_one(run, creatures, tmp_path):
+    arguments = ["train", str(creatures), *SMALL, "--out"]
+    with subprocess.Popen([*GEOJAX, *arguments, "killed"]) as process:
+        while not (tmp_path / "killed/checkpoints/autoencoder-2/100").exists():
+            assert process.poll() is None
+            time.sleep(0.005)
+        process.kill()
+    assert "unfinished run" in run(*arguments, "killed", "--seed=1", status=2).err
+    assert "last checkpoint" in run(*arguments, "killed").err
+    run(*arguments, "unbroken")
+    killed, unbroken = (geojax.load_model(name).fitted for name in ("killed", "unbroken"))
+    np.testing.assert_equal(killed, unbroken)
+
+
+def test_a_moved_model_predicts_the_same_in_a_new_process(creatures, tmp_path):
+    model = geojax.train(creatures, settings=QUICK["deepgm"], out=tmp_path / "model")
+    expected = model.predict(creatures / "human")
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "model").rename(tmp_path / "elsewhere" / "moved")
+    printed = subprocess.check_output(
+        [*GEOJAX, "predict", "moved", creatures / "human", "--json"],
+        cwd=tmp_path / "elsewhere",
+        env=os.environ | {"GEOJAX_CACHE": "cache", "JAX_NUM_CPU_DEVICES": "3"},
+    )
+    assert json.loads(printed) == [
+        {"path": path, "label": "human", "probability": pytest.approx(chances.max(), abs=1e-6)}
+        for path, chances in zip(expected.paths, expected.probabilities, strict=True)
+    ]
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, geojax.cli; print({'numpy', 'jax', 'numba'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,259 @@
+import gzip
+import io
+import json
+import os
+import re
+import struct
+import zipfile
+
+import numpy as np
+import pytest
+import trimesh
+from shapes import blob, off_text, rows
+
+import geojax
+from geojax.errors import ShapeError
+from geojax.mesh import limits
+from geojax.mesh.reading import parse, read_file
+
+VERTICES, FACES = blob(1)
+MESH = trimesh.Trimesh(VERTICES, FACES, process=False)
+OFF = off_text(VERTICES, FACES)
+OBJ = rows(VERTICES, "v ") + rows(FACES + 1, "f ")
+STL, TEXT_STL = MESH.export(file_type="stl"), MESH.export(file_type="stl_ascii")
+PLY = MESH.export(file_type="ply")
+TEXT_PLY = MESH.export(file_type="ply", encoding="ascii").decode()
+
+
+def binary_ply(vertices, faces, order):
+    """With a property before the coordinates, and one after each list."""
+    header = (
+        f"ply\nformat binary_{'big' if order == '>' else 'little'}_endian 1.0\n"
+        f"comment pi\xe8ce\nelement vertex {len(vertices)}\nproperty uchar red\n"
+        "property double x\nproperty double y\nproperty double z\n"
+        f"element face {len(faces)}\nproperty list ushort int vertex_index\n"
+        "property float quality\nend_header\n"
+    )
+    return b"".join(
+        [
+            header.encode("latin-1"),
+            *(struct.pack(f"{order}B3d", 10, *vertex) for vertex in vertices),
+            *(struct.pack(f"{order}H{len(face)}if", len(face), *face, 0.5) for face in faces),
+        ]
+    )
+
+
+def scene():
+    """Two halves, one of them stored elsewhere and put back by its node."""
+    move = trimesh.transformations.compose_matrix([2, 2, 2], None, [0.3, 1, 2], [5, 0, 1])
+    stored = trimesh.transform_points(VERTICES, np.linalg.inv(move))
+    result = trimesh.Scene(trimesh.Trimesh(VERTICES, FACES[:40], process=False))
+    result.add_geometry(trimesh.Trimesh(stored, FACES[40:], process=False), transform=move)
+    return result
+
+
+def read(folder, name, content):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return parse(read_file(folder / name))
+
+
+def assert_same_triangles(raw):
+    centres = np.sort(raw.vertices[raw.faces].mean(axis=1), axis=0)
+    np.testing.assert_allclose(centres, np.sort(MESH.triangles_center, axis=0), atol=1e-5)
+
+
+SAME = {
+    "UPPER.OFF": OFF,
+    "windows.off": b"\xef\xbb\xbf" + OFF.replace("\n", "\r\n").encode(),
+    "old-mac.off": OFF.replace("\n", "\r"),
+    "utf16.off": OFF.encode("utf-16"),
+    "glued.off": OFF.replace("OFF\n", "OFF"),
+    "one-line-header.off": OFF.replace("OFF\n", "OFF "),
+    "no-keyword.off": OFF.removeprefix("OFF\n"),
+    "comments.off": "# made 2020\n" + OFF.replace("\n", " # so\n\n"),
+    "coloured.off": "C" + re.sub(r"(?m)^(.*\..*|3 .*)$", r"\1 200 30 30 255", OFF),
+    "gzipped.off.GZ": gzip.compress(OFF.encode()),
+    "unzipped-by-a-browser.off.gz": OFF,
+    "tabs.obj": OBJ.replace(" ", "\t"),
+    "indented.obj": re.sub(r"(?m)^", "  ", OBJ),
+    "bom.obj": b"\xef\xbb\xbf" + OBJ.encode(),
+    "latin.obj": ("# pi\xe8ce n\xb01\nmtllib gone.mtl\n" + OBJ).encode("latin-1"),
+    "continued.obj": re.sub(r"(?m)^(f \d+) ", "\\1 \\\\\n", OBJ),
+    "folder-comment.obj": "# C:\\parts\\\n" + OBJ,
+    "no-last-newline.obj": OBJ.rstrip(),
+    "textured.obj": rows(VERTICES, "v ")
+    + "vt 0 0\nvn 0 0 1\nl 1 2\n"
+    + "".join(f"f {a}/1/1 {b}//1 {c}/1\n" for a, b, c in FACES + 1),
+    "relative.obj": "".join(f"g\n{rows(corners, 'v ')}f -3 -2 -1\n" for corners in MESH.triangles),
+    "binary.stl": STL,
+    "padded.stl": STL + bytes(512),
+    "named-solid.stl": b"solid x".ljust(80) + STL[80:],
+    "text.stl": TEXT_STL,
+    "shouting.stl": TEXT_STL.upper().replace("SOLID", "SOLID solid vertex part"),
+    "binary.ply": PLY,
+    "trailing-newline.ply": PLY + b"\n",
+    "text.ply": TEXT_PLY,
+    "windows.ply": b"\xef\xbb\xbf" + TEXT_PLY.replace("\n", "\r\n\r\n").encode(),
+    "big.ply": binary_ply(VERTICES, FACES, ">"),
+    "scene.glb": scene().export(file_type="glb"),
+    "scene.3mf": scene().export(file_type="3mf"),
+    "embedded.gltf": scene().export(file_type="gltf", embed_buffers=True)["model.gltf"],
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_every_form_holds_the_same_triangles(tmp_path, name):
+    assert_same_triangles(read(tmp_path, name, SAME[name]))
+
+
+def test_gltf_buffers_are_read_and_belong_to_the_digest(tmp_path):
+    for name, content in scene().export(file_type="gltf", merge_buffers=True).items():
+        (tmp_path / name).write_bytes(content)
+    before = read_file(tmp_path / "model.gltf")
+    assert_same_triangles(parse(before))
+    buffer = next(tmp_path.glob("*.bin"))
+    buffer.write_bytes(buffer.read_bytes()[::-1])
+    assert read_file(tmp_path / "model.gltf").digest() != before.digest()
+
+
+@pytest.mark.parametrize("start", range(6))
+@pytest.mark.parametrize("name", ["l.off", "l.obj", "little.ply", "big.ply"])
+def test_concave_polygons_among_others_keep_their_area(tmp_path, name, start):
+    corners = [[0, 0, 0], [2, 0, 0], [2, 1, 0], [1, 1, 0], [1, 2, 0], [0, 2, 0], [0, 0, 1]]
+    faces = [np.roll(range(6), start).tolist(), [0, 1, 6]]
+    content = {
+        "l.off": off_text(corners, faces),
+        "l.obj": rows(corners, "v ") + "".join(rows([np.add(f, 1)], "f ") for f in faces),
+        "little.ply": binary_ply(corners, faces, "<"),
+        "big.ply": binary_ply(corners, faces, ">"),
+    }[name]
+    raw = read(tmp_path, name, content)
+    assert trimesh.Trimesh(raw.vertices, raw.faces).area == pytest.approx(4)
+    assert raw.polygons == 1
+
+
+def test_ply_strips(tmp_path):
+    header = "ply\nformat ascii 1.0\nelement vertex 5\nproperty float x\nproperty float y\n"
+    header += "property float z\nelement tristrips 1\nproperty list int int vertex_indices\n"
+    body = "end_header\n0 0 0\n1 0 0\n0 1 0\n1 1 0\n0 0 1\n8 0 1 2 3 -1 0 1 4\n"
+    assert read(tmp_path, "a.ply", header + body).faces.tolist() == [
+        [0, 1, 2],
+        [1, 2, 3],
+        [0, 1, 4],
+    ]
+
+
+CLOUDS = {
+    "plain.xyz": rows(VERTICES),
+    "commas.xyz": "x,y,z\n" + rows(VERTICES).replace(" ", ","),
+    "spaced-commas.xyz": rows(VERTICES).replace(" ", ", "),
+    "german.xyz": "X;Y;Z\n" + rows(VERTICES).replace(" ", ";").replace(".", ","),
+    "counted.xyz": f"{len(VERTICES)}\n" + rows(np.hstack([VERTICES, VERTICES])),
+    "cloud.ply": trimesh.PointCloud(VERTICES).export(file_type="ply"),
+}
+
+
+@pytest.mark.parametrize("name", CLOUDS)
+def test_point_clouds(tmp_path, name):
+    raw = read(tmp_path, name, CLOUDS[name])
+    np.testing.assert_allclose(raw.vertices, VERTICES, atol=1e-6)
+    assert len(raw.faces) == 0
+
+
+REFUSED = {
+    "empty.stl": ("", "is empty"),
+    "pointer.obj": ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+    "page.off": ("<!DOCTYPE html>\n<html>", "web page"),
+    "part.STEP": ("ISO-10303-21;", "STEP.*export it as STL"),
+    "part.igs": ("S      1", "IGES.*export it as STL"),
+    "part.fbx": ("Kaydara", "known format"),
+    "billions.off": ("OFF\n2000000000 4000000000 0\n0 0 0\n", "past the limit"),
+    "billions.stl": (STL[:80] + b"\xff" * 4 + STL[84:], "past the limit"),
+    "billions.ply": (TEXT_PLY.replace("face 80", "face 4000000000"), "past the limit"),
+    "more.off": (OFF.replace("42 80", "42 40"), "more than the 40 faces"),
+    "more.stl": (STL[:80] + bytes(4) + STL[84:], "more than the 0 faces"),
+    "more.ply": (TEXT_PLY.replace("face 80", "face 40"), "more than its header"),
+    "index.off": (off_text(VERTICES, [[0, 1, 99]]), "index 99, out of range"),
+    "negative.off": (off_text(VERTICES, [[0, 1, -1]]), "out of range"),
+    "zero.obj": (OBJ + "f 0 1 2\n", "out of range"),
+    "nan.off": (OFF.replace(str(VERTICES[0, 0]), "nan", 1), "not a finite number"),
+    "commas.obj": (OBJ.replace(".", ","), "decimal points"),
+    "flat.off": (off_text(VERTICES * [1, 0, 0], FACES), "no area"),
+    "point.off": (off_text(VERTICES * 0, FACES), "no area"),
+    "huge.off": (off_text(VERTICES * 1e200, FACES), "too large"),
+    "vertices.obj": (rows(VERTICES, "v "), "no faces"),
+    "few.xyz": ("0 0 0\n1 0 0\n0 1 0\n", "only 3 distinct points"),
+    "line.xyz": (rows(np.arange(99)[:, None] * [1, 2, 3]), "on a line"),
+    "molecule.xyz": ("2\nwater\nO 0 0 0\nH 1 0 0\n", "not an XYZ point cloud"),
+    "noise.obj": (np.random.default_rng(0).bytes(4000), "not text|no vertex"),
+    "draco.gltf": (json.dumps({"extensionsRequired": ["KHR_draco_mesh_compression"]}), "draco"),
+    "outside.gltf": (json.dumps({"buffers": [{"uri": "../x.bin", "byteLength": 1}]}), "outside"),
+    "lost.gltf": (json.dumps({"buffers": [{"uri": "x.bin", "byteLength": 1}]}), "no such file"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_refusals_name_the_file_and_the_cause(tmp_path, name):
+    content, cause = REFUSED[name]
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    with pytest.raises(ShapeError, match=f"{name}: .*({cause})") as caught:
+        geojax.load(tmp_path / name)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3, 0.6, 0.95])
+@pytest.mark.parametrize("name", [name for name in SAME if not name.endswith(".obj")])
+def test_a_file_that_ends_early_is_refused(tmp_path, name, share):
+    content = SAME[name] if name != "padded.stl" else STL
+    with pytest.raises(ShapeError):
+        read(tmp_path, name, content[: int(share * len(content))])
+
+
+@pytest.mark.parametrize("tail", ["f 1 2", "f 1 2 3", "f"])
+def test_an_obj_that_stops_in_a_line_is_refused(tmp_path, tail):
+    with pytest.raises(ShapeError, match="ends early"):
+        read(tmp_path, "a.obj", rows(VERTICES, "v ") + rows(FACES[:20] + 1, "f ") + tail)
+
+
+@pytest.mark.parametrize("name", ["UPPER.OFF", "tabs.obj", "text.stl", "big.ply", "scene.glb"])
+def test_damage_never_gives_another_kind_of_error(tmp_path, name):
+    rng = np.random.default_rng(0)
+    original = SAME[name].encode() if isinstance(SAME[name], str) else SAME[name]
+    for _ in range(25):
+        content = np.frombuffer(original, np.uint8).copy()
+        content[rng.integers(len(content), size=2)] = rng.integers(256, size=2)
+        (tmp_path / name).write_bytes(content.tobytes())
+        found = geojax.describe(tmp_path / name, "gm")
+        assert np.isfinite(found.descriptors).all()
+        assert not any("could not be described" in failure.cause for failure in found.failures)
+
+
+def test_limits(tmp_path, monkeypatch):
+    with (tmp_path / "large.stl").open("wb") as file:
+        file.truncate(limits.MAX_FILE_BYTES + 1)
+    with pytest.raises(ShapeError, match="past the limit"):
+        geojax.load(tmp_path / "large.stl")
+
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 10_000)
+    with pytest.raises(ShapeError, match="unpacks to more"):
+        read(tmp_path, "a.off.gz", gzip.compress(bytes(20_000)))
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("3D/3dmodel.model", bytes(20_000))
+    with pytest.raises(ShapeError, match="unpacks to more"):
+        read(tmp_path, "a.3mf", packed.getvalue())
+
+
+def test_a_pipe_is_not_waited_for(tmp_path):
+    os.mkfifo(tmp_path / "pipe.off")
+    with pytest.raises(ShapeError, match="not a regular file"):
+        geojax.load(tmp_path / "pipe.off")
+
+
+def test_shapes_in_memory():
+    for shape in (MESH, scene(), (VERTICES, FACES), (VERTICES.tolist(), FACES.tolist())):
+        assert geojax.load(shape).area == pytest.approx(MESH.area)
+    with pytest.raises(ShapeError, match="is not a path"):
+        geojax.load({"no": "mesh"})
+    with pytest.raises(ValueError, match="read-only"):
+        geojax.load(MESH).vertices[0] = 0

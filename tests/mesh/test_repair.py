@@ -1,0 +1,213 @@
+import numpy as np
+import pytest
+import trimesh
+from scipy.spatial.transform import Rotation
+from shapes import (
+    blob,
+    box,
+    descriptor,
+    difference,
+    grid,
+    horseshoe,
+    reordered,
+    subdivided,
+    together,
+    unwelded,
+)
+
+import geojax
+from geojax.mesh.contacts import touching_faces
+from geojax.mesh.joining import find_specks
+from geojax.mesh.records import pair_lengths
+from geojax.mesh.refinement import refine
+from geojax.mesh.topology import Edges, components, sides
+
+BLOB = VERTICES, FACES = blob()
+RNG = np.random.default_rng(0)
+SPECK = np.eye(3) * 1e-3 + 9, np.array([[0, 1, 2]])
+
+
+def with_fin(vertices, faces):
+    tip = vertices[faces[0]].mean(axis=0) * 1.05
+    return np.vstack([vertices, tip]), np.vstack([faces, [*faces[0, :2], len(vertices)]])
+
+
+def half_refined(vertices, faces):
+    upper = vertices[faces].mean(axis=1)[:, 2] > 0
+    return together(subdivided((vertices, faces[upper])), (vertices, faces[~upper]))
+
+
+def cracked(vertices, faces):
+    vertices, faces = unwelded(vertices, faces)
+    return vertices + np.random.default_rng(0).normal(0, 5e-4, vertices.shape), faces
+
+
+def farthest(shape):
+    mesh = geojax.load(shape)
+    return geojax.geodesic_distances(mesh, np.arange(0, len(mesh.vertices), 5)).max()
+
+
+FAULTS = {
+    "welded_vertices": (unwelded(*BLOB), 1e-4),
+    "unused_vertices": ((np.vstack([VERTICES, [1e9, 0, 0], [np.nan] * 3]), FACES), 1e-4),
+    "repeated_faces": (together(BLOB, (VERTICES + 1e-8, FACES[::2, ::-1])), 1e-4),
+    "zero_area_faces": ((VERTICES, np.vstack([FACES, [3, 3, 90], [5, 5, 5]])), 1e-4),
+    "specks": (together(BLOB, SPECK), 1e-4),
+    "crack_vertices": (cracked(*BLOB), 0.003),
+    "non_manifold_edges": (with_fin(*BLOB), 0.005),
+    "open_edges": ((VERTICES, FACES[1:]), 0.005),
+    "stitches": (half_refined(*BLOB), 0.005),
+    "points": (trimesh.sample.sample_surface(trimesh.Trimesh(*BLOB), 4000, seed=0)[0], 0.02),
+}
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e6])
+@pytest.mark.parametrize("kind", FAULTS)
+def test_each_fault_is_mended_and_reported_at_any_size(kind, scale):
+    shape, tolerance = FAULTS[kind]
+    found = geojax.inspect(shape * scale if kind == "points" else (shape[0] * scale, shape[1]))
+    assert kind in found.repairs.made()
+    assert difference(found.mesh, BLOB) < tolerance
+
+
+def test_a_clean_fine_mesh_is_left_alone():
+    vertices, faces = blob(4)
+    found = geojax.inspect((vertices, faces))
+    assert found.repairs.made() == {}
+    assert sorted(found.mesh.vertices.tolist()) == sorted(vertices.tolist())
+
+
+def test_the_order_in_the_file_leaves_no_trace():
+    first, second = geojax.load(BLOB), geojax.load(reordered(*BLOB, RNG))
+    np.testing.assert_array_equal(first.vertices, second.vertices)
+    np.testing.assert_array_equal(first.faces, second.faces)
+
+
+def test_the_back_of_a_polygon_is_not_counted_twice():
+    corners = [[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]]
+    assert geojax.load((corners, [[0, 1, 2, 3], [3, 2, 1, 0]])).area == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda *shape: shape,
+        unwelded,
+        with_fin,
+        lambda vertices, faces: (vertices, np.delete(faces, 1200, axis=0)),
+        lambda *shape: together(shape, (0.3 * VERTICES + [-1.5, 0, 0], FACES)),
+    ],
+)
+def test_limbs_that_nearly_touch_stay_apart(spoil):
+    assert farthest(spoil(*horseshoe(1e-3))) > 4.9  # around the ring; through the gap it is 3
+
+
+def test_a_closed_surface_that_touches_itself_is_not_welded():
+    vertices, faces = horseshoe(0.3)
+    vertices[-16] = vertices[0]
+    assert farthest((vertices, faces)) > 4.5
+
+
+def test_a_folded_sheet_is_not_a_soup():
+    path = np.array([[1, 0], [0, 0], [0, 0.02], [1, 0.02]])
+    sheet = grid(np.stack([np.column_stack([path, np.full(4, z)]) for z in (0, 0.5)]))
+    assert farthest(sheet) == pytest.approx(np.hypot(2.02, 0.5), rel=0.02)
+
+
+def test_a_box_is_the_same_in_12_triangles_and_in_3072():
+    assert difference(box((1, 2, 3)), subdivided(box((1, 2, 3)), 4)) < 0.01
+
+
+def test_slivers_give_the_same_as_even_triangles():
+    def tube(around, along):
+        angles, heights = np.meshgrid(
+            np.arange(around) / around * 2 * np.pi, np.linspace(0, 4, along)
+        )
+        return grid(np.stack([np.cos(angles), np.sin(angles), heights], axis=-1), wrap=True)
+
+    assert difference(tube(200, 2), tube(64, 40)) < 0.015
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_refinement_keeps_the_surface_closed_and_its_area(seed):
+    vertices, faces = blob(1, seed)
+    vertices = vertices * 10 ** np.random.default_rng(seed).uniform(-1.5, 0.7, 3)
+    before = trimesh.Trimesh(vertices, faces, process=False)
+    longest = 0.04 * np.sqrt(before.area)
+    after = trimesh.Trimesh(*refine(vertices, faces, longest)[:2], process=False)
+    assert after.is_watertight and after.is_winding_consistent and after.euler_number == 2
+    assert (after.area, after.volume) == pytest.approx((before.area, before.volume))
+    assert after.area_faces.min() > 0
+    assert pair_lengths(np.array(after.vertices), sides(np.array(after.faces))).max() < 2 * longest
+
+
+@pytest.mark.parametrize(("gap", "kind"), [(-0.05, "touching_pieces"), (2, "bridged_pieces")])
+def test_two_balls_are_joined_where_they_are_nearest(gap, kind):
+    ball = trimesh.creation.icosphere(3)
+    pair = together(
+        (ball.vertices, ball.faces), (ball.vertices + np.array([2 + gap, 0, 0]), ball.faces)
+    )
+    assert geojax.inspect(pair).repairs.made()[kind] == 1
+    # From pole to pole: longer than around their hull, and no longer than through the contact.
+    assert np.pi + 2 + gap < farthest(pair) < 2 * np.pi + gap
+
+
+def test_touching_faces_agree_with_the_distance_between_dense_samples():
+    rng = np.random.default_rng(1)
+    weights = np.array([(i, j, 30 - i - j) for i in range(31) for j in range(31 - i)]) / 30
+    outcomes = []
+    for corners in rng.uniform(0, 1, (150, 6, 3)):
+        first, second = weights @ corners[:3], weights @ corners[3:]
+        apart = np.linalg.norm(first[:, None] - second, axis=2).min()
+        found = len(touching_faces(corners, np.arange(6).reshape(2, 3), np.arange(2), 0.05)) > 0
+        outcomes.append(found)
+        assert found if apart < 0.05 else not found or apart < 0.12
+    assert 20 < sum(outcomes) < 130
+
+
+def table():
+    legs = [box((0.1, 0.1, 1), (x, y, -0.5)) for x in (-0.9, 0.9) for y in (-0.4, 0.4)]
+    return together(box((2, 1, 0.1), (0, 0, 0.05)), *legs)
+
+
+def test_a_soup_is_described_whatever_its_triangles_and_pose():
+    vertices, faces = table()
+    assert "soup_links" in geojax.inspect(table()).repairs.made()
+    assert "soup_links" not in geojax.inspect(table(), soups="never").repairs.made()
+    assert difference(table(), subdivided(table(), 2)) < 0.01
+    assert difference(table(), (Rotation.random(rng=0).apply(vertices), faces)) < 0.005
+
+
+@pytest.mark.parametrize("soups", ["always", "never"])
+@pytest.mark.parametrize("seed", range(4))
+def test_any_heap_of_triangles_becomes_one_surface(seed, soups):
+    rng = np.random.default_rng(seed)
+    points = rng.integers(0, 4, (40, 3)) + 6 * rng.integers(0, 3, (40, 1))
+    faces = np.argsort(points[:, 0])[rng.integers(0, 37, (50, 1)) + rng.integers(0, 4, (50, 3))]
+    mesh = geojax.load((points, faces), soups=soups)
+    assert components(len(mesh.vertices), np.vstack([sides(mesh.faces), mesh.links])).max() == 0
+    assert mesh.vertex_areas.min() > 0
+    assert np.isfinite(descriptor(mesh)).all()
+
+
+def test_many_small_parts_are_not_specks():
+    assert find_specks(np.array([1, 1e-4, 0.1])).tolist() == [False, True, False]
+    assert not find_specks(np.array([1] + [1e-3] * 500)).any()
+
+
+def test_twins_ignore_winding_and_skip_branching_edges():
+    edges = Edges.of(np.array([[0, 1, 2], [0, 1, 3], [1, 2, 4], [2, 1, 5]]))
+    assert edges.twins.tolist() == [3, -1, -1, 0, *[-1] * 8]
+    assert edges.non_manifold_count == 1
+
+
+def test_a_dense_noisy_scan_with_outliers():
+    rng = np.random.default_rng(0)
+    points = trimesh.sample.sample_surface(trimesh.Trimesh(*BLOB), 200_000, seed=0)[0]
+    points = np.vstack([points + rng.normal(0, 0.003, points.shape), rng.uniform(-9, 9, (40, 3))])
+    assert difference(points, BLOB) < 0.03
+
+
+def test_a_flat_scan_on_a_grid():
+    points = np.stack([*np.meshgrid(np.arange(40.0), np.arange(30.0)), np.zeros((30, 40))], axis=-1)
+    assert difference(points.reshape(-1, 3), grid(points)) < 0.03

@@ -1,0 +1,25 @@
+"""On the benchmarks in the folder that GEOJAX_TEST_DATA names."""
+
+import numpy as np
+
+import geojax
+
+
+def test_deepgm_classifies_shrec11(real_data):
+    result = geojax.evaluate(real_data / "shrec11", "deepgm", train_fraction=0.7, repeats=3, seed=1)
+    assert result.accuracy > 0.965
+
+
+def test_deepgm_retrieves_shrec11_with_its_class_file(real_data):
+    labels = real_data / "labels" / "shrec11.cla"
+    result = geojax.evaluate(
+        real_data / "shrec11", "deepgm", labels=labels, task="retrieve", seed=1
+    )
+    assert result.conditions.test_shapes == 600
+    assert result.micro.nn > 0.95 and result.micro.ft > 0.71
+
+
+def test_raw_modelnet_files_all_get_descriptors(real_data):
+    found = geojax.describe(real_data / "modelnet10-sample", "gm")
+    assert found.descriptors.shape == (200, 400) and not found.failures
+    assert np.isfinite(found.descriptors).all()
