@@ -8,7 +8,7 @@ from typing import Any
 from geojax.data.collection import Data, Labels, gather, open_collection
 from geojax.data.extraction import Descriptions, extract
 from geojax.data.records import Collection
-from geojax.errors import UsageError
+from geojax.errors import DataError, UsageError
 from geojax.evaluation.experiment import plan
 from geojax.evaluation.protocol import Task
 from geojax.evaluation.results import Classification, Retrieval
@@ -103,6 +103,7 @@ def train(
         collection = collection.labelled()
         collection = collection if include_test else _training_part(collection)
     found = extract(collection, experiment.method.descriptor, jobs)
+    found.require_some()
     names = [str(collection.members[i].label) for i in found.indices] if uses_labels else None
     if out is None:
         model = fit_model(experiment.method, found.descriptors, names, run)
@@ -123,10 +124,15 @@ def _opened(model: Model | PathLike) -> Model:
 
 
 def _training_part(collection: Collection) -> Collection:
-    chosen = [i for i, member in enumerate(collection.members) if member.split == "train"]
-    if len(chosen) in (0, len(collection.members)):
+    """The shapes marked for training or, if none are, those not marked for anything else."""
+    splits = [member.split for member in collection.members]
+    wanted = "train" if "train" in splits else None
+    chosen = [index for index, split in enumerate(splits) if split == wanted]
+    if not chosen:
+        raise DataError("every shape is marked test or val: --include-test trains on them")
+    if len(chosen) == len(splits):
         return collection
     return collection.select(chosen).noting(
         f"trained on the {len(chosen):,} shapes of the training part; "
-        f"--include-test uses all {len(collection.members):,}"
+        f"--include-test uses all {len(splits):,}"
     )

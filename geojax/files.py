@@ -22,11 +22,11 @@ def cache_folder() -> Path:
     return Path(chosen).expanduser().absolute()
 
 
-def decode(content: bytes) -> str:
-    """Bytes as text, in whichever encoding they were saved."""
-    match = charset_normalizer.from_bytes(content).best()
+def decode(content: bytes, encodings: list[str] | None = None) -> str:
+    """Bytes as text, in whichever encoding they were saved, or in the likeliest of `encodings`."""
+    match = charset_normalizer.from_bytes(content, cp_isolation=encodings).best()
     if match is None:
-        raise ValueError("the content is not text")
+        raise ValueError("the content is not text in a known encoding: save it as UTF-8")
     return str(match)
 
 

@@ -34,11 +34,13 @@ def configure(settings: Settings, changes: Mapping[str, Any]) -> Settings:
         where = ".".join(map(str, error.errors()[0]["loc"])) + "."
         name = next(name for name in values if where.startswith(f"{name}."))
         wanted = ", or ".join(
-            problem["msg"].removeprefix("Input should ")
+            problem["msg"].partition(" should ")[2]
             for problem in error.errors()
             if f"{'.'.join(map(str, problem['loc']))}.".startswith(f"{name}.")
         )
-        raise UsageError(f"setting {name}={values[name]!r} is not valid: {wanted}") from None
+        raise UsageError(
+            f"setting {name}={values[name]!r} is not valid: it must {wanted}"
+        ) from None
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:

@@ -5,7 +5,7 @@ from typer import Option
 
 import geojax
 from geojax.cli import options
-from geojax.cli.output import check_output, finish, show_json
+from geojax.cli.output import finish, show_json
 
 
 def evaluate(
@@ -30,12 +30,12 @@ def evaluate(
     json: options.Json = False,
 ) -> None:
     """Score a method on a labelled collection."""
+    from geojax.cli import tables
     from geojax.cli.scores import show_scores
     from geojax.evaluation.results import Classification
-    from geojax.files import write_csv
 
     if out is not None:
-        check_output(out, (b'"true class",', b'"query","rank",'), overwrite)
+        tables.check_output(out, [tables.CONFUSION, tables.RANKINGS], overwrite)
     result = geojax.evaluate(
         data,
         method,
@@ -49,15 +49,13 @@ def evaluate(
         seed=seed,
         jobs=jobs,
     )
-    show_json(result.as_json()) if json else show_scores(result)
-    if out is not None and isinstance(result, Classification):
-        counts = zip(result.classes, result.confusion.tolist(), strict=True)
-        write_csv(out, ["true class", *result.classes], ([name, *row] for name, row in counts))
-    elif out is not None and not isinstance(result, Classification):
-        rows = (
-            (ranking.query, place + 1, path, ranking.distances[place])
-            for ranking in result.rankings
-            for place, path in enumerate(ranking.paths)
-        )
-        write_csv(out, ["query", "rank", "path", "distance"], rows)
+    if json:
+        show_json(result.as_json())
+    else:
+        show_scores(result)
+    if out is not None:
+        if isinstance(result, Classification):
+            tables.write_confusion(out, result)
+        else:
+            tables.write_rankings(out, result)
     finish(result.notes, result.failures)

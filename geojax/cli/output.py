@@ -4,12 +4,10 @@ import json
 import logging
 import sys
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import typer
 
-from geojax.errors import UsageError
 from geojax.progress import stderr
 
 
@@ -48,16 +46,3 @@ def finish(notes: Iterable[str], failures: Sequence[object]) -> None:
     for note in notes:
         tell(f"note: {note}")
     raise typer.Exit(1 if failures else 0)
-
-
-def check_output(path: Path, own_starts: Sequence[bytes], overwrite: bool) -> None:
-    """A command replaces its own earlier output, known by how it starts, and nothing else."""
-    if path.exists() and not path.is_file():
-        raise UsageError(f"{path}: is not a file")
-    if path.exists() and not overwrite:
-        with path.open("rb") as file:
-            start = file.read(128)
-        if start and not any(own in start for own in own_starts):
-            raise UsageError(
-                f"{path}: holds something else; choose another name, or pass --overwrite"
-            )

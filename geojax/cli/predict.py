@@ -5,9 +5,7 @@ from typer import Argument, Option
 
 import geojax
 from geojax.cli import options
-from geojax.cli.output import check_output, finish, show_json, show_table
-
-_COLUMNS = ("path", "label", "probability")
+from geojax.cli.output import finish, show_json, show_table
 
 
 def predict(
@@ -19,16 +17,17 @@ def predict(
     json: options.Json = False,
 ) -> None:
     """Name the class of each shape."""
+    from geojax.cli.tables import PREDICTIONS, check_output
     from geojax.files import write_csv
 
     if out is not None:
-        check_output(out, [b'"path","label","probability"'], overwrite)
+        check_output(out, [PREDICTIONS], overwrite)
     found = geojax.predict(model, shapes, jobs=jobs)
     rows = list(zip(found.paths, found.labels, found.probabilities.max(1).tolist(), strict=True))
     if json:
-        show_json([dict(zip(_COLUMNS, row, strict=True)) for row in rows])
+        show_json([dict(zip(PREDICTIONS, row, strict=True)) for row in rows])
     else:
         show_table((path, label, f"{100 * chance:5.1f} %") for path, label, chance in rows)
     if out is not None and rows:
-        write_csv(out, _COLUMNS, rows)
+        write_csv(out, PREDICTIONS, rows)
     finish(found.notes, found.failures)

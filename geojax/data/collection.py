@@ -2,10 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from geojax.data.class_file import parse_class_file
 from geojax.data.folders import list_shapes, members_by_folder, split_by_folder
@@ -20,6 +23,10 @@ Data = PathLike | Collection | Sequence[Shape]
 Labels = PathLike | Sequence[Any] | None
 
 _MAX_LABEL_BYTES = 2**28
+# A few accents are too little to tell apart all the encodings that there are.
+_SPREADSHEET_ENCODINGS = [
+    "ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949",
+]  # fmt: skip
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
@@ -33,14 +40,18 @@ def open_collection(data: Data, labels: Labels = None) -> Collection:
         if not (labels is None or is_path(labels)):
             raise DataError("the labels of a folder come from its class folders or a label file")
         return _from_folder(Path(data), None if labels is None else Path(labels))
-    if isinstance(labels, str | os.PathLike) or (labels is not None and len(labels) != len(data)):
-        raise DataError("a list of shapes needs a list of as many labels")
-    names = [None] * len(data) if labels is None else [str(label) for label in labels]
-    return Collection(tuple(map(Member, data, names)))
+    if labels is None:
+        return gather(data)
+    shapes = list(data)
+    if isinstance(labels, str | os.PathLike | Mapping) or len(labels) != len(shapes):
+        raise DataError("a list of shapes needs a list of as many labels, in the same order")
+    return Collection(tuple(map(Member, shapes, map(_label_text, labels))))
 
 
 def gather(shapes: Shape | Sequence[Shape]) -> Collection:
     """One shape or a list of them, with each folder replaced by the shapes under it."""
+    if isinstance(shapes, Collection):
+        return shapes
     members: list[Member] = []
     notes: list[str] = []
     failures: list[Failure] = []
@@ -57,10 +68,26 @@ def gather(shapes: Shape | Sequence[Shape]) -> Collection:
 
 
 def _is_many(shapes: Any) -> bool:
-    """A tuple of two arrays is `(vertices, faces)`; any other list or tuple holds shapes."""
-    if isinstance(shapes, tuple) and len(shapes) == 2:
-        return is_path(shapes[0]) or isinstance(shapes[0], tuple) or hasattr(shapes[0], "vertices")
-    return isinstance(shapes, list | tuple) or hasattr(shapes, "__next__")
+    """One shape may be a sequence too: an array of points, or vertices and faces."""
+    if is_path(shapes) or hasattr(shapes, "vertices") or not isinstance(shapes, Iterable):
+        return False
+    if isinstance(shapes, list | tuple) and len(shapes) == 2:
+        return not (shapes[1] is None or _rows_of(shapes[1], Integral))
+    return not _rows_of(shapes, Real)
+
+
+def _rows_of(table: Any, kind: type) -> bool:
+    try:
+        return isinstance(table[0][0], kind)
+    except (TypeError, LookupError):
+        return False
+
+
+def _label_text(label: Any) -> str | None:
+    """Labels are text. None and NaN, as tables mark a gap, are no label."""
+    if np.ndim(label):
+        raise DataError(f"a label must be one name or number, not {label!r}")
+    return None if label is None or str(label) == "<NA>" or label != label else str(label)
 
 
 def _from_folder(root: Path, label_file: Path | None) -> Collection:
@@ -76,7 +103,9 @@ def _from_folder(root: Path, label_file: Path | None) -> Collection:
             found = _from_label_file(root, listing.shapes, label_file)
         except (DataError, OSError, ValueError) as error:
             raise DataError(f"{label_file}: {one_line(error)}") from error
-    found = found.noting(*listing.notes, *_near_twins(found.classes))
+    groups = sorted({member.group for member in found.members if member.group})
+    twins = _near_twins(found.classes, "classes") + _near_twins(groups, "groups")
+    found = found.noting(*listing.notes, *twins)
     return replace(found, failures=listing.failures + found.failures)
 
 
@@ -85,13 +114,17 @@ def _from_label_file(root: Path, shapes: Sequence[Path], label_file: Path) -> Co
         raise DataError("is a workbook: save it as CSV")
     if label_file.stat().st_size > _MAX_LABEL_BYTES:
         raise DataError(f"is past the limit of {_MAX_LABEL_BYTES:,} bytes")
-    text, index = decode(label_file.read_bytes()), NameIndex(root, shapes)
+    content = label_file.read_bytes()
+    text, index = decode(content, _SPREADSHEET_ENCODINGS), NameIndex(root, shapes)
     is_class_file = label_file.suffix.lower() == ".cla"
     notes: tuple[str, ...]
     if is_class_file:
         (rows, parents), notes = parse_class_file(text), ()
     else:
         (rows, notes), parents = parse_label_table(text, lambda n: bool(index.find(n))), {}
+
+    if b"\0" not in content and text.encode() not in content:
+        notes += ("the label file is not UTF-8, so its encoding was guessed: check the classes",)
 
     matched, failures = _match([row for row in rows if row.label is not None], index)
     if not matched:
@@ -124,12 +157,12 @@ def _match(rows: list[Member], index: NameIndex) -> tuple[dict[Path, Member], li
     return {path: members.pop() for path, members in claims.items() if len(members) == 1}, failures
 
 
-def _near_twins(classes: Sequence[str]) -> list[str]:
+def _near_twins(distinct: Sequence[str], what: str) -> list[str]:
     spellings = defaultdict(list)
-    for name in classes:
+    for name in distinct:
         spellings[name.casefold()].append(repr(name))
     return [
-        f"{' and '.join(names)} are separate classes, though only their case differs"
+        f"{' and '.join(names)} are separate {what}, though only their case differs"
         for names in spellings.values()
         if len(names) > 1
     ]

@@ -13,7 +13,7 @@ from geojax.data.cache import Cache, Entry
 from geojax.data.records import Collection, Failure
 from geojax.data.workers import map_in_workers
 from geojax.descriptors.contract import Descriptor, Rows
-from geojax.errors import ShapeError, UsageError, one_line
+from geojax.errors import DataError, ShapeError, UsageError, one_line
 from geojax.files import cache_folder
 from geojax.mesh.loading import Shape, as_surface, from_memory, is_path
 from geojax.mesh.reading import parse, read_file
@@ -39,6 +39,10 @@ class Descriptions:
     repairs: tuple[Repairs, ...]
     notes: tuple[str, ...]
     failures: tuple[Failure, ...]
+
+    def require_some(self) -> None:
+        if not self.paths:
+            raise DataError(f"none of the {len(self.failures):,} shapes could be described")
 
 
 def extract(collection: Collection, descriptor: Descriptor, jobs: int | None) -> Descriptions:

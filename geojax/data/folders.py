@@ -52,7 +52,7 @@ def members_by_folder(root: Path, shapes: Sequence[Path]) -> list[Member]:
         for shape in shapes
     ]
     # Unpacking an archive often wraps the collection in one more folder.
-    while len({tuple(place[:1]) for place in places}) == 1 and max(map(len, places)) > 1:
+    while len({place[0] for place in places if place}) == 1 and max(map(len, places)) > 1:
         places = [place[1:] for place in places]
     return [
         Member(shape, place[0] if place else None, split_by_folder(root, shape))

@@ -6,12 +6,13 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from geojax.data.records import Member, split_named
+from geojax.data.records import Member, some_of, split_named
 from geojax.errors import DataError
 
 # Headings without case, spaces or punctuation, each list in order of preference.
+# `id` is last because a column of row numbers would find numbered files too.
 _NAME = (
-    "file", "filename", "path", "filepath", "mesh", "shape", "model", "id", "modelid", "name",
+    "file", "filename", "path", "filepath", "mesh", "shape", "modelid", "model", "name", "id",
 )  # fmt: skip
 _LABEL = ("label", "labels", "class", "classname", "category", "synsetid")
 _SPLIT = ("split", "set", "subset", "partition")
@@ -47,7 +48,9 @@ def parse_label_table(text: str, is_file: IsFile) -> tuple[list[Member], tuple[s
 def _rows(text: str, delimiter: str) -> list[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
-        rows = [(reader.line_num, [cell.strip(" \t\xa0\u200b\x1a") for cell in r]) for r in reader]
+        rows = [
+            (reader.line_num, [cell.strip(" \t\xa0\u200b\x1a\0") for cell in r]) for r in reader
+        ]
     except csv.Error:
         return []
     return [(line, cells) for line, cells in rows if any(cells)]
@@ -62,10 +65,13 @@ def _under_header(rows: list[Row], is_file: IsFile) -> _Layout | None:
         if headings.count(headings[labels[0]]) > 1:
             raise DataError(f"has two columns named {cells[labels[0]]!r}: remove or rename one")
         body = [row for row in rows[position + 1 :] if row[1] != cells]
-        # ShapeNet has both `id` and `modelId`; the files say which one names them.
-        name = max(names, key=lambda c: sum(is_file(_cell(row, c)) for _, row in body))
+        name = next((c for c in names if any(is_file(_cell(row, c)) for _, row in body)), names[0])
         split, group = (next(iter(_columns(headings, kind)), None) for kind in (_SPLIT, _GROUP))
-        return _Layout(body, len(cells), name, labels[0], split, group)
+        used = (name, labels[0], split, group)
+        others = [cell for column, cell in enumerate(cells) if cell and column not in used]
+        read = ", ".join(cells[column] for column in used if column is not None)
+        notes = (f"read the label file's columns {read}, and not {some_of(others)}",)
+        return _Layout(body, len(cells), *used, notes=notes if others else ())
     return None
 
 
@@ -79,6 +85,8 @@ def _two_columns(rows: list[Row], is_file: IsFile) -> _Layout | None:
     if max(found) == 0:
         return None
     name, label = used if found[0] >= found[1] else used[::-1]
+    if body[0][1][label].casefold() in _SPLIT:
+        return None
     if is_file(body[0][1][name]):
         return _Layout(body, used[1] + 1, name, label)
     note = f"took line {body[0][0]} of the label file for a header, since it names no file"
@@ -101,7 +109,9 @@ def _member(row: Row, layout: _Layout) -> Member:
         _cell(cells, column) for column in (layout.name, layout.label, layout.split, layout.group)
     )
     if re.search(r"[\r\n]", name + label):
-        raise DataError(f"the name or label that ends on line {line} has an unclosed quote")
+        raise DataError(
+            f"the name or label that ends on line {line} has a line break or an unclosed quote"
+        )
     if split and not split_named(split):
         raise DataError(f"line {line} has the split {split!r}: write train, test or val")
     return Member(name, label or None, split_named(split), group or None)

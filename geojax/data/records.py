@@ -1,11 +1,12 @@
 """What is known about a collection before any shape is read."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from geojax.errors import DataError
-from geojax.mesh.loading import Shape
+from geojax.mesh.loading import Shape, is_path
 
 _SPLIT_WORDS = {
     "train": "train", "training": "train", "test": "test", "testing": "test",
@@ -15,7 +16,7 @@ _SPLIT_WORDS = {
 
 def split_named(word: str) -> str | None:
     """`train`, `test` or `val` for any of their usual spellings."""
-    return _SPLIT_WORDS.get(word.casefold())
+    return _SPLIT_WORDS.get(re.sub(r"[ _-]?(set|data)$", "", word.casefold()))
 
 
 def some_of(names: Sequence[object], shown: int = 5) -> str:
@@ -71,12 +72,14 @@ class Collection:
             found = f"only the class {self.classes[0]!r}" if self.classes else "no labels"
             raise DataError(f"the collection has {found}: use class folders or a label file")
         kept = replace(self, members=tuple(m for m in self.members if m.label is not None))
-        unlabelled = [member.shape for member in self.members if member.label is None]
-        return (
-            kept.noting(f"left out what has no label: {some_of(unlabelled)}")
-            if unlabelled
-            else kept
-        )
+        unlabelled = [
+            member.shape if is_path(member.shape) else f"shape {index}"
+            for index, member in enumerate(self.members)
+            if member.label is None
+        ]
+        if not unlabelled:
+            return kept
+        return kept.noting(f"left out what has no label: {some_of(unlabelled)}")
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=self.notes + notes)

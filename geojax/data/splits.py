@@ -55,7 +55,9 @@ def random_split(members: Sequence[Member], fraction: float, rng: np.random.Gene
         raise DataError(f"class {some_of(small)} is too small to split: it has only one {unit}")
 
     pools = [pool for _, pool in sorted(strata.items()) if len(pool) > 1]
-    pools += filter(None, [[pool[0] for pool in strata.values() if len(pool) == 1]])
+    # A stratum of one group cannot be divided, so all such groups are drawn from together.
+    if lone := [pool[0] for pool in strata.values() if len(pool) == 1]:
+        pools.append(lone)
     for _ in range(_DRAWS):
         train = np.sort([index for pool in pools for index in _draw(pool, fraction, rng)])
         if len({members[index].label for index in train}) == len(spread):

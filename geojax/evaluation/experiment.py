@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,10 @@ def plan(
         except (OSError, ValueError, UsageError) as error:
             raise UsageError(f"{config}: {one_line(error)}") from error
     given = {name: value for name, value in protocol.items() if value is not None}
-    return Experiment(configure(stored.method, settings or {}), configure(stored.protocol, given))
+    merged = configure(stored.protocol, given)
+    if not merged.uses_labels and "train_fraction" not in given:
+        merged = replace(merged, train_fraction=None)  # the file's was meant for another task
+    return Experiment(configure(stored.method, settings or {}), merged)
 
 
 def _read(path: Path) -> Experiment:

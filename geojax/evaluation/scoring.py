@@ -36,6 +36,7 @@ def run_protocol(
     kind = protocol.split_kind(collection)
     protocol.splits(collection, kind, run)  # an impossible split should not wait for descriptors
     found = extract(collection, method.descriptor, jobs)
+    found.require_some()
     collection = collection.select(found.indices).labelled()
     splits = protocol.splits(collection, kind, run)
 
@@ -54,7 +55,17 @@ def run_protocol(
         labels_used=protocol.uses_labels,
         fitted_on_scored_shapes=not protocol.uses_labels,
     )
-    notes = found.notes + (_split_notes(found, splits) if protocol.uses_labels else ())
+    notes = found.notes + (
+        _split_notes(found, splits) if protocol.uses_labels else _twin_notes(found)
+    )
+    if (
+        kind == "random"
+        and not collection.has_own_split
+        and any(m.split for m in collection.members)
+    ):
+        notes += (
+            "split at random, since the collection does not have both a train and a test part",
+        )
     fits = _fit_each(method, shapes, splits, protocol.uses_labels, run)
     if protocol.task == "classify":
         return Classification(conditions, notes, found.failures, **_classify(shapes, fits))
@@ -116,3 +127,13 @@ def _split_notes(found: Descriptions, splits: Sequence[Split]) -> tuple[str, ...
     if shared := {pair for s in splits for pair in shared_content(found.paths, found.digests, s)}:
         notes.append(f"identical files lie on both sides of a split: {some_of(sorted(shared))}")
     return tuple(notes)
+
+
+def _twin_notes(found: Descriptions) -> tuple[str, ...]:
+    first: dict[str, str] = {}
+    pairs = (
+        (first.setdefault(d, path), path)
+        for d, path in zip(found.digests, found.paths, strict=True)
+    )
+    twins = [" = ".join(pair) for pair in pairs if pair[0] != pair[1]]
+    return (f"identical files find each other first: {some_of(twins)}",) if twins else ()

@@ -2,61 +2,107 @@
 
 import numpy as np
 import potpourri3d
-from jaxtyping import Int
+from jaxtyping import Bool, Float
 from scipy.spatial import KDTree
 
 from geojax.errors import ShapeError
 from geojax.mesh.records import Faces, Points
-from geojax.mesh.topology import unique_rows
+from geojax.mesh.topology import Edges, Labels, components, unique_rows
 
 _MIN_POINTS = 50
 _MAX_POINTS = 50_000
-_NEIGHBOURS = 8
-_OUTLIER_SPACING = 4  # times the spacing that nine points in ten stay under
+_NEIGHBOURS = 12  # the distance to the last of them is a point's spacing
+_REPEAT = 0.08  # of the spacing: closer points are one point, measured twice
 _JITTER = 0.02  # of the spacing
+_SPARSE = 4  # times the median spacing
+_PLANAR = 0.4  # thickness over width
+_LINEAR = 0.2  # width over length
+_MAX_RAGGED = 0.15  # the share of the triangles' sides that may be open
 
 
 def triangulate_cloud(points: Points) -> tuple[Points, Faces]:
-    """Triangulate around each point in its tangent plane, and keep what two corners agree on."""
+    """Triangulate around each point in its tangent plane, and keep what two corners agree on.
+
+    Scan lines and noise hide the tangent planes, so a cloud is thinned until it hangs together.
+    """
     points = points[np.isfinite(points).all(axis=1)]
-    points, counts = _thin(points[unique_rows(points)[0]])
+    points = points[unique_rows(points)[0]]
     if len(points) < _MIN_POINTS:
         raise ShapeError(
             f"has no faces and only {len(points)} distinct points; a cloud needs {_MIN_POINTS}"
         )
-    spacing = KDTree(points).query(points, [_NEIGHBOURS + 1])[0]
-    usual = np.quantile(spacing[:, 0], 0.9, method="inverted_cdf", weights=counts)
-    inliers = spacing[:, 0] <= _OUTLIER_SPACING * usual
-    points, spacing = points[inliers], spacing[inliers]
-    centred = points - points.mean(axis=0)
-    spreads = np.linalg.svd(centred, compute_uv=False)
+    spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
     if spreads[1] <= 1e-6 * spreads[0]:
         raise ShapeError("has no area: all its points lie on a line")
 
-    # On a grid both diagonals of a cell are equally good; this makes its corners pick the same.
-    centred += _JITTER * spacing * np.random.default_rng(0).standard_normal(points.shape)
-    local = potpourri3d.PointCloudLocalTriangulation(centred / usual, False)
-    proposed = np.sort(local.get_local_triangulation().reshape(-1, 3), axis=1).astype(np.int64)
-    proposed = proposed[proposed[:, 0] >= 0]
-    distinct, places = unique_rows(proposed)
-    agreed = proposed[distinct[np.bincount(places) >= 2]]
-    if not len(agreed):
-        raise ShapeError("has no faces, and its points do not lie on a surface")
-    return points, agreed
+    count = _MAX_POINTS
+    while len(kept := _clean(_thin(points, count))) >= _MIN_POINTS:
+        count = len(kept) // 2
+        if _is_in_lines(kept):
+            continue
+        faces = _agreed_faces(kept)
+        # A surface has two triangles a point, and a rim that grows with the root of their number.
+        ragged = np.sum(Edges.of(faces).is_open) - 6 * np.sqrt(len(kept))
+        if len(faces) > len(kept) and ragged < _MAX_RAGGED * faces.size:
+            return kept, faces
+    raise ShapeError("has no faces, and its points do not lie on a surface")
 
 
-def _thin(points: Points) -> tuple[Points, Int[np.ndarray, " _points"]]:
-    """Average a dense cloud over a grid, which also takes out the scanner's noise.
-
-    Also returns how many points each one stands for.
-    """
+def _thin(points: Points, count: int) -> Points:
+    """Average over the finest grid that leaves `count` points, which also takes out noise."""
     low, high = np.quantile(points, [0.01, 0.99], axis=0)
     cell = (np.linalg.norm(high - low) or np.ptp(points)) / 1000
-    thinned, counts = points, np.ones(len(points), np.int64)
-    while len(thinned) > _MAX_POINTS:
-        cells = unique_rows(np.floor((points - low) / cell))[1]
-        sums = np.column_stack([np.bincount(cells, axis) for axis in points.T])
-        counts = np.bincount(cells)
-        thinned = sums / counts[:, None]
-        cell *= max(1.1, np.sqrt(len(thinned) / _MAX_POINTS))
-    return thinned, counts
+    thinned = points
+    while len(thinned) > count:
+        thinned = _means(points, unique_rows(np.floor((points - low) / cell))[1])
+        cell *= max(1.1, np.sqrt(len(thinned) / count))
+    return thinned
+
+
+def _clean(points: Points) -> Points:
+    """Drop outliers, and merge points that were measured more than once."""
+    if len(points) <= _NEIGHBOURS:
+        return points
+    gaps, near = KDTree(points).query(points, _NEIGHBOURS + 1)
+    kept = _on_surface(points, gaps[:, -1], near)
+    own, column = np.nonzero((gaps < _REPEAT * gaps[:, -1:]) & kept[:, None] & kept[near])
+    spots = components(len(points), np.column_stack([own, near[own, column]]))
+    return _means(points[kept], np.unique(spots[kept], return_inverse=True)[1])
+
+
+def _on_surface(
+    points: Points, spacing: Float[np.ndarray, " points"], near: np.ndarray
+) -> Bool[np.ndarray, " points"]:
+    """A sparse point belongs only if its neighbours are as sparse, and lie in a plane with it."""
+    variances = _variances(points, near)
+    planar = variances[:, 0] < _PLANAR**2 * variances[:, 1]
+    even = np.median(spacing[near], axis=1) > spacing / 2
+    return (spacing < _SPARSE * np.median(spacing)) | (even & (planar[near].mean(axis=1) > 0.6))
+
+
+def _is_in_lines(points: Points) -> bool:
+    """Whether most points see only their own scan line around them."""
+    variances = _variances(points, KDTree(points).query(points, _NEIGHBOURS + 1)[1])
+    return bool(np.mean(variances[:, 1] < _LINEAR**2 * variances[:, 2]) > 0.3)
+
+
+def _variances(points: Points, near: np.ndarray) -> Float[np.ndarray, "points 3"]:
+    """The spread of each point's neighbours along their principal axes, the least first."""
+    local = points[near] - points[near].mean(axis=1, keepdims=True)
+    return np.linalg.eigvalsh(local.mT @ local)
+
+
+def _agreed_faces(points: Points) -> Faces:
+    spacing = KDTree(points).query(points, [_NEIGHBOURS + 1])[0]
+    # On a grid both diagonals of a cell are equally good; this makes its corners pick the same.
+    shaken = points + _JITTER * spacing * np.random.default_rng(0).standard_normal(points.shape)
+    local = potpourri3d.PointCloudLocalTriangulation((shaken - points[0]) / spacing.mean(), False)
+    proposed = np.sort(local.get_local_triangulation().reshape(-1, 3), axis=1).astype(np.int64)
+    proposed = proposed[(proposed[:, 0] >= 0) & np.diff(proposed).all(axis=1)]
+    distinct, places = unique_rows(proposed)
+    return proposed[distinct[np.bincount(places) >= 2]]
+
+
+def _means(points: Points, groups: Labels) -> Points:
+    sums = np.column_stack([np.bincount(groups, axis) for axis in points.T])
+    return sums / np.bincount(groups)[:, None]

@@ -6,7 +6,7 @@ from geojax.compiled import kernel
 from geojax.mesh.records import Faces, Points, pair_lengths
 from geojax.mesh.topology import sides
 
-_MAX_ADDED_VERTICES = 30_000
+_MAX_ADDED_VERTICES = 200_000
 _NARROW = 0.8  # the height, in longest edges, below which a face needs no vertex inside
 
 Point = tuple[float, float, float]

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from geojax.errors import ShapeError
-from geojax.mesh import joining, refinement, soups, welding
+from geojax.mesh import joining, overlaps, refinement, soups, welding
 from geojax.mesh.records import Faces, Mesh, Points, RawMesh, Repairs, face_areas, no_pairs
 from geojax.mesh.topology import Edges, components, drop_unused, pieces, unique_pairs
 
@@ -71,15 +71,20 @@ def _weld(vertices: Points, faces: Faces) -> tuple[Points, Faces, Edges, Counts]
     steps = [welding.weld_coincident(vertices, faces, _size(vertices, faces))]
     vertices, faces = steps[0].vertices, steps[0].faces
     edges = Edges.of(faces)
-    if edges.is_open.any():
-        steps.append(welding.close_cracks(vertices, faces, edges, GAP * _size(vertices, faces)))
-        vertices, faces = steps[1].vertices, steps[1].faces
+    # Hairline cracks first: once they are shut, nothing is open that a real gap could weld to.
+    for width in GAP * _size(vertices, faces) * np.array([0.04, 1]):
+        if step := welding.close_cracks(vertices, faces, edges, width):
+            steps.append(step)
+            vertices, faces, edges = step.vertices, step.faces, Edges.of(step.faces)
+    backs = overlaps.second_layers(vertices, faces, edges)
+    if backs.any():
+        faces = faces[~backs]
         edges = Edges.of(faces)
     counts = {
         "welded_vertices": steps[0].merged_vertices,
         "crack_vertices": sum(step.merged_vertices for step in steps[1:]),
         "zero_area_faces": sum(step.zero_area_faces for step in steps),
-        "repeated_faces": sum(step.repeated_faces for step in steps),
+        "repeated_faces": sum(step.repeated_faces for step in steps) + int(backs.sum()),
         "non_manifold_edges": edges.non_manifold_count,
         "open_edges": int(edges.is_open.sum()),
     }

@@ -36,17 +36,17 @@ def weld_coincident(vertices: Points, faces: Faces, size: float) -> Welded:
     solid, useful = _useful_faces(positions, spots[faces])
     kept = faces[useful]
     if len(positions) < len(vertices):
-        # Where the file closes the surface around each copy, it touches itself and is not torn.
-        edges = Edges.of(kept)
+        # Copies with a closed surface around each, and no edge in common, only touch.
+        apart, joined = Edges.of(kept), Edges.of(spots[kept])
         torn = np.zeros(len(positions), bool)
-        torn[spots[edges.ends[edges.is_open]]] = True
+        torn[joined.ends[apart.is_open | (joined.sharing > 2)]] = True
         copies = np.where(torn[spots], -1, np.arange(len(vertices)))
         firsts, renumbered = unique_rows(np.column_stack([spots, copies]))
         positions, spots = positions[spots[firsts]], renumbered
     return _result(vertices, faces, positions, spots[kept], solid)
 
 
-def close_cracks(vertices: Points, faces: Faces, edges: Edges, width: float) -> Welded:
+def close_cracks(vertices: Points, faces: Faces, edges: Edges, width: float) -> Welded | None:
     """Weld open vertices that are within `width`, and much closer than their neighbours."""
     open_edges = edges.ends[edges.is_open]
     reach = np.full(len(vertices), width)
@@ -54,6 +54,8 @@ def close_cracks(vertices: Points, faces: Faces, edges: Edges, width: float) -> 
     np.minimum.at(reach, open_edges.ravel(), np.repeat(limits, 2))
     rim = np.unique(open_edges)
     close = _near_pairs(vertices[rim], reach[rim])
+    if np.all(close[:, 0] == close[:, 1]):
+        return None
     spots = components(len(vertices), rim[close])
     positions = _middles(vertices, spots)
     solid, useful = _useful_faces(positions, spots[faces])

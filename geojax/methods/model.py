@@ -73,12 +73,12 @@ class Model:
         *,
         jobs: int | None = None,
     ) -> tuple[Ranking, ...]:
-        """The `k` shapes of the gallery that are nearest to each query."""
+        """The `k` shapes of the gallery that are nearest to each query that can be described."""
         if k < 1:
             raise UsageError(f"k must be 1 or more, not {k}")
         asked, known = self.describe(queries, jobs=jobs), self.describe(gallery, jobs=jobs)
-        if not known.paths:
-            raise DataError("no shape of the gallery could be described")
+        asked.require_some()
+        known.require_some()
         blocks = rank(asked.descriptors, known.descriptors, self.method.metric)
         return name_rankings((block.top(k) for block in blocks), asked.paths, known.paths)
 

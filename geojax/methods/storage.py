@@ -60,14 +60,16 @@ def load_model(folder: PathLike) -> Model:
     """Open a stored model, on any number of devices."""
     folder = Path(folder)
     if not (folder / MANIFEST).is_file():
-        cause = f"is not a finished model: it has no {MANIFEST}"
+        cause = f"has no {MANIFEST}: if training was interrupted, run it again"
         raise StorageError(f"{folder}: {cause if folder.exists() else 'no such model'}")
     try:
         return _read(folder, json.loads((folder / MANIFEST).read_bytes()))
     except GeojaxError as error:
         raise StorageError(f"{folder}: {error}") from error
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise StorageError(f"{folder}: the model is damaged ({one_line(error)})") from error
+        raise StorageError(
+            f"{folder}: the model is damaged ({one_line(error)}): train it with --overwrite"
+        ) from error
 
 
 def _read(folder: Path, manifest: dict[str, Any]) -> Model:

@@ -1,12 +1,14 @@
 """Conditioning for descriptors whose entries are positive and nearly collinear."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from geojax.descriptors.contract import Rows
 from geojax.methods.contract import Fitted
-from geojax.settings import Count, Share
+from geojax.settings import Share
 
 _SHAPES_PER_DIRECTION = 4
 _LEAST_SPREAD = 1e-9
@@ -23,7 +25,7 @@ class Whitening:
 
     floor: Share = 1e-5
     retrieval_floor: Share = 1.5e-4
-    components: Count = 64
+    components: Annotated[int, Field(ge=1, le=4096)] = 64
 
     def fit(self, descriptors: Rows, *, supervised: bool) -> Fitted:
         logs = np.log(descriptors)

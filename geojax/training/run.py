@@ -1,6 +1,7 @@
 """The circumstances of a run of training, which leave its settings alone."""
 
 from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,8 +20,9 @@ class Run:
     name: str = "training"
 
     def __post_init__(self) -> None:
-        if self.seed < 0:
-            raise UsageError(f"the seed must be 0 or more, not {self.seed}")
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise UsageError(f"the seed must be a whole number, 0 or more, not {self.seed}")
+        object.__setattr__(self, "seed", int(self.seed))  # JSON has no NumPy integers
 
     def stage(self, name: str) -> Self:
         """A part of this run, with its own randomness and checkpoints."""

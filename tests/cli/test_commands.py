@@ -100,7 +100,7 @@ def test_datasets_are_listed_with_their_credit(run):
     ("arguments", "status", "cause"),
     [
         (["describe", "gone.off", "--out=a.npz"], 1, "gone.off: no such file"),
-        (["describe", "data", "--out=a.txt"], 2, ".npz or .csv"),
+        (["describe", "data", "--out=a.txt"], 2, ".csv or .npz"),
         (["evaluate", "gone"], 1, "gone: no such folder"),
         (["evaluate", "data", "--labels=gone.csv"], 1, "gone.csv: no such file"),
         (["evaluate", "data/bird"], 1, "no labels"),

@@ -1,8 +1,11 @@
 import unicodedata
 
+import numpy as np
 import pytest
+from shapes import blob
 
 import geojax
+from geojax.data.collection import gather
 from geojax.errors import DataError
 
 
@@ -23,7 +26,8 @@ def labels_of(collection):
 
 
 @pytest.mark.parametrize(
-    "layout", ["{c}/{s}/{f}", "{s}/{c}/{f}", "unpacked/{c}/{s}/{f}", "{c}/{s}/deeper/{f}"]
+    "layout",
+    ["{c}/{s}/{f}", "{s}/{c}/{f}", "unpacked/{c}/{s}/{f}", "{c}/{s}/deeper/{f}", "{s}_set/{c}/{f}"],
 )
 def test_class_folders_with_a_split(tmp_path, layout):
     expected = [(c, s) for c in ("cat", "dog") for s in ("test", "train")]
@@ -48,6 +52,7 @@ TABLES = {
     "semicolons": TABLE.replace(",", ";"),
     "tabs in UTF-16": TABLE.replace(",", "\t").encode("utf-16"),
     "byte order mark": b"\xef\xbb\xbf" + TABLE.replace("\n", "\r\n").encode(),
+    "Excel in the West": TABLE.encode("cp1252"),
     "title": "Parts, by class; 2024\n\n" + TABLE,
     "separator line": "sep=;\n" + TABLE.replace(",", ";"),
     "empty rows": TABLE.replace("\n", "\n,\n\n"),
@@ -128,9 +133,40 @@ def test_a_class_file_keeps_its_order_and_hierarchy(tmp_path):
         ("a.csv", 'file,label\na,"x\nb,y\n', "unclosed quote"),
         ("a.csv", "file,label,split\na,x,tset\n", "line 2 has the split 'tset'"),
         ("a.csv", "file,label,Label\na,x,y\n", "two columns"),
+        ("a.csv", "file,split\na,train\n", "no header"),
         ("a.xlsx", "PK", "save it as CSV"),
     ],
 )
 def test_a_bad_label_file_names_its_cause(tmp_path, name, text, cause):
     with pytest.raises(DataError, match=f"{name}: .*{cause}"):
         labelled(touch(tmp_path, "a.off"), text, name)
+
+
+def test_row_numbers_never_stand_in_for_a_mistyped_name(tmp_path):
+    touch(tmp_path, "scan1.off", "scan2.off", "scan3.off")
+    collection = labelled(tmp_path, "id,file,label\n1,scan3.off,a\n2,scan1.off,b\n3,scna2.off,c\n")
+    assert labels_of(collection) == {"scan3.off": "a", "scan1.off": "b"}
+    assert [failure.path for failure in collection.failures] == ["scna2.off"]
+    assert "columns file, label, and not id" in collection.notes[0]
+
+
+def test_labels_in_memory():
+    members = geojax.open_collection(list("abcd"), [np.int64(7), None, np.nan, "nan"]).members
+    assert [member.label for member in members] == ["7", None, None, "nan"]
+    for labels in ({"a": 1, "b": 2}, np.eye(2), [1]):
+        with pytest.raises(DataError, match="label"):
+            geojax.open_collection(["a", "b"], labels)
+
+
+def test_one_shape_is_told_from_many():
+    vertices, faces = blob(1)
+    for one in ("a", (vertices, faces), [vertices, faces.tolist()], vertices, vertices.tolist()):
+        assert len(gather(one).members) == 1
+    for two in (
+        ["a", "b"],
+        np.array(["a", "b"]),
+        iter("ab"),
+        [vertices] * 2,
+        [(vertices, faces)] * 2,
+    ):
+        assert len(gather(two).members) == 2

@@ -41,6 +41,13 @@ def test_labels_are_learned_from_the_training_part_alone(with_own_split, fits, t
     assert (result.conditions.split, result.conditions.test_shapes) == ("own", 12)
 
 
+def test_test_shapes_stay_unseen_when_no_shape_is_marked_for_training(with_own_split, fits):
+    for path in list(with_own_split.glob("*/train/*")):
+        path.rename(path.parents[1] / path.name)
+    geojax.train(with_own_split, "gm", seed=np.int64(1), out=with_own_split / "model")
+    assert len(fits[0][0]) == 24
+
+
 def test_plain_retrieval_sees_every_shape_and_no_label(with_own_split, fits):
     result = geojax.evaluate(with_own_split, "gm", task="retrieve")
     ((shown, targets),) = fits
@@ -66,6 +73,7 @@ def test_identical_files_across_the_split_are_reported(with_own_split):
     shutil.copy(with_own_split / "bird/train/bird-02.off", with_own_split / "bird/test/copy.off")
     notes = geojax.evaluate(with_own_split, "gm").notes
     assert any("both sides" in note and "copy.off" in note and "bird-02" in note for note in notes)
+    assert "copy.off" in geojax.evaluate(with_own_split, "gm", task="retrieve").notes[-1]
 
 
 @pytest.mark.parametrize("config", sorted((Path(__file__).parents[2] / "configs").glob("*.toml")))

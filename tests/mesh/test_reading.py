@@ -87,6 +87,7 @@ SAME = {
     "relative.obj": "".join(f"g\n{rows(corners, 'v ')}f -3 -2 -1\n" for corners in MESH.triangles),
     "binary.stl": STL,
     "padded.stl": STL + bytes(512),
+    "uncounted.stl": STL[:80] + bytes(4) + STL[84:],
     "named-solid.stl": b"solid x".ljust(80) + STL[80:],
     "text.stl": TEXT_STL,
     "shouting.stl": TEXT_STL.upper().replace("SOLID", "SOLID solid vertex part"),
@@ -149,6 +150,8 @@ CLOUDS = {
     "spaced-commas.xyz": rows(VERTICES).replace(" ", ", "),
     "german.xyz": "X;Y;Z\n" + rows(VERTICES).replace(" ", ";").replace(".", ","),
     "counted.xyz": f"{len(VERTICES)}\n" + rows(np.hstack([VERTICES, VERTICES])),
+    "named.xyz": "time x y z\n" + rows(VERTICES, "7 "),
+    "pandas.xyz": ",x,y,z\n" + rows(np.c_[range(42), VERTICES]).replace(" ", ","),
     "cloud.ply": trimesh.PointCloud(VERTICES).export(file_type="ply"),
 }
 
@@ -171,7 +174,12 @@ REFUSED = {
     "billions.stl": (STL[:80] + b"\xff" * 4 + STL[84:], "past the limit"),
     "billions.ply": (TEXT_PLY.replace("face 80", "face 4000000000"), "past the limit"),
     "more.off": (OFF.replace("42 80", "42 40"), "more than the 40 faces"),
-    "more.stl": (STL[:80] + bytes(4) + STL[84:], "more than the 0 faces"),
+    "more.stl": (STL[:80] + b"\7\0\0\0" + STL[84:], "more than the 7 faces"),
+    "unfinished.stl": (STL[:2000].ljust(len(STL), b"\0"), "zero bytes"),
+    "unfinished.ply": (PLY[:-390].ljust(len(PLY), b"\0"), "zero bytes"),
+    "unfinished.obj": (OBJ[:-200].ljust(len(OBJ), "\0"), "zero bytes"),
+    "second-object.obj": (OBJ + "o next\nv 1 2 3.1", "ends early"),
+    "short.xyz": ("//X Y Z\n99\n" + rows(VERTICES), "ends early"),
     "more.ply": (TEXT_PLY.replace("face 80", "face 40"), "more than its header"),
     "index.off": (off_text(VERTICES, [[0, 1, 99]]), "index 99, out of range"),
     "negative.off": (off_text(VERTICES, [[0, 1, -1]]), "out of range"),
@@ -202,7 +210,9 @@ def test_refusals_name_the_file_and_the_cause(tmp_path, name):
 
 
 @pytest.mark.parametrize("share", [0.02, 0.3, 0.6, 0.95])
-@pytest.mark.parametrize("name", [name for name in SAME if not name.endswith(".obj")])
+@pytest.mark.parametrize(
+    "name", [name for name in SAME if not name.endswith((".obj", "uncounted.stl"))]
+)
 def test_a_file_that_ends_early_is_refused(tmp_path, name, share):
     content = SAME[name] if name != "padded.stl" else STL
     with pytest.raises(ShapeError):
@@ -226,6 +236,15 @@ def test_damage_never_gives_another_kind_of_error(tmp_path, name):
         found = geojax.describe(tmp_path / name, "gm")
         assert np.isfinite(found.descriptors).all()
         assert not any("could not be described" in failure.cause for failure in found.failures)
+
+
+@pytest.mark.parametrize("kind", ["off", "obj", "ply"])
+def test_a_last_index_that_lost_a_digit_is_refused(tmp_path, kind):
+    options = {"encoding": "ascii"} if kind == "ply" else {}
+    text = trimesh.Trimesh(*blob(3), process=False).export(file_type=kind, **options).rstrip()
+    assert len(read(tmp_path, f"a.{kind}", text).faces) == 1280
+    with pytest.raises(ShapeError, match="last index"):
+        read(tmp_path, f"a.{kind}", text[:-1])
 
 
 def test_limits(tmp_path, monkeypatch):

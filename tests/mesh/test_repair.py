@@ -37,9 +37,9 @@ def half_refined(vertices, faces):
     return together(subdivided((vertices, faces[upper])), (vertices, faces[~upper]))
 
 
-def cracked(vertices, faces):
+def cracked(vertices, faces, width=5e-4):
     vertices, faces = unwelded(vertices, faces)
-    return vertices + np.random.default_rng(0).normal(0, 5e-4, vertices.shape), faces
+    return vertices + np.random.default_rng(0).normal(0, width, vertices.shape), faces
 
 
 def farthest(shape):
@@ -94,6 +94,7 @@ def test_the_back_of_a_polygon_is_not_counted_twice():
         lambda *shape: shape,
         unwelded,
         with_fin,
+        lambda *shape: cracked(*shape, width=1e-5),
         lambda vertices, faces: (vertices, np.delete(faces, 1200, axis=0)),
         lambda *shape: together(shape, (0.3 * VERTICES + [-1.5, 0, 0], FACES)),
     ],
@@ -211,3 +212,44 @@ def test_a_dense_noisy_scan_with_outliers():
 def test_a_flat_scan_on_a_grid():
     points = np.stack([*np.meshgrid(np.arange(40.0), np.arange(30.0)), np.zeros((30, 40))], axis=-1)
     assert difference(points.reshape(-1, 3), grid(points)) < 0.03
+
+
+@pytest.mark.parametrize("shape", [box((1, 2, 3)), grid(np.mgrid[:2, :2, :1].T[0] - [0.5, 0.5, 0])])
+def test_backs_cut_along_the_other_diagonal_are_not_counted_twice(shape):
+    both = together(shape, (shape[0] * [-1, 1, 1], shape[1]))
+    assert geojax.load(both).area == pytest.approx(geojax.load(shape).area)
+
+
+def test_a_tetrahedron_is_not_two_sided():
+    faces = [[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]]
+    assert geojax.load((np.eye(4)[:, :3], faces)).area == pytest.approx(1.5 + np.sqrt(0.75))
+
+
+def test_finely_tessellated_rods_are_the_same_as_coarse_ones():
+    def rack(sections):
+        rod = trimesh.creation.cylinder(0.1, 2, sections=sections)
+        places = [np.array([x, y, 1]) for x in (-1, 0, 1) for y in (-0.5, 0.5)]
+        return together(box((3, 2, 0.1)), *((rod.vertices + at, rod.faces) for at in places))
+
+    assert difference(rack(24), rack(256)) < 0.015
+
+
+@pytest.mark.parametrize("kind", ["scan lines", "repeated frames", "uneven"])
+def test_clouds_as_scanners_make_them(kind):
+    rng = np.random.default_rng(0)
+    points = trimesh.sample.sample_surface(trimesh.Trimesh(*BLOB), 40_000, seed=0)[0]
+    truth = BLOB
+    if kind == "scan lines":
+        angles, heights = np.meshgrid(np.arange(600) / 600 * 2 * np.pi, np.linspace(0, 5, 40))
+        rings = np.stack([np.cos(angles), np.sin(angles), heights], axis=-1)
+        points, truth = rings.reshape(-1, 3), grid(rings[:, ::10], wrap=True)
+    elif kind == "repeated frames":
+        points = np.repeat(points[:4000], 4, axis=0) + rng.normal(0, 1e-4, (16_000, 3))
+    else:
+        points = points[(points[:, 0] > 0) | (rng.random(len(points)) < 1 / 30)]
+    assert difference(points, truth) < 0.03
+
+
+def test_points_that_fill_a_volume_are_refused():
+    with pytest.raises(geojax.GeojaxError, match="do not lie on a surface"):
+        geojax.load(np.random.default_rng(0).random((3000, 3)))

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from geojax.errors import ShapeError
-from geojax.mesh.formats.text import content_lines, read_columns
+from geojax.mesh.formats.text import check_last_face, content_lines, read_columns
 from geojax.mesh.limits import check_counts
 from geojax.mesh.polygons import make_raw_mesh
 from geojax.mesh.records import RawMesh
@@ -45,8 +45,11 @@ def parse_obj(content: bytes) -> RawMesh:
         behind = np.array(vertices_so_far[corners])[:, None]
         groups.append(np.where(indices < 0, indices + behind, indices - 1))
     raw = make_raw_mesh(read_columns(vertex_lines, range(1, 4), "vertex"), groups)
-    if content[-1:].strip(b"\r\n\0") and _lacks_faces(raw):
-        raise ShapeError("ends early: the last line is unfinished and many vertices have no face")
+    check_last_face(content, raw, first_index=1)
+    if content[-1:].strip(b"\r\n\0") and (lines[-1].startswith("v") or _lacks_faces(raw)):
+        raise ShapeError(
+            "ends early, with vertices that no face uses; if it is whole, add a line ending"
+        )
     return raw
 
 

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from geojax.errors import ShapeError
-from geojax.mesh.formats.text import content_lines, read_columns
+from geojax.mesh.formats.text import check_last_face, content_lines, read_columns
 from geojax.mesh.limits import check_counts
 from geojax.mesh.polygons import make_raw_mesh
 from geojax.mesh.records import RawMesh
@@ -42,4 +42,6 @@ def parse_off(content: bytes) -> RawMesh:
         if not 0 < size < len(group[0]):
             raise ShapeError(f"the face line {group[0][:60]!r} does not have {size} corners")
         groups.append(read_columns(group, range(1, size + 1), "face", int))
-    return make_raw_mesh(vertices, groups)
+    raw = make_raw_mesh(vertices, groups)
+    check_last_face(content, raw)
+    return raw

@@ -9,6 +9,7 @@ from jaxtyping import Int, UInt8
 from geojax.compiled import kernel
 from geojax.errors import ShapeError
 from geojax.files import decode
+from geojax.mesh.formats.text import check_last_face
 from geojax.mesh.limits import check_counts
 from geojax.mesh.polygons import make_raw_mesh
 from geojax.mesh.records import RawMesh
@@ -66,7 +67,12 @@ def parse_ply(content: bytes) -> RawMesh:
         raise ShapeError("has no vertices with x, y and z")
     if declared.get("face") and not groups:
         raise ShapeError("has faces without vertex_indices")
-    return make_raw_mesh(np.column_stack([coordinates[axis] for axis in "xyz"]), groups)
+    if any(group.shape[1] == 0 for group in groups):
+        raise ShapeError("has faces without corners: it ends early, in zero bytes")
+    raw = make_raw_mesh(np.column_stack([coordinates[axis] for axis in "xyz"]), groups)
+    if is_text:
+        check_last_face(content, raw)
+    return raw
 
 
 def _parse_header(header: str) -> tuple[bool, list[_Element]]:

@@ -84,7 +84,9 @@ def _gltf_tree(content: bytes) -> dict[str, Any]:
 
 def _check_readable(tree: dict[str, Any]) -> None:
     """Refuse what trimesh would silently leave out or fill with zeros."""
-    for extension in tree.get("extensionsRequired", []):
+    # Compression that is merely used has a plain fallback; instances have none.
+    instancing = [name for name in tree.get("extensionsUsed", []) if "instancing" in name]
+    for extension in tree.get("extensionsRequired", []) + instancing:
         if "draco" in extension or "meshopt" in extension or "instancing" in extension:
             raise ShapeError(f"needs the glTF extension {extension}; export it without that")
     accessors = tree.get("accessors", [])

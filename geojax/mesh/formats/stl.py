@@ -28,15 +28,19 @@ def parse_stl(content: bytes) -> RawMesh:
 def _parse_binary(content: bytes) -> RawMesh:
     if len(content) < _HEADER_BYTES:
         raise ShapeError("ends early, in its header")
-    declared = int.from_bytes(content[80:_HEADER_BYTES], "little")
+    present, spare = divmod(len(content) - _HEADER_BYTES, _FACE_BYTES)
+    # A program that streams its faces may never come back to fill in the count.
+    declared = int.from_bytes(content[80:_HEADER_BYTES], "little") or (0 if spare else present)
     check_counts(faces=declared)
-    present = (len(content) - _HEADER_BYTES) // _FACE_BYTES
     if present < declared:
         raise ShapeError(f"ends early: {declared:,} faces are declared, but {present:,} follow")
     size = _HEADER_BYTES + declared * _FACE_BYTES
     if present > declared and len(set(content[size:])) > 2:  # more than padding
         raise ShapeError(f"holds more than the {declared:,} faces that it declares")
-    loaded = stl.load_stl_binary(io.BytesIO(content[:size]))
+    if not any(content[size - 2 * _FACE_BYTES : size]):
+        raise ShapeError("ends early, in zero bytes, as an unfinished download does")
+    counted = content[:80] + declared.to_bytes(4, "little") + content[_HEADER_BYTES:size]
+    loaded = stl.load_stl_binary(io.BytesIO(counted))
     return make_raw_mesh(loaded.get("vertices", []), [loaded.get("faces", [])])
 
 

@@ -8,12 +8,18 @@ from jaxtyping import Real
 
 from geojax.errors import ShapeError
 from geojax.files import decode
+from geojax.mesh.records import RawMesh, pair_lengths
+from geojax.mesh.topology import sides
+
+_MAX_PADDING = 16
+_STRETCHED = 3
 
 
 def content_lines(content: bytes) -> list[str]:
     """The lines that hold something, without comments and indentation."""
-    # NUL pads some files, and Ctrl-Z ends DOS ones.
-    text = re.sub(r"#[^\r\n]*", "", decode(content)).rstrip("\0\x1a")
+    if content.endswith(bytes(_MAX_PADDING)):
+        raise ShapeError("ends early, in zero bytes, as an unfinished download does")
+    text = re.sub(r"#[^\r\n]*", "", decode(content)).rstrip("\0\x1a")  # Ctrl-Z ends DOS files
     return list(filter(None, map(str.strip, text.splitlines())))
 
 
@@ -40,3 +46,17 @@ def has_numbers(line: str, columns: range, kind: type = float) -> bool:
         return len([kind(word) for word in words]) == len(columns)
     except ValueError:
         return False
+
+
+def check_last_face(content: bytes, raw: RawMesh, first_index: int = 0) -> None:
+    """An index that lost its last digits is still a number, but its face reaches far away."""
+    ending = re.search(rb"(\d+)(?:/\S*)?[ \t]+(\d+)\Z", content[-80:])
+    if ending is None:
+        return
+    before, last = (int(index) - first_index for index in ending.groups())
+    around = sides(raw.faces[(raw.faces == before).any(axis=1)])
+    around = around[(around == before).any(axis=1)]
+    suspect, lengths = (around == last).any(axis=1), pair_lengths(raw.vertices, around)
+    is_open = suspect.sum() == 1 and len(around) > 2
+    if is_open and lengths[suspect][0] > _STRETCHED * np.median(lengths[~suspect]):
+        raise ShapeError("ends early, in its last index; if it is whole, add a line ending")

@@ -1,0 +1,58 @@
+"""The files that commands write. Each replaces its own earlier output, and nothing else."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from geojax.errors import UsageError
+from geojax.files import replacing, write_csv
+
+if TYPE_CHECKING:
+    from geojax.data.extraction import Descriptions
+    from geojax.evaluation.results import Classification, Retrieval
+
+# How each header starts, which is also how an earlier output is known.
+DESCRIPTORS = ("path", "d0")
+CONFUSION = ("true class",)
+RANKINGS = ("query", "rank", "path", "distance")
+PREDICTIONS = ("path", "label", "probability")
+
+
+def check_output(path: Path, headers: list[tuple[str, ...]], overwrite: bool) -> None:
+    own = {".csv": [",".join(f'"{cell}"' for cell in header).encode() for header in headers]}
+    if DESCRIPTORS in headers:
+        own[".npz"] = [b"paths.npy"]
+    if path.suffix.lower() not in own:
+        raise UsageError(f"{path}: the output must end in {' or '.join(own)}")
+    if path.exists() and not path.is_file():
+        raise UsageError(f"{path}: is not a file")
+    if path.exists() and not overwrite:
+        with path.open("rb") as file:
+            start = file.read(64)
+        if start and not any(mark in start for mark in own[path.suffix.lower()]):
+            raise UsageError(f"{path}: holds something else; choose another, or pass --overwrite")
+
+
+def write_descriptors(path: Path, found: "Descriptions") -> None:
+    if path.suffix.lower() == ".csv":
+        header = [*DESCRIPTORS, *(f"d{column}" for column in range(1, found.descriptors.shape[1]))]
+        rows = zip(found.paths, found.descriptors, strict=True)
+        write_csv(path, header, ([name, *row.tolist()] for name, row in rows))
+    else:
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, paths=np.array(found.paths), descriptors=found.descriptors)
+
+
+def write_confusion(path: Path, result: "Classification") -> None:
+    counts = zip(result.classes, result.confusion.tolist(), strict=True)
+    write_csv(path, [*CONFUSION, *result.classes], ([name, *row] for name, row in counts))
+
+
+def write_rankings(path: Path, result: "Retrieval") -> None:
+    rows = (
+        (ranking.query, place + 1, neighbour, ranking.distances[place])
+        for ranking in result.rankings
+        for place, neighbour in enumerate(ranking.paths)
+    )
+    write_csv(path, RANKINGS, rows)
