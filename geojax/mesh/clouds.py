@@ -15,7 +15,7 @@ _NEIGHBOURS = 12  # the distance to the last of them is a point's spacing
 _REPEAT = 0.08  # of the spacing: closer points are one point, measured twice
 _JITTER = 0.02  # of the spacing
 _SPARSE = 4  # times the median spacing
-_PLANAR = 0.4  # thickness over width
+_PLANAR = 0.25  # thickness over width
 _LINEAR = 0.2  # width over length
 _MAX_RAGGED = 0.15  # the share of the triangles' sides that may be open
 
@@ -77,7 +77,8 @@ def _on_surface(
     variances = _variances(points, near)
     planar = variances[:, 0] < _PLANAR**2 * variances[:, 1]
     even = np.median(spacing[near], axis=1) > spacing / 2
-    return (spacing < _SPARSE * np.median(spacing)) | (even & (planar[near].mean(axis=1) > 0.6))
+    on_sheet = even & ((even & planar)[near].mean(axis=1) > 0.5)
+    return (spacing < _SPARSE * np.median(spacing)) | on_sheet
 
 
 def _is_in_lines(points: Points) -> bool:
