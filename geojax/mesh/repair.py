@@ -1,11 +1,11 @@
 """A `RawMesh` → one connected `Mesh`. Tolerances are shares of its size, the root of its area."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
-from geojax.errors import ShapeError
+from geojax.errors import ShapeError, UsageError
 from geojax.mesh import joining, overlaps, refinement, soups, welding
 from geojax.mesh.records import Faces, Mesh, Points, RawMesh, Repairs, face_areas, no_pairs
 from geojax.mesh.topology import Edges, components, drop_unused, pieces, unique_pairs
@@ -24,6 +24,10 @@ class Mending:
 
     refine: bool = True
     soups: SoupRule = "auto"
+
+    def __post_init__(self) -> None:
+        if self.soups not in get_args(SoupRule):
+            raise UsageError(f"soups must be auto, always or never, not {self.soups!r}")
 
 
 USUAL_MENDING = Mending()

@@ -175,6 +175,8 @@ def test_a_soup_is_described_whatever_its_triangles_and_pose():
     vertices, faces = table()
     assert "soup_links" in geojax.inspect(table()).repairs.made()
     assert "soup_links" not in geojax.inspect(table(), soups="never").repairs.made()
+    with pytest.raises(geojax.GeojaxError, match="auto, always or never"):
+        geojax.load(table(), soups="no")
     assert difference(table(), subdivided(table(), 2)) < 0.01
     assert difference(table(), (Rotation.random(rng=0).apply(vertices), faces)) < 0.005
 
