@@ -10,7 +10,7 @@ from geojax.settings import configure
 
 DEFAULT_METHOD = "deepgm"
 
-# Imported on demand, so that a method without a network does not wait for Flax.
+# Imported on demand, so that no method waits for the libraries of another.
 METHODS = {
     "deepgm": "geojax.methods.deepgm:DeepGM",
     "gm": "geojax.methods.gm:GM",

@@ -154,6 +154,11 @@ def test_a_moved_model_predicts_the_same_in_a_new_process(creatures, tmp_path):
     ]
 
 
+def test_describing_does_not_import_jax():
+    code = "import sys, geojax; geojax.describe([]); print('jax' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, geojax.cli; print({'numpy', 'jax', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
