@@ -127,7 +127,7 @@ def test_errors_are_one_line_that_names_the_cause(
 def test_a_killed_run_ends_with_the_model_of_an_unbroken_one(run, creatures, tmp_path):
     arguments = ["train", str(creatures), *SMALL, "--out"]
     with subprocess.Popen([*GEOJAX, *arguments, "killed"]) as process:
-        while not (tmp_path / "killed/checkpoints/autoencoder-2/100").exists():
+        while not (tmp_path / "killed/checkpoints/autoencoder-2").exists():
             assert process.poll() is None
             time.sleep(0.005)
         process.kill()
