@@ -1,6 +1,7 @@
 """Reading text, and writing files that are either whole or absent."""
 
 import csv
+import hashlib
 import os
 import shutil
 import uuid
@@ -28,6 +29,11 @@ def decode(content: bytes, encodings: list[str] | None = None) -> str:
     if match is None:
         raise ValueError("the content is not text in a known encoding: save it as UTF-8")
     return str(match)
+
+
+def digest_of(parts: Iterable[bytes]) -> str:
+    """Each part is hashed apart, so that moving bytes from one to the next changes the result."""
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Describing many shapes: from the cache where possible, on all cores, past any bad file."""
 
-import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from geojax.data.records import Collection, Failure
 from geojax.data.workers import map_in_workers
 from geojax.descriptors.contract import Descriptor, Rows
 from geojax.errors import DataError, ShapeError, UsageError, one_line
-from geojax.files import cache_folder
+from geojax.files import cache_folder, digest_of
 from geojax.mesh.loading import Shape, as_surface, from_memory, is_path
 from geojax.mesh.reading import parse, read_file
 from geojax.mesh.records import Mesh, RawMesh, Repairs, summarise_repairs
@@ -59,7 +58,7 @@ def extract(collection: Collection, descriptor: Descriptor, jobs: int | None) ->
             outcomes[index] = outcome
             advance(1)
 
-    names = [str(shape) if is_path(shape) else f"shape {i}" for i, shape in enumerate(shapes)]
+    names = collection.names
     ordered = sorted(outcomes.items())
     done = {index: entry for index, entry in ordered if isinstance(entry, Entry)}
     repairs = tuple(entry.repairs for entry in done.values())
@@ -125,5 +124,4 @@ def _describe(cache: Cache, source: Source) -> Entry | str:
 
 def _digest(held: RawMesh | Mesh) -> str:
     arrays = [held.vertices, held.faces, *([held.links] if isinstance(held, Mesh) else [])]
-    parts = (hashlib.sha256(array.tobytes()).digest() for array in arrays)
-    return hashlib.sha256(b"".join(parts)).hexdigest()
+    return digest_of(array.tobytes() for array in arrays)

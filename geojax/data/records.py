@@ -56,6 +56,14 @@ class Collection:
     failures: tuple[Failure, ...] = ()
 
     @property
+    def names(self) -> list[str]:
+        """Each member's path or, for a shape in memory, its place."""
+        return [
+            str(member.shape) if is_path(member.shape) else f"shape {index}"
+            for index, member in enumerate(self.members)
+        ]
+
+    @property
     def classes(self) -> tuple[str, ...]:
         return tuple(sorted({m.label for m in self.members if m.label is not None}))
 
@@ -72,11 +80,8 @@ class Collection:
             found = f"only the class {self.classes[0]!r}" if self.classes else "no labels"
             raise DataError(f"the collection has {found}: use class folders or a label file")
         kept = replace(self, members=tuple(m for m in self.members if m.label is not None))
-        unlabelled = [
-            member.shape if is_path(member.shape) else f"shape {index}"
-            for index, member in enumerate(self.members)
-            if member.label is None
-        ]
+        named = zip(self.names, self.members, strict=True)
+        unlabelled = [name for name, member in named if member.label is None]
         if not unlabelled:
             return kept
         return kept.noting(f"left out what has no label: {some_of(unlabelled)}")

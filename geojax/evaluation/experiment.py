@@ -31,8 +31,9 @@ def plan(
     """Arguments that are not None win over the file, and the file over the defaults."""
     if method is not None and config is not None:
         raise UsageError("give a method or a configuration file, not both")
-    stored = Experiment(make_method(method or DEFAULT_METHOD), Protocol())
-    if config is not None:
+    if config is None:
+        stored = Experiment(make_method(method or DEFAULT_METHOD), Protocol())
+    else:
         try:
             stored = _read(Path(config))
         except (OSError, ValueError, UsageError) as error:

@@ -56,16 +56,8 @@ def run_protocol(
         fitted_on_scored_shapes=not protocol.uses_labels,
     )
     notes = found.notes + (
-        _split_notes(found, splits) if protocol.uses_labels else _twin_notes(found)
+        _split_notes(collection, found, splits) if protocol.uses_labels else _twin_notes(found)
     )
-    if (
-        kind == "random"
-        and not collection.has_own_split
-        and any(m.split for m in collection.members)
-    ):
-        notes += (
-            "split at random, since the collection does not have both a train and a test part",
-        )
     fits = _fit_each(method, shapes, splits, protocol.uses_labels, run)
     if protocol.task == "classify":
         return Classification(conditions, notes, found.failures, **_classify(shapes, fits))
@@ -120,12 +112,18 @@ def _keeping_tops(blocks: Iterable[Ranked], tops: list[Ranked]) -> Iterator[Rank
         yield block
 
 
-def _split_notes(found: Descriptions, splits: Sequence[Split]) -> tuple[str, ...]:
+def _split_notes(
+    collection: Collection, found: Descriptions, splits: Sequence[Split]
+) -> tuple[str, ...]:
     notes = []
     if unused := len(found.paths) - len(splits[0].train) - len(splits[0].test):
         notes.append(f"left out {unused:,} shapes that are in neither the train nor the test part")
     if shared := {pair for s in splits for pair in shared_content(found.paths, found.digests, s)}:
         notes.append(f"identical files lie on both sides of a split: {some_of(sorted(shared))}")
+    if not collection.has_own_split and any(member.split for member in collection.members):
+        notes.append(
+            "split at random, since the collection does not have both a train and a test part"
+        )
     return tuple(notes)
 
 

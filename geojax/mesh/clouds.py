@@ -38,9 +38,10 @@ def triangulate_cloud(points: Points) -> tuple[Points, Faces]:
     count = _MAX_POINTS
     while len(kept := _clean(_thin(points, count))) >= _MIN_POINTS:
         count = len(kept) // 2
-        if _is_in_lines(kept):
+        gaps, near = KDTree(kept).query(kept, _NEIGHBOURS + 1)
+        if _is_in_lines(kept, near):
             continue
-        faces = _agreed_faces(kept)
+        faces = _agreed_faces(kept, gaps[:, -1:])
         # A surface has two triangles a point, and a rim that grows with the root of their number.
         ragged = np.sum(Edges.of(faces).is_open) - 6 * np.sqrt(len(kept))
         if len(faces) > len(kept) and ragged < _MAX_RAGGED * faces.size:
@@ -81,9 +82,9 @@ def _on_surface(
     return (spacing < _SPARSE * np.median(spacing)) | on_sheet
 
 
-def _is_in_lines(points: Points) -> bool:
-    """Whether most points see only their own scan line around them."""
-    variances = _variances(points, KDTree(points).query(points, _NEIGHBOURS + 1)[1])
+def _is_in_lines(points: Points, near: np.ndarray) -> bool:
+    """Whether many points see only their own scan line around them."""
+    variances = _variances(points, near)
     return bool(np.mean(variances[:, 1] < _LINEAR**2 * variances[:, 2]) > 0.3)
 
 
@@ -93,8 +94,7 @@ def _variances(points: Points, near: np.ndarray) -> Float[np.ndarray, "points 3"
     return np.linalg.eigvalsh(local.mT @ local)
 
 
-def _agreed_faces(points: Points) -> Faces:
-    spacing = KDTree(points).query(points, [_NEIGHBOURS + 1])[0]
+def _agreed_faces(points: Points, spacing: Float[np.ndarray, "points 1"]) -> Faces:
     # On a grid both diagonals of a cell are equally good; this makes its corners pick the same.
     shaken = points + _JITTER * spacing * np.random.default_rng(0).standard_normal(points.shape)
     local = potpourri3d.PointCloudLocalTriangulation((shaken - points[0]) / spacing.mean(), False)

@@ -18,9 +18,8 @@ def second_layers(vertices: Points, faces: Faces, edges: Edges) -> Bool[np.ndarr
     """
     if edges.sharing.max() <= 2 and len(faces) > _MAX_POLYGON_FACES:
         return np.zeros(len(faces), bool)
-    side = np.flatnonzero(edges.twins > np.arange(len(edges.twins)))
-    pairs = np.column_stack([side, edges.twins[side]])
-    start, end = vertices.take(edges.ends[side].T, axis=0)
+    pairs = edges.twin_pairs()
+    start, end = vertices.take(edges.ends[pairs[:, 0]].T, axis=0)
     apexes = vertices.take(faces[pairs // 3, (pairs + 2) % 3].T, axis=0)
     first, second = (_unit(np.cross(end - start, apex - start)) for apex in apexes)
     patches = components(len(faces), pairs[np.einsum("ij,ij->i", first, second) < _FOLDED] // 3)

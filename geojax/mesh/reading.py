@@ -1,7 +1,6 @@
 """A file → a `RawMesh`: reading the bytes within the limits, then choosing their parser."""
 
 import gzip
-import hashlib
 import io
 import re
 import stat
@@ -13,6 +12,7 @@ from pathlib import Path, PurePath
 from urllib.parse import unquote
 
 from geojax.errors import ShapeError, one_line
+from geojax.files import digest_of
 from geojax.mesh.limits import check_file_size, check_unpacked_size
 from geojax.mesh.records import RawMesh
 
@@ -34,8 +34,7 @@ class ShapeFile:
     buffers: Mapping[str, bytes]
 
     def digest(self) -> str:
-        parts = (self.format.encode(), self.content, *self.buffers.values())
-        return hashlib.sha256(b"".join(hashlib.sha256(p).digest() for p in parts)).hexdigest()
+        return digest_of([self.format.encode(), self.content, *self.buffers.values()])
 
 
 def format_of(path: PurePath) -> str:

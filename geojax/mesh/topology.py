@@ -50,10 +50,14 @@ class Edges:
     def non_manifold_count(self) -> int:
         return round(float(np.sum(1 / self.sharing[self.sharing > 2])))
 
+    def twin_pairs(self) -> Pairs:
+        """The two sides of each manifold edge."""
+        first = np.flatnonzero(self.twins > np.arange(len(self.twins)))
+        return np.column_stack([first, self.twins[first]])
+
     def patches(self) -> Labels:
         """Label the faces so that those that meet in a manifold edge are alike."""
-        paired = np.flatnonzero(self.twins > np.arange(len(self.twins)))
-        return components(len(self.twins) // 3, np.column_stack([paired, self.twins[paired]]) // 3)
+        return components(len(self.twins) // 3, self.twin_pairs() // 3)
 
 
 def components(count: int, pairs: Pairs) -> Labels:

@@ -38,21 +38,22 @@ def write_model(model: Model, folder: Path, fingerprint: str | None = None) -> N
     """The manifest is written last, so a model that was there stays whole until this one is."""
     packed = io.BytesIO()
     np.savez(packed, allow_pickle=False, **dict(leaves(model.fitted)))
+    arrays_name = _name_for(packed.getvalue())
     manifest = {
         "format": FORMAT,
         "method": model.method.name,
         "settings": flatten(model.method),
         "descriptors": {model.method.descriptor.name: model.descriptor_version},
         "classes": model.classes,
-        "arrays": _name_for(packed.getvalue()),
+        "arrays": arrays_name,
         "run": fingerprint,
     }
-    with replacing(folder / _name_for(packed.getvalue())) as scratch:
+    with replacing(folder / arrays_name) as scratch:
         scratch.write_bytes(packed.getvalue())
     with replacing(folder / MANIFEST) as scratch:
         scratch.write_text(json.dumps(manifest, indent=2) + "\n")
     for path in folder.iterdir():
-        if _ARRAYS.fullmatch(path.name) and path.name != manifest["arrays"]:
+        if _ARRAYS.fullmatch(path.name) and path.name != arrays_name:
             path.unlink()
 
 

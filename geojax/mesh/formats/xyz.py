@@ -38,5 +38,6 @@ def _column_of_x(header: list[str], body: list[str]) -> int:
         names = re.findall(r"[^\s/]+", line.lower())
         if len(names) == width and "x" in names:
             return names.index("x")
-    counts_up = np.all(np.diff(read_columns(body, range(1), "point")[:, 0]) == 1)
-    return int(width > 3 and counts_up)
+    if width <= 3:
+        return 0
+    return int(np.all(np.diff(read_columns(body, range(1), "point")[:, 0]) == 1))
