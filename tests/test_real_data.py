@@ -1,8 +1,10 @@
 """On the benchmarks in the folder that GEOJAX_TEST_DATA names."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 import geojax
+from geojax.mesh.reading import parse, read_file
 
 
 def test_deepgm_classifies_shrec11(real_data):
@@ -23,3 +25,10 @@ def test_raw_modelnet_files_all_get_descriptors(real_data):
     found = geojax.describe(real_data / "modelnet10-sample", "gm")
     assert found.descriptors.shape == (200, 400) and not found.failures
     assert np.isfinite(found.descriptors).all()
+
+
+def test_whether_a_shape_is_a_soup_does_not_depend_on_its_pose(real_data):
+    """This one has T-junctions at vertices where several patches meet."""
+    raw = parse(read_file(next(real_data.glob("modelnet10-sample/*/*/night_stand_0207.off"))))
+    poses = [(Rotation.random(rng=seed).apply(raw.vertices), raw.faces) for seed in range(8)]
+    assert len({geojax.inspect(pose).repairs.soup_links > 0 for pose in poses}) == 1

@@ -14,8 +14,8 @@ _ALL_SPECKS_AREA = 0.02
 _BRIDGE_SLACK = 1.2
 
 
-def stitch_links(vertices: Points, edges: Edges, gap: float) -> Pairs:
-    """Link the ends of each open edge to the open vertices that lie on it: T-junctions."""
+def find_junctions(vertices: Points, edges: Edges, gap: float) -> Pairs:
+    """T-junctions: each open side, paired with each open vertex that lies on it."""
     ends = edges.ends[edges.is_open]
     if not len(ends):
         return no_pairs()
@@ -34,7 +34,12 @@ def stitch_links(vertices: Points, edges: Edges, gap: float) -> Pairs:
     # Refinement may have put a vertex of the edge right on the junction.
     on_edge = beside | (np.abs(along - 0.5) < 0.501) & (aside < 1e-3 * lengths)
     edge, column = np.nonzero(foreign & on_edge)
-    return np.column_stack([ends[edge].ravel(), np.repeat(near[edge, column], 2)])
+    return np.column_stack([np.flatnonzero(edges.is_open)[edge], near[edge, column]])
+
+
+def stitch_links(edges: Edges, junctions: Pairs) -> Pairs:
+    """Link the vertex of each junction to both ends of its side."""
+    return np.column_stack([edges.ends[junctions[:, 0]].ravel(), np.repeat(junctions[:, 1], 2)])
 
 
 def contact_links(vertices: Points, faces: Faces, pieces: Labels, gap: float) -> Pairs:

@@ -98,19 +98,19 @@ def _weld(vertices: Points, faces: Faces) -> tuple[Points, Faces, Edges, Counts]
 def _join(
     vertices: Points, faces: Faces, edges: Edges, size: float, rule: SoupRule
 ) -> tuple[Mesh, Counts]:
-    stitches = joining.stitch_links(vertices, edges, GAP * size)
+    junctions = joining.find_junctions(vertices, edges, GAP * size)
     piece = pieces(len(vertices), faces)
-    if rule == "auto" and soups.is_soup(vertices, faces, edges, stitches):
+    if rule == "auto" and soups.is_soup(vertices, faces, edges, junctions):
         rule = "always"
     if rule == "always":
         touches = near = soups.near_links(vertices, SOUP_REACH * size)
     else:
         touches, near = joining.contact_links(vertices, faces, piece, GAP * size), no_pairs()
-    links = np.concatenate([stitches, touches])
+    links = np.concatenate([joining.stitch_links(edges, junctions), touches])
     clusters = components(piece.max() + 1, piece[links])[piece]
     specks = joining.find_specks(np.bincount(clusters[faces[:, 0]], face_areas(vertices, faces)))
     counts = {
-        "stitches": len(stitches) // 2,
+        "stitches": len(junctions),
         "soup_links": len(near),
         "touching_pieces": int(piece.max() - clusters.max()),
         "specks": int(specks.sum()),

@@ -24,15 +24,19 @@ _HUBS_PER_VERTEX = 3
 _MAX_HUBS = 4000
 
 
-def is_soup(vertices: Points, faces: Faces, edges: Edges, stitches: Pairs) -> bool:
+def is_soup(vertices: Points, faces: Faces, edges: Edges, junctions: Pairs) -> bool:
     """Whether it is largely flat, and branches or stays in patches when its cracks are stitched."""
     patches = edges.patches()
     if patches.max() == 0 and edges.sharing.max() <= 2:
         return False
     areas = face_areas(vertices, faces)
-    patch_at = np.zeros(len(vertices), np.int64)
-    patch_at[faces] = patches[:, None]
-    stitched = components(patches.max() + 1, patch_at[stitches])[patches]
+    lowest, highest = np.full(len(vertices), len(faces)), np.zeros(len(vertices), np.int64)
+    np.minimum.at(lowest, faces.ravel(), np.repeat(patches, 3))
+    np.maximum.at(highest, faces.ravel(), np.repeat(patches, 3))
+    # Where several patches meet in its vertex, a junction is no mere crack between two.
+    side, vertex = junctions[(lowest == highest)[junctions[:, 1]]].T
+    cracks = np.column_stack([patches[side // 3], lowest[vertex]])
+    stitched = components(patches.max() + 1, cracks)[patches]
     stray = 1 - np.bincount(stitched, areas).max() / areas.sum()
     branching = edges.sharing > 2
     seams = np.sum(pair_lengths(vertices, edges.ends[branching]) / edges.sharing[branching])

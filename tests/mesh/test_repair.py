@@ -109,6 +109,10 @@ def test_a_closed_surface_that_touches_itself_is_not_welded():
     assert farthest((vertices, faces)) > 4.5
 
 
+def test_a_cracked_box_is_not_a_soup():
+    assert not geojax.inspect(half_refined(*subdivided(box(), 5))).repairs.soup_links
+
+
 def test_a_folded_sheet_is_not_a_soup():
     path = np.array([[1, 0], [0, 0], [0, 0.02], [1, 0.02]])
     sheet = grid(np.stack([np.column_stack([path, np.full(4, z)]) for z in (0, 0.5)]))
