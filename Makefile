@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/geojax demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 from .api import describe as describe
 from .api import evaluate as evaluate
 from .api import predict as predict
+from .api import score as score
 from .api import train as train
 from .data.collection import open_collection as open_collection
 from .data.datasets import DATASETS as DATASETS
@@ -10,10 +11,18 @@ from .descriptors.moments import GeodesicMoments as GeodesicMoments
 from .descriptors.moments import length_error as length_error
 from .descriptors.moments import moment_descriptor as moment_descriptor
 from .descriptors.moments import moment_signatures as moment_signatures
+from .descriptors.per_vertex import point_signatures as point_signatures
+from .descriptors.views import DepthViews as DepthViews
+from .descriptors.views import depth_images as depth_images
 from .errors import GeojaxError as GeojaxError
+from .evaluation.matrices import write_matrix as write_matrix
+from .evaluation.result_files import write_lists as write_lists
 from .geometry.geodesics import geodesic_distances as geodesic_distances
+from .geometry.laplacian import laplace_spectrum as laplace_spectrum
 from .mesh.loading import inspect as inspect
 from .mesh.loading import load as load
 from .mesh.records import Mesh as Mesh
 from .methods.model import Model as Model
 from .methods.storage import load_model as load_model
+from .models.fusion import affinity as affinity
+from .models.fusion import fuse_networks as fuse_networks

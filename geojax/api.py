@@ -1,24 +1,31 @@
 """The verbs at the top of the package, on which the command line is built."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from geojax.data.collection import Data, Labels, gather, open_collection
-from geojax.data.extraction import Descriptions, extract
+from geojax.data.extraction import Descriptions
+from geojax.data.label_file import read_label_file
 from geojax.data.records import Collection
+from geojax.descriptors.contract import Rows
 from geojax.errors import DataError, UsageError
 from geojax.evaluation.experiment import plan
-from geojax.evaluation.protocol import Task
-from geojax.evaluation.results import Classification, Retrieval
-from geojax.evaluation.scoring import run_protocol
+from geojax.evaluation.matrices import score_matrix
+from geojax.evaluation.protocol import Part, Protocol, Task
+from geojax.evaluation.result_files import score_lists
+from geojax.evaluation.results import Classification, ListScores, Retrieval
+from geojax.evaluation.scoring import score_method, score_model
 from geojax.files import PathLike
-from geojax.mesh.loading import Shape
-from geojax.methods.model import Model, Predictions, fit_model
+from geojax.mesh.loading import Shape, is_path
+from geojax.methods.model import Model, Predictions, as_rows, fit_model, method_inputs
 from geojax.methods.registry import DEFAULT_METHOD, make_method
 from geojax.methods.resuming import check_early, fit_into
 from geojax.methods.storage import load_model
+from geojax.settings import configure
 from geojax.training.run import Run
 
 Settings = Mapping[str, Any] | None
@@ -30,18 +37,27 @@ def describe(
     *,
     model: Model | PathLike | None = None,
     settings: Settings = None,
+    seed: int = 0,
     jobs: int | None = None,
-) -> Descriptions:
+) -> Descriptions[Rows]:
     """A row for each shape: what a method starts from, or what a model has learned to make of it.
 
-    `shapes` is a file, a folder, a trimesh object, `(vertices, faces)`, or a list of those.
+    `shapes` is a file, a folder, a trimesh object, `(vertices, faces)`, or a list of those. The
+    methods on local features have no rows until they are fitted, which is done on these shapes.
     """
-    if model is None:
-        descriptor = make_method(method or DEFAULT_METHOD, settings).descriptor
-        return extract(gather(shapes), descriptor, jobs)
-    if method is not None or settings:
-        raise UsageError("a model has its own method and settings, so give neither with it")
-    return _opened(model).describe(shapes, jobs=jobs)
+    if model is not None:
+        _refuse_with_model(method=method, settings=settings or None)
+        return _opened(model).describe(shapes, jobs=jobs)
+    chosen = make_method(method or DEFAULT_METHOD, settings)
+    found = method_inputs(chosen, gather(shapes), jobs)
+    if isinstance(found.descriptors, np.ndarray):
+        return found.holding(found.descriptors)
+    embedded = chosen.embed(chosen.fit(found.descriptors, None, Run(seed)), found.descriptors)
+    note = (
+        f"{chosen.name} was fitted on these shapes, so the rows compare only with each other: "
+        "for rows that compare between runs, train a model and pass it with --model"
+    )
+    return found.holding(as_rows(embedded), note)
 
 
 def evaluate(
@@ -51,27 +67,70 @@ def evaluate(
     labels: Labels = None,
     config: PathLike | None = None,
     settings: Settings = None,
+    model: Model | PathLike | None = None,
     task: Task | None = None,
     supervised: bool | None = None,
     train_fraction: float | None = None,
     repeats: int | None = None,
+    part: Part | None = None,
+    queries: Data | None = None,
+    query_labels: Labels = None,
+    list_length: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
 ) -> Classification | Retrieval:
-    """Fit and score a method. What is fitted with labels is scored on other shapes only.
+    """Fit and score a method, or score a model. Labels are never learned from a scored shape.
 
     `classify` uses the collection's own split unless `train_fraction` is given, and 0.7 if there
-    is neither. `retrieve` ranks the whole collection, or with `supervised` the test part.
+    is neither. `retrieve` ranks the whole collection, or with `supervised` the test part, for
+    each of its shapes or each of the `queries`. `list_length` adds SHREC 2016's measures.
     """
+    if queries is None and query_labels is not None:
+        raise UsageError("--query-labels needs --queries")
+    if queries is not None and task == "classify":
+        raise UsageError("--queries is for retrieval: to classify them, train and pass --model")
+    if model is not None:
+        fitting = {"train_fraction": train_fraction, "repeats": repeats}
+        _refuse_with_model(method=method, config=config, settings=settings or None, **fitting)
+        model = _opened(model)
+    ranks = queries is not None or list_length or (model is not None and not model.classes)
     protocol = {
-        "task": task,
+        "task": task or ("retrieve" if ranks else None),
         "supervised": supervised,
         "train_fraction": train_fraction,
         "repeats": repeats,
+        "part": part,
+        "list_length": list_length,
     }
     experiment = plan(method, config, settings, protocol)
     collection = open_collection(data, labels)
-    return run_protocol(collection, experiment.method, experiment.protocol, Run(seed), jobs)
+    asked = None if queries is None else open_collection(queries, query_labels).labelled(least=1)
+    if model is not None:
+        return score_model(collection, asked, model, experiment.protocol, jobs)
+    return score_method(collection, asked, experiment.method, experiment.protocol, Run(seed), jobs)
+
+
+def score(
+    distances: PathLike | np.ndarray,
+    labels: PathLike | Sequence[Any],
+    *,
+    part: Part | None = None,
+    list_length: int | None = None,
+) -> Retrieval | ListScores:
+    """Score another tool's distances: a square matrix, or a folder of SHREC 2016 result files.
+
+    A matrix is an array, a `.npy` or a `.matrix`, with its rows in the order of the labels.
+    """
+    configure(Protocol(), {"part": part, "list_length": list_length})
+    if is_path(labels):
+        listed = read_label_file(Path(labels), is_file=bool)
+    else:
+        names = [f"shape {index}" for index in range(len(cast(Sized, labels)))]
+        listed = open_collection(names, labels)
+    if not is_path(distances):
+        return score_matrix(np.asarray(distances), listed, part, list_length)
+    scorer = score_lists if Path(distances).is_dir() else score_matrix
+    return scorer(Path(distances), listed, part, list_length)
 
 
 def train(
@@ -84,6 +143,7 @@ def train(
     task: Task | None = None,
     supervised: bool | None = None,
     include_test: bool = False,
+    train_fraction: float | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
     seed: int = 0,
@@ -93,20 +153,25 @@ def train(
 
     Labels are learned from the training part alone, if the collection has one, unless
     `include_test` is set. The task `retrieve` needs no labels, and uses every shape.
+    `train_fraction` fits on the shapes that `evaluate` would train on first with the same seed.
     """
     experiment = plan(method, config, settings, {"task": task, "supervised": supervised})
     run, uses_labels = Run(seed), experiment.protocol.uses_labels
     if out is not None:
         check_early(Path(out), overwrite)
     collection = open_collection(data, labels)
-    if uses_labels:
+    if uses_labels or (train_fraction is not None and collection.classes):
         collection = collection.labelled()
-        collection = collection if include_test else _training_part(collection)
-    found = extract(collection, experiment.method.descriptor, jobs)
+    if train_fraction is not None:
+        sampling = configure(Protocol(), {"train_fraction": train_fraction})
+        collection = collection.select(sampling.splits(collection, "random", run)[0].train.tolist())
+    elif uses_labels and not include_test:
+        collection = _training_part(collection)
+    found = method_inputs(experiment.method, collection, jobs)
     found.require_some()
     names = [str(collection.members[i].label) for i in found.indices] if uses_labels else None
     if out is None:
-        model = fit_model(experiment.method, found.descriptors, names, run)
+        model = fit_model(experiment.method, found, names, run)
     else:
         model = fit_into(Path(out), experiment.method, found, names, run, overwrite)
     return replace(model, notes=found.notes + model.notes, failures=found.failures)
@@ -121,6 +186,11 @@ def predict(
 
 def _opened(model: Model | PathLike) -> Model:
     return model if isinstance(model, Model) else load_model(model)
+
+
+def _refuse_with_model(**arguments: Any) -> None:
+    if given := [name for name, value in arguments.items() if value is not None]:
+        raise UsageError(f"a model is already fitted, so give no {' or '.join(given)} with it")
 
 
 def _training_part(collection: Collection) -> Collection:

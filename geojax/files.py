@@ -12,6 +12,8 @@ from pathlib import Path
 import charset_normalizer
 import platformdirs
 
+from geojax.errors import UsageError
+
 PathLike = str | os.PathLike[str]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -34,6 +36,11 @@ def decode(content: bytes, encodings: list[str] | None = None) -> str:
 def digest_of(parts: Iterable[bytes]) -> str:
     """Each part is hashed apart, so that moving bytes from one to the next changes the result."""
     return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
+
+
+def check_new_folder(folder: Path) -> None:
+    if folder.is_file() or any(folder.glob("*")):
+        raise UsageError(f"{folder}: holds other files; choose a new or empty folder")
 
 
 @contextmanager

@@ -1,6 +1,6 @@
-"""Time geodesic moments against potpourri3d on one core, and their growth with the mesh.
+"""Time geodesic moments and depth images against their peers, on one core.
 
-    python scripts/benchmark.py [MESH...]
+    python scripts/benchmark.py [MESH...] [--stages moments views] [--sizes N...]
 
 With no mesh it times two generated ones of about 10,000 vertices.
 """
@@ -20,16 +20,24 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import potpourri3d
 import trimesh
 from scipy.spatial import ConvexHull
+from trimesh.ray.ray_pyembree import RayMeshIntersector
 
 import geojax
+from geojax.descriptors.views import sift_features
+from geojax.geometry.cameras import dodecahedra
 from geojax.geometry.graph import geodesic_graph
+from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.quadrature import quadrature
+from geojax.mesh.reading import parse, read_file
+from geojax.mesh.repair import repair
 
 SETTINGS = geojax.GeodesicMoments()
+STAGES = ("views", "moments")
 
 
 def blob(vertices: int, seed: int = 0) -> trimesh.Trimesh:
@@ -59,7 +67,7 @@ def heat_distances(mesh: geojax.Mesh, sources: np.ndarray) -> None:
         solver.compute_distance(source)
 
 
-def compare(path: Path) -> None:
+def compare_moments(path: Path) -> None:
     describe(path)  # loads the compiled kernels
     mesh = geojax.load(path)
     sources = quadrature(mesh, geodesic_graph(mesh), SETTINGS.sources).sources
@@ -71,6 +79,41 @@ def compare(path: Path) -> None:
         f"| {path.name} | {len(mesh.vertices):,} | {whole:.3f} ({alone:.3f}) "
         f"| {every:.1f} | {every / whole:.0f} ({every / alone:.0f}) "
         f"| {same:.2f} | {same / whole:.1f} ({same / alone:.1f}) |",
+        flush=True,
+    )
+
+
+def cast_rays(mesh: geojax.Mesh, size: int) -> None:
+    """The peer only finds each pixel's triangle, and is not charged for its depth."""
+    caster = RayMeshIntersector(
+        trimesh.Trimesh(in_unit_ball(mesh, align=True), mesh.faces, process=False)
+    )
+    centres = (np.arange(size) + 0.5) * 2 / size - 1
+    starts = np.stack([*np.meshgrid(centres, -centres), np.full((size, size), 2)], -1).reshape(
+        -1, 3
+    )
+    for camera in dodecahedra():
+        caster.intersects_first(starts @ camera, np.broadcast_to(-camera[2], starts.shape))
+
+
+def compare_views(path: Path) -> None:
+    views, sift = geojax.DepthViews(), cv2.SIFT.create()
+
+    def load() -> geojax.Mesh:
+        return repair(parse(read_file(path)), views.mending).mesh
+
+    mesh = load()
+    images = geojax.depth_images(mesh)
+    drawn = seconds(partial(geojax.depth_images, mesh), 5)
+    cast = seconds(partial(cast_rays, mesh, views.size), 1)
+    plain = seconds(lambda: [sift.detectAndCompute(image, None) for image in images], 3)
+    own = seconds(lambda: [sift_features(image, views.shrink) for image in images], 3)
+    whole = seconds(lambda: views(load()), 3)
+    unshrunk = seconds(lambda: geojax.DepthViews(shrink=1)(load()), 3)
+    print(
+        f"| {path.name} | {len(mesh.faces):,} | {drawn:.2f} | {cast:.2f} | {cast / drawn:.1f} "
+        f"| {plain:.2f} | {whole:.2f} | {whole / plain:.2f} | {own / whole:.0%} "
+        f"| {unshrunk / plain:.2f} |",
         flush=True,
     )
 
@@ -91,17 +134,30 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("meshes", nargs="*", type=Path)
     parser.add_argument("--sizes", nargs="*", type=int, default=[10**4, 10**5, 10**6])
+    parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES)
     arguments = parser.parse_args()
+    cv2.setNumThreads(1)
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
     with tempfile.TemporaryDirectory() as scratch:
         small = [write_blob(Path(scratch, f"blob.{kind}"), 10_000) for kind in ("off", "ply")]
+        if "views" in arguments.stages:
+            print("Seconds for 200 views, and for a whole shape from its file to its features.\n")
+            print(
+                "| Mesh | Faces | Rasteriser | Embree | Ratio | Plain SIFT | Whole shape | Ratio "
+                "| SIFT's share | Ratio with shrink=1 |\n" + "|---" * 10 + "|"
+            )
+            for path in arguments.meshes or small[1:]:
+                compare_views(path)
+        if "moments" not in arguments.stages:
+            return
+
         print("Seconds, with reading and repair (and without).\n")
         print("| Mesh | Vertices | geojax | Every vertex | Ratio | Same sources | Ratio |")
         print("|---|---|---|---|---|---|---|")
         for path in arguments.meshes or small:
-            compare(path)
+            compare_moments(path)
 
         print("\n| Vertices | Format | Seconds | µs a vertex | Peak GB |\n|---|---|---|---|---|")
         for size in arguments.sizes:

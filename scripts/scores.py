@@ -14,8 +14,7 @@ import time
 from typing import Any
 
 import psutil
-
-from geojax.evaluation.measures import MEASURES
+from reporting import accuracy, retrieval
 
 
 def evaluate(arguments: list[str], cache: str) -> tuple[dict[str, Any], float, float]:
@@ -36,13 +35,6 @@ def evaluate(arguments: list[str], cache: str) -> tuple[dict[str, Any], float, f
         return json.load(printed), time.perf_counter() - start, peak / 1e9
 
 
-def scores(result: dict[str, Any]) -> str:
-    if result["task"] == "retrieve":
-        return " / ".join(f"{100 * result[name]:.2f}" for name in MEASURES)
-    spread = "" if result["deviation"] is None else f" ± {100 * result['deviation']:.2f}"
-    return f"{100 * result['accuracy']:.2f}{spread}"
-
-
 def main() -> None:
     if not sys.argv[1:] or "--help" in sys.argv:
         sys.exit(__doc__)
@@ -50,7 +42,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         for method in ("deepgm", "gm"):
             result, seconds, peak = evaluate([*sys.argv[1:], "--method", method], cache)
-            print(f"| {method} | {scores(result)} | {seconds:.0f} | {peak:.2f} |", flush=True)
+            scores = accuracy(result) if result["task"] == "classify" else retrieval(result)
+            print(f"| {method} | {scores} | {seconds:.0f} | {peak:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

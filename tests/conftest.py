@@ -4,13 +4,16 @@ from pathlib import Path
 import pytest
 
 import geojax
+from geojax.cli import main
 
 
 @pytest.fixture(autouse=True, scope="session")
 def shared_cache(tmp_path_factory):
-    """No test touches the user's cache."""
+    """No test touches the user's cache. The processes of one run share theirs."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if os.environ.get("PYTEST_XDIST_WORKER") else own) / "shared-cache"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GEOJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("GEOJAX_CACHE", str(folder))
         yield
 
 
@@ -30,3 +33,17 @@ def real_data():
     if not os.environ.get("GEOJAX_TEST_DATA"):
         pytest.skip("GEOJAX_TEST_DATA is not set")
     return Path(os.environ["GEOJAX_TEST_DATA"])
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments, status=0):
+        with pytest.raises(SystemExit) as stopped:
+            main(list(map(str, arguments)))
+        printed = capsys.readouterr()
+        assert stopped.value.code == status, printed.err
+        return printed
+
+    return command

@@ -1,11 +1,15 @@
 """Small shapes, and ways to compare and store them."""
 
+import csv
+
 import numpy as np
 import trimesh
 
 import geojax
+from geojax.methods.registry import METHODS
 
-QUICK = {
+_FEW_WORDS = {"rotations": 3, "words": 100, "sample": 5000}
+QUICK = {name: {} for name in METHODS} | {
     "deepgm": {
         "layers": (24, 12),
         "retrieval_layers": (32, 16),
@@ -14,7 +18,10 @@ QUICK = {
         "fine_tuning": {"steps": 250, "epochs": 0},
         "retrieval_training.steps": 150,
     },
-    "gm": {},
+    "deepsnf": {"steps": 150, "filters": (4,), "units": 24},
+    "bovf": _FEW_WORDS,
+    "dbn": _FEW_WORDS | {"layers": (60, 40), "pretraining.learning_rate": 0.005},
+    "fisher": {"components": 8, "sift_dimensions": 32, "view_dimensions": 32, "sample": 3000},
 }
 
 
@@ -92,3 +99,8 @@ def write_off(path, shape):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(off_text(*shape))
     return path
+
+
+def table(path):
+    with path.open(newline="") as file:
+        return list(csv.reader(file))

@@ -1,10 +1,13 @@
 """On the benchmarks in the folder that GEOJAX_TEST_DATA names."""
 
 import numpy as np
+import pytest
 from scipy.spatial.transform import Rotation
+from shapes import QUICK
 
 import geojax
 from geojax.mesh.reading import parse, read_file
+from geojax.methods.registry import METHODS
 
 
 def test_deepgm_classifies_shrec11(real_data):
@@ -21,9 +24,15 @@ def test_deepgm_retrieves_shrec11_with_its_class_file(real_data):
     assert result.micro.nn > 0.95 and result.micro.ft > 0.71
 
 
-def test_raw_modelnet_files_all_get_descriptors(real_data):
-    found = geojax.describe(real_data / "modelnet10-sample", "gm")
-    assert found.descriptors.shape == (200, 400) and not found.failures
+def test_shapedna_retrieves_shrec11(real_data):
+    scores = geojax.evaluate(real_data / "shrec11", "shapedna", task="retrieve").micro
+    assert scores.nn > 0.99 and scores.ft > 0.96
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_raw_modelnet_files_all_get_descriptors(real_data, method):
+    found = geojax.describe(real_data / "modelnet10-sample", method, settings=QUICK[method])
+    assert len(found.descriptors) == 200 and not found.failures
     assert np.isfinite(found.descriptors).all()
 
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from geojax.cli import datasets, demo, describe, evaluate, inspect, predict, train
+from geojax.cli import datasets, demo, describe, evaluate, inspect, predict, score, train
 from geojax.cli.output import ErrorLines, tell
 from geojax.errors import GeojaxError, UsageError, one_line
 
@@ -21,6 +21,7 @@ for command in (
     evaluate.evaluate,
     train.train,
     predict.predict,
+    score.score,
     inspect.inspect,
 ):
     app.command()(command)

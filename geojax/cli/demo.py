@@ -7,7 +7,6 @@ from typer import Option
 import geojax
 from geojax.cli import options
 from geojax.cli.output import show, show_table
-from geojax.errors import UsageError
 
 
 def demo(
@@ -16,8 +15,10 @@ def demo(
     jobs: options.Jobs = None,
 ) -> None:
     """Generate articulated shapes, then train, score and search. Needs no download."""
-    if out is not None and any(out.glob("*")):
-        raise UsageError(f"{out}: holds other files; choose a new or empty folder")
+    from geojax.files import check_new_folder
+
+    if out is not None:
+        check_new_folder(out)
     with tempfile.TemporaryDirectory() as scratch:
         _tour(out or Path(scratch), seed, jobs)
     show()

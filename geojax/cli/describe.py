@@ -17,6 +17,7 @@ def describe(
     model: Annotated[Path | None, Option(help="Write this model's learned descriptors.")] = None,
     labels: options.Labels = None,
     settings: options.Settings = None,
+    seed: options.Seed = 0,
     jobs: options.Jobs = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
@@ -29,7 +30,7 @@ def describe(
     if labels is not None and len(shapes) > 1:
         raise UsageError("--labels selects from one folder")
     chosen = shapes if labels is None else geojax.open_collection(shapes[0], labels)
-    found = geojax.describe(chosen, method, model=model, settings=changes, jobs=jobs)
+    found = geojax.describe(chosen, method, model=model, settings=changes, seed=seed, jobs=jobs)
     if found.paths:
         tables.write_descriptors(out, found)
     if json:

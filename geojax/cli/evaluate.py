@@ -12,6 +12,7 @@ def evaluate(
     data: options.Data,
     method: options.Method = None,
     config: options.Config = None,
+    model: Annotated[Path | None, Option(help="Score this model, and fit nothing.")] = None,
     labels: options.Labels = None,
     task: options.Task = None,
     supervised: options.Supervised = False,
@@ -19,9 +20,29 @@ def evaluate(
         float | None, Option(help="Split each class at random, in place of the folder's own split.")
     ] = None,
     repeats: Annotated[int | None, Option(help="How many splits, or runs, to average.")] = None,
+    part: options.Part = None,
+    queries: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Rank DATA for these shapes, not for its own.")
+    ] = None,
+    query_labels: Annotated[
+        Path | None, Option(metavar="FILE", help="A label file for the queries.")
+    ] = None,
+    list_length: options.ListLength = None,
     out: Annotated[
         Path | None,
         Option(metavar="FILE.csv", help="Write the confusion matrix, or each query's ten nearest."),
+    ] = None,
+    splits: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Write each shape's side in each repeat.")
+    ] = None,
+    predictions: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Write each scored shape's predicted class.")
+    ] = None,
+    matrix: Annotated[
+        Path | None, Option(metavar="FILE", help="Write all distances, as .matrix or .npy.")
+    ] = None,
+    lists: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Write SHREC 2016's result files.")
     ] = None,
     settings: options.Settings = None,
     seed: options.Seed = 0,
@@ -29,23 +50,27 @@ def evaluate(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Score a method on a labelled collection."""
-    from geojax.cli import tables
+    """Score a method or a model on a labelled collection."""
+    from geojax.cli.exports import Exports
     from geojax.cli.scores import show_scores
-    from geojax.evaluation.results import Classification
 
-    if out is not None:
-        tables.check_output(out, [tables.CONFUSION, tables.RANKINGS], overwrite)
+    exports = Exports(out, splits, predictions, matrix, lists, overwrite)
+    exports.check(task)
     result = geojax.evaluate(
         data,
         method,
         labels=labels,
         config=config,
         settings=options.parse_settings(settings),
-        task=task,
+        model=model,
+        task=task or exports.task,
         supervised=supervised or None,
         train_fraction=train_fraction,
         repeats=repeats,
+        part=part,
+        queries=queries,
+        query_labels=query_labels,
+        list_length=list_length,
         seed=seed,
         jobs=jobs,
     )
@@ -53,9 +78,5 @@ def evaluate(
         show_json(result.as_json())
     else:
         show_scores(result)
-    if out is not None:
-        if isinstance(result, Classification):
-            tables.write_confusion(out, result)
-        else:
-            tables.write_rankings(out, result)
+    exports.write(result)
     finish(result.notes, result.failures)

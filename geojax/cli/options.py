@@ -11,11 +11,24 @@ Shapes = Annotated[
 ]
 Data = Annotated[Path, Argument(help="A folder of class folders, or any folder with --labels.")]
 Labels = Annotated[Path | None, Option(metavar="FILE", help="A label file: CSV or .cla.")]
-Method = Annotated[str | None, Option(metavar="NAME", help="deepgm (the default) or gm.")]
+Method = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="On moments: deepgm (the default), gm, deepsnf, snf. On depth images: dbn, bovf, "
+        "fisher. Spectral: shapedna, cshapedna, gps, f1, f2, f3, hks, sihks, wks, sgws, evd.",
+    ),
+]
 Config = Annotated[Path | None, Option(metavar="FILE", help="An experiment, as in configs/.")]
 Task = Annotated[Literal["classify", "retrieve"] | None, Option(help="The default is classify.")]
 Supervised = Annotated[
     bool, Option("--supervised", help="For retrieval: rank by a trained classifier's embedding.")
+]
+Part = Annotated[
+    Literal["train", "val", "test"] | None, Option(help="Use only this part of the collection.")
+]
+ListLength = Annotated[
+    int | None, Option(metavar="N", help="Add SHREC 2016's measures, of each query's first N.")
 ]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")

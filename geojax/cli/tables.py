@@ -10,13 +10,15 @@ from geojax.files import replacing, write_csv
 
 if TYPE_CHECKING:
     from geojax.data.extraction import Descriptions
-    from geojax.evaluation.results import Classification, Retrieval
+    from geojax.evaluation.results import Classification, Evaluation, Retrieval
 
 # How each header starts, which is also how an earlier output is known.
 DESCRIPTORS = ("path", "d0")
 CONFUSION = ("true class",)
 RANKINGS = ("query", "rank", "path", "distance")
 PREDICTIONS = ("path", "label", "probability")
+SCORED = ("repeat", "path", "label", "predicted", "probability")
+SPLITS = ("path", "label", "split", "repeat 1")
 
 
 def check_output(path: Path, headers: list[tuple[str, ...]], overwrite: bool) -> None:
@@ -34,7 +36,7 @@ def check_output(path: Path, headers: list[tuple[str, ...]], overwrite: bool) ->
             raise UsageError(f"{path}: holds something else; choose another, or pass --overwrite")
 
 
-def write_descriptors(path: Path, found: "Descriptions") -> None:
+def write_descriptors(path: Path, found: "Descriptions[np.ndarray]") -> None:
     if path.suffix.lower() == ".csv":
         header = [*DESCRIPTORS, *(f"d{column}" for column in range(1, found.descriptors.shape[1]))]
         rows = zip(found.paths, found.descriptors, strict=True)
@@ -56,3 +58,13 @@ def write_rankings(path: Path, result: "Retrieval") -> None:
         for place, neighbour in enumerate(ranking.paths)
     )
     write_csv(path, RANKINGS, rows)
+
+
+def write_splits(path: Path, result: "Evaluation") -> None:
+    """A label file for the first repeat's split, with a further column for each repeat."""
+    repeats = (f"repeat {number}" for number in range(2, len(result.splits) + 1))
+    rows = (
+        (sides[0].shape, str(sides[0].label), *(side.split or "val" for side in (sides[0], *sides)))
+        for sides in zip(*result.splits, strict=True)
+    )
+    write_csv(path, [*SPLITS, *repeats], rows)

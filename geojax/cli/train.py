@@ -20,6 +20,9 @@ def train(
     include_test: Annotated[
         bool, Option("--include-test", help="Learn from the test and validation parts too.")
     ] = False,
+    train_fraction: Annotated[
+        float | None, Option(help="Fit on this share of each class, drawn as `evaluate` draws it.")
+    ] = None,
     settings: options.Settings = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
@@ -36,6 +39,7 @@ def train(
         task=task,
         supervised=supervised or None,
         include_test=include_test,
+        train_fraction=train_fraction,
         out=out,
         overwrite=overwrite,
         seed=seed,

@@ -4,21 +4,22 @@ Entries are written atomically and never changed, so runs share the cache withou
 """
 
 import hashlib
+import io
 import json
 import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
 
-from geojax.descriptors.contract import Descriptor
+from geojax.descriptors.contract import Arrays, Descriptor
 from geojax.errors import StorageError, one_line
 from geojax.files import replacing
 from geojax.mesh.records import Repairs
 from geojax.settings import flatten
 
-_FORMAT = 1
+_FORMAT = 2
+_ABOUT = "about.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Entry:
     """One described shape. `digest` identifies its content."""
 
     digest: str
-    values: Float[np.ndarray, " features"]
+    arrays: Arrays
     repairs: Repairs
 
 
@@ -39,23 +40,27 @@ class Cache:
         """None if the entry is absent or damaged; the archive's checksums show damage."""
         try:
             with zipfile.ZipFile(self._path(digest)) as archive:
-                about = json.loads(archive.read("about.json"))
-                values = np.frombuffer(archive.read("values"), "<f8")
+                parts = {name: archive.read(name) for name in archive.namelist()}
+            about = json.loads(parts[_ABOUT])
             if about["key"] != self._key(digest):
                 return None
-            return Entry(digest, values, Repairs(**about["repairs"]))
+            arrays = {name: np.load(io.BytesIO(parts[f"{name}.npy"])) for name in about["arrays"]}
+            return Entry(digest, arrays, Repairs(**about["repairs"]))
         except Exception:
             return None
 
     def store(self, entry: Entry) -> None:
-        about = {"key": self._key(entry.digest), "repairs": asdict(entry.repairs)}
+        key, repairs = self._key(entry.digest), asdict(entry.repairs)
+        about = {"key": key, "repairs": repairs, "arrays": list(entry.arrays)}
         try:
             with (
                 replacing(self._path(entry.digest)) as scratch,
                 zipfile.ZipFile(scratch, "w") as archive,
             ):
-                archive.writestr("about.json", json.dumps(about))
-                archive.writestr("values", entry.values.astype("<f8").tobytes())
+                archive.writestr(_ABOUT, json.dumps(about))
+                for name, array in entry.arrays.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as part:
+                        np.save(part, array, allow_pickle=False)
         except OSError as error:
             raise StorageError(
                 f"cannot write to the cache {self.folder} ({one_line(error)}): "

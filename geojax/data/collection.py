@@ -10,24 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from geojax.data.class_file import parse_class_file
 from geojax.data.folders import list_shapes, members_by_folder, split_by_folder
-from geojax.data.label_table import parse_label_table
+from geojax.data.label_file import is_class_file, read_label_file
 from geojax.data.names import NameIndex
 from geojax.data.records import Collection, Failure, Member, some_of
-from geojax.errors import DataError, one_line
-from geojax.files import PathLike, decode
+from geojax.errors import DataError
+from geojax.files import PathLike
 from geojax.mesh.loading import Shape, is_path
 
 Data = PathLike | Collection | Sequence[Shape]
 Labels = PathLike | Sequence[Any] | None
-
-_MAX_LABEL_BYTES = 2**28
-# A few accents are too little to tell apart all the encodings that there are.
-_SPREADSHEET_ENCODINGS = [
-    "ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949",
-]  # fmt: skip
-_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 def open_collection(data: Data, labels: Labels = None) -> Collection:
@@ -99,10 +91,7 @@ def _from_folder(root: Path, label_file: Path | None) -> Collection:
     if label_file is None:
         found = Collection(tuple(members_by_folder(root, listing.shapes)))
     else:
-        try:
-            found = _from_label_file(root, listing.shapes, label_file)
-        except (DataError, OSError, ValueError) as error:
-            raise DataError(f"{label_file}: {one_line(error)}") from error
+        found = _from_label_file(root, listing.shapes, label_file)
     groups = sorted({member.group for member in found.members if member.group})
     twins = _near_twins(found.classes, "classes") + _near_twins(groups, "groups")
     found = found.noting(*listing.notes, *twins)
@@ -110,32 +99,22 @@ def _from_folder(root: Path, label_file: Path | None) -> Collection:
 
 
 def _from_label_file(root: Path, shapes: Sequence[Path], label_file: Path) -> Collection:
-    if label_file.suffix.lower() in _WORKBOOKS:
-        raise DataError("is a workbook: save it as CSV")
-    if label_file.stat().st_size > _MAX_LABEL_BYTES:
-        raise DataError(f"is past the limit of {_MAX_LABEL_BYTES:,} bytes")
-    content = label_file.read_bytes()
-    text, index = decode(content, _SPREADSHEET_ENCODINGS), NameIndex(root, shapes)
-    is_class_file = label_file.suffix.lower() == ".cla"
-    notes: tuple[str, ...]
-    if is_class_file:
-        (rows, parents), notes = parse_class_file(text), ()
-    else:
-        (rows, notes), parents = parse_label_table(text, lambda n: bool(index.find(n))), {}
-
-    if b"\0" not in content and text.encode() not in content:
-        notes += ("the label file is not UTF-8, so its encoding was guessed: check the classes",)
-
-    matched, failures = _match([row for row in rows if row.label is not None], index)
+    index = NameIndex(root, shapes)
+    listed = read_label_file(label_file, lambda name: bool(index.find(name)))
+    matched, failures = _match([row for row in listed.members if row.label is not None], index)
+    notes = listed.notes
     if not matched:
-        raise DataError(f"labels no shape in {root}" + "".join(f" ({f})" for f in failures[:1]))
+        first = "".join(f" ({failure})" for failure in failures[:1])
+        raise DataError(f"{label_file}: labels no shape in {root}{first}")
     # A class file's order is that of its distance matrix; a table's order means nothing.
-    members = [matched[path] for path in (matched if is_class_file else sorted(matched))]
+    members = [
+        matched[path] for path in (matched if is_class_file(label_file) else sorted(matched))
+    ]
     if not any(member.split for member in members):
         members = [replace(m, split=split_by_folder(root, m.shape)) for m in members]
     if unnamed := [shape.relative_to(root) for shape in shapes if shape not in matched]:
         notes += (f"left out what has no label: {some_of(unnamed)}",)
-    return Collection(tuple(members), parents, notes, tuple(failures))
+    return Collection(tuple(members), listed.parents, notes, tuple(failures))
 
 
 def _match(rows: list[Member], index: NameIndex) -> tuple[dict[Path, Member], list[Failure]]:

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from geojax.data.archives import unpack
 from geojax.errors import DataError, UsageError, one_line
-from geojax.files import PathLike, cache_folder, replacing
+from geojax.files import PathLike, cache_folder, check_new_folder, replacing
 from geojax.progress import progress
 
 _DONE = ".geojax-dataset"
@@ -78,8 +78,7 @@ def get_dataset(
     with FileLock(downloads / f"{name}.lock"):
         if (folder / _DONE).is_file() and (folder / _DONE).read_text() == name:
             return folder
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise UsageError(f"{folder}: holds other files; choose a new or empty folder")
+        check_new_folder(folder)
         archive = _download(url or dataset.url, sha256 or dataset.sha256, downloads / name)
         with replacing(folder.resolve()) as scratch:
             scratch.mkdir()

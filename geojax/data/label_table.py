@@ -17,6 +17,7 @@ _NAME = (
 _LABEL = ("label", "labels", "class", "classname", "category", "synsetid")
 _SPLIT = ("split", "set", "subset", "partition")
 _GROUP = ("group", "groupid", "subject", "subjectid")
+_SUBCLASS = ("subclass", "sublabel", "subcategory", "subsynsetid")
 _DELIMITERS = ",;\t|"
 
 Row = tuple[int, list[str]]  # a line number and its cells
@@ -31,6 +32,7 @@ class _Layout:
     label: int
     split: int | None = None
     group: int | None = None
+    subclass: int | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -66,8 +68,10 @@ def _under_header(rows: list[Row], is_file: IsFile) -> _Layout | None:
             raise DataError(f"has two columns named {cells[labels[0]]!r}: remove or rename one")
         body = [row for row in rows[position + 1 :] if row[1] != cells]
         name = next((c for c in names if any(is_file(_cell(row, c)) for _, row in body)), names[0])
-        split, group = (next(iter(_columns(headings, kind)), None) for kind in (_SPLIT, _GROUP))
-        used = (name, labels[0], split, group)
+        split, group, subclass = (
+            next(iter(_columns(headings, kind)), None) for kind in (_SPLIT, _GROUP, _SUBCLASS)
+        )
+        used = (name, labels[0], split, group, subclass)
         others = [cell for column, cell in enumerate(cells) if cell and column not in used]
         read = ", ".join(cells[column] for column in used if column is not None)
         notes = (f"read the label file's columns {read}, and not {some_of(others)}",)
@@ -105,13 +109,12 @@ def _member(row: Row, layout: _Layout) -> Member:
     line, cells = row
     if any(cells[layout.width :]):
         raise DataError(f"line {line} has more cells than the header: quote text that has commas")
-    name, label, split, group = (
-        _cell(cells, column) for column in (layout.name, layout.label, layout.split, layout.group)
-    )
+    columns = (layout.name, layout.label, layout.split, layout.group, layout.subclass)
+    name, label, split, group, subclass = (_cell(cells, column) for column in columns)
     if re.search(r"[\r\n]", name + label):
         raise DataError(
             f"the name or label that ends on line {line} has a line break or an unclosed quote"
         )
     if split and not split_named(split):
         raise DataError(f"line {line} has the split {split!r}: write train, test or val")
-    return Member(name, label or None, split_named(split), group or None)
+    return Member(name, label or None, split_named(split), group or None, subclass or None, line)

@@ -38,12 +38,17 @@ class Failure:
 
 @dataclass(frozen=True)
 class Member:
-    """A shape with its class, its side of a given split, and a group that no split divides."""
+    """A shape with its class, its side of a given split, and a group that no split divides.
+
+    `subclass` grades SHREC 2016's NDCG. `line` is its line in a label table, if there is one.
+    """
 
     shape: Shape
     label: str | None = None
     split: str | None = None
     group: str | None = None
+    subclass: str | None = None
+    line: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -74,9 +79,15 @@ class Collection:
     def select(self, indices: Sequence[int]) -> Self:
         return replace(self, members=tuple(self.members[index] for index in indices))
 
-    def labelled(self) -> Self:
-        """The members that have a class. There must be two classes at least."""
-        if len(self.classes) < 2:
+    def part(self, split: str) -> Self:
+        """The members that are marked `train`, `val` or `test`."""
+        if not (kept := tuple(member for member in self.members if member.split == split)):
+            raise DataError(f"the collection has no {split} part")
+        return replace(self, members=kept)
+
+    def labelled(self, least: int = 2) -> Self:
+        """The members that have a class. There must be `least` classes."""
+        if len(self.classes) < least:
             found = f"only the class {self.classes[0]!r}" if self.classes else "no labels"
             raise DataError(f"the collection has {found}: use class folders or a label file")
         kept = replace(self, members=tuple(m for m in self.members if m.label is not None))

@@ -1,5 +1,6 @@
 """What the cache, the workers and the methods ask of a descriptor."""
 
+from collections.abc import Mapping
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -8,6 +9,7 @@ from jaxtyping import Float
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair import Mending
 
+Arrays = Mapping[str, np.ndarray]
 Rows = Float[np.ndarray, "_shapes _features"]
 
 
@@ -23,4 +25,5 @@ class Descriptor(Protocol):
     def mending(self) -> Mending:
         """How a shape is to be repaired first."""
 
-    def __call__(self, mesh: Mesh) -> Float[np.ndarray, " features"]: ...
+    def __call__(self, mesh: Mesh) -> Arrays:
+        """What is costly to measure, and is therefore cached."""

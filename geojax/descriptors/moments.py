@@ -1,5 +1,6 @@
 """Geodesic moments (Luciano 2018, section 2.3)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
@@ -8,24 +9,29 @@ from jaxtyping import Float, Real
 from pydantic import Field
 
 from geojax.compiled import kernel
+from geojax.descriptors.contract import Arrays
 from geojax.errors import ShapeError
-from geojax.geometry.geodesics import graph_distances, heat_distances
-from geojax.geometry.graph import geodesic_graph
-from geojax.geometry.quadrature import quadrature
+from geojax.geometry.geodesics import Block, biharmonic_distances, graph_distances, heat_distances
+from geojax.geometry.graph import Graph, geodesic_graph
+from geojax.geometry.laplacian import Spectrum, laplace_spectrum
+from geojax.geometry.quadrature import Quadrature, quadrature
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair import Mending, SoupRule
+
+Signatures = Float[np.ndarray, "_points _moments"]
+Shares = Float[np.ndarray, " _points"]
 
 
 @dataclass(frozen=True)
 class GeodesicMoments:
-    """The settings of the descriptor. Called on a mesh, it gives `moment_descriptor` by rows."""
+    """The settings of the descriptor. Called on a mesh, it gives `moment_descriptor`."""
 
     name: ClassVar[str] = "geodesic-moments"
     version: ClassVar[int] = 1
 
     moments: Annotated[int, Field(ge=2, le=64)] = 20
     sources: Annotated[int, Field(ge=8)] | Literal["all"] = 128
-    distance: Literal["graph", "heat"] = "graph"
+    distance: Literal["graph", "heat", "biharmonic"] = "graph"
     soups: SoupRule = "auto"
     keep_size: bool = False
     literal: bool = False
@@ -34,8 +40,8 @@ class GeodesicMoments:
     def mending(self) -> Mending:
         return Mending(refine=not self.literal, soups=self.soups)
 
-    def __call__(self, mesh: Mesh) -> Float[np.ndarray, " features"]:
-        return moment_descriptor(mesh, self).ravel()
+    def __call__(self, mesh: Mesh) -> Arrays:
+        return {"scatter": moment_descriptor(mesh, self)}
 
 
 _DEFAULTS = GeodesicMoments()
@@ -50,28 +56,18 @@ def moment_signatures(
     every vertex. The second is scaled to meet the first within each source's cell, which cancels
     the leading error of both. With every vertex as a source, this is the sum above.
     """
-    graph = geodesic_graph(mesh)
+    return _in_units(unit_signatures(mesh, geodesic_graph(mesh), settings), mesh.area, settings)
+
+
+def unit_signatures(mesh: Mesh, graph: Graph, settings: GeodesicMoments) -> Signatures:
     rule = quadrature(mesh, graph, None if settings.sources == "all" else settings.sources)
-    if settings.distance == "heat":
+    if settings.distance == "graph":
+        blocks = graph_distances(graph, rule.sources)
+    elif settings.distance == "heat":
         blocks = heat_distances(mesh, rule.sources)
     else:
-        blocks = graph_distances(graph, rule.sources)
-
-    areas = mesh.vertex_areas / mesh.area
-    at_vertices = np.zeros((len(areas), settings.moments))
-    at_sources = np.concatenate(
-        [
-            _add_powers(
-                block.distances, block.unit, areas, rule.weights[block.columns], at_vertices
-            )
-            for block in blocks
-        ]
-    )
-    orders = np.arange(1, settings.moments + 1)
-    scales = orders * at_sources / at_vertices[rule.sources]
-    if settings.keep_size or settings.literal:
-        scales *= mesh.area ** ((orders + 1) / 2)
-    return at_vertices * scales[rule.cells]
+        blocks = biharmonic_distances(laplace_spectrum(mesh), rule.sources)
+    return _integrate(blocks, mesh.vertex_areas / mesh.area, rule, settings.moments)
 
 
 def moment_descriptor(
@@ -84,15 +80,21 @@ def moment_descriptor(
     >>> print(f"{sphere[0, 1] / 2:.2f}")  # the mean distance, which is √π / 4
     0.45
     """
-    weights = mesh.vertex_areas / (1 if settings.keep_size else mesh.area)
-    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
-        signatures = moment_signatures(mesh, settings)
-        if not settings.literal:
-            signatures *= np.sqrt(weights)[:, None]
-        scatter = signatures.T @ signatures
-    if not np.all(np.isfinite(scatter) & (scatter >= np.finfo(float).tiny)):
-        raise ShapeError("has moments past the range of float64: rescale it, or use fewer moments")
-    return scatter
+    signatures = unit_signatures(mesh, geodesic_graph(mesh), settings)
+    return _scatter(signatures, mesh.vertex_areas / mesh.area, mesh.area, settings)
+
+
+def biharmonic_descriptor(
+    spectrum: Spectrum, area: float, settings: GeodesicMoments
+) -> Float[np.ndarray, "moments moments"]:
+    """S of the biharmonic distance from a spectrum alone, with each of its points as a source."""
+    points = np.arange(len(spectrum.weights))
+    blocks, rule = (
+        biharmonic_distances(spectrum, points),
+        Quadrature(points, spectrum.weights, points),
+    )
+    signatures = _integrate(blocks, spectrum.weights, rule, settings.moments)
+    return _scatter(signatures, spectrum.weights, area, settings)
 
 
 def length_error(first: Float[np.ndarray, "..."], second: Float[np.ndarray, "..."]) -> float:
@@ -106,6 +108,43 @@ def length_error(first: Float[np.ndarray, "..."], second: Float[np.ndarray, "...
     powers = np.arange(round(np.sqrt(first.size)))
     roots = 1 / np.maximum(powers[:, None] + powers, 1).ravel()
     return float(np.abs((first.ravel() / second.ravel()) ** roots - 1).max())
+
+
+def _integrate(blocks: Iterable[Block], shares: Shares, rule: Quadrature, count: int) -> Signatures:
+    at_vertices = np.zeros((len(shares), count))
+    at_sources = np.concatenate(
+        [
+            _add_powers(
+                block.distances, block.unit, shares, rule.weights[block.columns], at_vertices
+            )
+            for block in blocks
+        ]
+    )
+    with np.errstate(all="ignore"):  # the range is checked where the moments are used
+        scales = np.arange(1, count + 1) * at_sources / at_vertices[rule.sources]
+        return at_vertices * scales[rule.cells]
+
+
+def _in_units(signatures: Signatures, area: float, settings: GeodesicMoments) -> Signatures:
+    if not (settings.keep_size or settings.literal):
+        return signatures
+    return signatures * area ** (np.arange(2, settings.moments + 2) / 2)
+
+
+def _scatter(
+    signatures: Signatures, shares: Shares, area: float, settings: GeodesicMoments
+) -> Float[np.ndarray, "moments moments"]:
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+        signatures = _in_units(signatures, area, settings)
+        if not settings.literal:
+            signatures = signatures * np.sqrt(shares * (area if settings.keep_size else 1))[:, None]
+        return within_range(signatures.T @ signatures)
+
+
+def within_range(moments: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    if not np.all(np.isfinite(moments) & (moments >= np.finfo(float).tiny)):
+        raise ShapeError("has moments past the range of float64: rescale it, or use fewer moments")
+    return moments
 
 
 @kernel

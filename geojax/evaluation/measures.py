@@ -1,18 +1,18 @@
-"""The Princeton Shape Benchmark's retrieval measures (Shilane et al. 2004)."""
+"""Retrieval measures: Princeton's (Shilane et al. 2004) and SHREC 2016's (Savva et al. 2016)."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from geojax.errors import DataError
-from geojax.neighbours.ranking import Ranked
-
 MEASURES = ("nn", "ft", "st", "e", "dcg", "map")
 RECALL_LEVELS = 20
+LONGEST_LIST = 1000
 
 _E_DEPTH = 32
+
+Scores = Float[np.ndarray, " _scores"]
 
 
 @dataclass(frozen=True)
@@ -28,33 +28,29 @@ class RetrievalScores:
     precision: tuple[float, ...]
 
     @classmethod
-    def mean_of(cls, rows: Float[np.ndarray, "rows scores"]) -> "RetrievalScores":
-        nn, ft, st, e, dcg, mean_precision, *precision = rows.mean(axis=0).tolist()
+    def of(cls, row: Scores) -> "RetrievalScores":
+        nn, ft, st, e, dcg, mean_precision, *precision = row.tolist()
         return cls(nn, ft, st, e, dcg, mean_precision, tuple(precision))
 
-    def as_row(self) -> list[float]:
-        return [*(getattr(self, name) for name in MEASURES), *self.precision]
+
+@dataclass(frozen=True)
+class ContestScores:
+    """SHREC 2016's measures of the lists that queries submit: means, as fractions."""
+
+    precision: float
+    recall: float
+    f1: float
+    map: float
+    ndcg: float
 
 
-def retrieval_scores(
-    rankings: Iterable[Ranked], targets: Int[np.ndarray, " shapes"]
-) -> tuple[RetrievalScores, RetrievalScores]:
-    """The mean over queries (micro), and the mean of the classes' means (macro).
-
-    A query that is alone in its class has no score.
-    """
-    rows, classes = [], []
-    for ranked in rankings:
-        for query, order in zip(ranked.queries, ranked.order, strict=True):
-            relevant = targets[order] == targets[query]
-            if relevant.any():
-                rows.append(query_scores(relevant))
-                classes.append(targets[query])
-    if not rows:
-        raise DataError("no class has two shapes among those ranked, so none can be scored")
-    table, labels = np.array(rows), np.array(classes)
-    by_class = np.array([table[labels == label].mean(axis=0) for label in np.unique(labels)])
-    return RetrievalScores.mean_of(table), RetrievalScores.mean_of(by_class)
+def micro_and_macro(
+    rows: Sequence[Scores], labels: Sequence[str | None]
+) -> Float[np.ndarray, "2 scores"]:
+    """The mean over queries, and the mean of the classes' means."""
+    table, classes = np.array(rows), np.unique(np.array(labels), return_inverse=True)[1]
+    by_class = [table[classes == label].mean(axis=0) for label in range(classes.max() + 1)]
+    return np.array([table.mean(axis=0), np.mean(by_class, axis=0)])
 
 
 def query_scores(relevant: Bool[np.ndarray, " ranks"]) -> Float[np.ndarray, " scores"]:
@@ -72,7 +68,7 @@ def query_scores(relevant: Bool[np.ndarray, " ranks"]) -> Float[np.ndarray, " sc
         np.mean(ranks <= total),
         np.mean(ranks <= 2 * total),
         2 * np.sum(ranks <= depth) / (depth + total),
-        _discounted(ranks) / _discounted(ideal),
+        _discounts(ranks).sum() / _discounts(ideal).sum(),
         precision.mean(),
     ]
     # Each level takes the precision at the first hit that reaches it.
@@ -80,5 +76,25 @@ def query_scores(relevant: Bool[np.ndarray, " ranks"]) -> Float[np.ndarray, " sc
     return np.concatenate([measures, precision[hits - 1]])
 
 
-def _discounted(ranks: Int[np.ndarray, " hits"]) -> float:
-    return float(np.sum(1 / np.log2(np.maximum(ranks, 2))))
+def list_scores(gains: Int[np.ndarray, " listed"], class_size: int) -> Scores:
+    """The `ContestScores` of one list, which may hold its query. A gain above 0 is a hit.
+
+    >>> list_scores(np.array([3, 0, 1, 0]), class_size=8).round(3).tolist()
+    [0.5, 0.25, 0.333, 0.833, 0.908]
+    """
+    ranks = np.flatnonzero(gains) + 1
+    if not len(ranks):
+        return np.zeros(5)
+    precision, recall = len(ranks) / len(gains), len(ranks) / min(class_size, LONGEST_LIST)
+    discounts = _discounts(np.arange(1, len(gains) + 1))
+    return np.array([
+        precision,
+        recall,
+        2 * precision * recall / (precision + recall),
+        np.mean(np.arange(1, len(ranks) + 1) / ranks),
+        (gains @ discounts) / (np.sort(gains)[::-1] @ discounts),
+    ])  # fmt: skip
+
+
+def _discounts(ranks: Int[np.ndarray, " ranks"]) -> Float[np.ndarray, " ranks"]:
+    return 1 / np.log2(np.maximum(ranks, 2))

@@ -1,31 +1,44 @@
 """Which shapes a model is fitted on, and which it is scored on."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
 from geojax.data.records import Collection
 from geojax.data.splits import Split, own_split, random_split
 from geojax.errors import UsageError
+from geojax.evaluation.measures import LONGEST_LIST
 from geojax.settings import Count, Share
 from geojax.training.run import Run
 
 Task = Literal["classify", "retrieve"]
+Part = Literal["train", "val", "test"]
+ListLength = Annotated[int, Field(ge=1, le=LONGEST_LIST)]
 
 _USUAL_FRACTION = 0.7
 
 
 @dataclass(frozen=True)
 class Protocol:
+    """`part` keeps one part of the collection alone. `list_length` adds SHREC 2016's measures."""
+
     task: Task = "classify"
     supervised: bool = False
     train_fraction: Share | None = None
     repeats: Count = 1
+    part: Part | None = None
+    list_length: ListLength | None = None
 
     @property
     def uses_labels(self) -> bool:
         return self.task == "classify" or self.supervised
+
+    def narrow(self, collection: Collection) -> Collection:
+        if self.list_length and self.task == "classify":
+            raise UsageError("--list-length is for --task retrieve")
+        return (collection.part(self.part) if self.part else collection).labelled()
 
     def split_kind(self, collection: Collection) -> str:
         if not self.uses_labels:

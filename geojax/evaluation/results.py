@@ -1,40 +1,57 @@
 """What an evaluation found, and under which conditions."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
-from geojax.data.records import Failure
-from geojax.evaluation.measures import MEASURES, RetrievalScores
+from geojax.data.records import Failure, Member
+from geojax.evaluation.comparison import Comparison, MicroMacro, Scored
+from geojax.evaluation.measures import MEASURES, ContestScores, RetrievalScores
 from geojax.neighbours.ranking import Ranking
 
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
-    """`split` is `own`, `random` or `none`; the sizes are those of the first repeat."""
+    """`split` is `own`, `random`, `none` or `model`; the sizes are those of the first repeat."""
 
     method: str
     settings: dict[str, Any]
     task: str
-    seed: int
+    seed: int | None
     repeats: int
     split: str
     train_shapes: int
     test_shapes: int
+    queries: int
     labels_used: bool
     fitted_on_scored_shapes: bool
 
 
+class Prediction(NamedTuple):
+    repeat: int
+    path: str
+    label: str
+    predicted: str
+    probability: float
+
+
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    conditions: Conditions
+    """`splits` has, for each repeat, the shapes under their names with the side that each had.
+
+    Another tool's distances have neither conditions nor splits.
+    """
+
+    conditions: Conditions | None
+    splits: tuple[Sequence[Member], ...]
     notes: tuple[str, ...]
     failures: tuple[Failure, ...]
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self.conditions) | {
+        return (asdict(self.conditions) if self.conditions else {}) | {
             "notes": self.notes,
             "failures": [asdict(failure) for failure in self.failures],
         }
@@ -42,11 +59,17 @@ class Evaluation:
 
 @dataclass(frozen=True, eq=False)
 class Classification(Evaluation):
-    """`confusion[i, j]` counts the shapes of class i that were called j, over all repeats."""
+    """`predictions` has every scored shape of every repeat."""
 
-    accuracies: tuple[float, ...]
     classes: tuple[str, ...]
-    confusion: Int[np.ndarray, "classes classes"]
+    predictions: tuple[Prediction, ...]
+
+    @property
+    def accuracies(self) -> tuple[float, ...]:
+        repeats, right = zip(
+            *((p.repeat, p.predicted == p.label) for p in self.predictions), strict=True
+        )
+        return tuple((np.bincount(repeats, right)[1:] / np.bincount(repeats)[1:]).tolist())
 
     @property
     def accuracy(self) -> float:
@@ -55,6 +78,15 @@ class Classification(Evaluation):
     @property
     def deviation(self) -> float | None:
         return _deviation(self.accuracies)
+
+    @property
+    def confusion(self) -> Int[np.ndarray, "classes classes"]:
+        """`confusion[i, j]` counts the shapes of class i that were called j, over all repeats."""
+        number = {label: index for index, label in enumerate(self.classes)}
+        counts = np.zeros((len(number), len(number)), np.int64)
+        for prediction in self.predictions:
+            counts[number[prediction.label], number[prediction.predicted]] += 1
+        return counts
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -66,27 +98,69 @@ class Classification(Evaluation):
         } | super().as_json()
 
 
+class Contest(NamedTuple):
+    """SHREC 2016's measures, over queries and over classes."""
+
+    micro: ContestScores
+    macro: ContestScores
+
+    @classmethod
+    def of(cls, scores: MicroMacro) -> "Contest":
+        return cls(*(ContestScores(*row) for row in scores.tolist()))
+
+    def as_json(self) -> dict[str, Any]:
+        return {"shrec16": {"micro": asdict(self.micro), "macro": asdict(self.macro)}}
+
+
 @dataclass(frozen=True, eq=False)
 class Retrieval(Evaluation):
-    """`micro` averages over queries and `macro` over classes. `rankings` are the first repeat's."""
+    """`micro` averages over queries, `macro` over classes. `comparison` is the first repeat's."""
 
-    micro: RetrievalScores
-    macro: RetrievalScores
-    micro_by_repeat: tuple[RetrievalScores, ...]
-    rankings: tuple[Ranking, ...]
+    repeats: tuple[Scored, ...]
+    comparison: Comparison
+    list_length: int | None
+
+    @property
+    def micro(self) -> RetrievalScores:
+        return RetrievalScores.of(np.mean([r.princeton[0] for r in self.repeats], axis=0))
+
+    @property
+    def macro(self) -> RetrievalScores:
+        return RetrievalScores.of(np.mean([r.princeton[1] for r in self.repeats], axis=0))
+
+    @property
+    def shrec16(self) -> Contest | None:
+        scores = [repeat.contest for repeat in self.repeats if repeat.contest is not None]
+        return Contest.of(np.mean(scores, axis=0)) if scores else None
+
+    @property
+    def rankings(self) -> tuple[Ranking, ...]:
+        """Each query's ten nearest, in the first repeat."""
+        return self.repeats[0].rankings
 
     @property
     def deviation(self) -> dict[str, float | None]:
         return {
-            name: _deviation(tuple(getattr(scores, name) for scores in self.micro_by_repeat))
-            for name in MEASURES
+            name: _deviation([repeat.princeton[0, column] for repeat in self.repeats])
+            for column, name in enumerate(MEASURES)
         }
 
     def as_json(self) -> dict[str, Any]:
         others = {"macro": asdict(self.macro), "deviation": self.deviation}
-        return asdict(self.micro) | others | super().as_json()
+        contest = self.shrec16.as_json() if self.shrec16 else {}
+        return asdict(self.micro) | others | contest | super().as_json()
 
 
-def _deviation(values: tuple[float, ...]) -> float | None:
+@dataclass(frozen=True, eq=False)
+class ListScores(Evaluation):
+    """Of SHREC 2016 result files, whose lists are too short for Princeton's measures."""
+
+    shrec16: Contest
+
+    def as_json(self) -> dict[str, Any]:
+        return self.shrec16.as_json() | super().as_json()
+
+
+def _deviation(values: Sequence[float]) -> float | None:
     """The sample deviation over repeats, which one repeat does not have."""
     return float(np.std(values, ddof=1)) if len(values) > 1 else None

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int, Real, UInt32
+from scipy.spatial.distance import cdist
 
 from geojax.compiled import kernel
 from geojax.errors import ShapeError
 from geojax.geometry.flooding import sweep_orders
 from geojax.geometry.graph import UNREACHED, Graph, geodesic_graph
+from geojax.geometry.laplacian import Spectrum
 from geojax.mesh.records import Mesh
 from geojax.mesh.topology import pieces
 
@@ -57,6 +59,13 @@ def heat_distances(mesh: Mesh, sources: Sources) -> Iterator[Block]:
         for column, source in enumerate(sources[columns]):
             distances[:, column] = solver.compute_distance(source).clip(min=0)
         yield Block(columns, distances, 1.0)
+
+
+def biharmonic_distances(spectrum: Spectrum, sources: Sources) -> Iterator[Block]:
+    """d² = Σ (φ_i(x) − φ_i(y))² / λ_i² (Lipman et al. 2010), which small handles disturb less."""
+    places = spectrum.functions / spectrum.values
+    for columns in _blocks(sources):
+        yield Block(columns, cdist(places, places[sources[columns]]), 1.0)
 
 
 def _blocks(sources: Sources) -> list[slice]:

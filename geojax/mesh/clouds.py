@@ -20,10 +20,11 @@ _LINEAR = 0.2  # width over length
 _MAX_RAGGED = 0.15  # the share of the triangles' sides that may be open
 
 
-def triangulate_cloud(points: Points) -> tuple[Points, Faces]:
+def triangulate_cloud(points: Points, *, opaque: bool) -> tuple[Points, Faces]:
     """Triangulate around each point in its tangent plane, and keep what two corners agree on.
 
     Scan lines and noise hide the tangent planes, so a cloud is thinned until it hangs together.
+    With `opaque`, what one corner alone proposes is kept too.
     """
     points = points[np.isfinite(points).all(axis=1)]
     points = points[unique_rows(points)[0]]
@@ -41,11 +42,12 @@ def triangulate_cloud(points: Points) -> tuple[Points, Faces]:
         gaps, near = KDTree(kept).query(kept, _NEIGHBOURS + 1)
         if _is_in_lines(kept, near):
             continue
-        faces = _agreed_faces(kept, gaps[:, -1:])
+        proposed, votes = _proposed_faces(kept, gaps[:, -1:])
+        faces = proposed[votes >= 2]
         # A surface has two triangles a point, and a rim that grows with the root of their number.
         ragged = np.sum(Edges.of(faces).is_open) - 6 * np.sqrt(len(kept))
         if len(faces) > len(kept) and ragged < _MAX_RAGGED * faces.size:
-            return kept, faces
+            return kept, proposed if opaque else faces
     raise ShapeError("has no faces, and its points do not lie on a surface")
 
 
@@ -94,14 +96,14 @@ def _variances(points: Points, near: np.ndarray) -> Float[np.ndarray, "points 3"
     return np.linalg.eigvalsh(local.mT @ local)
 
 
-def _agreed_faces(points: Points, spacing: Float[np.ndarray, "points 1"]) -> Faces:
+def _proposed_faces(points: Points, spacing: Float[np.ndarray, "points 1"]) -> tuple[Faces, Labels]:
     # On a grid both diagonals of a cell are equally good; this makes its corners pick the same.
     shaken = points + _JITTER * spacing * np.random.default_rng(0).standard_normal(points.shape)
     local = potpourri3d.PointCloudLocalTriangulation((shaken - points[0]) / spacing.mean(), False)
     proposed = np.sort(local.get_local_triangulation().reshape(-1, 3), axis=1).astype(np.int64)
     proposed = proposed[(proposed[:, 0] >= 0) & np.diff(proposed).all(axis=1)]
     distinct, places = unique_rows(proposed)
-    return proposed[distinct[np.bincount(places) >= 2]]
+    return proposed[distinct], np.bincount(places)
 
 
 def _means(points: Points, groups: Labels) -> Points:

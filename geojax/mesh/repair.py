@@ -20,10 +20,14 @@ SoupRule = Literal["auto", "always", "never"]
 
 @dataclass(frozen=True)
 class Mending:
-    """Whether vertices may be added, and which shapes are treated as CAD soups."""
+    """Whether vertices may be added, and which shapes are treated as CAD soups.
+
+    `opaque` is for cameras: the triangles of a point cloud may then overlap, but leave no holes.
+    """
 
     refine: bool = True
     soups: SoupRule = "auto"
+    opaque: bool = False
 
     def __post_init__(self) -> None:
         if self.soups not in get_args(SoupRule):
@@ -49,7 +53,7 @@ def repair(raw: RawMesh, mending: Mending = USUAL_MENDING) -> Repaired:
         from geojax.mesh.clouds import triangulate_cloud
 
         counts["points"] = len(vertices)
-        vertices, faces = triangulate_cloud(vertices)
+        vertices, faces = triangulate_cloud(vertices, opaque=mending.opaque)
         if mending.soups == "auto":  # its patches are an accident of the triangulation
             mending = replace(mending, soups="never")
 

@@ -1,35 +1,48 @@
 """What every method does. A new method is one file that meets this, and a line in the registry."""
 
-from typing import Any, ClassVar, Protocol
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from geojax.data.measured import Measured
 from geojax.descriptors.contract import Descriptor, Rows
-from geojax.neighbours.ranking import Metric
+from geojax.neighbours.ranking import Embedded, Metric
 from geojax.training.run import Run
 
 # All that was learned: nested dictionaries of NumPy arrays, so that it is stored without pickles.
 Fitted = dict[str, Any]
 # Classes are numbered from 0, and each has a shape.
 Targets = Int[np.ndarray, " _shapes"]
+Probabilities = Float[np.ndarray, "_shapes _classes"]
+# Local features stay on disk, and become rows only under a fitted vocabulary.
+Inputs = Rows | Measured
 
 
-class Method(Protocol):
+class Method(ABC):
     """A frozen dataclass of settings, whose functions are pure."""
 
     name: ClassVar[str]
-    metric: ClassVar[Metric]
+    metric: ClassVar[Metric] = "euclidean"
+    descriptor: Descriptor
 
     @property
-    def descriptor(self) -> Descriptor: ...
+    def measurement(self) -> Descriptor:
+        """What the workers compute and the cache keeps. Methods share it where it is equal."""
+        return self.descriptor
 
-    def fit(self, descriptors: Rows, targets: Targets | None, run: Run) -> Fitted:
+    def prepare(self, measured: Measured) -> Inputs:
+        """The inputs of the functions below. Each shape's depend on that shape alone."""
+        return measured
+
+    @abstractmethod
+    def fit(self, inputs: Any, targets: Targets | None, run: Run) -> Fitted:
         """A classifier if there are targets, and else an embedding learned without labels."""
 
-    def embed(self, fitted: Fitted, descriptors: Rows) -> Rows:
+    @abstractmethod
+    def embed(self, fitted: Fitted, inputs: Any) -> Embedded:
         """Vectors to be compared by `metric`."""
 
-    def probabilities(
-        self, fitted: Fitted, descriptors: Rows
-    ) -> Float[np.ndarray, "_ classes"]: ...
+    @abstractmethod
+    def probabilities(self, fitted: Fitted, inputs: Any) -> Probabilities: ...

@@ -4,39 +4,26 @@ Flax is imported where a network is needed, so that describing shapes does not w
 """
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Annotated, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from jaxtyping import Float
-from pydantic import BeforeValidator, Field
-from scipy.special import softmax
 
 from geojax.descriptors.contract import Rows
-from geojax.descriptors.moments import GeodesicMoments
-from geojax.methods.contract import Fitted, Targets
-from geojax.methods.whitening import Whitening, whiten
-from geojax.neighbours.ranking import Metric
-from geojax.settings import Count, NonNegative, Share
+from geojax.methods.contract import Fitted, Probabilities, Targets
+from geojax.methods.gm import OnMoments
+from geojax.methods.whitening import whiten
+from geojax.settings import Layers, NonNegative, Share
 from geojax.training.batches import Schedule
 from geojax.training.run import Run
 
-Layers = Annotated[
-    tuple[Count, ...],
-    Field(min_length=1),
-    BeforeValidator(lambda sizes: [sizes] if isinstance(sizes, int) else sizes),
-]
-
 
 @dataclass(frozen=True)
-class DeepGM:
+class DeepGM(OnMoments):
     """Train the layers one by one; with labels, add a softmax layer and fine-tune them all."""
 
     name: ClassVar[str] = "deepgm"
-    metric: ClassVar[Metric] = "cityblock"
 
-    descriptor: GeodesicMoments = GeodesicMoments()
-    whitening: Whitening = Whitening()
+    autoencoder: Literal["sparse", "variational"] = "sparse"
     layers: Layers = (200, 100)
     weight_decay: NonNegative = 1e-4
     sparsity: Share = 0.1
@@ -48,35 +35,39 @@ class DeepGM:
     retrieval_layers: Layers = (1000, 500)
     retrieval_training: Schedule = Schedule(steps=1000, learning_rate=0.003)
 
-    def fit(self, descriptors: Rows, targets: Targets | None, run: Run) -> Fitted:
-        from geojax.models.autoencoder import SparseReconstruction
-        from geojax.training.stacks import add_softmax, fine_tune, pretrain_autoencoders
+    def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> Fitted:
+        from geojax.training.stacks import add_softmax, fine_tune, pretrain
 
-        whitening = self.whitening.fit(descriptors, supervised=targets is not None)
-        inputs = whiten(whitening, descriptors).astype(np.float32)
-        sparse = partial(
-            SparseReconstruction,
-            weight_decay=self.weight_decay,
-            sparsity=self.sparsity,
-            sparsity_weight=self.sparsity_weight,
-        )
+        whitening = self.whitening.fit(inputs, supervised=targets is not None)
+        white, decay = whiten(whitening, inputs).astype(np.float32), self.weight_decay
+        layers, schedule = self.layers, self.pretraining
         if targets is None:
             layers, schedule = self.retrieval_layers, self.retrieval_training
-            network = {"encoder": pretrain_autoencoders(inputs, layers, sparse, schedule, run)}
-        else:
-            encoder = pretrain_autoencoders(inputs, self.layers, sparse, self.pretraining, run)
-            network = add_softmax(encoder, inputs, targets, self.weight_decay, self.softmax, run)
-            network = fine_tune(
-                network, inputs, targets, self.weight_decay, self.noise, self.fine_tuning, run
-            )
+        encoder = pretrain(white, layers, self._layer, schedule, run, "autoencoder")
+        network = {"encoder": encoder}
+        if targets is not None:
+            network = add_softmax(encoder, white, targets, decay, self.softmax, run)
+            network = fine_tune(network, white, targets, decay, self.noise, self.fine_tuning, run)
         return {"whitening": whitening, "network": network}
 
-    def embed(self, fitted: Fitted, descriptors: Rows) -> Rows:
+    def embed(self, fitted: Fitted, inputs: Rows) -> Rows:
         from geojax.training.stacks import encode
 
-        return encode(fitted["network"]["encoder"], whiten(fitted["whitening"], descriptors))
+        return encode(fitted["network"]["encoder"], whiten(fitted["whitening"], inputs))
 
-    def probabilities(self, fitted: Fitted, descriptors: Rows) -> Float[np.ndarray, "_ classes"]:
-        from geojax.training.stacks import logits
+    def probabilities(self, fitted: Fitted, inputs: Rows) -> Probabilities:
+        from geojax.training.stacks import class_probabilities
 
-        return softmax(logits(fitted["network"], whiten(fitted["whitening"], descriptors)), axis=1)
+        return class_probabilities(fitted["network"], whiten(fitted["whitening"], inputs))
+
+    def _layer(self, inputs: int, units: int, is_first: bool) -> tuple[Any, Any]:
+        from geojax.models.autoencoder import Autoencoder, SparseReconstruction
+        from geojax.models.variational import NegativeEvidenceBound, VariationalAutoencoder
+
+        if self.autoencoder == "variational":
+            variational = VariationalAutoencoder(units)
+            return variational, NegativeEvidenceBound(variational, self.weight_decay)
+        autoencoder = Autoencoder(units, linear_decoder=is_first)
+        return autoencoder, SparseReconstruction(
+            autoencoder, self.weight_decay, self.sparsity, self.sparsity_weight
+        )

@@ -4,37 +4,48 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from jaxtyping import Float
 
-from geojax.descriptors.contract import Rows
-from geojax.descriptors.moments import GeodesicMoments
-from geojax.methods.contract import Fitted, Targets
-from geojax.methods.svm import decision_values, fit_svm, svm_probabilities
+from geojax.data.measured import Measured
+from geojax.descriptors.contract import Arrays, Descriptor, Rows
+from geojax.descriptors.moments import GeodesicMoments, biharmonic_descriptor
+from geojax.descriptors.spectra import SampledSpectrum, spectrum_in
+from geojax.methods.contract import Fitted, Method
+from geojax.methods.shallow import Shallow
 from geojax.methods.whitening import Whitening, whiten
 from geojax.neighbours.ranking import Metric
 from geojax.training.run import Run
 
 
 @dataclass(frozen=True)
-class GM:
-    """Whitened moments. With labels, an SVM on them, whose decision values are the embedding."""
+class OnMoments(Method):
+    """A method whose inputs are the p² entries of the moment descriptor."""
 
-    name: ClassVar[str] = "gm"
     metric: ClassVar[Metric] = "cityblock"
 
     descriptor: GeodesicMoments = GeodesicMoments()
     whitening: Whitening = Whitening()
 
-    def fit(self, descriptors: Rows, targets: Targets | None, run: Run) -> Fitted:
-        whitening = self.whitening.fit(descriptors, supervised=targets is not None)
-        if targets is None:
-            return {"whitening": whitening}
-        svm = fit_svm(whiten(whitening, descriptors), targets, np.random.default_rng(run.seed))
-        return {"whitening": whitening, "svm": svm}
+    @property
+    def measurement(self) -> Descriptor:
+        return SampledSpectrum() if self.descriptor.distance == "biharmonic" else self.descriptor
 
-    def embed(self, fitted: Fitted, descriptors: Rows) -> Rows:
-        inputs = whiten(fitted["whitening"], descriptors)
-        return decision_values(fitted["svm"], inputs) if "svm" in fitted else inputs
+    def prepare(self, measured: Measured) -> Rows:
+        return np.array([self._scatter(arrays).ravel() for arrays in measured])
 
-    def probabilities(self, fitted: Fitted, descriptors: Rows) -> Float[np.ndarray, "_ classes"]:
-        return svm_probabilities(fitted["svm"], whiten(fitted["whitening"], descriptors))
+    def _scatter(self, arrays: Arrays) -> Rows:
+        if self.descriptor.distance == "biharmonic":
+            area = float(arrays["area"])
+            return biharmonic_descriptor(spectrum_in(arrays), area, self.descriptor)
+        return arrays["scatter"]
+
+
+@dataclass(frozen=True)
+class GM(OnMoments, Shallow):
+    name: ClassVar[str] = "gm"
+
+    def fit_features(self, inputs: Rows, supervised: bool, run: Run) -> tuple[Fitted, Rows]:
+        whitening = self.whitening.fit(inputs, supervised=supervised)
+        return {"whitening": whitening}, whiten(whitening, inputs)
+
+    def features(self, fitted: Fitted, inputs: Rows) -> Rows:
+        return whiten(fitted["whitening"], inputs)

@@ -1,21 +1,23 @@
 """A fitted method, and what can be asked of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
 
 from geojax.data.collection import gather
 from geojax.data.extraction import Descriptions, extract
-from geojax.data.records import Failure
+from geojax.data.records import Collection, Failure
 from geojax.descriptors.contract import Rows
 from geojax.errors import DataError, StorageError, UsageError
 from geojax.files import PathLike
 from geojax.mesh.loading import Shape
-from geojax.methods.contract import Fitted, Method
-from geojax.neighbours.ranking import Ranking, name_rankings, rank
+from geojax.methods.contract import Fitted, Inputs, Method
+from geojax.neighbours.ranking import Embedded, Ranking, distance_rows, nearest_first
 from geojax.training.run import Run
+
+_MARK = 16  # hexadecimal digits of a digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,31 +36,33 @@ class Predictions:
 class Model:
     """All that was fitted. `classes` is empty if no labels were used.
 
-    `notes` and `failures` tell of the run that made it, and are not stored.
+    `seen` marks the content of the shapes that it was fitted on, so that they are not scored
+    unawares. `notes` and `failures` tell of the run that made it, and are not stored.
     """
 
     method: Method
     fitted: Fitted
     classes: tuple[str, ...]
     descriptor_version: int
+    seen: frozenset[str]
     notes: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
 
     def __repr__(self) -> str:
         return f"<{self.method.name} model with {len(self.classes) or 'no'} classes>"
 
-    def describe(self, shapes: Shape | Sequence[Shape], *, jobs: int | None = None) -> Descriptions:
-        """The learned descriptor of each shape."""
-        found = self._extract(shapes, jobs)
-        if not found.paths:
-            return found
-        return replace(found, descriptors=self.method.embed(self.fitted, found.descriptors))
+    def describe(
+        self, shapes: Shape | Sequence[Shape], *, jobs: int | None = None
+    ) -> Descriptions[Rows]:
+        """The learned descriptor of each shape. Where each view has a vector, they follow on."""
+        found = self._embed(shapes, jobs)
+        return found.holding(as_rows(found.descriptors))
 
     def predict(self, shapes: Shape | Sequence[Shape], *, jobs: int | None = None) -> Predictions:
         """The most probable class of each shape."""
         if not self.classes:
             raise UsageError("this model was fitted without labels, so it cannot name a class")
-        found = self._extract(shapes, jobs)
+        found = self.inputs_of(gather(shapes), jobs)
         chances = np.empty((0, len(self.classes)))
         if found.paths:
             chances = self.method.probabilities(self.fitted, found.descriptors)
@@ -76,11 +80,14 @@ class Model:
         """The `k` shapes of the gallery that are nearest to each query that can be described."""
         if k < 1:
             raise UsageError(f"k must be 1 or more, not {k}")
-        asked, known = self.describe(queries, jobs=jobs), self.describe(gallery, jobs=jobs)
+        asked, known = self._embed(queries, jobs), self._embed(gallery, jobs)
         asked.require_some()
         known.require_some()
-        blocks = rank(asked.descriptors, known.descriptors, self.method.metric)
-        return name_rankings((block.top(k) for block in blocks), asked.paths, known.paths)
+        rows = distance_rows(asked.descriptors, known.descriptors, self.method.metric)
+        return tuple(
+            Ranking.of(query, known.paths, row, nearest_first(row)[:k])
+            for query, row in zip(asked.paths, rows, strict=True)
+        )
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Store the model in a folder, for `geojax.load_model`."""
@@ -88,22 +95,44 @@ class Model:
 
         save_model(self, folder, overwrite=overwrite)
 
-    def _extract(self, shapes: Shape | Sequence[Shape], jobs: int | None) -> Descriptions:
-        descriptor = self.method.descriptor
+    def has_seen(self, digest: str) -> bool:
+        return digest[:_MARK] in self.seen
+
+    def inputs_of(self, collection: Collection, jobs: int | None) -> Descriptions[Inputs]:
+        descriptor = self.method.measurement
         if self.descriptor_version != descriptor.version:
             raise StorageError(
                 f"the model was fitted on version {self.descriptor_version} of {descriptor.name}, "
                 f"but this geojax computes version {descriptor.version}: train it again"
             )
-        return extract(gather(shapes), descriptor, jobs)
+        return method_inputs(self.method, collection, jobs)
+
+    def _embed(self, shapes: Shape | Sequence[Shape], jobs: int | None) -> Descriptions[Embedded]:
+        found = self.inputs_of(gather(shapes), jobs)
+        if not found.paths:
+            return found.holding(np.empty((0, 0)))
+        return found.holding(self.method.embed(self.fitted, found.descriptors))
 
 
-def fit_model(method: Method, descriptors: Rows, labels: Sequence[str] | None, run: Run) -> Model:
-    if len(descriptors) < 2:
-        raise DataError(f"fitting needs two shapes or more, and there are {len(descriptors)}")
+def method_inputs(method: Method, collection: Collection, jobs: int | None) -> Descriptions[Inputs]:
+    found = extract(collection, method.measurement, jobs)
+    return found.holding(method.prepare(found.descriptors) if found.paths else np.empty((0, 0)))
+
+
+def as_rows(embedded: Embedded) -> Rows:
+    return embedded if embedded.ndim == 2 else embedded.reshape(len(embedded), -1)
+
+
+def fit_model(
+    method: Method, found: Descriptions[Inputs], labels: Sequence[str] | None, run: Run
+) -> Model:
+    if len(found.paths) < 2:
+        raise DataError(f"fitting needs two shapes or more, and there are {len(found.paths)}")
     classes = tuple(sorted(set(labels or ())))
     if labels is not None and len(classes) < 2:
         raise DataError(f"a classifier needs two classes, and only {classes[0]!r} is left")
     number = {label: index for index, label in enumerate(classes)}
     targets = None if labels is None else np.array([number[label] for label in labels], np.int32)
-    return Model(method, method.fit(descriptors, targets, run), classes, method.descriptor.version)
+    fitted = method.fit(found.descriptors, targets, run)
+    seen = frozenset(digest[:_MARK] for digest in found.digests)
+    return Model(method, fitted, classes, method.measurement.version, seen)

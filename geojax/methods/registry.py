@@ -14,6 +14,22 @@ DEFAULT_METHOD = "deepgm"
 METHODS = {
     "deepgm": "geojax.methods.deepgm:DeepGM",
     "gm": "geojax.methods.gm:GM",
+    "deepsnf": "geojax.methods.deepsnf:DeepSNF",
+    "snf": "geojax.methods.snf:SNF",
+    "bovf": "geojax.methods.bovf:BagOfWords",
+    "dbn": "geojax.methods.dbn:DBN",
+    "fisher": "geojax.methods.fisher:Fisher",
+    "shapedna": "geojax.methods.eigenvalues:ShapeDNA",
+    "cshapedna": "geojax.methods.eigenvalues:CompactShapeDNA",
+    "gps": "geojax.methods.eigenvalues:GPS",
+    "f1": "geojax.methods.eigenvalues:F1",
+    "f2": "geojax.methods.eigenvalues:F2",
+    "f3": "geojax.methods.eigenvalues:F3",
+    "evd": "geojax.methods.eigenvalues:EVD",
+    "hks": "geojax.methods.pooled:HKS",
+    "sihks": "geojax.methods.pooled:SIHKS",
+    "wks": "geojax.methods.pooled:WKS",
+    "sgws": "geojax.methods.pooled:SGWS",
 }
 
 

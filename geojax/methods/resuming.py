@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from geojax.data.extraction import Descriptions
 from geojax.errors import DataError, StorageError, TrainingError, UsageError
 from geojax.files import replacing
-from geojax.methods.contract import Method
+from geojax.methods.contract import Inputs, Method
 from geojax.methods.model import Model, fit_model
 from geojax.methods.storage import MANIFEST, check_destination, load_model, write_model
 from geojax.settings import flatten
@@ -30,13 +30,13 @@ def check_early(folder: Path, overwrite: bool) -> None:
 def fit_into(
     folder: Path,
     method: Method,
-    found: Descriptions,
+    found: Descriptions[Inputs],
     labels: Sequence[str] | None,
     run: Run,
     overwrite: bool,
 ) -> Model:
     """Two runs are the same if their method, settings, shapes, labels and seed are."""
-    identity = [method.name, flatten(method), method.descriptor.version, found.digests, labels]
+    identity = [method.name, flatten(method), method.measurement.version, found.digests, labels]
     fingerprint = hashlib.sha256(json.dumps([*identity, run.seed]).encode()).hexdigest()
     work = folder / _UNFINISHED
     folder.mkdir(parents=True, exist_ok=True)
@@ -48,7 +48,7 @@ def fit_into(
             if not resumes:
                 _start(folder, fingerprint, overwrite)
             try:
-                model = fit_model(method, found.descriptors, labels, replace(run, checkpoints=work))
+                model = fit_model(method, found, labels, replace(run, checkpoints=work))
             except (DataError, TrainingError):
                 shutil.rmtree(work)  # it would fail the same way again
                 raise

@@ -43,10 +43,11 @@ def write_model(model: Model, folder: Path, fingerprint: str | None = None) -> N
         "format": FORMAT,
         "method": model.method.name,
         "settings": flatten(model.method),
-        "descriptors": {model.method.descriptor.name: model.descriptor_version},
+        "descriptors": {model.method.measurement.name: model.descriptor_version},
         "classes": model.classes,
         "arrays": arrays_name,
         "run": fingerprint,
+        "seen": sorted(model.seen),
     }
     with replacing(folder / arrays_name) as scratch:
         scratch.write_bytes(packed.getvalue())
@@ -82,8 +83,9 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Model:
     method = make_method(manifest["method"], manifest["settings"])
     with np.load(io.BytesIO(packed)) as arrays:
         fitted = nest(arrays)
-    version = manifest["descriptors"][method.descriptor.name]
-    return Model(method, fitted, tuple(manifest["classes"]), version)
+    version = manifest["descriptors"][method.measurement.name]
+    seen = frozenset(manifest.get("seen", ()))
+    return Model(method, fitted, tuple(manifest["classes"]), version, seen)
 
 
 def _name_for(packed: bytes) -> str:

@@ -38,13 +38,16 @@ class Whitening:
         supported = strengths[min(len(logs) // _SHAPES_PER_DIRECTION, len(strengths) - 1)]
         share = self.floor if supervised else self.retrieval_floor
         floor = max(share * strengths[0], supported, _LEAST_SPREAD)
-        projection = directions.T / np.maximum(strengths, floor)
         # A direction's sign is arbitrary; fix it, so that libraries agree.
-        projection *= np.sign(directions[np.arange(len(directions)), np.abs(directions).argmax(1)])
-        kept = np.zeros((len(centre), self.components))
+        signs = np.sign(directions[np.arange(len(directions)), np.abs(directions).argmax(1)])
+        axes, kept = (
+            np.zeros((self.components, len(centre))),
+            np.zeros((len(centre), self.components)),
+        )
         count = min(self.components, len(logs) - 1, len(strengths))
-        kept[:, :count] = scale[:, None] * projection[:, :count]
-        return {"centre": centre, "projection": kept}
+        axes[:count] = (signs[:, None] * directions)[:count]
+        kept[:, :count] = scale[:, None] * axes[:count].T / np.maximum(strengths[:count], floor)
+        return {"centre": centre, "projection": kept, "axes": axes}
 
 
 def whiten(fitted: Fitted, descriptors: Rows) -> Rows:

@@ -1,44 +1,64 @@
 """Exact rankings, a block of queries at a time so that no N×N matrix is ever held."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Real
 from scipy.spatial.distance import cdist
 
 Metric = Literal["cityblock", "euclidean"]
+# A vector for each shape, or for each view of each shape.
+Embedded = Float[np.ndarray, "_shapes *_views _features"]
+Distances = Real[np.ndarray, " _gallery"]
 
 _BLOCK_ENTRIES = 2**22
+_CACHED_ENTRIES = 2**18
+_ROUNDING = 16
 
 
-class Ranked(NamedTuple):
-    """For each of some queries: the gallery from nearest to farthest, with ties in its order."""
-
-    queries: Int[np.ndarray, " _queries"]
-    order: Int[np.ndarray, "_queries _ranks"]
-    distances: Float[np.ndarray, "_queries _ranks"]
-
-    def top(self, count: int) -> "Ranked":
-        return Ranked(self.queries, self.order[:, :count].copy(), self.distances[:, :count].copy())
+def distances_between(
+    queries: Embedded, gallery: Embedded, metric: Metric
+) -> Float[np.ndarray, "queries gallery"]:
+    """Shapes with several views are compared by `view_distances`."""
+    if queries.ndim == 2:
+        return cdist(queries, gallery, metric)
+    return np.array([view_distances(query, gallery) for query in queries])
 
 
-def rank(
-    queries: Float[np.ndarray, "queries features"],
-    gallery: Float[np.ndarray, "gallery features"] | None,
-    metric: Metric,
-) -> Iterator[Ranked]:
-    """Without a gallery, each query is ranked against all the others."""
-    searched = queries if gallery is None else gallery
-    size = max(1, _BLOCK_ENTRIES // len(searched))
+def view_distances(
+    query: Float[np.ndarray, "views features"], gallery: Float[np.ndarray, "gallery _ features"]
+) -> Float[np.ndarray, " gallery"]:
+    """The mean distance from a view to the other shape's nearest, both ways (thesis, 1.36).
+
+    >>> view_distances(np.array([[0.0], [4]]), np.array([[[0.0], [1]]])).round(6).tolist()
+    [1.0]
+    """
+    size = max(1, _CACHED_ENTRIES // (len(query) * gallery.shape[1]))
+    means, own = [], np.einsum("ij,ij->i", query, query)
+    # Rounding would leave a copy of the query a little way off.
+    own -= _ROUNDING * np.finfo(own.dtype).eps * own
+    for start in range(0, len(gallery), size):
+        others = gallery[start : start + size]
+        squares = np.tensordot(others, -2 * query, (2, 1))
+        squares += own
+        squares += np.einsum("sij,sij->si", others, others)[..., None]
+        there, back = (np.sqrt(squares.min(axis).clip(min=0)).mean(axis=1) for axis in (1, 2))
+        means.append((there + back) / 2)
+    return np.concatenate(means)
+
+
+def distance_rows(queries: Embedded, gallery: Embedded, metric: Metric) -> Iterator[Distances]:
+    """From each query in turn, to all of the gallery."""
+    size = max(1, _BLOCK_ENTRIES // len(gallery))
     for start in range(0, len(queries), size):
-        block = np.arange(start, min(start + size, len(queries)))
-        distances = cdist(queries[block], searched, metric)
-        order = np.argsort(distances, axis=1, kind="stable")
-        if gallery is None:
-            order = order[order != block[:, None]].reshape(len(block), -1)
-        yield Ranked(block, order, np.take_along_axis(distances, order, axis=1))
+        yield from distances_between(queries[start : start + size], gallery, metric)
+
+
+def nearest_first(distances: Distances) -> Int[np.ndarray, " ranks"]:
+    """Ties keep the gallery's order."""
+    return np.argsort(distances, kind="stable")
 
 
 @dataclass(frozen=True)
@@ -49,12 +69,8 @@ class Ranking:
     paths: tuple[str, ...]
     distances: tuple[float, ...]
 
-
-def name_rankings(
-    blocks: Iterable[Ranked], queries: Sequence[str], gallery: Sequence[str]
-) -> tuple[Ranking, ...]:
-    return tuple(
-        Ranking(queries[query], tuple(gallery[i] for i in order), tuple(distances.tolist()))
-        for block in blocks
-        for query, order, distances in zip(*block, strict=True)
-    )
+    @classmethod
+    def of(
+        cls, query: str, gallery: Sequence[str], distances: Distances, order: Int[np.ndarray, " _"]
+    ) -> "Ranking":
+        return cls(query, tuple(gallery[i] for i in order), tuple(distances[order].tolist()))

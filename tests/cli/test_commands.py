@@ -1,4 +1,3 @@
-import csv
 import json
 import os
 import shutil
@@ -8,33 +7,13 @@ import time
 
 import numpy as np
 import pytest
-from shapes import QUICK, blob, unwelded, write_off
+from shapes import QUICK, blob, table, unwelded, write_off
 
 import geojax
-from geojax.cli import main
 from geojax.settings import leaves
 
 GEOJAX = [sys.executable, "-m", "geojax"]
 SMALL = [f"--set={name}={json.dumps(value)}" for name, value in leaves(QUICK["deepgm"])]
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def command(*arguments, status=0):
-        with pytest.raises(SystemExit) as stopped:
-            main(list(map(str, arguments)))
-        printed = capsys.readouterr()
-        assert stopped.value.code == status, printed.err
-        return printed
-
-    return command
-
-
-def table(path):
-    with path.open(newline="") as file:
-        return list(csv.reader(file))
 
 
 def test_the_demo(run):

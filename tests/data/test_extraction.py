@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -6,10 +7,12 @@ import time
 
 import numpy as np
 import pytest
-from shapes import blob, descriptor, write_off
+from shapes import QUICK, blob, descriptor, write_off
 
 import geojax
-from geojax.data import extraction
+from geojax.data import measured
+from geojax.data.collection import gather
+from geojax.data.extraction import extract
 from geojax.data.workers import map_in_workers
 from geojax.errors import StorageError
 
@@ -36,7 +39,7 @@ def test_a_batch_goes_on_past_bad_files(files, tmp_path, empty_cache, caplog):
 
 def test_the_cache_goes_by_content_settings_and_version(files, empty_cache, monkeypatch):
     first = geojax.describe(files[0], "gm")
-    monkeypatch.setattr(extraction, "parse", None)  # a miss now fails
+    monkeypatch.setattr(measured, "parse", None)  # a miss now fails
     moved = files[0].rename(files[0].with_name("moved.off"))
     np.testing.assert_array_equal(geojax.describe(moved, "gm").descriptors, first.descriptors)
     assert geojax.describe(moved, "gm").repairs == first.repairs
@@ -52,6 +55,36 @@ def test_a_damaged_entry_is_computed_again(files, empty_cache, damage):
     (entry,) = entries(empty_cache)
     entry.write_bytes(damage(entry.read_bytes()))
     np.testing.assert_array_equal(geojax.describe(files[0], "gm").descriptors, first.descriptors)
+
+
+def test_a_cache_emptied_in_mid_run_costs_only_time(files, empty_cache):
+    stored = extract(gather(files), geojax.GeodesicMoments(), None).descriptors
+    before = list(stored)
+    shutil.rmtree(empty_cache)
+    np.testing.assert_allclose(*([a["scatter"] for a in run] for run in (stored, before)))
+    shutil.rmtree(empty_cache)
+    write_off(files[1], blob(1, 9))
+    with pytest.raises(StorageError, match="changed while it was in use"):
+        list(stored)
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [
+        [("bovf", QUICK["bovf"]), ("bovf", QUICK["bovf"] | {"words": 7}), ("dbn", QUICK["dbn"])],
+        [
+            ("shapedna", {}),
+            ("f2", {"eigenvalues": 10}),
+            ("wks", {}),
+            ("gm", {"distance": "biharmonic"}),
+        ],
+        [("snf", {}), ("snf", {"nodes": "orders"}), ("deepsnf", {})],
+    ],
+)
+def test_methods_share_what_is_costly(files, empty_cache, runs):
+    for method, settings in runs:
+        assert not geojax.describe(files, method, settings=settings).failures
+        assert len(entries(empty_cache)) == len(files)
 
 
 def test_a_cache_that_cannot_be_written_says_what_to_do(files, empty_cache):

@@ -10,7 +10,10 @@ import pytest
 
 from geojax.errors import TrainingError
 from geojax.models.autoencoder import Autoencoder, SparseReconstruction
+from geojax.models.graph_cnn import LeNet, LeNetLoss
+from geojax.models.rbm import RBM, ContrastiveDivergence
 from geojax.models.stack import Classifier, CrossEntropy
+from geojax.neighbours.walks import grid_graph, walk_neighbours
 from geojax.training import checkpoints, loop
 from geojax.training.batches import Schedule, batch_indices
 from geojax.training.loop import train
@@ -85,12 +88,17 @@ def differences_between_one_and_four_devices():
     assert jax.local_device_count() == 4
     sparse = SparseReconstruction(Autoencoder(6, True), 0.01, 0.1, 3.0)
     noisy = CrossEntropy(Classifier((6,), 3), 0.01, noise=0.3)
+    gibbs = ContrastiveDivergence(RBM(4, 6, "gaussian"), 2, 0.01)
+    square = tuple(map(tuple, walk_neighbours(grid_graph(2), 1, 3).tolist()))
+    graph = LeNetLoss(LeNet((square,), (3,), False, 5, 3, dropout=0.3), 0.01)
     for objective, module, data in [
+        (gibbs, gibbs.rbm, INPUTS),
+        (graph, graph.network, (INPUTS[..., None], np.arange(23) % 3)),
         (sparse, sparse.autoencoder, INPUTS),
         (sparse, sparse.autoencoder, INPUTS[:3]),
         (noisy, noisy.classifier, (INPUTS, np.arange(23) % 3)),
     ]:
-        start = module.init(jax.random.key(0), INPUTS)["params"]
+        start = module.init(jax.random.key(0), jax.device_put(jax.tree.leaves(data)[0]))["params"]
         one, four = (
             train(objective, start, data, SCHEDULE, Run(devices=devices), optax.identity()).params
             for devices in (tuple(jax.devices()[:1]), None)
@@ -103,7 +111,7 @@ def differences_between_one_and_four_devices():
 def test_four_devices_give_the_result_of_one():
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
     printed = subprocess.check_output([sys.executable, __file__], env=environment)
-    np.testing.assert_allclose(json.loads(printed), [0, 0, 0], atol=1e-5)
+    np.testing.assert_allclose(json.loads(printed), np.zeros(5), atol=1e-5)
 
 
 if __name__ == "__main__":

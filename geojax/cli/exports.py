@@ -1,0 +1,65 @@
+"""The files that `evaluate` can write. They are checked before the work, and written after it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from geojax.cli import tables
+from geojax.errors import UsageError
+from geojax.evaluation.matrices import check_matrix_output, labels_beside, write_matrix
+from geojax.evaluation.protocol import Task
+from geojax.evaluation.result_files import write_lists
+from geojax.evaluation.results import Classification, Retrieval
+from geojax.files import check_new_folder, write_csv
+
+
+@dataclass(frozen=True)
+class Exports:
+    out: Path | None
+    splits: Path | None
+    predictions: Path | None
+    matrix: Path | None
+    lists: Path | None
+    overwrite: bool
+
+    @property
+    def task(self) -> Task | None:
+        """The only task that gives these files, if they tell."""
+        return "retrieve" if self.matrix or self.lists else "classify" if self.predictions else None
+
+    def check(self, task: Task | None) -> None:
+        if self.predictions and "retrieve" in (task, self.task):
+            raise UsageError("--predictions is for --task classify")
+        if task == "classify" and self.task == "retrieve":
+            raise UsageError("--matrix and --lists are for --task retrieve")
+        beside = self.matrix and labels_beside(self.matrix)
+        paths = [p.resolve() for p in (self.out, self.splits, self.predictions, beside) if p]
+        if len(set(paths)) < len(paths):
+            raise UsageError("two outputs have the same name")
+        if self.out:
+            tables.check_output(self.out, [tables.CONFUSION, tables.RANKINGS], self.overwrite)
+        if self.splits:
+            tables.check_output(self.splits, [tables.SPLITS], self.overwrite)
+        if self.predictions:
+            tables.check_output(self.predictions, [tables.SCORED], self.overwrite)
+        if self.matrix:
+            check_matrix_output(self.matrix, self.overwrite)
+        if self.lists:
+            check_new_folder(self.lists)
+
+    def write(self, result: Classification | Retrieval) -> None:
+        if isinstance(result, Classification):
+            if self.out:
+                tables.write_confusion(self.out, result)
+            if self.predictions:
+                write_csv(self.predictions, tables.SCORED, result.predictions)
+        else:
+            if self.lists:
+                write_lists(result, self.lists)
+            if self.out:
+                tables.write_rankings(self.out, result)
+            if self.matrix:
+                write_matrix(result, self.matrix, overwrite=self.overwrite)
+        if self.splits:
+            if not result.splits:
+                raise UsageError("--splits has nothing to write: no labels were learned here")
+            tables.write_splits(self.splits, result)

@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import geojax
+from geojax.cli import options
+from geojax.cli.output import finish, show_json, tell
+
+
+def score(
+    distances: Annotated[
+        Path, Argument(help="A .matrix or .npy file, or a folder of SHREC 2016 result files.")
+    ],
+    labels: Annotated[Path, Option(metavar="FILE", help="CSV or .cla, in the order of the rows.")],
+    part: options.Part = None,
+    list_length: options.ListLength = None,
+    json: options.Json = False,
+) -> None:
+    """Score another tool's distances."""
+    from geojax.cli.scores import show_scores
+
+    result = geojax.score(distances, labels, part=part, list_length=list_length)
+    if json:
+        show_json(result.as_json())
+    else:
+        show_scores(result)
+    for failure in result.failures:
+        tell(f"error: {failure}")
+    finish(result.notes, result.failures)

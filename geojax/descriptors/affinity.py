@@ -1,0 +1,47 @@
+"""The spectrum of a Gaussian affinity of geodesic distances (Jain and Zhang 2007)."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from geojax.descriptors.contract import Arrays
+from geojax.geometry.geodesics import graph_distances
+from geojax.geometry.graph import geodesic_graph
+from geojax.geometry.quadrature import quadrature
+from geojax.mesh.records import Mesh
+from geojax.mesh.repair import Mending, SoupRule
+
+
+@dataclass(frozen=True)
+class SourceDistances:
+    """The geodesic distances between well-spread sources at unit area, and the sources' weights."""
+
+    name: ClassVar[str] = "source-distances"
+    version: ClassVar[int] = 1
+
+    sources: Annotated[int, Field(ge=8, le=2048)] = 256
+    soups: SoupRule = "auto"
+
+    @property
+    def mending(self) -> Mending:
+        return Mending(soups=self.soups)
+
+    def __call__(self, mesh: Mesh) -> Arrays:
+        graph = geodesic_graph(mesh)
+        rule = quadrature(mesh, graph, self.sources)
+        blocks = graph_distances(graph, rule.sources)
+        distances = np.hstack([block.unit * block.distances[rule.sources] for block in blocks])
+        return {
+            "distances": distances.astype(np.float32),
+            "weights": rule.weights,
+            "area": np.array(mesh.area),
+        }
+
+
+def affinity_eigenvalues(arrays: Arrays, width: float) -> np.ndarray:
+    """Of the operator exp(−d² / 2σ²) on the surface, by falling magnitude. σ is `width`."""
+    roots = np.sqrt(arrays["weights"])
+    affinity = roots[:, None] * np.exp(-((arrays["distances"] / width) ** 2) / 2) * roots
+    return np.sort(np.abs(np.linalg.eigvalsh(affinity)))[::-1]

@@ -1,0 +1,42 @@
+"""The Laplace-Beltrami spectrum, in the compact form that all spectral methods share."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from geojax.descriptors.contract import Arrays
+from geojax.geometry.graph import geodesic_graph
+from geojax.geometry.laplacian import Mass, Spectrum, laplace_spectrum
+from geojax.geometry.quadrature import quadrature
+from geojax.mesh.records import Mesh
+from geojax.mesh.repair import Mending
+
+
+@dataclass(frozen=True)
+class SampledSpectrum:
+    """`eigenpairs` of them, with the functions kept at `points` well-spread vertices."""
+
+    name: ClassVar[str] = "spectrum"
+    version: ClassVar[int] = 1
+    # A soup's links across narrow spaces would conduct more, the finer its triangles are.
+    mending: ClassVar[Mending] = Mending(soups="never")
+
+    eigenpairs: Annotated[int, Field(ge=2, le=500)] = 64
+    points: Annotated[int, Field(ge=8, le=8192)] = 512
+    mass: Mass = "mean"
+
+    def __call__(self, mesh: Mesh) -> Arrays:
+        whole = laplace_spectrum(mesh, self.eigenpairs, self.mass)
+        rule = quadrature(mesh, geodesic_graph(mesh), self.points)
+        return {
+            "values": whole.values,
+            "functions": whole.functions[rule.sources].astype(np.float32),
+            "weights": rule.weights,
+            "area": np.array(mesh.area),
+        }
+
+
+def spectrum_in(arrays: Arrays) -> Spectrum:
+    return Spectrum(arrays["values"], arrays["functions"].astype(float), arrays["weights"])

@@ -1,0 +1,89 @@
+"""Queries against a gallery, wherever their distances come from, and the scores of that."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from geojax.data.records import Member
+from geojax.errors import DataError
+from geojax.evaluation.measures import Scores, list_scores, micro_and_macro, query_scores
+from geojax.neighbours.ranking import Distances, Ranking, nearest_first
+from geojax.progress import progress
+
+_RANKS_KEPT = 10
+
+Indices = Int[np.ndarray, " _indices"]
+MicroMacro = Float[np.ndarray, "2 _scores"]
+
+
+@dataclass(frozen=True, eq=False)
+class Gallery:
+    """Labelled shapes under their names, and which of them answer a query."""
+
+    members: Sequence[Member]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [member.shape for member in self.members]
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.array([member.label for member in self.members])
+
+    @cached_property
+    def _subclasses(self) -> np.ndarray:
+        return np.array([member.subclass or member.label for member in self.members])
+
+    def score_list(self, query: Member, listed: Indices) -> Scores:
+        """Gains are 3 for the query's subclass, 2 for its bare class, and 1 for a sibling."""
+        relevant, subclasses = self.labels == query.label, self._subclasses[listed]
+        grades = [subclasses == (query.subclass or query.label), subclasses == query.label]
+        return list_scores(relevant[listed] * np.select(grades, [3, 2], 1), int(relevant.sum()))
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """`rows(indices)` yields those queries' distances to the gallery, so that no matrix is held.
+
+    `places` has each query's own place in the gallery, or -1.
+    """
+
+    queries: Sequence[Member]
+    gallery: Gallery
+    places: Indices
+    rows: Callable[[Indices], Iterable[Distances]]
+
+    def each_query(self) -> Iterator[tuple[Member, Distances]]:
+        return zip(self.queries, self.rows(np.arange(len(self.queries))), strict=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    princeton: MicroMacro
+    contest: MicroMacro | None
+    rankings: tuple[Ranking, ...]
+
+
+def score_comparison(comparison: Comparison, list_length: int | None) -> Scored:
+    """Princeton's measures leave out the query, and skip one that has no other of its class."""
+    gallery = comparison.gallery
+    scores, scored_labels, lists, rankings = [], [], [], []
+    with progress("Ranking", len(comparison.queries)) as advance:
+        for (query, row), place in zip(comparison.each_query(), comparison.places, strict=True):
+            order = nearest_first(row)
+            others = order[order != place]
+            if (relevant := (gallery.labels == query.label)[others]).any():
+                scores.append(query_scores(relevant))
+                scored_labels.append(query.label)
+            if list_length:
+                lists.append(gallery.score_list(query, order[:list_length]))
+            rankings.append(Ranking.of(query.shape, gallery.names, row, others[:_RANKS_KEPT]))
+            advance(1)
+    if not scores:
+        raise DataError("no class has two shapes among those ranked, so none can be scored")
+    labels = [query.label for query in comparison.queries]
+    contest = micro_and_macro(lists, labels) if lists else None
+    return Scored(micro_and_macro(scores, scored_labels), contest, tuple(rankings))

@@ -1,0 +1,102 @@
+"""Distance matrices on disk, read and written a row at a time.
+
+A `.matrix` is N×N float32 by rows with no header, in the order of its label file.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Real
+
+from geojax.data.records import Collection
+from geojax.errors import DataError, UsageError, one_line
+from geojax.evaluation.comparison import Comparison, Gallery, Indices, score_comparison
+from geojax.evaluation.results import Retrieval
+from geojax.files import PathLike, replacing, write_csv
+from geojax.neighbours.ranking import Distances
+
+_FLOAT = np.dtype("<f4")
+_SUFFIXES = (".matrix", ".npy")
+
+
+def score_matrix(
+    matrix: Path | Real[np.ndarray, "..."],
+    listed: Collection,
+    part: str | None,
+    list_length: int | None,
+) -> Retrieval:
+    """The matrix has a row for each line of the label file, or for each that is to be scored."""
+    name = f"{matrix}: " if isinstance(matrix, Path) else "the matrix "
+    chosen = (listed.part(part) if part else listed).labelled()
+    wanted = [m.label is not None and part in (None, m.split) for m in listed.members]
+    try:
+        table = _read(matrix) if isinstance(matrix, Path) else matrix
+    except (OSError, ValueError, EOFError) as error:
+        raise DataError(f"{name}{one_line(error)}") from error
+    if table.dtype.kind not in "fiu" or table.shape not in [
+        (n, n) for n in (len(wanted), sum(wanted))
+    ]:
+        size = " × ".join(f"{length:,}" for length in table.shape)
+        raise DataError(
+            f"{name}holds {size} of {table.dtype}, and there are {sum(wanted):,} labels"
+        )
+    kept = np.flatnonzero(wanted) if len(table) == len(wanted) else np.arange(len(table))
+
+    def rows(indices: Indices) -> Iterator[Distances]:
+        for index in kept[indices]:
+            row = np.asarray(table[index, kept], np.float64)
+            if np.isnan(row).any():
+                raise DataError(f"{name}holds NaN in row {index + 1:,}")
+            yield row
+
+    everyone = np.arange(len(kept))
+    sample = everyone[:: -(-len(kept) // 100)]
+    if all(row[i] == row.max() > row.min() for i, row in zip(sample, rows(sample), strict=True)):
+        raise DataError(f"{name}is largest on its diagonal, so it holds similarities: negate it")
+    comparison = Comparison(chosen.members, Gallery(chosen.members), everyone, rows)
+    scored = score_comparison(comparison, list_length)
+    return Retrieval(None, (), chosen.notes, (), (scored,), comparison, list_length)
+
+
+def labels_beside(path: Path) -> Path:
+    return path.with_name(f"{path.name}.csv")
+
+
+def check_matrix_output(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise UsageError(f"{path}: a matrix must end in {' or '.join(_SUFFIXES)}")
+    for file in (path, labels_beside(path)):
+        if file.is_dir() or (file.exists() and not overwrite):
+            raise UsageError(f"{file}: exists; choose another name, or pass --overwrite")
+
+
+def write_matrix(result: Retrieval, path: PathLike, *, overwrite: bool = False) -> None:
+    """The first repeat's distances, and beside them `PATH.csv` with each row's shape and label."""
+    path, comparison = Path(path), result.comparison
+    check_matrix_output(path, overwrite)
+    members = comparison.gallery.members
+    if comparison.queries is not members:
+        raise UsageError("a matrix is square, so it cannot hold queries apart from the gallery")
+    order = np.argsort([member.line for member in members], kind="stable")
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        if path.suffix.lower() == ".npy":
+            header = {"descr": _FLOAT.str, "fortran_order": False, "shape": (len(order),) * 2}
+            np.lib.format.write_array_header_1_0(file, header)
+        for row in comparison.rows(order):
+            file.write(row[order].astype(_FLOAT).tobytes())
+    listed = ((members[i].shape, str(members[i].label), members[i].subclass or "") for i in order)
+    write_csv(labels_beside(path), ("path", "label", "subclass"), listed)
+
+
+def _read(path: Path) -> Real[np.ndarray, "..."]:
+    if path.suffix.lower() == ".npy":
+        return np.lib.format.open_memmap(path, "r")
+    size = path.stat().st_size
+    side = round(np.sqrt(size / _FLOAT.itemsize))
+    with path.open("rb") as file:
+        if not file.read(4096).strip(b"0123456789.,;+-eE \t\r\n\xef\xbb\xbf"):
+            raise ValueError("is empty or text: save the matrix as .npy, or as raw float32")
+    if size != side**2 * _FLOAT.itemsize:
+        raise ValueError(f"has {size:,} bytes, which is no square matrix of float32")
+    return np.memmap(path, _FLOAT, "r", shape=(side, side))

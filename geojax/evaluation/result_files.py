@@ -1,0 +1,81 @@
+"""SHREC 2016's result files: one for each query, named by its id, with lines of `id distance`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+
+import numpy as np
+
+from geojax.data.records import Collection, Failure, Member, some_of
+from geojax.errors import DataError, UsageError, one_line
+from geojax.evaluation.comparison import Gallery, Indices
+from geojax.evaluation.measures import LONGEST_LIST, micro_and_macro
+from geojax.evaluation.results import Contest, ListScores, Retrieval
+from geojax.files import PathLike, check_new_folder, decode, replacing
+from geojax.mesh.reading import is_shape_file
+from geojax.neighbours.ranking import nearest_first
+
+_MAX_BYTES = 2**24
+
+
+def write_lists(result: Retrieval, folder: PathLike) -> None:
+    """The first repeat's lists, into a new or empty folder. An id is a file's bare name."""
+    folder, comparison = Path(folder), result.comparison
+    check_new_folder(folder)
+    ids, length = _ids(comparison.gallery.members), result.list_length or LONGEST_LIST
+    with replacing(folder.absolute()) as scratch:
+        scratch.mkdir()
+        for name, (_, row) in zip(_ids(comparison.queries), comparison.each_query(), strict=True):
+            lines = (f"{ids[index]} {row[index]:.7g}\n" for index in nearest_first(row)[:length])
+            (scratch / name).write_text("".join(lines), "utf-8", "surrogateescape")
+
+
+def score_lists(
+    folder: Path, listed: Collection, part: str | None, list_length: int | None
+) -> ListScores:
+    """Every labelled shape is a query. One whose list is absent or faulty fails, and scores 0."""
+    chosen = (listed.part(part) if part else listed).labelled()
+    gallery, ids = Gallery(chosen.members), _ids(chosen.members)
+    place = {name: index for index, name in enumerate(ids)}
+    files = {path.name.removesuffix(".txt"): path for path in folder.iterdir()}
+    found = [query for query, name in zip(chosen.members, ids, strict=True) if name in files]
+    if not found:
+        raise DataError(f"{folder}: holds no file that is named by an id, such as {ids[0]}")
+    if not part and len({q.split for q in found}) == 1 < len({m.split for m in chosen.members}):
+        raise UsageError(f"{folder}: holds one part's lists: pass --part {found[0].split}")
+
+    scores, failures = [], []
+    for query, name in zip(chosen.members, ids, strict=True):
+        path = files.get(name, folder / name)
+        try:
+            answers = _read(path, place)[: list_length or LONGEST_LIST]
+        except (OSError, ValueError) as error:
+            answers = np.empty(0, np.int64)
+            failures.append(Failure(str(path), one_line(error)))
+        scores.append(gallery.score_list(query, answers))
+    contest = Contest.of(micro_and_macro(scores, [query.label for query in chosen.members]))
+    return ListScores(None, (), chosen.notes, tuple(failures), contest)
+
+
+def _read(path: Path, place: dict[str, int]) -> Indices:
+    if path.stat().st_size > _MAX_BYTES:
+        raise ValueError(f"is past the limit of {_MAX_BYTES:,} bytes")
+    lines = map(str.split, decode(path.read_bytes()).splitlines())
+    names = [words[0] for words in lines if words]
+    if strangers := [name for name in names if name not in place]:
+        raise ValueError(f"lists {some_of(strangers)}, which is not among the shapes to score")
+    if len(set(names)) < len(names):
+        raise ValueError(f"lists {Counter(names).most_common(1)[0][0]} twice")
+    return np.array([place[name] for name in names], np.int64)
+
+
+def _ids(members: Sequence[Member]) -> list[str]:
+    """ShapeNet's archives call the shape with the id 000123 `model_000123.obj`."""
+    paths = [PurePath(member.shape.replace("\\", "/").removesuffix(".gz")) for member in members]
+    names = (path.stem if is_shape_file(path) else path.name for path in paths)
+    ids = ["_".join(name.removeprefix("model_").split()) for name in names]
+    if shared := [name for name, count in Counter(ids).items() if count > 1]:
+        raise DataError(
+            f"result files name shapes by id, and several have the id {some_of(shared)}"
+        )
+    return ids

@@ -1,0 +1,92 @@
+"""One fitted model and the shapes that it is scored on, and what comes of several such trials."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from geojax.data.extraction import Descriptions
+from geojax.data.records import Collection, Member
+from geojax.evaluation.comparison import Comparison, Gallery, Indices, score_comparison
+from geojax.evaluation.results import Prediction
+from geojax.mesh.loading import is_path
+from geojax.methods.contract import Inputs
+from geojax.methods.model import Model
+from geojax.neighbours.ranking import Distances, distance_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Described:
+    """A method's inputs for labelled shapes. `members` go by their names, in the same order."""
+
+    found: Descriptions[Inputs]
+    members: tuple[Member, ...]
+    in_memory: bool
+
+    @classmethod
+    def of(cls, collection: Collection, found: Descriptions[Inputs]) -> Self:
+        found.require_some()
+        kept = collection.select(found.indices).members
+        named = tuple(replace(m, shape=path) for m, path in zip(kept, found.paths, strict=True))
+        return cls(found, named, not all(is_path(member.shape) for member in kept))
+
+    @property
+    def labels(self) -> list[str]:
+        return [str(member.label) for member in self.members]
+
+    def select(self, rows: Indices) -> Self:
+        return replace(
+            self, found=self.found.select(rows), members=tuple(self.members[r] for r in rows)
+        )
+
+
+Trial = tuple[Model, Described]
+
+
+def classify(trials: Iterable[Trial]) -> dict[str, Any]:
+    """The fields of a `Classification`."""
+    predictions: list[Prediction] = []
+    classes: set[str] = set()
+    for repeat, (model, shapes) in enumerate(trials, 1):
+        chances = model.method.probabilities(model.fitted, shapes.found.descriptors)
+        classes |= {*model.classes, *shapes.labels}
+        predictions += [
+            Prediction(repeat, path, label, model.classes[row.argmax()], float(row.max()))
+            for path, label, row in zip(shapes.found.paths, shapes.labels, chances, strict=True)
+        ]
+    return {"classes": tuple(sorted(classes)), "predictions": tuple(predictions)}
+
+
+def retrieve(
+    trials: Iterable[Trial], queries: Described | None, list_length: int | None
+) -> dict[str, Any]:
+    """The fields of a `Retrieval`. Without `queries`, each shape of the gallery is one."""
+    first, repeats = None, []
+    for model, gallery in trials:
+        comparison = _compare(model, gallery, queries)
+        repeats.append(score_comparison(comparison, list_length))
+        first = first or comparison
+    return {"repeats": tuple(repeats), "comparison": first, "list_length": list_length}
+
+
+def _compare(model: Model, gallery: Described, queries: Described | None) -> Comparison:
+    known = asked = model.method.embed(model.fitted, gallery.found.descriptors)
+    places = np.arange(len(known))
+    if queries is not None:
+        asked = model.method.embed(model.fitted, queries.found.descriptors)
+        place = {key: index for index, key in enumerate(_identities(gallery))}
+        places = np.array([place.get(key, -1) for key in _identities(queries)])
+
+    def rows(indices: Indices) -> Iterator[Distances]:
+        return distance_rows(asked[indices], known, model.method.metric)
+
+    return Comparison((queries or gallery).members, Gallery(gallery.members), places, rows)
+
+
+def _identities(shapes: Described) -> Sequence[object]:
+    """What makes a query one of the gallery's own shapes: its file, or its arrays."""
+    if shapes.in_memory:
+        return shapes.found.digests
+    return [Path(path).resolve() for path in shapes.found.paths]

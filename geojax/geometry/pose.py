@@ -1,0 +1,31 @@
+"""Placing a surface before the cameras, whatever its position, size and triangles."""
+
+import numpy as np
+
+from geojax.mesh.records import Mesh, Points, face_areas
+
+# Corners, midpoints and the centre of a triangle: with these weights they integrate cubics exactly.
+_NODES = np.vstack([np.eye(3), (1 - np.eye(3)) / 2, np.full(3, 1 / 3)])
+_WEIGHTS = np.array([3, 3, 3, 8, 8, 8, 27]) / 60
+
+
+def in_unit_ball(mesh: Mesh, *, align: bool) -> Points:
+    """The vertices, with the surface's centroid at the origin and the farthest at distance 1.
+
+    `align` also turns the principal axes onto x, y and z, the longest first, each pointing to
+    the side on which the surface trails out. A mirror image then comes to the same place too.
+    """
+    vertices = mesh.vertices - mesh.vertex_areas @ mesh.vertices / mesh.area
+    vertices /= np.linalg.norm(vertices, axis=1).max()
+    if not align:
+        return vertices
+    corners, areas = vertices[mesh.faces.T], face_areas(vertices, mesh.faces)
+    second, third = np.zeros((3, 3)), np.zeros((3, 3, 3))
+    for node, weight in zip(_NODES, _WEIGHTS, strict=True):
+        points = np.tensordot(node, corners, 1)
+        weighted = points.T * (weight * areas)
+        second += weighted @ points
+        third += (weighted[:, None] * points.T) @ points
+    axes = np.linalg.eigh(second).eigenvectors[:, ::-1]
+    skews = np.einsum("ijk,ia,ja,ka->a", third, axes, axes, axes)
+    return vertices @ np.where(skews < 0, -axes, axes)

@@ -1,0 +1,27 @@
+"""`bovf`: the bag of visual words alone, which is the baseline of Liu et al. 2014."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from geojax.data.measured import Measured
+from geojax.descriptors.contract import Rows
+from geojax.descriptors.views import DepthViews
+from geojax.methods.contract import Fitted
+from geojax.methods.shallow import Shallow
+from geojax.methods.words import Vocabulary
+from geojax.training.run import Run
+
+
+@dataclass(frozen=True)
+class BagOfWords(Shallow):
+    name: ClassVar[str] = "bovf"
+
+    descriptor: DepthViews = DepthViews()
+    vocabulary: Vocabulary = Vocabulary()
+
+    def fit_features(self, inputs: Measured, supervised: bool, run: Run) -> tuple[Fitted, Rows]:
+        vocabulary, rows = self.vocabulary.fit(inputs, run)
+        return {"vocabulary": vocabulary}, rows
+
+    def features(self, fitted: Fitted, inputs: Measured) -> Rows:
+        return self.vocabulary.rows(fitted["vocabulary"], inputs)

@@ -1,0 +1,56 @@
+"""Scores as Markdown tables, and as curves."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from experiments import Result
+from matplotlib.figure import Figure
+
+from geojax.evaluation.measures import MEASURES
+
+NOT_RUN = "not run"
+RETRIEVAL = "NN / FT / ST / E / DCG / mAP"
+
+Curves = Mapping[str, Mapping[int, Result | None]]
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def accuracy(result: Result | None) -> str:
+    if result is None:
+        return NOT_RUN
+    spread = "" if result["deviation"] is None else f" ± {100 * result['deviation']:.2f}"
+    return f"{100 * result['accuracy']:.2f}{spread}{_failures(result)}"
+
+
+def retrieval(result: Result | None) -> str:
+    if result is None:
+        return NOT_RUN
+    return " / ".join(f"{100 * result[name]:.2f}" for name in MEASURES) + _failures(result)
+
+
+def sweep(curves: Curves, across: str, title: str, path: Path) -> str:
+    """Draw accuracies into `path`, and give them as a table."""
+    settings = list(next(iter(curves.values())))
+    figure = Figure(figsize=(6.4, 3.6), layout="constrained")
+    axes = figure.add_subplot(title=title, xlabel=across, ylabel="Accuracy, %", xticks=settings)
+    for name, curve in curves.items():
+        if done := {setting: result for setting, result in curve.items() if result}:
+            means, spreads = (
+                [100 * (result[key] or 0) for result in done.values()]
+                for key in ("accuracy", "deviation")
+            )
+            axes.errorbar(list(done), means, spreads, marker="o", label=name)
+            axes.legend()
+    axes.grid(alpha=0.3)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=110, metadata={"Software": None})
+    rows = ([name, *map(accuracy, curve.values())] for name, curve in curves.items())
+    return table([across, *map(str, settings)], rows)
+
+
+def _failures(result: Result) -> str:
+    return f" ({len(result['failures'])} failed)" if result["failures"] else ""

@@ -1,0 +1,245 @@
+"""Run every method on every benchmark that is found, and write the results page.
+
+    python scripts/results.py FOLDER...
+
+benchmarks.toml names the benchmarks. Each finished run is kept, so the same command goes on from
+where it stopped. After a change to a method's code, give a new --record.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from experiments import Benchmark, Record, Result, command_line, method_of
+from reporting import NOT_RUN, RETRIEVAL, accuracy, retrieval, sweep, table
+from vocabulary_sweep import vocabulary_sweep
+
+import geojax
+from geojax.methods.registry import METHODS
+
+ON_VIEWS = ("bovf", "dbn", "fisher")
+REPEATS_ON_VIEWS = 5
+MOMENTS = (5, 10, 15, 20, 25, 30)
+READINGS = {
+    "Nodes are the orders; the fused matrix alone": {"nodes": "orders", "profiles": False},
+    "Nodes are area bands; the fused matrix alone": {"profiles": False},
+    "The same, in the LeNet of Hechtlinger et al.": None,
+    "With the profiles, on the correlation graph": {"graph": "correlation"},
+    "With the profiles, on the grid (the default)": {},
+    "The same, with `balance=true`": {"balance": True},
+}
+
+INTRODUCTION = """\
+# Results
+
+`python scripts/results.py FOLDER...` writes this page: see [development](development.md#results).
+Scores are in percent, with default settings and seed 0 unless a row says otherwise. *Italic figures
+are quoted.* Liu prints a second tier that reads as precision, so it is doubled here.
+
+Accuracy is on shapes that training has not seen, and ± is the deviation over splits. Retrieval is
+fitted without labels on the shapes that it ranks, in one run, with no re-ranking. Seconds are for
+one split, and for the retrieval run, once the shapes are in the cache; the number of cores is in
+brackets. [Accuracy and speed](performance.md) has the cost of describing a shape.
+
+Tuning used other splits of the same shapes, so scores on the sets that it used are somewhat
+optimistic."""
+
+
+def data_section(benchmarks: list[Benchmark]) -> Iterator[str]:
+    def here(benchmark: Benchmark) -> str:
+        if not benchmark.shapes:
+            return "Not at hand, so not measured"
+        shapes, classes = len(benchmark.shapes.members), len(benchmark.shapes.classes)
+        return f"{shapes:,} shapes in {classes} classes. {benchmark.caveat}"
+
+    yield "## Data"
+    rows = ([b.title, b.paper, here(b), b.credit] for b in benchmarks)
+    yield table(["Set", "In the paper", "Here", "Credit"], rows)
+
+
+def benchmark_section(benchmark: Benchmark, record: Record) -> Iterator[str]:
+    fraction, repeats = (benchmark.protocol.get(key) for key in ("train_fraction", "repeats"))
+    split = "Its own split, in one run."
+    if fraction:
+        fewer = f" ({REPEATS_ON_VIEWS} for methods on views)" if repeats > REPEATS_ON_VIEWS else ""
+        split = f"{repeats} random splits{fewer}, training on {fraction:.0%}."
+    ranked = f" Retrieval ranks the {benchmark.part} part." if benchmark.part else ""
+    yield f"## {benchmark.title}"
+    yield f"{split}{ranked} Quoted figures: {benchmark.source}."
+    runs = [{"method": name} for name in METHODS] + benchmark.variants
+    rows = [_row(benchmark, record, run) for run in runs]
+    done = [row for row in rows if (row[1], row[3]) != (NOT_RUN, NOT_RUN)]
+    yield table(["Method", "Accuracy", "Quoted", RETRIEVAL, "Quoted", "Seconds"], done)
+    if len(done) < len(rows):
+        yield f"Not run: {', '.join(row[0] for row in rows if row not in done)}."
+
+
+def _row(benchmark: Benchmark, record: Record, run: dict[str, Any]) -> list[str]:
+    name, protocol = method_of(run).name, dict(benchmark.protocol)
+    if name in ON_VIEWS and protocol:
+        protocol["repeats"] = min(protocol["repeats"], REPEATS_ON_VIEWS)
+    classified = record.evaluate(benchmark, **run, **protocol)
+    ranked = record.evaluate(benchmark, **run, task="retrieve", repeats=1, part=benchmark.part)
+    changes = (f"{key}={value}".lower() for key, value in run.get("settings", {}).items())
+    title = f"`{run['config']}.toml`" if "config" in run else f"`{' '.join([name, *changes])}`"
+    is_published = "settings" not in run
+    quoted = (
+        _italic(is_published and q.get(name))
+        for q in (benchmark.quoted, benchmark.quoted_retrieval)
+    )
+    seconds = ", ".join(
+        f"{r['seconds']:.0f} ({r['cores']})" if r else "–" for r in (classified, ranked)
+    )
+    return [title, accuracy(classified), next(quoted), retrieval(ranked), next(quoted), seconds]
+
+
+def liu_section(benchmarks: dict[str, Benchmark], record: Record) -> Iterator[str]:
+    source = benchmarks["shrec07"]
+    targets = [benchmark for benchmark in (source, benchmarks["mcgill"]) if benchmark.shapes]
+
+    @cache
+    def model(name: str) -> geojax.Model:
+        return geojax.train(source.shapes, name, task="retrieve", train_fraction=0.5)
+
+    def transferred(target: Benchmark, name: str) -> Result | None:
+        def work() -> Result:
+            return geojax.evaluate(target.shapes, model=model(name)).as_json()
+
+        return record.recall([source, target], method_of({"method": name}), {"liu": name}, work)
+
+    yield "## Liu's protocol, and supervised retrieval"
+    yield (
+        "Liu fits on half of SHREC 2007, and ranks all of that set and all of McGill with the one "
+        "model; here it is fitted without labels. Supervised retrieval learns the labels of one "
+        "half of a set and ranks the other half alone, so its scores do not compare with the rest. "
+        "Each is one split."
+    )
+    supervised = {"task": "retrieve", "supervised": True, "train_fraction": 0.5}
+    rows = (
+        [
+            target.title,
+            f"`{name}`",
+            retrieval(transferred(target, name)),
+            _italic(target.quoted_retrieval.get(name)),
+            retrieval(record.evaluate(target, method=name, **supervised)),
+        ]
+        for target in targets
+        for name in ON_VIEWS
+    )
+    yield table(["Set", "Method", f"Liu's protocol: {RETRIEVAL}", "Quoted", "Supervised"], rows)
+
+
+def readings_section(benchmark: Benchmark, record: Record) -> Iterator[str]:
+    def row(title: str, settings: dict[str, Any] | None) -> list[str]:
+        run = (
+            {"config": "deepsnf-lenet"}
+            if settings is None
+            else {"method": "deepsnf", "settings": settings}
+        )
+        result = record.evaluate(validation, **run, train_fraction=0.5, seed=1)
+        if result is None:
+            return [title, NOT_RUN, NOT_RUN]
+        confusion = np.array(result["confusion"])
+        return [
+            title,
+            accuracy(result),
+            f"{100 * np.mean(confusion.diagonal() / confusion.sum(1)):.2f}",
+        ]
+
+    validation = benchmark.training_part()
+    yield "## Readings of DeepSNF"
+    yield (
+        f"On {benchmark.title}'s training set alone, with half of it for validation (seed 1). Its "
+        "classes are far less even than the test split's, so the mean over classes is the better "
+        "guide. [Methods](methods.md#snf-and-deepsnf) defines the readings."
+    )
+    yield table(["Reading", "Accuracy", "Mean over classes"], (row(*r) for r in READINGS.items()))
+
+
+def sweeps_section(benchmarks: dict[str, Benchmark], record: Record, page: Path) -> Iterator[str]:
+    curves = {
+        f"{name}, {benchmark.title}": {
+            count: record.evaluate(
+                benchmark, method=name, settings={"moments": count}, train_fraction=0.7, repeats=3
+            )
+            for count in MOMENTS
+        }
+        for benchmark in (benchmarks[key] for key in ("shrec10", "shrec11", "shrec15"))
+        if benchmark.shapes
+        for name in ("deepgm", "gm")
+    }
+    if curves:
+        yield "## The number of moments"
+        yield "The thesis's Figure 2.13.\n\n![Accuracy by moments](figures/moments.png)"
+        title = "Three splits, training on 70%"
+        yield sweep(curves, "Moments", title, page.parent / "figures/moments.png")
+    if benchmarks["shrec07"].shapes:
+        yield "## The size of the vocabulary"
+        yield "Liu's Figure 2.\n\n![Accuracy by the number of words](figures/vocabulary.png)"
+        yield vocabulary_sweep(
+            benchmarks["shrec07"], record, page.parent / "figures/vocabulary.png"
+        )
+
+
+def contest_section(benchmark: Benchmark, record: Record) -> Iterator[str]:
+    def measured(part: str) -> str:
+        run = {"config": f"deepgm-shrec16-{part}", "part": part}
+        if not benchmark.shapes or not (result := record.evaluate(benchmark, **run)):
+            return "not measured"
+        means = (result["shrec16"][kind].values() for kind in ("micro", "macro"))
+        return "; ".join(" / ".join(f"{100 * score:.1f}" for score in scores) for scores in means)
+
+    yield f"## {benchmark.title}'s own measures"
+    yield f"`deepgm`: P / R / F1 / mAP / NDCG by query, then by class ({benchmark.source})."
+    rows = ([part, measured(part), _italic(q)] for part, q in benchmark.quoted_contest.items())
+    yield table(["Part", "Lists of 1,000", "Quoted"], rows)
+
+
+def absent_section(absent: list[Benchmark]) -> Iterator[str]:
+    yield "## Published, and not measured"
+    rows = (
+        [
+            benchmark.title,
+            ", ".join(f"`{name}` *{score}*" for name, score in benchmark.quoted.items()),
+            ", ".join(f"`{name}` *{score}*" for name, score in benchmark.quoted_retrieval.items()),
+            benchmark.source,
+        ]
+        for benchmark in absent
+    )
+    yield table(["Set", "Accuracy", "NN / FT / ST / E / DCG", "Quoted from"], rows)
+
+
+def page(benchmarks: dict[str, Benchmark], record: Record, path: Path) -> Iterator[str]:
+    yield INTRODUCTION
+    yield from data_section(list(benchmarks.values()))
+    for benchmark in benchmarks.values():
+        if benchmark.shapes:
+            yield from benchmark_section(benchmark, record)
+    if benchmarks["shrec07"].shapes:
+        yield from liu_section(benchmarks, record)
+    if benchmarks["modelnet10"].shapes:
+        yield from readings_section(benchmarks["modelnet10"], record)
+    yield from sweeps_section(benchmarks, record, path)
+    if absent := [b for b in benchmarks.values() if not (b.shapes or b.quoted_contest)]:
+        yield from absent_section(absent)
+    yield from contest_section(benchmarks["shrec16"], record)
+
+
+def _italic(text: str | bool | None) -> str:
+    return f"*{text}*" if text else ""
+
+
+def main() -> None:
+    benchmarks, record, out = command_line(__doc__, "results.md")
+    list(page(benchmarks, record, out))
+    # Once more, for the runs that other processes have finished since.
+    text = "\n\n".join(page(benchmarks, replace(record, only="$^"), out))
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_text(text + "\n", "utf-8")
+
+
+if __name__ == "__main__":
+    main()
