@@ -10,6 +10,7 @@ import numpy as np
 from geojax.data.collection import Data, Labels, gather, open_collection
 from geojax.data.extraction import Descriptions
 from geojax.data.label_file import read_label_file
+from geojax.data.measured import Measured
 from geojax.data.records import Collection
 from geojax.descriptors.contract import Rows
 from geojax.errors import DataError, UsageError
@@ -18,10 +19,11 @@ from geojax.evaluation.matrices import score_matrix
 from geojax.evaluation.protocol import Part, Protocol, Task
 from geojax.evaluation.result_files import score_lists
 from geojax.evaluation.results import Classification, ListScores, Retrieval
-from geojax.evaluation.scoring import score_method, score_model
+from geojax.evaluation.scoring import score_method
+from geojax.evaluation.transfer import score_model
 from geojax.files import PathLike
 from geojax.mesh.loading import Shape, is_path
-from geojax.methods.model import Model, Predictions, as_rows, fit_model, method_inputs
+from geojax.methods.model import Model, Predictions, fit_model, method_inputs
 from geojax.methods.registry import DEFAULT_METHOD, make_method
 from geojax.methods.resuming import check_early, fit_into
 from geojax.methods.storage import load_model
@@ -43,21 +45,19 @@ def describe(
     """A row for each shape: what a method starts from, or what a model has learned to make of it.
 
     `shapes` is a file, a folder, a trimesh object, `(vertices, faces)`, or a list of those. The
-    methods on local features have no rows until they are fitted, which is done on these shapes.
+    methods on local features need a vocabulary for it, which is learned from these shapes.
     """
     if model is not None:
         _refuse_with_model(method=method, settings=settings or None)
         return _opened(model).describe(shapes, jobs=jobs)
     chosen = make_method(method or DEFAULT_METHOD, settings)
     found = method_inputs(chosen, gather(shapes), jobs)
-    if isinstance(found.descriptors, np.ndarray):
-        return found.holding(found.descriptors)
-    embedded = chosen.embed(chosen.fit(found.descriptors, None, Run(seed)), found.descriptors)
     note = (
-        f"{chosen.name} was fitted on these shapes, so the rows compare only with each other: "
+        "the vocabulary was learned from these shapes, so the rows compare only with each other: "
         "for rows that compare between runs, train a model and pass it with --model"
     )
-    return found.holding(as_rows(embedded), note)
+    notes = [note] if isinstance(found.descriptors, Measured) else []
+    return found.holding(chosen.rows(found.descriptors, Run(seed))).noting(*notes)
 
 
 def evaluate(
@@ -93,7 +93,12 @@ def evaluate(
         fitting = {"train_fraction": train_fraction, "repeats": repeats}
         _refuse_with_model(method=method, config=config, settings=settings or None, **fitting)
         model = _opened(model)
-    ranks = queries is not None or list_length or (model is not None and not model.classes)
+    ranks = (
+        queries is not None
+        or list_length
+        or supervised
+        or (model is not None and not model.classes)
+    )
     protocol = {
         "task": task or ("retrieve" if ranks else None),
         "supervised": supervised,
@@ -160,15 +165,20 @@ def train(
     if out is not None:
         check_early(Path(out), overwrite)
     collection = open_collection(data, labels)
+    if experiment.protocol.part:
+        collection = collection.part(experiment.protocol.part)
     if uses_labels or (train_fraction is not None and collection.classes):
         collection = collection.labelled()
-    if train_fraction is not None:
-        sampling = configure(Protocol(), {"train_fraction": train_fraction})
-        collection = collection.select(sampling.splits(collection, "random", run)[0].train.tolist())
-    elif uses_labels and not include_test:
+    if uses_labels and not include_test and train_fraction is None:
         collection = _training_part(collection)
+    sampling = configure(Protocol(), {"train_fraction": train_fraction})
     found = method_inputs(experiment.method, collection, jobs)
     found.require_some()
+    if train_fraction is not None:
+        # As in `evaluate`, the split is of the shapes that could be described.
+        (split,) = sampling.splits(collection.select(found.indices), "random", run)
+        note = f"fitted on {len(split.train):,} of all {len(found.paths):,} shapes, drawn at random"
+        found = found.select(split.train).noting(note)
     names = [str(collection.members[i].label) for i in found.indices] if uses_labels else None
     if out is None:
         model = fit_model(experiment.method, found, names, run)

@@ -67,6 +67,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | f
         writer.writerows(map(_as_text, row) for row in rows)
 
 
+def from_text(cell: str) -> str:
+    """A cell as it was before `write_csv` guarded it."""
+    return cell[1:] if _as_text(cell[1:]) == cell else cell
+
+
 def _as_text(cell: str | float) -> str | float:
     if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS):
         return f"'{cell}"

@@ -48,6 +48,7 @@ class Benchmark:
     quoted_contest: dict[str, str] = field(default_factory=dict)
     variants: list[dict[str, Any]] = field(default_factory=list)
     shapes: Collection | None = None
+    labels: Path | None = None
 
     @cached_property
     def contents(self) -> str:
@@ -76,7 +77,7 @@ def find_benchmarks(roots: Sequence[Path]) -> dict[str, Benchmark]:
         shapes = (
             geojax.open_collection(folders[name], labels).labelled() if name in folders else None
         )
-        found[name] = Benchmark(**about, shapes=shapes)
+        found[name] = Benchmark(**about, shapes=shapes, labels=labels)
     return found
 
 

@@ -53,7 +53,8 @@ def data_section(benchmarks: list[Benchmark]) -> Iterator[str]:
         if not benchmark.shapes:
             return "Not at hand, so not measured"
         shapes, classes = len(benchmark.shapes.members), len(benchmark.shapes.classes)
-        return f"{shapes:,} shapes in {classes} classes. {benchmark.caveat}"
+        labels = f"`{benchmark.labels.name}`" if benchmark.labels else "its folders"
+        return f"{shapes:,} shapes in {classes} classes, from {labels}. {benchmark.caveat}"
 
     yield "## Data"
     rows = ([b.title, b.paper, here(b), b.credit] for b in benchmarks)
@@ -154,7 +155,7 @@ def readings_section(benchmark: Benchmark, record: Record) -> Iterator[str]:
     yield (
         f"On {benchmark.title}'s training set alone, with half of it for validation (seed 1). Its "
         "classes are far less even than the test split's, so the mean over classes is the better "
-        "guide. [Methods](methods.md#snf-and-deepsnf) defines the readings."
+        "guide. [Methods](moments.md#snf-and-deepsnf) defines the readings."
     )
     yield table(["Reading", "Accuracy", "Mean over classes"], (row(*r) for r in READINGS.items()))
 

@@ -55,7 +55,7 @@ def evaluate(
     from geojax.cli.scores import show_scores
 
     exports = Exports(out, splits, predictions, matrix, lists, overwrite)
-    exports.check(task)
+    exports.check(task, queries is not None, [labels, query_labels])
     result = geojax.evaluate(
         data,
         method,
@@ -78,5 +78,5 @@ def evaluate(
         show_json(result.as_json())
     else:
         show_scores(result)
-    exports.write(result)
+    exports.write(result, data)
     finish(result.notes, result.failures)

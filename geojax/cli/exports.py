@@ -1,9 +1,11 @@
 """The files that `evaluate` can write. They are checked before the work, and written after it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from geojax.cli import tables
+from geojax.cli.output import tell
 from geojax.errors import UsageError
 from geojax.evaluation.matrices import check_matrix_output, labels_beside, write_matrix
 from geojax.evaluation.protocol import Task
@@ -26,15 +28,17 @@ class Exports:
         """The only task that gives these files, if they tell."""
         return "retrieve" if self.matrix or self.lists else "classify" if self.predictions else None
 
-    def check(self, task: Task | None) -> None:
+    def check(self, task: Task | None, has_queries: bool, inputs: Sequence[Path | None]) -> None:
+        if self.matrix and has_queries:
+            raise UsageError("--matrix is square, so it cannot hold --queries")
         if self.predictions and "retrieve" in (task, self.task):
             raise UsageError("--predictions is for --task classify")
         if task == "classify" and self.task == "retrieve":
             raise UsageError("--matrix and --lists are for --task retrieve")
         beside = self.matrix and labels_beside(self.matrix)
         paths = [p.resolve() for p in (self.out, self.splits, self.predictions, beside) if p]
-        if len(set(paths)) < len(paths):
-            raise UsageError("two outputs have the same name")
+        if len(set(paths) - {path.resolve() for path in inputs if path}) < len(paths):
+            raise UsageError("an output has the name of another, or of a label file")
         if self.out:
             tables.check_output(self.out, [tables.CONFUSION, tables.RANKINGS], self.overwrite)
         if self.splits:
@@ -46,20 +50,20 @@ class Exports:
         if self.lists:
             check_new_folder(self.lists)
 
-    def write(self, result: Classification | Retrieval) -> None:
+    def write(self, result: Classification | Retrieval, root: Path) -> None:
+        if self.splits and result.splits:
+            tables.write_splits(self.splits, result, root)
+        elif self.splits:
+            tell(f"note: nothing was split, so {self.splits} is not written")
         if isinstance(result, Classification):
             if self.out:
                 tables.write_confusion(self.out, result)
             if self.predictions:
                 write_csv(self.predictions, tables.SCORED, result.predictions)
         else:
-            if self.lists:
-                write_lists(result, self.lists)
             if self.out:
                 tables.write_rankings(self.out, result)
             if self.matrix:
                 write_matrix(result, self.matrix, overwrite=self.overwrite)
-        if self.splits:
-            if not result.splits:
-                raise UsageError("--splits has nothing to write: no labels were learned here")
-            tables.write_splits(self.splits, result)
+            if self.lists:
+                write_lists(result, self.lists)

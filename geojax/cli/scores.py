@@ -14,6 +14,8 @@ _MISTAKES_SHOWN = 5
 def show_scores(result: Evaluation) -> None:
     if result.conditions:
         show(_conditions(result.conditions))
+    if isinstance(result, Retrieval) and result.comparison.has_own_queries:
+        show(f"Ranked for {len(result.comparison.queries):,} separate queries")
     if isinstance(result, Classification):
         _show_classification(result)
     if isinstance(result, Retrieval):

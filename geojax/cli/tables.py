@@ -10,6 +10,7 @@ from geojax.files import replacing, write_csv
 
 if TYPE_CHECKING:
     from geojax.data.extraction import Descriptions
+    from geojax.data.records import Member
     from geojax.evaluation.results import Classification, Evaluation, Retrieval
 
 # How each header starts, which is also how an earlier output is known.
@@ -60,11 +61,14 @@ def write_rankings(path: Path, result: "Retrieval") -> None:
     write_csv(path, RANKINGS, rows)
 
 
-def write_splits(path: Path, result: "Evaluation") -> None:
+def write_splits(path: Path, result: "Evaluation", root: Path) -> None:
     """A label file for the first repeat's split, with a further column for each repeat."""
+
+    def row(sides: "tuple[Member, ...]") -> list[str]:
+        first, parts = sides[0], [side.split or "val" for side in sides]
+        name = Path(first.shape).relative_to(root).as_posix()
+        return [name, str(first.label), parts[0], *parts, first.group or "", first.subclass or ""]
+
     repeats = (f"repeat {number}" for number in range(2, len(result.splits) + 1))
-    rows = (
-        (sides[0].shape, str(sides[0].label), *(side.split or "val" for side in (sides[0], *sides)))
-        for sides in zip(*result.splits, strict=True)
-    )
-    write_csv(path, [*SPLITS, *repeats], rows)
+    rows = map(row, zip(*result.splits, strict=True))
+    write_csv(path, [*SPLITS, *repeats, "group", "subclass"], rows)

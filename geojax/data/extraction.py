@@ -4,19 +4,18 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 
 from geojax.data.cache import Cache
-from geojax.data.measured import Measured, Receipt, Source, digest_of_source, measure
+from geojax.data.measured import Measured, Receipt, Source, digest_of_source, measure, source_of
 from geojax.data.records import Collection, Failure
 from geojax.data.workers import map_in_workers
 from geojax.descriptors.contract import Descriptor
 from geojax.errors import DataError, ShapeError, UsageError
 from geojax.files import cache_folder
-from geojax.mesh.loading import Shape, from_memory, is_path
+from geojax.mesh.loading import Shape
 from geojax.mesh.records import Repairs, summarise_repairs
 from geojax.progress import progress
 
@@ -45,10 +44,13 @@ class Descriptions(Generic[Held]):
         if not self.paths:
             raise DataError(f"none of the {len(self.failures):,} shapes could be described")
 
-    def holding(self, descriptors: Other, *notes: str) -> "Descriptions[Other]":
+    def holding(self, descriptors: Other) -> "Descriptions[Other]":
         """The same shapes, a stage further on."""
-        changes = {"descriptors": descriptors, "notes": self.notes + notes}
-        return Descriptions(**vars(self) | changes)
+        fields: dict[str, Any] = vars(self) | {"descriptors": descriptors}
+        return Descriptions(**fields)
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=self.notes + notes)
 
     def select(self, rows: Iterable[int]) -> Self:
         rows = list(rows)
@@ -102,8 +104,7 @@ def _outcomes(
     missing: list[tuple[int, Source]] = []
     for index, shape in enumerate(shapes):
         try:
-            # Workers outlive a change of the working folder.
-            source = Path(shape).absolute() if is_path(shape) else from_memory(shape)
+            source = source_of(shape)
             entry = cache.find(digest_of_source(source))
         except ShapeError as error:
             yield index, str(error)

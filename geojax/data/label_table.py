@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from geojax.data.records import Member, some_of, split_named
 from geojax.errors import DataError
+from geojax.files import from_text
 
 # Headings without case, spaces or punctuation, each list in order of preference.
 # `id` is last because a column of row numbers would find numbered files too.
@@ -102,7 +103,7 @@ def _columns(headings: list[str], known: Sequence[str]) -> list[int]:
 
 
 def _cell(cells: list[str], column: int | None) -> str:
-    return cells[column] if column is not None and column < len(cells) else ""
+    return from_text(cells[column]) if column is not None and column < len(cells) else ""
 
 
 def _member(row: Row, layout: _Layout) -> Member:

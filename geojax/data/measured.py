@@ -9,7 +9,7 @@ from geojax.data.cache import Cache, Entry
 from geojax.descriptors.contract import Arrays
 from geojax.errors import ShapeError, StorageError, one_line
 from geojax.files import digest_of
-from geojax.mesh.loading import as_surface
+from geojax.mesh.loading import Shape, as_surface, from_memory, is_path
 from geojax.mesh.reading import parse, read_file
 from geojax.mesh.records import Mesh, RawMesh, Repairs
 
@@ -49,6 +49,11 @@ def measure(cache: Cache, source: Source) -> Receipt | str:
     """Compute and store a shape's arrays, or give the cause that prevents it."""
     entry = _entry(cache, source)
     return entry if isinstance(entry, str) else Receipt(entry.digest, entry.repairs)
+
+
+def source_of(shape: Shape) -> Source:
+    # Workers outlive a change of the working folder.
+    return Path(shape).absolute() if is_path(shape) else from_memory(shape)
 
 
 def digest_of_source(source: Source) -> str:

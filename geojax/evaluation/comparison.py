@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float, Int
 
-from geojax.data.records import Member
+from geojax.data.records import Member, some_of
 from geojax.errors import DataError
 from geojax.evaluation.measures import Scores, list_scores, micro_and_macro, query_scores
 from geojax.neighbours.ranking import Distances, Ranking, nearest_first
@@ -56,6 +56,10 @@ class Comparison:
     places: Indices
     rows: Callable[[Indices], Iterable[Distances]]
 
+    @property
+    def has_own_queries(self) -> bool:
+        return self.queries is not self.gallery.members
+
     def each_query(self) -> Iterator[tuple[Member, Distances]]:
         return zip(self.queries, self.rows(np.arange(len(self.queries))), strict=True)
 
@@ -65,6 +69,7 @@ class Scored:
     princeton: MicroMacro
     contest: MicroMacro | None
     rankings: tuple[Ranking, ...]
+    notes: tuple[str, ...]
 
 
 def score_comparison(comparison: Comparison, list_length: int | None) -> Scored:
@@ -86,4 +91,10 @@ def score_comparison(comparison: Comparison, list_length: int | None) -> Scored:
         raise DataError("no class has two shapes among those ranked, so none can be scored")
     labels = [query.label for query in comparison.queries]
     contest = micro_and_macro(lists, labels) if lists else None
-    return Scored(micro_and_macro(scores, scored_labels), contest, tuple(rankings))
+    lone = sorted(map(str, set(labels) - set(scored_labels)))
+    note = (
+        f"{len(labels) - len(scores):,} of {len(labels):,} queries have no score, since the "
+        f"gallery has no other shape of their class: {some_of(lone)}"
+    )
+    notes = (note,) if len(scores) < len(labels) else ()
+    return Scored(micro_and_macro(scores, scored_labels), contest, tuple(rankings), notes)

@@ -52,11 +52,16 @@ def score_matrix(
 
     everyone = np.arange(len(kept))
     sample = everyone[:: -(-len(kept) // 100)]
-    if all(row[i] == row.max() > row.min() for i, row in zip(sample, rows(sample), strict=True)):
-        raise DataError(f"{name}is largest on its diagonal, so it holds similarities: negate it")
+    if all(
+        np.inf > row[i] == row.max() > row.min()
+        for i, row in zip(sample, rows(sample), strict=True)
+    ):
+        raise DataError(
+            f"{name}is largest on its diagonal: negate similarities, or set a masked diagonal to 0"
+        )
     comparison = Comparison(chosen.members, Gallery(chosen.members), everyone, rows)
     scored = score_comparison(comparison, list_length)
-    return Retrieval(None, (), chosen.notes, (), (scored,), comparison, list_length)
+    return Retrieval(None, (), chosen.notes + scored.notes, (), (scored,), comparison, list_length)
 
 
 def labels_beside(path: Path) -> Path:
@@ -76,7 +81,7 @@ def write_matrix(result: Retrieval, path: PathLike, *, overwrite: bool = False) 
     path, comparison = Path(path), result.comparison
     check_matrix_output(path, overwrite)
     members = comparison.gallery.members
-    if comparison.queries is not members:
+    if comparison.has_own_queries:
         raise UsageError("a matrix is square, so it cannot hold queries apart from the gallery")
     order = np.argsort([member.line for member in members], kind="stable")
     with replacing(path) as scratch, scratch.open("wb") as file:

@@ -35,10 +35,10 @@ class Protocol:
     def uses_labels(self) -> bool:
         return self.task == "classify" or self.supervised
 
-    def narrow(self, collection: Collection) -> Collection:
+    def narrow(self, collection: Collection, least: int = 2) -> Collection:
         if self.list_length and self.task == "classify":
             raise UsageError("--list-length is for --task retrieve")
-        return (collection.part(self.part) if self.part else collection).labelled()
+        return (collection.part(self.part) if self.part else collection).labelled(least)
 
     def split_kind(self, collection: Collection) -> str:
         if not self.uses_labels:

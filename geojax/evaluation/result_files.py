@@ -1,7 +1,8 @@
 """SHREC 2016's result files: one for each query, named by its id, with lines of `id distance`."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -36,17 +37,17 @@ def score_lists(
     """Every labelled shape is a query. One whose list is absent or faulty fails, and scores 0."""
     chosen = (listed.part(part) if part else listed).labelled()
     gallery, ids = Gallery(chosen.members), _ids(chosen.members)
-    place = {name: index for index, name in enumerate(ids)}
-    files = {path.name.removesuffix(".txt"): path for path in folder.iterdir()}
-    found = [query for query, name in zip(chosen.members, ids, strict=True) if name in files]
+    place = _finder(ids)
+    files = {place(path.name.removesuffix(".txt")): path for path in sorted(folder.iterdir())}
+    found = [query for index, query in enumerate(chosen.members) if index in files]
     if not found:
         raise DataError(f"{folder}: holds no file that is named by an id, such as {ids[0]}")
     if not part and len({q.split for q in found}) == 1 < len({m.split for m in chosen.members}):
         raise UsageError(f"{folder}: holds one part's lists: pass --part {found[0].split}")
 
     scores, failures = [], []
-    for query, name in zip(chosen.members, ids, strict=True):
-        path = files.get(name, folder / name)
+    for index, query in enumerate(chosen.members):
+        path = files.get(index, folder / ids[index])
         try:
             answers = _read(path, place)[: list_length or LONGEST_LIST]
         except (OSError, ValueError) as error:
@@ -57,16 +58,31 @@ def score_lists(
     return ListScores(None, (), chosen.notes, tuple(failures), contest)
 
 
-def _read(path: Path, place: dict[str, int]) -> Indices:
+def _finder(ids: Sequence[str]) -> Callable[[str], int]:
+    """The place of an id, or -1. As in a label file, the id 137 also stands for T137."""
+    exact = {name: index for index, name in enumerate(ids)}
+    numbers = {int(name): index for name, index in exact.items() if name.isdecimal()}
+
+    def place(name: str) -> int:
+        if name in exact:
+            return exact[name]
+        number = re.fullmatch(r"\D*(\d{1,30})", name)
+        return numbers.get(int(number[1]), -1) if number else -1
+
+    return place
+
+
+def _read(path: Path, place: Callable[[str], int]) -> Indices:
     if path.stat().st_size > _MAX_BYTES:
         raise ValueError(f"is past the limit of {_MAX_BYTES:,} bytes")
     lines = map(str.split, decode(path.read_bytes()).splitlines())
     names = [words[0] for words in lines if words]
-    if strangers := [name for name in names if name not in place]:
+    places = np.array([place(name) for name in names], np.int64)
+    if strangers := [name for name, found in zip(names, places, strict=True) if found < 0]:
         raise ValueError(f"lists {some_of(strangers)}, which is not among the shapes to score")
-    if len(set(names)) < len(names):
-        raise ValueError(f"lists {Counter(names).most_common(1)[0][0]} twice")
-    return np.array([place[name] for name in names], np.int64)
+    if len(set(places)) < len(places):
+        raise ValueError(f"lists {names[np.argmax(np.bincount(places)[places])]} twice")
+    return places
 
 
 def _ids(members: Sequence[Member]) -> list[str]:

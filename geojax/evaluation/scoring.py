@@ -1,19 +1,17 @@
-"""Running a protocol: describe once, then fit and score on each split, or score a given model."""
+"""Running a protocol: describe once, then fit and score on each split."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from geojax.data.records import Collection, Member, some_of
 from geojax.data.splits import Split, shared_content
-from geojax.errors import DataError, StorageError, UsageError
+from geojax.errors import DataError
 from geojax.evaluation.protocol import Protocol
 from geojax.evaluation.results import Classification, Conditions, Retrieval
 from geojax.evaluation.trials import Described, Trial, classify, retrieve
 from geojax.methods.contract import Method
-from geojax.methods.model import Model, fit_model, method_inputs
+from geojax.methods.model import fit_model, method_inputs
 from geojax.progress import progress
 from geojax.settings import flatten
 from geojax.training.run import Run
@@ -35,8 +33,8 @@ def score_method(
     splits = protocol.splits(collection.select(shapes.found.indices).labelled(), kind, run)
 
     trained = {shapes.found.digests[index] for split in splits for index in split.train}
-    overlaps = bool(trained.intersection(asked.found.digests)) if asked else False
-    if overlaps and protocol.uses_labels:
+    overlaps = bool(trained.intersection((asked or shapes).found.digests))
+    if asked and overlaps and protocol.uses_labels:
         raise DataError("some queries are also training shapes, so they cannot be scored")
     conditions = {
         "seed": run.seed,
@@ -46,59 +44,13 @@ def score_method(
         "test_shapes": len(splits[0].test),
         "fitted_on_scored_shapes": not protocol.uses_labels,
     }
-    notes = _split_notes(shapes, splits) if protocol.uses_labels else _twin_notes(shapes)
+    notes = _split_notes(shapes, splits, protocol) if protocol.uses_labels else twin_notes(shapes)
     sides = tuple(_sides(shapes, split) for split in splits) if protocol.uses_labels else ()
     trials = _fit_each(method, shapes, splits, protocol.uses_labels, run)
-    return _score(method, protocol, trials, shapes, asked, conditions, sides, notes)
+    return score_trials(method, protocol, trials, shapes, asked, conditions, sides, notes)
 
 
-def score_model(
-    collection: Collection,
-    queries: Collection | None,
-    model: Model,
-    protocol: Protocol,
-    jobs: int | None,
-) -> Classification | Retrieval:
-    """A model that learned labels is scored on the test part, less the shapes that it has seen."""
-    if protocol.uses_labels and not model.classes:
-        raise UsageError(
-            "this model was fitted without labels: score it with --task retrieve alone"
-        )
-    if not model.seen:
-        raise StorageError("the model does not record the shapes that it has seen: train it again")
-    own_test = model.classes and collection.has_own_split and not protocol.part
-    protocol = replace(
-        protocol, supervised=bool(model.classes), part="test" if own_test else protocol.part
-    )
-    collection = protocol.narrow(collection)
-    unknown = (
-        sorted(set(collection.classes) - set(model.classes)) if protocol.task == "classify" else []
-    )
-    if len(unknown) == len(collection.classes):
-        raise DataError(
-            f"the model knows none of the classes {some_of(unknown)}: try --task retrieve"
-        )
-
-    notes = (
-        [f"the model has no class {some_of(unknown)}, so those count as wrong"] if unknown else []
-    )
-    notes += ["scored the collection's test part alone"] if own_test else []
-    asked = _unseen(model, queries, jobs) if queries else None
-    shapes = _unseen(model, collection, jobs)
-    digests = shapes.found.digests + (asked.found.digests if asked else ())
-    conditions = {
-        "seed": None,
-        "repeats": 1,
-        "split": "model",
-        "train_shapes": len(model.seen),
-        "test_shapes": len(shapes.members),
-        "fitted_on_scored_shapes": any(map(model.has_seen, digests)),
-    }
-    notes += _twin_notes(shapes) if protocol.task == "retrieve" else ()
-    return _score(model.method, protocol, [(model, shapes)], shapes, asked, conditions, (), notes)
-
-
-def _score(
+def score_trials(
     method: Method,
     protocol: Protocol,
     trials: Iterable[Trial],
@@ -123,7 +75,7 @@ def _score(
         notes += tuple(f"queries: {note}" for note in queries.found.notes)
         failures += queries.found.failures
     scores = retrieve(trials, queries, protocol.list_length)
-    return Retrieval(conditions, splits, notes, failures, **scores)
+    return Retrieval(conditions, splits, notes + scores["repeats"][0].notes, failures, **scores)
 
 
 def _fit_each(
@@ -137,37 +89,26 @@ def _fit_each(
             advance(1)
 
 
-def _unseen(model: Model, collection: Collection, jobs: int | None) -> Described:
-    shapes = Described.of(collection, model.inputs_of(collection, jobs))
-    seen = np.array([model.has_seen(digest) for digest in shapes.found.digests])
-    if not (model.classes and seen.any()):
-        return shapes
-    if seen.all():
-        raise DataError("the model learned the labels of all these shapes, so none can be scored")
-    kept = shapes.select(np.flatnonzero(~seen))
-    note = f"left out the {seen.sum():,} shapes whose labels the model has learned"
-    return replace(kept, found=kept.found.holding(kept.found.descriptors, note))
-
-
 def _sides(shapes: Described, split: Split) -> list[Member]:
     side = dict.fromkeys(split.train.tolist(), "train") | dict.fromkeys(split.test.tolist(), "test")
     return [replace(member, split=side.get(row)) for row, member in enumerate(shapes.members)]
 
 
-def _split_notes(shapes: Described, splits: Sequence[Split]) -> tuple[str, ...]:
+def _split_notes(shapes: Described, splits: Sequence[Split], protocol: Protocol) -> tuple[str, ...]:
     notes, found = [], shapes.found
     if unused := len(found.paths) - len(splits[0].train) - len(splits[0].test):
         notes.append(f"left out {unused:,} shapes that are in neither the train nor the test part")
     if shared := {pair for s in splits for pair in shared_content(found.paths, found.digests, s)}:
         notes.append(f"identical files lie on both sides of a split: {some_of(sorted(shared))}")
-    if not Collection(shapes.members).has_own_split and any(m.split for m in shapes.members):
+    marked = not protocol.part and any(member.split for member in shapes.members)
+    if marked and not Collection(shapes.members).has_own_split:
         notes.append(
             "split at random, since the collection does not have both a train and a test part"
         )
     return tuple(notes)
 
 
-def _twin_notes(shapes: Described) -> tuple[str, ...]:
+def twin_notes(shapes: Described) -> tuple[str, ...]:
     first: dict[str, str] = {}
     pairs = (
         (first.setdefault(d, path), path)

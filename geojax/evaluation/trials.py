@@ -1,6 +1,6 @@
 """One fitted model and the shapes that it is scored on, and what comes of several such trials."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +11,6 @@ from geojax.data.extraction import Descriptions
 from geojax.data.records import Collection, Member
 from geojax.evaluation.comparison import Comparison, Gallery, Indices, score_comparison
 from geojax.evaluation.results import Prediction
-from geojax.mesh.loading import is_path
 from geojax.methods.contract import Inputs
 from geojax.methods.model import Model
 from geojax.neighbours.ranking import Distances, distance_rows
@@ -23,14 +22,13 @@ class Described:
 
     found: Descriptions[Inputs]
     members: tuple[Member, ...]
-    in_memory: bool
 
     @classmethod
     def of(cls, collection: Collection, found: Descriptions[Inputs]) -> Self:
         found.require_some()
         kept = collection.select(found.indices).members
         named = tuple(replace(m, shape=path) for m, path in zip(kept, found.paths, strict=True))
-        return cls(found, named, not all(is_path(member.shape) for member in kept))
+        return cls(found, named)
 
     @property
     def labels(self) -> list[str]:
@@ -76,8 +74,7 @@ def _compare(model: Model, gallery: Described, queries: Described | None) -> Com
     places = np.arange(len(known))
     if queries is not None:
         asked = model.method.embed(model.fitted, queries.found.descriptors)
-        place = {key: index for index, key in enumerate(_identities(gallery))}
-        places = np.array([place.get(key, -1) for key in _identities(queries)])
+        places = _places(queries.found, gallery.found)
 
     def rows(indices: Indices) -> Iterator[Distances]:
         return distance_rows(asked[indices], known, model.method.metric)
@@ -85,8 +82,14 @@ def _compare(model: Model, gallery: Described, queries: Described | None) -> Com
     return Comparison((queries or gallery).members, Gallery(gallery.members), places, rows)
 
 
-def _identities(shapes: Described) -> Sequence[object]:
-    """What makes a query one of the gallery's own shapes: its file, or its arrays."""
-    if shapes.in_memory:
-        return shapes.found.digests
-    return [Path(path).resolve() for path in shapes.found.paths]
+def _places(queries: Descriptions[Inputs], gallery: Descriptions[Inputs]) -> Indices:
+    """A query is the gallery's shape that has its content, and of several the one of its name."""
+    by_content = {digest: place for place, digest in enumerate(gallery.digests)}
+    by_name = {key: place for place, key in enumerate(_keys(gallery))}
+    return np.array([by_name.get(key, by_content.get(key[0], -1)) for key in _keys(queries)])
+
+
+def _keys(found: Descriptions[Inputs]) -> list[tuple[str, str]]:
+    return [
+        (digest, Path(path).name) for digest, path in zip(found.digests, found.paths, strict=True)
+    ]

@@ -6,18 +6,26 @@ from typing import ClassVar
 from geojax.data.measured import Measured
 from geojax.descriptors.contract import Rows
 from geojax.descriptors.views import DepthViews
-from geojax.methods.contract import Fitted
+from geojax.methods.contract import Fitted, Method
 from geojax.methods.shallow import Shallow
 from geojax.methods.words import Vocabulary
 from geojax.training.run import Run
 
 
 @dataclass(frozen=True)
-class BagOfWords(Shallow):
-    name: ClassVar[str] = "bovf"
+class OnWords(Method):
+    """A method whose inputs are SIFT features, to be counted under a vocabulary."""
 
     descriptor: DepthViews = DepthViews()
     vocabulary: Vocabulary = Vocabulary()
+
+    def rows(self, inputs: Measured, run: Run) -> Rows:
+        return self.vocabulary.histograms(inputs, run)
+
+
+@dataclass(frozen=True)
+class BagOfWords(OnWords, Shallow):
+    name: ClassVar[str] = "bovf"
 
     def fit_features(self, inputs: Measured, supervised: bool, run: Run) -> tuple[Fitted, Rows]:
         vocabulary, rows = self.vocabulary.fit(inputs, run)

@@ -36,6 +36,10 @@ class Method(ABC):
         """The inputs of the functions below. Each shape's depend on that shape alone."""
         return measured
 
+    def rows(self, inputs: Any, run: Run) -> Rows:
+        """What `describe` writes without a model. Local features need a vocabulary for it."""
+        return inputs
+
     @abstractmethod
     def fit(self, inputs: Any, targets: Targets | None, run: Run) -> Fitted:
         """A classifier if there are targets, and else an embedding learned without labels."""

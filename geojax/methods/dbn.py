@@ -9,25 +9,22 @@ from scipy.special import ndtr
 
 from geojax.data.measured import Measured
 from geojax.descriptors.contract import Rows
-from geojax.descriptors.views import DepthViews
-from geojax.methods.contract import Fitted, Method, Probabilities, Targets
-from geojax.methods.words import Vocabulary
+from geojax.methods.bovf import OnWords
+from geojax.methods.contract import Fitted, Probabilities, Targets
 from geojax.settings import Layers, NonNegative
 from geojax.training.batches import Schedule
 from geojax.training.run import Run
 
 
 @dataclass(frozen=True)
-class DBN(Method):
+class DBN(OnWords):
     """Train the RBMs one by one; with labels, add a softmax layer and fine-tune them all."""
 
     name: ClassVar[str] = "dbn"
 
-    descriptor: DepthViews = DepthViews()
-    vocabulary: Vocabulary = Vocabulary()
     layers: Layers = (1000, 800)
     visible: Literal["gaussian", "bernoulli"] = "gaussian"
-    gibbs_steps: Annotated[int, Field(ge=1, le=1000)] = 1
+    gibbs_steps: Annotated[int, Field(ge=1, le=100)] = 1
     weight_decay: NonNegative = 1e-4
     pretraining: Schedule = Schedule(steps=500, batch_size=50, learning_rate=0.001)
     softmax: Schedule = Schedule(steps=300, batch_size=50, learning_rate=0.01)

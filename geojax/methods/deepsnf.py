@@ -78,7 +78,9 @@ class DeepSNF(Method):
             "size": sizes.mean(axis=0),
         }
         images = self._images(fitted, inputs)
-        fitted["graphs"] = {str(depth): table for depth, table in enumerate(self._graphs(images))}
+        fitted["graphs"] = {
+            str(depth): table for depth, table in enumerate(self._graphs(channels["fused"]))
+        }
         if targets is None:
             wanted = np.hstack([*white.values(), sizes - fitted["size"]]).astype(np.float32)
             outputs = wanted.shape[1]
@@ -121,9 +123,9 @@ class DeepSNF(Method):
         images += [np.tile(size[:, None], side**2) for size in (sizes - fitted["size"]).T]
         return np.stack(images, axis=2, dtype=np.float32)
 
-    def _graphs(self, images: Images) -> list[np.ndarray]:
+    def _graphs(self, fused: Rows) -> list[np.ndarray]:
         if self.graph == "correlation":
-            table = walk_neighbours(correlation_graph(images[..., 0]), self.walk, self.field)
+            table = walk_neighbours(correlation_graph(np.log(fused)), self.walk, self.field)
             return [table] * len(self.filters)
         sides = (self.descriptor.moments >> depth for depth in range(len(self.filters)))
         return [walk_neighbours(grid_graph(side), self.walk, self.field) for side in sides]

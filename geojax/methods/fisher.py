@@ -1,6 +1,6 @@
 """`fisher`: a Fisher vector of SIFT features for each view (Luciano 2018, section 1.6.3)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -43,10 +43,14 @@ class Fisher(Method):
     penalty: Positive = 1.0
     keep_size: bool = False
 
+    def rows(self, inputs: Measured, run: Run) -> Rows:
+        """One whole Fisher vector for each shape."""
+        mixture, pooled = self._mixture(inputs, _generator(run)), replace(self, pooled=True)
+        return np.vstack([pooled._full(mixture, arrays) for arrays in inputs])
+
     def fit(self, inputs: Measured, targets: Targets | None, run: Run) -> Fitted:
-        rng = np.random.default_rng(run.stage("mixture").seed)
-        features = sample_features(inputs, self.sample, rng)
-        mixture = fit_mixture(features, self.sift_dimensions, self.components, rng)
+        rng = _generator(run)
+        mixture = self._mixture(inputs, rng)
         fitted = {"mixture": mixture} | self._fit_projection(mixture, inputs, rng)
         if targets is None:
             return fitted
@@ -61,6 +65,10 @@ class Fisher(Method):
 
     def probabilities(self, fitted: Fitted, inputs: Measured) -> Probabilities:
         return softmax(fitted["svm"]["sharpness"] * self.embed(fitted, inputs), axis=1)
+
+    def _mixture(self, inputs: Measured, rng: np.random.Generator) -> Fitted:
+        features = sample_features(inputs, self.sample, rng)
+        return fit_mixture(features, self.sift_dimensions, self.components, rng)
 
     def _fit_projection(
         self, mixture: Fitted, inputs: Measured, rng: np.random.Generator
@@ -92,3 +100,7 @@ class Fisher(Method):
                 shapes.append(views)
                 advance(1)
         return np.array(shapes, np.float32)
+
+
+def _generator(run: Run) -> np.random.Generator:
+    return np.random.default_rng(run.stage("mixture").seed)

@@ -32,23 +32,13 @@ class Vocabulary:
     sample: Count = 100_000
     keep_size: bool = False
 
+    def histograms(self, measured: Measured, run: Run) -> Rows:
+        """The roots of each word's share, under a vocabulary that is learned from these shapes."""
+        return _root_shares(self._centres(measured, run), measured)[0]
+
     def fit(self, measured: Measured, run: Run) -> tuple[Fitted, Rows]:
         """The vocabulary with each word's mean and spread, and the rows of these shapes."""
-        stage = run.stage("vocabulary")
-        features = sample_features(measured, self.sample, np.random.default_rng(stage.seed))
-        centres = features  # if there are no more of them than words, each is a word
-        if len(features) > self.words:
-            means = MiniBatchKMeans(
-                self.words,
-                init="random",
-                n_init=1,
-                batch_size=_BLOCK,
-                max_iter=10,
-                max_no_improvement=None,
-                compute_labels=False,
-                random_state=stage.seed,
-            )
-            centres = means.fit(features).cluster_centers_
+        centres = self._centres(measured, run)
         roots, sizes = _root_shares(centres, measured)
         floor = max(_LEAST_SPREAD * np.sqrt(roots.var(axis=0).mean()), _TINY)
         fitted = {
@@ -62,6 +52,23 @@ class Vocabulary:
     def rows(self, fitted: Fitted, measured: Measured) -> Rows:
         """The roots of each word's share, standardised, with every row then scaled to length 1."""
         return self._rows(fitted, *_root_shares(fitted["centres"], measured))
+
+    def _centres(self, measured: Measured, run: Run) -> Features:
+        seed = run.stage("vocabulary").seed
+        features = sample_features(measured, self.sample, np.random.default_rng(seed))
+        if len(features) <= self.words:
+            return features
+        means = MiniBatchKMeans(
+            self.words,
+            init="random",
+            n_init=1,
+            batch_size=_BLOCK,
+            max_iter=10,
+            max_no_improvement=None,
+            compute_labels=False,
+            random_state=seed,
+        )
+        return means.fit(features).cluster_centers_
 
     def _rows(self, fitted: Fitted, roots: Rows, sizes: Float[np.ndarray, " shapes"]) -> Rows:
         rows = unit_rows((roots - fitted["mean"]) / fitted["spread"])

@@ -28,10 +28,11 @@ def walk_neighbours(
 ) -> Int[np.ndarray, "nodes _"]:
     """The `count` nodes that a walk of `steps` from each node visits most: by Q = Σ (D⁻¹S)^i.
 
-    Visits that differ only by rounding are a tie, which goes in the order of the nodes.
+    Visits that differ only by rounding are a tie, which goes in the order of the nodes. A
+    node that reaches too few others takes their places itself.
 
-    >>> walk_neighbours(grid_graph(3), 1, 4)[0].tolist()
-    [0, 1, 3, 4]
+    >>> walk_neighbours(grid_graph(3), 1, 6)[8].tolist()
+    [8, 4, 5, 7, 8, 8]
     """
     totals = similarities.sum(axis=1, keepdims=True)
     transitions = similarities / np.where(totals > 0, totals, 1)
@@ -41,4 +42,6 @@ def walk_neighbours(
     order = np.argsort(-visits, axis=1)
     falls = -np.diff(np.take_along_axis(visits, order, axis=1), axis=1, prepend=0)
     levels = np.cumsum(falls > _TIE, axis=1)
-    return np.take_along_axis(order, np.lexsort((order, levels), axis=1)[:, :count], axis=1)
+    nearest = np.take_along_axis(order, np.lexsort((order, levels), axis=1)[:, :count], axis=1)
+    reached = np.take_along_axis(visits, nearest, axis=1) > 0
+    return np.where(reached, nearest, np.arange(len(nearest))[:, None])

@@ -96,7 +96,7 @@ def test_saved_splits_and_predictions_give_back_the_score(run, creatures, tmp_pa
     rows, sides = table(tmp_path / "first.csv")[1:], table(tmp_path / "splits.csv")[1:]
     assert np.mean([row[2] == row[3] for row in rows]) == pytest.approx(accuracy)
     for repeat in (1, 2):
-        tested = [side[0] for side in sides if side[2 + repeat] == "test"]
+        tested = [str(creatures / side[0]) for side in sides if side[2 + repeat] == "test"]
         assert tested == [row[1] for row in rows if row[0] == str(repeat)]
     run("evaluate", creatures, *GM, "--labels=splits.csv", "--predictions=again.csv")
     assert table(tmp_path / "again.csv")[1:] == [row for row in rows if row[0] == "1"]
@@ -137,12 +137,68 @@ def test_a_model_without_labels_ranks_a_whole_collection(run, creatures):
         run("evaluate", creatures, "--model=m", wrong, status=2)
 
 
+def test_train_and_evaluate_draw_the_same_split_past_a_bad_file(creatures, tmp_path):
+    for path in creatures.glob("*/*.off"):
+        folder = tmp_path / path.parent.name / ("test" if path.stem[-1] in "01" else "train")
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder)
+    (tmp_path / "bird" / "train" / "a.off").write_text("OFF")
+    direct = geojax.evaluate(tmp_path, "gm", train_fraction=0.5)
+    stored = geojax.evaluate(tmp_path, model=geojax.train(tmp_path, "gm", train_fraction=0.5))
+    assert [p.path for p in stored.predictions] == [p.path for p in direct.predictions]
+
+
+def test_a_model_has_seen_the_whole_group_of_a_shape(creatures, tmp_path):
+    sides = ["train,x", "train,x", "train,y", "test,y", "test,z", "test,z"]
+    lines = (
+        f"{p.name},{p.parent.name},{sides[int(p.stem[-1])]}\n" for p in creatures.glob("*/*.off")
+    )
+    (tmp_path / "a.csv").write_text("file,label,split,group\n" + "".join(lines))
+    model = geojax.train(creatures, "gm", labels=tmp_path / "a.csv")
+    scored = geojax.evaluate(creatures, labels=tmp_path / "a.csv", model=model).predictions
+    assert {p.path[-5] for p in scored} == {"4", "5"}
+
+
+def test_splits_read_back_through_a_link_and_with_guarded_labels(run, creatures, tmp_path):
+    for label, kind in (("-1", "bird"), ("+1", "human")):
+        shutil.copytree(creatures / kind, tmp_path / "real" / label)
+    (tmp_path / "link").symlink_to("real")
+    run("evaluate", "link", *GM, "--splits=s.csv")
+    assert geojax.open_collection("link", "s.csv").classes == ("+1", "-1")
+    run("evaluate", "link", *GM, "--labels=s.csv", "--splits=s.csv", "--overwrite", status=2)
+
+
+def test_a_masked_diagonal_and_numbered_ids(tmp_path):
+    positions = np.array([0, 1, 5, 6])
+    masked = np.where(np.eye(4), np.inf, np.abs(positions[:, None] - positions))
+    assert geojax.score(masked, list("aabb")).micro.nn == 1
+    (tmp_path / "a.cla").write_text("PSB 1\n2 2\nx 0 1\n7\ny 0 1\n12\n")
+    for name in ("T7", "T12"):
+        (tmp_path / name).write_text("T7 0\nT12 1\n")
+    assert geojax.score(tmp_path, tmp_path / "a.cla").shrec16.micro.map == 0.75
+
+
+def test_copies_do_not_find_themselves_and_strange_classes_are_named(creatures, tmp_path):
+    queries = shutil.copytree(creatures, tmp_path / "queries")
+    own = geojax.evaluate(creatures, "gm", task="retrieve")
+    assert geojax.evaluate(creatures, "gm", queries=queries).micro == own.micro
+    (queries / "bird").rename(queries / "fowl")
+    note = geojax.evaluate(creatures, "gm", queries=queries).notes[-1]
+    assert "6 of 36 queries have no score" in note and "fowl" in note
+
+
+def test_a_classifier_ranks_its_training_shapes_for_unseen_queries(creatures):
+    model = geojax.train(creatures, "gm", train_fraction=0.5)
+    found = geojax.evaluate(creatures, model=model, queries=creatures).conditions
+    assert (found.queries, found.test_shapes, found.fitted_on_scored_shapes) == (18, 36, True)
+
+
 def test_a_class_that_a_model_does_not_know_counts_as_wrong(creatures):
     paths = sorted(creatures.glob("*/*.off"))
     known = [path for path in paths[::2] if path.parent.name != "bird"]
     model = geojax.train(known, "gm", labels=[path.parent.name for path in known])
     result = geojax.evaluate(creatures, model=model)
-    assert result.accuracy == pytest.approx(15 / 21) and "no class bird" in result.notes[-1]
+    assert result.accuracy == pytest.approx(15 / 21) and "no class bird" in result.notes[0]
 
 
 def test_queries_apart_from_the_gallery(run, creatures, tmp_path):

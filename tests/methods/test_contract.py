@@ -70,6 +70,7 @@ def test_describing_needs_no_model(method):
     rows = geojax.describe(UNSEEN, method, settings=QUICK[method]).descriptors
     assert rows.ndim == 2 and np.isfinite(rows).all()
     assert len(np.unique(rows, axis=0)) == len(UNSEEN)
+    assert geojax.describe(UNSEEN[0], method, settings=QUICK[method]).descriptors.std() > 0
 
 
 def test_a_sphere_a_sheet_and_a_needle_stay_finite(model):

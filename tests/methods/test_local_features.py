@@ -61,6 +61,7 @@ def test_fewer_features_than_words_makes_each_a_word():
     shapes, settings = [blob(2, 0), blob(2, 1)], {"rotations": 1, "words": 5000}
     found = geojax.describe(shapes, "bovf", settings=settings)
     assert 10 < found.descriptors.shape[1] < 5000 and np.isfinite(found.descriptors).all()
+    np.testing.assert_allclose((found.descriptors**2).sum(axis=1), 1)
     assert "compare only with each other" in found.notes[-1]
 
 
