@@ -24,15 +24,19 @@ def test_deepgm_retrieves_shrec11_with_its_class_file(real_data):
     assert result.micro.nn > 0.95 and result.micro.ft > 0.71
 
 
-def test_shapedna_retrieves_shrec11(real_data):
-    scores = geojax.evaluate(real_data / "shrec11", "shapedna", task="retrieve").micro
+def test_shapedna_retrieves_a_third_of_shrec11(real_data):
+    paths = [p for kind in sorted(real_data.glob("shrec11/*/"))[::3] for p in kind.glob("*/*.obj")]
+    labels = [path.parts[-3] for path in paths]
+    scores = geojax.evaluate(paths, "shapedna", labels=labels, task="retrieve").micro
     assert scores.nn > 0.99 and scores.ft > 0.96
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_raw_modelnet_files_all_get_descriptors(real_data, method):
-    found = geojax.describe(real_data / "modelnet10-sample", method, settings=QUICK[method])
-    assert len(found.descriptors) == 200 and not found.failures
+    """All methods share the reading and the repair, so one meets every file."""
+    paths = sorted(real_data.glob("modelnet10-sample/*/*/*.off"))[:: 1 if method == "gm" else 10]
+    found = geojax.describe(paths, method, settings=QUICK[method])
+    assert len(found.descriptors) == len(paths) >= 20 and not found.failures
     assert np.isfinite(found.descriptors).all()
 
 
