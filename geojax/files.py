@@ -27,6 +27,9 @@ def cache_folder() -> Path:
 
 def decode(content: bytes, encodings: list[str] | None = None) -> str:
     """Bytes as text, in whichever encoding they were saved, or in the likeliest of `encodings`."""
+    # Left to guess, the library takes unusual names in sound UTF-8 for another encoding.
+    if b"\0" not in content and content.decode(errors="ignore").encode() == content:
+        return content.decode("utf-8-sig")
     match = charset_normalizer.from_bytes(content, cp_isolation=encodings).best()
     if match is None:
         raise ValueError("the content is not text in a known encoding: save it as UTF-8")

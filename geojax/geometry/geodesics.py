@@ -62,7 +62,7 @@ def heat_distances(mesh: Mesh, sources: Sources) -> Iterator[Block]:
 
 
 def biharmonic_distances(spectrum: Spectrum, sources: Sources) -> Iterator[Block]:
-    """d² = Σ (φ_i(x) − φ_i(y))² / λ_i² (Lipman et al. 2010), which small handles disturb less."""
+    """d² = Σ (φ_i(x) − φ_i(y))² / λ_i² (Lipman et al. 2010)."""
     places = spectrum.functions / spectrum.values
     for columns in _blocks(sources):
         yield Block(columns, cdist(places, places[sources[columns]]), 1.0)

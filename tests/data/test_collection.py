@@ -170,3 +170,11 @@ def test_one_shape_is_told_from_many():
         [(vertices, faces)] * 2,
     ):
         assert len(gather(two).members) == 2
+
+
+@pytest.mark.parametrize("label", ["Noë Görî-Noçsîdâ", "Giru 👩‍🎨 ✅"])
+def test_unusual_labels_in_utf_8_are_read_as_typed(tmp_path, label):
+    for name in "ab":
+        (tmp_path / f"{name}.off").touch()
+    (tmp_path / "labels.csv").write_text(f"file,label\na,{label}\nb,dog\n", "utf-8")
+    assert set(geojax.open_collection(tmp_path, tmp_path / "labels.csv").classes) == {label, "dog"}
