@@ -6,6 +6,7 @@ benchmarks.toml names the benchmarks. Each finished run is kept, so the same com
 where it stopped. After a change to a method's code, give a new --record.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -179,10 +180,14 @@ def sweeps_section(benchmarks: dict[str, Benchmark], record: Record, page: Path)
         yield sweep(curves, "Moments", title, page.parent / "figures/moments.png")
     if benchmarks["shrec07"].shapes:
         yield "## The size of the vocabulary"
-        yield "Liu's Figure 2.\n\n![Accuracy by the number of words](figures/vocabulary.png)"
-        yield vocabulary_sweep(
+        scores = vocabulary_sweep(
             benchmarks["shrec07"], record, page.parent / "figures/vocabulary.png"
         )
+        if re.search(r"\d\.\d", scores):
+            yield "Liu's Figure 2.\n\n![Accuracy by words](figures/vocabulary.png)"
+            yield scores
+        else:
+            yield "Liu's Figure 2 has not been run: `scripts/vocabulary_sweep.py` makes it."
 
 
 def contest_section(benchmark: Benchmark, record: Record) -> Iterator[str]:
