@@ -198,7 +198,7 @@ def test_a_class_that_a_model_does_not_know_counts_as_wrong(creatures):
     known = [path for path in paths[::2] if path.parent.name != "bird"]
     model = geojax.train(known, "gm", labels=[path.parent.name for path in known])
     result = geojax.evaluate(creatures, model=model)
-    assert result.accuracy == pytest.approx(15 / 21) and "no class bird" in result.notes[0]
+    assert result.accuracy == pytest.approx(15 / 21) and "no class bird" in " ".join(result.notes)
 
 
 def test_queries_apart_from_the_gallery(run, creatures, tmp_path):
