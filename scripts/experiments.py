@@ -98,7 +98,7 @@ class Record:
         def work() -> Result:
             part = arguments.get("part")
             extract(
-                benchmark.shapes.part(part) if part else benchmark.shapes, method.measurement, None
+                benchmark.shapes.part(part) if part else benchmark.shapes, method.measurements, None
             )
             start = time.perf_counter()
             result = geojax.evaluate(benchmark.shapes, **with_config(arguments)).as_json()
@@ -118,7 +118,7 @@ class Record:
             [b.contents for b in on],
             method.name,
             flatten(method),
-            method.measurement.version,
+            *method.versions.values(),
             about,
         ]
         path = self.folder / f"{_digest(identity)}.json"

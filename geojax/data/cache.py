@@ -9,12 +9,13 @@ import json
 import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from geojax.descriptors.contract import Arrays, Descriptor
 from geojax.errors import StorageError, one_line
-from geojax.files import replacing
+from geojax.files import cache_folder, replacing
 from geojax.mesh.records import Repairs
 from geojax.settings import flatten
 
@@ -35,6 +36,13 @@ class Entry:
 class Cache:
     folder: Path
     descriptor: Descriptor
+    identity: dict[str, object]
+
+    @classmethod
+    def of(cls, descriptor: Descriptor) -> Self:
+        settings = json.dumps(flatten(descriptor), sort_keys=True)
+        identity = {"descriptor": descriptor.name, "version": descriptor.version}
+        return cls(cache_folder(), descriptor, {**identity, "settings": settings})
 
     def find(self, digest: str) -> Entry | None:
         """None if the entry is absent or damaged; the archive's checksums show damage."""
@@ -68,13 +76,7 @@ class Cache:
             ) from error
 
     def _key(self, digest: str) -> dict[str, object]:
-        return {
-            "format": _FORMAT,
-            "content": digest,
-            "descriptor": self.descriptor.name,
-            "version": self.descriptor.version,
-            "settings": json.dumps(flatten(self.descriptor), sort_keys=True),
-        }
+        return {"format": _FORMAT, "content": digest, **self.identity}
 
     def _path(self, digest: str) -> Path:
         name = hashlib.sha256(json.dumps(self._key(digest)).encode()).hexdigest()

@@ -3,18 +3,25 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
 from geojax.data.cache import Cache
-from geojax.data.measured import Measured, Receipt, Source, digest_of_source, measure, source_of
+from geojax.data.measured import (
+    Delivery,
+    Measured,
+    Order,
+    Source,
+    digest_of_source,
+    finish,
+    measure,
+    source_of,
+)
 from geojax.data.records import Collection, Failure
 from geojax.data.workers import map_in_workers
 from geojax.descriptors.contract import Descriptor
 from geojax.errors import DataError, ShapeError, UsageError
-from geojax.files import cache_folder
 from geojax.mesh.loading import Shape
 from geojax.mesh.records import Repairs, summarise_repairs
 from geojax.progress import progress
@@ -59,23 +66,30 @@ class Descriptions(Generic[Held]):
         return replace(self, descriptors=cast(Held, self.descriptors[rows]), **kept)
 
 
+class _Receipt(NamedTuple):
+    """A shape is in the cache under this digest."""
+
+    source: Source
+    digest: str
+    repairs: Repairs
+
+
 def extract(
-    collection: Collection, descriptor: Descriptor, jobs: int | None
+    collection: Collection, descriptors: Sequence[Descriptor], jobs: int | None
 ) -> Descriptions[Measured]:
     """Each descriptor is stored as soon as it is done, so an interrupted run loses none.
 
+    The result reads the first of `descriptors`, and tells of the repairs made for that one.
     Failures are also logged, so that a program which never looks at them still shows them.
     """
     if jobs is not None and jobs < 1:
         raise UsageError(f"jobs must be 1 or more, not {jobs}")
-    shapes, cache = (
-        [member.shape for member in collection.members],
-        Cache(cache_folder(), descriptor),
-    )
-    done: dict[int, tuple[Source, Receipt]] = {}
+    shapes = [member.shape for member in collection.members]
+    caches = [Cache.of(descriptor) for descriptor in descriptors]
+    done: dict[int, _Receipt] = {}
     causes: dict[int, str] = {}
     with progress("Describing", len(shapes)) as advance:
-        for index, outcome in _outcomes(shapes, cache, jobs):
+        for index, outcome in _outcomes(shapes, caches, jobs):
             if isinstance(outcome, str):
                 causes[index] = outcome
             else:
@@ -86,12 +100,12 @@ def extract(
     failures = collection.failures + tuple(Failure(names[i], causes[i]) for i in sorted(causes))
     for failure in failures:
         logging.getLogger("geojax").error("%s", failure)
-    repairs = tuple(receipt.repairs for _, receipt in done.values())
+    repairs = tuple(receipt.repairs for receipt in done.values())
     return Descriptions(
         paths=tuple(names[index] for index in done),
-        descriptors=Measured(cache, tuple((r.digest, source) for source, r in done.values())),
+        descriptors=Measured(caches[0], tuple((r.digest, r.source) for r in done.values())),
         indices=tuple(done),
-        digests=tuple(receipt.digest for _, receipt in done.values()),
+        digests=tuple(receipt.digest for receipt in done.values()),
         repairs=repairs,
         notes=collection.notes + summarise_repairs(repairs),
         failures=failures,
@@ -99,25 +113,33 @@ def extract(
 
 
 def _outcomes(
-    shapes: Sequence[Shape], cache: Cache, jobs: int | None
-) -> Iterator[tuple[int, tuple[Source, Receipt] | str]]:
-    missing: list[tuple[int, Source]] = []
+    shapes: Sequence[Shape], caches: Sequence[Cache], jobs: int | None
+) -> Iterator[tuple[int, _Receipt | str]]:
+    orders: list[Order] = []
+    waiting: list[tuple[int, Repairs | None]] = []
     for index, shape in enumerate(shapes):
         try:
             source = source_of(shape)
-            entry = cache.find(digest_of_source(source))
+            digest = digest_of_source(source)
         except ShapeError as error:
             yield index, str(error)
             continue
-        if entry:
-            yield index, (source, Receipt(entry.digest, entry.repairs))
+        entries = [cache.find(digest) for cache in caches]
+        lacking = tuple(cache for cache, entry in zip(caches, entries, strict=True) if not entry)
+        repairs = entries[0].repairs if entries[0] else None
+        if repairs is not None and not lacking:
+            yield index, _Receipt(source, digest, repairs)
         else:
-            missing.append((index, source))
+            orders.append(Order(source, lacking))
+            waiting.append((index, repairs))
 
-    work, sources = partial(measure, cache), [source for _, source in missing]
     # One shape is not worth starting a process for, and there is no batch to protect.
     alone = len(shapes) == 1
-    results = enumerate(map(work, sources)) if alone else map_in_workers(work, sources, jobs)
+    results = enumerate(map(measure, orders)) if alone else map_in_workers(measure, orders, jobs)
     for task, outcome in results:
-        index, source = missing[task]
-        yield index, (source, outcome) if isinstance(outcome, Receipt) else outcome or _WORKER_DIED
+        order, (index, repairs) = orders[task], waiting[task]
+        if isinstance(outcome, Delivery):
+            finish(order, outcome)
+            yield index, _Receipt(order.source, outcome.digest, repairs or outcome.repairs[0])
+        else:
+            yield index, outcome or _WORKER_DIED

@@ -1,7 +1,7 @@
 """What the cache, the workers and the methods ask of a descriptor."""
 
 from collections.abc import Mapping
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float
@@ -17,9 +17,13 @@ class Descriptor(Protocol):
     """A frozen dataclass of settings that can be called on a mesh."""
 
     name: ClassVar[str]
-    # Raise it whenever the numbers change, through reading and repair too: caches and stored
-    # models compare it.
-    version: ClassVar[int]
+
+    @property
+    def version(self) -> int | str:
+        """It changes whenever the numbers do, through reading and repair too.
+
+        Caches and stored models compare it.
+        """
 
     @property
     def mending(self) -> Mending:
@@ -27,3 +31,10 @@ class Descriptor(Protocol):
 
     def __call__(self, mesh: Mesh) -> Arrays:
         """What is costly to measure, and is therefore cached."""
+
+
+@runtime_checkable
+class TwoStage(Protocol):
+    """A descriptor whose workers leave a last step to the main process, which has the devices."""
+
+    def finish(self, arrays: Arrays) -> Arrays: ...

@@ -14,7 +14,7 @@ from geojax.geometry.cameras import Axis, dodecahedra, ring, rolled
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.raster import height_maps
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair import Mending
+from geojax.mesh.repair import FOR_CAMERAS, Mending
 
 SIFT_LENGTH = 128
 
@@ -27,7 +27,7 @@ class DepthViews:
 
     name: ClassVar[str] = "depth-sift"
     version: ClassVar[int] = 1
-    mending: ClassVar[Mending] = Mending(refine=False, soups="never", opaque=True)
+    mending: ClassVar[Mending] = FOR_CAMERAS
 
     cameras: Literal["dodecahedra", "rolled", "ring"] = "dodecahedra"
     rotations: Annotated[int, Field(ge=1, le=10)] = 10

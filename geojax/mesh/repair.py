@@ -35,6 +35,7 @@ class Mending:
 
 
 USUAL_MENDING = Mending()
+FOR_CAMERAS = Mending(refine=False, soups="never", opaque=True)
 
 
 @dataclass(frozen=True, eq=False)

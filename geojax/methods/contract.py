@@ -28,9 +28,13 @@ class Method(ABC):
     descriptor: Descriptor
 
     @property
-    def measurement(self) -> Descriptor:
-        """What the workers compute and the cache keeps. Methods share it where it is equal."""
-        return self.descriptor
+    def measurements(self) -> tuple[Descriptor, ...]:
+        """What the workers compute and the cache keeps. Methods share those that are equal."""
+        return (self.descriptor,)
+
+    @property
+    def versions(self) -> dict[str, int | str]:
+        return {descriptor.name: descriptor.version for descriptor in self.measurements}
 
     def prepare(self, measured: Measured) -> Inputs:
         """The inputs of the functions below. Each shape's depend on that shape alone."""

@@ -26,8 +26,8 @@ class OnMoments(Method):
     whitening: Whitening = Whitening()
 
     @property
-    def measurement(self) -> Descriptor:
-        return SampledSpectrum() if self.descriptor.distance == "biharmonic" else self.descriptor
+    def measurements(self) -> tuple[Descriptor, ...]:
+        return (SampledSpectrum() if self.descriptor.distance == "biharmonic" else self.descriptor,)
 
     def prepare(self, measured: Measured) -> Rows:
         return np.array([self._scatter(arrays).ravel() for arrays in measured])

@@ -1,6 +1,6 @@
 """A fitted method, and what can be asked of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,7 +43,7 @@ class Model:
     method: Method
     fitted: Fitted
     classes: tuple[str, ...]
-    descriptor_version: int
+    versions: Mapping[str, int | str]
     seen: frozenset[str]
     notes: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
@@ -99,12 +99,12 @@ class Model:
         return digest[:_MARK] in self.seen
 
     def inputs_of(self, collection: Collection, jobs: int | None) -> Descriptions[Inputs]:
-        descriptor = self.method.measurement
-        if self.descriptor_version != descriptor.version:
-            raise StorageError(
-                f"the model was fitted on version {self.descriptor_version} of {descriptor.name}, "
-                f"but this geojax computes version {descriptor.version}: train it again"
-            )
+        for name, version in self.method.versions.items():
+            if self.versions.get(name) != version:
+                raise StorageError(
+                    f"the model was fitted on version {self.versions.get(name)} of {name}, "
+                    f"but this geojax computes version {version}: fit it again"
+                )
         return method_inputs(self.method, collection, jobs)
 
     def _embed(self, shapes: Shape | Sequence[Shape], jobs: int | None) -> Descriptions[Embedded]:
@@ -115,7 +115,7 @@ class Model:
 
 
 def method_inputs(method: Method, collection: Collection, jobs: int | None) -> Descriptions[Inputs]:
-    found = extract(collection, method.measurement, jobs)
+    found = extract(collection, method.measurements, jobs)
     return found.holding(method.prepare(found.descriptors) if found.paths else np.empty((0, 0)))
 
 
@@ -135,4 +135,4 @@ def fit_model(
     targets = None if labels is None else np.array([number[label] for label in labels], np.int32)
     fitted = method.fit(found.descriptors, targets, run)
     seen = frozenset(digest[:_MARK] for digest in found.digests)
-    return Model(method, fitted, classes, method.measurement.version, seen)
+    return Model(method, fitted, classes, method.versions, seen)

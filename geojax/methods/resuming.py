@@ -36,7 +36,7 @@ def fit_into(
     overwrite: bool,
 ) -> Model:
     """Two runs are the same if their method, settings, shapes, labels and seed are."""
-    identity = [method.name, flatten(method), method.measurement.version, found.digests, labels]
+    identity = [method.name, flatten(method), method.versions, found.digests, labels]
     fingerprint = hashlib.sha256(json.dumps([*identity, run.seed]).encode()).hexdigest()
     work = folder / _UNFINISHED
     folder.mkdir(parents=True, exist_ok=True)

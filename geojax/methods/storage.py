@@ -43,7 +43,7 @@ def write_model(model: Model, folder: Path, fingerprint: str | None = None) -> N
         "format": FORMAT,
         "method": model.method.name,
         "settings": flatten(model.method),
-        "descriptors": {model.method.measurement.name: model.descriptor_version},
+        "descriptors": model.versions,
         "classes": model.classes,
         "arrays": arrays_name,
         "run": fingerprint,
@@ -83,9 +83,8 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Model:
     method = make_method(manifest["method"], manifest["settings"])
     with np.load(io.BytesIO(packed)) as arrays:
         fitted = nest(arrays)
-    version = manifest["descriptors"][method.measurement.name]
     seen = frozenset(manifest.get("seen", ()))
-    return Model(method, fitted, tuple(manifest["classes"]), version, seen)
+    return Model(method, fitted, tuple(manifest["classes"]), manifest["descriptors"], seen)
 
 
 def _name_for(packed: bytes) -> str:

@@ -53,7 +53,7 @@ def train(
     fresh = jax.device_get(((params, optimiser.init(params)), np.zeros(total, np.float32)))
     done, (state, losses) = _resume(run, fresh)
     losses = np.array(losses)
-    data = _on_each(devices, data)
+    data = on_each(devices, data)
     key = np.asarray(jax.random.key_data(jax.random.key(run.stage("noise").seed)))
 
     saved_at = -np.inf
@@ -109,7 +109,7 @@ def _compiled_chunk(
     return jax.pmap(chunk, DEVICE_AXIS, in_axes=in_axes, devices=devices)
 
 
-def _on_each(devices: tuple[Any, ...], data: Any) -> Any:
+def on_each(devices: tuple[Any, ...], data: Any) -> Any:
     """Copy the data to the devices once, and not with every chunk."""
     sharding = jax.NamedSharding(jax.sharding.Mesh(devices, (DEVICE_AXIS,)), jax.P(DEVICE_AXIS))
     copies = jax.tree.map(lambda array: np.broadcast_to(array, (len(devices), *array.shape)), data)

@@ -1,0 +1,45 @@
+"""Running a pretrained image network on all devices."""
+
+import json
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float32
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from geojax.data.weights import Weights
+from geojax.descriptors.shading import Images
+from geojax.errors import StorageError, one_line
+from geojax.models.objective import Params
+from geojax.models.vision import from_published
+from geojax.training.loop import on_each
+
+
+def image_features(weights: Weights, images: Images) -> Float32[np.ndarray, "views features"]:
+    """The grey images are one batch, of which each device takes an equal share."""
+    devices = jax.local_device_count()
+    padded = np.pad(images, ((0, -len(images) % devices), (0, 0), (0, 0)))
+    features = _network(weights, images.shape[1])(padded.reshape(devices, -1, *images.shape[1:]))
+    return np.concatenate(np.asarray(features))[: len(images)]
+
+
+@lru_cache(maxsize=2)
+def _network(weights: Weights, size: int) -> Callable[[np.ndarray], jax.Array]:
+    try:
+        config, tensors = json.loads(weights.config.read_bytes()), load_file(weights.tensors)
+        network, params = from_published(config, tensors, size)
+    except (SafetensorError, KeyError, ValueError) as error:
+        raise StorageError(
+            f"{weights.tensors}: is damaged or not DINOv2's ({one_line(error)}): fetch it again"
+        ) from error
+
+    def features(params: Params, grey: jax.Array) -> jax.Array:
+        # Features are cached and compared between machines, so TF32 and bfloat16 will not do.
+        with jax.default_matmul_precision("highest"):
+            return network.apply({"params": params}, jnp.stack([grey / 255] * 3, axis=-1))
+
+    return partial(jax.pmap(features), on_each(tuple(jax.local_devices()), params))

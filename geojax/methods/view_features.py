@@ -1,0 +1,42 @@
+"""Shaded views through a pretrained network. Workers draw, so this imports JAX only to finish."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from geojax.data.weights import find_weights
+from geojax.descriptors.contract import Arrays
+from geojax.descriptors.shading import ShadedViews, shaded_images
+from geojax.mesh.records import Mesh
+from geojax.mesh.repair import FOR_CAMERAS, Mending
+
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ViewFeatures(ShadedViews):
+    """`weights` is a name on Hugging Face, or a folder."""
+
+    name: ClassVar[str] = "view-features"
+    mending: ClassVar[Mending] = FOR_CAMERAS
+
+    weights: str = "facebook/dinov2-small"
+
+    def __post_init__(self) -> None:
+        if Path(self.weights).expanduser().is_dir():  # a model is opened from other folders too
+            object.__setattr__(self, "weights", str(Path(self.weights).expanduser().absolute()))
+
+    @property
+    def version(self) -> str:
+        return f"{_VERSION}, with the weights {find_weights(self.weights).digest}"
+
+    def __call__(self, mesh: Mesh) -> Arrays:
+        return {"images": shaded_images(mesh, self), "area": np.array(mesh.area)}
+
+    def finish(self, arrays: Arrays) -> Arrays:
+        from geojax.methods.image_network import image_features
+
+        features = image_features(find_weights(self.weights), arrays["images"])
+        return {"features": features.astype(np.float16), "area": arrays["area"]}
