@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from jaxtyping import Float
 from scipy.sparse import coo_array, csc_array, diags_array
-from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
 from geojax.errors import ShapeError
+from geojax.geometry.lanczos import lowest_pairs
 from geojax.geometry.ties import tie_stiffness
 from geojax.mesh.records import Mesh, Pairs, face_areas
 from geojax.mesh.topology import components
@@ -16,8 +16,6 @@ Mass = Literal["mean", "consistent", "lumped"]
 
 _CONSISTENT_SHARE = {"consistent": 1.0, "mean": 0.5, "lumped": 0.0}
 _FLATTEST = 1e-8  # a triangle's area over its longest side squared; keeps cotangents finite
-_TOLERANCE = 1e-10
-_SHAKE = 1e-4
 
 
 class Spectrum(NamedTuple):
@@ -49,7 +47,7 @@ def laplace_spectrum(mesh: Mesh, count: int = 64, mass: Mass = "mean") -> Spectr
     # The first eigenvalue of a long thin shape is tiny, and the shift must not dwarf it.
     centred = mesh.vertices - weights @ mesh.vertices
     shift = mesh.area / (weights @ (centred**2).sum(axis=1)) / 10
-    values, functions = _lowest_pairs(stiffness, masses, count + 1, shift)
+    values, functions = lowest_pairs(stiffness, masses, count + 1, shift)
     values, functions = values[1:], functions[:, 1:]
     if not values[0] > 0:
         raise ShapeError("is too thin for its spectrum to be computed")
@@ -71,26 +69,6 @@ def operators(mesh: Mesh, mass: Mass) -> tuple[csc_array, csc_array]:
     shared = _graph_laplacian(len(vertices), sides, np.repeat(areas / 12, 3))
     lumped = diags_array(mesh.vertex_areas / mesh.area, format="csc")
     return stiffness, lumped - _CONSISTENT_SHARE[mass] * shared
-
-
-def _lowest_pairs(
-    stiffness: csc_array, masses: csc_array, count: int, shift: float
-) -> tuple[Float[np.ndarray, " count"], Float[np.ndarray, "vertices count"]]:
-    """Lanczos's method can miss copies of a repeated eigenvalue, which any symmetry brings.
-
-    So the masses are shaken until none repeats, and the values are then taken with the true ones.
-    """
-    start, shake = np.random.default_rng(0).uniform(-1, 1, (2, stiffness.shape[0]))
-    shaken = masses + diags_array(_SHAKE * shake * masses.diagonal(), format="csc")
-    # The matrix is positive definite, so it needs no pivoting, which would undo the ordering.
-    factors = splu(stiffness + shift * shaken, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-    inverse = LinearOperator(stiffness.shape, factors.solve, dtype=float)
-    _, vectors = eigsh(stiffness, count, shaken, -shift, v0=start, tol=_TOLERANCE, OPinv=inverse)
-    energies, norms = (
-        np.einsum("ij,ij->j", vectors, form @ vectors) for form in (stiffness, masses)
-    )
-    order = np.argsort(energies / norms)
-    return (energies / norms)[order], vectors[:, order]
 
 
 def _sides(mesh: Mesh) -> Pairs:

@@ -3,10 +3,13 @@ import numpy as np
 import pytest
 import trimesh
 from scipy.linalg import eigvalsh
+from scipy.sparse import coo_array, eye_array
+from scipy.sparse.csgraph import laplacian
 from shapes import blob, box, grid, subdivided, together, unwelded
 
 import geojax
 from geojax.errors import ShapeError
+from geojax.geometry.lanczos import lowest_pairs
 from geojax.geometry.laplacian import operators
 
 SPHERE = 4 * np.pi * np.repeat([2, 6, 12, 20], [3, 5, 7, 9])
@@ -71,6 +74,17 @@ def test_repeated_eigenvalues_are_all_found(shape, count):
     np.testing.assert_allclose(
         geojax.laplace_spectrum(mesh, count).values, dense[1 : count + 1], rtol=1e-5
     )
+
+
+def test_an_eigenvalue_with_more_copies_than_a_block_has_vectors():
+    """Twenty equal strings that meet at one point have their lowest mode nineteen times."""
+    size = 20 * 60 + 1
+    ends = np.arange(1, size)
+    arms = coo_array((np.ones(size - 1), (ends, np.where(ends % 60 == 1, 0, ends - 1))), [size] * 2)
+    stiffness = laplacian(arms + arms.T).tocsc()
+    found, vectors = lowest_pairs(stiffness, eye_array(size, format="csc"), 30, 1e-3)
+    np.testing.assert_allclose(found, eigvalsh(stiffness.toarray())[:30], atol=1e-10)
+    np.testing.assert_allclose(stiffness @ vectors, vectors * found, atol=1e-3)
 
 
 def test_pieces_that_lie_apart_have_no_second_zero():
