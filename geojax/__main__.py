@@ -1,4 +1,4 @@
-from geojax.cli import main
+from geojax.cli import start
 
 if __name__ == "__main__":
-    main()
+    start()

@@ -1,6 +1,6 @@
 """The verbs at the top of the package, on which the command line is built."""
 
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -12,8 +12,9 @@ from geojax.data.extraction import Descriptions
 from geojax.data.label_file import read_label_file
 from geojax.data.measured import Measured
 from geojax.data.records import Collection
+from geojax.data.workers import Jobs
 from geojax.descriptors.contract import Rows
-from geojax.errors import DataError, UsageError
+from geojax.errors import DataError, UsageError, refuse_with_model
 from geojax.evaluation.experiment import plan
 from geojax.evaluation.matrices import score_matrix
 from geojax.evaluation.protocol import Part, Protocol, Task
@@ -26,11 +27,9 @@ from geojax.mesh.loading import Shape, is_path
 from geojax.methods.model import Model, Predictions, fit_model, method_inputs
 from geojax.methods.registry import DEFAULT_METHOD, make_method
 from geojax.methods.resuming import check_early, fit_into
-from geojax.methods.storage import load_model
-from geojax.settings import configure
+from geojax.methods.storage import opened
+from geojax.settings import Changes, configure
 from geojax.training.run import Run
-
-Settings = Mapping[str, Any] | None
 
 
 def describe(
@@ -38,9 +37,9 @@ def describe(
     method: str | None = None,
     *,
     model: Model | PathLike | None = None,
-    settings: Settings = None,
+    settings: Changes = None,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
 ) -> Descriptions[Rows]:
     """A row for each shape: what a method starts from, or what a model has learned to make of it.
 
@@ -48,8 +47,8 @@ def describe(
     methods on local features need a vocabulary for it, which is learned from these shapes.
     """
     if model is not None:
-        _refuse_with_model(method=method, settings=settings or None)
-        return _opened(model).describe(shapes, jobs=jobs)
+        refuse_with_model(method=method, settings=settings or None)
+        return opened(model).describe(shapes, jobs=jobs)
     chosen = make_method(method or DEFAULT_METHOD, settings)
     found = method_inputs(chosen, gather(shapes), jobs)
     note = (
@@ -66,7 +65,7 @@ def evaluate(
     *,
     labels: Labels = None,
     config: PathLike | None = None,
-    settings: Settings = None,
+    settings: Changes = None,
     model: Model | PathLike | None = None,
     task: Task | None = None,
     supervised: bool | None = None,
@@ -77,7 +76,7 @@ def evaluate(
     query_labels: Labels = None,
     list_length: int | None = None,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
 ) -> Classification | Retrieval:
     """Fit and score a method, or score a model. Labels are never learned from a scored shape.
 
@@ -91,8 +90,8 @@ def evaluate(
         raise UsageError("--queries is for retrieval: to classify them, train and pass --model")
     if model is not None:
         fitting = {"train_fraction": train_fraction, "repeats": repeats}
-        _refuse_with_model(method=method, config=config, settings=settings or None, **fitting)
-        model = _opened(model)
+        refuse_with_model(method=method, config=config, settings=settings or None, **fitting)
+        model = opened(model)
     ranks = (
         queries is not None
         or list_length
@@ -144,7 +143,7 @@ def train(
     *,
     labels: Labels = None,
     config: PathLike | None = None,
-    settings: Settings = None,
+    settings: Changes = None,
     task: Task | None = None,
     supervised: bool | None = None,
     include_test: bool = False,
@@ -152,7 +151,7 @@ def train(
     out: PathLike | None = None,
     overwrite: bool = False,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
 ) -> Model:
     """Fit a model. With `out` it is stored there, and an interrupted run goes on where it was.
 
@@ -188,19 +187,10 @@ def train(
 
 
 def predict(
-    model: Model | PathLike, shapes: Shape | Sequence[Shape], *, jobs: int | None = None
+    model: Model | PathLike, shapes: Shape | Sequence[Shape], *, jobs: Jobs = None
 ) -> Predictions:
     """The most probable class of each shape, by a model or the folder that holds one."""
-    return _opened(model).predict(shapes, jobs=jobs)
-
-
-def _opened(model: Model | PathLike) -> Model:
-    return model if isinstance(model, Model) else load_model(model)
-
-
-def _refuse_with_model(**arguments: Any) -> None:
-    if given := [name for name, value in arguments.items() if value is not None]:
-        raise UsageError(f"a model is already fitted, so give no {' or '.join(given)} with it")
+    return opened(model).predict(shapes, jobs=jobs)
 
 
 def _training_part(collection: Collection) -> Collection:

@@ -22,7 +22,12 @@ class TrainingError(GeojaxError):
 
 
 class StorageError(GeojaxError):
-    """A stored model is damaged or incompatible, or an output would replace something else."""
+    """What is stored is damaged or incompatible, or an output would replace something else."""
+
+
+def refuse_with_model(**arguments: object) -> None:
+    if given := [name for name, value in arguments.items() if value is not None]:
+        raise UsageError(f"a model is already fitted, so give no {' or '.join(given)} with it")
 
 
 def one_line(error: BaseException) -> str:

@@ -2,9 +2,12 @@ import os
 from pathlib import Path
 
 import pytest
+from networks import write_network
 
 import geojax
 from geojax.cli import main
+from geojax.data.weights import find_weights
+from geojax.methods.view_features import ViewFeatures
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -15,6 +18,24 @@ def shared_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GEOJAX_CACHE", str(folder))
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def small_network(tmp_path_factory):
+    """Random weights, so that the tests are quick and need no download."""
+    folder = write_network(tmp_path_factory.mktemp("weights"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GEOJAX_WEIGHTS", str(folder))
+        yield folder
+
+
+@pytest.fixture
+def real_network(monkeypatch):
+    monkeypatch.delenv("GEOJAX_WEIGHTS")
+    try:
+        return find_weights(ViewFeatures.weights)
+    except geojax.GeojaxError:
+        pytest.skip("the pretrained weights cannot be downloaded")
 
 
 @pytest.fixture

@@ -19,6 +19,8 @@ QUICK = {name: {} for name in METHODS} | {
         "retrieval_training.steps": 150,
     },
     "deepsnf": {"steps": 150, "filters": (4,), "units": 24},
+    "fused": {"size": 56},
+    "mvcnn": {"size": 56},
     "bovf": _FEW_WORDS,
     "dbn": _FEW_WORDS | {"layers": (60, 40), "pretraining.learning_rate": 0.005},
     "fisher": {"components": 8, "sift_dimensions": 32, "view_dimensions": 32, "sample": 3000},

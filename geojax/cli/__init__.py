@@ -1,13 +1,29 @@
 """Thin commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
 import logging
+import os
 import sys
+from pathlib import Path
 
 import typer
 
-from geojax.cli import datasets, demo, describe, evaluate, inspect, predict, score, train
+from geojax.cli import (
+    cluster,
+    datasets,
+    demo,
+    describe,
+    duplicates,
+    evaluate,
+    index,
+    inspect,
+    predict,
+    score,
+    search,
+    train,
+)
 from geojax.cli.output import ErrorLines, tell
 from geojax.errors import GeojaxError, UsageError, one_line
+from geojax.files import cache_folder
 
 app = typer.Typer(
     help="Describe, classify and search 3D shapes.",
@@ -17,6 +33,10 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    index.index,
+    search.search,
+    duplicates.duplicates,
+    cluster.cluster,
     describe.describe,
     evaluate.evaluate,
     train.train,
@@ -26,6 +46,16 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(datasets.app, name="datasets")
+
+
+def start() -> None:
+    """The program itself, which unlike a library may say where compiled code is kept."""
+    cache = cache_folder()
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache / "xla"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    if not os.access(Path(__file__).parent, os.W_OK):
+        os.environ.setdefault("NUMBA_CACHE_DIR", str(cache / "kernels"))
+    main()
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -22,7 +22,7 @@ def demo(
     with tempfile.TemporaryDirectory() as scratch:
         _tour(out or Path(scratch), seed, jobs)
     show()
-    show("Next, on your own folder of class folders: geojax evaluate FOLDER")
+    show("Next, on your own folder: geojax cluster FOLDER --report clusters.html")
 
 
 def _tour(folder: Path, seed: int, jobs: int | None) -> None:

@@ -19,6 +19,7 @@ def describe(
     settings: options.Settings = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
@@ -30,7 +31,14 @@ def describe(
     if labels is not None and len(shapes) > 1:
         raise UsageError("--labels selects from one folder")
     chosen = shapes if labels is None else geojax.open_collection(shapes[0], labels)
-    found = geojax.describe(chosen, method, model=model, settings=changes, seed=seed, jobs=jobs)
+    found = geojax.describe(
+        chosen,
+        method,
+        model=model,
+        settings=changes,
+        seed=seed,
+        jobs=options.workers(jobs, scheduler),
+    )
     if found.paths:
         tables.write_descriptors(out, found)
     if json:

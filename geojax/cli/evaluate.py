@@ -6,6 +6,7 @@ from typer import Option
 import geojax
 from geojax.cli import options
 from geojax.cli.output import finish, show_json
+from geojax.cli.reports import Report
 
 
 def evaluate(
@@ -44,9 +45,11 @@ def evaluate(
     lists: Annotated[
         Path | None, Option(metavar="FOLDER", help="Write SHREC 2016's result files.")
     ] = None,
+    report: options.Report = None,
     settings: options.Settings = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
@@ -54,6 +57,7 @@ def evaluate(
     from geojax.cli.exports import Exports
     from geojax.cli.scores import show_scores
 
+    page = Report(report, overwrite, options.workers(jobs, scheduler))
     exports = Exports(out, splits, predictions, matrix, lists, overwrite)
     exports.check(task, queries is not None, [labels, query_labels])
     result = geojax.evaluate(
@@ -72,11 +76,12 @@ def evaluate(
         query_labels=query_labels,
         list_length=list_length,
         seed=seed,
-        jobs=jobs,
+        jobs=page.jobs,
     )
     if json:
         show_json(result.as_json())
     else:
         show_scores(result)
     exports.write(result, data)
+    page.write(result, result.conditions.up if result.conditions else None)
     finish(result.notes, result.failures)

@@ -5,18 +5,21 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from geojax.errors import UsageError
+
 # geojax reports an unreadable file itself, and goes on with the others.
 Shapes = Annotated[
     list[Path], Argument(metavar="PATH...", help="Shape files, or folders of them.", readable=False)
 ]
 Data = Annotated[Path, Argument(help="A folder of class folders, or any folder with --labels.")]
+Folder = Annotated[Path, Argument(metavar="DATA", help="A folder of shapes. It needs no labels.")]
 Labels = Annotated[Path | None, Option(metavar="FILE", help="A label file: CSV or .cla.")]
 Method = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="On moments: deepgm (the default), gm, deepsnf, snf. On depth images: dbn, bovf, "
-        "fisher. Spectral: shapedna, cshapedna, gps, f1, f2, f3, hks, sihks, wks, sgws, evd.",
+        help="fused (the default). On views: mvcnn, dbn, bovf, fisher. On moments: deepgm, gm, "
+        "deepsnf, snf. Spectral: shapedna, cshapedna, gps, f1, f2, f3, hks, sihks, wks, sgws, evd.",
     ),
 ]
 Config = Annotated[Path | None, Option(metavar="FILE", help="An experiment, as in configs/.")]
@@ -35,8 +38,18 @@ Settings = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, help="Decides the splits and the training.")]
 Jobs = Annotated[int | None, Option(help="Worker processes. The default is one for each core.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Describe shapes on this Dask cluster.")
+]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with pictures.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what the output already holds.")]
+
+
+def workers(jobs: int | None, scheduler: str | None) -> int | str | None:
+    if jobs is not None and scheduler is not None:
+        raise UsageError("--jobs is for this machine, and a cluster has its own workers: give one")
+    return jobs if scheduler is None else scheduler
 
 
 def parse_settings(assignments: list[str] | None) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -15,6 +17,11 @@ def printable(text: str, encoding: str | None = None) -> str:
     """A name stays on its line, and cannot send commands to the terminal."""
     shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
     return shown.encode(encoding or "utf-8", "backslashreplace").decode(encoding or "utf-8")
+
+
+def near_path(path: str) -> str:
+    """Without the working folder, if it lies under that."""
+    return path.removeprefix(f"{Path.cwd()}{os.sep}")
 
 
 def show(text: str = "") -> None:

@@ -13,6 +13,7 @@ def predict(
     shapes: options.Shapes,
     out: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write a table.")] = None,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
@@ -22,12 +23,16 @@ def predict(
 
     if out is not None:
         check_output(out, [PREDICTIONS], overwrite)
-    found = geojax.predict(model, shapes, jobs=jobs)
-    rows = list(zip(found.paths, found.labels, found.probabilities.max(1).tolist(), strict=True))
+    found = geojax.predict(model, shapes, jobs=options.workers(jobs, scheduler))
+    chances = found.probabilities.max(1).tolist()
+    rows = list(zip(found.paths, found.labels, chances, found.unfamiliar, strict=True))
     if json:
         show_json([dict(zip(PREDICTIONS, row, strict=True)) for row in rows])
     else:
-        show_table((path, label, f"{100 * chance:5.1f} %") for path, label, chance in rows)
+        show_table(
+            (path, label, f"{100 * chance:5.1f} %", "unlike all training shapes" * odd)
+            for path, label, chance, odd in rows
+        )
     if out is not None and rows:
         write_csv(out, PREDICTIONS, rows)
     finish(found.notes, found.failures)

@@ -6,14 +6,17 @@ from dataclasses import astuple
 import numpy as np
 
 from geojax.cli.output import show, show_table
-from geojax.evaluation.results import Classification, Conditions, Evaluation, ListScores, Retrieval
+from geojax.evaluation.results import Classification, Evaluation, ListScores, Retrieval
 
 _MISTAKES_SHOWN = 5
 
 
 def show_scores(result: Evaluation) -> None:
     if result.conditions:
-        show(_conditions(result.conditions))
+        show(str(result.conditions))
+    show_weights(result.mean_weights)
+    if isinstance(result, Retrieval) and result.comparison.reranked:
+        show("Re-ranked by diffusion among the ranked shapes")
     if isinstance(result, Retrieval) and result.comparison.has_own_queries:
         show(f"Ranked for {len(result.comparison.queries):,} separate queries")
     if isinstance(result, Classification):
@@ -28,25 +31,9 @@ def show_scores(result: Evaluation) -> None:
         _show_percentages("SHREC 2016", ("P@N", "R@N", "F1@N", "mAP", "NDCG"), rows)
 
 
-def _conditions(conditions: Conditions) -> str:
-    repeats = f", {conditions.repeats} repeats" if conditions.repeats > 1 else ""
-    if conditions.split == "model":
-        labels = "with labels" if conditions.labels_used else "without labels"
-        return (
-            f"{conditions.method}: a model fitted {labels} on {conditions.train_shapes:,} shapes, "
-            f"scored on {conditions.test_shapes:,} "
-            f"{'that include some of them' if conditions.fitted_on_scored_shapes else 'others'}"
-        )
-    if not conditions.labels_used:
-        return (
-            f"{conditions.method}: fitted without labels on the {conditions.test_shapes:,} shapes "
-            f"that it ranks{repeats}"
-        )
-    split = "the collection's own split" if conditions.split == "own" else "random split"
-    return (
-        f"{conditions.method}: trained with labels on {conditions.train_shapes:,} shapes, "
-        f"scored on {conditions.test_shapes:,} others ({split}{repeats})"
-    )
+def show_weights(weights: Mapping[str, float]) -> None:
+    if len(weights) > 1:
+        show(f"Weights: {', '.join(f'{name} {share:.2f}' for name, share in weights.items())}")
 
 
 def _show_classification(result: Classification) -> None:

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 DESCRIPTORS = ("path", "d0")
 CONFUSION = ("true class",)
 RANKINGS = ("query", "rank", "path", "distance")
-PREDICTIONS = ("path", "label", "probability")
+PREDICTIONS = ("path", "label", "probability", "unfamiliar")
+CLUSTERS = ("path", "cluster", "representative")
 SCORED = ("repeat", "path", "label", "predicted", "probability")
 SPLITS = ("path", "label", "split", "repeat 1")
 

@@ -26,10 +26,13 @@ def train(
     settings: options.Settings = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
     """Train a model. The same command goes on from where an interrupted one stopped."""
+    from geojax.cli.scores import show_weights
+
     model = geojax.train(
         data,
         method,
@@ -43,13 +46,20 @@ def train(
         out=out,
         overwrite=overwrite,
         seed=seed,
-        jobs=jobs,
+        jobs=options.workers(jobs, scheduler),
     )
     if json:
         about = {"out": str(out), "method": model.method.name, "classes": model.classes}
-        show_json(about | {"failures": [asdict(failure) for failure in model.failures]})
+        show_json(
+            about
+            | {
+                "weights": model.weights,
+                "failures": [asdict(failure) for failure in model.failures],
+            }
+        )
     else:
         show(
             f"Stored a {model.method.name} model with {len(model.classes) or 'no'} classes in {out}"
         )
+        show_weights(model.weights)
     finish(model.notes, model.failures)

@@ -7,6 +7,7 @@ import hashlib
 import io
 import json
 import zipfile
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -34,15 +35,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Cache:
-    folder: Path
-    descriptor: Descriptor
-    identity: dict[str, object]
+    """`identity` tells these entries from all others for the same content."""
 
-    @classmethod
-    def of(cls, descriptor: Descriptor) -> Self:
-        settings = json.dumps(flatten(descriptor), sort_keys=True)
-        identity = {"descriptor": descriptor.name, "version": descriptor.version}
-        return cls(cache_folder(), descriptor, {**identity, "settings": settings})
+    folder: Path
+    identity: Mapping[str, object]
 
     def find(self, digest: str) -> Entry | None:
         """None if the entry is absent or damaged; the archive's checksums show damage."""
@@ -81,3 +77,14 @@ class Cache:
     def _path(self, digest: str) -> Path:
         name = hashlib.sha256(json.dumps(self._key(digest)).encode()).hexdigest()
         return self.folder / "descriptors" / name[:2] / f"{name[2:]}.zip"
+
+
+@dataclass(frozen=True)
+class DescriptorCache(Cache):
+    descriptor: Descriptor
+
+    @classmethod
+    def of(cls, descriptor: Descriptor) -> Self:
+        settings = json.dumps(flatten(descriptor), sort_keys=True)
+        identity = {"descriptor": descriptor.name, "version": descriptor.version}
+        return cls(cache_folder(), {**identity, "settings": settings}, descriptor)

@@ -19,6 +19,7 @@ from geojax.files import PathLike
 from geojax.mesh.loading import Shape, is_path
 
 Data = PathLike | Collection | Sequence[Shape]
+Shapes = Shape | Sequence[Shape]
 Labels = PathLike | Sequence[Any] | None
 
 

@@ -3,11 +3,10 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
-import numpy as np
-
-from geojax.data.cache import Cache
+from geojax.data.cache import DescriptorCache
 from geojax.data.measured import (
     Delivery,
     Measured,
@@ -19,15 +18,15 @@ from geojax.data.measured import (
     source_of,
 )
 from geojax.data.records import Collection, Failure
-from geojax.data.workers import map_in_workers
-from geojax.descriptors.contract import Descriptor
-from geojax.errors import DataError, ShapeError, UsageError
+from geojax.data.workers import Jobs, check_jobs, map_in_workers
+from geojax.descriptors.contract import Descriptor, TwoStage
+from geojax.errors import DataError, ShapeError
 from geojax.mesh.loading import Shape
 from geojax.mesh.records import Repairs, summarise_repairs
 from geojax.progress import progress
 
-Held = TypeVar("Held", bound=np.ndarray | Measured)
-Other = TypeVar("Other", bound=np.ndarray | Measured)
+Held = TypeVar("Held", bound=Any)
+Other = TypeVar("Other", bound=Any)
 
 _WORKER_DIED = "ended the process that was describing it, perhaps for lack of memory"
 
@@ -75,17 +74,16 @@ class _Receipt(NamedTuple):
 
 
 def extract(
-    collection: Collection, descriptors: Sequence[Descriptor], jobs: int | None
+    collection: Collection, descriptors: Sequence[Descriptor], jobs: Jobs
 ) -> Descriptions[Measured]:
     """Each descriptor is stored as soon as it is done, so an interrupted run loses none.
 
     The result reads the first of `descriptors`, and tells of the repairs made for that one.
     Failures are also logged, so that a program which never looks at them still shows them.
     """
-    if jobs is not None and jobs < 1:
-        raise UsageError(f"jobs must be 1 or more, not {jobs}")
+    check_jobs(jobs)
     shapes = [member.shape for member in collection.members]
-    caches = [Cache.of(descriptor) for descriptor in descriptors]
+    caches = [DescriptorCache.of(descriptor) for descriptor in descriptors]
     done: dict[int, _Receipt] = {}
     causes: dict[int, str] = {}
     with progress("Describing", len(shapes)) as advance:
@@ -113,7 +111,7 @@ def extract(
 
 
 def _outcomes(
-    shapes: Sequence[Shape], caches: Sequence[Cache], jobs: int | None
+    shapes: Sequence[Shape], caches: Sequence[DescriptorCache], jobs: Jobs
 ) -> Iterator[tuple[int, _Receipt | str]]:
     orders: list[Order] = []
     waiting: list[tuple[int, Repairs | None]] = []
@@ -130,16 +128,21 @@ def _outcomes(
         if repairs is not None and not lacking:
             yield index, _Receipt(source, digest, repairs)
         else:
-            orders.append(Order(source, lacking))
+            orders.append(Order(source, lacking, remote=isinstance(jobs, str)))
             waiting.append((index, repairs))
 
     # One shape is not worth starting a process for, and there is no batch to protect.
-    alone = len(shapes) == 1
+    alone = len(shapes) == 1 and not isinstance(jobs, str)
     results = enumerate(map(measure, orders)) if alone else map_in_workers(measure, orders, jobs)
-    for task, outcome in results:
-        order, (index, repairs) = orders[task], waiting[task]
-        if isinstance(outcome, Delivery):
-            finish(order, outcome)
-            yield index, _Receipt(order.source, outcome.digest, repairs or outcome.repairs[0])
-        else:
-            yield index, outcome or _WORKER_DIED
+    size = max(c.descriptor.batch if isinstance(c.descriptor, TwoStage) else 1 for c in caches)
+    while batch := list(islice(results, size)):
+        delivered = {task: outcome for task, outcome in batch if isinstance(outcome, Delivery)}
+        causes = finish([(orders[task], delivery) for task, delivery in delivered.items()])
+        failed = {list(delivered)[place]: cause for place, cause in causes.items()}
+        for task, outcome in batch:
+            (index, repairs), outcome = waiting[task], failed.get(task, outcome)
+            if isinstance(outcome, Delivery):
+                source = orders[task].source
+                yield index, _Receipt(source, outcome.digest, repairs or outcome.repairs[0])
+            else:
+                yield index, outcome or _WORKER_DIED

@@ -1,11 +1,12 @@
 """Measuring one shape into the cache, and reading a collection back from it a shape at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from geojax.data.cache import Cache, Entry
+from geojax.data.cache import DescriptorCache, Entry
 from geojax.descriptors.contract import Arrays, Descriptor, TwoStage
 from geojax.errors import ShapeError, StorageError, one_line
 from geojax.files import digest_of
@@ -17,14 +18,15 @@ Source = Path | RawMesh | Mesh
 
 
 class Order(NamedTuple):
-    """A shape, and the caches that lack it."""
+    """A shape, and the caches that lack it. A `remote` worker cannot reach those."""
 
     source: Source
-    caches: tuple[Cache, ...]
+    caches: tuple[DescriptorCache, ...]
+    remote: bool = False
 
 
 class Delivery(NamedTuple):
-    """For each cache of an order, the repairs made, and the arrays if they await a last step."""
+    """For each cache of an order, the repairs made, and the arrays if they are not yet stored."""
 
     digest: str
     repairs: tuple[Repairs, ...]
@@ -35,7 +37,7 @@ class Delivery(NamedTuple):
 class Measured:
     """The arrays of many shapes, which stay on disk: together they may not fit in memory."""
 
-    cache: Cache
+    cache: DescriptorCache
     shapes: tuple[tuple[str, Source], ...]  # each with its digest
 
     def __len__(self) -> int:
@@ -46,7 +48,7 @@ class Measured:
 
     def by(self, descriptor: Descriptor) -> Self:
         """The same shapes, by another of the descriptors that were extracted together."""
-        return replace(self, cache=Cache.of(descriptor))
+        return replace(self, cache=DescriptorCache.of(descriptor))
 
     def __iter__(self) -> Iterator[Arrays]:
         for digest, source in self.shapes:
@@ -54,7 +56,7 @@ class Measured:
             if entry is None:  # the cache may be emptied at any time
                 order = Order(source, (self.cache,))
                 if isinstance(delivery := measure(order), Delivery):
-                    finish(order, delivery)
+                    finish([(order, delivery)])
                 entry = self.cache.find(digest)
             if entry is None:
                 raise StorageError(f"{source}: changed while it was in use: run this again")
@@ -71,17 +73,32 @@ def measure(order: Order) -> Delivery | str:
         return f"could not be described ({type(error).__name__}: {one_line(error)})"
     unfinished = []
     for cache, entry in zip(order.caches, entries, strict=True):
-        unfinished.append(entry.arrays if isinstance(cache.descriptor, TwoStage) else None)
-        if unfinished[-1] is None:
+        sent = order.remote or isinstance(cache.descriptor, TwoStage)
+        unfinished.append(entry.arrays if sent else None)
+        if not sent:
             cache.store(entry)
     return Delivery(entries[0].digest, tuple(e.repairs for e in entries), tuple(unfinished))
 
 
-def finish(order: Order, delivery: Delivery) -> None:
-    parts = zip(order.caches, delivery.unfinished, delivery.repairs, strict=True)
-    for cache, arrays, repairs in parts:
-        if arrays is not None and isinstance(cache.descriptor, TwoStage):
-            cache.store(Entry(delivery.digest, cache.descriptor.finish(arrays), repairs))
+def finish(delivered: Sequence[tuple[Order, Delivery]]) -> dict[int, str]:
+    """Store what workers sent back, after its last step. Gives the causes of failures, by place."""
+    waiting: dict[Descriptor, list[tuple[int, DescriptorCache, Entry]]] = defaultdict(list)
+    for place, (order, sent) in enumerate(delivered):
+        for cache, arrays, repairs in zip(order.caches, sent.unfinished, sent.repairs, strict=True):
+            if arrays is not None:
+                waiting[cache.descriptor].append(
+                    (place, cache, Entry(sent.digest, arrays, repairs))
+                )
+    causes = {}
+    for descriptor, shapes in waiting.items():
+        batch = [entry.arrays for _, _, entry in shapes]
+        finished = descriptor.finish(batch) if isinstance(descriptor, TwoStage) else batch
+        for (place, cache, entry), whole in zip(shapes, finished, strict=True):
+            if isinstance(whole, str):
+                causes[place] = whole
+            else:
+                cache.store(replace(entry, arrays=whole))
+    return causes
 
 
 def source_of(shape: Shape) -> Source:
@@ -96,15 +113,23 @@ def digest_of_source(source: Source) -> str:
     return digest_of(array.tobytes() for array in arrays)
 
 
+def digest_if_readable(shape: Shape) -> str | None:
+    try:
+        return digest_of_source(source_of(shape))
+    except ShapeError:
+        return None  # describing it will report why
+
+
+def read_source(source: Source) -> tuple[str, RawMesh | Mesh]:
+    """The digest comes from the very bytes that are parsed, in case the file has changed."""
+    if not isinstance(source, Path):
+        return digest_of_source(source), source
+    file = read_file(source)
+    return file.digest(), parse(file)
+
+
 def _entries(order: Order) -> list[Entry]:
-    source = order.source
-    if isinstance(source, Path):
-        # The key comes from the very bytes that are parsed, in case the file has changed.
-        file = read_file(source)
-        digest, source = file.digest(), parse(file)
-        del file
-    else:
-        digest = digest_of_source(source)
+    digest, source = read_source(order.source)
     descriptors = [cache.descriptor for cache in order.caches]
     mended = {mending: as_surface(source, mending) for mending in {d.mending for d in descriptors}}
     return [

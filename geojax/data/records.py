@@ -97,5 +97,8 @@ class Collection:
             return kept
         return kept.noting(f"left out what has no label: {some_of(unlabelled)}")
 
+    def unlabelled(self) -> Self:
+        return replace(self, members=tuple(replace(m, label=None) for m in self.members))
+
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=self.notes + notes)

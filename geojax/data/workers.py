@@ -7,12 +7,15 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from typing import Any, TypeVar
+from typing import Any
 
 import loky
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
+from geojax.data.cluster import Result, Task, map_on_cluster
+from geojax.errors import UsageError
+
+# A number of processes (by default one for each core), or the address of a Dask scheduler.
+Jobs = int | str | None
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
@@ -23,12 +26,16 @@ _TRIES_ALONE = 2
 
 
 def map_in_workers(
-    function: Callable[[Task], Result], tasks: Sequence[Task], jobs: int | None
+    function: Callable[[Task], Result], tasks: Sequence[Task], jobs: Jobs
 ) -> Iterator[tuple[int, Result | None]]:
     """Yield each task's index and result as it finishes, or None if it kills its worker.
 
     A death takes the whole pool along, so the tasks that were under way run again one by one.
     """
+    check_jobs(jobs)
+    if isinstance(jobs, str):
+        yield from map_on_cluster(function, tasks, jobs) if tasks else ()
+        return
     workers = jobs or loky.cpu_count()
     waiting = deque(range(len(tasks)))
     while waiting:
@@ -39,6 +46,11 @@ def map_in_workers(
                 if finished := list(_until_broken(function, tasks, deque([suspect]), 1, [])):
                     break
             yield finished[0] if finished else (suspect, None)
+
+
+def check_jobs(jobs: Jobs) -> None:
+    if isinstance(jobs, int) and jobs < 1:
+        raise UsageError(f"jobs must be 1 or more, not {jobs}")
 
 
 def _until_broken(

@@ -1,6 +1,6 @@
 """What the cache, the workers and the methods ask of a descriptor."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, Protocol, runtime_checkable
 
 import numpy as np
@@ -37,4 +37,7 @@ class Descriptor(Protocol):
 class TwoStage(Protocol):
     """A descriptor whose workers leave a last step to the main process, which has the devices."""
 
-    def finish(self, arrays: Arrays) -> Arrays: ...
+    batch: ClassVar[int]  # how many shapes it would like at once
+
+    def finish(self, shapes: Sequence[Arrays]) -> list[Arrays | str]:
+        """Each shape's whole arrays, or the cause of its failure."""

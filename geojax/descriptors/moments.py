@@ -81,7 +81,7 @@ def moment_descriptor(
     0.45
     """
     signatures = unit_signatures(mesh, geodesic_graph(mesh), settings)
-    return _scatter(signatures, mesh.vertex_areas / mesh.area, mesh.area, settings)
+    return scatter_of(signatures, mesh.vertex_areas / mesh.area, mesh.area, settings)
 
 
 def biharmonic_descriptor(
@@ -94,7 +94,7 @@ def biharmonic_descriptor(
         Quadrature(points, spectrum.weights, points),
     )
     signatures = _integrate(blocks, spectrum.weights, rule, settings.moments)
-    return _scatter(signatures, spectrum.weights, area, settings)
+    return scatter_of(signatures, spectrum.weights, area, settings)
 
 
 def length_error(first: Float[np.ndarray, "..."], second: Float[np.ndarray, "..."]) -> float:
@@ -120,8 +120,13 @@ def _integrate(blocks: Iterable[Block], shares: Shares, rule: Quadrature, count:
             for block in blocks
         ]
     )
+    return combine_sums(at_vertices, at_sources, rule)
+
+
+def combine_sums(at_vertices: Signatures, at_sources: Signatures, rule: Quadrature) -> Signatures:
+    """M from the two sums of powers, as `moment_signatures` tells."""
     with np.errstate(all="ignore"):  # the range is checked where the moments are used
-        scales = np.arange(1, count + 1) * at_sources / at_vertices[rule.sources]
+        scales = np.arange(1, at_sources.shape[1] + 1) * at_sources / at_vertices[rule.sources]
         return at_vertices * scales[rule.cells]
 
 
@@ -131,7 +136,7 @@ def _in_units(signatures: Signatures, area: float, settings: GeodesicMoments) ->
     return signatures * area ** (np.arange(2, settings.moments + 2) / 2)
 
 
-def _scatter(
+def scatter_of(
     signatures: Signatures, shares: Shares, area: float, settings: GeodesicMoments
 ) -> Float[np.ndarray, "moments moments"]:
     with np.errstate(over="ignore", under="ignore", invalid="ignore"):

@@ -8,10 +8,10 @@ import numpy as np
 from jaxtyping import Float, UInt8
 from pydantic import Field
 
-from geojax.geometry.cameras import ABOUT_FACE, Axis, dodecahedra, ring
+from geojax.geometry.cameras import ABOUT_FACE, THREE_QUARTERS, Axis, Cameras, dodecahedra, ring
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.raster import Heights, height_maps
-from geojax.mesh.records import Mesh, Points
+from geojax.mesh.records import Faces, Mesh, Points
 
 _OVERSAMPLING = 2
 _FILL = 0.95
@@ -48,11 +48,19 @@ def shaded_images(mesh: Mesh, settings: ShadedViews = _DEFAULTS) -> Images:
     else:
         areas, cameras = mesh.vertex_areas, dodecahedra(1)[::2]
         seen, sides = (_stood_up(vertices[:, ::-1] @ c.T, areas) for c in cameras), _FRONT_AND_BACK
-    drawn = settings.size * _OVERSAMPLING
-    maps = (
-        one for points in seen for one in height_maps(_framed(points), mesh.faces, sides, drawn)
-    )
-    return np.stack([_shaded(heights, settings.size) for heights in maps])
+    return np.concatenate([_draw(points, mesh.faces, sides, settings.size) for points in seen])
+
+
+def portrait(mesh: Mesh, size: int, up: Axis | None = None) -> UInt8[np.ndarray, "size size"]:
+    """One view, for people to look at."""
+    camera = ring(up)[10] if up else THREE_QUARTERS
+    points = in_unit_ball(mesh, align=up is None) @ camera.T
+    return _draw(points, mesh.faces, _FRONT_AND_BACK[:1], size)[0]
+
+
+def _draw(points: Points, faces: Faces, sides: Cameras, size: int) -> Images:
+    maps = height_maps(_framed(points), faces, sides, size * _OVERSAMPLING)
+    return np.stack([_shaded(heights, size) for heights in maps])
 
 
 def _stood_up(points: Points, areas: Float[np.ndarray, " points"]) -> Points:

@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from geojax.data.records import Member, some_of
 from geojax.errors import DataError
 from geojax.evaluation.measures import Scores, list_scores, micro_and_macro, query_scores
-from geojax.neighbours.ranking import Distances, Ranking, nearest_first
+from geojax.neighbours.ranking import Distances, Embedded, Ranking, nearest_first
 from geojax.progress import progress
 
 _RANKS_KEPT = 10
@@ -48,13 +48,15 @@ class Gallery:
 class Comparison:
     """`rows(indices)` yields those queries' distances to the gallery, so that no matrix is held.
 
-    `places` has each query's own place in the gallery, or -1.
+    `places` has each query's own place in the gallery, or -1. `vectors` are the gallery's.
     """
 
     queries: Sequence[Member]
     gallery: Gallery
     places: Indices
     rows: Callable[[Indices], Iterable[Distances]]
+    vectors: Embedded | None = None
+    reranked: bool = False
 
     @property
     def has_own_queries(self) -> bool:

@@ -1,7 +1,7 @@
 """What an evaluation found, and under which conditions."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,8 @@ from jaxtyping import Int
 from geojax.data.records import Failure, Member
 from geojax.evaluation.comparison import Comparison, MicroMacro, Scored
 from geojax.evaluation.measures import MEASURES, ContestScores, RetrievalScores
-from geojax.neighbours.ranking import Ranking
+from geojax.geometry.cameras import Axis
+from geojax.neighbours.ranking import Embedded, Ranking
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class Conditions:
 
     method: str
     settings: dict[str, Any]
+    up: Axis | None
     task: str
     seed: int | None
     repeats: int
@@ -28,6 +30,26 @@ class Conditions:
     queries: int
     labels_used: bool
     fitted_on_scored_shapes: bool
+
+    def __str__(self) -> str:
+        repeats = f", {self.repeats} repeats" if self.repeats > 1 else ""
+        if self.split == "model":
+            labels = "with labels" if self.labels_used else "without labels"
+            return (
+                f"{self.method}: a model fitted {labels} on {self.train_shapes:,} shapes, "
+                f"scored on {self.test_shapes:,} "
+                f"{'that include some of them' if self.fitted_on_scored_shapes else 'others'}"
+            )
+        if not self.labels_used:
+            return (
+                f"{self.method}: fitted without labels on the {self.test_shapes:,} shapes "
+                f"that it ranks{repeats}"
+            )
+        split = "the collection's own split" if self.split == "own" else "random split"
+        return (
+            f"{self.method}: trained with labels on {self.train_shapes:,} shapes, "
+            f"scored on {self.test_shapes:,} others ({split}{repeats})"
+        )
 
 
 class Prediction(NamedTuple):
@@ -42,16 +64,24 @@ class Prediction(NamedTuple):
 class Evaluation:
     """`splits` has, for each repeat, the shapes under their names with the side that each had.
 
-    Another tool's distances have neither conditions nor splits.
+    `weights` has the shares that each repeat gave its parts. Another tool's distances have
+    neither conditions nor splits.
     """
 
     conditions: Conditions | None
     splits: tuple[Sequence[Member], ...]
     notes: tuple[str, ...]
     failures: tuple[Failure, ...]
+    weights: tuple[Mapping[str, float], ...] = field(default=(), kw_only=True)
+
+    @property
+    def mean_weights(self) -> dict[str, float]:
+        names = self.weights[0] if self.weights else ()
+        return {name: float(np.mean([w[name] for w in self.weights])) for name in names}
 
     def as_json(self) -> dict[str, Any]:
         return (asdict(self.conditions) if self.conditions else {}) | {
+            "weights": [dict(shares) for shares in self.weights if shares],
             "notes": self.notes,
             "failures": [asdict(failure) for failure in self.failures],
         }
@@ -59,10 +89,11 @@ class Evaluation:
 
 @dataclass(frozen=True, eq=False)
 class Classification(Evaluation):
-    """`predictions` has every scored shape of every repeat."""
+    """`predictions` has every scored shape of every repeat. `embed()` gives the first's vectors."""
 
     classes: tuple[str, ...]
     predictions: tuple[Prediction, ...]
+    embed: Callable[[], Embedded] = field(repr=False)
 
     @property
     def accuracies(self) -> tuple[float, ...]:
@@ -146,7 +177,11 @@ class Retrieval(Evaluation):
         }
 
     def as_json(self) -> dict[str, Any]:
-        others = {"macro": asdict(self.macro), "deviation": self.deviation}
+        others = {
+            "macro": asdict(self.macro),
+            "deviation": self.deviation,
+            "reranked": self.comparison.reranked,
+        }
         contest = self.shrec16.as_json() if self.shrec16 else {}
         return asdict(self.micro) | others | contest | super().as_json()
 

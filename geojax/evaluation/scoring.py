@@ -6,6 +6,7 @@ from typing import Any
 
 from geojax.data.records import Collection, Member, some_of
 from geojax.data.splits import Split, shared_content
+from geojax.data.workers import Jobs
 from geojax.errors import DataError
 from geojax.evaluation.protocol import Protocol
 from geojax.evaluation.results import Classification, Conditions, Retrieval
@@ -23,7 +24,7 @@ def score_method(
     method: Method,
     protocol: Protocol,
     run: Run,
-    jobs: int | None,
+    jobs: Jobs,
 ) -> Classification | Retrieval:
     collection = protocol.narrow(collection)
     kind = protocol.split_kind(collection)
@@ -63,6 +64,7 @@ def score_trials(
     conditions = Conditions(
         method=method.name,
         settings=flatten(method),
+        up=method.up,
         task=protocol.task,
         queries=len(queries.members) if queries else fitting["test_shapes"],
         labels_used=protocol.uses_labels,
@@ -84,7 +86,8 @@ def _fit_each(
     with progress("Repeats", len(splits)) as advance:
         for repeat, split in enumerate(splits):
             train, stage = shapes.select(split.train), run.stage(f"repeat {repeat}")
-            model = fit_model(method, train.found, train.labels if uses_labels else None, stage)
+            labels = train.labels if uses_labels else None
+            model = fit_model(method, train.found, labels, stage, for_scoring=True)
             yield model, shapes.select(split.test)
             advance(1)
 

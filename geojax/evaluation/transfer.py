@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from geojax.data.measured import digest_of_source, source_of
-from geojax.data.records import Collection, Member, some_of
-from geojax.errors import DataError, ShapeError, StorageError, UsageError
+from geojax.data.measured import digest_if_readable
+from geojax.data.records import Collection, some_of
+from geojax.data.workers import Jobs
+from geojax.errors import DataError, StorageError, UsageError
 from geojax.evaluation.protocol import Protocol
 from geojax.evaluation.results import Classification, Retrieval
 from geojax.evaluation.scoring import score_trials, twin_notes
@@ -17,7 +18,7 @@ def score_model(
     queries: Collection | None,
     model: Model,
     protocol: Protocol,
-    jobs: int | None,
+    jobs: Jobs,
 ) -> Classification | Retrieval:
     """With `queries`, they alone must be unseen: the gallery may be what the model learned from."""
     if protocol.uses_labels and not model.classes:
@@ -52,7 +53,7 @@ def score_model(
 
 def _unseen(model: Model, collection: Collection, part: str | None) -> Collection:
     """Unless a part is asked for, a test part that the model has kept away from is the one."""
-    seen = [_has_seen(model, member) for member in collection.members]
+    seen = [model.has_seen(digest_if_readable(member.shape) or "") for member in collection.members]
     members = list(zip(collection.members, seen, strict=True))
     groups = {member.group for member, learned in members if learned and member.group}
     tested = any(learned and member.split == "test" for member, learned in members)
@@ -66,13 +67,6 @@ def _unseen(model: Model, collection: Collection, part: str | None) -> Collectio
         f"left out the {len(wanted) - len(kept):,} shapes that the model learned, or their groups"
     )
     return collection.select(kept).noting(*[note] * (len(kept) < len(wanted)))
-
-
-def _has_seen(model: Model, member: Member) -> bool:
-    try:
-        return model.has_seen(digest_of_source(source_of(member.shape)))
-    except ShapeError:
-        return False  # describing it will report why
 
 
 def _noting_unknown_classes(model: Model, collection: Collection) -> Collection:

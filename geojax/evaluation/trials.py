@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,9 @@ from geojax.evaluation.comparison import Comparison, Gallery, Indices, score_com
 from geojax.evaluation.results import Prediction
 from geojax.methods.contract import Inputs
 from geojax.methods.model import Model
-from geojax.neighbours.ranking import Distances, distance_rows
+from geojax.methods.safeguards import calibrated
+from geojax.neighbours.ranker import Ranker
+from geojax.neighbours.ranking import Distances
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,26 +50,32 @@ def classify(trials: Iterable[Trial]) -> dict[str, Any]:
     """The fields of a `Classification`."""
     predictions: list[Prediction] = []
     classes: set[str] = set()
+    weights, embed = [], None
     for repeat, (model, shapes) in enumerate(trials, 1):
-        chances = model.method.probabilities(model.fitted, shapes.found.descriptors)
+        chances = calibrated(model.method, model.fitted, shapes.found.descriptors)
+        weights.append(model.weights)
+        embed = embed or partial(model.method.embed, model.fitted, shapes.found.descriptors)
         classes |= {*model.classes, *shapes.labels}
         predictions += [
             Prediction(repeat, path, label, model.classes[row.argmax()], float(row.max()))
             for path, label, row in zip(shapes.found.paths, shapes.labels, chances, strict=True)
         ]
-    return {"classes": tuple(sorted(classes)), "predictions": tuple(predictions)}
+    fields = {"predictions": tuple(predictions), "weights": tuple(weights), "embed": embed}
+    return {"classes": tuple(sorted(classes)), **fields}
 
 
 def retrieve(
     trials: Iterable[Trial], queries: Described | None, list_length: int | None
 ) -> dict[str, Any]:
     """The fields of a `Retrieval`. Without `queries`, each shape of the gallery is one."""
-    first, repeats = None, []
+    first, repeats, weights = None, [], []
     for model, gallery in trials:
         comparison = _compare(model, gallery, queries)
         repeats.append(score_comparison(comparison, list_length))
         first = first or comparison
-    return {"repeats": tuple(repeats), "comparison": first, "list_length": list_length}
+        weights.append(model.weights)
+    fields = {"comparison": first, "list_length": list_length, "weights": tuple(weights)}
+    return {"repeats": tuple(repeats), **fields}
 
 
 def _compare(model: Model, gallery: Described, queries: Described | None) -> Comparison:
@@ -76,10 +85,19 @@ def _compare(model: Model, gallery: Described, queries: Described | None) -> Com
         asked = model.method.embed(model.fitted, queries.found.descriptors)
         places = _places(queries.found, gallery.found)
 
-    def rows(indices: Indices) -> Iterator[Distances]:
-        return distance_rows(asked[indices], known, model.method.metric)
+    ranker = Ranker.of(known, model.rules)
 
-    return Comparison((queries or gallery).members, Gallery(gallery.members), places, rows)
+    def rows(indices: Indices) -> Iterator[Distances]:
+        return ranker.rows(asked[indices])
+
+    return Comparison(
+        (queries or gallery).members,
+        Gallery(gallery.members),
+        places,
+        rows,
+        known,
+        ranker.graph is not None,
+    )
 
 
 def _places(queries: Descriptions[Inputs], gallery: Descriptions[Inputs]) -> Indices:

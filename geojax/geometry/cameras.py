@@ -15,6 +15,8 @@ Axis = Literal["x", "y", "z"]
 
 # Times a camera, this gives the one that faces it with the same top.
 ABOUT_FACE = np.diag([-1.0, 1.0, -1.0])
+# For a shape along its principal axes: mostly from the flat side, with the long axis across.
+THREE_QUARTERS = Rotation.from_euler("yx", [-25, 25], degrees=True).as_matrix()
 
 _GOLD = (1 + np.sqrt(5)) / 2
 _HALF_DODECAHEDRON = np.array([

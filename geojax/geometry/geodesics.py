@@ -15,6 +15,8 @@ from geojax.geometry.laplacian import Spectrum
 from geojax.mesh.records import Mesh
 from geojax.mesh.topology import pieces
 
+NOT_REACHED = "is in several pieces, or a path on it is over 500 times its width"
+
 _BLOCK = 128  # sources; fills the vector units, and takes 512 MB at a million vertices
 _FAR_POINTS = 3
 
@@ -41,7 +43,7 @@ def graph_distances(graph: Graph, sources: Sources) -> Iterator[Block]:
     for columns in _blocks(sources):
         distances = _relax(graph.starts, graph.neighbours, graph.lengths, sources[columns], orders)
         if distances.max() >= UNREACHED:
-            raise ShapeError("is in several pieces, or a path on it is over 500 times its width")
+            raise ShapeError(NOT_REACHED)
         yield Block(columns, distances, graph.unit)
 
 

@@ -1,12 +1,26 @@
 """Placing a surface before the cameras, whatever its position, size and triangles."""
 
 import numpy as np
+from jaxtyping import Float
 
-from geojax.mesh.records import Mesh, Points, face_areas
+from geojax.mesh.records import Faces, Mesh, Points, face_areas
 
 # Corners, midpoints and the centre of a triangle: with these weights they integrate cubics exactly.
 _NODES = np.vstack([np.eye(3), (1 - np.eye(3)) / 2, np.full(3, 1 / 3)])
 _WEIGHTS = np.array([3, 3, 3, 8, 8, 8, 27]) / 60
+
+
+def centre_and_radius(mesh: Mesh) -> tuple[Float[np.ndarray, "3"], float]:
+    """The surface's centroid, and the root mean square distance from it."""
+    centre = mesh.vertex_areas @ mesh.vertices / mesh.area
+    return centre, float(np.sqrt(np.trace(covariance(mesh.vertices - centre, mesh.faces))))
+
+
+def covariance(vertices: Points, faces: Faces) -> Float[np.ndarray, "3 3"]:
+    """The mean of xxᵀ over the surface, which the midpoints of the sides give exactly."""
+    corners, areas = vertices[faces], face_areas(vertices, faces)
+    midpoints = ((corners + corners[:, [1, 2, 0]]) / 2).reshape(-1, 3)
+    return (midpoints.T * np.repeat(areas / areas.sum() / 3, 3)) @ midpoints
 
 
 def in_unit_ball(mesh: Mesh, *, align: bool) -> Points:

@@ -22,6 +22,9 @@ class OnWords(Method):
     def rows(self, inputs: Measured, run: Run) -> Rows:
         return self.vocabulary.histograms(inputs, run)
 
+    def features(self, fitted: Fitted, inputs: Measured) -> Rows:
+        return self.vocabulary.rows(fitted["vocabulary"], inputs)
+
 
 @dataclass(frozen=True)
 class BagOfWords(OnWords, Shallow):
@@ -30,6 +33,3 @@ class BagOfWords(OnWords, Shallow):
     def fit_features(self, inputs: Measured, supervised: bool, run: Run) -> tuple[Fitted, Rows]:
         vocabulary, rows = self.vocabulary.fit(inputs, run)
         return {"vocabulary": vocabulary}, rows
-
-    def features(self, fitted: Fitted, inputs: Measured) -> Rows:
-        return self.vocabulary.rows(fitted["vocabulary"], inputs)

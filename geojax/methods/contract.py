@@ -1,13 +1,17 @@
 """What every method does. A new method is one file that meets this, and a line in the registry."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from geojax.data.measured import Measured
-from geojax.descriptors.contract import Descriptor, Rows
+from geojax.descriptors.contract import Arrays, Descriptor, Rows
+from geojax.geometry.cameras import Axis
+from geojax.neighbours.ranker import Rules
 from geojax.neighbours.ranking import Embedded, Metric
 from geojax.training.run import Run
 
@@ -16,8 +20,32 @@ Fitted = dict[str, Any]
 # Classes are numbered from 0, and each has a shape.
 Targets = Int[np.ndarray, " _shapes"]
 Probabilities = Float[np.ndarray, "_shapes _classes"]
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """Several arrays, each with a row for each shape."""
+
+    arrays: Arrays
+
+    @classmethod
+    def of(cls, shapes: Iterable[Arrays], count: int) -> Self:
+        arrays: dict[str, np.ndarray] = {}
+        for index, parts in enumerate(shapes):
+            arrays = arrays or {n: np.empty((count, *a.shape), a.dtype) for n, a in parts.items()}
+            for name, part in parts.items():
+                arrays[name][index] = part
+        return cls(arrays)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.arrays.values())))
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)({name: array[rows] for name, array in self.arrays.items()})
+
+
 # Local features stay on disk, and become rows only under a fitted vocabulary.
-Inputs = Rows | Measured
+Inputs = Rows | Parts | Measured
 
 
 class Method(ABC):
@@ -25,6 +53,8 @@ class Method(ABC):
 
     name: ClassVar[str]
     metric: ClassVar[Metric] = "euclidean"
+    # Whether `fit` sets a temperature on held-out shapes by itself.
+    calibrates: ClassVar[bool] = True
     descriptor: Descriptor
 
     @property
@@ -35,6 +65,11 @@ class Method(ABC):
     @property
     def versions(self) -> dict[str, int | str]:
         return {descriptor.name: descriptor.version for descriptor in self.measurements}
+
+    @property
+    def up(self) -> Axis | None:
+        """The axis that the collection stands on, if the settings tell."""
+        return None
 
     def prepare(self, measured: Measured) -> Inputs:
         """The inputs of the functions below. Each shape's depend on that shape alone."""
@@ -50,7 +85,14 @@ class Method(ABC):
 
     @abstractmethod
     def embed(self, fitted: Fitted, inputs: Any) -> Embedded:
-        """Vectors to be compared by `metric`."""
+        """Vectors to be compared by the `rules`."""
+
+    def rules(self, fitted: Fitted) -> Rules:
+        return Rules(self.metric)
+
+    def features(self, fitted: Fitted, inputs: Any) -> Rows:
+        """What shapes look like before any label bends them towards the known classes."""
+        return self.embed(fitted, inputs)
 
     @abstractmethod
     def probabilities(self, fitted: Fitted, inputs: Any) -> Probabilities: ...

@@ -21,6 +21,7 @@ class DBN(OnWords):
     """Train the RBMs one by one; with labels, add a softmax layer and fine-tune them all."""
 
     name: ClassVar[str] = "dbn"
+    calibrates: ClassVar[bool] = False
 
     layers: Layers = (1000, 800)
     visible: Literal["gaussian", "bernoulli"] = "gaussian"

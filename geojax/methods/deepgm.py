@@ -22,6 +22,7 @@ class DeepGM(OnMoments):
     """Train the layers one by one; with labels, add a softmax layer and fine-tune them all."""
 
     name: ClassVar[str] = "deepgm"
+    calibrates: ClassVar[bool] = False
 
     autoencoder: Literal["sparse", "variational"] = "sparse"
     layers: Layers = (200, 100)

@@ -36,6 +36,7 @@ class DeepSNF(Method):
     """
 
     name: ClassVar[str] = "deepsnf"
+    calibrates: ClassVar[bool] = False
 
     descriptor: SampledMoments = SampledMoments()
     fusion: Fusion = Fusion()

@@ -57,6 +57,9 @@ class Fisher(Method):
         views = self._views(fitted, inputs)
         return fitted | {"svm": fit_linear_svm(views, targets, self.penalty, rng)}
 
+    def features(self, fitted: Fitted, inputs: Measured) -> Rows:
+        return self._views(fitted, inputs).mean(axis=1)
+
     def embed(self, fitted: Fitted, inputs: Measured) -> Embedded:
         views = self._views(fitted, inputs)
         if "svm" not in fitted:

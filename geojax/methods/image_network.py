@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -37,7 +38,7 @@ def _network(weights: Weights, size: int) -> Callable[[np.ndarray], jax.Array]:
             f"{weights.tensors}: is damaged or not DINOv2's ({one_line(error)}): fetch it again"
         ) from error
 
-    def features(params: Params, grey: jax.Array) -> jax.Array:
+    def features(params: Params, grey: jax.Array) -> Any:
         # Features are cached and compared between machines, so TF32 and bfloat16 will not do.
         with jax.default_matmul_precision("highest"):
             return network.apply({"params": params}, jnp.stack([grey / 255] * 3, axis=-1))

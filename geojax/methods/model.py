@@ -1,7 +1,7 @@
 """A fitted method, and what can be asked of it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float
@@ -9,12 +9,15 @@ from jaxtyping import Float
 from geojax.data.collection import gather
 from geojax.data.extraction import Descriptions, extract
 from geojax.data.records import Collection, Failure
+from geojax.data.workers import Jobs
 from geojax.descriptors.contract import Rows
 from geojax.errors import DataError, StorageError, UsageError
 from geojax.files import PathLike
 from geojax.mesh.loading import Shape
 from geojax.methods.contract import Fitted, Inputs, Method
-from geojax.neighbours.ranking import Embedded, Ranking, distance_rows, nearest_first
+from geojax.methods.safeguards import calibrated, fit_safeguards, unfamiliar
+from geojax.neighbours.ranker import Ranker, Rules
+from geojax.neighbours.ranking import Embedded, Ranking, nearest_first
 from geojax.training.run import Run
 
 _MARK = 16  # hexadecimal digits of a digest
@@ -22,12 +25,16 @@ _MARK = 16  # hexadecimal digits of a digest
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """`probabilities` has a row for each path and a column for each class."""
+    """`probabilities` has a row for each path and a column for each class.
+
+    A shape is `unfamiliar` if it is unlike all that the model was trained on.
+    """
 
     paths: tuple[str, ...]
     labels: tuple[str, ...]
     classes: tuple[str, ...]
     probabilities: Float[np.ndarray, "paths classes"]
+    unfamiliar: tuple[bool, ...]
     notes: tuple[str, ...]
     failures: tuple[Failure, ...]
 
@@ -51,23 +58,34 @@ class Model:
     def __repr__(self) -> str:
         return f"<{self.method.name} model with {len(self.classes) or 'no'} classes>"
 
-    def describe(
-        self, shapes: Shape | Sequence[Shape], *, jobs: int | None = None
-    ) -> Descriptions[Rows]:
+    @property
+    def weights(self) -> dict[str, float]:
+        """The share of each part, where the method joins several."""
+        return {name: float(share) for name, share in self.fitted.get("shares", {}).items()}
+
+    @property
+    def rules(self) -> Rules:
+        return self.method.rules(self.fitted)
+
+    def describe(self, shapes: Shape | Sequence[Shape], *, jobs: Jobs = None) -> Descriptions[Rows]:
         """The learned descriptor of each shape. Where each view has a vector, they follow on."""
-        found = self._embed(shapes, jobs)
+        found = self.embed(shapes, jobs)
         return found.holding(as_rows(found.descriptors))
 
-    def predict(self, shapes: Shape | Sequence[Shape], *, jobs: int | None = None) -> Predictions:
+    def predict(self, shapes: Shape | Sequence[Shape], *, jobs: Jobs = None) -> Predictions:
         """The most probable class of each shape."""
         if not self.classes:
             raise UsageError("this model was fitted without labels, so it cannot name a class")
         found = self.inputs_of(gather(shapes), jobs)
         chances = np.empty((0, len(self.classes)))
+        odd: tuple[bool, ...] = ()
         if found.paths:
-            chances = self.method.probabilities(self.fitted, found.descriptors)
+            chances = calibrated(self.method, self.fitted, found.descriptors)
+            odd = unfamiliar(self.method, self.fitted, found.descriptors)
         labels = tuple(self.classes[best] for best in chances.argmax(axis=1))
-        return Predictions(found.paths, labels, self.classes, chances, found.notes, found.failures)
+        return Predictions(
+            found.paths, labels, self.classes, chances, odd, found.notes, found.failures
+        )
 
     def search(
         self,
@@ -75,15 +93,15 @@ class Model:
         gallery: Shape | Sequence[Shape],
         k: int = 10,
         *,
-        jobs: int | None = None,
+        jobs: Jobs = None,
     ) -> tuple[Ranking, ...]:
         """The `k` shapes of the gallery that are nearest to each query that can be described."""
         if k < 1:
             raise UsageError(f"k must be 1 or more, not {k}")
-        asked, known = self._embed(queries, jobs), self._embed(gallery, jobs)
+        asked, known = self.embed(queries, jobs), self.embed(gallery, jobs)
         asked.require_some()
         known.require_some()
-        rows = distance_rows(asked.descriptors, known.descriptors, self.method.metric)
+        rows = Ranker.of(known.descriptors, self.rules).rows(asked.descriptors)
         return tuple(
             Ranking.of(query, known.paths, row, nearest_first(row)[:k])
             for query, row in zip(asked.paths, rows, strict=True)
@@ -98,23 +116,30 @@ class Model:
     def has_seen(self, digest: str) -> bool:
         return digest[:_MARK] in self.seen
 
-    def inputs_of(self, collection: Collection, jobs: int | None) -> Descriptions[Inputs]:
+    def drift(self, digests: Sequence[str]) -> float:
+        """The shapes added and removed since the fit, as a share of those that it had."""
+        return len(self.seen ^ {digest[:_MARK] for digest in digests}) / max(len(self.seen), 1)
+
+    def check_versions(self) -> None:
         for name, version in self.method.versions.items():
             if self.versions.get(name) != version:
                 raise StorageError(
                     f"the model was fitted on version {self.versions.get(name)} of {name}, "
                     f"but this geojax computes version {version}: fit it again"
                 )
+
+    def inputs_of(self, collection: Collection, jobs: Jobs) -> Descriptions[Inputs]:
+        self.check_versions()
         return method_inputs(self.method, collection, jobs)
 
-    def _embed(self, shapes: Shape | Sequence[Shape], jobs: int | None) -> Descriptions[Embedded]:
+    def embed(self, shapes: Shape | Sequence[Shape], jobs: Jobs) -> Descriptions[Embedded]:
         found = self.inputs_of(gather(shapes), jobs)
         if not found.paths:
             return found.holding(np.empty((0, 0)))
         return found.holding(self.method.embed(self.fitted, found.descriptors))
 
 
-def method_inputs(method: Method, collection: Collection, jobs: int | None) -> Descriptions[Inputs]:
+def method_inputs(method: Method, collection: Collection, jobs: Jobs) -> Descriptions[Inputs]:
     found = extract(collection, method.measurements, jobs)
     return found.holding(method.prepare(found.descriptors) if found.paths else np.empty((0, 0)))
 
@@ -124,8 +149,14 @@ def as_rows(embedded: Embedded) -> Rows:
 
 
 def fit_model(
-    method: Method, found: Descriptions[Inputs], labels: Sequence[str] | None, run: Run
+    method: Method,
+    found: Descriptions[Inputs],
+    labels: Sequence[str] | None,
+    run: Run,
+    *,
+    for_scoring: bool = False,
 ) -> Model:
+    """A model `for_scoring` lacks what changes no score: the safeguards and the curves."""
     if len(found.paths) < 2:
         raise DataError(f"fitting needs two shapes or more, and there are {len(found.paths)}")
     classes = tuple(sorted(set(labels or ())))
@@ -133,6 +164,11 @@ def fit_model(
         raise DataError(f"a classifier needs two classes, and only {classes[0]!r} is left")
     number = {label: index for index, label in enumerate(classes)}
     targets = None if labels is None else np.array([number[label] for label in labels], np.int32)
-    fitted = method.fit(found.descriptors, targets, run)
+    curves: Fitted = {}
+    fitted = method.fit(found.descriptors, targets, replace(run, on_losses=curves.__setitem__))
+    if curves and not for_scoring:
+        fitted |= {"curves": curves}
+    if targets is not None and not for_scoring:
+        fitted |= fit_safeguards(method, fitted, found.descriptors, targets, run)
     seen = frozenset(digest[:_MARK] for digest in found.digests)
     return Model(method, fitted, classes, method.versions, seen)

@@ -8,10 +8,12 @@ from geojax.errors import UsageError
 from geojax.methods.contract import Method
 from geojax.settings import configure
 
-DEFAULT_METHOD = "deepgm"
+DEFAULT_METHOD = "fused"
 
 # Imported on demand, so that no method waits for the libraries of another.
 METHODS = {
+    "fused": "geojax.methods.fused:Fused",
+    "mvcnn": "geojax.methods.mvcnn:MVCNN",
     "deepgm": "geojax.methods.deepgm:DeepGM",
     "gm": "geojax.methods.gm:GM",
     "deepsnf": "geojax.methods.deepsnf:DeepSNF",

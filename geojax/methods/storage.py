@@ -74,6 +74,10 @@ def load_model(folder: PathLike) -> Model:
         ) from error
 
 
+def opened(model: Model | PathLike) -> Model:
+    return model if isinstance(model, Model) else load_model(model)
+
+
 def _read(folder: Path, manifest: dict[str, Any]) -> Model:
     if manifest["format"] > FORMAT:
         raise StorageError(f"has format {manifest['format']}, from a newer geojax: upgrade")

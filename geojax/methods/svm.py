@@ -4,13 +4,13 @@ from itertools import product
 
 import numpy as np
 from jaxtyping import Float
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 from sklearn import config_context
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, LinearSVC
 
 from geojax.descriptors.contract import Rows
+from geojax.methods.calibration import Scores, sharpen, tuning_folds
 from geojax.methods.contract import Fitted, Targets
 
 _PENALTIES = (10.0, 100.0, 1.0, 1000.0)
@@ -19,13 +19,11 @@ _FOLDS = 4
 _MAX_TUNING_SHAPES = 2000
 _BLOCK = 2048
 
-Scores = Float[np.ndarray, "_shapes _classes"]
-
 
 def fit_svm(inputs: Rows, targets: Targets, rng: np.random.Generator) -> Fitted:
     """Cross-validation picks the Gaussian kernel's width, the penalty and a temperature."""
     variance = max(float(inputs.var(axis=0).sum()), 1e-12)
-    sample, folds = _tuning_folds(targets, rng)
+    sample, folds = tuning_folds(targets, _MAX_TUNING_SHAPES, _FOLDS, rng)
     held_out = folds >= 0
     (penalty, width), sharpness = (_PENALTIES[0], _WIDTHS[0]), 1.0
     if held_out.any():
@@ -35,8 +33,8 @@ def fit_svm(inputs: Rows, targets: Targets, rng: np.random.Generator) -> Fitted:
             (c, w): _held_out_scores(kernels[w], targets[sample], folds, c)
             for c, w in product(_PENALTIES, _WIDTHS)
         }
-        fits = {choice: _sharpen(scores[held_out], truth) for choice, scores in trials.items()}
-        penalty, width = min(fits, key=lambda choice: fits[choice][1])
+        fits = {choice: sharpen(scores[held_out], truth) for choice, scores in trials.items()}
+        penalty, width = min(fits, key=lambda choice: fits[choice][1].mean())
         sharpness = fits[penalty, width][0]
     return _fit(inputs, targets, penalty, width / variance) | {"sharpness": np.array(sharpness)}
 
@@ -48,12 +46,12 @@ def fit_linear_svm(
     rng: np.random.Generator,
 ) -> Fitted:
     """Each view is an example. The temperature suits the mean of a held-out shape's values."""
-    sample, folds = _tuning_folds(targets, rng)
+    sample, folds = tuning_folds(targets, _MAX_TUNING_SHAPES, _FOLDS, rng)
     held_out, sharpness = sample[folds == 0], 1.0
     if len(held_out):
         trial = _fit_linear(views[sample[folds != 0]], targets[sample[folds != 0]], penalty)
         scores = views[held_out].mean(axis=1) @ trial["weights"] + trial["bias"]
-        sharpness = _sharpen(scores, targets[held_out])[0]
+        sharpness = sharpen(scores, targets[held_out])[0]
     return _fit_linear(views, targets, penalty) | {"sharpness": np.array(sharpness)}
 
 
@@ -99,16 +97,6 @@ def _fit(inputs: Rows, targets: Targets, penalty: float, gamma: float) -> Fitted
     }
 
 
-def _tuning_folds(targets: Targets, rng: np.random.Generator) -> tuple[Targets, Targets]:
-    """A sample with every class in it, dealt into folds. A class of one is never held out (-1)."""
-    share = min(1, _MAX_TUNING_SHAPES / len(targets))
-    classes = [rng.permutation(np.flatnonzero(targets == c)) for c in range(targets.max() + 1)]
-    classes = [members[: max(2, round(share * len(members)))] for members in classes]
-    sample = np.concatenate(classes)
-    alone = np.bincount(targets)[targets[sample]] == 1
-    return sample, np.where(alone, -1, np.arange(len(sample)) % _FOLDS)
-
-
 def _held_out_scores(kernel: Rows, targets: Targets, folds: Targets, penalty: float) -> Scores:
     scores = np.zeros((len(kernel), targets.max() + 1))
     machine = SVC(C=penalty, kernel="precomputed")
@@ -117,16 +105,3 @@ def _held_out_scores(kernel: Rows, targets: Targets, folds: Targets, penalty: fl
         weights, bias = _one_against_all(machine, kernel[np.ix_(kept, kept)], targets[kept])
         scores[out] = kernel[np.ix_(out, kept)] @ weights + bias
     return scores
-
-
-def _sharpen(scores: Scores, truth: Targets) -> tuple[float, float]:
-    """The factor on the scores that gives the least cross-entropy, and that cross-entropy."""
-    # Platt's correction: a few held-out shapes, all right, are no ground for certainty.
-    doubt = 1 / (len(truth) + 2)
-
-    def loss(factor: float) -> float:
-        logs = log_softmax(factor * scores, axis=1)
-        return -(1 - doubt) * logs[np.arange(len(truth)), truth].mean() - doubt * logs.mean()
-
-    best = minimize_scalar(loss, bounds=(0.01, 50), method="bounded")
-    return float(best.x), float(best.fun)

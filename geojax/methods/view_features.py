@@ -1,5 +1,6 @@
 """Shaded views through a pretrained network. Workers draw, so this imports JAX only to finish."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -21,6 +22,7 @@ class ViewFeatures(ShadedViews):
 
     name: ClassVar[str] = "view-features"
     mending: ClassVar[Mending] = FOR_CAMERAS
+    batch: ClassVar[int] = 1  # its views are the batch
 
     weights: str = "facebook/dinov2-small"
 
@@ -35,8 +37,11 @@ class ViewFeatures(ShadedViews):
     def __call__(self, mesh: Mesh) -> Arrays:
         return {"images": shaded_images(mesh, self), "area": np.array(mesh.area)}
 
-    def finish(self, arrays: Arrays) -> Arrays:
+    def finish(self, shapes: Sequence[Arrays]) -> list[Arrays | str]:
         from geojax.methods.image_network import image_features
 
-        features = image_features(find_weights(self.weights), arrays["images"])
-        return {"features": features.astype(np.float16), "area": arrays["area"]}
+        weights = find_weights(self.weights)
+        return [
+            {"features": image_features(weights, a["images"]).astype(np.float16), "area": a["area"]}
+            for a in shapes
+        ]

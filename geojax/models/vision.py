@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 from geojax.models.objective import Params
 
 # ImageNet's, with which the network was trained.
-_MEAN, _SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 class Block(nn.Module):

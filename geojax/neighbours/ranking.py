@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -16,15 +17,28 @@ Distances = Real[np.ndarray, " _gallery"]
 _BLOCK_ENTRIES = 2**22
 _CACHED_ENTRIES = 2**18
 _ROUNDING = 16
+_CANCELLED = 1e-6
 
 
 def distances_between(
     queries: Embedded, gallery: Embedded, metric: Metric
 ) -> Float[np.ndarray, "queries gallery"]:
     """Shapes with several views are compared by `view_distances`."""
-    if queries.ndim == 2:
-        return cdist(queries, gallery, metric)
-    return np.array([view_distances(query, gallery) for query in queries])
+    if queries.ndim > 2:
+        return np.array([view_distances(query, gallery) for query in queries])
+    size = max(1, _BLOCK_ENTRIES // (4 * gallery.shape[1]))
+    blocks = (gallery[start : start + size].astype(float) for start in range(0, len(gallery), size))
+    measure = _euclidean if metric == "euclidean" else partial(cdist, metric=metric)
+    return np.hstack([measure(queries.astype(float), block) for block in blocks])
+
+
+def _euclidean(queries: Embedded, gallery: Embedded) -> Float[np.ndarray, "queries gallery"]:
+    """By a matrix product, rounded so that equal vectors tie, and copies are at zero."""
+    lengths = np.add.outer(*(np.einsum("ij,ij->i", rows, rows) for rows in (queries, gallery)))
+    squares = lengths - 2 * queries @ gallery.T
+    for row, column in np.argwhere(squares < _CANCELLED * lengths):
+        squares[row, column] = np.sum((queries[row] - gallery[column]) ** 2)
+    return np.sqrt(squares).astype(np.float32).astype(float)
 
 
 def view_distances(
@@ -54,6 +68,11 @@ def distance_rows(queries: Embedded, gallery: Embedded, metric: Metric) -> Itera
     size = max(1, _BLOCK_ENTRIES // len(gallery))
     for start in range(0, len(queries), size):
         yield from distances_between(queries[start : start + size], gallery, metric)
+
+
+def one_vector_each(embedded: Embedded) -> Float[np.ndarray, "shapes features"]:
+    """The mean over the views, where each view has a vector."""
+    return embedded if embedded.ndim == 2 else embedded.mean(axis=1)
 
 
 def nearest_first(distances: Distances) -> Int[np.ndarray, " ranks"]:

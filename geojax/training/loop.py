@@ -71,6 +71,8 @@ def train(
                 _save(run, done, (state, losses))
                 saved_at = time.monotonic()
             advance(count)
+    if run.on_losses:
+        run.on_losses(run.name, losses)
     return Trained(state[0], losses)
 
 

@@ -1,5 +1,6 @@
 """The circumstances of a run of training, which leave its settings alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -12,12 +13,16 @@ from geojax.errors import UsageError
 
 @dataclass(frozen=True)
 class Run:
-    """Its randomness, where it keeps checkpoints, and its devices (by default all)."""
+    """Its randomness, where it keeps checkpoints, and its devices (by default all).
+
+    `on_losses` is told the name and the losses of each stage that ends.
+    """
 
     seed: int = 0
     checkpoints: Path | None = None
     devices: tuple[Any, ...] | None = None
     name: str = "training"
+    on_losses: Callable[[str, np.ndarray], None] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.seed, Integral) or self.seed < 0:

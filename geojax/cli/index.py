@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import geojax
+from geojax.cli import options
+from geojax.cli.output import finish, show, show_json
+
+
+def index(
+    data: options.Folder,
+    out: Annotated[Path, Option(metavar="INDEX", help="The folder to keep the index in.")],
+    method: options.Method = None,
+    model: Annotated[Path | None, Option(help="Use this model, and fit nothing.")] = None,
+    labels: options.Labels = None,
+    settings: options.Settings = None,
+    seed: Annotated[int | None, Option(min=0, help="Decides the fit; 0 at first.")] = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Make a folder of shapes searchable. Run it again to take in what has changed."""
+    from geojax.cli.scores import show_weights
+
+    made = geojax.index(
+        data,
+        method,
+        out=out,
+        model=model,
+        labels=labels,
+        settings=options.parse_settings(settings),
+        overwrite=overwrite,
+        seed=seed,
+        jobs=options.workers(jobs, scheduler),
+    )
+    name, weights = made.model.method.name, made.model.weights
+    if json:
+        about = {"out": str(out), "method": name, "shapes": len(made), "weights": weights}
+        show_json(about | {"failures": [vars(failure) for failure in made.failures]})
+    else:
+        show(f"Indexed {len(made):,} shapes with {name} in {out}")
+        show_weights(weights)
+    finish(made.notes, made.failures)

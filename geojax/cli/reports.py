@@ -1,0 +1,29 @@
+"""The page that a command can write. It is checked before the work, and written after it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import geojax
+from geojax.cli.output import tell
+from geojax.report.destination import check_report
+
+if TYPE_CHECKING:
+    from geojax.geometry.cameras import Axis
+    from geojax.report.contents import Result
+
+
+@dataclass(frozen=True)
+class Report:
+    path: Path | None
+    overwrite: bool
+    jobs: int | str | None
+
+    def __post_init__(self) -> None:
+        if self.path is not None:
+            check_report(self.path, self.overwrite)
+
+    def write(self, result: "Result", up: "Axis | None" = None) -> None:
+        if self.path is not None:
+            geojax.write_report(result, self.path, up=up, overwrite=self.overwrite, jobs=self.jobs)
+            tell(f"note: wrote {self.path}")

@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import geojax
+from geojax.cli import options
+from geojax.cli.output import finish, near_path, show, show_json, show_table
+from geojax.cli.reports import Report
+
+
+def search(
+    index: Annotated[Path, Argument(help="A folder that `geojax index` wrote.")],
+    shapes: options.Shapes,
+    k: Annotated[int, Option("-k", help="How many results for each query.")] = 10,
+    size_within: Annotated[
+        float | None,
+        Option(metavar="FACTOR", help="Only shapes within this factor of the query's size."),
+    ] = None,
+    report: options.Report = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Find the shapes of an index that are most like each query."""
+    page = Report(report, overwrite, options.workers(jobs, scheduler))
+    opened = geojax.open_index(index)
+    found = opened.search(shapes, k, size_within=size_within, jobs=page.jobs)
+    if json:
+        show_json(found.as_json())
+    for ranking in () if json else found.rankings:
+        show(ranking.query)
+        results = zip(ranking.paths, ranking.distances, strict=True)
+        show_table(("", f"{distance:7.3f}", near_path(path)) for path, distance in results)
+        if not ranking.paths:
+            show("  nothing of that size")
+    page.write(found, opened.model.method.up)
+    finish(found.notes, found.failures)

@@ -1,0 +1,65 @@
+"""Running one function over many tasks on a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar
+
+from geojax.errors import DataError, UsageError, one_line
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_UNDER_WAY_PER_THREAD = 4
+_PATIENCE = "10s"
+
+
+def map_on_cluster(
+    function: Callable[[Task], Result], tasks: Sequence[Task], address: str
+) -> Iterator[tuple[int, Result | None]]:
+    """Yield each task's index and result as it finishes, or None if it kills worker after worker.
+
+    Dask gives a lost worker's tasks to the others.
+    """
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError:
+        raise UsageError("--scheduler needs Dask: install geojax with its extra `dask`") from None
+    try:
+        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise DataError(f"no Dask scheduler answers at {address} ({one_line(error)})") from error
+    with client:
+        waiting, running = enumerate(tasks), as_completed(loop=client.loop)
+        places: dict[object, int] = {}
+
+        def top_up() -> None:
+            # Results wait in memory, so few are asked for ahead. Workers may still be joining.
+            threads = max(1, sum(client.nthreads().values()))
+            room = max(0, _UNDER_WAY_PER_THREAD * threads - len(places))
+            for place, task in islice(waiting, room):
+                future = client.submit(_call, function, _Sealed(task), pure=False)
+                places[future.key] = place
+                running.add(future)
+
+        top_up()
+        for future in running:
+            try:
+                result = future.result()
+            except KilledWorker:
+                result = None
+            except ImportError as error:
+                raise DataError(f"a Dask worker lacks geojax or a part of it ({error})") from error
+            place = places.pop(future.key)
+            top_up()
+            yield place, result
+
+
+class _Sealed:
+    """Dask looks inside tuples and lists, and would rebuild them."""
+
+    def __init__(self, task: object) -> None:
+        self.task = task
+
+
+def _call(function: Callable[..., Result], sealed: _Sealed) -> Result:
+    return function(sealed.task)

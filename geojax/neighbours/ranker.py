@@ -1,0 +1,104 @@
+"""A gallery that is ready for queries, under a method's rules of comparison."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from jaxtyping import Bool
+
+from geojax.neighbours.diffusion import NeighbourGraph
+from geojax.neighbours.finding import LARGE, Finder, Places, build_finder, candidates
+from geojax.neighbours.ranking import Distances, Embedded, Metric, distance_rows, nearest_first
+
+_COLD = 1e-3
+_COPY = 0.03  # remeshed copies' fingerprints lie well within this
+_CANDIDATES = 256
+
+
+@dataclass(frozen=True)
+class Rules:
+    """With `neighbours`, distances are re-ranked by diffusion on a graph of that many.
+
+    The last `fingerprint` numbers of a vector bring copies nearer, where they nearly agree.
+    """
+
+    metric: Metric = "euclidean"
+    neighbours: int = 0
+    fingerprint: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Ranker:
+    """Every step multiplies a distance, so an exact copy stays at zero."""
+
+    vectors: Embedded
+    rules: Rules
+    graph: NeighbourGraph | None
+    finder: Finder | None
+
+    @classmethod
+    def of(cls, vectors: Embedded, rules: Rules, *, exact: bool = True) -> Self:
+        """Unless it is to be `exact`, a large gallery is searched through FAISS."""
+        scan = exact or len(vectors) < LARGE or vectors.ndim > 2
+        finder = None if scan else build_finder(vectors)
+        graph = NeighbourGraph.of(vectors, rules.neighbours, finder) if rules.neighbours else None
+        return cls(vectors, rules, graph, finder)
+
+    def rows(self, queries: Embedded) -> Iterator[Distances]:
+        """From each query in turn, to all of the gallery."""
+        everything = np.arange(len(self.vectors))
+        plain = distance_rows(queries, self.vectors, self.rules.metric)
+        for query, row in zip(queries, plain, strict=True):
+            yield self._adjusted(query, everything, row, self._diffused(everything, row))
+
+    def nearest(
+        self, query: Embedded, count: int, allowed: Bool[np.ndarray, " gallery"] | None = None
+    ) -> tuple[Places, Distances]:
+        """The `count` nearest of the `allowed` shapes, to a query that is one row."""
+        places = np.arange(len(self.vectors))
+        if self.finder:
+            (found,) = candidates(self.finder, query, max(_CANDIDATES, 4 * count))
+            found = np.sort(found[found >= 0])
+            places = found if len(found) >= count else places
+        distances = self._plain(query, places)
+        reached, heat = self._diffused(places, distances)
+        if len(places) < len(self.vectors):
+            wanted = reached
+            if allowed is not None and allowed[places].sum() < 4 * count:
+                wanted = np.append(reached, np.flatnonzero(allowed))
+            places = np.union1d(places, wanted)
+            distances = self._plain(query, places)
+        distances = self._adjusted(query[0], places, distances, (reached, heat))
+        order = nearest_first(distances)
+        order = (order if allowed is None else order[allowed[places[order]]])[:count]
+        return places[order], distances[order]
+
+    def _plain(self, query: Embedded, places: Places) -> Distances:
+        blocks = (self.vectors[places[i : i + LARGE]] for i in range(0, len(places), LARGE))
+        return np.concatenate([next(distance_rows(query, b, self.rules.metric)) for b in blocks])
+
+    def _diffused(self, places: Places, distances: Distances) -> tuple[Places, Distances]:
+        if self.graph is None:
+            return places[:0], distances[:0]
+        count = min(self.rules.neighbours, len(places) - 1)
+        near = np.flatnonzero(distances <= np.partition(distances, count)[count])
+        near = near[nearest_first(distances[near])[: count + 1]]
+        return self.graph.diffuse(places[near], distances[near])
+
+    def _adjusted(
+        self,
+        query: np.ndarray,
+        places: Places,
+        distances: Distances,
+        diffused: tuple[Places, Distances],
+    ) -> Distances:
+        if tail := self.rules.fingerprint:
+            apart = self.vectors[places, -tail:] - query[-tail:]
+            squares = np.einsum("ij,ij->i", apart, apart) / _COPY**2
+            distances = distances * np.sqrt(squares.clip(max=1)) ** 3
+        if self.graph is None:
+            return distances
+        heat = np.zeros(len(places))
+        heat[np.searchsorted(places, diffused[0])] = diffused[1]
+        return np.log1p(distances * (1 + _COLD) / (heat + _COLD))

@@ -1,0 +1,170 @@
+"""What a page says about each kind of result."""
+
+from collections import defaultdict
+from dataclasses import astuple, dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from geojax.evaluation.results import Classification, Retrieval
+from geojax.neighbours.ranking import Ranking
+from geojax.report.maps import ShapeMap, shape_map
+from geojax.report.plots import plot_precision_recall
+from geojax.search.clusters import Clustering
+from geojax.search.duplicates import Copy, Duplicates
+from geojax.search.index import Matches
+
+_MOST_ROWS = 5000
+_MOST_MEMBERS = 200
+_MOST_CLASSES = 60
+_EXAMPLES = 3
+
+Result = Classification | Retrieval | Matches | Duplicates | Clustering
+
+
+class Card(NamedTuple):
+    """A shape's picture. `mark` is `lead`, `right`, `wrong` or empty."""
+
+    name: str
+    caption: str
+    mark: str = ""
+
+
+class Strip(NamedTuple):
+    title: str
+    cards: list[Card]
+
+
+class Confusion(NamedTuple):
+    """Of many classes, those that are most often mistaken."""
+
+    classes: list[str]
+    counts: list[list[int]]
+    totals: list[int]
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    scores: dict[str, str]
+    heading: str
+    strips: list[Strip]
+    figures: dict[str, Figure] = field(default_factory=dict)
+    confusion: Confusion | None = None
+    shape_map: ShapeMap | None = None
+
+
+def page_of(result: Result) -> Page:
+    if isinstance(result, Classification):
+        return _classification(result)
+    if isinstance(result, Retrieval):
+        return _retrieval(result)
+    if isinstance(result, Matches):
+        strips = [_neighbours(ranking) for ranking in result.rankings[:_MOST_ROWS]]
+        scores = {"Queries": f"{len(result.rankings):,}"}
+        return Page("Search", "Nearest first, with their distances", scores, "Results", strips)
+    return _duplicates(result) if isinstance(result, Duplicates) else _clustering(result)
+
+
+def _classification(result: Classification) -> Page:
+    examples: dict[str, dict[str, None]] = defaultdict(dict)
+    for prediction in result.predictions:
+        if prediction.predicted == prediction.label:
+            examples[prediction.label][prediction.path] = None
+    wrong = (p for p in result.predictions if p.predicted != p.label)
+    surest = {p.path: p for p in sorted(wrong, key=lambda p: p.probability)}
+    strips = [
+        Strip(
+            f"{p.label} taken for {p.predicted}, with {100 * p.probability:.0f} %",
+            [Card(p.path, p.label, "wrong")]
+            + [Card(n, c) for c in (p.predicted, p.label) for n in list(examples[c])[:_EXAMPLES]],
+        )
+        for p in sorted(surest.values(), key=lambda p: -p.probability)[:_MOST_ROWS]
+    ]
+    counts = result.confusion
+    mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
+    shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_CLASSES])
+    confusion = Confusion(
+        [result.classes[index] for index in shown],
+        counts[np.ix_(shown, shown)].tolist(),
+        counts.sum(axis=1)[shown].clip(min=1).tolist(),
+    )
+    spread = "" if result.deviation is None else f" ± {100 * result.deviation:.2f}"
+    return Page(
+        "Classification",
+        str(result.conditions),
+        {"Accuracy": f"{100 * result.accuracy:.2f}{spread} %"} | _weights(result),
+        "Mistakes, the surest first, beside examples of both classes",
+        strips,
+        confusion=confusion,
+        shape_map=shape_map(result),
+    )
+
+
+def _retrieval(result: Retrieval) -> Page:
+    comparison, strips = result.comparison, []
+    label_of = {member.shape: str(member.label) for member in comparison.gallery.members}
+    for query, ranking in zip(comparison.queries, result.rankings, strict=True):
+        labels = [label_of[path] for path in ranking.paths]
+        cards = [
+            Card(path, label, "right" if label == query.label else "wrong")
+            for path, label in zip(ranking.paths, labels, strict=True)
+        ]
+        strips.append(
+            Strip(str(query.label), [Card(ranking.query, str(query.label), "lead"), *cards])
+        )
+    strips.sort(key=lambda s: -sum((c.mark == "wrong") / r for r, c in enumerate(s.cards[1:], 1)))
+    names = ("Nearest neighbour", "First tier", "Second tier", "E-measure", "DCG", "mAP")
+    scores = {n: f"{100 * s:.2f} %" for n, s in zip(names, astuple(result.micro), strict=False)}
+    return Page(
+        "Retrieval",
+        f"{result.conditions}{', re-ranked by diffusion' if comparison.reranked else ''}",
+        scores | _weights(result),
+        "Queries and their nearest, the worst first",
+        strips[:_MOST_ROWS],
+        {"Precision and recall": plot_precision_recall(result)},
+        shape_map=shape_map(result),
+    )
+
+
+def _duplicates(result: Duplicates) -> Page:
+    def card(copy: Copy) -> Card:
+        mirrored = ", mirrored" if copy.mirrored else ""
+        return Card(copy.path, f"× {copy.scale:.4g}{mirrored}, off by {100 * copy.residual:.2f} %")
+
+    strips = [
+        Strip(f"{1 + len(rest):,} files", [Card(first.path, "", "lead"), *map(card, rest)])
+        for first, *rest in result.groups[:_MOST_ROWS]
+    ]
+    spare = sum(len(group) - 1 for group in result.groups)
+    counts = {"Shapes": result.shapes, "Groups": len(result.groups), "Further copies": spare}
+    subtitle = "Each copy's size, and its distance after alignment, against its group's first"
+    return Page("Duplicates", subtitle, {n: f"{c:,}" for n, c in counts.items()}, "Groups", strips)
+
+
+def _clustering(result: Clustering) -> Page:
+    strips = [
+        Strip(
+            f"Cluster {number}: {len(cluster.paths):,} shapes",
+            [Card(cluster.representative, "representative", "lead")]
+            + [Card(path, "") for path in cluster.paths[1:_MOST_MEMBERS]],
+        )
+        for number, cluster in enumerate(result.clusters, 1)
+    ]
+    measures = {"Silhouette": result.silhouette, "ARI": result.ari, "NMI": result.nmi}
+    scores = {"Shapes": f"{len(result.paths):,}", "Clusters": f"{len(strips):,}"}
+    scores |= {name: f"{value:.3f}" for name, value in measures.items() if value is not None}
+    heading = "Clusters, from the centre outwards"
+    return Page("Clusters", "k-means", scores, heading, strips, shape_map=shape_map(result))
+
+
+def _neighbours(ranking: Ranking) -> Strip:
+    found = zip(ranking.paths, ranking.distances, strict=True)
+    cards = [Card(path, f"{distance:.3f}") for path, distance in found]
+    return Strip(ranking.query, [Card(ranking.query, "query", "lead"), *cards])
+
+
+def _weights(result: Classification | Retrieval) -> dict[str, str]:
+    return {f"Weight of {name}": f"{share:.2f}" for name, share in result.mean_weights.items()}

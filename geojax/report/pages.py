@@ -1,0 +1,86 @@
+"""A result as one HTML file, which holds its own pictures, styles and script."""
+
+import base64
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import jinja2
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from geojax.data.workers import Jobs
+from geojax.files import PathLike, replacing
+from geojax.geometry.cameras import Axis
+from geojax.mesh.loading import Shape, is_path
+from geojax.report.contents import Page, Result, page_of
+from geojax.report.destination import MARK, check_report
+from geojax.report.plots import colours
+from geojax.report.thumbnails import thumbnails
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("geojax.report"), autoescape=True, undefined=jinja2.StrictUndefined
+)
+_QUALITY = 80
+
+
+def write_report(
+    result: Result,
+    path: PathLike,
+    *,
+    shapes: Sequence[Shape] = (),
+    up: Axis | None = None,
+    overwrite: bool = False,
+    jobs: Jobs = None,
+) -> None:
+    """Write the page of an evaluation, a search, duplicates or clusters.
+
+    Pictures are drawn from the files that the result names. For shapes in memory, pass the same
+    list as `shapes`. With `up`, the pictures stand upright.
+    """
+    check_report(Path(path), overwrite)
+    page = page_of(result)
+    cards = [card.name for strip in page.strips for card in strip.cards]
+    names = list(dict.fromkeys(cards + (page.shape_map.names if page.shape_map else [])))
+    held = {f"shape {place}": shape for place, shape in enumerate(shapes) if not is_path(shape)}
+    images = thumbnails({name: held.get(name, name) for name in names}, up, jobs)
+    quality = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY]
+    encoded = {n: _uri("jpeg", cv2.imencode(".jpg", i, quality)[1].data) for n, i in images.items()}
+    text = _TEMPLATES.get_template("page.html").render(
+        mark=MARK,
+        page=page,
+        figures={title: _png(figure) for title, figure in page.figures.items()},
+        notes=[*map(str, result.failures), *result.notes],
+        data=_data(page, names) | {"images": [encoded.get(name) for name in names]},
+    )
+    with replacing(Path(path)) as scratch:
+        scratch.write_text(text, "utf-8", "backslashreplace")
+
+
+def _data(page: Page, names: list[str]) -> dict[str, Any]:
+    """Each name and picture stands once, and the rest goes by its number."""
+    number = {name: place for place, name in enumerate(names)}
+    strips = [
+        [strip.title, [[number[card.name], card.caption, card.mark] for card in strip.cards]]
+        for strip in page.strips
+    ]
+    points = []
+    if placed := page.shape_map:
+        groups = list(dict.fromkeys(placed.groups))
+        colour = dict(zip(groups, map(to_hex, colours(len(groups))), strict=True))
+        places = placed.points.astype(float).round(4).tolist()
+        rows = zip(placed.names, placed.groups, places, strict=True)
+        points = [[number[name], group, colour[group], *point] for name, group, point in rows]
+    return {"names": names, "strips": strips, "points": points}
+
+
+def _png(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=150)
+    return _uri("png", buffer.getbuffer())
+
+
+def _uri(kind: str, content: memoryview) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,58 @@
+"""Figures that show the shapes themselves."""
+
+from pathlib import PurePath
+
+import numpy as np
+from jaxtyping import Float
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+
+from geojax.errors import UsageError
+from geojax.geometry.cameras import ABOUT_FACE, THREE_QUARTERS
+from geojax.geometry.pose import in_unit_ball
+from geojax.mesh.records import Mesh
+from geojax.neighbours.ranking import Ranking
+from geojax.report.plots import literal
+from geojax.report.thumbnails import thumbnails
+
+
+def plot_matches(*rankings: Ranking) -> Figure:
+    """A row for each ranking: the query, then what was found."""
+    rows = [(ranking.query, *ranking.paths) for ranking in rankings]
+    images = thumbnails({name: name for row in rows for name in row}, None, None)
+    columns = max(map(len, rows))
+    figure = Figure((1.5 * columns, 1.7 * len(rows)), layout="constrained")
+    for row, names in zip(figure.subplots(len(rows), columns, squeeze=False), rows, strict=True):
+        for axes in row:
+            axes.set_axis_off()
+        for axes, name in zip(row, names, strict=False):
+            axes.set_title(literal(PurePath(name).name), size=8)
+            if name in images:
+                axes.imshow(images[name], "gray", vmin=0, vmax=255)
+        row[0].title.set_weight("bold")
+    return figure
+
+
+def plot_signature(mesh: Mesh, values: Float[np.ndarray, " vertices"]) -> Figure:
+    """A number for each of `mesh.vertices`, painted on the surface and seen from two sides."""
+    if len(values) != len(mesh.vertices):
+        raise UsageError(f"{len(values):,} values cannot paint {len(mesh.vertices):,} vertices")
+    figure, scale = Figure((8, 4), layout="constrained"), Normalize(values.min(), values.max())
+    paint = colormaps["viridis"](scale(values[mesh.faces].mean(axis=1)))[:, :3]
+    vertices, sides = in_unit_ball(mesh, align=True), figure.subplots(1, 2)
+    for axes, camera in zip(sides, (THREE_QUARTERS, ABOUT_FACE @ THREE_QUARTERS), strict=True):
+        corners = (vertices @ camera.T)[mesh.faces]
+        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        light = 0.55 + 0.45 * np.abs(normals[:, 2]) / np.linalg.norm(normals, axis=1)
+        order = corners[:, :, 2].mean(axis=1).argsort()  # the farthest are painted first
+        shades = (paint * light[:, None])[order]
+        faces = PolyCollection(list(corners[order, :, :2]), color=shades, lw=0.2, rasterized=True)
+        axes.add_collection(faces)
+        axes.set_aspect("equal")
+        axes.autoscale()
+        axes.set_axis_off()
+    figure.colorbar(ScalarMappable(scale, "viridis"), ax=sides, shrink=0.7)
+    return figure

@@ -1,0 +1,110 @@
+"""Plots of results and models. Each is a Matplotlib figure, for `savefig` as PNG or PDF."""
+
+import numpy as np
+from jaxtyping import Float
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from geojax.errors import UsageError
+from geojax.evaluation.results import Classification, Retrieval
+from geojax.methods.model import Model
+from geojax.report.maps import shape_map
+from geojax.search.clusters import Clustering
+from geojax.settings import leaves
+
+_NAMED = 60
+_IN_LEGEND = 20
+_SMOOTHED_POINTS = 200
+
+
+def plot_confusion(result: Classification) -> Figure:
+    """Each true class's shapes, shared out among the classes that they were given."""
+    counts, names = result.confusion, [literal(name) for name in result.classes]
+    side = 3 + 0.18 * min(len(names), _NAMED)
+    figure, axes = _axes((side + 1, side), "Predicted class", "True class")
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    figure.colorbar(axes.imshow(shares, "Blues", vmin=0, vmax=1), label="Share of the true class")
+    if len(names) <= _NAMED:
+        axes.set_xticks(range(len(names)), names, rotation=90)
+        axes.set_yticks(range(len(names)), names)
+        for row, column in np.argwhere(counts):
+            ink = "white" if shares[row, column] > 0.5 else "black"
+            axes.text(column, row, counts[row, column], c=ink, ha="center", va="center", size=6)
+    return figure
+
+
+def plot_precision_recall(*results: Retrieval) -> Figure:
+    """For each result, the mean over queries, and dashed the mean over classes."""
+    figure, axes = _axes((6, 4), "Recall", "Precision")
+    for result in results:
+        name = result.conditions.method if result.conditions else "given distances"
+        recall = np.linspace(0, 1, len(result.micro.precision) + 1)[1:]
+        (line,) = axes.plot(recall, result.micro.precision, label=f"{name}, by query")
+        axes.plot(recall, result.macro.precision, "--", c=line.get_color(), label="by class")
+    axes.set(xlim=(0, 1), ylim=(0, 1.02))
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower left")
+    return figure
+
+
+def plot_map(result: Classification | Retrieval | Clustering) -> Figure:
+    """A t-SNE map of the shapes, coloured by class or by cluster."""
+    placed = shape_map(result)
+    figure, axes = _axes((7.5, 5.5), "", "")
+    groups = list(dict.fromkeys(placed.groups))
+    for group, colour in zip(groups, colours(len(groups)), strict=True):
+        points = placed.points[np.array(placed.groups) == group]
+        axes.scatter(points[:, 0], points[:, 1], s=14, color=colour, linewidths=0)
+    axes.set(xticks=[], yticks=[], aspect="equal")
+    if len(groups) <= _IN_LEGEND:
+        names = [literal(group) for group in groups]
+        figure.legend(axes.collections, names, loc="outside right center", frameon=False)
+    return figure
+
+
+def plot_training(model: Model) -> Figure:
+    """The loss of each stage of training, with a running mean."""
+    if not (curves := model.fitted.get("curves")):
+        raise UsageError(f"{model.method.name} is fitted in closed form, so it has no such curve")
+    figure = Figure((3 * len(curves), 2.8), layout="constrained")
+    for column, (name, losses) in enumerate(curves.items(), 1):
+        axes = figure.add_subplot(1, len(curves), column, title=name, xlabel="Step", ylabel="Loss")
+        parts = np.array_split(np.arange(len(losses)), min(len(losses), _SMOOTHED_POINTS))
+        axes.plot(losses, c="0.8")
+        axes.plot([part.mean() for part in parts], [losses[part].mean() for part in parts])
+    return figure
+
+
+def plot_weights(model: Model) -> Figure:
+    """The shares of a joined method's parts, or the first layer of a network."""
+    if model.weights:
+        figure, axes = _axes((5, 2.2), "Share of the squared distance", "")
+        axes.bar_label(axes.barh(list(model.weights), list(model.weights.values())), padding=3)
+        axes.set_xlim(0, 1.1)
+        return figure
+    layers = [array for name, array in leaves(model.fitted) if name.endswith("kernel")]
+    if not layers:
+        raise UsageError(f"{model.method.name} has neither parts to weigh nor a network")
+    first: Float[np.ndarray, "units inputs"] = layers[0].reshape(-1, layers[0].shape[-1]).T
+    figure, axes = _axes((7, 4.5), "Input", "Unit of the first layer")
+    reach = np.quantile(np.abs(first), 0.995)
+    figure.colorbar(axes.imshow(first, "RdBu_r", aspect="auto", vmin=-reach, vmax=reach))
+    return figure
+
+
+def colours(count: int) -> list[tuple[float, float, float, float]]:
+    """Distinct for few groups, and for many at least unlike their neighbours in the list."""
+    if count <= 20:
+        return [colormaps["tab20"]((2 * index + index // 10) % 20) for index in range(count)]
+    return [colormaps["turbo"](0.05 + 0.9 * (index * 0.382 % 1)) for index in range(count)]
+
+
+def literal(text: str) -> str:
+    """Matplotlib would read what lies between dollar signs as a formula."""
+    return text.encode(errors="backslashreplace").decode().replace("$", r"\$")
+
+
+def _axes(size: tuple[float, float], across: str, up: str) -> tuple[Figure, Axes]:
+    figure = Figure(size, layout="constrained")
+    return figure, figure.add_subplot(xlabel=across, ylabel=up)

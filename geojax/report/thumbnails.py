@@ -1,0 +1,40 @@
+"""A small picture of each shape. Workers draw them, and the cache keeps them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from geojax.data.extraction import extract
+from geojax.data.records import Collection, Member
+from geojax.data.workers import Jobs
+from geojax.descriptors.contract import Arrays
+from geojax.descriptors.shading import portrait
+from geojax.geometry.cameras import Axis
+from geojax.mesh.loading import Shape, is_path
+from geojax.mesh.records import Mesh
+from geojax.mesh.repair import FOR_CAMERAS, Mending
+
+SIZE = 128
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    name: ClassVar[str] = "thumbnail"
+    version: ClassVar[int] = 1
+    mending: ClassVar[Mending] = FOR_CAMERAS
+
+    up: Axis | None = None
+
+    def __call__(self, mesh: Mesh) -> Arrays:
+        return {"image": portrait(mesh, SIZE, self.up)}
+
+
+def thumbnails(shapes: Mapping[str, Shape], up: Axis | None, jobs: Jobs) -> dict[str, np.ndarray]:
+    """A grey image under each name. A file that is no longer there has none."""
+    names = [name for name, shape in shapes.items() if not is_path(shape) or Path(shape).is_file()]
+    found = extract(Collection(tuple(Member(shapes[n]) for n in names)), [Thumbnail(up)], jobs)
+    drawn = zip(found.indices, found.descriptors, strict=True)
+    return {names[place]: arrays["image"] for place, arrays in drawn}

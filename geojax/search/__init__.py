@@ -1,0 +1,1 @@
+"""The index, duplicates and clusters."""

@@ -1,0 +1,131 @@
+"""An index as a folder: `index.json` names the subfolder that holds its present state.
+
+An update writes a new subfolder and then replaces that one file, so a reader or an interruption
+meets the old state or the new, and never a mixture.
+"""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from geojax.errors import StorageError, UsageError, one_line
+from geojax.files import PathLike, replacing
+from geojax.methods.storage import load_model, write_model
+from geojax.neighbours.diffusion import NeighbourGraph
+from geojax.neighbours.finding import read_finder, write_finder
+from geojax.neighbours.ranker import Ranker
+from geojax.search.index import Index
+
+FORMAT = 1
+MANIFEST = "index.json"
+
+_STATE = re.compile(r"state-[0-9a-f]{32}")
+
+
+def open_index(folder: PathLike) -> Index:
+    """Open a stored index. It goes on answering from this state, whatever updates follow."""
+    folder = Path(folder)
+    if not (folder / MANIFEST).is_file():
+        cause = f"has no {MANIFEST}: if indexing was interrupted, run it again"
+        raise StorageError(f"{folder}: {cause if folder.exists() else 'no such index'}")
+    while True:
+        manifest = (folder / MANIFEST).read_bytes()
+        try:
+            return _read(folder, json.loads(manifest))
+        except (
+            OSError,
+            ValueError,
+            KeyError,
+            TypeError,
+            EOFError,
+            RuntimeError,
+            StorageError,
+        ) as e:
+            if manifest == (folder / MANIFEST).read_bytes():  # else an update has just replaced it
+                raise StorageError(
+                    f"{folder}: the index cannot be opened ({one_line(e)}); "
+                    "`geojax index --overwrite` builds it again"
+                ) from e
+
+
+@contextmanager
+def updating(folder: Path, overwrite: bool) -> Iterator[None]:
+    """Hold the folder against other updates."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder}: is a file, and an index is a folder")
+    others = (p for p in folder.glob("[!.]*") if not _STATE.fullmatch(p.name))
+    if not (overwrite or (folder / MANIFEST).exists()) and any(others):
+        raise UsageError(f"{folder}: holds other files; choose another folder, or pass --overwrite")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(folder / ".lock", blocking=False):
+            yield
+    except Timeout:
+        raise StorageError(f"{folder}: another process is updating it") from None
+
+
+def write_index(index: Index, folder: Path) -> None:
+    state, ranker = folder / f"state-{uuid.uuid4().hex}", index.ranker
+    write_model(index.model, state)
+    (state / "shapes.json").write_text(json.dumps({"names": index.names, "digests": index.digests}))
+    graph = ranker.graph._asdict() if ranker.graph else {}
+    for name, array in {"vectors": ranker.vectors, "radii": index.radii, **graph}.items():
+        np.save(state / f"{name}.npy", array, allow_pickle=False)
+    if ranker.finder:
+        write_finder(ranker.finder, state / "finder.faiss")
+    manifest = {
+        "format": FORMAT,
+        "state": state.name,
+        "seed": index.seed,
+        "root": index.root and str(index.root),
+        "root_from_here": index.root and _relative(index.root, folder),
+        "finder": bool(ranker.finder),
+    }
+    with replacing(folder / MANIFEST) as scratch:
+        scratch.write_text(json.dumps(manifest, indent=2) + "\n")
+        for path in (*state.iterdir(), scratch):
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
+    for path in folder.iterdir():
+        if _STATE.fullmatch(path.name) and path != state:
+            shutil.rmtree(path, ignore_errors=True)  # Windows keeps what a reader has open
+
+
+def _read(folder: Path, manifest: dict[str, Any]) -> Index:
+    if manifest["format"] > FORMAT:
+        raise ValueError(f"its format {manifest['format']} is from a newer geojax: upgrade")
+    state = folder / Path(manifest["state"]).name
+
+    def array(name: str) -> np.ndarray:
+        return np.asarray(np.load(state / f"{name}.npy", mmap_mode="r"))
+
+    model, shapes = load_model(state), json.loads((state / "shapes.json").read_bytes())
+    graph = NeighbourGraph(*map(array, NeighbourGraph._fields)) if model.rules.neighbours else None
+    finder = read_finder(state / "finder.faiss") if manifest["finder"] else None
+    ranker = Ranker(array("vectors"), model.rules, graph, finder)
+    root = _root(folder, manifest, shapes["names"][0])
+    return Index(
+        model, manifest["seed"], root, shapes["names"], shapes["digests"], array("radii"), ranker
+    )
+
+
+def _root(folder: Path, manifest: dict[str, Any], example: str) -> Path | None:
+    """Where the shapes are: beside the index as before, if the two moved together."""
+    if manifest["root"] is None:
+        return None
+    beside = (folder / manifest["root_from_here"]).resolve()
+    return beside if (beside / example).exists() else Path(manifest["root"])
+
+
+def _relative(root: Path, folder: Path) -> str:
+    here = folder.resolve()
+    return Path(os.path.relpath(root, here)).as_posix() if root.drive == here.drive else str(root)

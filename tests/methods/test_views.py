@@ -1,0 +1,120 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from networks import by_hand, write_network
+from safetensors.numpy import load_file
+from scipy.spatial.transform import Rotation
+from shapes import QUICK, blob, box, subdivided, together
+
+import geojax
+from geojax.data import weights
+from geojax.errors import StorageError
+from geojax.methods.image_network import image_features
+from geojax.neighbours.ranking import view_distances
+
+IMAGES = np.random.default_rng(0).integers(256, size=(5, 56, 56), dtype=np.uint8)
+
+
+def furniture(kind, seed):
+    """Upright on z. A chair's back is on one side."""
+    w, d, h = np.random.default_rng(seed).uniform(0.8, 1.2, 3)
+    legs = [box((0.1, 0.1, h), (x * w / 2, y * d / 2, -h / 2)) for x in (-1, 1) for y in (-1, 1)]
+    back = [box((w, 0.1, h), (0, d / 2, h / 2))] * (kind == "chair")
+    return together(box((w + 0.2, d + 0.2, 0.1)), *legs, *back)
+
+
+def test_the_network_does_its_layouts_arithmetic(small_network):
+    found = image_features(weights.find_weights(str(small_network)), IMAGES)
+    tensors = load_file(small_network / "model.safetensors")
+    np.testing.assert_allclose(found, [by_hand(tensors, image) for image in IMAGES], atol=1e-4)
+
+
+def test_several_devices_give_what_one_does(small_network, tmp_path):
+    np.save(tmp_path / "images.npy", IMAGES)
+    program = (
+        "import numpy as np; from geojax.methods.image_network import image_features as f;"
+        "from geojax.data.weights import find_weights as w;"
+        "np.save('out.npy', f(w('any'), np.load('images.npy')))"
+    )
+    devices = os.environ | {"JAX_NUM_CPU_DEVICES": "3"}
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=devices, check=True)
+    alone = image_features(weights.find_weights("any"), IMAGES)
+    np.testing.assert_allclose(np.load(tmp_path / "out.npy"), alone, atol=1e-5)
+
+
+def test_views_do_not_depend_on_pose_winding_or_triangles():
+    vertices, faces = blob(2)
+    finer, more = subdivided((Rotation.random(rng=0).apply(vertices * [-3, 3, 3]) + 5, faces))
+    more[::2] = more[::2, ::-1]
+    first = geojax.shaded_images(geojax.Mesh(vertices, faces)).astype(int)
+    second = geojax.shaded_images(geojax.Mesh(finer, more))
+    assert np.abs(first - second).mean() < 0.1 and first.std() > 50
+
+
+def test_the_up_axis_may_be_any():
+    vertices, faces = furniture("chair", 0)
+    on_z = geojax.shaded_images(geojax.Mesh(vertices, faces), geojax.ShadedViews("z"))
+    on_y = geojax.shaded_images(geojax.Mesh(vertices[:, [1, 2, 0]], faces), geojax.ShadedViews("y"))
+    assert on_z.shape == (12, 112, 112) and np.abs(on_z.astype(int) - on_y).mean() < 0.1
+
+
+def test_an_upright_shape_need_not_face_as_the_training_shapes_do():
+    labels = ["chair", "table"] * 6
+    shapes = [furniture(kind, seed) for seed, kind in enumerate(labels)]
+    model = geojax.train(shapes, "mvcnn", labels=labels, settings=QUICK["mvcnn"] | {"up": "z"})
+    model.fitted["shares"] = {"views": np.array(0.0), "ring": np.array(1.0)}
+    turned = Rotation.from_euler("z", 90, degrees=True).apply(shapes[0][0]), shapes[0][1]
+    inputs = model.inputs_of(geojax.open_collection([shapes[0], turned, shapes[2]]), None)
+    own, same, other = model.method.features(model.fitted, inputs.descriptors)
+    assert np.linalg.norm(own - same) < 0.1 * np.linalg.norm(own - other)
+
+
+def test_unpooled_views_are_compared_as_sets():
+    shapes = [blob(1, seed) for seed in range(3)]
+    settings = QUICK["mvcnn"] | {"unpooled": True}
+    model = geojax.train(shapes, "mvcnn", task="retrieve", settings=settings)
+    views = model.describe(shapes).descriptors.reshape(3, 20, -1)
+    (ranking,) = model.search(shapes[0], shapes)
+    np.testing.assert_allclose(
+        ranking.distances, np.sort(view_distances(views[0], views)), atol=1e-3
+    )
+
+
+def test_other_weights_never_pass_for_those_of_a_model(tmp_path, monkeypatch):
+    shapes = [blob(1, seed) for seed in range(3)]
+    model = geojax.train(shapes, "mvcnn", task="retrieve", settings=QUICK["mvcnn"])
+    before = model.describe(shapes).descriptors
+    monkeypatch.setenv("GEOJAX_WEIGHTS", str(write_network(tmp_path / "same")))
+    np.testing.assert_array_equal(model.describe(shapes).descriptors, before)
+    monkeypatch.setenv("GEOJAX_WEIGHTS", str(write_network(tmp_path / "other", seed=1)))
+    with pytest.raises(StorageError, match="with the weights"):
+        model.describe(shapes)
+
+
+def test_missing_or_damaged_weights_say_what_to_do(creatures, tmp_path):
+    offline = os.environ | {
+        "HF_HUB_OFFLINE": "1",
+        "HF_HUB_CACHE": str(tmp_path),
+        "GEOJAX_WEIGHTS": "",
+    }
+    command = [sys.executable, "-m", "geojax", "evaluate", creatures]
+    done = subprocess.run(command, env=offline, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "") and "set GEOJAX_WEIGHTS" in done.stderr
+    with pytest.raises(StorageError, match=r"needs the config\.json"):
+        geojax.describe(blob(), settings={"weights": str(tmp_path)})
+    (write_network(tmp_path) / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(StorageError, match="fetch it again"):
+        geojax.describe(blob(), "mvcnn", settings={"weights": str(tmp_path)})
+
+
+def test_the_pretrained_network_sorts_furniture(real_network, real_data):
+    kinds = ("chair", "monitor", "toilet")
+    paths = [
+        p for kind in kinds for p in sorted(real_data.glob(f"modelnet10-*/{kind}/*/*.off"))[:5]
+    ]
+    labels = [path.parts[-3] for path in paths]
+    result = geojax.evaluate(paths, labels=labels, task="retrieve", settings={"up": "z"})
+    assert result.micro.nn > 0.9 and result.micro.ft > 0.85

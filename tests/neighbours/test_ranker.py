@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import geojax
+from geojax.neighbours import ranker
+from geojax.neighbours.diffusion import NeighbourGraph
+from geojax.neighbours.ranker import Ranker, Rules
+from geojax.neighbours.ranking import distances_between
+
+
+def clumps(count, size, seed=0):
+    rng = np.random.default_rng(seed)
+    centres = np.random.default_rng(99).normal(size=(count, 12)).repeat(size, axis=0)
+    return (centres + 0.4 * rng.normal(size=centres.shape)).astype(np.float32)
+
+
+def test_euclidean_distances_are_exact_near_zero_and_tie_for_equal_vectors():
+    gallery = 1000 + np.tile(clumps(5, 4), (2, 1))
+    found = distances_between(gallery[:9], gallery, "euclidean")
+    np.testing.assert_allclose(found, cdist(gallery[:9], gallery), rtol=1e-6)
+    np.testing.assert_array_equal(found[:, :20], found[:, 20:])
+
+
+def test_diffusion_solves_its_linear_system():
+    vectors = clumps(3, 20)
+    graph, distances = NeighbourGraph.of(vectors, 8), cdist(vectors, vectors)
+    ranks = distances.argsort().argsort()
+    worse = np.maximum(ranks, ranks.T).clip(min=1)
+    weights = (worse <= 8) / worse**2
+    nearest = distances[0].argsort()[:9]
+    seeds = np.zeros(60)
+    seeds[nearest] = 1 / worse[0, nearest].clip(max=9) ** 2
+    exact = np.linalg.solve(np.diag(weights.sum(axis=1)) - 0.99 * weights, seeds)
+    reached, heat = graph.diffuse(nearest, distances[0, nearest])
+    np.testing.assert_allclose(np.bincount(reached, heat, 60), exact / exact.max(), atol=2e-3)
+
+
+@pytest.mark.parametrize(("size", "gain"), [(3, -0.02), (30, 0.1), (500, -0.001)])
+def test_diffusion_follows_classes_that_curve(size, gain):
+    rng, labels = np.random.default_rng(0), np.arange(4).repeat(size)
+    along = np.tile(np.linspace(0, min(size / 8, 8), size), 4) + rng.normal(0, 0.002, 4 * size)
+    vectors = np.column_stack([along, labels + 0.2 * np.sin(along)])
+    plain, diffused = (
+        geojax.score(np.array(list(Ranker.of(vectors, rules).rows(vectors))), labels).micro.ft
+        for rules in (Rules(), Rules(neighbours=16))
+    )
+    assert diffused > plain + gain
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 40])
+def test_a_copy_comes_first_even_among_copies(size):
+    vectors = np.concatenate([clumps(1, size), clumps(1, 1, seed=1).repeat(size - 1, axis=0)])
+    for query, row in zip(
+        vectors, Ranker.of(vectors, Rules(neighbours=16)).rows(vectors), strict=True
+    ):
+        np.testing.assert_array_equal(row == 0, (vectors == query).all(axis=1))
+        assert np.isfinite(row).all()
+
+
+@pytest.mark.parametrize("rules", [Rules("cityblock"), Rules(neighbours=16, fingerprint=2)])
+def test_faiss_finds_what_an_exact_search_does(rules, monkeypatch):
+    monkeypatch.setattr(ranker, "LARGE", 1000)
+    vectors, queries = clumps(350, 20), clumps(30, 1, seed=1)
+    exact, quick = Ranker.of(vectors, rules), Ranker.of(vectors, rules, exact=False)
+    rare = np.arange(len(vectors)) % 500 == 0
+    assert quick.finder and not exact.finder
+    for allowed in (np.ones_like(rare), rare):
+        hits = []
+        for query, row in zip(queries, exact.rows(queries), strict=True):
+            wanted = np.argsort(np.where(allowed, row, np.inf), kind="stable")[:10]
+            np.testing.assert_array_equal(exact.nearest(query[None], 10, allowed)[0], wanted)
+            hits += np.isin(quick.nearest(query[None], 10, allowed)[0], wanted).tolist()
+        assert len(hits) == 300 and np.mean(hits) >= 0.98

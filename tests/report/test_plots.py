@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from shapes import QUICK, blob
+
+import geojax
+from geojax.errors import UsageError
+
+
+def saved(figure, folder):
+    for name, start in (("plot.png", b"\x89PNG"), ("plot.pdf", b"%PDF")):
+        figure.savefig(folder / name, dpi=30)
+        assert (folder / name).read_bytes().startswith(start)
+    return figure.axes[0]
+
+
+def test_plots_of_results_show_their_numbers(creatures, tmp_path):
+    paths = sorted(creatures.rglob("*.off"))
+    labels = [f"_$\\{path.parent.name}$" for path in paths]  # not to be read as a formula
+    classified = geojax.evaluate(paths, "gm", labels=labels)
+    shares = saved(geojax.plot_confusion(classified), tmp_path).images[0].get_array()
+    assert shares.diagonal().mean() == pytest.approx(classified.accuracy)
+    ranked = geojax.evaluate(paths, "gm", labels=labels, task="retrieve")
+    curve = saved(geojax.plot_precision_recall(ranked), tmp_path).lines[0]
+    assert tuple(curve.get_ydata()) == ranked.micro.precision
+    assert [len(c.get_offsets()) for c in saved(geojax.plot_map(ranked), tmp_path).collections] == [
+        6
+    ] * 6
+    assert len(saved(geojax.plot_matches(ranked.rankings[0]), tmp_path).images) == 1
+
+
+def test_a_stored_model_keeps_its_curves_and_weights(creatures, tmp_path):
+    geojax.train(creatures, "deepgm", settings=QUICK["deepgm"]).save(tmp_path / "model")
+    model = geojax.load_model(tmp_path / "model")
+    first = saved(geojax.plot_training(model), tmp_path)
+    assert (first.get_title(), len(first.lines[0].get_ydata())) == ("autoencoder 1", 150)
+    assert saved(geojax.plot_weights(model), tmp_path).images[0].get_array().shape == (24, 64)
+    fused = geojax.train(creatures, settings=QUICK["fused"])
+    assert sum(bar.get_width() for bar in geojax.plot_weights(fused).axes[0].patches) == 1
+    with pytest.raises(UsageError, match="closed form"):
+        geojax.plot_training(fused)
+
+
+def test_a_signature_paints_every_face(tmp_path):
+    mesh = geojax.Mesh(*blob())
+    painted = saved(geojax.plot_signature(mesh, mesh.vertices[:, 0]), tmp_path).collections[0]
+    assert len(np.unique(painted.get_facecolor(), axis=0)) > len(mesh.faces) / 2
+    with pytest.raises(UsageError, match="cannot paint"):
+        geojax.plot_signature(mesh, np.ones(3))

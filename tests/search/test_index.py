@@ -1,0 +1,161 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from filelock import FileLock
+from shapes import QUICK, blob, write_off
+
+import geojax
+from geojax.errors import StorageError, UsageError
+from geojax.neighbours import ranker
+from geojax.search import storage
+
+FUSED = QUICK["fused"]
+
+
+@pytest.fixture
+def parts(tmp_path):
+    for seed in range(10):
+        write_off(tmp_path / "library" / "parts" / f"{seed}.off", blob(1, seed))
+    return tmp_path / "library" / "parts"
+
+
+def names(index, query, **options):
+    (ranking,) = geojax.open_index(index).search(query, **options).rankings
+    return [Path(path).name for path in ranking.paths]
+
+
+def test_two_commands_find_what_the_model_does(run, parts):
+    run("index", parts, "--out", "index", "--set", "size=56")
+    (found,) = json.loads(run("search", "index", parts / "3.off", "-k", 4, "--json").out)
+    model = geojax.train(parts, task="retrieve", settings=FUSED)
+    (expected,) = model.search(parts / "3.off", parts, k=4)
+    assert [result["path"] for result in found["results"]] == list(expected.paths)
+    np.testing.assert_allclose([r["distance"] for r in found["results"]], expected.distances, 1e-4)
+    assert (
+        "0.000  library/parts/3.off" in run("search", "index", parts / "3.off", "x", status=1).out
+    )
+
+
+def test_an_update_describes_only_what_changed(parts, tmp_path, empty_cache):
+    first = geojax.index(parts, "gm", out=tmp_path / "index")
+    shutil.rmtree(empty_cache)
+    (parts / "0.off").rename(parts / "renamed.off")
+    write_off(parts / "1.off", blob(1, 50))
+    second = geojax.index(parts, out=tmp_path / "index")
+    assert second.model.seen == first.model.seen
+    assert len(list(empty_cache.rglob("*.zip"))) == 2  # its moments and its size
+    assert names(tmp_path / "index", blob(1, 0))[0] == "renamed.off"
+    assert names(tmp_path / "index", blob(1, 50))[0] == "1.off"
+    (parts / "2.off").unlink()
+    third = geojax.index(parts, out=tmp_path / "index")
+    assert len(third) == len(third.model.seen) == 9
+    fresh = geojax.index(parts, "gm", out=tmp_path / "fresh")
+    np.testing.assert_allclose(third.ranker.vectors, fresh.ranker.vectors, atol=1e-4)
+
+
+def test_a_given_model_is_never_fitted_again(parts, tmp_path, creatures):
+    model = geojax.train(creatures, "gm")
+    geojax.index(parts, model=model, out=tmp_path / "index")
+    for file in list(parts.iterdir())[:6]:
+        file.unlink()
+    for again in (None, model):
+        assert geojax.index(parts, model=again, out=tmp_path / "index").model.seen == model.seen
+
+
+def test_an_index_moves_alone_or_with_its_shapes(parts, tmp_path):
+    geojax.index(parts, "gm", out=parts.parent / "index")
+    shutil.copytree(parts.parent / "index", tmp_path / "alone")
+    assert geojax.open_index(tmp_path / "alone").path(0) == str(parts / "0.off")
+    moved = parts.parent.rename(tmp_path / "moved")
+    assert geojax.open_index(moved / "index").path(0) == str(moved / "parts" / "0.off")
+    assert names(tmp_path / "alone", blob(1, 4))[0] == "4.off"
+    assert geojax.index(moved / "parts", out=tmp_path / "alone").root == moved / "parts"
+
+
+def test_results_can_keep_to_the_querys_size(parts, tmp_path):
+    write_off(parts / "large.off", (10 * blob(1, 1)[0], blob(1)[1]))
+    geojax.index(parts, "gm", out=tmp_path / "index")
+    assert names(tmp_path / "index", (9 * blob(1)[0], blob(1)[1]), size_within=1.5) == ["large.off"]
+    assert names(tmp_path / "index", (99 * blob(1)[0], blob(1)[1]), size_within=1.5) == []
+
+
+def test_nothing_is_replaced_unasked(parts, tmp_path, creatures):
+    out = tmp_path / "index"
+    geojax.index(parts, "gm", out=out)
+    for changes in ({"method": "wks"}, {"settings": {"moments": 9}}, {"seed": 1}):
+        with pytest.raises(UsageError, match="--overwrite"):
+            geojax.index(parts, out=out, **changes)
+    with pytest.raises(UsageError, match="another collection"):
+        geojax.index(creatures, out=out)
+    with pytest.raises(UsageError, match="holds other files"):
+        geojax.index(parts, "gm", out=parts)
+    with FileLock(out / ".lock"), pytest.raises(StorageError, match="another process"):
+        geojax.index(parts, out=out)
+    assert len(geojax.open_index(out)) == 10
+    next(out.glob("*/vectors.npy")).write_bytes(b"")
+    with pytest.raises(StorageError, match="--overwrite"):
+        geojax.open_index(out)
+    assert len(geojax.index(creatures, "gm", out=out, overwrite=True)) == 36
+
+
+def test_faiss_is_stored_with_a_large_index(creatures, tmp_path, monkeypatch):
+    exact = geojax.index(creatures, settings=FUSED, out=tmp_path / "exact")
+    monkeypatch.setattr(ranker, "LARGE", 10)
+    geojax.index(creatures, settings=FUSED, out=tmp_path / "quick")
+    quick, query = geojax.open_index(tmp_path / "quick"), creatures / "bird" / "bird-00.off"
+    assert quick.ranker.finder.ntotal == 36
+    assert quick.search(query).rankings[0].paths == exact.search(query).rankings[0].paths
+
+
+def test_an_update_in_the_middle_of_opening(parts, tmp_path, monkeypatch):
+    before = geojax.index(parts, "gm", out=tmp_path / "index")
+    held, load = geojax.open_index(tmp_path / "index"), storage.load_model
+
+    def overtaken(state):
+        monkeypatch.setattr(storage, "load_model", load)
+        (parts / "0.off").unlink()
+        geojax.index(parts, out=tmp_path / "index")
+        return load(state)
+
+    monkeypatch.setattr(storage, "load_model", overtaken)
+    assert len(geojax.open_index(tmp_path / "index")) == 9
+    assert held.search(blob(1)).rankings == before.search(blob(1)).rankings
+
+
+def test_kills_at_random_moments_leave_the_old_index_or_the_new(parts, tmp_path):
+    """The child does nothing but update, to one collection and back, while this searches."""
+    out, files = tmp_path / "index", sorted(parts.iterdir())
+    answers = [
+        geojax.index(chosen, "gm", out=out).search(files[0]).rankings
+        for chosen in (files[:6], files)
+    ]
+    program = (
+        "import geojax, pathlib, sys; files = sorted(pathlib.Path(sys.argv[1]).iterdir())\n"
+        "while True:\n"
+        "    for some in files[:6], files: print(geojax.index(some, out=sys.argv[2]), flush=True)"
+    )
+    for delay in np.random.default_rng(0).uniform(0, 0.3, 4):
+        command = [sys.executable, "-c", program, parts, out]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
+            try:
+                assert child.stdout.readline()
+                stop = time.monotonic() + delay
+                while time.monotonic() < stop:
+                    assert geojax.open_index(out).search(files[0]).rankings in answers
+            finally:
+                child.kill()
+        assert geojax.open_index(out).search(files[0]).rankings in answers
+    geojax.index(files[:3], out=out)
+    assert len(list(out.glob("[!.]*"))) == 2
+
+
+def test_an_index_of_format_1_still_answers():
+    """It holds blobs 0 to 7 under `shapedna`. A change that breaks this needs a migration."""
+    (ranking,) = geojax.open_index(Path(__file__).parent / "format-1").search(blob(1, 5)).rankings
+    assert ranking.paths[0] == "shape 5" and ranking.distances[0] < 1e-3 * ranking.distances[1]
