@@ -33,7 +33,8 @@ Result = dict[str, Any]
 class Benchmark:
     """An entry of `benchmarks.toml`, with its shapes if they were found.
 
-    Retrieval without labels ranks `part` of it, or else all.
+    Retrieval without labels ranks `part` of it, or else all. `upright` has the setting that names
+    its up axis, for the methods that take one.
     """
 
     title: str
@@ -42,6 +43,7 @@ class Benchmark:
     source: str
     caveat: str = ""
     part: str | None = None
+    upright: dict[str, str] = field(default_factory=dict)
     protocol: dict[str, Any] = field(default_factory=dict)
     quoted: dict[str, str] = field(default_factory=dict)
     quoted_retrieval: dict[str, str] = field(default_factory=dict)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from default_results import ablation_section, confidence_section
 from experiments import Benchmark, Record, Result, command_line, method_of
 from reporting import NOT_RUN, RETRIEVAL, accuracy, retrieval, sweep, table
 from vocabulary_sweep import vocabulary_sweep
@@ -22,6 +23,7 @@ import geojax
 from geojax.methods.registry import METHODS
 
 ON_VIEWS = ("bovf", "dbn", "fisher")
+ON_NETWORK = ("fused", "mvcnn")
 REPEATS_ON_VIEWS = 5
 MOMENTS = (5, 10, 15, 20, 25, 30)
 READINGS = {
@@ -41,9 +43,9 @@ Scores are in percent, with default settings and seed 0 unless a row says otherw
 are quoted.* Liu prints a second tier that reads as precision, so it is doubled here.
 
 Accuracy is on shapes that training has not seen, and ± is the deviation over splits. Retrieval is
-fitted without labels on the shapes that it ranks, in one run, with no re-ranking. Seconds are for
-one split, and for the retrieval run, once the shapes are in the cache; the number of cores is in
-brackets. [Accuracy and speed](performance.md) has the cost of describing a shape.
+fitted without labels on the shapes that it ranks, in one run; only `fused` re-ranks. Seconds are
+for one split, and for the retrieval run, once the shapes are in the cache; the number of cores is
+in brackets. [Accuracy and speed](performance.md) has the cost of describing a shape.
 
 Tuning used other splits of the same shapes, so scores on the sets that it used are somewhat
 optimistic."""
@@ -66,12 +68,18 @@ def benchmark_section(benchmark: Benchmark, record: Record) -> Iterator[str]:
     fraction, repeats = (benchmark.protocol.get(key) for key in ("train_fraction", "repeats"))
     split = "Its own split, in one run."
     if fraction:
-        fewer = f" ({REPEATS_ON_VIEWS} for methods on views)" if repeats > REPEATS_ON_VIEWS else ""
+        fewer = (
+            f" ({REPEATS_ON_VIEWS} for methods on depth images)"
+            if repeats > REPEATS_ON_VIEWS
+            else ""
+        )
         split = f"{repeats} random splits{fewer}, training on {fraction:.0%}."
     ranked = f" Retrieval ranks the {benchmark.part} part." if benchmark.part else ""
     yield f"## {benchmark.title}"
     yield f"{split}{ranked} Quoted figures: {benchmark.source}."
-    runs = [{"method": name} for name in METHODS] + benchmark.variants
+    upright = {"settings": benchmark.upright} if benchmark.upright else {}
+    runs = [{"method": name} | (upright if name in ON_NETWORK else {}) for name in METHODS]
+    runs += benchmark.variants
     rows = [_row(benchmark, record, run) for run in runs]
     done = [row for row in rows if (row[1], row[3]) != (NOT_RUN, NOT_RUN)]
     yield table(["Method", "Accuracy", "Quoted", RETRIEVAL, "Quoted", "Seconds"], done)
@@ -221,9 +229,11 @@ def absent_section(absent: list[Benchmark]) -> Iterator[str]:
 def page(benchmarks: dict[str, Benchmark], record: Record, path: Path) -> Iterator[str]:
     yield INTRODUCTION
     yield from data_section(list(benchmarks.values()))
-    for benchmark in benchmarks.values():
-        if benchmark.shapes:
-            yield from benchmark_section(benchmark, record)
+    present = [benchmark for benchmark in benchmarks.values() if benchmark.shapes]
+    yield from ablation_section(present, record)
+    yield from confidence_section(present, record)
+    for benchmark in present:
+        yield from benchmark_section(benchmark, record)
     if benchmarks["shrec07"].shapes:
         yield from liu_section(benchmarks, record)
     if benchmarks["modelnet10"].shapes:

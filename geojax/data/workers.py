@@ -17,7 +17,7 @@ from geojax.errors import UsageError
 # A number of processes (by default one for each core), or the address of a Dask scheduler.
 Jobs = int | str | None
 
-_ONE_THREAD = dict.fromkeys(
+ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
      "OPENCV_FOR_THREADS_NUM"), "1"
 )  # fmt: skip
@@ -66,7 +66,7 @@ def _until_broken(
         timeout=_IDLE_SECONDS,
         initializer=_follow_parent,
         initargs=(os.getpid(),),
-        env=_ONE_THREAD,
+        env=ONE_THREAD,
     )
     running: dict[Future[Any], int] = {}
     try:

@@ -25,8 +25,8 @@ from geojax.neighbours.ranking import Embedded
 from geojax.training.run import Run
 
 _SPECTRAL: tuple[OnRows, ...] = (HKS(), WKS(), ShapeDNA())
-# Views always keep a share: spectra cannot tell poses apart, and change when limbs fuse.
-_SPECTRAL_SHARES = (0.3, 0.15, 0.5, 0.0, 0.7, 0.85)
+# The safest first. Views always keep a share, since spectra cannot tell poses apart.
+_SPECTRAL_SHARES = (0.15, 0.3, 0.0, 0.5, 0.7, 0.85)
 
 
 @dataclass(frozen=True)

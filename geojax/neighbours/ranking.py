@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 import numpy as np
 from jaxtyping import Float, Int, Real
-from scipy.spatial.distance import cdist
+
+from geojax.compiled import kernel
 
 Metric = Literal["cityblock", "euclidean"]
 # A vector for each shape, or for each view of each shape.
@@ -26,10 +26,24 @@ def distances_between(
     """Shapes with several views are compared by `view_distances`."""
     if queries.ndim > 2:
         return np.array([view_distances(query, gallery) for query in queries])
+    if metric == "cityblock":
+        return _cityblock(np.ascontiguousarray(queries), np.ascontiguousarray(gallery))
     size = max(1, _BLOCK_ENTRIES // (4 * gallery.shape[1]))
     blocks = (gallery[start : start + size].astype(float) for start in range(0, len(gallery), size))
-    measure = _euclidean if metric == "euclidean" else partial(cdist, metric=metric)
-    return np.hstack([measure(queries.astype(float), block) for block in blocks])
+    return np.hstack([_euclidean(queries.astype(float), block) for block in blocks])
+
+
+@kernel
+def _cityblock(queries: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+    """SciPy's is not vectorised. Each shape of the gallery is loaded once for all the queries."""
+    distances = np.empty((len(queries), len(gallery)))
+    for shape in range(len(gallery)):
+        for query in range(len(queries)):
+            total = gallery.dtype.type(0)
+            for feature in range(gallery.shape[1]):
+                total += abs(queries[query, feature] - gallery[shape, feature])
+            distances[query, shape] = total
+    return distances
 
 
 def _euclidean(queries: Embedded, gallery: Embedded) -> Float[np.ndarray, "queries gallery"]:

@@ -1,0 +1,111 @@
+"""The part of the results page that is about `fused`: what each step adds, and how sure it is."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from experiments import Benchmark, Record, Result, method_of
+from reporting import NOT_RUN, accuracy, table
+
+import geojax
+from geojax.data.splits import random_split
+
+ABLATION = {
+    "`fused`": {},
+    "Without re-ranking": {"neighbours": 0},
+    "Views alone": {"spectral_share": 0},
+    "Spectra alone": {"spectral_share": 1},
+    "Equal weights": {"spectral_share": 0.5},
+}
+_BINS = 10
+
+
+def ablation_section(benchmarks: list[Benchmark], record: Record) -> Iterator[str]:
+    def row(benchmark: Benchmark, title: str, changes: dict[str, Any]) -> list[str]:
+        run = {"method": "fused", "settings": benchmark.upright | changes}
+        halves = (
+            {"train_fraction": 0.5, "repeats": 10 if not changes else 5}
+            if benchmark.protocol
+            else {}
+        )
+        ranked = record.evaluate(benchmark, **run, task="retrieve", part=benchmark.part)
+        cells = [benchmark.title if not changes else "", title]
+        if "neighbours" in changes:  # it plays no part with labels
+            return [*cells, "", _scores(ranked, "nn", "ft", "map"), "", ""]
+        classified = record.evaluate(benchmark, **run, **halves)
+        supervised = ""
+        if not benchmark.protocol:
+            supervised = _scores(
+                record.evaluate(benchmark, **run, supervised=True, task="retrieve"), "map"
+            )
+        weights = "; ".join(_weights(result) for result in (classified, ranked))
+        return [
+            *cells,
+            accuracy(classified),
+            _scores(ranked, "nn", "ft", "map"),
+            supervised,
+            weights,
+        ]
+
+    yield "## The default"
+    yield (
+        "One set of defaults for every row; the ModelNet sets have `up=z`. Accuracy is on ten "
+        "random splits that train on half (five for the ablations), or on the set's own split. "
+        "Retrieval uses no labels, and ranks the whole set, or its test part where it has a split "
+        "of its own. Supervised retrieval learns the training part and ranks the test part. The "
+        "weights are those chosen with labels, and then without."
+    )
+    header = ["Set", "Variant", "Accuracy", "NN / FT / mAP", "Supervised mAP", "Weights"]
+    yield table(header, (row(b, *variant) for b in benchmarks for variant in ABLATION.items()))
+
+
+def confidence_section(benchmarks: list[Benchmark], record: Record) -> Iterator[str]:
+    def row(benchmark: Benchmark, name: str) -> list[str]:
+        run = {"method": name, "settings": benchmark.upright if name == "fused" else {}}
+        result = record.recall(
+            [benchmark], method_of(run), {"confidence": name}, lambda: _confidence(benchmark, run)
+        )
+        keys = ("accuracy", "confidence", "error", "known", "unknown")
+        return [benchmark.title, f"`{name}`", *(_scores(result, key) for key in keys)]
+
+    yield "## Probabilities and unfamiliar shapes"
+    yield (
+        "A model is trained on half of the shapes of three classes in four, and `predict` meets "
+        "all the others. The calibration error is the mean gap between probability and accuracy, "
+        "over ten bins. One split."
+    )
+    header = ["Set", "Method", "Accuracy", "Mean probability", "Calibration error"]
+    flags = ["Flagged, of known classes", "Flagged, of unknown classes"]
+    yield table(header + flags, (row(b, name) for b in benchmarks for name in ("fused", "deepgm")))
+
+
+def _confidence(benchmark: Benchmark, run: dict[str, Any]) -> Result:
+    shapes = benchmark.shapes
+    labels = np.array([member.label for member in shapes.members])
+    known = ~np.isin(labels, shapes.classes[::4])
+    half = random_split(shapes.members, 0.5, np.random.default_rng(0)).train
+    trained = np.isin(np.arange(len(labels)), half) & known
+    model = geojax.train(shapes.select(np.flatnonzero(trained)), **run, include_test=True)
+    found = model.predict(shapes.select(np.flatnonzero(~trained)))
+    known, flags = known[~trained], np.array(found.unfamiliar)
+    right, sure = (found.labels == labels[~trained])[known], found.probabilities.max(axis=1)[known]
+    gaps = np.bincount((sure * _BINS).clip(max=_BINS - 1).astype(int), sure - right)
+    scores = {
+        "accuracy": right,
+        "confidence": sure,
+        "known": flags[known],
+        "unknown": flags[~known],
+    }
+    return {key: float(values.mean()) for key, values in scores.items()} | {
+        "error": float(np.abs(gaps).sum() / len(right))
+    }
+
+
+def _scores(result: Result | None, *names: str) -> str:
+    return " / ".join(f"{100 * result[name]:.2f}" for name in names) if result else NOT_RUN
+
+
+def _weights(result: Result | None) -> str:
+    repeats = result["weights"] if result else [{}]
+    means = {name: np.mean([shares[name] for shares in repeats]) for name in repeats[0]}
+    return ", ".join(f"{name} {share:.2f}" for name, share in means.items() if share)

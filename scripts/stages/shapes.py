@@ -1,0 +1,139 @@
+"""From a file to its descriptors."""
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import cv2
+import lapy
+import numpy as np
+import potpourri3d
+import trimesh
+from trimesh.ray.ray_pyembree import RayMeshIntersector
+
+import geojax
+from geojax.data.cache import DescriptorCache
+from geojax.data.measured import Order, finish, measure
+from geojax.data.weights import find_weights
+from geojax.descriptors.views import sift_features
+from geojax.geometry.cameras import dodecahedra
+from geojax.geometry.graph import geodesic_graph
+from geojax.geometry.pose import in_unit_ball
+from geojax.geometry.quadrature import quadrature
+from geojax.mesh.reading import parse, read_file
+from geojax.mesh.repair import repair
+from geojax.methods.registry import make_method
+from stages.timing import against, timed, write_blob
+
+Rows = Iterator[list[str]]
+
+
+def reading(path: Path) -> Rows:
+    raw = parse(read_file(path))
+    with tempfile.TemporaryDirectory() as scratch:
+        for kind in ("ply", "stl", "obj", "off"):
+            trimesh.Trimesh(raw.vertices, raw.faces).export(file := Path(scratch, f"mesh.{kind}"))
+            own = timed(lambda file=file: parse(read_file(file)))
+            peer = timed(partial(trimesh.load_mesh, file, process=False))
+            same = np.allclose(own.result.vertices[own.result.faces], peer.result.triangles)
+            yield against(f"Reading {kind.upper()}", own, "trimesh", peer, "Equal" * same)
+    peer = timed(lambda: trimesh.Trimesh(raw.vertices, raw.faces, validate=True), 2)
+    yield against("Repair", timed(partial(repair, raw)), "trimesh's `validate`", peer)
+
+
+def moments(path: Path) -> Rows:
+    """The peer is not charged for reading the file, or for the moments."""
+
+    def heat(sources: np.ndarray) -> np.ndarray:
+        solver = potpourri3d.MeshHeatMethodDistanceSolver(mesh.vertices.copy(), mesh.faces.copy())
+        return np.array([solver.compute_distance(source).mean() for source in sources])
+
+    mesh = geojax.load(path)
+    sources = quadrature(mesh, geodesic_graph(mesh), geojax.GeodesicMoments.sources).sources
+    alone = timed(partial(geojax.moment_descriptor, mesh), 15)
+    whole = timed(lambda: geojax.moment_descriptor(geojax.load(path)), 15)
+    same = timed(partial(heat, sources), 3)
+    every = timed(partial(heat, np.arange(len(mesh.vertices))), 1)
+    apart = np.abs(geojax.geodesic_distances(mesh, sources).mean(axis=1) / same.result - 1).max()
+    name = "potpourri3d, from the same 128 sources"
+    yield against("Geodesic moments", alone, name, same, f"Mean distances within {apart:.1%}")
+    yield against("Geodesic moments", alone, "potpourri3d, from every vertex", every)
+    yield against("The same, with reading and repair", whole, "The same", every)
+
+
+def device(path: Path) -> Rows:
+    """On whatever devices JAX finds."""
+    import jax
+
+    from geojax.methods.device_moments import DeviceMoments
+
+    mesh, settings, count = geojax.load(path), DeviceMoments(), 4 * jax.local_device_count()
+    batch = [settings(mesh)] * count
+    own = timed(partial(settings.finish, batch), 2)
+    peer = timed(lambda: [geojax.moment_descriptor(mesh) for _ in batch], 2)
+    apart = np.abs(own.result[0]["scatter"] / peer.result[0] - 1).max()
+    stage = f"Moments of {count} meshes in JAX, on {jax.devices()[0].device_kind}"
+    yield against(stage, own, "The compiled kernel", peer, f"Within {apart:.0e}")
+
+
+def spectrum(path: Path) -> Rows:
+    mesh = geojax.load(path)
+    own, peer = timed(partial(geojax.laplace_spectrum, mesh, 50)), timed(partial(_lapy, mesh), 3)
+    apart = np.abs(own.result.values / peer.result - 1).max()
+    yield against("50 eigenvalues", own, "LaPy", peer, f"Within {apart:.2%}")
+
+
+def depth(path: Path) -> Rows:
+    def cast_rays() -> np.ndarray:
+        """The peer only finds each pixel's triangle, and is not charged for its depth."""
+        placed = trimesh.Trimesh(in_unit_ball(mesh, align=True), mesh.faces, process=False)
+        caster, centres = RayMeshIntersector(placed), (np.arange(views.size) + 0.5) * 2 / views.size
+        across, up = np.meshgrid(centres - 1, 1 - centres)
+        starts = np.stack([across, up, 2 + 0 * up], -1).reshape(-1, 3)
+        rays = ((starts @ c, np.broadcast_to(-c[2], starts.shape)) for c in dodecahedra())
+        return np.array([caster.intersects_first(*ray) >= 0 for ray in rays])
+
+    mesh, views, sift = geojax.load(path), geojax.DepthViews(), cv2.SIFT.create()
+    drawn, cast = timed(partial(geojax.depth_images, mesh), 3), timed(cast_rays, 1)
+    apart = np.mean((drawn.result > 0).ravel() != cast.result.ravel())
+    yield against("200 depth images", drawn, "Embree", cast, f"{apart:.0e} of the pixels differ")
+    plain = timed(lambda: [sift.detectAndCompute(image, None) for image in drawn.result], 1)
+    own = timed(lambda: [sift_features(image, views.shrink) for image in drawn.result], 2)
+    yield against("SIFT on them, at half size", own, "OpenCV, at full size", plain)
+    whole = timed(lambda: views(repair(parse(read_file(path)), views.mending).mesh), 2)
+    yield against("A file to its SIFT features", whole, "The same", plain)
+
+
+def fused(path: Path) -> Rows:
+    from geojax.methods.image_network import image_features
+
+    mesh, method = geojax.load(path), make_method("fused")
+    drawn = timed(partial(geojax.shaded_images, mesh))
+    bare = timed(partial(image_features, find_weights(method.descriptor.weights), drawn.result))
+    yield against("20 shaded views", drawn, "", None)
+    yield against("The image network on them", bare, "", None)
+    peers = bare._replace(seconds=bare.seconds + timed(partial(_lapy, mesh), 3).seconds)
+    whole = timed(partial(_describe, path, "fused"))
+    yield against("A file to all of `fused`", whole, "The network alone, plus LaPy", peers)
+
+
+def sizes(counts: list[int]) -> Rows:
+    yield ["Vertices", "Moments, s", "Peak GB", "`fused`, s", "Peak GB"]
+    with tempfile.TemporaryDirectory() as scratch:
+        for count in counts:
+            path = write_blob(Path(scratch, "mesh.ply"), count)
+            repeats = 2 if count == counts[0] else 1
+            runs = [timed(partial(_describe, path, name), repeats) for name in ("gm", "fused")]
+            yield [f"{count:,}", *(cell for r in runs for cell in (f"{r.seconds:.2f}", r.peak))]
+
+
+def _lapy(mesh: geojax.Mesh) -> np.ndarray:
+    solver = lapy.Solver(lapy.TriaMesh(mesh.vertices.copy(), mesh.faces.copy()))
+    return solver.eigs(51)[0][1:] * mesh.area
+
+
+def _describe(path: Path, method: str) -> None:
+    """All that a shape costs, from its file into the cache."""
+    order = Order(path, tuple(map(DescriptorCache.of, make_method(method).measurements)))
+    finish([(order, measure(order))])

@@ -1,0 +1,59 @@
+"""Timing one piece of work, and the meshes to time it on."""
+
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import trimesh
+from scipy.spatial import ConvexHull
+
+AGAINST_PEERS = ["Stage", "Seconds", "Peak GB", "Peer", "Seconds", "Times as fast", "Agreement"]
+
+_STATUS = Path("/proc/self/status")
+
+
+class Timed(NamedTuple):
+    seconds: float
+    peak: str
+    result: Any
+
+
+def timed(work: Callable[[], Any], repeats: int = 5) -> Timed:
+    """The median of the repeats, after one run that compiles, and the process's peak memory."""
+    if repeats > 1:
+        work()
+    if _STATUS.exists():
+        _STATUS.with_name("clear_refs").write_text("5")  # Linux then forgets the earlier peak
+    times = []
+    for _ in range(repeats):
+        start, result = time.perf_counter(), work()
+        times.append(time.perf_counter() - start)
+    peak = _STATUS.exists() and re.search(r"VmHWM:\s*(\d+)", _STATUS.read_text())
+    return Timed(float(np.median(times)), f"{int(peak[1]) * 1024e-9:.2f}" if peak else "", result)
+
+
+def against(
+    stage: str, own: Timed, name: str, peer: Timed | None, agreement: str = ""
+) -> list[str]:
+    theirs = [f"{peer.seconds:.3g}", f"{peer.seconds / own.seconds:.1f}"] if peer else ["", ""]
+    return [stage, f"{own.seconds:.3g}", own.peak, name, *theirs, agreement]
+
+
+def blob(vertices: int, seed: int = 0) -> trimesh.Trimesh:
+    """A lumpy closed surface with an irregular triangulation."""
+    rng = np.random.default_rng(seed)
+    heights = 1 - (2 * np.arange(vertices) + 1) / vertices
+    angles, radii = np.arange(vertices) * np.pi * (3 - np.sqrt(5)), np.sqrt(1 - heights**2)
+    points = np.column_stack([radii * np.cos(angles), radii * np.sin(angles), heights])
+    points += rng.normal(0, 0.5 / np.sqrt(vertices), points.shape)
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    bumps = 1 + 0.15 * np.sin(points @ rng.normal(0, 3, (3, 4))).sum(axis=1)
+    return trimesh.Trimesh(points * bumps[:, None], ConvexHull(points).simplices, process=False)
+
+
+def write_blob(path: Path, vertices: int, seed: int = 0) -> Path:
+    blob(vertices, seed).export(path)
+    return path
