@@ -21,6 +21,8 @@ from scipy.spatial.transform import Rotation
 import geojax
 from geojax.data.measured import digest_of_source
 from geojax.mesh.reading import parse, read_file
+from geojax.search.duplicates import Duplicates
+from geojax.search.index import Matches
 
 _FINE = 4000  # faces
 _DAMAGE = 0.01
@@ -55,18 +57,28 @@ def write_copies(paths: Sequence[Path], folder: Path, seed: int = 0) -> list[Pat
     return copies
 
 
-def score_duplicates(paths: Sequence[Path], source_of: dict[str, str]) -> None:
-    """Over pairs. Files are truly duplicates if they come from the same bytes."""
-    groups = geojax.duplicates(paths).groups
-    found = {pair for group in groups for pair in combinations([c.path for c in group], 2)}
-    true = {(a, b) for a, b in combinations(map(str, paths), 2) if source_of[a] == source_of[b]}
+def kinds_of(paths: Sequence[Path]) -> dict[str, dict[Path, str]]:
+    """Two truths. Data sets hold one part in several files, which the second takes for one."""
+    by_bytes = {path: digest_of_source(path) for path in paths}
+    by_surface = dict(by_bytes)
+    for first, *others in geojax.duplicates(paths).groups:
+        by_surface |= {Path(other.path): by_bytes[Path(first.path)] for other in others}
+        listed = (f"{Path(o.path).name} ({100 * o.residual:.3f} %)" for o in others)
+        print(f"the set's own duplicates: {Path(first.path).name}, {', '.join(listed)}")
+    return {"equal bytes": by_bytes, "the set's own duplicates": by_surface}
+
+
+def score(kind: dict[Path, str], matches: Matches, duplicates: Duplicates) -> str:
+    """Precision and recall are over pairs."""
+    first = sum(kind[Path(r.query)] == kind[Path(r.paths[0])] for r in matches.rankings)
+    groups = ([Path(copy.path) for copy in group] for group in duplicates.groups)
+    found = {pair for group in groups for pair in combinations(group, 2)}
+    true = {(a, b) for a, b in combinations(kind, 2) if kind[a] == kind[b]}
     right = len(found & true)
-    print(f"duplicates: precision {right} / {len(found)}, recall {right} / {len(true)}")
-    residuals = {(group[0].path, copy.path): copy.residual for group in groups for copy in group}
-    for kind, pairs in (("not from one file", found - true), ("missed", true - found)):
-        for pair in sorted(pairs):
-            apart = f", residual {100 * residuals[pair]:.3f} %" if pair in residuals else ""
-            print(f"  {kind}: {', '.join(Path(path).name for path in pair)}{apart}")
+    return (
+        f"original first {first} / {len(matches.rankings)}, "
+        f"precision {right} / {len(found)}, recall {right} / {len(true)}"
+    )
 
 
 def main() -> None:
@@ -80,18 +92,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         chosen = paths[:: arguments.step]
         copies = write_copies(chosen, Path(scratch))
-        originals = zip([*paths, *copies], [*paths, *chosen], strict=True)
-        source_of = {str(path): digest_of_source(original) for path, original in originals}
-        index = geojax.index(collection, out=Path(scratch, "index"))
-        rankings = index.search(copies, k=1).rankings
-        first = sum(source_of[r.query] == source_of[r.paths[0]] for r in rankings)
-        print(f"search: the original comes first for {first} of {len(copies)}", flush=True)
+        matches = geojax.index(collection, out=Path(scratch, "index")).search(copies, k=1)
+        duplicates = geojax.duplicates([*paths, *copies])
+        for name, kind in kinds_of(paths).items():
+            kind |= {copy: kind[path] for copy, path in zip(copies, chosen, strict=True)}
+            print(f"with {name} as one shape: {score(kind, matches, duplicates)}", flush=True)
         if arguments.step == 1 and len(collection.classes) > 1:
             labels = [member.label for member in collection.members]
             for name, shapes in (("originals", paths), ("copies", copies)):
                 scores = geojax.evaluate(shapes, labels=labels, task="retrieve").micro
                 print(f"among the {name}: NN {100 * scores.nn:.2f}, FT {100 * scores.ft:.2f}")
-        score_duplicates([*paths, *copies], source_of)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,9 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -85,6 +85,8 @@ class DescriptorCache(Cache):
 
     @classmethod
     def of(cls, descriptor: Descriptor) -> Self:
-        settings = json.dumps(flatten(descriptor), sort_keys=True)
+        # A setting that is not compared, such as where weights lie, changes no number.
+        inert = {f.name: f.default for f in fields(cast(Any, descriptor)) if not f.compare}
+        settings = json.dumps(flatten(descriptor) | inert, sort_keys=True)
         identity = {"descriptor": descriptor.name, "version": descriptor.version}
         return cls(cache_folder(), {**identity, "settings": settings}, descriptor)

@@ -1,6 +1,7 @@
 """Running one function over many tasks on a Dask cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from itertools import islice
 from typing import TypeVar
 
@@ -47,6 +48,8 @@ def map_on_cluster(
                 result = future.result()
             except KilledWorker:
                 result = None
+            except (CancelledError, OSError) as error:
+                raise DataError(f"lost the Dask scheduler at {address}: run this again") from error
             except ImportError as error:
                 raise DataError(f"a Dask worker lacks geojax or a part of it ({error})") from error
             place = places.pop(future.key)

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from geojax.errors import StorageError, one_line
 
+USUAL_WEIGHTS = "facebook/dinov2-small"
+
 _CONFIG, _TENSORS = "config.json", "model.safetensors"
 
 
@@ -22,8 +24,9 @@ class Weights:
 
 
 def find_weights(source: str) -> Weights:
-    """`source` is a folder or a name. `GEOJAX_WEIGHTS` stands in for any that is not a folder."""
-    folder = source if Path(source).is_dir() else os.environ.get("GEOJAX_WEIGHTS")
+    """`source` is a folder or a name. `GEOJAX_WEIGHTS` says where the usual ones lie."""
+    folder = os.environ.get("GEOJAX_WEIGHTS") if source == USUAL_WEIGHTS else None
+    folder = source if Path(source).is_dir() or Path(source).is_absolute() else folder
     config, tensors = (
         (Path(folder, name) for name in (_CONFIG, _TENSORS)) if folder else _hub(source)
     )
@@ -52,8 +55,8 @@ def _hub(name: str) -> tuple[Path, Path]:
         raise StorageError(
             f"the weights {name!r} are not a folder, and Hugging Face did not give them "
             f"({type(error).__name__}). Connect and try again; or copy their {_CONFIG} and "
-            f"{_TENSORS} into a folder and set GEOJAX_WEIGHTS to it; or choose a method that "
-            "needs no weights, such as --method wks or --method dbn"
+            f"{_TENSORS} into a folder and set GEOJAX_WEIGHTS to it (for other weights, --set "
+            "weights=FOLDER); or choose a method that needs none, such as --method wks or dbn"
         ) from error
 
 

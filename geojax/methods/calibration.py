@@ -30,6 +30,12 @@ def class_sample(targets: Targets, size: int, rng: np.random.Generator) -> Targe
     return np.concatenate([members[: max(2, round(share * len(members)))] for members in classes])
 
 
+def bounded_sample(targets: Targets, size: int, rng: np.random.Generator) -> Targets:
+    """A `class_sample` of strictly `size` at most, which leaves out whole classes if it must."""
+    sample, turns = class_sample(targets, size, rng), rng.permutation(targets.max() + 1)
+    return sample[np.sort(np.argsort(turns[targets[sample]], kind="stable")[:size])]
+
+
 def tuning_folds(
     targets: Targets, size: int, folds: int, rng: np.random.Generator
 ) -> tuple[Targets, Targets]:

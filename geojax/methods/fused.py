@@ -20,7 +20,7 @@ from geojax.methods.pooled import HKS, WKS
 from geojax.methods.rows import OnRows
 from geojax.methods.weighting import Shares
 from geojax.methods.words import unit_rows
-from geojax.neighbours.ranker import Rules
+from geojax.neighbours.ranker import FAINT, Rules
 from geojax.neighbours.ranking import Embedded
 from geojax.training.run import Run
 
@@ -74,7 +74,7 @@ class Fused(OnViews):
         ]
 
     def embed(self, fitted: Fitted, inputs: Parts) -> Embedded:
-        parts = [super().embed(fitted, inputs), inputs.arrays["fingerprint"]]
+        parts = [super().embed(fitted, inputs), FAINT * inputs.arrays["fingerprint"]]
         return np.hstack(parts[: 1 if "head" in fitted else 2], dtype=np.float32)
 
     def rules(self, fitted: Fitted) -> Rules:

@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sklearn.metrics.pairwise import rbf_kernel
 
 from geojax.descriptors.contract import Rows
-from geojax.methods.calibration import Scores, class_sample, sharpen
+from geojax.methods.calibration import Scores, bounded_sample, sharpen
 from geojax.methods.contract import Fitted, Probabilities, Targets
 
 GAMMA = 0.3  # for features of length 1
@@ -22,17 +22,17 @@ Kernel = Float[np.ndarray, "_shapes _others"]
 
 def fit_ridge(features: Rows, targets: Targets, rng: np.random.Generator) -> Fitted:
     """Exact up to 4,096 shapes. With more, all are fitted through that many landmarks."""
-    chosen, classes = class_sample(targets, _LANDMARKS, rng), np.eye(targets.max() + 1)
+    chosen, classes = bounded_sample(targets, _LANDMARKS, rng), np.arange(targets.max() + 1)
     landmarks = features[chosen].astype(np.float32)
     own = _kernel(landmarks, landmarks)
     if len(chosen) == len(targets):
-        left, right = own + _PENALTY * np.eye(len(own)), classes[targets[chosen]]
+        left, right = own + _PENALTY * np.eye(len(own)), 1.0 * (targets[chosen, None] == classes)
     else:
         left, right = _PENALTY * own + 1e-6 * np.eye(len(own)), np.zeros((len(own), len(classes)))
         for start in range(0, len(features), _BLOCK):
             kernel = _kernel(features[start : start + _BLOCK], landmarks)
             left += kernel.T @ kernel
-            right += kernel.T @ classes[targets[start : start + _BLOCK]]
+            right += kernel.T @ (targets[start : start + _BLOCK, None] == classes)
     sharpness = np.array(left_out_losses(own, targets[chosen])[0])
     weights = solve(left, right, assume_a="pos")
     return {"landmarks": landmarks, "weights": weights, "sharpness": sharpness}
@@ -53,6 +53,7 @@ def left_out_scores(kernel: Kernel, targets: Targets) -> Scores:
 
 def left_out_losses(kernel: Kernel, targets: Targets) -> tuple[float, Float[np.ndarray, " _"]]:
     """The best sharpness, and the cross-entropy of each shape that is not alone in its class."""
+    targets = np.unique(targets, return_inverse=True)[1]
     judged = np.bincount(targets)[targets] > 1
     if not judged.any():
         return _USUAL_SHARPNESS, np.zeros(1)

@@ -84,7 +84,11 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Model:
     packed = (folder / Path(manifest["arrays"]).name).read_bytes()
     if _name_for(packed) != manifest["arrays"]:
         raise ValueError("its arrays do not match their checksum")
-    method = make_method(manifest["method"], manifest["settings"])
+    settings = manifest["settings"]
+    weights = Path(settings.get("descriptor.weights", ""))
+    if weights.is_absolute() and not weights.exists():
+        del settings["descriptor.weights"]  # the usual ones serve, if they have the same checksum
+    method = make_method(manifest["method"], settings)
     with np.load(io.BytesIO(packed)) as arrays:
         fitted = nest(arrays)
     seen = frozenset(manifest.get("seen", ()))

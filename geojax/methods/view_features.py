@@ -1,13 +1,13 @@
 """Shaded views through a pretrained network. Workers draw, so this imports JAX only to finish."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
-from geojax.data.weights import find_weights
+from geojax.data.weights import USUAL_WEIGHTS, find_weights
 from geojax.descriptors.contract import Arrays
 from geojax.descriptors.shading import ShadedViews, shaded_images
 from geojax.mesh.records import Mesh
@@ -24,7 +24,7 @@ class ViewFeatures(ShadedViews):
     mending: ClassVar[Mending] = FOR_CAMERAS
     batch: ClassVar[int] = 1  # its views are the batch
 
-    weights: str = "facebook/dinov2-small"
+    weights: str = field(default=USUAL_WEIGHTS, compare=False)  # the version tells them apart
 
     def __post_init__(self) -> None:
         if Path(self.weights).expanduser().is_dir():  # a model is opened from other folders too

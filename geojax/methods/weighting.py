@@ -7,7 +7,7 @@ from jaxtyping import Float
 from sklearn.metrics.pairwise import euclidean_distances
 
 from geojax.descriptors.contract import Rows
-from geojax.methods.calibration import class_sample
+from geojax.methods.calibration import bounded_sample
 from geojax.methods.contract import Targets
 from geojax.methods.ridge import GAMMA, left_out_losses
 
@@ -35,7 +35,7 @@ def choose_shares(
     sample = (
         np.sort(rng.permutation(size)[:_SAMPLE])
         if targets is None
-        else class_sample(targets, _SAMPLE, rng)
+        else bounded_sample(targets, _SAMPLE, rng)
     )
     squares = {
         name: euclidean_distances(rows[sample].astype(float), squared=True)

@@ -11,8 +11,11 @@ from geojax.neighbours.diffusion import NeighbourGraph
 from geojax.neighbours.finding import LARGE, Finder, Places, build_finder, candidates
 from geojax.neighbours.ranking import Distances, Embedded, Metric, distance_rows, nearest_first
 
+# A fingerprint rides along at this scale, at which it counts for nothing in the plain distance.
+FAINT = 0.01
+
 _COLD = 1e-3
-_COPY = 0.03  # remeshed copies' fingerprints lie well within this
+_COPY = 0.03 * FAINT  # remeshed copies' fingerprints lie well within this
 _CANDIDATES = 256
 
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from geojax.data.workers import Jobs
 from geojax.files import PathLike, replacing
 from geojax.geometry.cameras import Axis
-from geojax.mesh.loading import Shape, is_path
+from geojax.mesh.loading import Shape
 from geojax.report.contents import Page, Result, page_of
 from geojax.report.destination import MARK, check_report
 from geojax.report.plots import colours
@@ -31,6 +31,7 @@ def write_report(
     path: PathLike,
     *,
     shapes: Sequence[Shape] = (),
+    queries: Sequence[Shape] = (),
     up: Axis | None = None,
     overwrite: bool = False,
     jobs: Jobs = None,
@@ -38,13 +39,14 @@ def write_report(
     """Write the page of an evaluation, a search, duplicates or clusters.
 
     Pictures are drawn from the files that the result names. For shapes in memory, pass the same
-    list as `shapes`. With `up`, the pictures stand upright.
+    lists as `shapes` and `queries`. With `up`, the pictures stand upright.
     """
     check_report(Path(path), overwrite)
     page = page_of(result)
     cards = [card.name for strip in page.strips for card in strip.cards]
     names = list(dict.fromkeys(cards + (page.shape_map.names if page.shape_map else [])))
-    held = {f"shape {place}": shape for place, shape in enumerate(shapes) if not is_path(shape)}
+    held = {f"shape {place}": shape for place, shape in enumerate(shapes)}
+    held |= {f"query {place}": shape for place, shape in enumerate(queries)}
     images = thumbnails({name: held.get(name, name) for name in names}, up, jobs)
     quality = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY]
     encoded = {n: _uri("jpeg", cv2.imencode(".jpg", i, quality)[1].data) for n, i in images.items()}

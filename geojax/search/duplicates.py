@@ -1,8 +1,10 @@
 """Groups of one shape in several files: candidates by fingerprint, verdicts by alignment."""
 
 import logging
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +13,12 @@ from scipy.spatial import KDTree
 
 from geojax.data.extraction import extract
 from geojax.data.measured import Measured
-from geojax.data.records import Collection, Failure
+from geojax.data.records import Collection, Failure, some_of
 from geojax.data.workers import Jobs, map_in_workers
 from geojax.descriptors.contract import Rows
 from geojax.descriptors.fingerprint import Fingerprint
 from geojax.errors import UsageError
+from geojax.mesh.loading import is_path
 from geojax.progress import progress
 from geojax.search.verifying import IDENTICAL, Likeness, Pair, Verifier
 
@@ -58,7 +61,7 @@ def find_duplicates(
         raise UsageError(f"--tolerance is a factor above 0 and up to 10, not {tolerance}")
     if size_within is not None and not size_within > 1:
         raise UsageError(f"--size-within is a factor above 1, such as 1.01, not {size_within}")
-    found = extract(collection, [Fingerprint()], jobs)
+    found = extract(_each_file_once(collection), [Fingerprint()], jobs)
     found.require_some()
     judge = _Judge(found.descriptors, found.paths, Verifier.of(tolerance), jobs)
     marks = np.array([arrays["values"] for arrays in found.descriptors])
@@ -84,6 +87,20 @@ def find_duplicates(
         if len(group) > 1
     )
     return Duplicates(named, len(marks), found.notes, found.failures + tuple(judge.failures))
+
+
+def _each_file_once(collection: Collection) -> Collection:
+    """A link is no copy: whoever deleted the other of the two would be left with nothing."""
+    if not all(is_path(member.shape) for member in collection.members):
+        return collection
+    paths = [Path(member.shape) for member in collection.members]
+    links = [sum(step.is_symlink() for step in (path, *path.parents)) for path in paths]
+    direct: dict[str, int] = {}
+    for place in np.argsort(links, kind="stable").tolist():
+        direct.setdefault(os.path.realpath(paths[place]), place)
+    others = [paths[place] for place in sorted(set(range(len(paths))) - set(direct.values()))]
+    notes = [f"passed over further names of one file: {some_of(others)}"] if others else []
+    return collection.select(sorted(direct.values())).noting(*notes)
 
 
 class _Judge:

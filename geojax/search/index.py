@@ -13,6 +13,7 @@ from geojax.data.records import Collection, Failure
 from geojax.data.workers import Jobs
 from geojax.descriptors.fingerprint import Fingerprint
 from geojax.errors import UsageError
+from geojax.mesh.loading import is_path
 from geojax.methods.contract import Inputs, Method
 from geojax.methods.model import Model
 from geojax.neighbours.ranker import Ranker
@@ -73,9 +74,11 @@ class Index:
         if size_within is not None and not size_within > 1:
             raise UsageError(f"--size-within is a factor above 1, such as 1.2, not {size_within}")
         self.model.check_versions()
-        found, radii = inputs_and_radii(self.model.method, gather(shapes), jobs)
+        asked = gather(shapes)
+        found, radii = inputs_and_radii(self.model.method, asked, jobs)
         rankings = []
-        for row, (name, radius) in enumerate(zip(found.paths, radii, strict=True)):
+        for row, (place, radius) in enumerate(zip(found.indices, radii, strict=True)):
+            name = found.paths[row] if is_path(asked.members[place].shape) else f"query {place}"
             query = self.model.method.embed(self.model.fitted, found.descriptors[[row]])
             allowed = None
             if size_within:

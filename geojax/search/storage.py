@@ -28,14 +28,15 @@ from geojax.search.index import Index
 FORMAT = 1
 MANIFEST = "index.json"
 
+_LOOKED_FOR = 100
 _STATE = re.compile(r"state-[0-9a-f]{32}")
 
 
 def open_index(folder: PathLike) -> Index:
     """Open a stored index. It goes on answering from this state, whatever updates follow."""
     folder = Path(folder)
-    if not (folder / MANIFEST).is_file():
-        cause = f"has no {MANIFEST}: if indexing was interrupted, run it again"
+    if not is_index(folder):
+        cause = "holds no index: if indexing was interrupted, run it again"
         raise StorageError(f"{folder}: {cause if folder.exists() else 'no such index'}")
     while True:
         manifest = (folder / MANIFEST).read_bytes()
@@ -57,13 +58,18 @@ def open_index(folder: PathLike) -> Index:
                 ) from e
 
 
+def is_index(folder: Path) -> bool:
+    """Other programs write an `index.json` too."""
+    return (folder / MANIFEST).is_file() and any(_STATE.fullmatch(p.name) for p in folder.iterdir())
+
+
 @contextmanager
 def updating(folder: Path, overwrite: bool) -> Iterator[None]:
     """Hold the folder against other updates."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder}: is a file, and an index is a folder")
     others = (p for p in folder.glob("[!.]*") if not _STATE.fullmatch(p.name))
-    if not (overwrite or (folder / MANIFEST).exists()) and any(others):
+    if not (overwrite or is_index(folder)) and any(others):
         raise UsageError(f"{folder}: holds other files; choose another folder, or pass --overwrite")
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -112,18 +118,19 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Index:
     graph = NeighbourGraph(*map(array, NeighbourGraph._fields)) if model.rules.neighbours else None
     finder = read_finder(state / "finder.faiss") if manifest["finder"] else None
     ranker = Ranker(array("vectors"), model.rules, graph, finder)
-    root = _root(folder, manifest, shapes["names"][0])
+    root = _root(folder, manifest, shapes["names"])
     return Index(
         model, manifest["seed"], root, shapes["names"], shapes["digests"], array("radii"), ranker
     )
 
 
-def _root(folder: Path, manifest: dict[str, Any], example: str) -> Path | None:
+def _root(folder: Path, manifest: dict[str, Any], names: list[str]) -> Path | None:
     """Where the shapes are: beside the index as before, if the two moved together."""
     if manifest["root"] is None:
         return None
     beside = (folder / manifest["root_from_here"]).resolve()
-    return beside if (beside / example).exists() else Path(manifest["root"])
+    moved = any((beside / name).exists() for name in names[:: 1 + len(names) // _LOOKED_FOR])
+    return beside if moved else Path(manifest["root"])
 
 
 def _relative(root: Path, folder: Path) -> str:

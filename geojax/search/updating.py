@@ -35,8 +35,8 @@ def updated(
     method = recipe.method if isinstance(recipe, Model) else recipe
     if isinstance(recipe, Model):
         recipe.check_versions()
-    elif model and model.versions != method.versions:
-        model = None
+    elif model:  # the weights may have moved
+        model = replace(model, method=method) if model.versions == method.versions else None
     entries = _unchanged(old, collection) if old else {}
     if model is None:
         entries = {}
@@ -47,7 +47,9 @@ def updated(
     digests = [entry.digest for entry in entries.values()] + list(found.digests)
     if not digests:
         raise DataError(f"none of the {len(collection.members):,} shapes could be described")
-    if model is None or (model is not recipe and model.drift(digests) > _DRIFT):
+    if model is None or (
+        model is not recipe and len(digests) > 1 and model.drift(digests) > _DRIFT
+    ):
         if entries:
             wanted = sorted([*entries, *(wanted[row] for row in found.indices)])
             rest = replace(collection.select(wanted), failures=())
@@ -63,7 +65,7 @@ def updated(
     places = sorted(entries)
     root, names = _names(collection, places)
     digests, rows, sizes = map(list, zip(*(entries[place] for place in places), strict=True))
-    if old and model is old.model and digests == old.digests:
+    if old and model.fitted is old.model.fitted and digests == old.digests:
         ranker = old.ranker
     else:
         ranker = Ranker.of(np.array(rows, np.float32), model.rules, exact=False)
@@ -79,10 +81,13 @@ def _unchanged(old: Index, collection: Collection) -> dict[int, _Entry]:
     digests = (digest_if_readable(member.shape) for member in collection.members)
     known = {place: rows[digest] for place, digest in enumerate(digests) if digest in rows}
     root = _names(collection, list(range(len(collection.members))))[0]
-    if root != old.root and 2 * len(set(known.values())) < len(rows):
+    lost = set(rows.values()) - set(known.values())
+    if root != old.root and (
+        2 * len(lost) > len(rows) or any(Path(old.path(r)).exists() for r in lost)
+    ):
         raise UsageError(
             f"the index is of another collection ({old.root or 'shapes in memory'}), and would "
-            "lose most of its shapes: choose another folder, or pass --overwrite"
+            f"lose {len(lost):,} shapes: choose another folder, or pass --overwrite"
         )
     return {
         p: _Entry(old.digests[r], old.ranker.vectors[r], old.radii[r]) for p, r in known.items()

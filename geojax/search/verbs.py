@@ -15,9 +15,9 @@ from geojax.methods.storage import opened
 from geojax.search.clusters import Clustering, find_clusters
 from geojax.search.duplicates import Duplicates, find_duplicates
 from geojax.search.index import Index
-from geojax.search.storage import MANIFEST, open_index, updating, write_index
+from geojax.search.storage import is_index, open_index, updating, write_index
 from geojax.search.updating import updated
-from geojax.settings import Changes, configure, leaves
+from geojax.settings import Changes, configure, flatten, leaves
 from geojax.training.run import Run
 
 
@@ -44,17 +44,13 @@ def index(
         recipe = make_method(method, settings)
     collection, folder = open_collection(data, labels), Path(out)
     with updating(folder, overwrite):
-        old = open_index(folder) if (folder / MANIFEST).exists() and not overwrite else None
+        old = open_index(folder) if is_index(folder) and not overwrite else None
         if old is not None:
             recipe = _own_recipe(old, recipe, settings, seed, folder)
             seed = old.seed
         recipe = recipe or make_method(DEFAULT_METHOD, settings)
         new = updated(old, collection, recipe, Run(seed or 0).seed, jobs)
-        if (
-            old is None
-            or new.ranker is not old.ranker
-            or (new.root, new.names) != (old.root, old.names)
-        ):
+        if old is None or _state(new) != _state(old):
             write_index(new, folder)
     return new
 
@@ -107,6 +103,10 @@ def cluster(
     return find_clusters(collection, embedded, k, run.stage("clusters").seed)
 
 
+def _state(held: Index) -> tuple[object, ...]:
+    return held.ranker, held.root, held.names, held.seed, flatten(held.model.method)
+
+
 def _own_recipe(
     old: Index, asked: Method | Model | None, settings: Changes, seed: int | None, folder: Path
 ) -> Method | Model:
@@ -123,4 +123,8 @@ def _own_recipe(
             f"{folder}: was made with another method, model, setting or seed ({own.name}); "
             "leave those out to update it, or pass --overwrite"
         )
-    return old.model if old.seed is None or isinstance(asked, Model) else own
+    return (
+        old.model
+        if old.seed is None or isinstance(asked, Model)
+        else configure(own, settings or {})
+    )

@@ -16,8 +16,9 @@ from geojax.mesh.records import Repairs
 from geojax.mesh.repair import FOR_CAMERAS
 
 # As shares of the radius of gyration: for exact surfaces, and for the coarsest.
-_RESIDUAL, _WORST = (0.005, 0.02), (0.04, 0.1)
+_RESIDUAL, _WORST = (0.005, 0.02), (0.03, 0.1)
 _WORST_PER_SAG = 4
+_WIDTH, _FLAT = 0.04, 2e-4
 _STARTS = 6
 
 
@@ -48,7 +49,7 @@ class Verifier:
 
     @classmethod
     def of(cls, tolerance: float) -> "Verifier":
-        identity = {"descriptor": "alignment", "version": 3, "settings": tolerance}
+        identity = {"descriptor": "alignment", "version": 4, "settings": tolerance}
         return cls(tolerance, Cache(cache_folder(), identity))
 
     def recall(self, pair: Pair) -> Likeness | bool | None:
@@ -70,7 +71,12 @@ class Verifier:
         except ShapeError as error:
             return str(error)
         sag = fixed.sag + moved.sag
-        residual = self.tolerance * min(_RESIDUAL[0] + sag, _RESIDUAL[1])
+        # A slender part's whole thickness may lie within the distances that are allowed.
+        widths = np.sqrt(np.abs([fixed.variances, moved.variances]))
+        if np.any(np.ptp(widths, axis=0) > self.tolerance * (_WIDTH * widths[0] + _FLAT + sag)):
+            return False
+        exact = min(_RESIDUAL[0], _WIDTH * widths[0, 1])
+        residual = self.tolerance * min(exact + sag, _RESIDUAL[1])
         worst = self.tolerance * min(_WORST[0] + _WORST_PER_SAG * sag, _WORST[1])
         best: Likeness | None = None
         for mirrored in (False, True):
@@ -79,7 +85,7 @@ class Verifier:
                 better = best is None or fit.residual < best.residual / 2
                 if better and fit.residual <= residual and fit.worst <= worst:
                     best = Likeness(fit.scale, fit.residual, mirrored)
-                if best and best.residual <= _RESIDUAL[0]:
+                if best and best.residual <= exact:
                     return best
         return best or False
 

@@ -9,7 +9,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 import geojax
 from geojax.demo.creatures import SPECIES, creature
 from geojax.methods import joined, ridge
-from geojax.methods.calibration import sharpen
+from geojax.methods.calibration import bounded_sample, sharpen
 from geojax.methods.novelty import fit_novelty, is_unfamiliar
 from geojax.methods.weighting import choose_shares
 from geojax.methods.words import unit_rows
@@ -37,6 +37,12 @@ def test_the_head_is_as_sure_as_it_is_right(landmarks, monkeypatch):
     chances = ridge.ridge_probabilities(fitted, rows)
     right = np.mean(chances.argmax(axis=1) == truth)
     assert 0.7 < right < 0.95 and abs(chances.max(axis=1).mean() - right) < 0.04
+
+
+def test_a_sample_of_many_small_classes_stays_small_and_in_pairs():
+    targets = np.arange(5000).repeat(3)
+    sample = bounded_sample(targets, 1500, np.random.default_rng(0))
+    assert len(sample) == 1500 and set(np.bincount(targets[sample])) == {0, 2}
 
 
 def test_sharpening_finds_the_true_temperature():

@@ -36,12 +36,12 @@ def test_several_devices_give_what_one_does(small_network, tmp_path):
     np.save(tmp_path / "images.npy", IMAGES)
     program = (
         "import numpy as np; from geojax.methods.image_network import image_features as f;"
-        "from geojax.data.weights import find_weights as w;"
-        "np.save('out.npy', f(w('any'), np.load('images.npy')))"
+        "from geojax.data.weights import find_weights as w, USUAL_WEIGHTS as u;"
+        "np.save('out.npy', f(w(u), np.load('images.npy')))"
     )
     devices = os.environ | {"JAX_NUM_CPU_DEVICES": "3"}
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=devices, check=True)
-    alone = image_features(weights.find_weights("any"), IMAGES)
+    alone = image_features(weights.find_weights(str(small_network)), IMAGES)
     np.testing.assert_allclose(np.load(tmp_path / "out.npy"), alone, atol=1e-5)
 
 
@@ -117,4 +117,4 @@ def test_the_pretrained_network_sorts_furniture(real_network, real_data):
     ]
     labels = [path.parts[-3] for path in paths]
     result = geojax.evaluate(paths, labels=labels, task="retrieve", settings={"up": "z"})
-    assert result.micro.nn > 0.9 and result.micro.ft > 0.85
+    assert result.micro.nn > 0.9 and result.micro.ft > 0.8

@@ -93,6 +93,20 @@ def test_similar_parts_and_other_poses_are_no_duplicates():
     assert not groups([*poses, *nuts, *plates, gear(12), gear(13), gear(12, key=0.2)])
 
 
+def test_slender_parts_differ_by_their_thickness():
+    bars = [trimesh.creation.cylinder(radius, 1000) for radius in (4, 5, 4.001)]
+    assert groups([*bars, box((8, 8, 1000))]) == [[0, 2]]
+
+
+def test_a_link_is_no_duplicate(tmp_path):
+    real = write_off(tmp_path / "v2" / "a.off", blob())
+    (tmp_path / "latest").symlink_to(real.parent)
+    (tmp_path / "link.off").symlink_to(real)
+    assert not geojax.duplicates(tmp_path).groups
+    copy = write_off(tmp_path / "z.off", blob())
+    assert geojax.duplicates(tmp_path).as_json()["groups"] == [[str(real), str(copy)]]
+
+
 def test_many_copies_make_one_group():
     shapes = [disguised(blob(1), seed=seed) for seed in range(7)]
     shapes += [(blob(1)[0] * [1.001, 1, 1] + shift, blob(1)[1]) for shift in range(7)]

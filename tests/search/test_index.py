@@ -59,6 +59,29 @@ def test_an_update_describes_only_what_changed(parts, tmp_path, empty_cache):
     np.testing.assert_allclose(third.ranker.vectors, fresh.ranker.vectors, atol=1e-4)
 
 
+def test_an_index_shrinks_with_its_folder_but_not_to_a_subfolder(parts, tmp_path):
+    last = write_off(parts.parent / "last.off", blob())
+    geojax.index(parts.parent, "gm", out=tmp_path / "index")
+    with pytest.raises(UsageError, match="lose 1 shapes"):
+        geojax.index(parts, out=tmp_path / "index")
+    shutil.rmtree(parts)
+    geojax.index(parts.parent, out=tmp_path / "index")
+    assert names(tmp_path / "index", blob(1)) == [last.name]
+
+
+def test_the_weights_may_move(parts, tmp_path, small_network):
+    first = shutil.copytree(small_network, tmp_path / "first")
+    made = geojax.index(parts, settings=FUSED | {"weights": str(first)}, out=tmp_path / "index")
+    second = first.rename(tmp_path / "second")
+    assert names(tmp_path / "index", blob(1, 4))[0] == "4.off"  # through GEOJAX_WEIGHTS
+    geojax.index(parts, settings={"weights": str(second)}, out=tmp_path / "index")
+    again = geojax.open_index(tmp_path / "index")
+    assert again.model.method.descriptor.weights == str(second)
+    np.testing.assert_array_equal(again.ranker.vectors, made.ranker.vectors)
+    with pytest.raises(StorageError, match="needs the config"):
+        geojax.describe(parts, settings={"weights": str(first)})
+
+
 def test_a_given_model_is_never_fitted_again(parts, tmp_path, creatures):
     model = geojax.train(creatures, "gm")
     geojax.index(parts, model=model, out=tmp_path / "index")
@@ -73,6 +96,7 @@ def test_an_index_moves_alone_or_with_its_shapes(parts, tmp_path):
     shutil.copytree(parts.parent / "index", tmp_path / "alone")
     assert geojax.open_index(tmp_path / "alone").path(0) == str(parts / "0.off")
     moved = parts.parent.rename(tmp_path / "moved")
+    (moved / "parts" / "0.off").unlink()
     assert geojax.open_index(moved / "index").path(0) == str(moved / "parts" / "0.off")
     assert names(tmp_path / "alone", blob(1, 4))[0] == "4.off"
     assert geojax.index(moved / "parts", out=tmp_path / "alone").root == moved / "parts"
@@ -93,6 +117,7 @@ def test_nothing_is_replaced_unasked(parts, tmp_path, creatures):
             geojax.index(parts, out=out, **changes)
     with pytest.raises(UsageError, match="another collection"):
         geojax.index(creatures, out=out)
+    (parts / "index.json").write_text("{}")
     with pytest.raises(UsageError, match="holds other files"):
         geojax.index(parts, "gm", out=parts)
     with FileLock(out / ".lock"), pytest.raises(StorageError, match="another process"):
