@@ -22,19 +22,20 @@ _BINS = 10
 
 def ablation_section(benchmarks: list[Benchmark], record: Record) -> Iterator[str]:
     def row(benchmark: Benchmark, title: str, changes: dict[str, Any]) -> list[str]:
-        run = {"method": "fused", "settings": benchmark.upright | changes}
+        settings = benchmark.upright | changes
+        run = {"method": "fused"} | ({"settings": settings} if settings else {})
         halves = (
             {"train_fraction": 0.5, "repeats": 10 if not changes else 5}
             if benchmark.protocol
             else {}
         )
-        ranked = record.evaluate(benchmark, **run, task="retrieve", part=benchmark.part)
+        ranked = record.evaluate(benchmark, **run, task="retrieve", repeats=1, part=benchmark.part)
         cells = [benchmark.title if not changes else "", title]
         if "neighbours" in changes:  # it plays no part with labels
             return [*cells, "", _scores(ranked, "nn", "ft", "map"), "", ""]
         classified = record.evaluate(benchmark, **run, **halves)
         supervised = ""
-        if not benchmark.protocol:
+        if not benchmark.protocol and changes.get("spectral_share", 0) == 0:
             supervised = _scores(
                 record.evaluate(benchmark, **run, supervised=True, task="retrieve"), "map"
             )

@@ -13,12 +13,13 @@ from geojax.descriptors.contract import Arrays, Rows
 from geojax.methods.contract import Fitted, Method, Parts, Probabilities, Targets
 from geojax.methods.ridge import fit_ridge, ridge_probabilities
 from geojax.methods.weighting import Shares, choose_shares
+from geojax.methods.words import unit_rows
 from geojax.neighbours.ranking import Embedded
 from geojax.training.run import Run
 
 _DIMENSIONS = 256
 _SAMPLE = 4096
-_WITHIN_CLASSES = 0.1
+_WITHIN_CLASSES = 0.05
 
 Blocks = dict[str, Rows]
 
@@ -80,7 +81,8 @@ class Joined(Method):
         features = self.features(fitted, inputs)
         if "head" not in fitted:
             return features
-        chances = ridge_probabilities(fitted["head"], features)
+        # At length 1, a doubtful shape is nearer to the sure ones of its likeliest class.
+        chances = unit_rows(ridge_probabilities(fitted["head"], features))
         return np.hstack([chances, _WITHIN_CLASSES * features], dtype=np.float32)
 
     def probabilities(self, fitted: Fitted, inputs: Parts) -> Probabilities:
