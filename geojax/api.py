@@ -51,6 +51,8 @@ def describe(
         return opened(model).describe(shapes, jobs=jobs)
     chosen = make_method(method or DEFAULT_METHOD, settings)
     found = method_inputs(chosen, gather(shapes), jobs)
+    if not found.paths:
+        return found.holding(np.empty((0, 0)))
     note = (
         "the vocabulary was learned from these shapes, so the rows compare only with each other: "
         "for rows that compare between runs, train a model and pass it with --model"

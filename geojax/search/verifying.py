@@ -49,7 +49,7 @@ class Verifier:
 
     @classmethod
     def of(cls, tolerance: float) -> "Verifier":
-        identity = {"descriptor": "alignment", "version": 4, "settings": tolerance}
+        identity = {"descriptor": "alignment", "version": 5, "settings": tolerance}
         return cls(tolerance, Cache(cache_folder(), identity))
 
     def recall(self, pair: Pair) -> Likeness | bool | None:
@@ -76,7 +76,7 @@ class Verifier:
         if np.any(np.ptp(widths, axis=0) > self.tolerance * (_WIDTH * widths[0] + _FLAT + sag)):
             return False
         exact = min(_RESIDUAL[0], _WIDTH * widths[0, 1])
-        residual = self.tolerance * min(exact + sag, _RESIDUAL[1])
+        residual = self.tolerance * min(max(exact, sag), _RESIDUAL[1])
         worst = self.tolerance * min(_WORST[0] + _WORST_PER_SAG * sag, _WORST[1])
         best: Likeness | None = None
         for mirrored in (False, True):

@@ -14,6 +14,7 @@ from geojax.settings import leaves
 
 GEOJAX = [sys.executable, "-m", "geojax"]
 SMALL = [f"--set={name}={json.dumps(value)}" for name, value in leaves(QUICK["deepgm"])]
+SMALL += ["--method=deepgm"]
 
 
 def test_the_demo(run):
@@ -25,7 +26,9 @@ def test_the_demo(run):
 def test_describe_writes_what_it_has_and_lists_the_rest(run, creatures, tmp_path):
     (tmp_path / "bad.off").write_text("OFF\n9 9 0\n")
     for out in ("a.npz", "a.csv", "a.csv"):
-        printed = run("describe", creatures / "bird", "bad.off", "--out", out, status=1)
+        printed = run(
+            "describe", creatures / "bird", "bad.off", "--method=gm", "--out", out, status=1
+        )
         assert "error: bad.off: ends early" in printed.err and "divided in 6 of 6" in printed.err
     stored, rows = np.load("a.npz"), table(tmp_path / "a.csv")[1:]
     assert stored["paths"].tolist() == [row[0] for row in rows]
@@ -38,7 +41,7 @@ def test_an_output_never_replaces_another_kind_of_file(run, creatures, tmp_path)
     run("describe", creatures, "--out", "labels.csv", status=2)
     run("evaluate", creatures, "--out", "labels.csv", status=2)
     assert (tmp_path / "labels.csv").read_text() == "path,label\n"
-    run("describe", creatures, "--out", "labels.csv", "--overwrite")
+    run("describe", creatures, "--out", "labels.csv", "--overwrite", "--method=gm")
 
 
 def test_evaluate_prints_one_json_document(run, creatures):
@@ -52,7 +55,7 @@ def test_names_stay_text_in_every_table_and_on_the_terminal(run, tmp_path):
     labels = ["=1+1", "@[red]x\x1b[2J"]
     for seed in range(6):
         write_off(tmp_path / "-data" / labels[seed % 2] / f"+{seed}.off", blob(1, seed))
-    run("describe", "--out=describe.csv", "--", "-data")
+    run("describe", "--method=gm", "--out=describe.csv", "--", "-data")
     run("evaluate", "--method=gm", "--out=confusion.csv", "--", "-data")
     run("evaluate", "--method=gm", "--task=retrieve", "--out=ranks.csv", "--", "-data")
     run("train", "--method=gm", "--out=model", "--", "-data")
@@ -89,7 +92,11 @@ def test_datasets_are_listed_with_their_credit(run):
         (["evaluate", "data", "--method=magic"], 2, "unknown method"),
         (["evaluate", "data", "--train-fraction=70"], 2, "train_fraction"),
         (["evaluate", "data", "--config=gone.toml"], 2, "gone.toml: no such file"),
-        (["train", "data", "--out=m", "--set=pretraining.learning_rate=1e30"], 1, "NaN"),
+        (
+            ["train", "data", "--out=m", "--method=deepgm", "--set=pretraining.learning_rate=1e30"],
+            1,
+            "NaN",
+        ),
         (["predict", "gone", "data"], 1, "gone: no such model"),
         (["datasets", "get", "magic"], 2, "unknown data set"),
     ],
@@ -118,7 +125,7 @@ def test_a_killed_run_ends_with_the_model_of_an_unbroken_one(run, creatures, tmp
 
 
 def test_a_moved_model_predicts_the_same_in_a_new_process(creatures, tmp_path):
-    model = geojax.train(creatures, settings=QUICK["deepgm"], out=tmp_path / "model")
+    model = geojax.train(creatures, "deepgm", settings=QUICK["deepgm"], out=tmp_path / "model")
     expected = model.predict(creatures / "human")
     (tmp_path / "elsewhere").mkdir()
     (tmp_path / "model").rename(tmp_path / "elsewhere" / "moved")
@@ -128,7 +135,12 @@ def test_a_moved_model_predicts_the_same_in_a_new_process(creatures, tmp_path):
         env=os.environ | {"GEOJAX_CACHE": "cache", "JAX_NUM_CPU_DEVICES": "3"},
     )
     assert json.loads(printed) == [
-        {"path": path, "label": "human", "probability": pytest.approx(chances.max(), abs=1e-6)}
+        {
+            "path": path,
+            "label": "human",
+            "probability": pytest.approx(chances.max(), abs=1e-6),
+            "unfamiliar": False,
+        }
         for path, chances in zip(expected.paths, expected.probabilities, strict=True)
     ]
 
