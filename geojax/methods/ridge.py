@@ -12,7 +12,7 @@ from geojax.methods.contract import Fitted, Probabilities, Targets
 
 GAMMA = 0.3  # for features of length 1
 
-_PENALTY = 0.02
+_PENALTY, _PENALTY_PER_MEMBER = 0.015, 4e-4
 _LANDMARKS = 4096
 _USUAL_SHARPNESS = 8.0
 _BLOCK = 2048
@@ -25,14 +25,17 @@ def fit_ridge(features: Rows, targets: Targets, rng: np.random.Generator) -> Fit
     chosen, classes = bounded_sample(targets, _LANDMARKS, rng), np.arange(targets.max() + 1)
     landmarks = features[chosen].astype(np.float32)
     own = _kernel(landmarks, landmarks)
+    penalties = _penalties(targets)
     if len(chosen) == len(targets):
-        left, right = own + _PENALTY * np.eye(len(own)), 1.0 * (targets[chosen, None] == classes)
+        left, right = own + np.diag(penalties[chosen]), 1.0 * (targets[chosen, None] == classes)
     else:
-        left, right = _PENALTY * own + 1e-6 * np.eye(len(own)), np.zeros((len(own), len(classes)))
+        left, right = own + 1e-4 * np.eye(len(own)), np.zeros((len(own), len(classes)))
         for start in range(0, len(features), _BLOCK):
-            kernel = _kernel(features[start : start + _BLOCK], landmarks)
-            left += kernel.T @ kernel
-            right += kernel.T @ (targets[start : start + _BLOCK, None] == classes)
+            block = slice(start, start + _BLOCK)
+            kernel = _kernel(features[block], landmarks)
+            weighted = kernel.T / penalties[block]
+            left += weighted @ kernel
+            right += weighted @ (targets[block, None] == classes)
     sharpness = np.array(left_out_losses(own, targets[chosen])[0])
     weights = solve(left, right, assume_a="pos")
     return {"landmarks": landmarks, "weights": weights, "sharpness": sharpness}
@@ -47,7 +50,7 @@ def ridge_probabilities(fitted: Fitted, features: Rows) -> Probabilities:
 def left_out_scores(kernel: Kernel, targets: Targets) -> Scores:
     """For each shape, the scores of the classifier that is fitted on all the others."""
     wanted = np.eye(targets.max() + 1)[targets]
-    inverse = inv(kernel + _PENALTY * np.eye(len(kernel)))
+    inverse = inv(kernel + np.diag(_penalties(targets)))
     return wanted - inverse @ wanted / inverse.diagonal()[:, None]
 
 
@@ -58,6 +61,11 @@ def left_out_losses(kernel: Kernel, targets: Targets) -> tuple[float, Float[np.n
     if not judged.any():
         return _USUAL_SHARPNESS, np.zeros(1)
     return sharpen(left_out_scores(kernel, targets)[judged], targets[judged])
+
+
+def _penalties(targets: Targets) -> Float[np.ndarray, " _shapes"]:
+    """A shape of a large class is fitted less closely, so that it cannot crowd out a small one."""
+    return _PENALTY + _PENALTY_PER_MEMBER * np.bincount(targets)[targets]
 
 
 def _kernel(rows: Rows, landmarks: Rows) -> Kernel:

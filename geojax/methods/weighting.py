@@ -11,7 +11,7 @@ from geojax.methods.calibration import bounded_sample
 from geojax.methods.contract import Targets
 from geojax.methods.ridge import GAMMA, left_out_losses
 
-_SAMPLE = 1500
+_SAMPLE, _ENOUGH = 1500, 150
 _NEIGHBOURHOODS = (2, 4, 8, 16)
 
 Shares = Mapping[str, float]
@@ -24,7 +24,7 @@ def choose_shares(
     targets: Targets | None,
     rng: np.random.Generator,
 ) -> Shares:
-    """The first option that is within a standard error of the best.
+    """The best option or, in a small collection, the first within a standard error of that.
 
     With labels, an option's loss is the leave-one-out cross-entropy. Without, it is how little
     neighbours agree on who their neighbours are.
@@ -49,6 +49,8 @@ def choose_shares(
         return left_out_losses(np.exp(-GAMMA * joined), targets[sample])[1]
 
     losses = np.array([loss(shares) for shares in options])
+    if size >= _ENOUGH:
+        return options[losses.mean(axis=1).argmin()]
     excess = losses - losses[losses.mean(axis=1).argmin()]
     # Neighbours share their agreement, so there are about a quarter as many independent losses.
     errors = excess.std(axis=1) / np.sqrt(excess.shape[1] / (4 if targets is None else 1))

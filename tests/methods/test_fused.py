@@ -23,7 +23,7 @@ def classes(count, size, noise, seed=0):
 
 def test_left_out_scores_equal_those_of_refitting():
     rows, targets = classes(3, 8, 1)
-    machine = KernelRidge(alpha=0.02, kernel="rbf", gamma=ridge.GAMMA)
+    machine = KernelRidge(alpha=0.015 + 8 * 4e-4, kernel="rbf", gamma=ridge.GAMMA)
     expected = cross_val_predict(machine, rows, np.eye(3)[targets], cv=LeaveOneOut())
     found = ridge.left_out_scores(rbf_kernel(rows, gamma=ridge.GAMMA), targets)
     np.testing.assert_allclose(found, expected, atol=1e-8)
