@@ -24,7 +24,7 @@ def choose_shares(
     targets: Targets | None,
     rng: np.random.Generator,
 ) -> Shares:
-    """The best option or, in a small collection, the first within a standard error of that.
+    """The first option within a standard error of the best; with many labels, the best itself.
 
     With labels, an option's loss is the leave-one-out cross-entropy. Without, it is how little
     neighbours agree on who their neighbours are.
@@ -49,12 +49,17 @@ def choose_shares(
         return left_out_losses(np.exp(-GAMMA * joined), targets[sample])[1]
 
     losses = np.array([loss(shares) for shares in options])
-    if size >= _ENOUGH:
-        return options[losses.mean(axis=1).argmin()]
-    excess = losses - losses[losses.mean(axis=1).argmin()]
+    best = int(losses.mean(axis=1).argmin())
+    if targets is not None and size >= _ENOUGH:
+        return options[best]
+    excess = losses - losses[best]
     # Neighbours share their agreement, so there are about a quarter as many independent losses.
     errors = excess.std(axis=1) / np.sqrt(excess.shape[1] / (4 if targets is None else 1))
-    return options[int(np.argmax(excess.mean(axis=1) <= errors))]
+    close = excess.mean(axis=1) <= errors
+    if targets is None:  # agreement flatters blocks of few dimensions, so they gain by no doubt
+        widest = max(blocks, key=lambda name: blocks[name].shape[1])
+        close &= [shares[widest] >= options[best][widest] for shares in options]
+    return options[int(close.argmax())]
 
 
 def agreement(distances: Squares) -> Float[np.ndarray, " _shapes"]:

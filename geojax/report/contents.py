@@ -132,7 +132,7 @@ def _retrieval(result: Retrieval) -> Page:
 def _duplicates(result: Duplicates) -> Page:
     def card(copy: Copy) -> Card:
         mirrored = ", mirrored" if copy.mirrored else ""
-        return Card(copy.path, f"× {copy.scale:.4g}{mirrored}, off by {100 * copy.residual:.2f} %")
+        return Card(copy.path, f"× {copy.scale:.4g}{mirrored}\noff by {100 * copy.residual:.2f} %")
 
     strips = [
         Strip(f"{1 + len(rest):,} files", [Card(first.path, "", "lead"), *map(card, rest)])
@@ -167,4 +167,5 @@ def _neighbours(ranking: Ranking) -> Strip:
 
 
 def _weights(result: Classification | Retrieval) -> dict[str, str]:
-    return {f"Weight of {name}": f"{share:.2f}" for name, share in result.mean_weights.items()}
+    shares = result.mean_weights if len(result.mean_weights) > 1 else {}
+    return {f"Weight of {name}": f"{share:.2f}" for name, share in shares.items()}

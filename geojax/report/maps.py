@@ -1,5 +1,6 @@
 """The shapes of a result as points in the plane, by t-SNE."""
 
+from string import digits
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,11 @@ class ShapeMap(NamedTuple):
     names: list[str]
     groups: list[str]
     points: Float[np.ndarray, "_shapes 2"]
+
+    @property
+    def distinct_groups(self) -> list[str]:
+        """In order, with cluster 9 before cluster 10."""
+        return sorted(set(self.groups), key=lambda name: (name.rstrip(digits), len(name), name))
 
 
 def shape_map(result: Classification | Retrieval | Clustering) -> ShapeMap:

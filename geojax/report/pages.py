@@ -70,7 +70,7 @@ def _data(page: Page, names: list[str]) -> dict[str, Any]:
     ]
     points = []
     if placed := page.shape_map:
-        groups = list(dict.fromkeys(placed.groups))
+        groups = placed.distinct_groups
         colour = dict(zip(groups, map(to_hex, colours(len(groups))), strict=True))
         places = placed.points.astype(float).round(4).tolist()
         rows = zip(placed.names, placed.groups, places, strict=True)

@@ -52,7 +52,7 @@ def plot_map(result: Classification | Retrieval | Clustering) -> Figure:
     """A t-SNE map of the shapes, coloured by class or by cluster."""
     placed = shape_map(result)
     figure, axes = _axes((7.5, 5.5), "", "")
-    groups = list(dict.fromkeys(placed.groups))
+    groups = placed.distinct_groups
     for group, colour in zip(groups, colours(len(groups)), strict=True):
         points = placed.points[np.array(placed.groups) == group]
         axes.scatter(points[:, 0], points[:, 1], s=14, color=colour, linewidths=0)
