@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,15 @@ import geojax
 from geojax.cli import main
 from geojax.data.weights import find_weights
 from geojax.methods.view_features import ViewFeatures
+
+
+def pytest_configure(config):
+    """Compiling takes longer than most tests' training, so all processes of a run share it."""
+    if not os.environ.get("PYTEST_XDIST_WORKER"):
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -29,6 +29,7 @@ def test_the_command_spreads_meshes_over_devices(tmp_path, empty_cache):
     files = [write_off(tmp_path / "shapes" / f"{seed}.off", blob(1, seed)) for seed in range(3)]
     command = ["describe", "shapes", "--method", "gm", "--set", "sources=8", "--out", "out.npz"]
     machine = os.environ | {"GEOJAX_BACKEND": "jax", "JAX_NUM_CPU_DEVICES": "2"}
+    del machine["JAX_COMPILATION_CACHE_DIR"]
     subprocess.run(
         [sys.executable, "-m", "geojax", *command], cwd=tmp_path, env=machine, check=True
     )

@@ -29,11 +29,13 @@ def test_plots_of_results_show_their_numbers(creatures, tmp_path):
 
 
 def test_a_stored_model_keeps_its_curves_and_weights(creatures, tmp_path):
-    geojax.train(creatures, "deepgm", settings=QUICK["deepgm"]).save(tmp_path / "model")
+    geojax.train(creatures, "deepgm", task="retrieve", settings=QUICK["deepgm"]).save(
+        tmp_path / "model"
+    )
     model = geojax.load_model(tmp_path / "model")
     first = saved(geojax.plot_training(model), tmp_path)
     assert (first.get_title(), len(first.lines[0].get_ydata())) == ("autoencoder 1", 150)
-    assert saved(geojax.plot_weights(model), tmp_path).images[0].get_array().shape == (24, 64)
+    assert saved(geojax.plot_weights(model), tmp_path).images[0].get_array().shape == (32, 64)
     fused = geojax.train(creatures, settings=QUICK["fused"])
     assert sum(bar.get_width() for bar in geojax.plot_weights(fused).axes[0].patches) == 1
     with pytest.raises(UsageError, match="closed form"):
