@@ -78,6 +78,8 @@ class Ranker:
         return places[order], distances[order]
 
     def _plain(self, query: Embedded, places: Places) -> Distances:
+        if len(places) == len(self.vectors):
+            return next(distance_rows(query, self.vectors, self.rules.metric))
         blocks = (self.vectors[places[i : i + LARGE]] for i in range(0, len(places), LARGE))
         return np.concatenate([next(distance_rows(query, b, self.rules.metric)) for b in blocks])
 

@@ -26,23 +26,25 @@ def distances_between(
     """Shapes with several views are compared by `view_distances`."""
     if queries.ndim > 2:
         return np.array([view_distances(query, gallery) for query in queries])
-    if metric == "cityblock":
-        return _cityblock(np.ascontiguousarray(queries), np.ascontiguousarray(gallery))
+    if metric == "cityblock" or len(queries) == 1:
+        arrays = np.ascontiguousarray(queries), np.ascontiguousarray(gallery)
+        return _direct(*arrays, metric == "euclidean")
     size = max(1, _BLOCK_ENTRIES // (4 * gallery.shape[1]))
     blocks = (gallery[start : start + size].astype(float) for start in range(0, len(gallery), size))
     return np.hstack([_euclidean(queries.astype(float), block) for block in blocks])
 
 
 @kernel
-def _cityblock(queries: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+def _direct(queries: np.ndarray, gallery: np.ndarray, euclidean: bool) -> np.ndarray:
     """SciPy's is not vectorised. Each shape of the gallery is loaded once for all the queries."""
     distances = np.empty((len(queries), len(gallery)))
     for shape in range(len(gallery)):
         for query in range(len(queries)):
             total = gallery.dtype.type(0)
             for feature in range(gallery.shape[1]):
-                total += abs(queries[query, feature] - gallery[shape, feature])
-            distances[query, shape] = total
+                step = queries[query, feature] - gallery[shape, feature]
+                total += step * step if euclidean else abs(step)
+            distances[query, shape] = np.sqrt(total) if euclidean else total
     return distances
 
 
