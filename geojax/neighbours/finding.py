@@ -12,7 +12,7 @@ LARGE = 20_000
 
 _BLOCK_ENTRIES = 2**24
 _TRAINED_PER_CELL = 40
-_CELLS_FOR_QUERIES, _CELLS_FOR_GRAPHS = 64, 16
+_CELLS_FOR_QUERIES, _CELLS_FOR_GRAPHS = 64, 24
 _SPARE = 8
 _ROWS_AT_ONCE = 1024
 
@@ -26,7 +26,7 @@ def build_finder(vectors: Vectors) -> Finder:
     import faiss
 
     cells = round(2 * len(vectors) ** 0.5)
-    finder = faiss.index_factory(vectors.shape[1], f"IVF{cells},SQ8")
+    finder = faiss.index_factory(_single(vectors[:1]).shape[1], f"IVF{cells},SQ8")
     finder.train(_single(vectors[:: max(1, len(vectors) // (_TRAINED_PER_CELL * cells))]))
     for start in range(0, len(vectors), LARGE):
         finder.add(_single(vectors[start : start + LARGE]))
@@ -45,14 +45,12 @@ def read_finder(path: Path) -> Finder:
     return faiss.deserialize_index(np.fromfile(path, np.uint8))
 
 
-def candidates(
-    finder: Finder, queries: Vectors, count: int, cells: int = _CELLS_FOR_QUERIES
-) -> Int[np.ndarray, "queries count"]:
+def candidates(finder: Finder, queries: Vectors, count: int) -> Int[np.ndarray, "queries count"]:
     """Nearest first, and then -1 if the cells that were searched hold too few."""
     import faiss
 
     reach = faiss.SearchParametersIVF()
-    reach.nprobe = cells
+    reach.nprobe = _CELLS_FOR_QUERIES
     return finder.search(_single(queries), count, params=reach)[1]
 
 
@@ -62,22 +60,57 @@ def nearest_others(
     """Each vector's nearest others and their Euclidean distances, nearest first."""
     size, wanted = len(vectors), min(count + _SPARE, len(vectors))
     places, distances = np.empty((size, count), np.int32), np.empty((size, count), np.float32)
-    step = _ROWS_AT_ONCE if finder else min(_ROWS_AT_ONCE, max(1, _BLOCK_ENTRIES // size))
-    halves = np.einsum("ij,ij->i", vectors, vectors) / 2
-    with progress("Finding neighbours", size) as advance:
-        for start in range(0, size, step):
-            block = vectors[start : start + step]
-            if finder:
-                found = np.sort(candidates(finder, block, wanted, _CELLS_FOR_GRAPHS))
-            else:
-                found = np.sort(np.argpartition(halves - block @ vectors.T, wanted - 1)[:, :wanted])
-            gaps = np.transpose([_lengths(vectors[column] - block) for column in found.T])
-            gaps[(found < 0) | (found == np.arange(start, start + len(block))[:, None])] = np.inf
-            order = np.argsort(gaps, kind="stable")[:, :count]
-            places[start : start + step] = np.take_along_axis(found, order, 1).clip(min=0)
-            distances[start : start + step] = np.take_along_axis(gaps, order, 1)
-            advance(len(block))
+    near = _by_cells(vectors, wanted, finder) if finder else _by_products(vectors, wanted)
+    for start in range(0, size, _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        block, found = vectors[rows], np.sort(near[rows])
+        gaps = np.transpose([_lengths(vectors[column] - block) for column in found.T])
+        gaps[(found < 0) | (found == np.arange(start, start + len(block))[:, None])] = np.inf
+        order = np.argsort(gaps, kind="stable")[:, :count]
+        places[rows] = np.take_along_axis(found, order, 1).clip(min=0)
+        distances[rows] = np.take_along_axis(gaps, order, 1)
     return places, distances
+
+
+def _by_products(vectors: Vectors, count: int) -> Int[np.ndarray, "shapes count"]:
+    near, step = np.empty((len(vectors), count), np.int32), max(1, _BLOCK_ENTRIES // len(vectors))
+    halves = np.einsum("ij,ij->i", vectors, vectors) / 2
+    for start in range(0, len(vectors), step):
+        farness = halves - vectors[start : start + step] @ vectors.T
+        near[start : start + step] = np.argpartition(farness, count - 1)[:, :count]
+    return near
+
+
+def _by_cells(vectors: Vectors, count: int, finder: Finder) -> Int[np.ndarray, "shapes count"]:
+    """A cell meets all who ask for it in one matrix product, which beats a search for each."""
+    size, probes = len(vectors), min(_CELLS_FOR_GRAPHS, finder.nlist)
+    blocks = (_single(vectors[start : start + LARGE]) for start in range(0, size, LARGE))
+    cells = np.concatenate([finder.quantizer.assign(b, probes).astype(np.int32) for b in blocks])
+    members, askers = (_by_value(table, finder.nlist) for table in (cells[:, :1], cells))
+    near, squares = np.full((size, count), -1, np.int32), np.full((size, count), np.inf, np.float32)
+    own = np.einsum("ij,ij->i", vectors, vectors)
+    with progress("Finding neighbours", finder.nlist) as advance:
+        for held, asking in zip(members, askers, strict=True):
+            doubled, step = (
+                -2 * vectors[held].T,
+                max(1, _BLOCK_ENTRIES // (8 * max(len(held), 512))),
+            )
+            for rows in np.split(asking, range(step, len(asking), step)):
+                farness = vectors[rows] @ doubled + own[held]
+                gains = farness.min(axis=1, initial=np.inf) < squares[rows].max(axis=1)
+                rows, farness = rows[gains], np.hstack([squares[rows[gains]], farness[gains]])
+                best = np.argpartition(farness, count - 1)[:, :count]
+                before = np.take_along_axis(near[rows], best.clip(max=count - 1), 1)
+                near[rows] = np.where(best < count, before, held[(best - count).clip(min=0)])
+                squares[rows] = np.take_along_axis(farness, best, 1)
+            advance(1)
+    return near
+
+
+def _by_value(table: Int[np.ndarray, "rows columns"], values: int) -> list[np.ndarray]:
+    """For each value, the rows that hold it."""
+    ends = np.bincount(table.ravel(), minlength=values).cumsum()[:-1]
+    return np.split(np.argsort(table, axis=None) // table.shape[1], ends)
 
 
 def _lengths(vectors: Vectors) -> Float[np.ndarray, " _shapes"]:
@@ -85,4 +118,5 @@ def _lengths(vectors: Vectors) -> Float[np.ndarray, " _shapes"]:
 
 
 def _single(vectors: Vectors) -> Vectors:
-    return np.ascontiguousarray(vectors, np.float32)
+    """FAISS vectorises only widths that its registers divide."""
+    return np.pad(vectors.astype(np.float32), [(0, 0), (0, -vectors.shape[1] % 16)])
