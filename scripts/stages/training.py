@@ -18,7 +18,7 @@ from geojax.training.run import Run
 from geojax.training.stacks import initial
 from stages.timing import Timed, against, timed
 
-_EPOCHS, _BATCH = 10, 50
+_EPOCHS, _BATCH = 5, 50
 _PLAIN_STEPS = optax.identity()
 
 
