@@ -15,11 +15,9 @@ def test_deepgm_classifies_shrec11(real_data):
     assert result.accuracy > 0.965
 
 
-def test_deepgm_retrieves_shrec11_with_its_class_file(real_data):
+def test_gm_retrieves_shrec11_with_its_class_file(real_data):
     labels = real_data / "labels" / "shrec11.cla"
-    result = geojax.evaluate(
-        real_data / "shrec11", "deepgm", labels=labels, task="retrieve", seed=1
-    )
+    result = geojax.evaluate(real_data / "shrec11", "gm", labels=labels, task="retrieve", seed=1)
     assert result.conditions.test_shapes == 600
     assert result.micro.nn > 0.95 and result.micro.ft > 0.71
 

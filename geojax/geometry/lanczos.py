@@ -29,8 +29,10 @@ def lowest_pairs(
     stiffness: csc_array, masses: csc_array, count: int, shift: float
 ) -> tuple[Values, Vectors]:
     """In rising order. `stiffness + shift * masses` must be positive definite."""
-    # It then needs no pivoting, which would undo the ordering.
-    factors = splu(stiffness + shift * masses, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+    # It then needs no pivoting, which would undo the ordering. SuperLU's relaxed supernodes do not
+    # suit that ordering, and take ten times as long on a large mesh.
+    shifted, options = stiffness + shift * masses, {"SymmetricMode": True}
+    factors = splu(shifted, "MMD_AT_PLUS_A", 0, relax=1, options=options)
     lower, order = factors.L, np.argsort(factors.perm_c)
     lower.sort_indices()
     lower.data *= np.repeat(np.sqrt(np.abs(factors.U.diagonal())), np.diff(lower.indptr))

@@ -9,6 +9,7 @@ from geojax.methods.novelty import REFERENCES, fit_novelty, is_unfamiliar
 from geojax.training.run import Run
 
 _FOLDS = 4
+_FEWEST_HELD_OUT = 20  # fewer would set the temperature by chance
 
 
 def fit_safeguards(
@@ -21,7 +22,7 @@ def fit_safeguards(
     added: Fitted = {"novelty": fit_novelty(references)}
     sample, folds = tuning_folds(targets, len(targets), _FOLDS, rng)
     kept, held_out = sample[folds != 0], sample[folds == 0]
-    if not method.calibrates and len(held_out):
+    if not method.calibrates and len(held_out) >= _FEWEST_HELD_OUT:
         trial = method.fit(inputs[kept], targets[kept], stage)
         scores = _logarithms(method.probabilities(trial, inputs[held_out]))
         added["sharpness"] = np.array(sharpen(scores, targets[held_out])[0])

@@ -38,7 +38,7 @@ def timed(work: Callable[[], Any], repeats: int = 5) -> Timed:
 def against(
     stage: str, own: Timed, name: str, peer: Timed | None, agreement: str = ""
 ) -> list[str]:
-    theirs = [f"{peer.seconds:.3g}", f"{peer.seconds / own.seconds:.1f}"] if peer else ["", ""]
+    theirs = [f"{peer.seconds:.3g}", f"{peer.seconds / own.seconds:.3g}"] if peer else ["", ""]
     return [stage, f"{own.seconds:.3g}", own.peak, name, *theirs, agreement]
 
 

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -108,7 +109,11 @@ def test_only_the_task_that_kills_its_worker_is_lost(tmp_path):
 
 def describing(folder, out):
     command = [sys.executable, "-m", "geojax", "describe", folder, "--method", "gm", "--out", out]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    # A shell's background jobs ignore Ctrl-C, and would pass that on.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=heed
+    )
 
 
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill"])

@@ -10,9 +10,12 @@ import geojax
 from geojax.demo.creatures import SPECIES, creature
 from geojax.methods import joined, ridge
 from geojax.methods.calibration import bounded_sample, sharpen
+from geojax.methods.eigenvalues import ShapeDNA
 from geojax.methods.novelty import fit_novelty, is_unfamiliar
+from geojax.methods.safeguards import calibrated, fit_safeguards
 from geojax.methods.weighting import choose_shares
 from geojax.methods.words import unit_rows
+from geojax.training.run import Run
 
 
 def classes(count, size, noise, seed=0):
@@ -37,6 +40,27 @@ def test_the_head_is_as_sure_as_it_is_right(landmarks, monkeypatch):
     chances = ridge.ridge_probabilities(fitted, rows)
     right = np.mean(chances.argmax(axis=1) == truth)
     assert 0.7 < right < 0.95 and abs(chances.max(axis=1).mean() - right) < 0.04
+
+
+def test_an_overconfident_method_is_tempered_by_a_second_fit():
+    class Boastful(ShapeDNA):
+        calibrates = False
+
+        def fit(self, inputs, targets, run):
+            return ridge.fit_ridge(inputs, targets, np.random.default_rng(0))
+
+        def probabilities(self, fitted, inputs):
+            return ridge.ridge_probabilities(fitted | {"sharpness": 50}, inputs)
+
+        def features(self, fitted, inputs):
+            return inputs
+
+    method, (rows, targets), (new, truth) = Boastful(), classes(5, 200, 2), classes(5, 600, 2, 1)
+    fitted = method.fit(rows, targets, Run())
+    fitted |= fit_safeguards(method, fitted, rows, targets, Run())
+    raw, chances = method.probabilities(fitted, new), calibrated(method, fitted, new)
+    right = np.mean(raw.argmax(axis=1) == truth)
+    assert abs(chances.max(axis=1).mean() - right) < 0.07 < raw.max(axis=1).mean() - right
 
 
 def test_a_sample_of_many_small_classes_stays_small_and_in_pairs():
