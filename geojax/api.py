@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from geojax.data.collection import Data, Labels, gather, open_collection
+from geojax.data.collection import Data, Labels, Shapes, gather, open_collection
 from geojax.data.extraction import Descriptions
 from geojax.data.label_file import read_label_file
 from geojax.data.measured import Measured
@@ -23,7 +23,7 @@ from geojax.evaluation.results import Classification, ListScores, Retrieval
 from geojax.evaluation.scoring import score_method
 from geojax.evaluation.transfer import score_model
 from geojax.files import PathLike
-from geojax.mesh.loading import Shape, is_path
+from geojax.mesh.loading import is_path
 from geojax.methods.model import Model, Predictions, fit_model, method_inputs
 from geojax.methods.registry import DEFAULT_METHOD, make_method
 from geojax.methods.resuming import check_early, fit_into
@@ -33,7 +33,7 @@ from geojax.training.run import Run
 
 
 def describe(
-    shapes: Shape | Sequence[Shape],
+    shapes: Shapes,
     method: str | None = None,
     *,
     model: Model | PathLike | None = None,
@@ -188,9 +188,7 @@ def train(
     return replace(model, notes=found.notes + model.notes, failures=found.failures)
 
 
-def predict(
-    model: Model | PathLike, shapes: Shape | Sequence[Shape], *, jobs: Jobs = None
-) -> Predictions:
+def predict(model: Model | PathLike, shapes: Shapes, *, jobs: Jobs = None) -> Predictions:
     """The most probable class of each shape, by a model or the folder that holds one."""
     return opened(model).predict(shapes, jobs=jobs)
 

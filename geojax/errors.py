@@ -1,5 +1,8 @@
 """Errors that a user can act on. Each message is one line that names the cause."""
 
+from collections.abc import Sequence
+from numbers import Integral
+
 
 class GeojaxError(Exception):
     """The base of all errors that geojax raises on purpose."""
@@ -30,8 +33,24 @@ def refuse_with_model(**arguments: object) -> None:
         raise UsageError(f"a model is already fitted, so give no {' or '.join(given)} with it")
 
 
+def check_count(name: str, count: object) -> None:
+    if isinstance(count, Integral) and int(count) < 1:
+        raise UsageError(f"{name} must be 1 or more, not {count}")
+
+
+def check_size_factor(factor: float | None) -> None:
+    if factor is not None and not factor > 1:
+        raise UsageError(f"--size-within is a factor above 1, such as 1.2, not {factor}")
+
+
 def one_line(error: BaseException) -> str:
     """The cause of any error, fit for a one-line message."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     return " ".join(str(error).split()) or type(error).__name__
+
+
+def some_of(names: Sequence[object], shown: int = 5) -> str:
+    """The first few of many names, for a message."""
+    rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(map(str, names[:shown])) + rest

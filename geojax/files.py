@@ -17,6 +17,7 @@ from geojax.errors import UsageError
 PathLike = str | os.PathLike[str]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_MARKED_BYTES = 128
 
 
 def cache_folder() -> Path:
@@ -44,6 +45,17 @@ def digest_of(parts: Iterable[bytes]) -> str:
 def check_new_folder(folder: Path) -> None:
     if folder.is_file() or any(folder.glob("*")):
         raise UsageError(f"{folder}: holds other files; choose a new or empty folder")
+
+
+def check_replaceable(path: Path, marks: Sequence[bytes], overwrite: bool) -> None:
+    """An output may replace an earlier one of its kind, which has one of `marks` near its start."""
+    if path.exists() and not path.is_file():
+        raise UsageError(f"{path}: is not a file")
+    if path.exists() and not overwrite:
+        with path.open("rb") as file:
+            start = file.read(_MARKED_BYTES)
+        if start and not any(mark in start for mark in marks):
+            raise UsageError(f"{path}: holds something else; choose another, or pass --overwrite")
 
 
 @contextmanager

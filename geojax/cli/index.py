@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -38,7 +39,7 @@ def index(
     name, weights = made.model.method.name, made.model.weights
     if json:
         about = {"out": str(out), "method": name, "shapes": len(made), "weights": weights}
-        show_json(about | {"failures": [vars(failure) for failure in made.failures]})
+        show_json(about | {"failures": [asdict(failure) for failure in made.failures]})
     else:
         show(f"Indexed {len(made):,} shapes with {name} in {out}")
         show_weights(weights)

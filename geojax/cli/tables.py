@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from geojax.errors import UsageError
-from geojax.files import replacing, write_csv
+from geojax.files import check_replaceable, replacing, write_csv
 
 if TYPE_CHECKING:
     from geojax.data.extraction import Descriptions
@@ -29,13 +29,7 @@ def check_output(path: Path, headers: list[tuple[str, ...]], overwrite: bool) ->
         own[".npz"] = [b"paths.npy"]
     if path.suffix.lower() not in own:
         raise UsageError(f"{path}: the output must end in {' or '.join(own)}")
-    if path.exists() and not path.is_file():
-        raise UsageError(f"{path}: is not a file")
-    if path.exists() and not overwrite:
-        with path.open("rb") as file:
-            start = file.read(64)
-        if start and not any(mark in start for mark in own[path.suffix.lower()]):
-            raise UsageError(f"{path}: holds something else; choose another, or pass --overwrite")
+    check_replaceable(path, own[path.suffix.lower()], overwrite)
 
 
 def write_descriptors(path: Path, found: "Descriptions[np.ndarray]") -> None:

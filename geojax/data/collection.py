@@ -13,8 +13,8 @@ import numpy as np
 from geojax.data.folders import list_shapes, members_by_folder, split_by_folder
 from geojax.data.label_file import is_class_file, read_label_file
 from geojax.data.names import NameIndex
-from geojax.data.records import Collection, Failure, Member, some_of
-from geojax.errors import DataError
+from geojax.data.records import Collection, Failure, Member
+from geojax.errors import DataError, some_of
 from geojax.files import PathLike
 from geojax.mesh.loading import Shape, is_path
 
@@ -41,7 +41,7 @@ def open_collection(data: Data, labels: Labels = None) -> Collection:
     return Collection(tuple(map(Member, shapes, map(_label_text, labels))))
 
 
-def gather(shapes: Shape | Sequence[Shape]) -> Collection:
+def gather(shapes: Shapes) -> Collection:
     """One shape or a list of them, with each folder replaced by the shapes under it."""
     if isinstance(shapes, Collection):
         return shapes

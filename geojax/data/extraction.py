@@ -18,9 +18,9 @@ from geojax.data.measured import (
     source_of,
 )
 from geojax.data.records import Collection, Failure
-from geojax.data.workers import Jobs, check_jobs, map_in_workers
+from geojax.data.workers import Jobs, map_in_workers
 from geojax.descriptors.contract import Descriptor, TwoStage
-from geojax.errors import DataError, ShapeError
+from geojax.errors import DataError, ShapeError, check_count
 from geojax.mesh.loading import Shape
 from geojax.mesh.records import Repairs, summarise_repairs
 from geojax.progress import progress
@@ -81,7 +81,7 @@ def extract(
     The result reads the first of `descriptors`, and tells of the repairs made for that one.
     Failures are also logged, so that a program which never looks at them still shows them.
     """
-    check_jobs(jobs)
+    check_count("jobs", jobs)
     shapes = [member.shape for member in collection.members]
     caches = [DescriptorCache.of(descriptor) for descriptor in descriptors]
     done: dict[int, _Receipt] = {}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from geojax.data.records import Failure, Member, some_of, split_named
-from geojax.errors import one_line
+from geojax.data.records import Failure, Member, split_named
+from geojax.errors import one_line, some_of
 from geojax.mesh.reading import is_shape_file
 
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from geojax.data.records import Member, some_of, split_named
-from geojax.errors import DataError
+from geojax.data.records import Member, split_named
+from geojax.errors import DataError, some_of
 from geojax.files import from_text
 
 # Headings without case, spaces or punctuation, each list in order of preference.

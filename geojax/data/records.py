@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from geojax.errors import DataError
+from geojax.errors import DataError, some_of
 from geojax.mesh.loading import Shape, is_path
 
 _SPLIT_WORDS = {
@@ -17,12 +17,6 @@ _SPLIT_WORDS = {
 def split_named(word: str) -> str | None:
     """`train`, `test` or `val` for any of their usual spellings."""
     return _SPLIT_WORDS.get(re.sub(r"[ _-]?(set|data)$", "", word.casefold()))
-
-
-def some_of(names: Sequence[object], shown: int = 5) -> str:
-    """The first few of many names, for a message."""
-    rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return ", ".join(map(str, names[:shown])) + rest
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Int
 
-from geojax.data.records import Member, some_of
-from geojax.errors import DataError
+from geojax.data.records import Member
+from geojax.errors import DataError, some_of
 
 _DRAWS = 100
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import loky
 
-from geojax.data.cluster import Result, Task, map_on_cluster
-from geojax.errors import UsageError
+from geojax.data.scheduler import Result, Task, map_on_cluster
+from geojax.errors import check_count
 
 # A number of processes (by default one for each core), or the address of a Dask scheduler.
 Jobs = int | str | None
@@ -32,7 +32,7 @@ def map_in_workers(
 
     A death takes the whole pool along, so the tasks that were under way run again one by one.
     """
-    check_jobs(jobs)
+    check_count("jobs", jobs)
     if isinstance(jobs, str):
         yield from map_on_cluster(function, tasks, jobs) if tasks else ()
         return
@@ -46,11 +46,6 @@ def map_in_workers(
                 if finished := list(_until_broken(function, tasks, deque([suspect]), 1, [])):
                     break
             yield finished[0] if finished else (suspect, None)
-
-
-def check_jobs(jobs: Jobs) -> None:
-    if isinstance(jobs, int) and jobs < 1:
-        raise UsageError(f"jobs must be 1 or more, not {jobs}")
 
 
 def _until_broken(

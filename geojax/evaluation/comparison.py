@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float, Int
 
-from geojax.data.records import Member, some_of
-from geojax.errors import DataError
+from geojax.data.records import Member
+from geojax.errors import DataError, some_of
 from geojax.evaluation.measures import Scores, list_scores, micro_and_macro, query_scores
 from geojax.neighbours.ranking import Distances, Embedded, Ranking, nearest_first
 from geojax.progress import progress

@@ -7,8 +7,8 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
-from geojax.data.records import Collection, Failure, Member, some_of
-from geojax.errors import DataError, UsageError, one_line
+from geojax.data.records import Collection, Failure, Member
+from geojax.errors import DataError, UsageError, one_line, some_of
 from geojax.evaluation.comparison import Gallery, Indices
 from geojax.evaluation.measures import LONGEST_LIST, micro_and_macro
 from geojax.evaluation.results import Contest, ListScores, Retrieval

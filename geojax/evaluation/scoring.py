@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from geojax.data.records import Collection, Member, some_of
+from geojax.data.records import Collection, Member
 from geojax.data.splits import Split, shared_content
 from geojax.data.workers import Jobs
-from geojax.errors import DataError
+from geojax.errors import DataError, some_of
 from geojax.evaluation.protocol import Protocol
 from geojax.evaluation.results import Classification, Conditions, Retrieval
 from geojax.evaluation.trials import Described, Trial, classify, retrieve

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from geojax.data.measured import digest_if_readable
-from geojax.data.records import Collection, some_of
+from geojax.data.records import Collection
 from geojax.data.workers import Jobs
-from geojax.errors import DataError, StorageError, UsageError
+from geojax.errors import DataError, StorageError, UsageError, some_of
 from geojax.evaluation.protocol import Protocol
 from geojax.evaluation.results import Classification, Retrieval
 from geojax.evaluation.scoring import score_trials, twin_notes

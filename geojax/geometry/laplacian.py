@@ -10,7 +10,7 @@ from geojax.errors import ShapeError
 from geojax.geometry.lanczos import lowest_pairs
 from geojax.geometry.ties import tie_stiffness
 from geojax.mesh.records import Mesh, Pairs, face_areas
-from geojax.mesh.topology import components
+from geojax.mesh.topology import components, sides
 
 Mass = Literal["mean", "consistent", "lumped"]
 
@@ -40,7 +40,7 @@ def laplace_spectrum(mesh: Mesh, count: int = 64, mass: Mass = "mean") -> Spectr
     weights, size = mesh.vertex_areas / mesh.area, len(mesh.vertices)
     if not 0 < count < size - 2:
         raise ShapeError(f"has {size} vertices, which cannot give {count} eigenvalues")
-    if not weights.all() or components(size, np.vstack([_sides(mesh), mesh.links])).any():
+    if not weights.all() or components(size, np.vstack([sides(mesh.faces), mesh.links])).any():
         raise ShapeError("is in several pieces: pass it through geojax.load")
 
     stiffness, masses = operators(mesh, mass)
@@ -60,19 +60,15 @@ def operators(mesh: Mesh, mass: Mass) -> tuple[csc_array, csc_array]:
     Consistent masses put eigenvalues too high, and lumped ones about as much too low.
     """
     vertices = (mesh.vertices - mesh.vertices[0]) / np.sqrt(mesh.area)
-    sides, areas = _sides(mesh), face_areas(vertices, mesh.faces)
-    squares = ((vertices[sides[:, 0]] - vertices[sides[:, 1]]) ** 2).sum(axis=1).reshape(-1, 3)
+    ends, areas = sides(mesh.faces), face_areas(vertices, mesh.faces)
+    squares = ((vertices[ends[:, 0]] - vertices[ends[:, 1]]) ** 2).sum(axis=1).reshape(-1, 3)
     quadrupled = 4 * np.maximum(areas, _FLATTEST * squares.max(axis=1)).clip(min=1e-300)
     cotangents = (squares.sum(axis=1, keepdims=True) - 2 * squares) / quadrupled[:, None]
-    stiffness = _graph_laplacian(len(vertices), sides, cotangents.ravel() / 2)
-    stiffness += tie_stiffness(vertices, sides, mesh.links)
-    shared = _graph_laplacian(len(vertices), sides, np.repeat(areas / 12, 3))
+    stiffness = _graph_laplacian(len(vertices), ends, cotangents.ravel() / 2)
+    stiffness += tie_stiffness(vertices, ends, mesh.links)
+    shared = _graph_laplacian(len(vertices), ends, np.repeat(areas / 12, 3))
     lumped = diags_array(mesh.vertex_areas / mesh.area, format="csc")
     return stiffness, lumped - _CONSISTENT_SHARE[mass] * shared
-
-
-def _sides(mesh: Mesh) -> Pairs:
-    return mesh.faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
 
 
 def _graph_laplacian(size: int, pairs: Pairs, weights: Float[np.ndarray, " pairs"]) -> csc_array:

@@ -13,10 +13,11 @@ from geojax.data.measured import Measured
 from geojax.descriptors.contract import Arrays, Rows
 from geojax.descriptors.views import SIFT_LENGTH, DepthViews
 from geojax.methods.contract import Fitted, Method, Probabilities, Targets
+from geojax.methods.lengths import unit_rows
 from geojax.methods.mixture import fisher_vectors, fit_mixture
 from geojax.methods.sizes import log_size
 from geojax.methods.svm import fit_linear_svm
-from geojax.methods.words import root_sift, sample_features, unit_rows
+from geojax.methods.words import root_sift, sample_features
 from geojax.neighbours.ranking import Embedded
 from geojax.progress import progress
 from geojax.settings import Count, Positive

@@ -15,11 +15,11 @@ from geojax.descriptors.spectra import SampledSpectrum
 from geojax.methods.contract import Fitted, Parts
 from geojax.methods.eigenvalues import ShapeDNA
 from geojax.methods.joined import Blocks
+from geojax.methods.lengths import unit_rows
 from geojax.methods.mvcnn import OnViews
 from geojax.methods.pooled import HKS, WKS
 from geojax.methods.rows import OnRows
 from geojax.methods.weighting import Shares
-from geojax.methods.words import unit_rows
 from geojax.neighbours.ranker import FAINT, Rules
 from geojax.neighbours.ranking import Embedded
 from geojax.training.run import Run

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
 from sklearn.utils.extmath import randomized_svd
 
 from geojax.data.measured import Measured
 from geojax.descriptors.contract import Arrays, Rows
 from geojax.methods.contract import Fitted, Method, Parts, Probabilities, Targets
+from geojax.methods.lengths import unit_rows
 from geojax.methods.ridge import fit_ridge, ridge_probabilities
 from geojax.methods.weighting import Shares, choose_shares
-from geojax.methods.words import unit_rows
 from geojax.neighbours.ranking import Embedded
 from geojax.training.run import Run
 
@@ -96,9 +95,3 @@ class Joined(Method):
         shares = sorted(fitted["shares"].items())
         weighted = [float(share) ** 0.5 * blocks[name] for name, share in shares if share]
         return np.hstack([*weighted, self.sizes(fitted, inputs)], dtype=np.float32)
-
-
-def direction(groups: Float[np.ndarray, "shapes groups features"]) -> Rows:
-    """Rows of length 1, in which each group has an equal part."""
-    lengths = np.linalg.norm(groups, axis=2, keepdims=True) * groups.shape[1] ** 0.5
-    return (groups / lengths.clip(min=1e-9)).reshape(len(groups), -1)

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float
 
-from geojax.data.collection import gather
+from geojax.data.collection import Shapes, gather
 from geojax.data.extraction import Descriptions, extract
 from geojax.data.records import Collection, Failure
 from geojax.data.workers import Jobs
 from geojax.descriptors.contract import Rows
-from geojax.errors import DataError, StorageError, UsageError
+from geojax.errors import DataError, StorageError, UsageError, check_count
 from geojax.files import PathLike
-from geojax.mesh.loading import Shape
 from geojax.methods.contract import Fitted, Inputs, Method
 from geojax.methods.safeguards import calibrated, fit_safeguards, unfamiliar
 from geojax.neighbours.ranker import Ranker, Rules
@@ -67,12 +66,12 @@ class Model:
     def rules(self) -> Rules:
         return self.method.rules(self.fitted)
 
-    def describe(self, shapes: Shape | Sequence[Shape], *, jobs: Jobs = None) -> Descriptions[Rows]:
+    def describe(self, shapes: Shapes, *, jobs: Jobs = None) -> Descriptions[Rows]:
         """The learned descriptor of each shape. Where each view has a vector, they follow on."""
         found = self.embed(shapes, jobs)
         return found.holding(as_rows(found.descriptors))
 
-    def predict(self, shapes: Shape | Sequence[Shape], *, jobs: Jobs = None) -> Predictions:
+    def predict(self, shapes: Shapes, *, jobs: Jobs = None) -> Predictions:
         """The most probable class of each shape."""
         if not self.classes:
             raise UsageError("this model was fitted without labels, so it cannot name a class")
@@ -89,15 +88,14 @@ class Model:
 
     def search(
         self,
-        queries: Shape | Sequence[Shape],
-        gallery: Shape | Sequence[Shape],
+        queries: Shapes,
+        gallery: Shapes,
         k: int = 10,
         *,
         jobs: Jobs = None,
     ) -> tuple[Ranking, ...]:
         """The `k` shapes of the gallery that are nearest to each query that can be described."""
-        if k < 1:
-            raise UsageError(f"k must be 1 or more, not {k}")
+        check_count("k", k)
         asked, known = self.embed(queries, jobs), self.embed(gallery, jobs)
         asked.require_some()
         known.require_some()
@@ -132,7 +130,7 @@ class Model:
         self.check_versions()
         return method_inputs(self.method, collection, jobs)
 
-    def embed(self, shapes: Shape | Sequence[Shape], jobs: Jobs) -> Descriptions[Embedded]:
+    def embed(self, shapes: Shapes, jobs: Jobs) -> Descriptions[Embedded]:
         found = self.inputs_of(gather(shapes), jobs)
         if not found.paths:
             return found.holding(np.empty((0, 0)))

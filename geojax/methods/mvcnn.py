@@ -10,12 +10,12 @@ from geojax.data.measured import Measured
 from geojax.descriptors.contract import Arrays, Rows
 from geojax.geometry.cameras import Axis
 from geojax.methods.contract import Fitted, Parts
-from geojax.methods.joined import Blocks, Joined, direction
+from geojax.methods.joined import Blocks, Joined
+from geojax.methods.lengths import unit_groups, unit_rows
 from geojax.methods.rings import facing_alike, fit_ring
 from geojax.methods.sizes import log_size
 from geojax.methods.view_features import ViewFeatures
 from geojax.methods.weighting import Shares
-from geojax.methods.words import unit_rows
 from geojax.neighbours.ranking import Embedded
 from geojax.training.run import Run
 
@@ -55,7 +55,7 @@ class OnViews(Joined):
         return fitted
 
     def blocks(self, fitted: Fitted, inputs: Parts, training: bool) -> Blocks:
-        blocks = {"views": direction(inputs.arrays["pooled"] - fitted["pooled"])}
+        blocks = {"views": unit_groups(inputs.arrays["pooled"] - fitted["pooled"])}
         if "ring" in fitted:
             blocks["ring"] = facing_alike(fitted["ring"], inputs.arrays["views"], not training)
         return blocks

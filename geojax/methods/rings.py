@@ -6,7 +6,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from geojax.descriptors.contract import Rows
 from geojax.methods.contract import Fitted
-from geojax.methods.words import unit_rows
+from geojax.methods.lengths import unit_rows
 
 _DIMENSIONS = 128
 _EXAMPLES = 1024

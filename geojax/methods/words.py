@@ -12,6 +12,7 @@ from geojax.data.measured import Measured
 from geojax.descriptors.contract import Rows
 from geojax.errors import DataError
 from geojax.methods.contract import Fitted
+from geojax.methods.lengths import unit_rows
 from geojax.methods.sizes import log_size
 from geojax.progress import progress
 from geojax.settings import Count
@@ -102,11 +103,6 @@ def word_counts(centres: Features, features: Features) -> np.ndarray:
         nearness -= halves
         counts += np.bincount(nearness.argmax(axis=1), minlength=len(centres))
     return counts
-
-
-def unit_rows(rows: Rows) -> Rows:
-    """Each row at length 1, unless it is zero."""
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=_TINY)
 
 
 def _root_shares(

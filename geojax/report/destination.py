@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from geojax.errors import UsageError
+from geojax.files import check_replaceable
 
 MARK = '<meta name="generator" content="geojax">'
 
@@ -10,10 +11,4 @@ MARK = '<meta name="generator" content="geojax">'
 def check_report(path: Path, overwrite: bool) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{path}: a report must end in .html")
-    if path.exists() and not path.is_file():
-        raise UsageError(f"{path}: is not a file")
-    if path.exists() and not overwrite:
-        with path.open("rb") as file:
-            start = file.read(256)
-        if start and MARK.encode() not in start:
-            raise UsageError(f"{path}: holds something else; choose another, or pass --overwrite")
+    check_replaceable(path, [MARK.encode()], overwrite)

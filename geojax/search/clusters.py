@@ -1,6 +1,6 @@
 """k-means on a method's vectors, with the number of clusters given or chosen by silhouette."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ class Clustering:
             "silhouette": self.silhouette,
             "ari": self.ari,
             "nmi": self.nmi,
-            "failures": [vars(failure) for failure in self.failures],
+            "failures": [asdict(failure) for failure in self.failures],
         }
 
 

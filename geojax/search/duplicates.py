@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,11 +13,11 @@ from scipy.spatial import KDTree
 
 from geojax.data.extraction import extract
 from geojax.data.measured import Measured
-from geojax.data.records import Collection, Failure, some_of
+from geojax.data.records import Collection, Failure
 from geojax.data.workers import Jobs, map_in_workers
 from geojax.descriptors.contract import Rows
 from geojax.descriptors.fingerprint import Fingerprint
-from geojax.errors import UsageError
+from geojax.errors import UsageError, check_size_factor, some_of
 from geojax.mesh.loading import is_path
 from geojax.progress import progress
 from geojax.search.verifying import IDENTICAL, Likeness, Pair, Verifier
@@ -50,7 +50,7 @@ class Duplicates:
         return {
             "groups": [[copy.path for copy in group] for group in self.groups],
             "alignments": [[copy._asdict() for copy in group] for group in self.groups],
-            "failures": [vars(failure) for failure in self.failures],
+            "failures": [asdict(failure) for failure in self.failures],
         }
 
 
@@ -59,8 +59,7 @@ def find_duplicates(
 ) -> Duplicates:
     if not 0 < tolerance <= 10:
         raise UsageError(f"--tolerance is a factor above 0 and up to 10, not {tolerance}")
-    if size_within is not None and not size_within > 1:
-        raise UsageError(f"--size-within is a factor above 1, such as 1.01, not {size_within}")
+    check_size_factor(size_within)
     found = extract(_each_file_once(collection), [Fingerprint()], jobs)
     found.require_some()
     judge = _Judge(found.descriptors, found.paths, Verifier.of(tolerance), jobs)

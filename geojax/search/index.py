@@ -12,7 +12,7 @@ from geojax.data.extraction import Descriptions, extract
 from geojax.data.records import Collection, Failure
 from geojax.data.workers import Jobs
 from geojax.descriptors.fingerprint import Fingerprint
-from geojax.errors import UsageError
+from geojax.errors import check_count, check_size_factor
 from geojax.mesh.loading import is_path
 from geojax.methods.contract import Inputs, Method
 from geojax.methods.model import Model
@@ -69,10 +69,8 @@ class Index:
         self, shapes: Shapes, k: int = 10, *, size_within: float | None = None, jobs: Jobs = None
     ) -> Matches:
         """The `k` nearest to each shape, of those whose size is within that factor of its own."""
-        if k < 1:
-            raise UsageError(f"k must be 1 or more, not {k}")
-        if size_within is not None and not size_within > 1:
-            raise UsageError(f"--size-within is a factor above 1, such as 1.2, not {size_within}")
+        check_count("k", k)
+        check_size_factor(size_within)
         self.model.check_versions()
         asked = gather(shapes)
         found, radii = inputs_and_radii(self.model.method, asked, jobs)

@@ -29,6 +29,7 @@ FORMAT = 1
 MANIFEST = "index.json"
 
 _LOOKED_FOR = 100
+_DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, StorageError)
 _STATE = re.compile(r"state-[0-9a-f]{32}")
 
 
@@ -42,20 +43,12 @@ def open_index(folder: PathLike) -> Index:
         manifest = (folder / MANIFEST).read_bytes()
         try:
             return _read(folder, json.loads(manifest))
-        except (
-            OSError,
-            ValueError,
-            KeyError,
-            TypeError,
-            EOFError,
-            RuntimeError,
-            StorageError,
-        ) as e:
+        except _DAMAGE as error:
             if manifest == (folder / MANIFEST).read_bytes():  # else an update has just replaced it
                 raise StorageError(
-                    f"{folder}: the index cannot be opened ({one_line(e)}); "
+                    f"{folder}: the index cannot be opened ({one_line(error)}); "
                     "`geojax index --overwrite` builds it again"
-                ) from e
+                ) from error
 
 
 def is_index(folder: Path) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from geojax.data.collection import Data, Labels, open_collection
 from geojax.data.workers import Jobs
-from geojax.errors import UsageError, refuse_with_model
+from geojax.errors import UsageError, check_count, refuse_with_model
 from geojax.files import PathLike
 from geojax.methods.contract import Method
 from geojax.methods.model import Model, fit_model, method_inputs
@@ -84,8 +84,7 @@ def cluster(
     jobs: Jobs = None,
 ) -> Clustering:
     """Sort shapes into `k` clusters, or into as many as suit them. Labels are only for scoring."""
-    if k is not None and k < 1:
-        raise UsageError(f"k must be 1 or more, not {k}")
+    check_count("k", k)
     collection, run = open_collection(data, labels), Run(seed)
     if model is None:
         chosen = make_method(method or DEFAULT_METHOD, settings)

@@ -11,10 +11,10 @@ from geojax.demo.creatures import SPECIES, creature
 from geojax.methods import joined, ridge
 from geojax.methods.calibration import bounded_sample, sharpen
 from geojax.methods.eigenvalues import ShapeDNA
+from geojax.methods.lengths import unit_rows
 from geojax.methods.novelty import fit_novelty, is_unfamiliar
 from geojax.methods.safeguards import calibrated, fit_safeguards
 from geojax.methods.weighting import choose_shares
-from geojax.methods.words import unit_rows
 from geojax.training.run import Run
 
 
