@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,3 +19,8 @@ def kernel(function: Function) -> Function:
     compiler = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
     # The tests wrap each function in a check of its shapes, which Numba cannot compile.
     return cast(Function, compiler(inspect.unwrap(function)))
+
+
+def instruction(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A step of a kernel that Numba has no words for, and that writes its own LLVM code."""
+    return intrinsic(inspect.unwrap(function))

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
-from jaxtyping import Float, Real
+from jaxtyping import Float
 from pydantic import Field
 
-from geojax.compiled import kernel
 from geojax.descriptors.contract import Arrays
+from geojax.descriptors.powers import add_powers
 from geojax.errors import ShapeError
 from geojax.geometry.geodesics import Block, biharmonic_distances, graph_distances, heat_distances
 from geojax.geometry.graph import Graph, geodesic_graph
@@ -114,7 +114,7 @@ def _integrate(blocks: Iterable[Block], shares: Shares, rule: Quadrature, count:
     at_vertices = np.zeros((len(shares), count))
     at_sources = np.concatenate(
         [
-            _add_powers(
+            add_powers(
                 block.distances, block.unit, shares, rule.weights[block.columns], at_vertices
             )
             for block in blocks
@@ -127,7 +127,8 @@ def combine_sums(at_vertices: Signatures, at_sources: Signatures, rule: Quadratu
     """M from the two sums of powers, as `moment_signatures` tells."""
     with np.errstate(all="ignore"):  # the range is checked where the moments are used
         scales = np.arange(1, at_sources.shape[1] + 1) * at_sources / at_vertices[rule.sources]
-        return at_vertices * scales[rule.cells]
+        signatures = scales[rule.cells]
+        return np.multiply(signatures, at_vertices, out=signatures)
 
 
 def _in_units(signatures: Signatures, area: float, settings: GeodesicMoments) -> Signatures:
@@ -150,30 +151,3 @@ def within_range(moments: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*sh
     if not np.all(np.isfinite(moments) & (moments >= np.finfo(float).tiny)):
         raise ShapeError("has moments past the range of float64: rescale it, or use fewer moments")
     return moments
-
-
-@kernel
-def _add_powers(
-    distances: Real[np.ndarray, "vertices sources"],
-    unit: float,
-    areas: Float[np.ndarray, " vertices"],
-    weights: Float[np.ndarray, " sources"],
-    at_vertices: Float[np.ndarray, "vertices moments"],
-) -> Float[np.ndarray, "sources moments"]:
-    """Add Σ_s weight_s d^k to `at_vertices`, and return Σ_v area_v d^k, for k from 0."""
-    lanes, orders = len(weights), at_vertices.shape[1]
-    at_sources = np.zeros((orders, lanes))
-    distance, power = np.empty(lanes), np.empty(lanes)
-    for vertex in range(len(areas)):
-        area = areas[vertex]
-        for lane in range(lanes):
-            distance[lane], power[lane] = unit * distances[vertex, lane], 1.0
-        for order in range(orders):
-            total = 0.0
-            for lane in range(lanes):
-                value = power[lane]
-                total += weights[lane] * value
-                at_sources[order, lane] += area * value
-                power[lane] = value * distance[lane]
-            at_vertices[vertex, order] += total
-    return at_sources.T

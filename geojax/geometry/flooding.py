@@ -19,7 +19,7 @@ def farthest_point_cells(graph: Graph, first: int, count: int) -> Int[np.ndarray
 
 
 def sweep_orders(graph: Graph, count: int) -> UInt32[np.ndarray, "orders vertices"]:
-    """The vertices by distance from each of `count` far-apart points, outwards and back."""
+    """The vertices by distance from each of `count` far-apart points, inwards and back."""
     orders = []
     nearest, seed, stride = _unreached(graph), 0, int(graph.lengths.mean())
     cells = np.zeros(len(nearest), np.int64)
@@ -27,7 +27,7 @@ def sweep_orders(graph: Graph, count: int) -> UInt32[np.ndarray, "orders vertice
         distances = _unreached(graph)
         _flood(graph.starts, graph.neighbours, graph.lengths, stride, seed, 0, distances, cells)
         outwards = np.argsort(distances)
-        orders += [outwards, outwards[::-1]]
+        orders += [outwards[::-1], outwards]
         nearest = np.minimum(nearest, distances)
         seed = int(nearest.argmax())
     return np.array(orders, np.uint32)

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int, Real, UInt32
+from jaxtyping import Float, Int, Real
 from scipy.spatial.distance import cdist
 
-from geojax.compiled import kernel
 from geojax.errors import ShapeError
 from geojax.geometry.flooding import sweep_orders
 from geojax.geometry.graph import UNREACHED, Graph, geodesic_graph
 from geojax.geometry.laplacian import Spectrum
+from geojax.geometry.relaxation import relax
 from geojax.mesh.records import Mesh
 from geojax.mesh.topology import pieces
 
@@ -41,7 +41,7 @@ def graph_distances(graph: Graph, sources: Sources) -> Iterator[Block]:
     """Exact shortest paths in the graph."""
     orders = sweep_orders(graph, _FAR_POINTS)
     for columns in _blocks(sources):
-        distances = _relax(graph.starts, graph.neighbours, graph.lengths, sources[columns], orders)
+        distances = relax(graph.starts, graph.neighbours, graph.lengths, sources[columns], orders)
         if distances.max() >= UNREACHED:
             raise ShapeError(NOT_REACHED)
         yield Block(columns, distances, graph.unit)
@@ -80,49 +80,3 @@ def _checked(sources: Sources, vertex_count: int) -> Sources:
     if not sources.size or sources.min() < 0 or sources.max() >= vertex_count:
         raise ShapeError(f"sources must be vertex indices from 0 to {vertex_count - 1}")
     return sources
-
-
-@kernel
-def _relax(
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    lengths: np.ndarray,
-    sources: Sources,
-    orders: UInt32[np.ndarray, "orders vertices"],
-) -> UInt32[np.ndarray, "vertices sources"]:
-    """Gauss-Seidel sweeps of d[v] = min(d[u] + length), for all sources in one vector loop.
-
-    A vertex reads only the neighbours that have changed since its last visit.
-    """
-    vertices, lanes = len(starts) - 1, len(sources)
-    distances = np.full((vertices, lanes), UNREACHED, np.uint32)
-    changed_at, visited_at = np.zeros(vertices, np.int64), np.zeros(vertices, np.int64)
-    for lane in range(lanes):
-        distances[sources[lane], lane], changed_at[sources[lane]] = 0, 1
-    best, fresh = np.empty(lanes, np.uint32), np.empty(len(neighbours), np.uint32)
-    clock, sweep, settled = 1, 0, False
-    while not settled:
-        settled = True
-        for vertex in orders[sweep % len(orders)]:
-            count, since = 0, visited_at[vertex]
-            for arc in range(starts[vertex], starts[vertex + 1]):
-                fresh[count] = arc
-                count += changed_at[neighbours[arc]] > since
-            if count == 0:
-                continue
-            clock += 1
-            visited_at[vertex] = clock
-            for lane in range(lanes):
-                best[lane] = distances[vertex, lane]
-            for index in range(count):
-                other, length = neighbours[fresh[index]], lengths[fresh[index]]
-                for lane in range(lanes):
-                    best[lane] = min(best[lane], np.uint32(distances[other, lane] + length))
-            difference = np.uint32(0)
-            for lane in range(lanes):
-                difference = np.uint32(difference | best[lane] ^ distances[vertex, lane])
-                distances[vertex, lane] = best[lane]
-            if difference:
-                changed_at[vertex], settled = clock, False
-        sweep += 1
-    return distances

@@ -8,6 +8,7 @@ from jaxtyping import Bool, Int
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from geojax.compiled import kernel
 from geojax.mesh.records import Faces, Pairs, Points
 
 Labels = Int[np.ndarray, " _items"]
@@ -15,7 +16,7 @@ Labels = Int[np.ndarray, " _items"]
 
 def sides(faces: Faces) -> Pairs:
     """Side 3f + c runs from corner c of face f to the next corner."""
-    return faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
+    return faces.take([0, 1, 1, 2, 2, 0], axis=1).reshape(-1, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +33,7 @@ class Edges:
     @classmethod
     def of(cls, faces: Faces) -> Self:
         ends = sides(faces)
-        keys = _pair_keys(ends)
-        order = np.argsort(keys)
-        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        counts = np.diff(starts, append=len(keys))
-        sharing, twins = np.empty(len(keys), np.int32), np.full(len(keys), -1, np.int32)
-        sharing[order] = np.repeat(counts, counts)
-        first, second = order[starts[counts == 2]], order[starts[counts == 2] + 1]
-        twins[first], twins[second] = second, first
-        return cls(ends, sharing, twins)
+        return cls(ends, *_match(np.ascontiguousarray(ends, np.int64)))
 
     @property
     def is_open(self) -> Bool[np.ndarray, " sides"]:
@@ -105,3 +98,29 @@ def drop_unused(vertices: Points, faces: Faces) -> tuple[Points, Faces]:
 def _pair_keys(pairs: Pairs) -> Labels:
     first, second = pairs.T.astype(np.int64, copy=False)
     return np.minimum(first, second) << 32 | np.maximum(first, second)
+
+
+@kernel
+def _match(ends: Pairs) -> tuple[Labels, Labels]:
+    """Chain the sides by their lower end. In one chain, those with one upper end are one edge."""
+    size = ends.max() + 1 if len(ends) else 0
+    heads, following = np.full(size, -1, np.int32), np.empty(len(ends), np.int32)
+    for side in range(len(ends)):
+        lower = min(ends[side, 0], ends[side, 1])
+        following[side], heads[lower] = heads[lower], side
+    sharing, twins = np.empty(len(ends), np.int32), np.empty(len(ends), np.int32)
+    counts, sums, owners = np.zeros(size, np.int32), np.zeros(size, np.int64), np.full(size, -1)
+    for lower in range(size):
+        side = heads[lower]
+        while side >= 0:
+            upper = max(ends[side, 0], ends[side, 1])
+            known, owners[upper] = owners[upper] == lower, lower
+            counts[upper], sums[upper] = known * counts[upper] + 1, known * sums[upper] + side
+            side = following[side]
+        side = heads[lower]
+        while side >= 0:
+            upper = max(ends[side, 0], ends[side, 1])
+            sharing[side] = counts[upper]
+            twins[side] = sums[upper] - side if counts[upper] == 2 else -1
+            side = following[side]
+    return sharing, twins

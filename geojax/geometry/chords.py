@@ -1,0 +1,104 @@
+"""Straight lines from each corner across a few triangles, which are unfolded into the plane.
+
+Points of the plane are complex numbers, with the corner at zero.
+"""
+
+import numpy as np
+from jaxtyping import Complex, Float, Int, UInt32
+
+from geojax.compiled import kernel
+
+_WIDEST_GAP = np.radians(32)
+_MAX_UNFOLDINGS = 128  # for each corner; bounds the work among slivers
+_MAX_CHORDS = 8  # for each corner
+
+Sides = Int[np.ndarray, " sides"]
+
+
+@kernel
+def find_chords(
+    corners: Sides, twins: Sides, lengths: Float[np.ndarray, " sides"]
+) -> UInt32[np.ndarray, "chords 3"]:
+    """Look out from each corner through the far side of its face, sweeping from right to left.
+
+    The view goes through a window, which is a side, and lies between `swept` and `limit`. A chord
+    is its owner, its other end and its length.
+    """
+    apexes = _apexes(lengths)
+    # Memory that is never written is never claimed.
+    chords, count = np.empty((_MAX_CHORDS * len(corners) + 1, 3), np.uint32), np.uint64(0)
+    # The windows further left, which wait their turn.
+    points = np.empty((_MAX_UNFOLDINGS, 3), np.complex128)
+    numbers = np.empty((_MAX_UNFOLDINGS, 3), np.int32)
+    for corner in range(np.uint32(len(corners))):
+        side, leftward, waiting = _next(corner), True, 0
+        right = swept = last_kept = complex(lengths[corner], 0)
+        left = limit = lengths[corner] * apexes[corner]
+        swept_vertex = limit_vertex = -1
+        budget, room = _MAX_UNFOLDINGS, _MAX_CHORDS
+        while True:
+            while budget and twins[side] >= 0 and _is_wide(swept, limit):
+                budget, twin = budget - 1, np.uint32(twins[side])
+                leftward = leftward == (corners[twin] == corners[side])
+                after, before = _next(twin), _next(_next(twin))
+                on_right, on_left = (before, after) if leftward else (after, before)
+                place = 1 - apexes[twin].conjugate() if leftward else apexes[twin]
+                apex, leftward = left + (right - left) * place, not leftward
+                if not _turns_left(swept, apex):
+                    side, right = on_left, apex
+                    continue
+                if _turns_left(apex, limit):
+                    top, waiting = np.uint32(waiting), waiting + 1
+                    points[top, 0], points[top, 1], points[top, 2] = apex, left, limit
+                    numbers[top, 0], numbers[top, 1] = on_left, leftward
+                    numbers[top, 2], limit, limit_vertex = limit_vertex, apex, corners[before]
+                side, left = on_right, apex
+            # Keep the last vertex seen only if the gap would be too wide without it.
+            keep = (swept_vertex >= 0) & (room > 0) & _is_wide(last_kept, limit)
+            chords[count, 0], chords[count, 1] = corners[corner], swept_vertex
+            chords[count, 2] = np.sqrt(_square(swept)) + 0.5
+            count, room = count + np.uint64(keep), room - keep
+            last_kept, swept, swept_vertex = swept if keep else last_kept, limit, limit_vertex
+            if not waiting:
+                break
+            top, waiting = np.uint32(waiting - 1), waiting - 1
+            right, left, limit = points[top, 0], points[top, 1], points[top, 2]
+            side, leftward = np.uint32(numbers[top, 0]), numbers[top, 1] > 0
+            limit_vertex = numbers[top, 2]
+    return chords[:count]
+
+
+@kernel
+def _apexes(lengths: Float[np.ndarray, " sides"]) -> Complex[np.ndarray, " sides"]:
+    """The third corner of each side's face, if that side runs from 0 to 1."""
+    apexes = np.empty(len(lengths), np.complex128)
+    for side in range(len(lengths)):
+        from_end = (lengths[_next(side)] / lengths[side]) ** 2
+        from_start = (lengths[_next(_next(side))] / lengths[side]) ** 2
+        along = (1 + from_start - from_end) / 2
+        apexes[side] = complex(along, np.sqrt(max(from_start - along**2, 0.0)))
+    return apexes
+
+
+@kernel
+def _next(side: int | np.uint32) -> np.uint32:
+    """Unsigned, so that indexing needs no test for a count from the end."""
+    return np.uint32(side - 2 if np.uint32(side) % np.uint32(3) == 2 else side + 1)
+
+
+@kernel
+def _square(point: complex) -> float:
+    return point.real**2 + point.imag**2
+
+
+@kernel
+def _is_wide(first: complex, second: complex) -> bool:
+    dot = first.real * second.real + first.imag * second.imag
+    return dot * abs(dot) < np.cos(_WIDEST_GAP) ** 2 * _square(first) * _square(second)
+
+
+@kernel
+def _turns_left(first: complex, second: complex) -> bool:
+    """Points in line, as regular meshes have them, count as not turning, whatever the rounding."""
+    cross = first.real * second.imag - first.imag * second.real
+    return cross * abs(cross) > 1e-8 * _square(first) * _square(second)
