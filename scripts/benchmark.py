@@ -1,72 +1,68 @@
-"""Time each stage beside a peer in the same run, and print the tables of the docs.
+"""Time each stage beside a peer in the same run, and print the page on speed.
 
+    python scripts/benchmark.py > docs/speed.md
     python scripts/benchmark.py [STAGE...] [--mesh FILE] [--counts N...]
 
-Stages run on one core, each in a process of its own, on a generated mesh of 10,000 vertices.
-`workers` and `collections` use all cores. JAX uses whatever devices it finds.
+It needs the `dev` extra, and compares with PyTorch if `torch` and `transformers` are installed.
 """
 
 import argparse
 import multiprocessing
 import os
 import tempfile
+import textwrap
 from pathlib import Path
 from pkgutil import resolve_name
 
-from stages.timing import AGAINST_PEERS, write_blob
+from stages.page import SECTIONS, Section, introduction
+from stages.timing import write_blob
 
 from geojax.data.workers import ONE_THREAD
-
-BESIDE_PEERS = {
-    **dict.fromkeys(("reading", "moments", "device", "spectrum", "depth", "fused"), "shapes"),
-    "training": "training",
-    "start": "commands",
-    "workers": "commands",
-}
-GROWTH = {
-    "sizes": ("shapes", [10_000, 100_000, 1_000_000]),
-    "search": ("searching", [10_000, 100_000, 1_000_000]),
-    "collections": ("commands", [5130, 51_300]),
-}
 
 
 def show(row: list[str], *, header: bool = False) -> None:
     print(f"| {' | '.join(row)} |" + f"\n{'|---' * len(row)}|" * header, flush=True)
 
 
-def run_stage(stage: str, mesh: Path, counts: list[int] | None) -> None:
-    if stage not in ("workers", "collections") and hasattr(os, "sched_setaffinity"):
+def run_stage(section: Section, stage: str, argument: Path | list[int]) -> None:
+    if not section.all_cores and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    module, usual = GROWTH.get(stage) or (BESIDE_PEERS[stage], None)
-    rows = resolve_name(f"stages.{module}:{stage}")((counts or usual) if usual else mesh)
-    for place, row in enumerate(rows):
-        show(row, header=stage in GROWTH and place == 0)
+    for place, row in enumerate(resolve_name(f"stages.{section.module}:{stage}")(argument)):
+        show(row, header=place == 0 and not section.header)
+
+
+def run_section(section: Section, stages: list[str], argument: Path | list[int]) -> None:
+    """Each stage has a process of its own, so that its peak memory is its own."""
+    print(f"\n## {section.title}\n\n{textwrap.fill(section.text, 100)}\n", flush=True)
+    if section.header:
+        show(section.header, header=True)
+    for stage in stages:
+        process = multiprocessing.get_context("spawn").Process(
+            target=run_stage, args=(section, stage, argument)
+        )
+        process.start()
+        process.join()
+        if process.exitcode:
+            raise SystemExit(f"the stage {stage} failed")
 
 
 def main() -> None:
-    everything = [*BESIDE_PEERS, *GROWTH]
-    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Stages: {' '.join(everything)}")
+    known = [stage for section in SECTIONS for stage in section.stages]
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Stages: {' '.join(known)}")
     parser.add_argument("stages", nargs="*", metavar="STAGE")
     parser.add_argument("--mesh", type=Path)
     parser.add_argument("--counts", nargs="+", type=int, help="for sizes, search or collections")
     arguments = parser.parse_args()
-    if unknown := set(arguments.stages) - set(everything):
+    if unknown := set(arguments.stages) - set(known):
         parser.error(f"unknown stages: {' '.join(unknown)}")
-    stages = sorted(arguments.stages or everything, key=everything.index)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(ONE_THREAD, GEOJAX_CACHE=scratch)
         mesh = arguments.mesh or write_blob(Path(scratch, "blob.ply"), 10_000)
-        if stages[0] in BESIDE_PEERS:
-            show(AGAINST_PEERS, header=True)
-        for stage in stages:
-            print(end="\n" * (stage in GROWTH), flush=True)
-            process = multiprocessing.get_context("spawn").Process(
-                target=run_stage, args=(stage, mesh, arguments.counts)
-            )
-            process.start()
-            process.join()
-            if process.exitcode:
-                raise SystemExit(f"the stage {stage} failed")
+        print(introduction(arguments.mesh, known))
+        for section in SECTIONS:
+            if chosen := [s for s in section.stages if s in (arguments.stages or known)]:
+                counts = section.counts and (arguments.counts or section.counts)
+                run_section(section, chosen, counts or mesh)
 
 
 if __name__ == "__main__":

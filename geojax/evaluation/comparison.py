@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from geojax.data.records import Member
 from geojax.errors import DataError, some_of
@@ -30,16 +30,22 @@ class Gallery:
         return [member.shape for member in self.members]
 
     @cached_property
-    def labels(self) -> np.ndarray:
-        return np.array([member.label for member in self.members])
+    def _classes(self) -> tuple[list[str], Indices]:
+        names, numbers = np.unique([str(m.label) for m in self.members], return_inverse=True)
+        return names.tolist(), numbers
 
     @cached_property
     def _subclasses(self) -> np.ndarray:
         return np.array([member.subclass or member.label for member in self.members])
 
+    def answers(self, query: Member) -> Bool[np.ndarray, " gallery"]:
+        """Which shapes are of the query's class."""
+        names, numbers = self._classes
+        return numbers == (names.index(query.label) if query.label in names else -1)
+
     def score_list(self, query: Member, listed: Indices) -> Scores:
         """Gains are 3 for the query's subclass, 2 for its bare class, and 1 for a sibling."""
-        relevant, subclasses = self.labels == query.label, self._subclasses[listed]
+        relevant, subclasses = self.answers(query), self._subclasses[listed]
         grades = [subclasses == (query.subclass or query.label), subclasses == query.label]
         return list_scores(relevant[listed] * np.select(grades, [3, 2], 1), int(relevant.sum()))
 
@@ -82,7 +88,7 @@ def score_comparison(comparison: Comparison, list_length: int | None) -> Scored:
         for (query, row), place in zip(comparison.each_query(), comparison.places, strict=True):
             order = nearest_first(row)
             others = order[order != place]
-            if (relevant := (gallery.labels == query.label)[others]).any():
+            if (relevant := gallery.answers(query)[others]).any():
                 scores.append(query_scores(relevant))
                 scored_labels.append(query.label)
             if list_length:

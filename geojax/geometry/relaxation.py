@@ -36,7 +36,8 @@ def relax(
     changed_at, visited_at = np.zeros(vertices, np.int64), np.zeros(vertices, np.int64)
     for lane, source in enumerate(sources):
         distances[source, lane], changed_at[source] = 0, 1
-    others, spans = np.empty((2, np.diff(starts).max() + 1), np.uint32)
+    most_arcs = np.diff(starts).max()
+    others, spans = np.empty(most_arcs, np.uint32), np.empty(most_arcs, np.uint32)
     clock, sweep, settled = 1, 0, False
     while not settled:
         order, settled = orders[sweep % len(orders)], True
@@ -49,8 +50,9 @@ def relax(
                 _prefetch(lengths, arc)
             count, since = np.uint64(0), visited_at[vertex]
             for arc in range(starts[vertex], starts[vertex + np.uint32(1)]):
-                others[count], spans[count] = neighbours[arc], lengths[arc]
-                count += np.uint64(changed_at[neighbours[arc]] > since)
+                other = neighbours[arc]
+                others[count], spans[count] = other, lengths[arc]
+                count += np.uint64(changed_at[other] > since)
             if count == 0:
                 continue
             clock += 1

@@ -9,7 +9,14 @@ from jaxtyping import Bool
 
 from geojax.neighbours.diffusion import NeighbourGraph
 from geojax.neighbours.finding import LARGE, Finder, Places, build_finder, candidates
-from geojax.neighbours.ranking import Distances, Embedded, Metric, distance_rows, nearest_first
+from geojax.neighbours.ranking import (
+    Distances,
+    Embedded,
+    Metric,
+    distance_rows,
+    distances_between,
+    nearest_first,
+)
 
 # A fingerprint rides along at this scale, at which it counts for nothing in the plain distance.
 FAINT = 0.01
@@ -52,8 +59,10 @@ class Ranker:
         """From each query in turn, to all of the gallery."""
         everything = np.arange(len(self.vectors))
         plain = distance_rows(queries, self.vectors, self.rules.metric)
+        fingerprints = self._fingerprints(everything)
         for query, row in zip(queries, plain, strict=True):
-            yield self._adjusted(query, everything, row, self._diffused(everything, row))
+            diffused = self._diffused(everything, row)
+            yield self._reranked(everything, _copies_first(row, query, fingerprints), diffused)
 
     def nearest(
         self, query: Embedded, count: int, allowed: Bool[np.ndarray, " gallery"] | None = None
@@ -72,7 +81,8 @@ class Ranker:
                 wanted = np.append(reached, np.flatnonzero(allowed))
             places = np.union1d(places, wanted)
             distances = self._plain(query, places)
-        distances = self._adjusted(query[0], places, distances, (reached, heat))
+        distances = _copies_first(distances, query[0], self._fingerprints(places))
+        distances = self._reranked(places, distances, (reached, heat))
         order = nearest_first(distances)
         order = (order if allowed is None else order[allowed[places[order]]])[:count]
         return places[order], distances[order]
@@ -91,19 +101,24 @@ class Ranker:
         near = near[nearest_first(distances[near])[: count + 1]]
         return self.graph.diffuse(places[near], distances[near])
 
-    def _adjusted(
-        self,
-        query: np.ndarray,
-        places: Places,
-        distances: Distances,
-        diffused: tuple[Places, Distances],
+    def _fingerprints(self, places: Places) -> Embedded | None:
+        return self.vectors[places, -self.rules.fingerprint :] if self.rules.fingerprint else None
+
+    def _reranked(
+        self, places: Places, distances: Distances, diffused: tuple[Places, Distances]
     ) -> Distances:
-        if tail := self.rules.fingerprint:
-            apart = self.vectors[places, -tail:] - query[-tail:]
-            squares = np.einsum("ij,ij->i", apart, apart) / _COPY**2
-            distances = distances * np.sqrt(squares.clip(max=1)) ** 3
         if self.graph is None:
             return distances
         heat = np.zeros(len(places))
         heat[np.searchsorted(places, diffused[0])] = diffused[1]
         return np.log1p(distances * (1 + _COLD) / (heat + _COLD))
+
+
+def _copies_first(
+    distances: Distances, query: np.ndarray, fingerprints: Embedded | None
+) -> Distances:
+    if fingerprints is None:
+        return distances
+    (apart,) = distances_between(query[None, -fingerprints.shape[1] :], fingerprints, "euclidean")
+    nearness = (apart / _COPY).clip(max=1)
+    return distances * nearness * nearness**2

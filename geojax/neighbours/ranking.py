@@ -92,8 +92,16 @@ def one_vector_each(embedded: Embedded) -> Float[np.ndarray, "shapes features"]:
 
 
 def nearest_first(distances: Distances) -> Int[np.ndarray, " ranks"]:
-    """Ties keep the gallery's order."""
-    return np.argsort(distances, kind="stable")
+    """Ties keep the gallery's order. NumPy vectorises its unstable sort only, so that runs twice.
+
+    >>> nearest_first(np.array([2.0, 1, np.inf, 1, np.inf])).tolist()
+    [1, 3, 0, 2, 4]
+    """
+    order = np.argsort(distances)
+    rising = distances[order]
+    levels = np.zeros(len(order), np.int64)
+    np.cumsum(rising[1:] != rising[:-1], out=levels[1:])
+    return np.sort(levels << 32 | order) & 0xFFFFFFFF
 
 
 @dataclass(frozen=True)

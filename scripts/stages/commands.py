@@ -34,10 +34,15 @@ def workers(_: Path) -> Iterator[list[str]]:
         _run(command, Path(folder), Path(folder, f".cache-{jobs}"))
 
     with tempfile.TemporaryDirectory() as folder:
-        for seed in range(400):
+        for seed in range(1000):
             write_blob(Path(folder, f"{seed}.ply"), 10_000, seed)
         one, two = (timed(partial(describe, jobs), 1) for jobs in (1, 2))
-    yield against("`describe` of 400 such meshes, two workers", two._replace(peak=""), "One", one)
+    yield against(
+        "`describe --method gm` of 1,000 such meshes, two workers",
+        two._replace(peak=""),
+        "One",
+        one,
+    )
 
 
 def collections(counts: list[int]) -> Iterator[list[str]]:

@@ -43,7 +43,7 @@ def search(counts: list[int]) -> Iterator[list[str]]:
         "Building, s",
         "Peak GB",
         "Query, ms",
-        "Slowest",
+        f"Slowest of {_QUERIES}",
         "Peak GB",
         "Recall at 10",
         "Flat FAISS, ms",

@@ -10,6 +10,8 @@ import lapy
 import numpy as np
 import potpourri3d
 import trimesh
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 from trimesh.ray.ray_pyembree import RayMeshIntersector
 
 import geojax
@@ -17,11 +19,13 @@ from geojax.data.cache import DescriptorCache
 from geojax.data.measured import Order, finish, measure
 from geojax.data.weights import find_weights
 from geojax.descriptors.views import sift_features
-from geojax.geometry.cameras import dodecahedra
+from geojax.geometry.cameras import Cameras, dodecahedra
+from geojax.geometry.geodesics import graph_distances
 from geojax.geometry.graph import geodesic_graph
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.quadrature import quadrature
 from geojax.mesh.reading import parse, read_file
+from geojax.mesh.records import RawMesh
 from geojax.mesh.repair import repair
 from geojax.methods.registry import make_method
 from stages.timing import against, timed, write_blob
@@ -38,24 +42,27 @@ def reading(path: Path) -> Rows:
             peer = timed(partial(trimesh.load_mesh, file, process=False))
             same = np.allclose(own.result.vertices[own.result.faces], peer.result.triangles)
             yield against(f"Reading {kind.upper()}", own, "trimesh", peer, "Equal" * same)
-    peer = timed(lambda: trimesh.Trimesh(raw.vertices, raw.faces, validate=True), 2)
-    yield against("Repair", timed(partial(repair, raw)), "trimesh's `validate`", peer)
+    yield against("Repair", timed(partial(repair, raw)), "trimesh", timed(partial(_cleaned, raw)))
 
 
 def moments(path: Path) -> Rows:
-    """The peer is not charged for reading the file, or for the moments."""
-
     def heat(sources: np.ndarray) -> np.ndarray:
         solver = potpourri3d.MeshHeatMethodDistanceSolver(mesh.vertices.copy(), mesh.faces.copy())
         return np.array([solver.compute_distance(source).mean() for source in sources])
 
     mesh = geojax.load(path)
-    sources = quadrature(mesh, geodesic_graph(mesh), geojax.GeodesicMoments.sources).sources
+    graph = geodesic_graph(mesh)
+    sources = quadrature(mesh, graph, geojax.GeodesicMoments.sources).sources
     alone = timed(partial(geojax.moment_descriptor, mesh), 15)
     whole = timed(lambda: geojax.moment_descriptor(geojax.load(path)), 15)
     same = timed(partial(heat, sources), 3)
     every = timed(partial(heat, np.arange(len(mesh.vertices))), 1)
     apart = np.abs(geojax.geodesic_distances(mesh, sources).mean(axis=1) / same.result - 1).max()
+    own = timed(lambda: np.hstack([block.distances for block in graph_distances(graph, sources)]))
+    arcs = graph.lengths.astype(float), graph.neighbours.astype("i4"), graph.starts.astype("i4")
+    peer = timed(partial(dijkstra, csr_array(arcs).T.tocsr(), indices=sources), 3)
+    equal = "Equal" * np.array_equal(own.result.T, peer.result)
+    yield against("Distances from 128 sources", own, "SciPy's Dijkstra", peer, equal)
     name = "potpourri3d, from the same 128 sources"
     yield against("Geodesic moments", alone, name, same, f"Mean distances within {apart:.1%}")
     yield against("Geodesic moments", alone, "potpourri3d, from every vertex", every)
@@ -85,17 +92,9 @@ def spectrum(path: Path) -> Rows:
 
 
 def depth(path: Path) -> Rows:
-    def cast_rays() -> np.ndarray:
-        """The peer only finds each pixel's triangle, and is not charged for its depth."""
-        placed = trimesh.Trimesh(in_unit_ball(mesh, align=True), mesh.faces, process=False)
-        caster, centres = RayMeshIntersector(placed), (np.arange(views.size) + 0.5) * 2 / views.size
-        across, up = np.meshgrid(centres - 1, 1 - centres)
-        starts = np.stack([across, up, 2 + 0 * up], -1).reshape(-1, 3)
-        rays = ((starts @ c, np.broadcast_to(-c[2], starts.shape)) for c in dodecahedra())
-        return np.array([caster.intersects_first(*ray) >= 0 for ray in rays])
-
     mesh, views, sift = geojax.load(path), geojax.DepthViews(), cv2.SIFT.create()
-    drawn, cast = timed(partial(geojax.depth_images, mesh), 3), timed(cast_rays, 1)
+    drawn = timed(partial(geojax.depth_images, mesh), 3)
+    cast = timed(partial(_hits, mesh, dodecahedra(), views.size), 1)
     apart = np.mean((drawn.result > 0).ravel() != cast.result.ravel())
     yield against("200 depth images", drawn, "Embree", cast, f"{apart:.0e} of the pixels differ")
     plain = timed(lambda: [sift.detectAndCompute(image, None) for image in drawn.result], 1)
@@ -111,10 +110,10 @@ def fused(path: Path) -> Rows:
     mesh, method = geojax.load(path), make_method("fused")
     drawn = timed(partial(geojax.shaded_images, mesh))
     bare = timed(partial(image_features, find_weights(method.descriptor.weights), drawn.result))
-    yield against("20 shaded views", drawn, "", None)
-    yield against("The image network on them", bare, "", None)
+    cast = timed(partial(_hits, mesh, dodecahedra(1), 2 * method.descriptor.size), 3)
+    yield against("20 shaded views, oversampled twice", drawn, "Embree", cast)
     peers = bare._replace(seconds=bare.seconds + timed(partial(_lapy, mesh), 3).seconds)
-    whole = timed(partial(_describe, path, "fused"))
+    whole = timed(partial(describe_anew, path, "fused"))
     yield against("A file to all of `fused`", whole, "The network alone, plus LaPy", peers)
 
 
@@ -124,8 +123,23 @@ def sizes(counts: list[int]) -> Rows:
         for count in counts:
             path = write_blob(Path(scratch, "mesh.ply"), count)
             repeats = 2 if count == counts[0] else 1
-            runs = [timed(partial(_describe, path, name), repeats) for name in ("gm", "fused")]
+            runs = [timed(partial(describe_anew, path, name), repeats) for name in ("gm", "fused")]
             yield [f"{count:,}", *(cell for r in runs for cell in (f"{r.seconds:.2f}", r.peak))]
+
+
+def _cleaned(raw: RawMesh) -> int:
+    mesh = trimesh.Trimesh(raw.vertices, raw.faces)
+    mesh.update_faces(mesh.nondegenerate_faces() & mesh.unique_faces())
+    return len(trimesh.graph.connected_components(mesh.face_adjacency))
+
+
+def _hits(mesh: geojax.Mesh, cameras: Cameras, size: int) -> np.ndarray:
+    placed = trimesh.Trimesh(in_unit_ball(mesh, align=True), mesh.faces, process=False)
+    caster, centres = RayMeshIntersector(placed), (np.arange(size) + 0.5) * 2 / size
+    across, up = np.meshgrid(centres - 1, 1 - centres)
+    starts = np.stack([across, up, 2 + 0 * up], -1).reshape(-1, 3)
+    rays = ((starts @ c, np.broadcast_to(-c[2], starts.shape)) for c in cameras)
+    return np.array([caster.intersects_first(*ray) >= 0 for ray in rays])
 
 
 def _lapy(mesh: geojax.Mesh) -> np.ndarray:
@@ -133,7 +147,7 @@ def _lapy(mesh: geojax.Mesh) -> np.ndarray:
     return solver.eigs(51)[0][1:] * mesh.area
 
 
-def _describe(path: Path, method: str) -> None:
+def describe_anew(path: Path, method: str) -> None:
     """All that a shape costs, from its file into the cache."""
     order = Order(path, tuple(map(DescriptorCache.of, make_method(method).measurements)))
     finish([(order, measure(order))])

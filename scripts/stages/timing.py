@@ -38,8 +38,12 @@ def timed(work: Callable[[], Any], repeats: int = 5) -> Timed:
 def against(
     stage: str, own: Timed, name: str, peer: Timed | None, agreement: str = ""
 ) -> list[str]:
-    theirs = [f"{peer.seconds:.3g}", f"{peer.seconds / own.seconds:.3g}"] if peer else ["", ""]
+    theirs = [f"{peer.seconds:.3g}", _ratio(peer.seconds / own.seconds)] if peer else ["", ""]
     return [stage, f"{own.seconds:.3g}", own.peak, name, *theirs, agreement]
+
+
+def _ratio(ratio: float) -> str:
+    return f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:#.3g}"
 
 
 def blob(vertices: int, seed: int = 0) -> trimesh.Trimesh:

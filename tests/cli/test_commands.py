@@ -145,6 +145,31 @@ def test_a_moved_model_predicts_the_same_in_a_new_process(creatures, tmp_path):
     ]
 
 
+def test_no_command_parses_a_mesh_again(run, creatures, tmp_path, monkeypatch):
+    def without_work(function, tasks, jobs):
+        assert not tasks
+        return iter(())
+
+    data = shutil.copytree(creatures, tmp_path / "data")
+    write_off(data / "bird" / "copy.off", blob(1))
+    write_off(data / "bird" / "unwelded.off", unwelded(*blob(1)))
+    commands = [
+        "describe data --out rows.npz",
+        "evaluate data",
+        "train data --out model --overwrite",
+        "predict model data/bird/copy.off",
+        "index data --out index --overwrite",
+        "search index data/bird --report page.html",
+        "duplicates data",
+        "cluster data -k 3",
+    ]
+    first = [run(*command.split()).out for command in commands]
+    monkeypatch.setattr("geojax.data.measured.parse", None)
+    for module in ("data.extraction", "search.duplicates"):
+        monkeypatch.setattr(f"geojax.{module}.map_in_workers", without_work)
+    assert [run(*command.split()).out for command in commands] == first
+
+
 def test_describing_does_not_import_jax():
     code = "import sys, geojax; geojax.describe([]); print('jax' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -13,7 +13,7 @@ import pytest
 from distributed import Client
 from shapes import blob, descriptor, write_off
 
-from geojax.data import cluster as mapping
+from geojax.data import scheduler as mapping
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
 
@@ -41,7 +41,7 @@ def cluster(tmp_path):
 def test_a_killed_worker_loses_nothing(cluster, tmp_path, empty_cache):
     client, workers = cluster
     assert build_opener(ProxyHandler({})).open(client.dashboard_link).status == 200
-    files = [write_off(tmp_path / "shapes" / f"{n:02}.off", blob(3, n)) for n in range(40)]
+    files = [write_off(tmp_path / "shapes" / f"{n:02}.off", blob(4, n)) for n in range(40)]
     (tmp_path / "shapes" / "bad.off").touch()
     command = [sys.executable, "-m", "geojax", "describe", "shapes", "--method", "gm", "--json"]
     command += ["--out", "out.npz", "--scheduler", client.scheduler.address]

@@ -24,7 +24,7 @@ def test_paths_are_real_and_nearly_the_shortest(shape):
     assert ratios.mean() < 1.015
 
 
-@pytest.mark.parametrize("count", [1, 5, 128, 131])
+@pytest.mark.parametrize("count", [1, 5, 64, 65, 128, 131])
 def test_relaxation_is_dijkstra_to_the_last_bit(count):
     graph = geodesic_graph(geojax.load(horseshoe(0.1)))
     size = len(graph.starts) - 1

@@ -52,6 +52,43 @@ def scene():
     return result
 
 
+def filmed(kind):
+    """One half hangs from a camera's node, and the other is on it."""
+
+    def add_camera(tree):
+        tree["cameras"] = [{"type": "orthographic"}]
+        holder, child = (i for i, node in enumerate(tree["nodes"]) if "mesh" in node)
+        tree["nodes"][holder] |= {"camera": 0, "children": [child]}
+        tree["scenes"][0]["nodes"] = [holder]
+
+    if kind == "glb":
+        return scene().export(file_type="glb", tree_postprocessor=add_camera)
+    files = scene().export(file_type="gltf", embed_buffers=True, tree_postprocessor=add_camera)
+    return files["model.gltf"]
+
+
+def sliced(element="component", stored="3D/Objects/part.model"):
+    """As slicers save a project: the surface lies in a part of its own."""
+    spaces = (
+        'xmlns="http://schemas.microsoft.com/3dmanufacturing/core/2015/02" '
+        'xmlns:p="http://schemas.microsoft.com/3dmanufacturing/production/2015/06"'
+    )
+    corners = "".join(f'<vertex x="{x}" y="{y}" z="{z}"/>' for x, y, z in VERTICES)
+    faces = "".join(f'<triangle v1="{a}" v2="{b}" v3="{c}"/>' for a, b, c in FACES)
+    mesh = f"<mesh><vertices>{corners}</vertices><triangles>{faces}</triangles></mesh>"
+    link = f'<{element} objectid="1" p:path="/3D/Objects/part.model"/>'
+    whole = f'<object id="2"><components>{link}</components></object>', '<item objectid="2"/>'
+    parts = {
+        "3D/3dmodel.model": whole if element == "component" else ("", link),
+        stored: (f'<object id="1">{mesh}</object>', ""),
+    }
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, (objects, items) in parts.items():
+            body = f"<resources>{objects}</resources><build>{items}</build>"
+            archive.writestr(name, f"<model {spaces}>{body}</model>")
+    return packed.getvalue()
+
+
 def read(folder, name, content):
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return parse(read_file(folder / name))
@@ -98,6 +135,9 @@ SAME = {
     "big.ply": binary_ply(VERTICES, FACES, ">"),
     "scene.glb": scene().export(file_type="glb"),
     "scene.3mf": scene().export(file_type="3mf"),
+    "sliced.3mf": sliced(),
+    "filmed.glb": filmed("glb"),
+    "filmed.gltf": filmed("gltf"),
     "embedded.gltf": scene().export(file_type="gltf", embed_buffers=True)["model.gltf"],
 }
 
@@ -194,6 +234,8 @@ REFUSED = {
     "line.xyz": (rows(np.arange(99)[:, None] * [1, 2, 3]), "on a line"),
     "molecule.xyz": ("2\nwater\nO 0 0 0\nH 1 0 0\n", "not an XYZ point cloud"),
     "noise.obj": (np.random.default_rng(0).bytes(4000), "not text|no vertex"),
+    "items.3mf": (sliced("item"), "plain 3MF"),
+    "partial.3mf": (sliced(stored="3D/other.model"), "lacks its part"),
     "draco.gltf": (json.dumps({"extensionsRequired": ["KHR_draco_mesh_compression"]}), "draco"),
     "outside.gltf": (json.dumps({"buffers": [{"uri": "../x.bin", "byteLength": 1}]}), "outside"),
     "lost.gltf": (json.dumps({"buffers": [{"uri": "x.bin", "byteLength": 1}]}), "no such file"),

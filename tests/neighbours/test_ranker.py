@@ -6,7 +6,7 @@ import geojax
 from geojax.neighbours import ranker
 from geojax.neighbours.diffusion import NeighbourGraph
 from geojax.neighbours.ranker import Ranker, Rules
-from geojax.neighbours.ranking import distances_between
+from geojax.neighbours.ranking import distances_between, nearest_first
 
 
 def clumps(count, size, seed=0):
@@ -20,6 +20,13 @@ def test_euclidean_distances_are_exact_near_zero_and_tie_for_equal_vectors():
     found = distances_between(gallery[:9], gallery, "euclidean")
     np.testing.assert_allclose(found, cdist(gallery[:9], gallery), rtol=1e-6)
     np.testing.assert_array_equal(found[:, :20], found[:, 20:])
+
+
+@pytest.mark.parametrize("levels", [1, 7, 10**9])
+def test_the_quick_ranking_is_the_stable_sort(levels):
+    rng = np.random.default_rng(levels)
+    distances = np.where(rng.random(5000) < 0.1, np.inf, rng.integers(levels, size=5000))
+    np.testing.assert_array_equal(nearest_first(distances), np.argsort(distances, kind="stable"))
 
 
 def test_diffusion_solves_its_linear_system():

@@ -1,7 +1,7 @@
 """Wavefront OBJ. Only positions and faces are read, so texture seams split nothing."""
 
 import re
-from collections import defaultdict
+from itertools import compress
 
 import numpy as np
 
@@ -12,37 +12,35 @@ from geojax.mesh.polygons import make_raw_mesh
 from geojax.mesh.records import RawMesh
 from geojax.mesh.topology import Edges
 
+_CONTINUED = re.compile(rb"\\(?<=[\d\s]\\)[ \t]*\r?\n(?=\s*[-+.\d])")
 _TEXTURE_AND_NORMAL = re.compile(r"/\S*")
 
 
 def parse_obj(content: bytes) -> RawMesh:
-    lines = content_lines(re.sub(rb"(?<=[\d\s])\\[ \t]*\r?\n(?=\s*[-+.\d])", b" ", content))
-    vertex_lines: list[str] = []
-    face_lines: dict[int, list[str]] = defaultdict(list)
-    vertices_so_far: dict[int, list[int]] = defaultdict(list)
-    for line in lines:
-        keyword = line[:2].rstrip()
-        if keyword == "v":
-            vertex_lines.append(line)
-        elif keyword == "f":
-            corners = len(line.split()) - 1
-            face_lines[corners].append(_TEXTURE_AND_NORMAL.sub("", line) if "/" in line else line)
-            vertices_so_far[corners].append(len(vertex_lines))
+    lines = content_lines(_CONTINUED.sub(b" ", content))
+    keywords = np.strings.rstrip(np.array(lines, "U2"))
+    is_vertex, is_face = keywords == "v", keywords == "f"
+    vertex_lines, face_lines = (
+        list(compress(lines, kept.tolist())) for kept in (is_vertex, is_face)
+    )
     if not vertex_lines:
         raise ShapeError("is not an OBJ mesh: it has no vertex lines")
     if not face_lines:
         raise ShapeError(
             "has no faces: it ends early or holds only curves (save a point cloud as XYZ or PLY)"
         )
-    if lines[-1][:2].rstrip() == "f" and len(lines[-1].split()) < 4:
+    if is_face[-1] and len(lines[-1].split()) < 4:
         raise ShapeError("ends early, in the middle of a face")
-    check_counts(faces=sum(map(len, face_lines.values())))
+    check_counts(faces=len(face_lines))
 
-    groups = []
-    for corners, group in face_lines.items():
+    sizes = np.fromiter(map(len, map(str.split, face_lines)), int) - 1
+    face_lines = _TEXTURE_AND_NORMAL.sub("", "\n".join(face_lines)).split("\n")
+    vertices_so_far, groups = np.cumsum(is_vertex)[is_face], []
+    for corners in map(int, np.unique(sizes)):
+        group = list(compress(face_lines, (sizes == corners).tolist()))
         indices = read_columns(group, range(1, corners + 1), "face", int)
         # A negative index counts back from the last vertex before its line.
-        behind = np.array(vertices_so_far[corners])[:, None]
+        behind = vertices_so_far[sizes == corners, None]
         groups.append(np.where(indices < 0, indices + behind, indices - 1))
     raw = make_raw_mesh(read_columns(vertex_lines, range(1, 4), "vertex"), groups)
     check_last_face(content, raw, first_index=1)

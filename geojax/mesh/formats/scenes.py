@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 from collections.abc import Mapping
 from typing import Any
@@ -16,6 +17,7 @@ from geojax.mesh.records import RawMesh
 
 _GLB_HEADER_BYTES = 20
 _TRIANGLE_FAN = 6
+_OTHER_PART = re.compile(rb"""<(?:\w+:)?(item|component)\s[^>]*:path=["']/?([^"']*)""")
 
 
 def parse_3mf(content: bytes) -> RawMesh:
@@ -23,12 +25,16 @@ def parse_3mf(content: bytes) -> RawMesh:
         raise ShapeError("is not a 3MF file, or ends early: it is not a whole zip archive")
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         check_unpacked_size(sum(member.file_size for member in archive.infolist()))
+        _check_parts(archive)
     return flatten(trimesh.load_scene(io.BytesIO(content), "3mf", process=False))
 
 
 def parse_gltf(content: bytes, buffers: Mapping[str, bytes]) -> RawMesh:
     """Either form of glTF. `buffers` holds the files that `buffer_names` asks for."""
     _check_readable(_gltf_tree(content))
+    # trimesh drops a node that has a camera, with its mesh and its children.
+    text = content[_json_span(content)]
+    content = content.replace(text, text.replace(b'"camera"', b'"unused"'), 1)
     scene = trimesh.load_scene(
         io.BytesIO(content),
         "glb" if content.startswith(b"glTF") else "gltf",
@@ -70,16 +76,32 @@ def flatten(scene: trimesh.Scene) -> RawMesh:
     return make_raw_mesh(np.concatenate(vertices), [np.concatenate(shifted)])
 
 
+def _json_span(content: bytes) -> slice:
+    if not content.startswith(b"glTF"):
+        return slice(None)
+    if len(content) < max(int.from_bytes(content[8:12], "little"), _GLB_HEADER_BYTES):
+        raise ShapeError("ends early: it is shorter than its header declares")
+    return slice(_GLB_HEADER_BYTES, _GLB_HEADER_BYTES + int.from_bytes(content[12:16], "little"))
+
+
 def _gltf_tree(content: bytes) -> dict[str, Any]:
-    if content.startswith(b"glTF"):
-        if len(content) < max(int.from_bytes(content[8:12], "little"), _GLB_HEADER_BYTES):
-            raise ShapeError("ends early: it is shorter than its header declares")
-        length = int.from_bytes(content[12:16], "little")
-        content = content[_GLB_HEADER_BYTES : _GLB_HEADER_BYTES + length]
     try:
-        return dict(json.loads(content))
+        return dict(json.loads(content[_json_span(content)]))
     except (ValueError, TypeError):
         raise ShapeError("is not a glTF file, or ends early: its JSON is not valid") from None
+
+
+def _check_parts(archive: zipfile.ZipFile) -> None:
+    """Refuse the references to other parts of a 3MF archive that trimesh would pass over."""
+    names = {name.lower(): name for name in archive.namelist()}
+    models = (archive.read(name) for key, name in names.items() if key.endswith(".model"))
+    for element, path in (found for model in models for found in _OTHER_PART.findall(model)):
+        if element == b"item":
+            raise ShapeError(
+                "builds items straight from other parts: export it as plain 3MF or STL"
+            )
+        if (part := path.decode(errors="replace")).lower() not in names:
+            raise ShapeError(f"lacks its part {part!r}")
 
 
 def _check_readable(tree: dict[str, Any]) -> None:

@@ -1,0 +1,106 @@
+"""The sections of the page on speed: what each says, and which stages fill its table."""
+
+import platform
+import re
+import textwrap
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+import loky
+
+from stages.timing import AGAINST_PEERS
+
+
+class Section(NamedTuple):
+    """Without a `header`, its one stage gives that first. With `counts`, it takes no mesh."""
+
+    title: str
+    text: str
+    module: str
+    stages: list[str]
+    header: list[str] | None = None
+    counts: list[int] | None = None
+    all_cores: bool = False
+
+
+def introduction(mesh: Path | None, stages: list[str]) -> str:
+    about = Path("/proc/cpuinfo")
+    named = about.exists() and re.search(r"model name\s*: (.*)", about.read_text())
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("jax", "numba", "numpy"))
+    text = (
+        f"`python scripts/benchmark.py` prints this page, here on {loky.cpu_count()} cores of "
+        f"{named[1] if named else platform.machine()} with Python {platform.python_version()}, "
+        f"{libraries}. A stage runs on one core unless its section says otherwise, on "
+        f"{mesh.name if mesh else 'a generated mesh of 10,000 vertices'}. Times are medians after "
+        "compiling, and the peak is that of the whole process. Seconds differ between machines far "
+        "more than the ratios do. Name stages to run those alone: "
+        f"{', '.join(f'`{stage}`' for stage in stages)}."
+    )
+    return f"# Speed\n\n{textwrap.fill(text, 100)}"
+
+
+SECTIONS = [
+    Section(
+        "From a file to its descriptors",
+        "potpourri3d and SciPy are timed for the distances alone, and SciPy is given geojax's "
+        "graph. Embree only finds each pixel's triangle. trimesh welds and drops bad faces, and "
+        "joins no pieces. The JAX back end is meant for accelerators.",
+        "shapes",
+        ["reading", "moments", "device", "spectrum", "depth", "fused"],
+        AGAINST_PEERS,
+    ),
+    Section(
+        "Networks",
+        "Training is 100 updates of 50 rows in float32, by Adam unless the row says otherwise. "
+        "scikit-learn's autoencoder is not sparse. On the grid the GraphCNN is a 3 × 3 "
+        "convolution, and PyTorch is given that.",
+        "networks",
+        ["training", "pytorch"],
+        AGAINST_PEERS,
+    ),
+    Section(
+        "Commands",
+        "Whole commands with their start, on all cores.",
+        "commands",
+        ["start", "workers"],
+        AGAINST_PEERS,
+        all_cores=True,
+    ),
+    Section(
+        "Larger meshes",
+        "From a binary PLY file into the cache.",
+        "shapes",
+        ["sizes"],
+        counts=[10_000, 100_000, 1_000_000],
+    ),
+    Section(
+        "Larger collections",
+        "Generated shapes of about 1,700 vertices in 55 classes go through `deepgm` from an empty "
+        "cache, on all cores. It is then fitted without labels, and each shape is ranked against "
+        "all for SHREC 2016's measures. The peak is that of the command and its workers together.",
+        "commands",
+        ["collections"],
+        counts=[5130, 51_300],
+        all_cores=True,
+    ),
+    Section(
+        "Search",
+        "The index holds generated vectors as wide as those of `fused`, in a thousand overlapping "
+        "classes. A query includes re-ranking, and not its descriptor. Recall is against an exact "
+        "search on an exact graph; past 100,000 shapes, on the stored graph. Flat FAISS is an "
+        "exact search without re-ranking.",
+        "searching",
+        ["search"],
+        counts=[10_000, 100_000, 1_000_000],
+    ),
+    Section(
+        "A million shapes",
+        "Worked out from the cost of one such mesh, and of ranking among 20,000. Building the "
+        "index takes the time under [Search](#search) on top. An evaluation ranks each query "
+        "against all, so its time grows with the square of the count: give it `--queries`, or a "
+        "`--part`.",
+        "million",
+        ["million"],
+    ),
+]

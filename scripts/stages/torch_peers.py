@@ -1,0 +1,80 @@
+"""The same networks in PyTorch, on which geojax does not depend."""
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+from transformers import Dinov2Model
+
+Loss = tuple[nn.Module, Callable[..., torch.Tensor]]
+
+
+def image_network(folder: Path) -> Callable[[np.ndarray], np.ndarray]:
+    """The reference implementation, from grey images to the features of `mvcnn`."""
+    model = Dinov2Model.from_pretrained(folder)
+    mean, spread = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+
+    @torch.inference_mode()
+    def features(images: np.ndarray) -> np.ndarray:
+        tokens = model((torch.tensor(images)[:, None] / 255 - mean) / spread).last_hidden_state
+        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1).numpy()
+
+    return features
+
+
+def train(loss: Loss, data: tuple[np.ndarray, ...], epochs: int, batch: int) -> None:
+    optimiser = torch.optim.Adam(loss[0].parameters(), weight_decay=1e-4, fused=True)
+    tensors = [torch.tensor(array) for array in data]
+    for _ in range(epochs):
+        for rows in torch.randperm(len(data[0])).split(batch):
+            optimiser.zero_grad()
+            loss[1](*(tensor[rows] for tensor in tensors)).backward()
+            optimiser.step()
+
+
+def sparse_autoencoder(inputs: int, units: int) -> Loss:
+    encoder, bias = nn.Linear(inputs, units), nn.Parameter(torch.zeros(inputs))
+
+    def loss(rows: torch.Tensor) -> torch.Tensor:
+        codes = encoder(rows).sigmoid()
+        error = (rows - codes @ encoder.weight - bias).square().sum(1).mean() / 2
+        activity = codes.mean(0)
+        return error - 3 * (0.1 * activity.log() + 0.9 * (1 - activity).log()).sum()
+
+    return nn.ModuleList([encoder, nn.ParameterList([bias])]), loss
+
+
+def variational_autoencoder(inputs: int, units: int) -> Loss:
+    encoder, decoder = nn.Linear(inputs, 2 * units), nn.Linear(units, inputs)
+
+    def loss(rows: torch.Tensor) -> torch.Tensor:
+        means, logs = encoder(rows).chunk(2, 1)
+        decoded = decoder((means + logs.exp() * torch.randn_like(means)).sigmoid())
+        divergence = (means.square() + (2 * logs).exp()) / 2 - logs
+        return ((rows - decoded).square().sum(1) / 2 + divergence.sum(1)).mean()
+
+    return nn.ModuleList([encoder, decoder]), loss
+
+
+def classifier(*sizes: int) -> Loss:
+    layers = [m for pair in itertools.pairwise(sizes) for m in (nn.Linear(*pair), nn.Sigmoid())]
+    return _cross_entropy(nn.Sequential(*layers[:-1]))
+
+
+def lenet(side: int, channels: tuple[int, ...], units: int, classes: int, dropout: float) -> Loss:
+    """Its rows are nodes by channels, as geojax's are."""
+    layers: list[nn.Module] = []
+    for pair in itertools.pairwise(channels):
+        layers += [nn.Conv2d(*pair, 3, padding=1), nn.LeakyReLU(0.1), nn.MaxPool2d(2)]
+    flat = (side >> len(channels) - 1) ** 2 * channels[-1]
+    layers += [nn.Flatten(), nn.Dropout(dropout), nn.Linear(flat, units), nn.LeakyReLU(0.1)]
+    network, loss = _cross_entropy(nn.Sequential(*layers, nn.Linear(units, classes)))
+    return network, lambda rows, labels: loss(rows.mT.unflatten(2, (side, side)), labels)
+
+
+def _cross_entropy(network: nn.Module) -> Loss:
+    return network, lambda rows, labels: functional.cross_entropy(network(rows), labels.long())
