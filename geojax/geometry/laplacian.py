@@ -40,7 +40,7 @@ def laplace_spectrum(mesh: Mesh, count: int = 64, mass: Mass = "mean") -> Spectr
     weights, size = mesh.vertex_areas / mesh.area, len(mesh.vertices)
     if not 0 < count < size - 2:
         raise ShapeError(f"has {size} vertices, which cannot give {count} eigenvalues")
-    if not weights.all() or components(size, np.vstack([sides(mesh.faces), mesh.links])).any():
+    if components(size, np.vstack([sides(mesh.faces), mesh.links])).any():
         raise ShapeError("is in several pieces: pass it through geojax.load")
 
     stiffness, masses = operators(mesh, mass)

@@ -60,14 +60,21 @@ class Mesh:
     links: Pairs = field(default_factory=no_pairs)
 
     def __post_init__(self) -> None:
-        for name, dtype in (("vertices", np.float64), ("faces", np.int64), ("links", np.int64)):
+        for name, dtype, width in (("vertices", float, 3), ("faces", "i8", 3), ("links", "i8", 2)):
             array = np.array(getattr(self, name), dtype=dtype, order="C")
+            if array.size and array.shape[1:] != (width,):
+                raise ShapeError(f"{name} must have the shape (n, {width}), not {array.shape}")
+            array = array.reshape(-1, width)
             array.flags.writeable = False
             object.__setattr__(self, name, array)
-        # Compiled code trusts these indices.
+        # Compiled code trusts all this.
         for indices in (self.faces, self.links):
             if indices.size and not 0 <= indices.min() <= indices.max() < len(self.vertices):
                 raise ShapeError("a face or link has a vertex index that is out of range")
+        if not np.isfinite(self.vertices).all():
+            raise ShapeError("a vertex has a coordinate that is not a finite number")
+        if not (len(self.faces) and self.vertex_areas.all()):
+            raise ShapeError("has a vertex with no area around it: pass it through geojax.load")
 
     @cached_property
     def vertex_areas(self) -> Float[np.ndarray, " vertices"]:

@@ -33,9 +33,9 @@ class GraphConvolution(nn.Module):
         shape = (table.shape[1], inputs.shape[-1], self.filters)
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape, jnp.float32)
         bias = self.param("bias", nn.initializers.zeros, (self.filters,), jnp.float32)
-        # With the nodes first, each neighbour is one contiguous block to gather and scatter.
-        gathered = jnp.moveaxis(inputs, -2, 0)[table]
-        return jnp.einsum("nr...c,rcf->...nf", gathered, kernel, precision=PRECISION) + bias
+        # One plain matrix product, which XLA runs far faster than a contraction over two axes.
+        gathered = inputs[..., table, :].reshape(*inputs.shape[:-1], -1)
+        return jnp.dot(gathered, kernel.reshape(-1, self.filters), precision=PRECISION) + bias
 
 
 class LeNet(nn.Module):
@@ -58,8 +58,9 @@ class LeNet(nn.Module):
     ) -> tuple[Float[Array, "rows units"], Float[Array, "rows outputs"]]:
         """`keys`, one for each row, turn dropout on."""
         for depth, (graph, filters) in enumerate(zip(self.graphs, self.filters, strict=True)):
-            inputs = _activation(GraphConvolution(graph, filters, name=f"layer_{depth}")(inputs))
-            inputs = _pool(inputs) if self.pooling else inputs
+            inputs = GraphConvolution(graph, filters, name=f"layer_{depth}")(inputs)
+            # The activation keeps the order of its inputs, so it can wait for the pooling.
+            inputs = _activation(_pool(inputs) if self.pooling else inputs)
         flat = inputs.reshape(len(inputs), -1)
         if keys is not None and self.dropout:
             draw = partial(jax.random.bernoulli, p=1 - self.dropout, shape=flat.shape[1:])

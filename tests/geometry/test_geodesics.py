@@ -63,6 +63,31 @@ def test_unjoined_pieces_are_never_given_a_distance():
         next(heat_distances(apart, np.array([0])))
 
 
-def test_a_mesh_made_by_hand_is_checked():
-    with pytest.raises(ShapeError, match="out of range"):
-        geojax.Mesh(np.eye(3), np.array([[0, 1, 7]]))
+@pytest.mark.parametrize(
+    ("vertices", "faces", "cause"),
+    [
+        (np.eye(3), [[0, 1, 7]], "out of range"),
+        (np.eye(3), [], "no area"),
+        (np.eye(3), [[0, 1, 1]], "no area"),
+        (np.eye(4, 3), [[0, 1, 2]], "no area"),
+        (np.eye(3) + np.nan, [[0, 1, 2]], "finite"),
+    ],
+)
+def test_a_mesh_made_by_hand_is_checked(vertices, faces, cause):
+    with pytest.raises(ShapeError, match=cause):
+        geojax.Mesh(vertices, np.array(faces, int).reshape(-1, 3))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_edges_of_no_length_cut_no_path_short_and_block_none(seed):
+    vertices, faces = blob(3, seed)
+    whole = geojax.geodesic_distances(geojax.Mesh(vertices, faces), np.arange(20))
+    # Each new vertex lies on a corner of a face, and cuts that face into itself and two lines.
+    chosen = np.random.default_rng(seed).choice(len(faces), 8, replace=False)
+    (a, b, c), new = faces[chosen].T, len(vertices) + np.arange(8)
+    parts = [np.column_stack(part) for part in ((a, b, new), (b, c, new), (c, a, new))]
+    split = geojax.Mesh(
+        np.vstack([vertices, vertices[a]]), np.vstack([np.delete(faces, chosen, axis=0), *parts])
+    )
+    found = geojax.geodesic_distances(split, np.arange(20))[:, : len(vertices)]
+    np.testing.assert_allclose(found, whole, rtol=0.02, atol=0.02 * whole.mean())

@@ -67,7 +67,7 @@ def filmed(kind):
     return files["model.gltf"]
 
 
-def sliced(element="component", stored="3D/Objects/part.model"):
+def sliced(element="component", stored="3D/Objects/Jo's & co.model"):
     """As slicers save a project: the surface lies in a part of its own."""
     spaces = (
         'xmlns="http://schemas.microsoft.com/3dmanufacturing/core/2015/02" '
@@ -76,7 +76,7 @@ def sliced(element="component", stored="3D/Objects/part.model"):
     corners = "".join(f'<vertex x="{x}" y="{y}" z="{z}"/>' for x, y, z in VERTICES)
     faces = "".join(f'<triangle v1="{a}" v2="{b}" v3="{c}"/>' for a, b, c in FACES)
     mesh = f"<mesh><vertices>{corners}</vertices><triangles>{faces}</triangles></mesh>"
-    link = f'<{element} objectid="1" p:path="/3D/Objects/part.model"/>'
+    link = f"""<{element} objectid="1" p:path = "/3D/Objects/Jo's &amp; co.model"/>"""
     whole = f'<object id="2"><components>{link}</components></object>', '<item objectid="2"/>'
     parts = {
         "3D/3dmodel.model": whole if element == "component" else ("", link),
@@ -235,7 +235,7 @@ REFUSED = {
     "molecule.xyz": ("2\nwater\nO 0 0 0\nH 1 0 0\n", "not an XYZ point cloud"),
     "noise.obj": (np.random.default_rng(0).bytes(4000), "not text|no vertex"),
     "items.3mf": (sliced("item"), "plain 3MF"),
-    "partial.3mf": (sliced(stored="3D/other.model"), "lacks its part"),
+    "partial.3mf": (sliced(stored="3D/other.model"), "lacks the object 1"),
     "draco.gltf": (json.dumps({"extensionsRequired": ["KHR_draco_mesh_compression"]}), "draco"),
     "outside.gltf": (json.dumps({"buffers": [{"uri": "../x.bin", "byteLength": 1}]}), "outside"),
     "lost.gltf": (json.dumps({"buffers": [{"uri": "x.bin", "byteLength": 1}]}), "no such file"),

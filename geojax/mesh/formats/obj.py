@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from geojax.errors import ShapeError
-from geojax.mesh.formats.text import check_last_face, content_lines, read_columns
+from geojax.mesh.formats.text import by_size, check_last_face, content_lines, read_columns
 from geojax.mesh.limits import check_counts
 from geojax.mesh.polygons import make_raw_mesh
 from geojax.mesh.records import RawMesh
@@ -36,11 +36,10 @@ def parse_obj(content: bytes) -> RawMesh:
     sizes = np.fromiter(map(len, map(str.split, face_lines)), int) - 1
     face_lines = _TEXTURE_AND_NORMAL.sub("", "\n".join(face_lines)).split("\n")
     vertices_so_far, groups = np.cumsum(is_vertex)[is_face], []
-    for corners in map(int, np.unique(sizes)):
-        group = list(compress(face_lines, (sizes == corners).tolist()))
+    for corners, places, group in by_size(face_lines, sizes):
         indices = read_columns(group, range(1, corners + 1), "face", int)
         # A negative index counts back from the last vertex before its line.
-        behind = vertices_so_far[sizes == corners, None]
+        behind = vertices_so_far[places, None]
         groups.append(np.where(indices < 0, indices + behind, indices - 1))
     raw = make_raw_mesh(read_columns(vertex_lines, range(1, 4), "vertex"), groups)
     check_last_face(content, raw, first_index=1)

@@ -1,12 +1,9 @@
 """Geomview's Object File Format."""
 
 import re
-from itertools import compress
-
-import numpy as np
 
 from geojax.errors import ShapeError
-from geojax.mesh.formats.text import check_last_face, content_lines, read_columns
+from geojax.mesh.formats.text import by_size, check_last_face, content_lines, read_columns
 from geojax.mesh.limits import check_counts
 from geojax.mesh.polygons import make_raw_mesh
 from geojax.mesh.records import RawMesh
@@ -37,8 +34,7 @@ def parse_off(content: bytes) -> RawMesh:
     faces = body[vertex_count : vertex_count + face_count]
     sizes = read_columns(faces, range(1), "face", int)[:, 0]
     groups = []
-    for size in map(int, np.unique(sizes)):
-        group = list(compress(faces, (sizes == size).tolist()))
+    for size, _, group in by_size(faces, sizes):
         if not 0 < size < len(group[0]):
             raise ShapeError(f"the face line {group[0][:60]!r} does not have {size} corners")
         groups.append(read_columns(group, range(1, size + 1), "face", int))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import trimesh
+from lxml import etree
 
 from geojax.errors import ShapeError
 from geojax.mesh.limits import check_counts, check_unpacked_size
@@ -17,7 +18,7 @@ from geojax.mesh.records import RawMesh
 
 _GLB_HEADER_BYTES = 20
 _TRIANGLE_FAN = 6
-_OTHER_PART = re.compile(rb"""<(?:\w+:)?(item|component)\s[^>]*:path=["']/?([^"']*)""")
+_OTHER_PART = "{http://schemas.microsoft.com/3dmanufacturing/production/2015/06}path"
 
 
 def parse_3mf(content: bytes) -> RawMesh:
@@ -25,7 +26,7 @@ def parse_3mf(content: bytes) -> RawMesh:
         raise ShapeError("is not a 3MF file, or ends early: it is not a whole zip archive")
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         check_unpacked_size(sum(member.file_size for member in archive.infolist()))
-        _check_parts(archive)
+        _check_references(archive)
     return flatten(trimesh.load_scene(io.BytesIO(content), "3mf", process=False))
 
 
@@ -34,7 +35,7 @@ def parse_gltf(content: bytes, buffers: Mapping[str, bytes]) -> RawMesh:
     _check_readable(_gltf_tree(content))
     # trimesh drops a node that has a camera, with its mesh and its children.
     text = content[_json_span(content)]
-    content = content.replace(text, text.replace(b'"camera"', b'"unused"'), 1)
+    content = content.replace(text, re.sub(rb'"camera"(?=\s*:)', b'"unused"', text), 1)
     scene = trimesh.load_scene(
         io.BytesIO(content),
         "glb" if content.startswith(b"glTF") else "gltf",
@@ -91,17 +92,22 @@ def _gltf_tree(content: bytes) -> dict[str, Any]:
         raise ShapeError("is not a glTF file, or ends early: its JSON is not valid") from None
 
 
-def _check_parts(archive: zipfile.ZipFile) -> None:
-    """Refuse the references to other parts of a 3MF archive that trimesh would pass over."""
-    names = {name.lower(): name for name in archive.namelist()}
-    models = (archive.read(name) for key, name in names.items() if key.endswith(".model"))
-    for element, path in (found for model in models for found in _OTHER_PART.findall(model)):
-        if element == b"item":
-            raise ShapeError(
-                "builds items straight from other parts: export it as plain 3MF or STL"
-            )
-        if (part := path.decode(errors="replace")).lower() not in names:
-            raise ShapeError(f"lacks its part {part!r}")
+def _check_references(archive: zipfile.ZipFile) -> None:
+    """Refuse the references between a 3MF file's objects that trimesh would pass over."""
+    defined, wanted = set(), set()
+    for name in (name for name in archive.namelist() if name.lower().endswith(".model")):
+        tags, own = ("{*}object", "{*}component", "{*}item"), name.lower()
+        for _, element in etree.iterparse(archive.open(name), tag=tags, resolve_entities=False):
+            kind, part = etree.QName(element).localname, element.get(_OTHER_PART, own)
+            if kind == "item" and part.strip("/").lower() != own:
+                raise ShapeError("builds items from other parts: export it as plain 3MF or STL")
+            if kind == "object":
+                defined.add((own, element.get("id")))
+                element.clear()
+            else:
+                wanted.add((part.strip("/").lower(), element.get("objectid")))
+    for part, number in sorted(wanted - defined):
+        raise ShapeError(f"lacks the object {number} of its part {part!r}")
 
 
 def _check_readable(tree: dict[str, Any]) -> None:

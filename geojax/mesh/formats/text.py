@@ -1,10 +1,10 @@
 """What the text formats share."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from jaxtyping import Real
+from jaxtyping import Int, Real
 
 from geojax.errors import ShapeError
 from geojax.files import decode
@@ -21,6 +21,16 @@ def content_lines(content: bytes) -> list[str]:
         raise ShapeError("ends early, in zero bytes, as an unfinished download does")
     text = re.sub(r"#[^\r\n]*", "", decode(content)).rstrip("\0\x1a")  # Ctrl-Z ends DOS files
     return list(filter(None, map(str.strip, text.splitlines())))
+
+
+def by_size(
+    lines: Sequence[str], sizes: Int[np.ndarray, " lines"]
+) -> Iterator[tuple[int, Int[np.ndarray, " _places"], list[str]]]:
+    """For each number of corners, the places of the faces that have it, and their lines."""
+    order, table = np.argsort(sizes, kind="stable"), np.array(lines, object)
+    distinct, starts = np.unique(sizes[order], return_index=True)
+    for size, places in zip(distinct.tolist(), np.split(order, starts)[1:], strict=True):
+        yield size, places, table[places].tolist()
 
 
 def read_columns(
