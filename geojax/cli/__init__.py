@@ -49,12 +49,9 @@ app.add_typer(datasets.app, name="datasets")
 
 
 def start() -> None:
-    """The program itself, which unlike a library may say where compiled code is kept."""
-    cache = cache_folder()
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache / "xla"))
+    """The program itself, which unlike a library may say where XLA keeps its programs."""
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "xla"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
-    if not os.access(Path(__file__).parent, os.W_OK):
-        os.environ.setdefault("NUMBA_CACHE_DIR", str(cache / "kernels"))
     main()
 
 
