@@ -44,11 +44,11 @@ are quoted.* Liu prints a second tier that reads as precision, so it is doubled 
 
 Accuracy is on shapes that training has not seen, and ± is the deviation over splits. Retrieval is
 fitted without labels on the shapes that it ranks, in one run; only `fused` re-ranks. Seconds are
-for one split, and for the retrieval run, once the shapes are in the cache; the number of cores is
-in brackets. [Speed](speed.md) has the cost of describing a shape.
+rough, and for one split and for the retrieval run, once the shapes are in the cache; the number of
+cores is in brackets. [Speed](speed.md) has the cost of describing a shape.
 
 Tuning used other splits of the same shapes, so scores on the sets that it used are somewhat
-optimistic."""
+optimistic. Rounding can differ between machines, and move a trained network's score by a point."""
 
 
 def data_section(benchmarks: list[Benchmark]) -> Iterator[str]:
