@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from numba.extending import intrinsic
 
 from geojax.files import cache_folder
@@ -35,3 +36,17 @@ def kernel(function: Function) -> Function:
 def instruction(function: Callable[..., Any]) -> Callable[..., Any]:
     """A step of a kernel that Numba has no words for, and that writes its own LLVM code."""
     return intrinsic(inspect.unwrap(function))
+
+
+def lanes_at(
+    code: ir.IRBuilder, table: Any, row: ir.Value, first: ir.Value, vector: ir.VectorType
+) -> ir.Value:
+    """The address of `table[row, first:]`, as that of a vector."""
+    width = code.extract_value(table.shape, 1)
+    offset = code.add(code.mul(code.zext(row, width.type), width), first)
+    return code.bitcast(code.gep(table.data, [offset]), vector.as_pointer())
+
+
+def in_every_lane(code: ir.IRBuilder, number: ir.Value, vector: ir.VectorType) -> ir.Value:
+    alone = code.insert_element(vector(None), number, ir.IntType(32)(0))
+    return code.shuffle_vector(alone, alone, ir.VectorType(ir.IntType(32), vector.count)(None))

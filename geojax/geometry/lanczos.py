@@ -1,7 +1,6 @@
 """The lowest eigenpairs of a sparse pencil, by block Lanczos with a shift and an inverse.
 
-With K + σM = CCᵀ, the matrix C⁻¹MC⁻ᵀ is symmetric and has the eigenvalues 1 / (λ + σ). A block of
-vectors goes through the triangular solves for little more than the price of one.
+With K + σM = CCᵀ, the matrix C⁻¹MC⁻ᵀ is symmetric and has the eigenvalues 1 / (λ + σ).
 """
 
 from collections.abc import Callable
@@ -11,54 +10,46 @@ import numpy as np
 from jaxtyping import Float
 from scipy.linalg import eigh, qr
 from scipy.sparse import csc_array
-from scipy.sparse.linalg import splu
 
-from geojax.compiled import kernel
+from geojax.geometry.factors import Root, Vectors
 
 _BLOCK = 8
 _RESIDUAL = 1e-5  # relative; the error of an eigenvalue is about its square
 _ROUNDING = 1e-13
 _SAME = 1e-4
+_WELL_SPREAD = 1e-3
 _VECTORS_PER_PAIR = 3  # about what is needed
 
 Values = Float[np.ndarray, " _count"]
-Vectors = Float[np.ndarray, "_size _vectors"]
 
 
 def lowest_pairs(
     stiffness: csc_array, masses: csc_array, count: int, shift: float
 ) -> tuple[Values, Vectors]:
     """In rising order. `stiffness + shift * masses` must be positive definite."""
-    # It then needs no pivoting, which would undo the ordering. SuperLU's relaxed supernodes do not
-    # suit that ordering, and take ten times as long on a large mesh.
-    shifted, options = stiffness + shift * masses, {"SymmetricMode": True}
-    factors = splu(shifted, "MMD_AT_PLUS_A", 0, relax=1, options=options)
-    lower, order = factors.L, np.argsort(factors.perm_c)
-    lower.sort_indices()
-    lower.data *= np.repeat(np.sqrt(np.abs(factors.U.diagonal())), np.diff(lower.indptr))
-    root = lower.indptr.view(np.uint32), lower.indices.view(np.uint32), lower.data
+    root = Root.of(stiffness + shift * masses)
+    order = root.order
     ordered = masses.tocsr()[order][:, order]
-    del factors
 
     def operator(block: Vectors) -> Vectors:
-        return _solve(*root, ordered @ _solve_transposed(*root, np.array(block, order="C")))
+        return root.solve(ordered @ root.solve_transposed(block))
 
     # A block finds no more copies of a repeated eigenvalue than it has vectors.
     for width in (_BLOCK * 2**doublings for doublings in counting()):
         values, vectors = _largest_pairs(operator, len(order), count, width)
         if width >= count or np.all(values[width - 1 :] < (1 - _SAME) * values[: 1 - width]):
             break
-    return 1 / values - shift, _solve_transposed(*root, vectors)[np.argsort(order)]
+    return 1 / values - shift, root.solve_transposed(vectors)[np.argsort(order)]
 
 
 def _largest_pairs(
     operator: Callable[[Vectors], Vectors], size: int, count: int, width: int
 ) -> tuple[Values, Vectors]:
-    basis, projected = np.empty((0, size)), np.empty((0, 0))
     block = _orthonormal(np.random.default_rng(0).uniform(-1, 1, (width, size)))
     steps = _VECTORS_PER_PAIR * count // width + 4
-    while len(basis) + (steps + 1) * width < size:
-        done, added = len(basis), steps * width
+    basis, projected = np.empty((steps * width, size)), np.empty((0, 0))
+    while len(projected) + (steps + 1) * width < size:
+        done, added = len(projected), steps * width
         basis.resize((done + added, size), refcheck=False)
         projected = np.pad(projected, (0, added))
         for stop in range(done + width, len(basis) + 1, width):
@@ -83,35 +74,8 @@ def _top(lower: Float[np.ndarray, "size size"], count: int) -> tuple[Values, Vec
 
 
 def _orthonormal(rows: Float[np.ndarray, "width size"]) -> Float[np.ndarray, "width size"]:
+    """Through the small Gram matrix, which is quick, where that loses few digits."""
+    squares, mixtures = np.linalg.eigh(rows @ rows.T)
+    if squares[0] > _WELL_SPREAD * squares[-1]:
+        return (mixtures / np.sqrt(squares)).T @ rows
     return qr(rows.T, mode="economic", check_finite=False)[0].T
-
-
-@kernel
-def _solve(starts: np.ndarray, rows: np.ndarray, entries: np.ndarray, block: Vectors) -> Vectors:
-    """C⁻¹ block, in place. Each column of C starts with its diagonal."""
-    known = np.empty(block.shape[1])
-    for column in range(len(block)):
-        for lane in range(len(known)):
-            block[column, lane] = known[lane] = block[column, lane] / entries[starts[column]]
-        for entry in range(np.uint32(starts[column] + 1), starts[column + 1]):
-            row, factor = rows[entry], entries[entry]
-            for lane in range(len(known)):
-                block[row, lane] -= factor * known[lane]
-    return block
-
-
-@kernel
-def _solve_transposed(
-    starts: np.ndarray, rows: np.ndarray, entries: np.ndarray, block: Vectors
-) -> Vectors:
-    total = np.empty(block.shape[1])
-    for column in range(len(block) - 1, -1, -1):
-        for lane in range(len(total)):
-            total[lane] = block[column, lane]
-        for entry in range(np.uint32(starts[column] + 1), starts[column + 1]):
-            row, factor = rows[entry], entries[entry]
-            for lane in range(len(total)):
-                total[lane] -= factor * block[row, lane]
-        for lane in range(len(total)):
-            block[column, lane] = total[lane] / entries[starts[column]]
-    return block

@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from geojax.compiled import instruction, kernel
+from geojax.compiled import in_every_lane, instruction, kernel, lanes_at
 from geojax.geometry.graph import UNREACHED
 
 _LANES = 64  # they stay in the registers of AVX2 and of NEON
@@ -78,19 +78,12 @@ def _lower(_: Any, table: Any, vertex: Any, first: Any, others: Any, spans: Any,
         rows, ends, lengths = (
             context.make_array(signature.args[i])(context, code, values[i]) for i in (0, 3, 4)
         )
-        width = code.extract_value(rows.shape, 1)
-
-        def lanes_of(row: ir.Value) -> ir.Value:
-            offset = code.add(code.mul(code.zext(row, width.type), width), values[2])
-            return code.bitcast(code.gep(rows.data, [offset]), _VECTOR.as_pointer())
-
-        own = lanes_of(values[1])
+        own = lanes_at(code, rows, values[1], values[2], _VECTOR)
         least = cgutils.alloca_once_value(code, code.load(own, align=4))
         with cgutils.for_range(code, values[5]) as loop:
             other, span = (code.load(code.gep(a.data, [loop.index])) for a in (ends, lengths))
-            alone = code.insert_element(_VECTOR(None), span, _NUMBER(0))
-            everywhere = code.shuffle_vector(alone, alone, _VECTOR(None))
-            new, old = code.add(code.load(lanes_of(other), align=4), everywhere), code.load(least)
+            known = code.load(lanes_at(code, rows, other, values[2], _VECTOR), align=4)
+            new, old = code.add(known, in_every_lane(code, span, _VECTOR)), code.load(least)
             code.store(code.select(code.icmp_unsigned("<", new, old), new, old), least)
         differences = code.xor(code.load(least), code.load(own, align=4))
         code.store(code.load(least), own, align=4)
