@@ -3,6 +3,7 @@
 Eight vectors go through a triangular solve for little more than the price of one.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from jaxtyping import Float, Int
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csc_array
 from scipy.sparse.linalg import splu
 
 from geojax.compiled import in_every_lane, instruction, kernel, lanes_at
@@ -24,8 +25,7 @@ _VECTOR = ir.VectorType(ir.DoubleType(), _LANES)
 class Root(NamedTuple):
     """C = (I + `lower`) diag(`scales`), for the matrix with its rows and columns in `order`."""
 
-    lower: csr_array
-    upper: csr_array
+    lower: csc_array
     scales: Float[np.ndarray, "_size 1"]
     order: Int[np.ndarray, " _size"]
 
@@ -35,59 +35,73 @@ class Root(NamedTuple):
         # suit that ordering, and take ten times as long on a large mesh.
         factors = splu(matrix, "MMD_AT_PLUS_A", 0, relax=1, options={"SymmetricMode": True})
         scales, order = np.sqrt(np.abs(factors.U.diagonal())), np.argsort(factors.perm_c)
-        upper = csr_array(factors.L.T)
+        lower = csc_array(factors.L)
         del factors
-        upper.data[upper.indices == np.repeat(np.arange(len(order)), np.diff(upper.indptr))] = 0
-        return cls(upper.T.tocsr(), upper, scales[:, None], order)
+        lower.data[lower.indices == np.repeat(np.arange(len(order)), np.diff(lower.indptr))] = 0
+        return cls(lower, scales[:, None], order)
 
     def solve(self, block: Vectors) -> Vectors:
         """C⁻¹ block."""
-        return _solved(self.lower, block, backwards=False) / self.scales
+        return _solved(self.lower, block, transposed=False) / self.scales
 
     def solve_transposed(self, block: Vectors) -> Vectors:
-        return _solved(self.upper, block / self.scales, backwards=True)
+        return _solved(self.lower, block / self.scales, transposed=True)
 
 
-def _solved(triangle: csr_array, block: Vectors, *, backwards: bool) -> Vectors:
+def _solved(lower: csc_array, block: Vectors, *, transposed: bool) -> Vectors:
     padded = np.zeros((len(block), -(-block.shape[1] // _LANES) * _LANES))
     padded[:, : block.shape[1]] = block
-    starts, columns = (a.astype(np.int32, copy=False) for a in (triangle.indptr, triangle.indices))
-    _substitute(starts.view(np.uint32), columns.view(np.uint32), triangle.data, padded, backwards)
+    starts, rows = (a.astype(np.int32, copy=False) for a in (lower.indptr, lower.indices))
+    _substitute(starts.view(np.uint32), rows.view(np.uint32), lower.data, padded, transposed)
     return padded[:, : block.shape[1]]
 
 
 @kernel
 def _substitute(
-    starts: np.ndarray, columns: np.ndarray, entries: np.ndarray, block: Vectors, backwards: bool
+    starts: np.ndarray, rows: np.ndarray, entries: np.ndarray, block: Vectors, transposed: bool
 ) -> None:
-    """In place, with ones on the diagonal."""
+    """In place, a column of the triangle at a time, with ones on its diagonal."""
     for first in range(0, block.shape[1], _LANES):
         for step in range(len(block)):
-            row = len(block) - 1 - step if backwards else step
-            _subtract(block, row, first, columns, entries, starts[row], starts[row + 1])
+            column = len(block) - 1 - step if transposed else step
+            start, stop = starts[column], starts[column + 1]
+            if transposed:
+                _gather(block, column, first, rows, entries, start, stop)
+            else:
+                _scatter(block, column, first, rows, entries, start, stop)
 
 
-@instruction
-def _subtract(
-    _: Any, block: Any, row: Any, first: Any, columns: Any, entries: Any, start: Any, stop: Any
-) -> Any:
-    """In the lanes from `first`, take each `entries[i] * block[columns[i]]` from `block[row]`.
+def _elimination(gathers: bool) -> Callable[..., Any]:
+    """For each i, take `entries[i] * block[others[i]]` from `block[own]`, or the other way round.
 
-    Numba leaves so short a loop over lanes unvectorised.
+    It works on the lanes from `first`. Numba leaves so short a loop unvectorised.
     """
-    signature = types.void(block, types.intp, types.intp, columns, entries, types.intp, types.intp)
 
-    def generate(context: Any, code: ir.IRBuilder, _: Any, values: Any) -> None:
-        rows, others, factors = (
-            context.make_array(signature.args[i])(context, code, values[i]) for i in (0, 3, 4)
-        )
-        own = lanes_at(code, rows, values[1], values[2], _VECTOR)
-        rest = cgutils.alloca_once_value(code, code.load(own, align=8))
-        with cgutils.for_range_slice(code, values[5], values[6], values[5].type(1)) as (entry, _):
-            other, factor = (code.load(code.gep(a.data, [entry])) for a in (others, factors))
-            known = code.load(lanes_at(code, rows, other, values[2], _VECTOR), align=8)
-            share = code.fmul(known, in_every_lane(code, factor, _VECTOR))
-            code.store(code.fsub(code.load(rest), share), rest)
-        code.store(code.load(rest), own, align=8)
+    @instruction
+    def step(
+        _: Any, block: Any, own: Any, first: Any, others: Any, entries: Any, start: Any, stop: Any
+    ) -> Any:
+        index = types.intp
+        signature = types.void(block, index, index, others, entries, index, index)
 
-    return signature, generate
+        def generate(context: Any, code: ir.IRBuilder, _: Any, values: Any) -> None:
+            table, *lists = (
+                context.make_array(signature.args[i])(context, code, values[i]) for i in (0, 3, 4)
+            )
+            home = lanes_at(code, table, values[1], values[2], _VECTOR)
+            held = cgutils.alloca_once_value(code, code.load(home, align=8))
+            begin, end = values[5:]
+            with cgutils.for_range_slice(code, begin, end, begin.type(1)) as (entry, _):
+                other, factor = (code.load(code.gep(a.data, [entry])) for a in lists)
+                away = lanes_at(code, table, other, values[2], _VECTOR)
+                known, rest = (away, held) if gathers else (held, away)
+                share = code.fmul(code.load(known, align=8), in_every_lane(code, factor, _VECTOR))
+                code.store(code.fsub(code.load(rest, align=8), share), rest, align=8)
+            code.store(code.load(held), home, align=8)
+
+        return signature, generate
+
+    return step
+
+
+_gather, _scatter = _elimination(gathers=True), _elimination(gathers=False)
