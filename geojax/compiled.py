@@ -34,7 +34,10 @@ def kernel(function: Function) -> Function:
 
 
 def instruction(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A step of a kernel that Numba has no words for, and that writes its own LLVM code."""
+    """A step of a kernel that Numba has no words for, and that writes its own LLVM code.
+
+    Numba does not notice edits to the helpers below: delete its `.nbi` files after one.
+    """
     return intrinsic(inspect.unwrap(function))
 
 

@@ -1,7 +1,6 @@
 """Errors that a user can act on. Each message is one line that names the cause."""
 
 from collections.abc import Sequence
-from numbers import Integral
 
 
 class GeojaxError(Exception):
@@ -33,14 +32,15 @@ def refuse_with_model(**arguments: object) -> None:
         raise UsageError(f"a model is already fitted, so give no {' or '.join(given)} with it")
 
 
-def check_count(name: str, count: object) -> None:
-    if isinstance(count, Integral) and int(count) < 1:
+def check_count(name: str, count: float | str | None) -> None:
+    """None leaves the count to geojax, and text is an address in its place."""
+    if not (count is None or isinstance(count, str)) and count < 1:
         raise UsageError(f"{name} must be 1 or more, not {count}")
 
 
-def check_size_factor(factor: float | None) -> None:
+def check_size_factor(factor: float | None, example: float) -> None:
     if factor is not None and not factor > 1:
-        raise UsageError(f"--size-within is a factor above 1, such as 1.2, not {factor}")
+        raise UsageError(f"--size-within is a factor above 1, such as {example}, not {factor}")
 
 
 def one_line(error: BaseException) -> str:

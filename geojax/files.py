@@ -17,7 +17,6 @@ from geojax.errors import UsageError
 PathLike = str | os.PathLike[str]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_MARKED_BYTES = 128
 
 
 def cache_folder() -> Path:
@@ -47,13 +46,13 @@ def check_new_folder(folder: Path) -> None:
         raise UsageError(f"{folder}: holds other files; choose a new or empty folder")
 
 
-def check_replaceable(path: Path, marks: Sequence[bytes], overwrite: bool) -> None:
-    """An output may replace an earlier one of its kind, which has one of `marks` near its start."""
+def check_replaceable(path: Path, marks: Sequence[bytes], within: int, overwrite: bool) -> None:
+    """An output may replace an earlier one of its kind, with a mark `within` its first bytes."""
     if path.exists() and not path.is_file():
         raise UsageError(f"{path}: is not a file")
     if path.exists() and not overwrite:
         with path.open("rb") as file:
-            start = file.read(_MARKED_BYTES)
+            start = file.read(within)
         if start and not any(mark in start for mark in marks):
             raise UsageError(f"{path}: holds something else; choose another, or pass --overwrite")
 

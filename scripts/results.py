@@ -48,7 +48,7 @@ rough, and for one split and for the retrieval run, once the shapes are in the c
 cores is in brackets. [Speed](speed.md) has the cost of describing a shape.
 
 Tuning used other splits of the same shapes, so scores on the sets that it used are somewhat
-optimistic. Rounding can differ between machines, and move a trained network's score by a point."""
+optimistic. A trained network's score can differ by a point from one machine to another."""
 
 
 def data_section(benchmarks: list[Benchmark]) -> Iterator[str]:

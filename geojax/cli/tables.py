@@ -29,7 +29,7 @@ def check_output(path: Path, headers: list[tuple[str, ...]], overwrite: bool) ->
         own[".npz"] = [b"paths.npy"]
     if path.suffix.lower() not in own:
         raise UsageError(f"{path}: the output must end in {' or '.join(own)}")
-    check_replaceable(path, own[path.suffix.lower()], overwrite)
+    check_replaceable(path, own[path.suffix.lower()], 64, overwrite)
 
 
 def write_descriptors(path: Path, found: "Descriptions[np.ndarray]") -> None:

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int, UInt32
 
 from geojax.compiled import kernel
 from geojax.geometry.chords import find_chords
-from geojax.mesh.records import Mesh, Pairs, Points
+from geojax.mesh.records import Mesh, pair_lengths
 from geojax.mesh.topology import Edges
 
 UNREACHED = 2**31
@@ -39,21 +39,12 @@ def geodesic_graph(mesh: Mesh) -> Graph:
     step = max(size, np.linalg.norm(mesh.vertices - mesh.vertices.mean(axis=0), axis=1).max())
     step /= _STEPS_ACROSS
     edges = Edges.of(mesh.faces)
-    sides, links = (_lengths(mesh.vertices, pairs, step) for pairs in (edges.ends, mesh.links))
+    sides, links = (pair_lengths(mesh.vertices, ends) / step for ends in (edges.ends, mesh.links))
     once = np.flatnonzero(edges.twins < np.arange(len(edges.twins)))
     pairs = np.concatenate([edges.ends.take(once, axis=0), mesh.links])
     chords = find_chords(mesh.faces.ravel(), edges.twins, sides)
     arcs = _by_vertex(len(mesh.vertices), pairs, np.concatenate([sides[once], links]), chords)
     return Graph(*arcs, float(step / size))
-
-
-@kernel
-def _lengths(vertices: Points, pairs: Pairs, step: float) -> Float[np.ndarray, " pairs"]:
-    squares = np.zeros(len(pairs))
-    for pair in range(len(pairs)):
-        for axis in range(3):
-            squares[pair] += (vertices[pairs[pair, 0], axis] - vertices[pairs[pair, 1], axis]) ** 2
-    return np.sqrt(squares) / step
 
 
 @kernel

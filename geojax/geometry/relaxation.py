@@ -45,7 +45,7 @@ def relax(
             vertex = order[place]
             # A sweep jumps about in memory, and would wait for each vertex's arcs.
             coming = starts[order[min(place + _AHEAD, vertices - 1)]]
-            for arc in (coming + 0, coming + _CACHE_LINE):
+            for arc in (coming + 0, coming + _CACHE_LINE):  # adding 0 gives both one type
                 _prefetch(neighbours, arc)
                 _prefetch(lengths, arc)
             count, since = np.uint64(0), visited_at[vertex]

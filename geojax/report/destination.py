@@ -11,4 +11,4 @@ MARK = '<meta name="generator" content="geojax">'
 def check_report(path: Path, overwrite: bool) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{path}: a report must end in .html")
-    check_replaceable(path, [MARK.encode()], overwrite)
+    check_replaceable(path, [MARK.encode()], 256, overwrite)

@@ -59,7 +59,7 @@ def find_duplicates(
 ) -> Duplicates:
     if not 0 < tolerance <= 10:
         raise UsageError(f"--tolerance is a factor above 0 and up to 10, not {tolerance}")
-    check_size_factor(size_within)
+    check_size_factor(size_within, example=1.01)
     found = extract(_each_file_once(collection), [Fingerprint()], jobs)
     found.require_some()
     judge = _Judge(found.descriptors, found.paths, Verifier.of(tolerance), jobs)

@@ -70,7 +70,7 @@ class Index:
     ) -> Matches:
         """The `k` nearest to each shape, of those whose size is within that factor of its own."""
         check_count("k", k)
-        check_size_factor(size_within)
+        check_size_factor(size_within, example=1.2)
         self.model.check_versions()
         asked = gather(shapes)
         found, radii = inputs_and_radii(self.model.method, asked, jobs)

@@ -32,8 +32,8 @@ def introduction(mesh: Path | None, stages: list[str]) -> str:
         f"`python scripts/benchmark.py` prints this page, here on {loky.cpu_count()} cores of "
         f"{named[1] if named else platform.machine()} with Python {platform.python_version()}, "
         f"{libraries}. A stage runs on one core unless its section says otherwise, on "
-        f"{mesh.name if mesh else 'a generated mesh of 10,000 vertices'}. Times leave out "
-        "compiling, and the short ones are medians. The peak is that of the whole process. "
+        f"{mesh.name if mesh else 'a generated mesh of 10,000 vertices'}. Short times are "
+        "medians, and leave out compiling. The peak is that of the whole process. "
         "Name stages to run those alone: "
         f"{', '.join(f'`{stage}`' for stage in stages)}."
     )

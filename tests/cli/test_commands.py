@@ -44,6 +44,12 @@ def test_an_output_never_replaces_another_kind_of_file(run, creatures, tmp_path)
     run("describe", creatures, "--out", "labels.csv", "--overwrite", "--method=gm")
 
 
+def test_a_header_further_down_does_not_make_a_file_ours(run, creatures, tmp_path):
+    (tmp_path / "notes.csv").write_text(text := "x" * 70 + '\n"path","d0"\n')
+    run("describe", creatures, "--out", "notes.csv", status=2)
+    assert (tmp_path / "notes.csv").read_text() == text
+
+
 def test_evaluate_prints_one_json_document(run, creatures):
     classified = json.loads(run("evaluate", creatures, *SMALL, "--repeats=2", "--json").out)
     assert classified["accuracy"] == np.mean(classified["accuracies"]) > 0.9

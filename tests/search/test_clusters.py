@@ -6,7 +6,7 @@ from shapes import blob, table
 from sklearn.metrics import adjusted_rand_score
 
 import geojax
-from geojax.errors import UsageError
+from geojax.errors import UsageError, check_count
 
 
 def test_the_species_are_found_with_their_number(run, creatures, tmp_path):
@@ -38,3 +38,9 @@ def test_tiny_collections(seeds, count):
     assert (len(found.clusters), found.ari) == (count, None)
     with pytest.raises(UsageError, match="cannot make"):
         geojax.cluster(shapes, "gm", k=3)
+
+
+@pytest.mark.parametrize("count", [0, 0.5, -1.0])
+def test_a_count_under_one_is_refused_whatever_its_type(count):
+    with pytest.raises(UsageError, match="k must be 1 or more"):
+        check_count("k", count)

@@ -106,7 +106,8 @@ def _check_references(archive: zipfile.ZipFile) -> None:
                 element.clear()
             else:
                 wanted.add((part.strip("/").lower(), element.get("objectid")))
-    for part, number in sorted(wanted - defined):
+    if lacking := wanted - defined:
+        part, number = min(lacking)
         raise ShapeError(f"lacks the object {number} of its part {part!r}")
 
 
