@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from geojax.copies.sets import find_copy_sets, fingerprints_of
 from geojax.data.collection import Data, Labels, Shapes, gather, open_collection
 from geojax.data.extraction import Descriptions
 from geojax.data.label_file import read_label_file
@@ -17,18 +18,20 @@ from geojax.descriptors.contract import Rows
 from geojax.errors import DataError, UsageError, refuse_with_model
 from geojax.evaluation.experiment import plan
 from geojax.evaluation.matrices import score_matrix
-from geojax.evaluation.protocol import Part, Protocol, Task
+from geojax.evaluation.protocol import Part, Protocol, Task, repeat_run
 from geojax.evaluation.result_files import score_lists
 from geojax.evaluation.results import Classification, ListScores, Retrieval
 from geojax.evaluation.scoring import score_method
 from geojax.evaluation.transfer import score_model
 from geojax.files import PathLike
 from geojax.mesh.loading import is_path
+from geojax.mesh.units import Unit
 from geojax.methods.model import Model, Predictions, fit_model, method_inputs
 from geojax.methods.registry import DEFAULT_METHOD, make_method
 from geojax.methods.resuming import check_early, fit_into
+from geojax.methods.soups import decide_soups
 from geojax.methods.storage import opened
-from geojax.settings import Changes, configure
+from geojax.settings import Changes, configure, unused_notes
 from geojax.training.run import Run
 
 
@@ -38,6 +41,7 @@ def describe(
     *,
     model: Model | PathLike | None = None,
     settings: Changes = None,
+    units: Unit | None = None,
     seed: int = 0,
     jobs: Jobs = None,
 ) -> Descriptions[Rows]:
@@ -45,12 +49,14 @@ def describe(
 
     `shapes` is a file, a folder, a trimesh object, `(vertices, faces)`, or a list of those. The
     methods on local features need a vocabulary for it, which is learned from these shapes.
+    `units` is the unit of the files that declare none.
     """
     if model is not None:
         refuse_with_model(method=method, settings=settings or None)
-        return opened(model).describe(shapes, jobs=jobs)
-    chosen = make_method(method or DEFAULT_METHOD, settings)
+        return opened(model, units).describe(shapes, jobs=jobs)
+    chosen = make_method(method or DEFAULT_METHOD, settings).in_units(units)
     found = method_inputs(chosen, gather(shapes), jobs)
+    found = found.noting(*unused_notes(chosen, settings, "without a model"))
     if not found.paths:
         return found.holding(np.empty((0, 0)))
     note = (
@@ -77,6 +83,7 @@ def evaluate(
     queries: Data | None = None,
     query_labels: Labels = None,
     list_length: int | None = None,
+    units: Unit | None = None,
     seed: int = 0,
     jobs: Jobs = None,
 ) -> Classification | Retrieval:
@@ -93,7 +100,7 @@ def evaluate(
     if model is not None:
         fitting = {"train_fraction": train_fraction, "repeats": repeats}
         refuse_with_model(method=method, config=config, settings=settings or None, **fitting)
-        model = opened(model)
+        model = opened(model, units)
     ranks = (
         queries is not None
         or list_length
@@ -112,8 +119,10 @@ def evaluate(
     collection = open_collection(data, labels)
     asked = None if queries is None else open_collection(queries, query_labels).labelled(least=1)
     if model is not None:
-        return score_model(collection, asked, model, experiment.protocol, jobs)
-    return score_method(collection, asked, experiment.method, experiment.protocol, Run(seed), jobs)
+        idle = ["the seed has no effect with a model"] if seed else []
+        return score_model(collection.noting(*idle), asked, model, experiment.protocol, jobs)
+    chosen, collection = experiment.method.in_units(units), collection.noting(*experiment.notes)
+    return score_method(collection, asked, chosen, experiment.protocol, Run(seed), jobs)
 
 
 def score(
@@ -152,6 +161,7 @@ def train(
     train_fraction: float | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
+    units: Unit | None = None,
     seed: int = 0,
     jobs: Jobs = None,
 ) -> Model:
@@ -165,7 +175,10 @@ def train(
     run, uses_labels = Run(seed), experiment.protocol.uses_labels
     if out is not None:
         check_early(Path(out), overwrite)
-    collection = open_collection(data, labels)
+    collection = open_collection(data, labels).noting(*experiment.notes)
+    if include_test and (train_fraction is not None or not uses_labels):
+        cause = "with --train-fraction" if uses_labels else "without labels"
+        collection = collection.noting(f"--include-test has no effect {cause}")
     if experiment.protocol.part:
         collection = collection.part(experiment.protocol.part)
     if uses_labels or (train_fraction is not None and collection.classes):
@@ -173,24 +186,34 @@ def train(
     if uses_labels and not include_test and train_fraction is None:
         collection = _training_part(collection)
     sampling = configure(Protocol(), {"train_fraction": train_fraction})
-    found = method_inputs(experiment.method, collection, jobs)
+    chosen = decide_soups(experiment.method.in_units(units), collection, jobs)
+    found = method_inputs(chosen, collection, jobs)
     found.require_some()
     if train_fraction is not None:
         # As in `evaluate`, the split is of the shapes that could be described.
-        (split,) = sampling.splits(collection.select(found.indices), "random", run)
+        copies = find_copy_sets(collection, jobs).firsts[list(found.indices)].tolist()
+        (split,) = sampling.splits(collection.select(found.indices), "random", run, copies)
         note = f"fitted on {len(split.train):,} of all {len(found.paths):,} shapes, drawn at random"
         found = found.select(split.train).noting(note)
-    names = [str(collection.members[i].label) for i in found.indices] if uses_labels else None
+    names, fingerprints = None, None
+    if uses_labels:
+        learned, run = collection.select(found.indices), repeat_run(run, 0)
+        names, fingerprints = (
+            [str(m.label) for m in learned.members],
+            fingerprints_of(learned, jobs),
+        )
     if out is None:
-        model = fit_model(experiment.method, found, names, run)
+        model = fit_model(chosen, found, names, run, fingerprints=fingerprints)
     else:
-        model = fit_into(Path(out), experiment.method, found, names, run, overwrite)
+        model = fit_into(Path(out), chosen, found, names, run, overwrite, fingerprints)
     return replace(model, notes=found.notes + model.notes, failures=found.failures)
 
 
-def predict(model: Model | PathLike, shapes: Shapes, *, jobs: Jobs = None) -> Predictions:
+def predict(
+    model: Model | PathLike, shapes: Shapes, *, units: Unit | None = None, jobs: Jobs = None
+) -> Predictions:
     """The most probable class of each shape, by a model or the folder that holds one."""
-    return opened(model).predict(shapes, jobs=jobs)
+    return opened(model, units).predict(shapes, jobs=jobs)
 
 
 def _training_part(collection: Collection) -> Collection:

@@ -3,20 +3,30 @@
 import csv
 import hashlib
 import os
+import re
 import shutil
+import socket
+import stat
+import sys
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 import platformdirs
+import psutil
+from chardet import EncodingEra
 
 from geojax.errors import UsageError
 
 PathLike = str | os.PathLike[str]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_SCRATCH = re.compile(r"\.geojax-(?P<host>[0-9a-f]{8})-(?P<process>\d+)-[0-9a-f]{16}(\.\w+)?")
+_ABANDONED_SECONDS = 24 * 3600
+_WAITS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 
 
 def cache_folder() -> Path:
@@ -25,15 +35,10 @@ def cache_folder() -> Path:
     return Path(chosen).expanduser().absolute()
 
 
-def decode(content: bytes, encodings: list[str] | None = None) -> str:
-    """Bytes as text, in whichever encoding they were saved, or in the likeliest of `encodings`."""
-    # Left to guess, the library takes unusual names in sound UTF-8 for another encoding.
-    if b"\0" not in content and content.decode(errors="ignore").encode() == content:
-        return content.decode("utf-8-sig")
-    match = charset_normalizer.from_bytes(content, cp_isolation=encodings).best()
-    if match is None:
-        raise ValueError("the content is not text in a known encoding: save it as UTF-8")
-    return str(match)
+def decode(content: bytes) -> str:
+    """Bytes as text, in whichever encoding they were saved."""
+    found = chardet.detect(content, encoding_era=EncodingEra.MODERN_WEB, max_bytes=sys.maxsize)
+    return content.decode(found["encoding"] or "utf-8")
 
 
 def digest_of(parts: Iterable[bytes]) -> str:
@@ -41,40 +46,95 @@ def digest_of(parts: Iterable[bytes]) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
 
 
+def real_path(path: PathLike) -> Path:
+    """Absolute and through all links. `Path.resolve` raises an error in a loop of them."""
+    return Path(os.path.realpath(path))
+
+
 def check_new_folder(folder: Path) -> None:
     if folder.is_file() or any(folder.glob("*")):
         raise UsageError(f"{folder}: holds other files; choose a new or empty folder")
+    check_reachable(folder)
 
 
-def check_replaceable(path: Path, marks: Sequence[bytes], within: int, overwrite: bool) -> None:
-    """An output may replace an earlier one of its kind, with a mark `within` its first bytes."""
-    if path.exists() and not path.is_file():
-        raise UsageError(f"{path}: is not a file")
-    if path.exists() and not overwrite:
-        with path.open("rb") as file:
-            start = file.read(within)
-        if start and not any(mark in start for mark in marks):
-            raise UsageError(f"{path}: holds something else; choose another, or pass --overwrite")
+def check_reachable(path: Path) -> None:
+    """Raise now the error that writing would meet on the way: a loop of links, or a file."""
+    with suppress(FileNotFoundError):
+        path.stat()
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Let an error in writing name this path, and not a scratch file or a lock in it."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from error
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path for a file or folder that replaces `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
+    """Yield a path for a file or folder that replaces `path` only if the block succeeds.
+
+    A link is written through, and what is replaced hands on its mode and its group.
+    """
+    with naming(path):
+        check_reachable(path)
+        target = real_path(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        clear_scratch(target.parent)
+        name = f".geojax-{_host()}-{os.getpid()}-{uuid.uuid4().hex[:16]}{path.suffix}"
+        scratch = target.with_name(name)
+        old = target.stat() if target.exists() else None
+        try:
+            if old and stat.S_ISREG(old.st_mode):  # private from its first byte, if that was
+                scratch.touch(stat.S_IMODE(old.st_mode) | stat.S_IWUSR)
+            yield scratch
+            if old:
+                with suppress(OSError, AttributeError):  # not everyone may, nor every system can
+                    os.chown(scratch, -1, old.st_gid)
+                scratch.chmod(stat.S_IMODE(old.st_mode))
+            _move_onto(scratch, target)
+        finally:
+            _remove(scratch)
+
+
+def clear_scratch(folder: Path) -> None:
+    """Remove what killed runs left. Another machine's may be in use, until it is a day old."""
+    with suppress(OSError):
+        for name in os.listdir(folder):  # noqa: PTH208 (the cache's folders are large)
+            if owner := _SCRATCH.fullmatch(name):
+                ended = owner["host"] == _host() and not psutil.pid_exists(int(owner["process"]))
+                if ended or time.time() - (folder / name).stat().st_mtime > _ABANDONED_SECONDS:
+                    _remove(folder / name)
+
+
+def _host() -> str:
+    return digest_of([socket.gethostname().encode()])[:8]
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _move_onto(source: Path, target: Path) -> None:
+    """Windows replaces no folder, and no file while a reader or a virus scanner has it open."""
+    if source.is_dir() and target.is_dir():
+        target.rmdir()
+    for wait in _WAITS:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(wait)
+    source.replace(target)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
     """Write a table in which no text can be taken for a formula by a spreadsheet."""
-    with (
-        replacing(path) as scratch,
-        scratch.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
-    ):
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         # Quotes keep `a;=1+1` in one cell where spreadsheets split at semicolons.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(map(_as_text, header))

@@ -3,15 +3,16 @@
 import dataclasses
 import difflib
 import tomllib
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_type_hints
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from geojax.errors import UsageError
 
-Settings = TypeVar("Settings")
 Changes = Mapping[str, Any] | None
+Use = Literal["without a model", "with labels", "without labels"]
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -24,29 +25,66 @@ Layers = Annotated[
 ]
 
 
+class Only(NamedTuple):
+    """Marks a setting, in `Annotated`, as one that has an effect in these uses alone."""
+
+    uses: tuple[Use, ...]
+
+
+WITH_LABELS, WITHOUT_LABELS = Only(("with labels",)), Only(("without labels",))
+WHEN_FITTING = Only(("with labels", "without labels"))
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """The base of all settings. Building them checks each value against its annotation."""
+
+    def __post_init__(self) -> None:
+        for name, hint in _hints(self).items():
+            object.__setattr__(self, name, _checked(name, getattr(self, name), hint))
+
+    def overridden(self) -> Mapping[str, str]:
+        """The settings that have no effect because of another, each with that other's value."""
+        return {}
+
+
+Kind = TypeVar("Kind", bound=Settings)
+
+
+class _InvalidValue(UsageError):
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(name, problem)
+
+    def __str__(self) -> str:
+        return "setting {}={}".format(*self.args)
+
+
 def flatten(settings: Any) -> dict[str, Any]:
     """Every setting under its dotted name, such as `descriptor.sources`."""
     return dict(leaves(dataclasses.asdict(settings)))
 
 
-def configure(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+def configure(settings: Kind, changes: Mapping[str, Any]) -> Kind:
     """A checked copy with `changes` made. A name may leave out its group where that is clear."""
-    values = flatten(settings)
+    known, values = list(flatten(settings)), {}
     for name, value in leaves(changes):
-        values[_full_name(name, list(values))] = value
-    try:
-        return TypeAdapter(type(settings)).validate_python(nest(values))
-    except ValidationError as error:
-        where = ".".join(map(str, error.errors()[0]["loc"])) + "."
-        name = next(name for name in values if where.startswith(f"{name}."))
-        wanted = ", or ".join(
-            problem["msg"].partition(" should ")[2]
-            for problem in error.errors()
-            if f"{'.'.join(map(str, problem['loc']))}.".startswith(f"{name}.")
-        )
-        raise UsageError(
-            f"setting {name}={values[name]!r} is not valid: it must {wanted}"
-        ) from None
+        if (full := _full_name(name, known)) in values:
+            raise UsageError(f"setting {full} is given twice: keep one")
+        values[full] = value
+    return _replaced(settings, nest(values))
+
+
+def unused_notes(settings: Settings, given: Changes, use: Use) -> tuple[str, ...]:
+    """A note on each setting that was `given` or is not its default, and has no effect in a use."""
+    values, defaults = flatten(settings), flatten(type(settings)())
+    named = {_full_name(name, list(values)) for name, _ in leaves(given or {})}
+    reasons = dict(_unused(settings, use))
+    return tuple(
+        f"the setting {name} has no effect {reason}"
+        for name, value in values.items()
+        if name in named or value != defaults[name]
+        if (reason := reasons.get(name) or reasons.get(name.rpartition(".")[0]))
+    )
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -84,6 +122,45 @@ def nest(values: Mapping[str, Any]) -> dict[str, Any]:
             place = place.setdefault(group, {})
         place[leaf] = value
     return tree
+
+
+_adapter: Any = cache(TypeAdapter)
+_annotations: Any = cache(get_type_hints)
+
+
+def _hints(settings: Settings) -> dict[str, Any]:
+    hints = _annotations(type(settings), include_extras=True)
+    return {field.name: hints[field.name] for field in dataclasses.fields(settings)}
+
+
+def _checked(name: str, value: Any, hint: Any) -> Any:
+    try:
+        return _adapter(hint).validate_python(value)
+    except ValidationError as error:
+        wanted = dict.fromkeys(found["msg"].partition(" should ")[2] for found in error.errors())
+        problem = f"{value!r} is not valid: it must {', or '.join(wanted)}"
+        raise _InvalidValue(name, problem) from None
+
+
+def _replaced(settings: Kind, changes: Mapping[str, Any]) -> Kind:
+    values = dict(changes)
+    for name, value in changes.items():
+        if isinstance(group := getattr(settings, name), Settings):
+            try:
+                values[name] = _replaced(group, value)
+            except _InvalidValue as error:
+                raise _InvalidValue(f"{name}.{error.args[0]}", error.args[1]) from None
+    return dataclasses.replace(settings, **values)
+
+
+def _unused(settings: Settings, use: Use) -> Iterable[tuple[str, str]]:
+    yield from ((name, f"with {cause}") for name, cause in settings.overridden().items())
+    for name, hint in _hints(settings).items():
+        marks = getattr(hint, "__metadata__", ())
+        if any(isinstance(mark, Only) and use not in mark.uses for mark in marks):
+            yield name, use
+        elif isinstance(group := getattr(settings, name), Settings):
+            yield from ((f"{name}.{inner}", reason) for inner, reason in _unused(group, use))
 
 
 def _full_name(name: str, known: list[str]) -> str:

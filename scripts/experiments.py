@@ -17,11 +17,13 @@ import loky
 from filelock import FileLock, Timeout
 
 import geojax
-from geojax.data.extraction import extract
+from geojax.copies.sets import find_copy_sets
 from geojax.data.records import Collection
 from geojax.evaluation.experiment import plan
 from geojax.files import cache_folder, replacing
 from geojax.methods.contract import Method
+from geojax.methods.model import method_inputs
+from geojax.methods.soups import decide_soups
 from geojax.settings import flatten
 
 ROOT = Path(__file__).parents[1]
@@ -99,9 +101,9 @@ class Record:
 
         def work() -> Result:
             part = arguments.get("part")
-            extract(
-                benchmark.shapes.part(part) if part else benchmark.shapes, method.measurements, None
-            )
+            shapes = benchmark.shapes.part(part) if part else benchmark.shapes
+            method_inputs(decide_soups(method, shapes, None), shapes, None)
+            find_copy_sets(shapes, None)
             start = time.perf_counter()
             result = geojax.evaluate(benchmark.shapes, **with_config(arguments)).as_json()
             return result | {"seconds": (time.perf_counter() - start) / result["repeats"]}

@@ -20,6 +20,7 @@ from geojax.cli import (
     search,
     train,
 )
+from geojax.cli.command import Command
 from geojax.cli.output import ErrorLines, tell
 from geojax.errors import GeojaxError, UsageError, one_line
 from geojax.files import cache_folder
@@ -43,7 +44,7 @@ for command in (
     score.score,
     inspect.inspect,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 app.add_typer(datasets.app, name="datasets")
 
 

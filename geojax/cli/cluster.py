@@ -22,6 +22,7 @@ def cluster(
     ] = None,
     report: options.Report = None,
     settings: options.Settings = None,
+    units: options.Units = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -29,15 +30,21 @@ def cluster(
     json: options.Json = False,
 ) -> None:
     """Sort shapes into clusters, and name a representative of each."""
-    from geojax.cli.tables import CLUSTERS, check_output
-    from geojax.files import write_csv
+    from geojax.cli.tables import table_output, write_table
 
     page = Report(report, overwrite, options.workers(jobs, scheduler))
-    if out is not None:
-        check_output(out, [CLUSTERS], overwrite)
+    table = table_output(out, "clusters", overwrite)
     changes = options.parse_settings(settings)
     found = geojax.cluster(
-        data, method, k=k, model=model, labels=labels, settings=changes, seed=seed, jobs=page.jobs
+        data,
+        method,
+        k=k,
+        model=model,
+        labels=labels,
+        settings=changes,
+        units=units,
+        seed=seed,
+        jobs=page.jobs,
     )
     numbered = list(enumerate(found.clusters, 1))
     if json:
@@ -47,7 +54,8 @@ def cluster(
         show_table([("cluster", "shapes", "representative"), *rows])
         measures = {"Silhouette": found.silhouette, "ARI": found.ari, "NMI": found.nmi}
         show(", ".join(f"{name} {v:.3f}" for name, v in measures.items() if v is not None))
-    if out is not None:
-        write_csv(out, CLUSTERS, ((p, n, c.representative) for n, c in numbered for p in c.paths))
+    if table:
+        members = ((p, n, c.representative) for n, c in numbered for p in c.paths)
+        write_table(table, ("path", "cluster", "representative"), members)
     page.write(found)
     finish(found.notes, found.failures)

@@ -6,6 +6,7 @@ from typer import Argument, Option, Typer
 
 import geojax
 from geojax.cli import options
+from geojax.cli.command import Command
 from geojax.cli.output import show, show_json, tell
 
 app = Typer(help="List and download published benchmarks.", no_args_is_help=True)
@@ -23,7 +24,7 @@ def list_datasets(json: options.Json = False) -> None:
             show(f"  {line}")
 
 
-@app.command()
+@app.command(cls=Command)
 def get(
     name: Annotated[str, Argument(help="A name from `geojax datasets list`.")],
     out: Annotated[Path | None, Option(help="A new folder. The default is in the cache.")] = None,

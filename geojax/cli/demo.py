@@ -30,6 +30,7 @@ def _tour(folder: Path, seed: int, jobs: int | None) -> None:
 
     from geojax.cli.scores import show_scores
     from geojax.demo.creatures import SPECIES, creature
+    from geojax.neighbours.ranking import distance_text
 
     geojax.write_creatures(folder, seed=seed)
     show(f"1. Generated creatures in random poses: {', '.join(SPECIES)}.")
@@ -43,4 +44,4 @@ def _tour(folder: Path, seed: int, jobs: int | None) -> None:
     query = creature("giraffe", np.random.default_rng([seed, 1]))
     (ranking,) = model.search(query, folder, k=5, jobs=jobs)
     found = zip(ranking.paths, ranking.distances, strict=True)
-    show_table([("nearest", "distance"), *((Path(p).name, f"{d:.3f}") for p, d in found)])
+    show_table([("nearest", "distance"), *((Path(p).name, distance_text(d)) for p, d in found)])

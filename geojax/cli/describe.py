@@ -17,6 +17,7 @@ def describe(
     model: Annotated[Path | None, Option(help="Write this model's learned descriptors.")] = None,
     labels: options.Labels = None,
     settings: options.Settings = None,
+    units: options.Units = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -24,9 +25,10 @@ def describe(
     json: options.Json = False,
 ) -> None:
     """Write a descriptor for each shape."""
-    from geojax.cli import tables
+    from geojax.cli.tables import write_descriptors
+    from geojax.outputs import Output
 
-    tables.check_output(out, [tables.DESCRIPTORS], overwrite)
+    output = Output(out, "descriptors", (".csv", ".npz"), overwrite)
     changes = options.parse_settings(settings)
     if labels is not None and len(shapes) > 1:
         raise UsageError("--labels selects from one folder")
@@ -36,11 +38,12 @@ def describe(
         method,
         model=model,
         settings=changes,
+        units=units,
         seed=seed,
         jobs=options.workers(jobs, scheduler),
     )
     if found.paths:
-        tables.write_descriptors(out, found)
+        write_descriptors(output, found)
     if json:
         written = str(out) if found.paths else None
         failures = [asdict(failure) for failure in found.failures]

@@ -47,6 +47,7 @@ def evaluate(
     ] = None,
     report: options.Report = None,
     settings: options.Settings = None,
+    units: options.Units = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -56,9 +57,17 @@ def evaluate(
     """Score a method or a model on a labelled collection."""
     from geojax.cli.exports import Exports
     from geojax.cli.scores import show_scores
+    from geojax.cli.tables import table_output
 
     page = Report(report, overwrite, options.workers(jobs, scheduler))
-    exports = Exports(out, splits, predictions, matrix, lists, overwrite)
+    exports = Exports(
+        table_output(out, "evaluation", overwrite),
+        table_output(splits, "splits", overwrite),
+        table_output(predictions, "scored", overwrite),
+        matrix,
+        lists,
+        overwrite,
+    )
     exports.check(task, queries is not None, [labels, query_labels])
     result = geojax.evaluate(
         data,
@@ -75,6 +84,7 @@ def evaluate(
         queries=queries,
         query_labels=query_labels,
         list_length=list_length,
+        units=units,
         seed=seed,
         jobs=page.jobs,
     )

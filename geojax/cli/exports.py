@@ -11,14 +11,15 @@ from geojax.evaluation.matrices import check_matrix_output, labels_beside, write
 from geojax.evaluation.protocol import Task
 from geojax.evaluation.result_files import write_lists
 from geojax.evaluation.results import Classification, Retrieval
-from geojax.files import check_new_folder, write_csv
+from geojax.files import check_new_folder, real_path
+from geojax.outputs import Output
 
 
 @dataclass(frozen=True)
 class Exports:
-    out: Path | None
-    splits: Path | None
-    predictions: Path | None
+    out: Output | None
+    splits: Output | None
+    predictions: Output | None
     matrix: Path | None
     lists: Path | None
     overwrite: bool
@@ -35,16 +36,10 @@ class Exports:
             raise UsageError("--predictions is for --task classify")
         if task == "classify" and self.task == "retrieve":
             raise UsageError("--matrix and --lists are for --task retrieve")
-        beside = self.matrix and labels_beside(self.matrix)
-        paths = [p.resolve() for p in (self.out, self.splits, self.predictions, beside) if p]
-        if len(set(paths) - {path.resolve() for path in inputs if path}) < len(paths):
+        tabled = [output.path for output in (self.out, self.splits, self.predictions) if output]
+        paths = tabled + ([labels_beside(self.matrix)] if self.matrix else [])
+        if len(set(map(real_path, paths)) - {real_path(p) for p in inputs if p}) < len(paths):
             raise UsageError("an output has the name of another, or of a label file")
-        if self.out:
-            tables.check_output(self.out, [tables.CONFUSION, tables.RANKINGS], self.overwrite)
-        if self.splits:
-            tables.check_output(self.splits, [tables.SPLITS], self.overwrite)
-        if self.predictions:
-            tables.check_output(self.predictions, [tables.SCORED], self.overwrite)
         if self.matrix:
             check_matrix_output(self.matrix, self.overwrite)
         if self.lists:
@@ -54,12 +49,12 @@ class Exports:
         if self.splits and result.splits:
             tables.write_splits(self.splits, result, root)
         elif self.splits:
-            tell(f"note: nothing was split, so {self.splits} is not written")
+            tell(f"note: nothing was split, so {self.splits.path} is not written")
         if isinstance(result, Classification):
             if self.out:
                 tables.write_confusion(self.out, result)
             if self.predictions:
-                write_csv(self.predictions, tables.SCORED, result.predictions)
+                tables.write_predictions(self.predictions, result)
         else:
             if self.out:
                 tables.write_rankings(self.out, result)

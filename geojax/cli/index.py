@@ -1,12 +1,13 @@
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Option, confirm
 
 import geojax
 from geojax.cli import options
-from geojax.cli.output import finish, show, show_json
+from geojax.cli.output import finish, printable, show, show_json
 
 
 def index(
@@ -16,7 +17,11 @@ def index(
     model: Annotated[Path | None, Option(help="Use this model, and fit nothing.")] = None,
     labels: options.Labels = None,
     settings: options.Settings = None,
+    units: options.Units = None,
     seed: Annotated[int | None, Option(min=0, help="Decides the fit; 0 at first.")] = None,
+    prune: Annotated[
+        bool, Option("--prune", help="Drop all that is gone or out of reach, without asking.")
+    ] = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
@@ -33,6 +38,8 @@ def index(
         labels=labels,
         settings=options.parse_settings(settings),
         overwrite=overwrite,
+        prune=prune or _ask,
+        units=units,
         seed=seed,
         jobs=options.workers(jobs, scheduler),
     )
@@ -44,3 +51,7 @@ def index(
         show(f"Indexed {len(made):,} shapes with {name} in {out}")
         show_weights(weights)
     finish(made.notes, made.failures)
+
+
+def _ask(question: str) -> bool:
+    return sys.stdin.isatty() and confirm(printable(question), err=True)

@@ -3,10 +3,12 @@ from typing import Any
 import geojax
 from geojax.cli import options
 from geojax.cli.output import finish, show, show_json, tell
-from geojax.errors import ShapeError
+from geojax.errors import ShapeError, some_of
 
 
-def inspect(shapes: options.Shapes, json: options.Json = False) -> None:
+def inspect(
+    shapes: options.Shapes, units: options.Units = None, json: options.Json = False
+) -> None:
     """Say what each file holds, and what is repaired in reading it. No file is changed."""
     from geojax.data.collection import gather
     from geojax.mesh.records import summarise_repairs
@@ -16,14 +18,14 @@ def inspect(shapes: options.Shapes, json: options.Json = False) -> None:
     reports, repairs = [], []
     for member in collection.members:
         try:
-            found = geojax.inspect(member.shape)
+            found = geojax.inspect(member.shape, units=units)
         except ShapeError as error:
             failures.append(str(error))
             continue
         repairs.append(found.repairs)
         reports.append({"path": str(member.shape)} | found.as_json())
         if not json:
-            _show(reports[-1])
+            _show(reports[-1], units or "mm")
     if json:
         show_json(reports)
     for failure in failures:
@@ -31,7 +33,7 @@ def inspect(shapes: options.Shapes, json: options.Json = False) -> None:
     finish(collection.notes + (summarise_repairs(repairs) if len(repairs) > 1 else ()), failures)
 
 
-def _show(report: dict[str, Any]) -> None:
+def _show(report: dict[str, Any], assumed: str) -> None:
     from geojax.mesh.records import REPAIR_MEANINGS
 
     surface = report["surface"]
@@ -40,10 +42,14 @@ def _show(report: dict[str, Any]) -> None:
         show(f"  holds    {report['vertices']:,} vertices, {report['faces']:,} triangles")
     else:
         show(f"  holds    {report['vertices']:,} points")
+    if len(report["parts"]) > 1:
+        names = list(filter(None, dict.fromkeys(report["parts"])))
+        show(f"  parts    {len(report['parts']):,}{': ' if names else ''}{some_of(names)}")
+    show(f"  unit     {report['unit'] or f'none declared, so taken as {assumed}'}")
     for kind, count in report["repairs"].items():
         show(f"  repair   {REPAIR_MEANINGS[kind]}: {count:,}")
     extent = " × ".join(f"{length:.4g}" for length in surface["extent"])
     show(
         f"  surface  {surface['vertices']:,} vertices, {surface['faces']:,} triangles, "
-        f"{surface['links']:,} links; area {surface['area']:.4g}, extent {extent}"
+        f"{surface['links']:,} links; area {surface['area']:.4g} mm², extent {extent} mm"
     )

@@ -36,6 +36,10 @@ ListLength = Annotated[
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
 ]
+Units = Annotated[
+    Literal["um", "mm", "cm", "m", "in", "ft"] | None,
+    Option(help="The unit of the files that declare none. The default is mm, or a model's own."),
+]
 Seed = Annotated[int, Option(min=0, help="Decides the splits and the training.")]
 Jobs = Annotated[int | None, Option(help="Worker processes. The default is one for each core.")]
 Scheduler = Annotated[
@@ -55,4 +59,8 @@ def workers(jobs: int | None, scheduler: str | None) -> int | str | None:
 def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
     from geojax.settings import parse_assignment
 
-    return dict(map(parse_assignment, assignments or []))
+    settings: dict[str, Any] = {}
+    for name, value in map(parse_assignment, assignments or []):
+        if settings.setdefault(name, value) != value:
+            raise UsageError(f"setting {name} is given twice: keep one")
+    return settings

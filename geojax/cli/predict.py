@@ -7,32 +7,33 @@ import geojax
 from geojax.cli import options
 from geojax.cli.output import finish, show_json, show_table
 
+_COLUMNS = ("path", "label", "probability", "unfamiliar")
+
 
 def predict(
     model: Annotated[Path, Argument(help="A folder that `geojax train` wrote.")],
     shapes: options.Shapes,
     out: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write a table.")] = None,
+    units: options.Units = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
     """Name the class of each shape."""
-    from geojax.cli.tables import PREDICTIONS, check_output
-    from geojax.files import write_csv
+    from geojax.cli.tables import table_output, write_table
 
-    if out is not None:
-        check_output(out, [PREDICTIONS], overwrite)
-    found = geojax.predict(model, shapes, jobs=options.workers(jobs, scheduler))
+    table = table_output(out, "predictions", overwrite)
+    found = geojax.predict(model, shapes, units=units, jobs=options.workers(jobs, scheduler))
     chances = found.probabilities.max(1).tolist()
     rows = list(zip(found.paths, found.labels, chances, found.unfamiliar, strict=True))
     if json:
-        show_json([dict(zip(PREDICTIONS, row, strict=True)) for row in rows])
+        show_json([dict(zip(_COLUMNS, row, strict=True)) for row in rows])
     else:
         show_table(
             (path, label, f"{100 * chance:5.1f} %", "unlike all training shapes" * odd)
             for path, label, chance, odd in rows
         )
-    if out is not None and rows:
-        write_csv(out, PREDICTIONS, rows)
+    if table and rows:
+        write_table(table, _COLUMNS, rows)
     finish(found.notes, found.failures)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import geojax
 from geojax.cli.output import tell
-from geojax.report.destination import check_report
+from geojax.outputs import report_output
 
 if TYPE_CHECKING:
     from geojax.geometry.cameras import Axis
@@ -21,7 +21,7 @@ class Report:
 
     def __post_init__(self) -> None:
         if self.path is not None:
-            check_report(self.path, self.overwrite)
+            report_output(self.path, self.overwrite)
 
     def write(self, result: "Result", up: "Axis | None" = None) -> None:
         if self.path is not None:

@@ -39,6 +39,10 @@ def show_weights(weights: Mapping[str, float]) -> None:
 def _show_classification(result: Classification) -> None:
     spread = "" if result.deviation is None else f" ± {100 * result.deviation:.2f}"
     show(f"Accuracy {100 * result.accuracy:.2f}{spread} %")
+    if result.copied:
+        rest = result.without_copies
+        without = "no others are left" if rest is None else f"without them {100 * rest:.2f} %"
+        show(f"{result.copied:,} scored shapes have a copy among the training shapes; {without}")
     confusion = result.confusion
     mistakes = confusion - np.diag(confusion.diagonal())
     for index in np.argsort(-mistakes, axis=None, kind="stable")[:_MISTAKES_SHOWN]:
@@ -54,7 +58,12 @@ def _show_retrieval(result: Retrieval) -> None:
     rows = {"by query": astuple(result.micro)[:-1], "by class": astuple(result.macro)[:-1]}
     if len(result.repeats) > 1:
         rows["deviation"] = tuple(result.deviation.values())
+    if result.copied and result.without_copies:
+        rows["without copies"] = astuple(result.without_copies)[:-1]
     _show_percentages("%", ("NN", "FT", "ST", "E", "DCG", "mAP"), rows)
+    if result.copied:
+        among = "the ranked or the training shapes" if result.splits else "the ranked shapes"
+        show(f"{result.copied:,} queries have a copy among {among}")
 
 
 def _show_percentages(

@@ -17,6 +17,7 @@ def search(
         float | None,
         Option(metavar="FACTOR", help="Only shapes within this factor of the query's size."),
     ] = None,
+    units: options.Units = None,
     report: options.Report = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -24,15 +25,20 @@ def search(
     json: options.Json = False,
 ) -> None:
     """Find the shapes of an index that are most like each query."""
+    from geojax.neighbours.ranking import distance_text
+
     page = Report(report, overwrite, options.workers(jobs, scheduler))
     opened = geojax.open_index(index)
-    found = opened.search(shapes, k, size_within=size_within, jobs=page.jobs)
+    found = opened.search(shapes, k, size_within=size_within, units=units, jobs=page.jobs)
     if json:
         show_json(found.as_json())
     for ranking in () if json else found.rankings:
         show(ranking.query)
         results = zip(ranking.paths, ranking.distances, strict=True)
-        show_table(("", f"{distance:7.3f}", near_path(path)) for path, distance in results)
+        show_table(
+            ("", f"{distance_text(distance):>7}", near_path(path), found.remark(path))
+            for path, distance in results
+        )
         if not ranking.paths:
             show("  nothing of that size")
     page.write(found, opened.model.method.up)

@@ -24,6 +24,7 @@ def train(
         float | None, Option(help="Fit on this share of each class, drawn as `evaluate` draws it.")
     ] = None,
     settings: options.Settings = None,
+    units: options.Units = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -45,6 +46,7 @@ def train(
         train_fraction=train_fraction,
         out=out,
         overwrite=overwrite,
+        units=units,
         seed=seed,
         jobs=options.workers(jobs, scheduler),
     )

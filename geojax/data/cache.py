@@ -17,6 +17,7 @@ import numpy as np
 from geojax.descriptors.contract import Arrays, Descriptor
 from geojax.errors import StorageError, one_line
 from geojax.files import cache_folder, replacing
+from geojax.mesh.loading import Loading
 from geojax.mesh.records import Repairs
 from geojax.settings import flatten
 
@@ -82,11 +83,12 @@ class Cache:
 @dataclass(frozen=True)
 class DescriptorCache(Cache):
     descriptor: Descriptor
+    loading: Loading
 
     @classmethod
-    def of(cls, descriptor: Descriptor) -> Self:
+    def of(cls, descriptor: Descriptor, loading: Loading) -> Self:
         # A setting that is not compared, such as where weights lie, changes no number.
         inert = {f.name: f.default for f in fields(cast(Any, descriptor)) if not f.compare}
-        settings = json.dumps(flatten(descriptor) | inert, sort_keys=True)
+        settings = json.dumps(flatten(descriptor) | inert | flatten(loading), sort_keys=True)
         identity = {"descriptor": descriptor.name, "version": descriptor.version}
-        return cls(cache_folder(), {**identity, "settings": settings}, descriptor)
+        return cls(cache_folder(), {**identity, "settings": settings}, descriptor, loading)

@@ -72,15 +72,17 @@ def get_dataset(
     """
     if name not in DATASETS:
         raise UsageError(f"unknown data set {name!r}: the data sets are {', '.join(DATASETS)}")
-    dataset, downloads = DATASETS[name], cache_folder() / "downloads"
+    dataset, downloads = DATASETS[name], cache_folder() / "downloads" / name
     folder = cache_folder() / "datasets" / name if out is None else Path(out)
     downloads.mkdir(parents=True, exist_ok=True)
-    with FileLock(downloads / f"{name}.lock"):
+    with FileLock(downloads / "lock"):
+        for partial in downloads.glob("tmp*"):  # what pooch was writing when a run was killed
+            partial.unlink()
         if (folder / _DONE).is_file() and (folder / _DONE).read_text() == name:
             return folder
         check_new_folder(folder)
         archive = _download(url or dataset.url, sha256 or dataset.sha256, downloads / name)
-        with replacing(folder.resolve()) as scratch:
+        with replacing(folder) as scratch:
             scratch.mkdir()
             try:
                 unpack(archive, scratch)

@@ -21,7 +21,7 @@ from geojax.data.records import Collection, Failure
 from geojax.data.workers import Jobs, map_in_workers
 from geojax.descriptors.contract import Descriptor, TwoStage
 from geojax.errors import DataError, ShapeError, check_count
-from geojax.mesh.loading import Shape
+from geojax.mesh.loading import Loading, Shape
 from geojax.mesh.records import Repairs, summarise_repairs
 from geojax.progress import progress
 
@@ -74,16 +74,22 @@ class _Receipt(NamedTuple):
 
 
 def extract(
-    collection: Collection, descriptors: Sequence[Descriptor], jobs: Jobs
+    collection: Collection,
+    descriptors: Sequence[Descriptor],
+    loading: Loading,
+    jobs: Jobs,
+    *,
+    quiet: bool = False,
 ) -> Descriptions[Measured]:
     """Each descriptor is stored as soon as it is done, so an interrupted run loses none.
 
     The result reads the first of `descriptors`, and tells of the repairs made for that one.
-    Failures are also logged, so that a program which never looks at them still shows them.
+    Failures are also logged, so that a program which never looks at them still shows them,
+    unless this is a `quiet` pass over shapes that another will report on.
     """
     check_count("jobs", jobs)
     shapes = [member.shape for member in collection.members]
-    caches = [DescriptorCache.of(descriptor) for descriptor in descriptors]
+    caches = [DescriptorCache.of(descriptor, loading) for descriptor in descriptors]
     done: dict[int, _Receipt] = {}
     causes: dict[int, str] = {}
     with progress("Describing", len(shapes)) as advance:
@@ -96,7 +102,7 @@ def extract(
 
     names, done = collection.names, dict(sorted(done.items()))
     failures = collection.failures + tuple(Failure(names[i], causes[i]) for i in sorted(causes))
-    for failure in failures:
+    for failure in () if quiet else failures:
         logging.getLogger("geojax").error("%s", failure)
     repairs = tuple(receipt.repairs for receipt in done.values())
     return Descriptions(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from geojax.data.records import Failure, Member, split_named
 from geojax.errors import one_line, some_of
+from geojax.files import real_path
 from geojax.mesh.reading import is_shape_file
 
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
@@ -30,12 +31,12 @@ def list_shapes(root: Path) -> Listing:
 
     for place, folders, files in os.walk(root, onerror=unreadable, followlinks=True):
         folder = Path(place)
-        passed = {(root / up).resolve() for up in (folder / "_").relative_to(root).parents}
+        passed = {real_path(root / up) for up in (folder / "_").relative_to(root).parents}
         strays += [folder / name for name in folders if _is_litter(name)]
         folders[:] = [
             name
             for name in folders
-            if not _is_litter(name) and (folder / name).resolve() not in passed
+            if not _is_litter(name) and real_path(folder / name) not in passed
         ]
         for name in files:
             is_shape = is_shape_file(Path(name)) and not _is_litter(name)

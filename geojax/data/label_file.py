@@ -9,10 +9,6 @@ from geojax.errors import DataError, one_line
 from geojax.files import decode
 
 _MAX_BYTES = 2**28
-# A few accents are too little to tell apart all the encodings that there are.
-_SPREADSHEET_ENCODINGS = [
-    "ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949",
-]  # fmt: skip
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
@@ -33,16 +29,9 @@ def _read(path: Path, is_file: IsFile) -> Collection:
         raise DataError("is a workbook: save it as CSV")
     if path.stat().st_size > _MAX_BYTES:
         raise DataError(f"is past the limit of {_MAX_BYTES:,} bytes")
-    content = path.read_bytes()
-    text = decode(content, _SPREADSHEET_ENCODINGS)
+    text = decode(path.read_bytes())
     if is_class_file(path):
         rows, parents = parse_class_file(text)
-        listed = Collection(tuple(rows), parents)
-    else:
-        rows, notes = parse_label_table(text, is_file)
-        listed = Collection(tuple(rows), notes=notes)
-    if b"\0" in content or text.encode() in content:
-        return listed
-    return listed.noting(
-        "the label file is not UTF-8, so its encoding was guessed: check the classes"
-    )
+        return Collection(tuple(rows), parents)
+    rows, notes = parse_label_table(text, is_file)
+    return Collection(tuple(rows), notes=notes)

@@ -10,7 +10,7 @@ from geojax.data.cache import DescriptorCache, Entry
 from geojax.descriptors.contract import Arrays, Descriptor, TwoStage
 from geojax.errors import ShapeError, StorageError, one_line
 from geojax.files import digest_of
-from geojax.mesh.loading import Shape, as_surface, from_memory, is_path
+from geojax.mesh.loading import Shape, from_memory, is_path
 from geojax.mesh.reading import parse, read_file
 from geojax.mesh.records import Mesh, RawMesh, Repairs
 
@@ -48,7 +48,7 @@ class Measured:
 
     def by(self, descriptor: Descriptor) -> Self:
         """The same shapes, by another of the descriptors that were extracted together."""
-        return replace(self, cache=DescriptorCache.of(descriptor))
+        return replace(self, cache=DescriptorCache.of(descriptor, self.cache.loading))
 
     def __iter__(self) -> Iterator[Arrays]:
         for digest, source in self.shapes:
@@ -131,7 +131,8 @@ def read_source(source: Source) -> tuple[str, RawMesh | Mesh]:
 def _entries(order: Order) -> list[Entry]:
     digest, source = read_source(order.source)
     descriptors = [cache.descriptor for cache in order.caches]
-    mended = {mending: as_surface(source, mending) for mending in {d.mending for d in descriptors}}
+    loading, mendings = order.caches[0].loading, {d.mending for d in descriptors}
+    mended = {mending: loading.surface(source, mending) for mending in mendings}
     return [
         Entry(digest, d(mended[d.mending].mesh), mended[d.mending].repairs) for d in descriptors
     ]

@@ -11,6 +11,8 @@ from geojax.errors import StorageError, one_line
 
 USUAL_WEIGHTS = "facebook/dinov2-small"
 
+# A later upload under the same name would have another checksum, and stored models would refuse it.
+_REVISIONS = {USUAL_WEIGHTS: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 _CONFIG, _TENSORS = "config.json", "model.safetensors"
 
 
@@ -44,10 +46,14 @@ def find_weights(source: str) -> Weights:
 def _hub(name: str) -> tuple[Path, Path]:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    revision = _REVISIONS.get(name)
+
     def fetched(file: str) -> Path:
         # A copy that is here already is used as it is, with no wait for the network.
-        held = try_to_load_from_cache(name, file)
-        return Path(held if isinstance(held, str) else hf_hub_download(name, file))
+        held = try_to_load_from_cache(name, file, revision=revision)
+        return Path(
+            held if isinstance(held, str) else hf_hub_download(name, file, revision=revision)
+        )
 
     try:
         return fetched(_CONFIG), fetched(_TENSORS)

@@ -12,17 +12,18 @@ from geojax.geometry.graph import geodesic_graph
 from geojax.geometry.quadrature import quadrature
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair import Mending, SoupRule
+from geojax.settings import Settings
 
 
 @dataclass(frozen=True)
-class SourceDistances:
+class SourceDistances(Settings):
     """The geodesic distances between well-spread sources at unit area, and the sources' weights."""
 
     name: ClassVar[str] = "source-distances"
     version: ClassVar[int] = 1
 
     sources: Annotated[int, Field(ge=8, le=2048)] = 256
-    soups: SoupRule = "auto"
+    soups: SoupRule = "collection"
 
     @property
     def mending(self) -> Mending:

@@ -1,6 +1,6 @@
 """Geodesic moments (Luciano 2018, section 2.3)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
@@ -17,13 +17,14 @@ from geojax.geometry.laplacian import Spectrum, laplace_spectrum
 from geojax.geometry.quadrature import Quadrature, quadrature
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair import Mending, SoupRule
+from geojax.settings import Settings
 
 Signatures = Float[np.ndarray, "_points _moments"]
 Shares = Float[np.ndarray, " _points"]
 
 
 @dataclass(frozen=True)
-class GeodesicMoments:
+class GeodesicMoments(Settings):
     """The settings of the descriptor. Called on a mesh, it gives `moment_descriptor`."""
 
     name: ClassVar[str] = "geodesic-moments"
@@ -32,13 +33,18 @@ class GeodesicMoments:
     moments: Annotated[int, Field(ge=2, le=64)] = 20
     sources: Annotated[int, Field(ge=8)] | Literal["all"] = 128
     distance: Literal["graph", "heat", "biharmonic"] = "graph"
-    soups: SoupRule = "auto"
+    soups: SoupRule = "collection"
     keep_size: bool = False
     literal: bool = False
 
     @property
     def mending(self) -> Mending:
         return Mending(refine=not self.literal, soups=self.soups)
+
+    def overridden(self) -> Mapping[str, str]:
+        names = {"graph": [], "heat": [], "biharmonic": ["sources", "soups"]}[self.distance]
+        found = dict.fromkeys(names, f"distance={self.distance}")
+        return found | ({"keep_size": "literal=true"} if self.literal else {})
 
     def __call__(self, mesh: Mesh) -> Arrays:
         return {"scatter": moment_descriptor(mesh, self)}

@@ -12,10 +12,11 @@ from geojax.geometry.graph import geodesic_graph
 from geojax.geometry.quadrature import quadrature
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair import Mending, SoupRule
+from geojax.settings import Settings
 
 
 @dataclass(frozen=True)
-class SampledMoments:
+class SampledMoments(Settings):
     """M at unit area, kept at `points` well-spread vertices with their shares of the area."""
 
     name: ClassVar[str] = "sampled-moments"
@@ -24,7 +25,7 @@ class SampledMoments:
     moments: Annotated[int, Field(ge=5, le=64)] = 29
     sources: Annotated[int, Field(ge=8)] = 128
     points: Annotated[int, Field(ge=8, le=8192)] = 512
-    soups: SoupRule = "auto"
+    soups: SoupRule = "collection"
 
     @property
     def mending(self) -> Mending:

@@ -12,6 +12,7 @@ from geojax.geometry.cameras import ABOUT_FACE, THREE_QUARTERS, Axis, Cameras, d
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.raster import Heights, height_maps
 from geojax.mesh.records import Faces, Mesh, Points
+from geojax.settings import Settings
 
 _OVERSAMPLING = 2
 _FILL = 0.95
@@ -24,7 +25,7 @@ Images = UInt8[np.ndarray, "_views _rows _columns"]
 
 
 @dataclass(frozen=True)
-class ShadedViews:
+class ShadedViews(Settings):
     """20 views from all sides or, if `up` names an upright collection's axis, a ring of 12."""
 
     up: Axis | None = None

@@ -12,10 +12,11 @@ from geojax.geometry.laplacian import Mass, Spectrum, laplace_spectrum
 from geojax.geometry.quadrature import quadrature
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair import Mending
+from geojax.settings import Settings
 
 
 @dataclass(frozen=True)
-class SampledSpectrum:
+class SampledSpectrum(Settings):
     """`eigenpairs` of them, with the functions kept at `points` well-spread vertices."""
 
     name: ClassVar[str] = "spectrum"

@@ -1,6 +1,6 @@
 """Depth images of a shape, and the SIFT features in them (Liu et al. 2014, section 2.1)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
@@ -15,6 +15,7 @@ from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.raster import height_maps
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair import FOR_CAMERAS, Mending
+from geojax.settings import Settings
 
 SIFT_LENGTH = 128
 
@@ -22,7 +23,7 @@ Image = UInt8[np.ndarray, "_rows _columns"]
 
 
 @dataclass(frozen=True)
-class DepthViews:
+class DepthViews(Settings):
     """The settings of the cameras. Called on a mesh, it gives the features of all its views."""
 
     name: ClassVar[str] = "depth-sift"
@@ -35,6 +36,14 @@ class DepthViews:
     align: bool = True
     size: Annotated[int, Field(ge=32, le=2048)] = 256
     shrink: Annotated[int, Field(ge=1, le=4)] = 2
+
+    def overridden(self) -> Mapping[str, str]:
+        names = {
+            "dodecahedra": ["up"],
+            "rolled": ["up", "rotations"],
+            "ring": ["align", "rotations"],
+        }
+        return dict.fromkeys(names[self.cameras], f"cameras={self.cameras}")
 
     def __call__(self, mesh: Mesh) -> Arrays:
         """`features` has a row for each key point, view by view, and `counts` one for each view."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -72,25 +73,54 @@ class Comparison:
         return zip(self.queries, self.rows(np.arange(len(self.queries))), strict=True)
 
 
+class Copies(NamedTuple):
+    """The number of each query and of each shape of the gallery, which its copies share.
+
+    `learned` has the numbers of the shapes whose labels were learned.
+    """
+
+    queries: Indices
+    gallery: Indices
+    learned: Indices
+
+
 @dataclass(frozen=True, eq=False)
 class Scored:
+    """`copied` counts the queries with a copy in the gallery or in training.
+
+    `without_copies` leaves the first sort out of each ranking, and the second sort's queries.
+    """
+
     princeton: MicroMacro
     contest: MicroMacro | None
     rankings: tuple[Ranking, ...]
     notes: tuple[str, ...]
+    copied: int
+    without_copies: Scores | None
 
 
-def score_comparison(comparison: Comparison, list_length: int | None) -> Scored:
+def score_comparison(
+    comparison: Comparison, list_length: int | None, copies: Copies | None = None
+) -> Scored:
     """Princeton's measures leave out the query, and skip one that has no other of its class."""
     gallery = comparison.gallery
     scores, scored_labels, lists, rankings = [], [], [], []
+    copied, clean = 0, []
     with progress("Ranking", len(comparison.queries)) as advance:
-        for (query, row), place in zip(comparison.each_query(), comparison.places, strict=True):
+        for number, (query, row) in enumerate(comparison.each_query()):
             order = nearest_first(row)
-            others = order[order != place]
+            others = order[order != comparison.places[number]]
             if (relevant := gallery.answers(query)[others]).any():
                 scores.append(query_scores(relevant))
                 scored_labels.append(query.label)
+                if copies:
+                    own = copies.queries[number]
+                    distinct, leaked = copies.gallery[others] != own, own in copies.learned
+                    copied += bool(leaked or not distinct.all())
+                    if not leaked and relevant[distinct].any():
+                        clean.append(
+                            scores[-1] if distinct.all() else query_scores(relevant[distinct])
+                        )
             if list_length:
                 lists.append(gallery.score_list(query, order[:list_length]))
             rankings.append(Ranking.of(query.shape, gallery.names, row, others[:_RANKS_KEPT]))
@@ -105,4 +135,8 @@ def score_comparison(comparison: Comparison, list_length: int | None) -> Scored:
         f"gallery has no other shape of their class: {some_of(lone)}"
     )
     notes = (note,) if len(scores) < len(labels) else ()
-    return Scored(micro_and_macro(scores, scored_labels), contest, tuple(rankings), notes)
+    princeton, without = (
+        micro_and_macro(scores, scored_labels),
+        np.mean(clean, 0) if clean else None,
+    )
+    return Scored(princeton, contest, tuple(rankings), notes, copied, without)

@@ -11,15 +11,18 @@ from geojax.evaluation.protocol import Protocol
 from geojax.files import PathLike, decode
 from geojax.methods.contract import Method
 from geojax.methods.registry import DEFAULT_METHOD, make_method
-from geojax.settings import configure
+from geojax.settings import configure, unused_notes
 
 _SECTIONS = {"method": str, "protocol": dict, "settings": dict}
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """`notes` name what was asked for and has no effect."""
+
     method: Method
     protocol: Protocol
+    notes: tuple[str, ...] = ()
 
 
 def plan(
@@ -40,9 +43,16 @@ def plan(
             raise UsageError(f"{config}: {one_line(error)}") from error
     given = {name: value for name, value in protocol.items() if value is not None}
     merged = configure(stored.protocol, given)
-    if not merged.uses_labels and "train_fraction" not in given:
+    chosen = configure(stored.method, settings or {})
+    notes = unused_notes(
+        chosen, settings, "with labels" if merged.uses_labels else "without labels"
+    )
+    if not merged.uses_labels and merged.train_fraction and "train_fraction" not in given:
         merged = replace(merged, train_fraction=None)  # the file's was meant for another task
-    return Experiment(configure(stored.method, settings or {}), merged)
+        notes += ("the configuration's train_fraction has no effect without labels",)
+    if merged.supervised and merged.task == "classify":
+        notes += ("--supervised has no effect on classification, which always learns labels",)
+    return Experiment(chosen, merged, notes)
 
 
 def _read(path: Path) -> Experiment:

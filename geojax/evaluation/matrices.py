@@ -13,7 +13,7 @@ from geojax.data.records import Collection
 from geojax.errors import DataError, UsageError, one_line
 from geojax.evaluation.comparison import Comparison, Gallery, Indices, score_comparison
 from geojax.evaluation.results import Retrieval
-from geojax.files import PathLike, replacing, write_csv
+from geojax.files import PathLike, check_reachable, replacing, write_csv
 from geojax.neighbours.ranking import Distances
 
 _FLOAT = np.dtype("<f4")
@@ -72,6 +72,7 @@ def check_matrix_output(path: Path, overwrite: bool) -> None:
     if path.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"{path}: a matrix must end in {' or '.join(_SUFFIXES)}")
     for file in (path, labels_beside(path)):
+        check_reachable(file)
         if file.is_dir() or (file.exists() and not overwrite):
             raise UsageError(f"{file}: exists; choose another name, or pass --overwrite")
 
@@ -91,7 +92,8 @@ def write_matrix(result: Retrieval, path: PathLike, *, overwrite: bool = False) 
         for row in comparison.rows(order):
             file.write(row[order].astype(_FLOAT).tobytes())
     listed = ((members[i].shape, str(members[i].label), members[i].subclass or "") for i in order)
-    write_csv(labels_beside(path), ("path", "label", "subclass"), listed)
+    with replacing(labels_beside(path)) as scratch:
+        write_csv(scratch, ("path", "label", "subclass"), listed)
 
 
 def _read(path: Path) -> Real[np.ndarray, "..."]:

@@ -1,5 +1,6 @@
 """Which shapes a model is fitted on, and which it is scored on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -10,7 +11,7 @@ from geojax.data.records import Collection
 from geojax.data.splits import Split, own_split, random_split
 from geojax.errors import UsageError
 from geojax.evaluation.measures import LONGEST_LIST
-from geojax.settings import Count, Share
+from geojax.settings import Count, Settings, Share
 from geojax.training.run import Run
 
 Task = Literal["classify", "retrieve"]
@@ -20,8 +21,13 @@ ListLength = Annotated[int, Field(ge=1, le=LONGEST_LIST)]
 _USUAL_FRACTION = 0.7
 
 
+def repeat_run(run: Run, repeat: int) -> Run:
+    """The run of one repeat. `train` uses the first's, so that it fits what `evaluate` scores."""
+    return run.stage(f"repeat {repeat}")
+
+
 @dataclass(frozen=True)
-class Protocol:
+class Protocol(Settings):
     """`part` keeps one part of the collection alone. `list_length` adds SHREC 2016's measures."""
 
     task: Task = "classify"
@@ -47,8 +53,13 @@ class Protocol:
             return "none"
         return "own" if collection.has_own_split and self.train_fraction is None else "random"
 
-    def splits(self, collection: Collection, kind: str, run: Run) -> list[Split]:
-        """One for each repeat. They depend on the seed, and not on the method."""
+    def splits(
+        self, collection: Collection, kind: str, run: Run, copies: Sequence[int] | None = None
+    ) -> list[Split]:
+        """One for each repeat. They depend on the seed, and not on the method.
+
+        Random ones keep together the shapes that have the same number in `copies`.
+        """
         members = collection.members
         if kind == "none":
             return [Split(np.arange(len(members)), np.arange(len(members)))] * self.repeats
@@ -56,4 +67,4 @@ class Protocol:
             return [own_split(members)] * self.repeats
         rng = np.random.default_rng(run.stage("splits").seed)
         fraction = self.train_fraction or _USUAL_FRACTION
-        return [random_split(members, fraction, rng) for _ in range(self.repeats)]
+        return [random_split(members, fraction, rng, copies) for _ in range(self.repeats)]

@@ -24,7 +24,7 @@ def write_lists(result: Retrieval, folder: PathLike) -> None:
     folder, comparison = Path(folder), result.comparison
     check_new_folder(folder)
     ids, length = _ids(comparison.gallery.members), result.list_length or LONGEST_LIST
-    with replacing(folder.absolute()) as scratch:
+    with replacing(folder) as scratch:
         scratch.mkdir()
         for name, (_, row) in zip(_ids(comparison.queries), comparison.each_query(), strict=True):
             lines = (f"{ids[index]} {row[index]:.7g}\n" for index in nearest_first(row)[:length])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +53,16 @@ class Conditions:
         )
 
 
+class Outcome(NamedTuple):
+    """A scored shape. It is `copied` if the model learned the label of a copy of it."""
+
+    repeat: int
+    path: str
+    label: str
+    predicted: str
+    copied: bool
+
+
 class Prediction(NamedTuple):
     repeat: int
     path: str
@@ -89,16 +100,34 @@ class Evaluation:
 
 @dataclass(frozen=True, eq=False)
 class Classification(Evaluation):
-    """`predictions` has every scored shape of every repeat. `embed()` gives the first's vectors."""
+    """`outcomes` has every scored shape of every repeat. `embed()` gives the first's vectors."""
 
     classes: tuple[str, ...]
-    predictions: tuple[Prediction, ...]
+    outcomes: tuple[Outcome, ...]
     embed: Callable[[], Embedded] = field(repr=False)
+    probabilities: Callable[[], Sequence[float]] = field(repr=False)
+
+    @cached_property
+    def predictions(self) -> tuple[Prediction, ...]:
+        """The outcomes with calibrated probabilities. For those, a network is trained once more."""
+        both = zip(self.outcomes, self.probabilities(), strict=True)
+        return tuple(Prediction(*outcome[:4], probability) for outcome, probability in both)
+
+    @property
+    def copied(self) -> int:
+        """How many scored shapes have a copy among the training shapes."""
+        return len({outcome.path for outcome in self.outcomes if outcome.copied})
+
+    @property
+    def without_copies(self) -> float | None:
+        """The accuracy on the others, or None if there are none."""
+        right = [o.predicted == o.label for o in self.outcomes if not o.copied]
+        return float(np.mean(right)) if right else None
 
     @property
     def accuracies(self) -> tuple[float, ...]:
         repeats, right = zip(
-            *((p.repeat, p.predicted == p.label) for p in self.predictions), strict=True
+            *((p.repeat, p.predicted == p.label) for p in self.outcomes), strict=True
         )
         return tuple((np.bincount(repeats, right)[1:] / np.bincount(repeats)[1:]).tolist())
 
@@ -115,8 +144,8 @@ class Classification(Evaluation):
         """`confusion[i, j]` counts the shapes of class i that were called j, over all repeats."""
         number = {label: index for index, label in enumerate(self.classes)}
         counts = np.zeros((len(number), len(number)), np.int64)
-        for prediction in self.predictions:
-            counts[number[prediction.label], number[prediction.predicted]] += 1
+        for outcome in self.outcomes:
+            counts[number[outcome.label], number[outcome.predicted]] += 1
         return counts
 
     def as_json(self) -> dict[str, Any]:
@@ -126,6 +155,8 @@ class Classification(Evaluation):
             "accuracies": self.accuracies,
             "classes": self.classes,
             "confusion": self.confusion.tolist(),
+            "copied": self.copied,
+            "without_copies": {"accuracy": self.without_copies} if self.copied else None,
         } | super().as_json()
 
 
@@ -160,6 +191,17 @@ class Retrieval(Evaluation):
         return RetrievalScores.of(np.mean([r.princeton[1] for r in self.repeats], axis=0))
 
     @property
+    def copied(self) -> int:
+        """How many queries have a copy in the gallery or in training, in the first repeat."""
+        return self.repeats[0].copied
+
+    @property
+    def without_copies(self) -> RetrievalScores | None:
+        """As `micro`, with each query's copies left out; None if that leaves nothing to score."""
+        scores = [r.without_copies for r in self.repeats if r.without_copies is not None]
+        return RetrievalScores.of(np.mean(scores, axis=0)) if scores else None
+
+    @property
     def shrec16(self) -> Contest | None:
         scores = [repeat.contest for repeat in self.repeats if repeat.contest is not None]
         return Contest.of(np.mean(scores, axis=0)) if scores else None
@@ -177,10 +219,13 @@ class Retrieval(Evaluation):
         }
 
     def as_json(self) -> dict[str, Any]:
+        without = self.without_copies
         others = {
             "macro": asdict(self.macro),
             "deviation": self.deviation,
             "reranked": self.comparison.reranked,
+            "copied": self.copied,
+            "without_copies": asdict(without) if self.copied and without else None,
         }
         contest = self.shrec16.as_json() if self.shrec16 else {}
         return asdict(self.micro) | others | contest | super().as_json()

@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from geojax.copies.sets import are_among, find_copy_sets
 from geojax.data.measured import digest_if_readable
 from geojax.data.records import Collection
 from geojax.data.workers import Jobs
 from geojax.errors import DataError, StorageError, UsageError, some_of
 from geojax.evaluation.protocol import Protocol
 from geojax.evaluation.results import Classification, Retrieval
-from geojax.evaluation.scoring import score_trials, twin_notes
-from geojax.evaluation.trials import Described
+from geojax.evaluation.scoring import copy_notes, describe_both, score_trials
+from geojax.evaluation.trials import Trial
 from geojax.methods.model import Model
 
 
@@ -27,15 +30,14 @@ def score_model(
         raise StorageError("the model does not record the shapes that it has seen: train it again")
     protocol = replace(protocol, supervised=bool(model.classes))
     if model.classes and queries:
-        queries = _unseen(model, queries, None)
+        queries = _unseen(model, queries, None, jobs)
     elif model.classes:
-        collection = _unseen(model, collection, protocol.part)
+        collection = _unseen(model, collection, protocol.part, jobs)
     collection = protocol.narrow(collection, least=1 if protocol.task == "classify" else 2)
     if protocol.task == "classify":
         collection = _noting_unknown_classes(model, collection)
 
-    asked = Described.of(queries, model.inputs_of(queries, jobs)) if queries else None
-    shapes = Described.of(collection, model.inputs_of(collection, jobs))
+    asked, shapes = describe_both(collection, queries, model.inputs_of, jobs)
     digests = shapes.found.digests + (asked.found.digests if asked else ())
     fitting = {
         "seed": None,
@@ -45,27 +47,31 @@ def score_model(
         "test_shapes": len(shapes.members),
         "fitted_on_scored_shapes": any(map(model.has_seen, digests)),
     }
-    notes = twin_notes(shapes) if protocol.task == "retrieve" else ()
-    return score_trials(
-        model.method, protocol, [(model, shapes)], shapes, asked, fitting, (), notes
-    )
+    trials, notes = [Trial(model, shapes, shapes.copies[:0])], copy_notes(shapes)
+    return score_trials(model.method, protocol, trials, shapes, asked, fitting, (), notes)
 
 
-def _unseen(model: Model, collection: Collection, part: str | None) -> Collection:
+def _unseen(model: Model, collection: Collection, part: str | None, jobs: Jobs) -> Collection:
     """Unless a part is asked for, a test part that the model has kept away from is the one."""
     seen = [model.has_seen(digest_if_readable(member.shape) or "") for member in collection.members]
     members = list(zip(collection.members, seen, strict=True))
-    groups = {member.group for member, learned in members if learned and member.group}
+    firsts, fingerprints = find_copy_sets(collection, jobs)
+    known = np.array(seen, bool)
+    if "fingerprints" in model.fitted:
+        known |= are_among(fingerprints, model.fitted["fingerprints"])
+    known = np.isin(firsts, firsts[known])
+    groups = {m.group for m, learned in zip(collection.members, known, strict=True) if learned} - {
+        None
+    }
     tested = any(learned and member.split == "test" for member, learned in members)
     if not part and collection.has_own_split and not tested:
         part, collection = "test", collection.noting("scored the collection's test part alone")
     wanted = [index for index, (member, _) in enumerate(members) if part in (None, member.split)]
-    kept = [index for index in wanted if not (seen[index] or members[index][0].group in groups)]
+    kept = [index for index in wanted if not (known[index] or members[index][0].group in groups)]
     if wanted and not kept:
         raise DataError("the model learned the labels of all these shapes, so none can be scored")
-    note = (
-        f"left out the {len(wanted) - len(kept):,} shapes that the model learned, or their groups"
-    )
+    count = len(wanted) - len(kept)
+    note = f"left out the {count:,} shapes that the model learned, their copies and their groups"
     return collection.select(kept).noting(*[note] * (len(kept) < len(wanted)))
 
 

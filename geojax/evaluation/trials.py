@@ -1,67 +1,85 @@
 """One fitted model and the shapes that it is scored on, and what comes of several such trials."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from geojax.data.extraction import Descriptions
 from geojax.data.records import Collection, Member
-from geojax.evaluation.comparison import Comparison, Gallery, Indices, score_comparison
-from geojax.evaluation.results import Prediction
-from geojax.methods.contract import Inputs
+from geojax.evaluation.comparison import Comparison, Copies, Gallery, Indices, score_comparison
+from geojax.evaluation.results import Outcome
+from geojax.methods.contract import Fitted, Inputs
 from geojax.methods.model import Model
-from geojax.methods.safeguards import calibrated
+from geojax.methods.safeguards import calibrated, tempered
 from geojax.neighbours.ranker import Ranker
 from geojax.neighbours.ranking import Distances
 
 
 @dataclass(frozen=True, eq=False)
 class Described:
-    """A method's inputs for labelled shapes. `members` go by their names, in the same order."""
+    """A method's inputs for labelled shapes. `members` go by their names, in the same order.
+
+    Copies of one shape have the same number in `copies`.
+    """
 
     found: Descriptions[Inputs]
     members: tuple[Member, ...]
+    copies: Indices
 
     @classmethod
-    def of(cls, collection: Collection, found: Descriptions[Inputs]) -> Self:
+    def of(cls, collection: Collection, found: Descriptions[Inputs], copies: Indices) -> Self:
+        """`copies` has a number for each member of the collection."""
         found.require_some()
         kept = collection.select(found.indices).members
         named = tuple(replace(m, shape=path) for m, path in zip(kept, found.paths, strict=True))
-        return cls(found, named)
+        return cls(found, named, copies[list(found.indices)])
 
     @property
     def labels(self) -> list[str]:
         return [str(member.label) for member in self.members]
 
     def select(self, rows: Indices) -> Self:
-        return replace(
-            self, found=self.found.select(rows), members=tuple(self.members[r] for r in rows)
-        )
+        members = tuple(self.members[row] for row in rows)
+        return type(self)(self.found.select(rows), members, self.copies[rows])
 
 
-Trial = tuple[Model, Described]
+class Trial(NamedTuple):
+    """A model and the shapes that it is scored on. `learned` numbers those whose labels it knows.
+
+    `calibrate`, if there is one, gives what the model needs for honest probabilities.
+    """
+
+    model: Model
+    shapes: Described
+    learned: Indices
+    calibrate: Callable[[], Fitted] | None = None
 
 
 def classify(trials: Iterable[Trial]) -> dict[str, Any]:
     """The fields of a `Classification`."""
-    predictions: list[Prediction] = []
+    outcomes: list[Outcome] = []
     classes: set[str] = set()
-    weights, embed = [], None
-    for repeat, (model, shapes) in enumerate(trials, 1):
+    weights, embed, pending = [], None, []
+    for repeat, (model, shapes, learned, calibrate) in enumerate(trials, 1):
         chances = calibrated(model.method, model.fitted, shapes.found.descriptors)
         weights.append(model.weights)
         embed = embed or partial(model.method.embed, model.fitted, shapes.found.descriptors)
         classes |= {*model.classes, *shapes.labels}
-        predictions += [
-            Prediction(repeat, path, label, model.classes[row.argmax()], float(row.max()))
-            for path, label, row in zip(shapes.found.paths, shapes.labels, chances, strict=True)
-        ]
-    fields = {"predictions": tuple(predictions), "weights": tuple(weights), "embed": embed}
-    return {"classes": tuple(sorted(classes)), **fields}
+        named = (model.classes[best] for best in chances.argmax(axis=1))
+        leaked = np.isin(shapes.copies, learned).tolist()
+        outcomes += map(partial(Outcome, repeat), shapes.found.paths, shapes.labels, named, leaked)
+        pending.append((chances, calibrate))
+
+    def probabilities() -> list[float]:
+        rows = (tempered(chances, fit() if fit else {}) for chances, fit in pending)
+        return np.concatenate([chances.max(axis=1) for chances in rows]).tolist()
+
+    fields = {"outcomes": tuple(outcomes), "weights": tuple(weights), "embed": embed}
+    return {"classes": tuple(sorted(classes)), "probabilities": probabilities, **fields}
 
 
 def retrieve(
@@ -69,9 +87,10 @@ def retrieve(
 ) -> dict[str, Any]:
     """The fields of a `Retrieval`. Without `queries`, each shape of the gallery is one."""
     first, repeats, weights = None, [], []
-    for model, gallery in trials:
-        comparison = _compare(model, gallery, queries)
-        repeats.append(score_comparison(comparison, list_length))
+    for model, gallery, learned, _ in trials:
+        comparison, asked = _compare(model, gallery, queries), (queries or gallery).copies
+        copies = Copies(asked, gallery.copies, learned)
+        repeats.append(score_comparison(comparison, list_length, copies))
         first = first or comparison
         weights.append(model.weights)
     fields = {"comparison": first, "list_length": list_length, "weights": tuple(weights)}

@@ -1,153 +1,123 @@
-"""Laying one surface on another by a similarity, and measuring what is left between them."""
+"""Laying one surface on another by a similarity: where to start, and iterated closest points."""
 
-from collections.abc import Iterator
 from itertools import product
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
-from geojax.geometry.closest import BoxTree
-from geojax.geometry.pose import centre_and_radius, covariance
-from geojax.mesh.records import Faces, Mesh, Points, face_areas, pair_lengths
-from geojax.mesh.topology import Edges
+from geojax.geometry.surface import Surface
+from geojax.mesh.records import Points
 
-_SAMPLES, _FITTED, _PROBES, _TELLING = 4096, 384, 24, 4
 _ALIKE = 0.85  # of two variances; their axes could then lie anywhere in their plane
-_SPINS, _TUMBLES = 72, 400
-_STEPS, _SETTLED = 20, 1e-5
-_NEARLY_ALL = 0.999  # simplifiers leave a spike here and there
-_HOPELESS = 0.15
-_CREASE = np.radians(50)
+_TUMBLES = 400
+_SAME_ANGLE, _APART = 0.01, 0.9  # cosines between planes
+_ROUGH_POINTS, _FINE_POINTS = 128, 512
+_STEPS, _ROUGH_STEP = 20, 1e-4
+_FLIPS = np.array([np.diag(signs) for signs in product((1.0, -1.0), repeat=3)])
 
 Matrices = Float[np.ndarray, "_turns 3 3"]
-Matrix = Float[np.ndarray, "3 3"]
-Shift = Float[np.ndarray, "3"]
 
 
-class Surface(NamedTuple):
-    """Along its principal axes, in units of its radius of gyration.
+class Similarity(NamedTuple):
+    """The map x → x @ linear + shift, where `linear` is orthogonal but for one factor."""
 
-    `sag` is how far its flat triangles may lie from the curved surface that they stand for.
+    linear: Float[np.ndarray, "3 3"]
+    shift: Float[np.ndarray, "3"]
+
+    def __call__(self, points: Points) -> Points:
+        return points @ self.linear + self.shift
+
+    @property
+    def factor(self) -> float:
+        return float(np.cbrt(abs(np.linalg.det(self.linear))))
+
+    @property
+    def mirrors(self) -> bool:
+        return bool(np.linalg.det(self.linear) < 0)
+
+    def inverse(self) -> "Similarity":
+        linear = np.linalg.inv(self.linear)
+        return Similarity(linear, -self.shift @ linear)
+
+    def turn(self, directions: Points) -> Points:
+        return directions @ self.linear / self.factor
+
+
+def starts(moved: Surface, fixed: Surface, spins: int) -> Matrices:
+    """Rotations and reflections from which to look for a fit.
+
+    They match the principal axes. Where two of those are ambiguous, they also try that many
+    `spins` about the third, and match the largest flat faces; where all are, any rotation.
     """
-
-    tree: BoxTree
-    samples: Points
-    variances: Float[np.ndarray, "3"]
-    radius: float
-    sag: float
-
-    @classmethod
-    def of(cls, mesh: Mesh) -> Self:
-        centre, radius = centre_and_radius(mesh)
-        vertices, faces = (mesh.vertices - centre) / radius, mesh.faces
-        variances, axes = np.linalg.eigh(covariance(vertices, faces))
-        vertices = vertices @ (axes * np.linalg.det(axes))
-        tree, samples = BoxTree.of(vertices, faces), _samples(vertices, faces)
-        return cls(tree, samples, variances, radius, _sag(vertices, faces))
-
-
-class Fit(NamedTuple):
-    """`scale` is the moved surface's size over the fixed one's.
-
-    `residual` is the root mean square distance, both ways, and all but 0.1% are within `worst`.
-    """
-
-    scale: float
-    residual: float
-    worst: float
-
-
-def fits(moved: Surface, fixed: Surface, mirrored: bool) -> Iterator[Fit]:
-    """Iterated closest points from one start after another, the likeliest first.
-
-    A nearly symmetric part fits almost as well in many ways. So the points that one fit misses
-    most help to choose the next start.
-    """
-    starts = _starts(fixed.variances)
-    starts = starts[(np.linalg.det(starts) < 0) == mirrored]
-    misfits = _misfits(moved.samples[:_PROBES], starts, fixed)
-    starts, misfits = (array[misfits < _HOPELESS**2 * _PROBES] for array in (starts, misfits))
-    for _ in starts:
-        best = int(misfits.argmin())
-        linear, shift = _settle(moved.samples[:_FITTED], starts[best], fixed)
-        inverse = np.linalg.inv(linear)
-        there = _distances(moved.samples @ linear + shift, fixed)
-        back = _distances((fixed.samples - shift) @ inverse, moved)
-        both, growth = np.concatenate([there, back]), np.cbrt(abs(np.linalg.det(linear)))
-        scale = moved.radius / fixed.radius / growth
-        yield Fit(
-            float(scale), float(np.sqrt(np.mean(both**2))), float(np.quantile(both, _NEARLY_ALL))
-        )
-        misfits[best] = np.inf
-        for own, missed, turns, other in (
-            (moved, there, starts, fixed),
-            (fixed, back, starts.mT, moved),
-        ):
-            telling = own.samples[np.argsort(-missed)[:_TELLING]]
-            misfits += _PROBES / _TELLING * _misfits(telling, turns, other)
-
-
-def _starts(variances: Float[np.ndarray, "3"]) -> Matrices:
-    flips = np.array([np.diag(signs) for signs in product((1.0, -1.0), repeat=3)])
-    alike = variances[:2] > _ALIKE * variances[1:]
-    angles = np.linspace(0, np.pi, _SPINS // 2, endpoint=False)[1:]
+    alike = fixed.variances[:2] > _ALIKE * fixed.variances[1:]
     turns = [np.eye(3)[None]]
-    turns += [
-        Rotation.from_rotvec(np.outer(angles, a)).as_matrix() for a in np.eye(3)[[2, 0]][alike]
-    ]
-    turns += [Rotation.random(_TUMBLES, rng=0).as_matrix()] if alike.all() else []
-    return (np.concatenate(turns)[:, None] @ flips).reshape(-1, 3, 3)
+    if alike.any():
+        angles = np.linspace(0, np.pi, spins // 2, endpoint=False)[1:]
+        axes = np.eye(3)[[2, 0]][alike]
+        turns += [Rotation.from_rotvec(np.outer(angles, axis)).as_matrix() for axis in axes]
+    if alike.all():
+        turns.append(Rotation.random(_TUMBLES, rng=0).as_matrix())
+    by_axes = (np.concatenate(turns)[:, None] @ _FLIPS).reshape(-1, 3, 3)
+    return np.concatenate([by_axes, _by_planes(moved, fixed)]) if alike.any() else by_axes
 
 
-def _misfits(points: Points, turns: Matrices, fixed: Surface) -> Float[np.ndarray, " turns"]:
-    distances = _distances((points @ turns).reshape(-1, 3), fixed)
-    return (distances**2).reshape(len(turns), -1).sum(axis=1)
+def settle(moved: Surface, fixed: Surface, start: Similarity) -> Similarity:
+    """The nearest least-squares fit in rotation, shift and scale."""
+    return _iterate(moved, fixed, start, _ROUGH_POINTS, None, True)
 
 
-def _settle(points: Points, linear: Matrix, fixed: Surface) -> tuple[Matrix, Shift]:
-    """Gauss-Newton steps on the distances, in rotation, shift and scale."""
-    shift = np.zeros(3)
+def polish(moved: Surface, fixed: Surface, start: Similarity, *, rescale: bool) -> Similarity:
+    """A fit that trusts each place as far as its meshing allows, and that ignores what differs."""
+    return _iterate(moved, fixed, start, _FINE_POINTS, moved.rounding + fixed.rounding, rescale)
+
+
+def _iterate(
+    moved: Surface, fixed: Surface, fit: Similarity, count: int, noise: float | None, rescale: bool
+) -> Similarity:
+    """Gauss-Newton steps on the distances. With `noise`, they have Cauchy weights."""
+    points, faces = moved.spots(count)
+    free = 7 if rescale else 6
     for _ in range(_STEPS):
-        placed = points @ linear + shift
-        offsets = fixed.tree.offsets(placed)
-        gaps = np.linalg.norm(offsets, axis=1)
-        normals = offsets / gaps.clip(min=1e-12)[:, None]
+        placed = fit(points)
+        offsets, met = fixed.tree.nearest(placed)
+        gaps = np.linalg.norm(offsets, axis=1, keepdims=True)
+        normals = np.where(
+            gaps > 1e-9, offsets / gaps.clip(min=1e-9), fixed.tessellation.normals[met]
+        )
+        gaps = (offsets * normals).sum(axis=1)
         slopes = np.column_stack([np.cross(placed, normals), normals, (placed * normals).sum(1)])
+        weights = np.ones(len(gaps))
+        if noise is not None:
+            sags = moved.tessellation.sags[faces] + fixed.tessellation.sags[met]
+            weights = 1 / ((noise + 2 * sags) ** 2 + gaps**2)
+        weighted = slopes[:, :free].T * weights
         # The damping holds still what the surface leaves free, as a cylinder does its spin.
-        damping = len(points) * (gaps.mean() / 10 + 1e-6) * np.eye(7)
-        step = np.linalg.solve(slopes.T @ slopes + damping, slopes.T @ gaps)
+        damping = weights @ (np.abs(gaps) / 10 + 1e-6) * np.eye(free)
+        step = np.zeros(7)
+        step[:free] = np.linalg.solve(weighted @ slopes[:, :free] + damping, weighted @ gaps)
         change = np.exp(step[6]) * Rotation.from_rotvec(step[:3]).as_matrix().T
-        linear, shift = linear @ change, shift @ change + step[3:6]
-        if np.abs(step).max() < _SETTLED:
+        fit = Similarity(fit.linear @ change, fit.shift @ change + step[3:6])
+        if np.abs(slopes @ step).max() < (_ROUGH_STEP if noise is None else noise / 10):
             break
-    return linear, shift
+    return fit
 
 
-def _distances(points: Points, surface: Surface) -> Float[np.ndarray, " points"]:
-    return np.linalg.norm(surface.tree.offsets(points), axis=1)
+def _by_planes(moved: Surface, fixed: Surface) -> Matrices:
+    """Lay two of one surface's flat faces on each two of the other's that meet at that angle."""
+    own, others = moved.tessellation.planes, fixed.tessellation.planes
+    apart = np.flatnonzero(np.abs(own @ own[0]) < _APART)
+    if not len(apart):
+        return np.empty((0, 3, 3))
+    others = np.concatenate([others, -others])
+    first, second = np.nonzero(np.abs(others @ others.T - own[0] @ own[apart[0]]) < _SAME_ANGLE)
+    source, targets = _frames(own[:1], own[apart[:1]]), _frames(others[first], others[second])
+    turns = np.concatenate([source.mT @ targets, source.mT @ _FLIPS[1] @ targets])
+    return turns[np.unique(turns.round(2) + 0.0, axis=0, return_index=True)[1]]
 
 
-def _samples(vertices: Points, faces: Faces) -> Points:
-    rng, areas = np.random.default_rng(0), face_areas(vertices, faces)
-    chosen = rng.choice(faces, _SAMPLES, p=areas / areas.sum())
-    return np.einsum("sc,scx->sx", rng.dirichlet(np.ones(3), _SAMPLES), vertices[chosen])
-
-
-def _sag(vertices: Points, faces: Faces) -> float:
-    """A chord of length h that turns by θ at its ends lies hθ/8 from its arc; the mean of that.
-
-    Creases are meant to be there. The narrower of two faces counts, since a fillet bends neither
-    the large flat face beside it nor itself by more than its own width allows.
-    """
-    edges, areas = Edges.of(faces), face_areas(vertices, faces)
-    first, second, third = vertices[faces.T]
-    normals = np.cross(second - first, third - first) / (2 * areas[:, None])
-    sides = np.flatnonzero(edges.twins >= 0)
-    own, other = sides // 3, edges.twins[sides] // 3
-    same_way = (edges.ends[sides, 0] == edges.ends[edges.twins[sides], 0]) * 2 - 1
-    turns = np.arccos((-same_way * (normals[own] * normals[other]).sum(axis=1)).clip(-1, 1))
-    narrower = np.minimum(areas[own], areas[other])
-    widths = 2 * narrower / pair_lengths(vertices, edges.ends[sides])
-    return float((narrower * widths * turns * (turns < _CREASE)).sum() / 8 / areas.sum())
+def _frames(first: Points, second: Points) -> Matrices:
+    third = np.cross(first, second)
+    third /= np.linalg.norm(third, axis=1, keepdims=True)
+    return np.stack([first, np.cross(third, first), third], axis=1)

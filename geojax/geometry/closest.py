@@ -3,41 +3,69 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 from scipy.spatial import KDTree
 
 from geojax.compiled import kernel
 from geojax.mesh.records import Faces, Points
 
 Vector = tuple[float, float, float]
+Lengths = Float[np.ndarray, " _lengths"]
 
 
 class BoxTree(NamedTuple):
-    """Node n has the children 2n and 2n + 1. The last half of the nodes hold a triangle each."""
+    """Node n has the children 2n and 2n + 1. The last half of the nodes hold a triangle each.
+
+    `faces` has the number of each leaf's triangle in the mesh.
+    """
 
     triangles: Float[np.ndarray, "_leaves 3 3"]
     boxes: Float[np.ndarray, "_nodes 2 3"]
+    faces: Int[np.ndarray, " _leaves"]
 
     @classmethod
     def of(cls, vertices: Points, faces: Faces) -> Self:
         # Of a power of two, a k-d tree's medians are the halves that the numbering needs.
-        triangles = vertices[np.resize(faces, (1 << (len(faces) - 1).bit_length(), 3))]
-        triangles = triangles[KDTree(triangles.mean(axis=1), leafsize=2).indices]
-        lows, highs = [triangles.min(axis=1)], [triangles.max(axis=1)]
-        while len(lows[0]) > 1:
-            lows.insert(0, np.minimum(lows[0][::2], lows[0][1::2]))
-            highs.insert(0, np.maximum(highs[0][::2], highs[0][1::2]))
-        corners = [np.concatenate([levels[0], *levels]) for levels in (lows, highs)]
-        return cls(triangles, np.stack(corners, axis=1))
+        numbers = np.resize(np.arange(len(faces)), 1 << (len(faces) - 1).bit_length())
+        numbers = numbers[KDTree(vertices[faces[numbers]].mean(axis=1), leafsize=2).indices]
+        triangles = vertices[faces[numbers]]
+        lows = _at_nodes(triangles.min(axis=1), np.minimum)
+        highs = _at_nodes(triangles.max(axis=1), np.maximum)
+        return cls(triangles, np.stack([lows, highs], axis=1), numbers)
 
-    def offsets(self, points: Points) -> Points:
-        """From each point to the nearest point of the surface."""
-        return _offsets(self.triangles, self.boxes, np.ascontiguousarray(points))
+    def nearest(self, points: Points) -> tuple[Points, Int[np.ndarray, " points"]]:
+        """From each point to the nearest point of the surface, and the face that holds that."""
+        offsets, leaves = _nearest(self.triangles, self.boxes, np.ascontiguousarray(points))
+        return offsets, self.faces[leaves]
+
+    def distances(self, points: Points) -> Lengths:
+        return np.linalg.norm(self.nearest(points)[0], axis=1)
+
+    def widest_margin(self, points: Points, reach: Lengths, margins: Lengths) -> Lengths:
+        """For each point, the widest of the faces' `margins` that comes within its `reach`."""
+        widest = _at_nodes(margins[self.faces], np.maximum)
+        return _widest(self.triangles, self.boxes, widest, points, reach)
+
+    def has_parallel(
+        self, points: Points, reach: Lengths, normals: Points, angle: float
+    ) -> Bool[np.ndarray, " points"]:
+        """Whether a face within each point's `reach` is within `angle` of square to its normal."""
+        return _has_parallel(self.triangles, self.boxes, points, reach, normals, np.cos(angle))
+
+
+def _at_nodes(leaves: np.ndarray, combine: np.ufunc) -> np.ndarray:
+    levels = [leaves]
+    while len(levels[0]) > 1:
+        levels.insert(0, combine(levels[0][::2], levels[0][1::2]))
+    return np.concatenate([levels[0], *levels])
 
 
 @kernel
-def _offsets(triangles: np.ndarray, boxes: np.ndarray, points: Points) -> Points:
-    found, stack, reach = np.empty_like(points), np.empty(64, np.int64), np.empty(64)
+def _nearest(
+    triangles: np.ndarray, boxes: np.ndarray, points: Points
+) -> tuple[Points, Int[np.ndarray, " points"]]:
+    found, leaves = np.zeros_like(points), np.zeros(len(points), np.int64)
+    stack, reach = np.empty(64, np.int64), np.empty(64)
     for index in range(len(points)):
         point = points[index, 0], points[index, 1], points[index, 2]
         least, size, stack[0], reach[0] = np.inf, 1, 1, 0
@@ -49,13 +77,63 @@ def _offsets(triangles: np.ndarray, boxes: np.ndarray, points: Points) -> Points
             if node >= len(triangles):
                 offset = _to_triangle(triangles, node - len(triangles), point)
                 if _dot(offset, offset) < least:
-                    least = _dot(offset, offset)
+                    least, leaves[index] = _dot(offset, offset), node - len(triangles)
                     found[index, 0], found[index, 1], found[index, 2] = offset
                 continue
             left, right = _to_box(boxes, 2 * node, point), _to_box(boxes, 2 * node + 1, point)
             stack[size], stack[size + 1] = 2 * node + (left < right), 2 * node + (left >= right)
             reach[size], reach[size + 1] = max(left, right), min(left, right)
             size += 2
+    return found, leaves
+
+
+@kernel
+def _widest(
+    triangles: np.ndarray, boxes: np.ndarray, widest: Lengths, points: Points, reach: Lengths
+) -> Lengths:
+    found, stack = np.zeros(len(points)), np.empty(64, np.int64)
+    for index in range(len(points)):
+        point, size, stack[0] = (points[index, 0], points[index, 1], points[index, 2]), 1, 1
+        while size:
+            size -= 1
+            node = stack[size]
+            limit = (reach[index] + widest[node]) ** 2
+            if widest[node] <= found[index] or _to_box(boxes, node, point) > limit:
+                continue
+            if node < len(triangles):
+                stack[size], stack[size + 1], size = 2 * node, 2 * node + 1, size + 2
+                continue
+            offset = _to_triangle(triangles, node - len(triangles), point)
+            if _dot(offset, offset) <= limit:
+                found[index] = widest[node]
+    return found
+
+
+@kernel
+def _has_parallel(
+    triangles: np.ndarray,
+    boxes: np.ndarray,
+    points: Points,
+    reach: Lengths,
+    normals: Points,
+    cosine: float,
+) -> Bool[np.ndarray, " points"]:
+    found, stack = np.zeros(len(points), np.bool_), np.empty(64, np.int64)
+    for index in range(len(points)):
+        point, size, stack[0] = (points[index, 0], points[index, 1], points[index, 2]), 1, 1
+        while size and not found[index]:
+            size -= 1
+            node = stack[size]
+            if _to_box(boxes, node, point) > reach[index] ** 2:
+                continue
+            if node < len(triangles):
+                stack[size], stack[size + 1], size = 2 * node, 2 * node + 1, size + 2
+                continue
+            offset = _to_triangle(triangles, node - len(triangles), point)
+            if _dot(offset, offset) <= reach[index] ** 2:
+                corners = triangles[node - len(triangles)]
+                normal = np.cross(corners[1] - corners[0], corners[2] - corners[0])
+                found[index] = (normal * normals[index]).sum() ** 2 > cosine**2 * (normal**2).sum()
     return found
 
 

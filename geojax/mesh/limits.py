@@ -6,6 +6,10 @@ MAX_FILE_BYTES = 2**30
 MAX_UNPACKED_BYTES = 2**30
 MAX_FACES = 20_000_000
 MAX_VERTICES = 3 * MAX_FACES
+# A scene can repeat a surface at a few bytes a time, so these bound what a small file can cost.
+MAX_PLACEMENTS = 100_000
+MAX_REPEATED_FACES = 4_000_000
+MAX_REPEATS, FREELY_REPEATED_FACES = 2500, 250_000
 
 
 def check_counts(*, vertices: int = 0, faces: int = 0) -> None:
@@ -14,6 +18,21 @@ def check_counts(*, vertices: int = 0, faces: int = 0) -> None:
             raise ShapeError(f"declares a negative number of {what}")
         if count > limit:
             raise ShapeError(f"declares {count:,} {what}, past the limit of {limit:,}")
+
+
+def check_placements(count: int) -> None:
+    if count > MAX_PLACEMENTS:
+        raise ShapeError(f"places more nodes and parts than the limit of {MAX_PLACEMENTS:,}")
+
+
+def check_repeats(stored: int, placed: int) -> None:
+    """The counts are of triangles or points: as a scene stores them, and once all are in place."""
+    limit = min(MAX_REPEATED_FACES, max(MAX_REPEATS * stored, FREELY_REPEATED_FACES))
+    if placed - stored > limit:
+        raise ShapeError(
+            f"repeats its {stored:,} triangles into {placed:,}, past the limit of "
+            f"{stored + limit:,}: export fewer copies"
+        )
 
 
 def check_file_size(size: int) -> None:

@@ -1,74 +1,136 @@
 """Whatever a caller holds a shape as → a `Mesh`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
 from typing import Any, TypeGuard
 
 import numpy as np
 
-from geojax.errors import ShapeError
+from geojax.errors import ShapeError, UsageError
 from geojax.files import PathLike
 from geojax.mesh.polygons import make_raw_mesh
-from geojax.mesh.reading import parse, read_file
+from geojax.mesh.reading import declares_unit, parse, read_file
 from geojax.mesh.records import Mesh, RawMesh, Repairs
-from geojax.mesh.repair import USUAL_MENDING, Mending, Repaired, SoupRule, repair
+from geojax.mesh.repair import Mending, Repaired, SoupRule, repair
+from geojax.mesh.units import MILLIMETRES, Unit
+from geojax.settings import Settings
 
 # A path, a trimesh object, a `Mesh`, `(vertices, faces)` or an array of points.
 Shape = Any
 
 
 @dataclass(frozen=True)
+class Loading(Settings):
+    """How every method takes in a shape.
+
+    `units` is the unit of the files that declare none; unset, it is millimetres. Without
+    `convert_units`, coordinates are taken as they stand, whatever a file declares.
+    """
+
+    units: Unit | None = None
+    convert_units: bool = True
+    remove_debris: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.units and not self.convert_units:
+            raise UsageError(
+                "--units needs convert_units, which models and indexes of format 1 lack: "
+                "fit it again with --overwrite"
+            )
+
+    def in_millimetres(self, raw: RawMesh) -> RawMesh:
+        factor = MILLIMETRES[raw.unit or self.units or "mm"] if self.convert_units else 1
+        return raw if factor == 1 else replace(raw, vertices=factor * raw.vertices)
+
+    def surface(self, held: RawMesh | Mesh, mending: Mending) -> Repaired:
+        """A `Mesh` is in millimetres and repaired already."""
+        if isinstance(held, Mesh):
+            return Repaired(held, Repairs())
+        return repair(self.in_millimetres(held), replace(mending, remove_debris=self.remove_debris))
+
+    def size_notes(self, names: Iterable[str]) -> tuple[str, ...]:
+        """What was assumed in comparing sizes, if only some of these files declare a unit."""
+        sorts = {declares_unit(PurePath(name)) for name in names}
+        if not self.convert_units and True in sorts:
+            return ("sizes are compared as they stand in the files, whatever units these declare",)
+        if len(sorts) < 2:
+            return ()
+        hint = "" if self.units else "; --units states another"
+        return (f"files that declare no unit were taken to be in {self.units or 'mm'}{hint}",)
+
+
+@dataclass(frozen=True)
 class Inspection:
-    """What a shape holds as stored, what was repaired, and the surface that came of it."""
+    """What a shape holds as stored, what was repaired, and the surface that came of it.
+
+    `unit` is the one that the file declares, and `parts` has the name of each part of a scene.
+    """
 
     vertices: int
     faces: int
+    unit: Unit | None
+    parts: tuple[str, ...]
     repairs: Repairs
     mesh: Mesh
 
     def as_json(self) -> dict[str, Any]:
         surface = {name: len(getattr(self.mesh, name)) for name in ("vertices", "faces", "links")}
         size = {"area": self.mesh.area, "extent": np.ptp(self.mesh.vertices, axis=0).tolist()}
-        held = {"vertices": self.vertices, "faces": self.faces}
+        held = {name: getattr(self, name) for name in ("vertices", "faces", "unit", "parts")}
         return held | {"repairs": self.repairs.made(), "surface": surface | size}
 
 
-def load(shape: Shape, *, soups: SoupRule = "auto") -> Mesh:
-    """Read and repair a shape: a path, a trimesh object, `(vertices, faces)` or points.
+def load(
+    shape: Shape,
+    *,
+    units: Unit | None = None,
+    soups: SoupRule = "never",
+    remove_debris: bool = False,
+) -> Mesh:
+    """Read and repair a shape, and give it in millimetres.
+
+    `shape` is a path, a trimesh object, `(vertices, faces)` or points, and `units` its unit if it
+    declares none. `soups="always"` links narrow spaces, and `remove_debris` drops small far pieces.
 
     >>> square = [[0, 0, 0], [2, 0, 0], [2, 2, 0], [0, 2, 0]], [[0, 1, 2, 3]]
-    >>> round(load(square).area, 6)
-    4.0
+    >>> round(load(square).area, 6), round(load(square, units="cm").area, 6)
+    (4.0, 400.0)
     """
-    return inspect(shape, soups=soups).mesh
+    return inspect(shape, units=units, soups=soups, remove_debris=remove_debris).mesh
 
 
-def inspect(shape: Shape, *, soups: SoupRule = "auto") -> Inspection:
-    """Load a shape, and say what it holds and what was repaired."""
+def inspect(
+    shape: Shape,
+    *,
+    units: Unit | None = None,
+    soups: SoupRule = "never",
+    remove_debris: bool = False,
+) -> Inspection:
+    """Load a shape, with the arguments of `load`, and say what it holds and what was repaired."""
+    loading, mending = Loading(units, remove_debris=remove_debris), Mending(soups=soups)
     with _naming(shape):
         held = parse(read_file(Path(shape))) if is_path(shape) else from_memory(shape)
-        repaired = as_surface(held, Mending(soups=soups))
-    return Inspection(len(held.vertices), len(held.faces), repaired.repairs, repaired.mesh)
+        repaired = loading.surface(held, mending)
+    unit, parts = (held.unit, held.parts) if isinstance(held, RawMesh) else (None, ())
+    counts, names = (len(held.vertices), len(held.faces)), tuple(part.name for part in parts)
+    return Inspection(*counts, unit, names, repaired.repairs, repaired.mesh)
 
 
 def is_path(shape: Shape) -> TypeGuard[PathLike]:
     return isinstance(shape, str | os.PathLike)
 
 
-def as_surface(held: RawMesh | Mesh, mending: Mending = USUAL_MENDING) -> Repaired:
-    return Repaired(held, Repairs()) if isinstance(held, Mesh) else repair(held, mending)
-
-
 def from_memory(shape: Shape) -> RawMesh | Mesh:
     if isinstance(shape, Mesh | RawMesh):
         return shape
     if hasattr(shape, "graph") and hasattr(shape, "geometry"):
-        from geojax.mesh.formats.scenes import flatten
+        from geojax.mesh.formats.scenes import from_trimesh
 
-        return flatten(shape)
+        return from_trimesh(shape)
     try:
         if hasattr(shape, "vertices"):
             return make_raw_mesh(shape.vertices, [getattr(shape, "faces", [])])

@@ -5,13 +5,18 @@ from typing import Any
 
 import mapbox_earcut
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
+from geojax.compiled import kernel
 from geojax.errors import ShapeError
 from geojax.mesh.limits import check_counts
 from geojax.mesh.records import Faces, Points, RawMesh, no_faces
 
 Polygons = Int[np.ndarray, "_polygons _corners"]
+
+_TWIST = 0.01  # of a polygon's width: how far its corners may lie from a plane
+_MAX_TWISTED_CORNERS = 64  # the work grows with their cube
+_TIE = 1e-6
 
 
 def make_raw_mesh(vertices: Any, groups: Iterable[Any] = ()) -> RawMesh:
@@ -62,6 +67,50 @@ def _triangulate(vertices: Points, polygons: Polygons) -> Faces:
     if corners == 3:
         return polygons
     polygons = _canonical(vertices, polygons)
+    twisted = _is_twisted(vertices[polygons]) & (corners <= _MAX_TWISTED_CORNERS)
+    spanned = _least_area(vertices, polygons[twisted]) if twisted.any() else no_faces()
+    return np.concatenate([_cut_flat(vertices, polygons[~twisted]), spanned])
+
+
+def _is_twisted(corners: Float[np.ndarray, "polygons corners 3"]) -> Bool[np.ndarray, " polygons"]:
+    centred = corners - corners.mean(axis=1, keepdims=True)
+    variances = np.linalg.eigvalsh(centred.mT @ centred)
+    return variances[:, 0] > _TWIST**2 * variances[:, 1]
+
+
+@kernel
+def _least_area(vertices: Points, polygons: Polygons) -> Faces:
+    """The triangles that span each polygon with the least area (Klincsek 1980).
+
+    No view of a twisted polygon is the right one, and other cuts of it can fold over.
+    """
+    count, made = polygons.shape[1], 0
+    faces = np.empty((len(polygons) * (count - 2), 3), np.int64)
+    least, apex = np.zeros((count, count)), np.zeros((count, count), np.int64)
+    for polygon in polygons:
+        points = vertices[polygon]
+        for span in range(2, count):
+            for first in range(count - span):
+                last = first + span
+                least[first, last], base = np.inf, points[last] - points[first]
+                for middle in range(first + 1, last):
+                    area = np.sqrt(np.sum(np.cross(base, points[middle] - points[first]) ** 2))
+                    area += least[first, middle] + least[middle, last]
+                    if area < (1 - _TIE) * least[first, last]:
+                        least[first, last], apex[first, last] = area, middle
+        chords = [(0, count - 1)]
+        while chords:
+            first, last = chords.pop()
+            if last - first > 1:
+                middle = apex[first, last]
+                faces[made] = polygon[first], polygon[middle], polygon[last]
+                chords += [(first, middle), (middle, last)]
+                made += 1
+    return faces
+
+
+def _cut_flat(vertices: Points, polygons: Polygons) -> Faces:
+    corners = polygons.shape[1]
     outlines = _flatten(vertices[polygons])
     sides = np.roll(outlines, -1, axis=1) - outlines
     following = np.roll(sides, -1, axis=1)

@@ -16,11 +16,14 @@ from geojax.files import digest_of
 from geojax.mesh.limits import check_file_size, check_unpacked_size
 from geojax.mesh.records import RawMesh
 
-# Parsers are imported on demand, since trimesh takes longer to import than a mesh to describe.
+# Parsers are imported on demand, so that no format waits for the libraries of another.
 _PARSERS = {
     "off": "off", "obj": "obj", "stl": "stl", "ply": "ply", "xyz": "xyz",
-    "3mf": "scenes", "glb": "scenes", "gltf": "scenes",
+    "3mf": "threemf", "glb": "gltf", "gltf": "gltf",
 }  # fmt: skip
+# Raised when a fix changes what some files of a format are read as. The rest are at 1.
+_REVISIONS = {"off": 2, "obj": 2, "ply": 2, "3mf": 2, "glb": 2, "gltf": 2}
+_WITH_UNITS = ("3mf", "glb", "gltf")
 _CAD_FORMATS = {"step": "STEP", "stp": "STEP", "iges": "IGES", "igs": "IGES"}
 _GZIP_MAGIC = b"\x1f\x8b"
 
@@ -34,7 +37,14 @@ class ShapeFile:
     buffers: Mapping[str, bytes]
 
     def digest(self) -> str:
-        return digest_of([self.format.encode(), self.content, *self.buffers.values()])
+        """Of the content, and then the reader's revision: caches and indexes go by both."""
+        content = digest_of([self.format.encode(), self.content, *self.buffers.values()])
+        return f"{content}.{_REVISIONS[self.format]}" if self.format in _REVISIONS else content
+
+
+def content_of(digest: str) -> str:
+    """A file's digest without the revision of its reader."""
+    return digest.partition(".")[0]
 
 
 def format_of(path: PurePath) -> str:
@@ -45,6 +55,11 @@ def format_of(path: PurePath) -> str:
 def is_shape_file(path: PurePath) -> bool:
     """STEP and IGES count as shapes, so that they are refused aloud and not passed over."""
     return format_of(path) in _PARSERS.keys() | _CAD_FORMATS.keys()
+
+
+def declares_unit(path: PurePath) -> bool:
+    """Whether the file's format says what its unit of length is."""
+    return format_of(path) in _WITH_UNITS
 
 
 def read_file(path: Path) -> ShapeFile:
@@ -73,7 +88,9 @@ def parse(file: ShapeFile) -> RawMesh:
         return getattr(module, f"parse_{file.format}")(file.content)
     except ShapeError:
         raise
-    except Exception as error:  # trimesh raises whatever damaged bytes lead it to
+    except KeyError as error:
+        raise ShapeError(f"is not valid {file.format.upper()}: it lacks {error}") from error
+    except Exception as error:  # damaged bytes can lead a parser to any error
         raise ShapeError(f"is not valid {file.format.upper()}: {one_line(error)}") from error
 
 
@@ -110,7 +127,7 @@ def _refuse_impostors(content: bytes) -> None:
 
 
 def _read_buffers(path: Path, content: bytes) -> dict[str, bytes]:
-    from geojax.mesh.formats.scenes import buffer_names
+    from geojax.mesh.formats.gltf_data import buffer_names
 
     try:
         declared = buffer_names(content)

@@ -4,15 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from geojax.errors import ShapeError
+from geojax.mesh.units import Unit
 
 Points = Float[np.ndarray, "_vertices 3"]
 Faces = Int[np.ndarray, "_faces 3"]
 Pairs = Int[np.ndarray, "_pairs 2"]
+Transform = Float[np.ndarray, "4 4"]
 
 
 def no_faces() -> Faces:
@@ -29,9 +32,31 @@ def face_areas(vertices: Points, faces: Faces) -> Float[np.ndarray, " faces"]:
     return np.sqrt(np.einsum("ij,ij->i", normals, normals)) / 2
 
 
+def surface_samples(
+    vertices: Points, faces: Faces, count: int
+) -> tuple[Points, Int[np.ndarray, " count"]]:
+    """Points that are spread at random by area, the same each time, and the face of each."""
+    rng, areas = np.random.default_rng(0), face_areas(vertices, faces)
+    chosen = rng.choice(len(faces), count, p=areas / areas.sum())
+    shares = rng.dirichlet(np.ones(3), count)
+    return np.einsum("sc,scx->sx", shares, vertices[faces[chosen]]), chosen
+
+
 def pair_lengths(vertices: Points, pairs: Pairs) -> Float[np.ndarray, " pairs"]:
     steps = vertices.take(pairs[:, 0], axis=0) - vertices.take(pairs[:, 1], axis=0)
     return np.sqrt(np.einsum("ij,ij->i", steps, steps))
+
+
+class Part(NamedTuple):
+    """One placed surface of a scene, and its `faces` among those of the whole.
+
+    Repeats of a surface have one `geometry`, and the parts of a top-level object one `item`.
+    """
+
+    name: str
+    item: int
+    geometry: int
+    faces: range
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +64,17 @@ class RawMesh:
     """Finite vertices and triangles that index them, with no other promise.
 
     Without triangles it is a point cloud. `polygons` counts the faces of more than three corners
-    that were cut into triangles.
+    that were cut into triangles. `unit` is the one that the file declares. `slicer_volumes` counts
+    the modifiers and the like that were left out, and `has_cutters` says if any cut the print.
     """
 
     vertices: Points
     faces: Faces
     polygons: int = 0
+    parts: tuple[Part, ...] = ()
+    unit: Unit | None = None
+    slicer_volumes: int = 0
+    has_cutters: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +127,7 @@ def _count(meaning: str) -> int:
 class Repairs:
     """How often each kind of repair was made. All zero for a clean, fine mesh."""
 
+    slicer_volumes: int = _count("supports and slicers' modifiers or cutters left out")
     polygons: int = _count("polygons cut into triangles")
     points: int = _count("points made into a surface")
     unused_vertices: int = _count("unused vertices removed")
@@ -107,6 +138,7 @@ class Repairs:
     stitches: int = _count("T-junctions stitched")
     non_manifold_edges: int = _count("non-manifold edges joined")
     open_edges: int = _count("edges of holes and rims left open")
+    debris: int = _count("small pieces far from the rest removed")
     specks: int = _count("specks removed")
     soup_links: int = _count("links across narrow spaces of a CAD soup")
     touching_pieces: int = _count("pieces joined where they touch")

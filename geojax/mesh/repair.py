@@ -1,41 +1,39 @@
 """A `RawMesh` → one connected `Mesh`. Tolerances are shares of its size, the root of its area."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
-from geojax.errors import ShapeError, UsageError
-from geojax.mesh import joining, overlaps, refinement, soups, welding
+from geojax.errors import ShapeError
+from geojax.mesh import debris, joining, overlaps, refinement, soups, welding
 from geojax.mesh.records import Faces, Mesh, Points, RawMesh, Repairs, face_areas, no_pairs
 from geojax.mesh.topology import Edges, components, drop_unused, pieces, unique_pairs
+from geojax.settings import Settings
 
 GAP = 0.0025  # open edges, or separate pieces, that are closer than this meet
 LONGEST_EDGE = 0.04
 SOUP_REACH = 0.08
 
 Counts = dict[str, int]
-SoupRule = Literal["auto", "always", "never"]
+# `collection` is decided when a model is fitted, and is `never` until then. `auto` goes by shape.
+SoupRule = Literal["collection", "always", "never", "auto"]
 
 
 @dataclass(frozen=True)
-class Mending:
+class Mending(Settings):
     """Whether vertices may be added, and which shapes are treated as CAD soups.
 
     `opaque` is for cameras: the triangles of a point cloud may then overlap, but leave no holes.
     """
 
     refine: bool = True
-    soups: SoupRule = "auto"
+    soups: SoupRule = "never"
     opaque: bool = False
-
-    def __post_init__(self) -> None:
-        if self.soups not in get_args(SoupRule):
-            raise UsageError(f"soups must be auto, always or never, not {self.soups!r}")
+    remove_debris: bool = False
 
 
-USUAL_MENDING = Mending()
-FOR_CAMERAS = Mending(refine=False, soups="never", opaque=True)
+FOR_CAMERAS = Mending(refine=False, opaque=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +42,10 @@ class Repaired:
     repairs: Repairs
 
 
-def repair(raw: RawMesh, mending: Mending = USUAL_MENDING) -> Repaired:
+def repair(raw: RawMesh, mending: Mending) -> Repaired:
     """Weld, clean, refine and join."""
-    vertices, faces, counts = raw.vertices, raw.faces, {"polygons": raw.polygons}
+    vertices, faces = raw.vertices, raw.faces
+    counts = {"polygons": raw.polygons, "slicer_volumes": raw.slicer_volumes}
     if len(faces):
         vertices, faces = drop_unused(vertices, faces)
         counts["unused_vertices"] = len(raw.vertices) - len(vertices)
@@ -59,6 +58,11 @@ def repair(raw: RawMesh, mending: Mending = USUAL_MENDING) -> Repaired:
             mending = replace(mending, soups="never")
 
     vertices, faces, edges, mended = _weld(vertices, faces)
+    if mending.remove_debris:
+        stray, counts["debris"] = debris.find_debris(vertices, faces)
+        if stray.any():
+            vertices, faces = drop_unused(vertices, faces[~stray])
+            edges = Edges.of(faces)
     size = _size(vertices, faces)
     if mending.refine:
         vertices, faces, divided = refinement.refine(vertices, faces, LONGEST_EDGE * size)
@@ -66,6 +70,13 @@ def repair(raw: RawMesh, mending: Mending = USUAL_MENDING) -> Repaired:
         counts["refined_faces"] = divided
     mesh, joined = _join(vertices, faces, edges, size, mending.soups)
     return Repaired(mesh, Repairs(**counts, **mended, **joined))
+
+
+def looks_like_soup(mesh: Mesh) -> bool:
+    """Whether a repaired mesh is a CAD soup, by the rule that `soups="auto"` applies."""
+    edges = Edges.of(mesh.faces)
+    junctions = joining.find_junctions(mesh.vertices, edges, GAP * np.sqrt(mesh.area))
+    return soups.is_soup(mesh.vertices, mesh.faces, edges, junctions)
 
 
 def _size(vertices: Points, faces: Faces) -> float:

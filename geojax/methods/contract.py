@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -11,8 +11,11 @@ from jaxtyping import Float, Int
 from geojax.data.measured import Measured
 from geojax.descriptors.contract import Arrays, Descriptor, Rows
 from geojax.geometry.cameras import Axis
+from geojax.mesh.loading import Loading
+from geojax.mesh.units import Unit
 from geojax.neighbours.ranker import Rules
 from geojax.neighbours.ranking import Embedded, Metric
+from geojax.settings import Settings, flatten
 from geojax.training.run import Run
 
 # All that was learned: nested dictionaries of NumPy arrays, so that it is stored without pickles.
@@ -48,14 +51,21 @@ class Parts:
 Inputs = Rows | Parts | Measured
 
 
-class Method(ABC):
+@dataclass(frozen=True)
+class Method(Settings, ABC):
     """A frozen dataclass of settings, whose functions are pure."""
 
     name: ClassVar[str]
     metric: ClassVar[Metric] = "euclidean"
     # Whether `fit` sets a temperature on held-out shapes by itself.
     calibrates: ClassVar[bool] = True
-    descriptor: Descriptor
+
+    loading: Loading = Loading()
+
+    if TYPE_CHECKING:  # each method has it as a setting of its own type
+
+        @property
+        def descriptor(self) -> Descriptor: ...
 
     @property
     def measurements(self) -> tuple[Descriptor, ...]:
@@ -70,6 +80,16 @@ class Method(ABC):
     def up(self) -> Axis | None:
         """The axis that the collection stands on, if the settings tell."""
         return None
+
+    @property
+    def keeps_size(self) -> bool:
+        """Whether a shape's size changes its descriptor."""
+        values = flatten(self).items()
+        return any(value for name, value in values if name.endswith(("keep_size", "literal")))
+
+    def in_units(self, units: Unit | None) -> Self:
+        """This method for files that declare no unit and are in `units`. None keeps its own."""
+        return replace(self, loading=replace(self.loading, units=units)) if units else self
 
     def prepare(self, measured: Measured) -> Inputs:
         """The inputs of the functions below. Each shape's depend on that shape alone."""

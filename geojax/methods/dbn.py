@@ -11,7 +11,7 @@ from geojax.data.measured import Measured
 from geojax.descriptors.contract import Rows
 from geojax.methods.bovf import OnWords
 from geojax.methods.contract import Fitted, Probabilities, Targets
-from geojax.settings import Layers, NonNegative
+from geojax.settings import WHEN_FITTING, WITH_LABELS, Layers, NonNegative
 from geojax.training.batches import Schedule
 from geojax.training.run import Run
 
@@ -23,13 +23,19 @@ class DBN(OnWords):
     name: ClassVar[str] = "dbn"
     calibrates: ClassVar[bool] = False
 
-    layers: Layers = (1000, 800)
-    visible: Literal["gaussian", "bernoulli"] = "gaussian"
-    gibbs_steps: Annotated[int, Field(ge=1, le=100)] = 1
-    weight_decay: NonNegative = 1e-4
-    pretraining: Schedule = Schedule(steps=500, batch_size=50, learning_rate=0.001)
-    softmax: Schedule = Schedule(steps=300, batch_size=50, learning_rate=0.01)
-    fine_tuning: Schedule = Schedule(steps=300, batch_size=50, learning_rate=0.0003)
+    layers: Annotated[Layers, WHEN_FITTING] = (1000, 800)
+    visible: Annotated[Literal["gaussian", "bernoulli"], WHEN_FITTING] = "gaussian"
+    gibbs_steps: Annotated[int, Field(ge=1, le=100), WHEN_FITTING] = 1
+    weight_decay: Annotated[NonNegative, WHEN_FITTING] = 1e-4
+    pretraining: Annotated[Schedule, WHEN_FITTING] = Schedule(
+        steps=500, batch_size=50, learning_rate=0.001
+    )
+    softmax: Annotated[Schedule, WITH_LABELS] = Schedule(
+        steps=300, batch_size=50, learning_rate=0.01
+    )
+    fine_tuning: Annotated[Schedule, WITH_LABELS] = Schedule(
+        steps=300, batch_size=50, learning_rate=0.0003
+    )
 
     def fit(self, inputs: Measured, targets: Targets | None, run: Run) -> Fitted:
         from geojax.training.stacks import add_softmax, fine_tune, pretrain

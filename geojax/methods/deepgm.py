@@ -3,8 +3,9 @@
 Flax is imported where a network is needed, so that describing shapes does not wait for it.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from geojax.descriptors.contract import Rows
 from geojax.methods.contract import Fitted, Probabilities, Targets
 from geojax.methods.gm import OnMoments
 from geojax.methods.whitening import whiten
-from geojax.settings import Layers, NonNegative, Share
+from geojax.settings import WHEN_FITTING, WITH_LABELS, WITHOUT_LABELS, Layers, NonNegative, Share
 from geojax.training.batches import Schedule
 from geojax.training.run import Run
 
@@ -24,17 +25,25 @@ class DeepGM(OnMoments):
     name: ClassVar[str] = "deepgm"
     calibrates: ClassVar[bool] = False
 
-    autoencoder: Literal["sparse", "variational"] = "sparse"
-    layers: Layers = (200, 100)
-    weight_decay: NonNegative = 1e-4
-    sparsity: Share = 0.1
-    sparsity_weight: NonNegative = 3.0
-    noise: NonNegative = 0.15
-    pretraining: Schedule = Schedule(steps=1000, learning_rate=0.01)
-    softmax: Schedule = Schedule(steps=300, learning_rate=0.03)
-    fine_tuning: Schedule = Schedule(steps=1500, epochs=300, learning_rate=0.03)
-    retrieval_layers: Layers = (1000, 500)
-    retrieval_training: Schedule = Schedule(steps=1000, learning_rate=0.003)
+    autoencoder: Annotated[Literal["sparse", "variational"], WHEN_FITTING] = "sparse"
+    layers: Annotated[Layers, WITH_LABELS] = (200, 100)
+    weight_decay: Annotated[NonNegative, WHEN_FITTING] = 1e-4
+    sparsity: Annotated[Share, WHEN_FITTING] = 0.1
+    sparsity_weight: Annotated[NonNegative, WHEN_FITTING] = 3.0
+    noise: Annotated[NonNegative, WITH_LABELS] = 0.15
+    pretraining: Annotated[Schedule, WITH_LABELS] = Schedule(steps=1000, learning_rate=0.01)
+    softmax: Annotated[Schedule, WITH_LABELS] = Schedule(steps=300, learning_rate=0.03)
+    fine_tuning: Annotated[Schedule, WITH_LABELS] = Schedule(
+        steps=1500, epochs=300, learning_rate=0.03
+    )
+    retrieval_layers: Annotated[Layers, WITHOUT_LABELS] = (1000, 500)
+    retrieval_training: Annotated[Schedule, WITHOUT_LABELS] = Schedule(
+        steps=1000, learning_rate=0.003
+    )
+
+    def overridden(self) -> Mapping[str, str]:
+        names = ("sparsity", "sparsity_weight") if self.autoencoder == "variational" else ()
+        return dict.fromkeys(names, "autoencoder=variational")
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> Fitted:
         from geojax.training.stacks import add_softmax, fine_tune, pretrain

@@ -18,7 +18,7 @@ from geojax.methods.sizes import log_size, split_size
 from geojax.methods.snf import Fusion
 from geojax.methods.whitening import Whitening, whiten
 from geojax.neighbours.walks import correlation_graph, grid_graph, walk_neighbours
-from geojax.settings import Count, Layers, NonNegative
+from geojax.settings import WHEN_FITTING, WITH_LABELS, Count, Layers, NonNegative
 from geojax.training.batches import Schedule
 from geojax.training.run import Run
 
@@ -43,17 +43,20 @@ class DeepSNF(Method):
     profiles: bool = True
     keep_size: bool = False
     whitening: Whitening = Whitening(floor=0.05, retrieval_floor=0.3)
-    graph: Literal["grid", "correlation"] = "grid"
-    walk: Annotated[int, Field(ge=1, le=100)] = 1
-    field: Count = 9
-    filters: Layers = (8, 16)
-    units: Count = 100
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
-    balance: bool = False
-    weight_decay: NonNegative = 3e-3
-    training: Schedule = Schedule(steps=1000, epochs=25, batch_size=32, learning_rate=0.003)
+    graph: Annotated[Literal["grid", "correlation"], WHEN_FITTING] = "grid"
+    walk: Annotated[int, Field(ge=1, le=100), WHEN_FITTING] = 1
+    field: Annotated[Count, WHEN_FITTING] = 9
+    filters: Annotated[Layers, WHEN_FITTING] = (8, 16)
+    units: Annotated[Count, WHEN_FITTING] = 100
+    dropout: Annotated[float, Field(ge=0, lt=1), WHEN_FITTING] = 0.3
+    balance: Annotated[bool, WITH_LABELS] = False
+    weight_decay: Annotated[NonNegative, WHEN_FITTING] = 3e-3
+    training: Annotated[Schedule, WHEN_FITTING] = Schedule(
+        steps=1000, epochs=25, batch_size=32, learning_rate=0.003
+    )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.graph == "grid" and self.descriptor.moments < 2 ** len(self.filters):
             raise UsageError(f"{len(self.filters)} layers of pooling need more moments")
 

@@ -1,5 +1,6 @@
 """Baselines on eigenvalues (Luciano 2018, section 2.4; Liu et al. 2014, section 3.2)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, ClassVar
@@ -27,8 +28,12 @@ class OnEigenvalues(OnRows):
     eigenvalues: Annotated[int, Field(ge=2)] = 30
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.eigenvalues > self.descriptor.eigenpairs:
             raise UsageError(f"{self.eigenvalues} eigenvalues need as many eigenpairs: set both")
+
+    def overridden(self) -> Mapping[str, str]:
+        return {"descriptor.points": "a method on eigenvalues alone"}
 
     def values(self, arrays: Arrays) -> Row:
         return arrays["values"][: self.eigenvalues]

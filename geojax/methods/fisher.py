@@ -20,7 +20,7 @@ from geojax.methods.svm import fit_linear_svm
 from geojax.methods.words import root_sift, sample_features
 from geojax.neighbours.ranking import Embedded
 from geojax.progress import progress
-from geojax.settings import Count, Positive
+from geojax.settings import WHEN_FITTING, WITH_LABELS, Count, Positive
 from geojax.training.run import Run
 
 _VIEWS_FOR_PROJECTION = 4000
@@ -39,10 +39,10 @@ class Fisher(Method):
     sift_dimensions: Annotated[int, Field(ge=1, le=SIFT_LENGTH)] = 80
     components: Annotated[int, Field(ge=1, le=1024)] = 32
     sample: Count = 30_000
-    view_dimensions: Count = 128
-    pooled: bool = False
-    penalty: Positive = 1.0
-    keep_size: bool = False
+    view_dimensions: Annotated[Count, WHEN_FITTING] = 128
+    pooled: Annotated[bool, WHEN_FITTING] = False
+    penalty: Annotated[Positive, WITH_LABELS] = 1.0
+    keep_size: Annotated[bool, WHEN_FITTING] = False
 
     def rows(self, inputs: Measured, run: Run) -> Rows:
         """One whole Fisher vector for each shape."""

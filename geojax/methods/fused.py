@@ -22,6 +22,7 @@ from geojax.methods.rows import OnRows
 from geojax.methods.weighting import Shares
 from geojax.neighbours.ranker import FAINT, Rules
 from geojax.neighbours.ranking import Embedded
+from geojax.settings import WHEN_FITTING, WITHOUT_LABELS, NonNegative
 from geojax.training.run import Run
 
 _SPECTRAL: tuple[OnRows, ...] = (HKS(), WKS(), ShapeDNA())
@@ -31,12 +32,16 @@ _SPECTRAL_SHARES = (0.15, 0.3, 0.0, 0.5, 0.7, 0.85)
 
 @dataclass(frozen=True)
 class Fused(OnViews):
-    """`spectral_share` fixes what is otherwise chosen. `neighbours=0` turns re-ranking off."""
+    """`spectral_share` fixes what is otherwise chosen. `neighbours=0` turns re-ranking off.
+
+    A shape that is no exact copy of the query is at `least_distance` or more.
+    """
 
     name: ClassVar[str] = "fused"
 
-    spectral_share: Annotated[float, Field(ge=0, le=1)] | None = None
-    neighbours: Annotated[int, Field(ge=0, le=100)] = 16
+    spectral_share: Annotated[Annotated[float, Field(ge=0, le=1)] | None, WHEN_FITTING] = None
+    neighbours: Annotated[int, Field(ge=0, le=100), WITHOUT_LABELS] = 16
+    least_distance: Annotated[NonNegative, WITHOUT_LABELS] = 0.01
 
     @property
     def measurements(self) -> tuple[Descriptor, ...]:
@@ -81,4 +86,5 @@ class Fused(OnViews):
         if "head" in fitted:
             return Rules()
         # A copy in another size is not the same thing, where the size counts.
-        return Rules(self.metric, self.neighbours, 0 if self.keep_size else fingerprint.LENGTH)
+        length = 0 if self.keep_size else fingerprint.LENGTH
+        return Rules(self.metric, self.neighbours, length, self.least_distance)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float32
 from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from safetensors.flax import load_file  # NumPy has no bfloat16
 
 from geojax.data.weights import Weights
 from geojax.descriptors.shading import Images
@@ -31,7 +31,8 @@ def image_features(weights: Weights, images: Images) -> Float32[np.ndarray, "vie
 @lru_cache(maxsize=2)
 def _network(weights: Weights, size: int) -> Callable[[np.ndarray], jax.Array]:
     try:
-        config, tensors = json.loads(weights.config.read_bytes()), load_file(weights.tensors)
+        config, stored = json.loads(weights.config.read_bytes()), load_file(weights.tensors)
+        tensors = {name: np.asarray(tensor, np.float32) for name, tensor in stored.items()}
         network, params = from_published(config, tensors, size)
     except (SafetensorError, KeyError, ValueError) as error:
         raise StorageError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from jaxtyping import Float
@@ -13,7 +14,9 @@ from geojax.data.workers import Jobs
 from geojax.descriptors.contract import Rows
 from geojax.errors import DataError, StorageError, UsageError, check_count
 from geojax.files import PathLike
+from geojax.mesh.units import Unit
 from geojax.methods.contract import Fitted, Inputs, Method
+from geojax.methods.matches import Matches
 from geojax.methods.safeguards import calibrated, fit_safeguards, unfamiliar
 from geojax.neighbours.ranker import Ranker, Rules
 from geojax.neighbours.ranking import Embedded, Ranking, nearest_first
@@ -93,17 +96,23 @@ class Model:
         k: int = 10,
         *,
         jobs: Jobs = None,
-    ) -> tuple[Ranking, ...]:
+    ) -> Matches:
         """The `k` shapes of the gallery that are nearest to each query that can be described."""
         check_count("k", k)
         asked, known = self.embed(queries, jobs), self.embed(gallery, jobs)
         asked.require_some()
         known.require_some()
         rows = Ranker.of(known.descriptors, self.rules).rows(asked.descriptors)
-        return tuple(
+        rankings = tuple(
             Ranking.of(query, known.paths, row, nearest_first(row)[:k])
             for query, row in zip(asked.paths, rows, strict=True)
         )
+        notes = known.notes + tuple(f"queries: {note}" for note in asked.notes)
+        return Matches(rankings, notes, asked.failures + known.failures)
+
+    def in_units(self, units: Unit | None) -> Self:
+        """This model for files that declare no unit and are in `units`. None keeps its own."""
+        return replace(self, method=self.method.in_units(units)) if units else self
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Store the model in a folder, for `geojax.load_model`."""
@@ -138,7 +147,8 @@ class Model:
 
 
 def method_inputs(method: Method, collection: Collection, jobs: Jobs) -> Descriptions[Inputs]:
-    found = extract(collection, method.measurements, jobs)
+    found = extract(collection, method.measurements, method.loading, jobs)
+    found = found.noting(*method.loading.size_notes(found.paths) if method.keeps_size else ())
     return found.holding(method.prepare(found.descriptors) if found.paths else np.empty((0, 0)))
 
 
@@ -152,9 +162,13 @@ def fit_model(
     labels: Sequence[str] | None,
     run: Run,
     *,
+    fingerprints: Rows | None = None,
     for_scoring: bool = False,
 ) -> Model:
-    """A model `for_scoring` lacks what changes no score: the safeguards and the curves."""
+    """A model `for_scoring` lacks what changes no score: the safeguards and the curves.
+
+    It keeps the shapes' `fingerprints`, by which it knows them in any other file.
+    """
     if len(found.paths) < 2:
         raise DataError(f"fitting needs two shapes or more, and there are {len(found.paths)}")
     classes = tuple(sorted(set(labels or ())))
@@ -168,5 +182,7 @@ def fit_model(
         fitted |= {"curves": curves}
     if targets is not None and not for_scoring:
         fitted |= fit_safeguards(method, fitted, found.descriptors, targets, run)
+    if fingerprints is not None:
+        fitted |= {"fingerprints": fingerprints}
     seen = frozenset(digest[:_MARK] for digest in found.digests)
     return Model(method, fitted, classes, method.versions, seen)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from geojax.methods.sizes import log_size
 from geojax.methods.view_features import ViewFeatures
 from geojax.methods.weighting import Shares
 from geojax.neighbours.ranking import Embedded
+from geojax.settings import WITHOUT_LABELS
 from geojax.training.run import Run
 
 
@@ -72,7 +73,7 @@ class MVCNN(OnViews):
 
     name: ClassVar[str] = "mvcnn"
 
-    unpooled: bool = False
+    unpooled: Annotated[bool, WITHOUT_LABELS] = False
 
     @property
     def keeps_views(self) -> bool:

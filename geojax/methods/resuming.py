@@ -10,8 +10,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from geojax.data.extraction import Descriptions
+from geojax.descriptors.contract import Rows
 from geojax.errors import DataError, StorageError, TrainingError, UsageError
-from geojax.files import replacing
+from geojax.files import clear_scratch, naming, real_path, replacing
 from geojax.methods.contract import Inputs, Method
 from geojax.methods.model import Model, fit_model
 from geojax.methods.storage import MANIFEST, check_destination, load_model, write_model
@@ -34,32 +35,36 @@ def fit_into(
     labels: Sequence[str] | None,
     run: Run,
     overwrite: bool,
+    fingerprints: Rows | None,
 ) -> Model:
     """Two runs are the same if their method, settings, shapes, labels and seed are."""
     identity = [method.name, flatten(method), method.versions, found.digests, labels]
-    fingerprint = hashlib.sha256(json.dumps([*identity, run.seed]).encode()).hexdigest()
+    run_id = hashlib.sha256(json.dumps([*identity, run.seed]).encode()).hexdigest()
     work = folder / _UNFINISHED
-    folder.mkdir(parents=True, exist_ok=True)
+    with naming(folder):
+        real_path(folder).mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(folder / ".lock", blocking=False):
-            if _finished_run(folder) == fingerprint and not overwrite:
+        with naming(folder), FileLock(folder / ".lock", blocking=False):
+            clear_scratch(folder)
+            if _finished_run(folder) == run_id and not overwrite:
                 return replace(load_model(folder), notes=(f"{folder} already holds this model",))
-            resumes = _unfinished_run(folder) == fingerprint
+            resumes = _unfinished_run(folder) == run_id
             if not resumes:
-                _start(folder, fingerprint, overwrite)
+                _start(folder, run_id, overwrite)
             try:
-                model = fit_model(method, found, labels, replace(run, checkpoints=work))
+                resumable = replace(run, checkpoints=work, identity=run_id)
+                model = fit_model(method, found, labels, resumable, fingerprints=fingerprints)
             except (DataError, TrainingError):
                 shutil.rmtree(work)  # it would fail the same way again
                 raise
-            write_model(model, folder, fingerprint)
+            write_model(model, folder, run_id)
             shutil.rmtree(work)
     except Timeout:
         raise StorageError(f"{folder}: another process is training into it") from None
     return replace(model, notes=("went on from the last checkpoint",) if resumes else ())
 
 
-def _start(folder: Path, fingerprint: str, overwrite: bool) -> None:
+def _start(folder: Path, run_id: str, overwrite: bool) -> None:
     work = folder / _UNFINISHED
     if _unfinished_run(folder):
         if not overwrite:
@@ -73,18 +78,18 @@ def _start(folder: Path, fingerprint: str, overwrite: bool) -> None:
         raise UsageError(f"{work}: is in the way, and geojax did not make it")
     with replacing(work) as scratch:
         scratch.mkdir()
-        (scratch / _MARKER).write_text(json.dumps({"run": fingerprint}))
+        (scratch / _MARKER).write_text(json.dumps({"run": run_id}))
 
 
 def _finished_run(folder: Path) -> str | None:
-    return _fingerprint_in(folder / MANIFEST)
+    return _run_id_in(folder / MANIFEST)
 
 
 def _unfinished_run(folder: Path) -> str | None:
-    return _fingerprint_in(folder / _UNFINISHED / _MARKER)
+    return _run_id_in(folder / _UNFINISHED / _MARKER)
 
 
-def _fingerprint_in(path: Path) -> str | None:
+def _run_id_in(path: Path) -> str | None:
     try:
         return json.loads(path.read_bytes())["run"]
     except (OSError, ValueError, KeyError, TypeError):

@@ -15,22 +15,28 @@ _FEWEST_HELD_OUT = 20  # fewer would set the temperature by chance
 def fit_safeguards(
     method: Method, fitted: Fitted, inputs: Inputs, targets: Targets, run: Run
 ) -> Fitted:
+    rng = np.random.default_rng(run.stage("novelty").seed)
+    references = method.features(fitted, inputs[class_sample(targets, REFERENCES, rng)])
+    return {"novelty": fit_novelty(references)} | fit_temperature(method, inputs, targets, run)
+
+
+def fit_temperature(method: Method, inputs: Inputs, targets: Targets, run: Run) -> Fitted:
     """A network is trained a second time, without the quarter that sets its temperature."""
     stage = run.stage("calibration")
-    rng = np.random.default_rng(stage.seed)
-    references = method.features(fitted, inputs[class_sample(targets, REFERENCES, rng)])
-    added: Fitted = {"novelty": fit_novelty(references)}
-    sample, folds = tuning_folds(targets, len(targets), _FOLDS, rng)
+    sample, folds = tuning_folds(targets, len(targets), _FOLDS, np.random.default_rng(stage.seed))
     kept, held_out = sample[folds != 0], sample[folds == 0]
-    if not method.calibrates and len(held_out) >= _FEWEST_HELD_OUT:
-        trial = method.fit(inputs[kept], targets[kept], stage)
-        scores = _logarithms(method.probabilities(trial, inputs[held_out]))
-        added["sharpness"] = np.array(sharpen(scores, targets[held_out])[0])
-    return added
+    if method.calibrates or len(held_out) < _FEWEST_HELD_OUT:
+        return {}
+    trial = method.fit(inputs[kept], targets[kept], stage)
+    scores = _logarithms(method.probabilities(trial, inputs[held_out]))
+    return {"sharpness": np.array(sharpen(scores, targets[held_out])[0])}
 
 
 def calibrated(method: Method, fitted: Fitted, inputs: Inputs) -> Probabilities:
-    chances = method.probabilities(fitted, inputs)
+    return tempered(method.probabilities(fitted, inputs), fitted)
+
+
+def tempered(chances: Probabilities, fitted: Fitted) -> Probabilities:
     if "sharpness" not in fitted:
         return chances
     return softmax(fitted["sharpness"] * _logarithms(chances), axis=1)

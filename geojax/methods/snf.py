@@ -13,13 +13,13 @@ from geojax.descriptors.profiles import band_distances, order_distances
 from geojax.descriptors.sampled_moments import SampledMoments
 from geojax.methods.rows import OnWhitenedRows, Row
 from geojax.methods.whitening import Whitening
-from geojax.settings import Count
+from geojax.settings import Count, Settings
 
 _FAINTEST = 1e-12  # whitening takes logarithms
 
 
 @dataclass(frozen=True)
-class Fusion:
+class Fusion(Settings):
     """`nodes` chooses between two readings of the thesis, which names no nodes or views."""
 
     nodes: Literal["bands", "orders"] = "bands"

@@ -10,23 +10,32 @@ from typing import Any
 import numpy as np
 
 from geojax.errors import GeojaxError, StorageError, UsageError, one_line
-from geojax.files import PathLike, replacing
+from geojax.files import PathLike, check_reachable, naming, replacing
+from geojax.mesh.units import Unit
 from geojax.methods.model import Model
 from geojax.methods.registry import make_method
 from geojax.settings import flatten, leaves, nest
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 
+# The settings that format 1 lacks, at the values under which it answers as it did.
+_BEFORE_FORMAT_2 = {
+    "loading.convert_units": False,
+    "loading.remove_debris": False,
+    "least_distance": 0.0,
+}
 _ARRAYS = re.compile(r"arrays-[0-9a-f]{16}\.npz")
 
 
 def save_model(model: Model, folder: PathLike, *, overwrite: bool = False) -> None:
     check_destination(Path(folder), overwrite)
-    write_model(model, Path(folder))
+    with naming(Path(folder)):
+        write_model(model, Path(folder))
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
+    check_reachable(folder)
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder}: is a file, and a model is a folder")
     if not overwrite and any(not path.name.startswith(".") for path in folder.glob("*")):
@@ -34,7 +43,7 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         raise UsageError(f"{folder}: holds {held}; choose another folder, or pass --overwrite")
 
 
-def write_model(model: Model, folder: Path, fingerprint: str | None = None) -> None:
+def write_model(model: Model, folder: Path, run_id: str | None = None) -> None:
     """The manifest is written last, so a model that was there stays whole until this one is."""
     packed = io.BytesIO()
     np.savez(packed, allow_pickle=False, **dict(leaves(model.fitted)))
@@ -46,7 +55,7 @@ def write_model(model: Model, folder: Path, fingerprint: str | None = None) -> N
         "descriptors": model.versions,
         "classes": model.classes,
         "arrays": arrays_name,
-        "run": fingerprint,
+        "run": run_id,
         "seen": sorted(model.seen),
     }
     with replacing(folder / arrays_name) as scratch:
@@ -74,8 +83,8 @@ def load_model(folder: PathLike) -> Model:
         ) from error
 
 
-def opened(model: Model | PathLike) -> Model:
-    return model if isinstance(model, Model) else load_model(model)
+def opened(model: Model | PathLike, units: Unit | None = None) -> Model:
+    return (model if isinstance(model, Model) else load_model(model)).in_units(units)
 
 
 def _read(folder: Path, manifest: dict[str, Any]) -> Model:
@@ -85,6 +94,9 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Model:
     if _name_for(packed) != manifest["arrays"]:
         raise ValueError("its arrays do not match their checksum")
     settings = manifest["settings"]
+    if manifest["format"] < 2:
+        known = flatten(make_method(manifest["method"]))
+        settings |= {name: value for name, value in _BEFORE_FORMAT_2.items() if name in known}
     weights = Path(settings.get("descriptor.weights", ""))
     if weights.is_absolute() and not weights.exists():
         del settings["descriptor.weights"]  # the usual ones serve, if they have the same checksum

@@ -27,6 +27,7 @@ class ViewFeatures(ShadedViews):
     weights: str = field(default=USUAL_WEIGHTS, compare=False)  # the version tells them apart
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if Path(self.weights).expanduser().is_dir():  # a model is opened from other folders too
             object.__setattr__(self, "weights", str(Path(self.weights).expanduser().absolute()))
 

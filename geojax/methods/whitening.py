@@ -8,14 +8,14 @@ from pydantic import Field
 
 from geojax.descriptors.contract import Rows
 from geojax.methods.contract import Fitted
-from geojax.settings import Share
+from geojax.settings import WHEN_FITTING, WITH_LABELS, WITHOUT_LABELS, Settings, Share
 
 _SHAPES_PER_DIRECTION = 4
 _LEAST_SPREAD = 1e-9
 
 
 @dataclass(frozen=True)
-class Whitening:
+class Whitening(Settings):
     """Take logarithms, standardise, and give the principal directions equal variance.
 
     A direction weaker than `floor` times the strongest is scaled as if it were that strong, so
@@ -23,9 +23,9 @@ class Whitening:
     cannot, so `retrieval_floor` holds without them. This runs on the host, for float64.
     """
 
-    floor: Share = 1e-5
-    retrieval_floor: Share = 1.5e-4
-    components: Annotated[int, Field(ge=1, le=4096)] = 64
+    floor: Annotated[Share, WITH_LABELS] = 1e-5
+    retrieval_floor: Annotated[Share, WITHOUT_LABELS] = 1.5e-4
+    components: Annotated[int, Field(ge=1, le=4096), WHEN_FITTING] = 64
 
     def fit(self, descriptors: Rows, *, supervised: bool) -> Fitted:
         logs = np.log(descriptors)

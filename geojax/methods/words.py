@@ -15,7 +15,7 @@ from geojax.methods.contract import Fitted
 from geojax.methods.lengths import unit_rows
 from geojax.methods.sizes import log_size
 from geojax.progress import progress
-from geojax.settings import Count
+from geojax.settings import WHEN_FITTING, Count, Settings
 from geojax.training.run import Run
 
 _BLOCK = 4096
@@ -26,12 +26,12 @@ Features = Float32[np.ndarray, "_features 128"]
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class Vocabulary(Settings):
     """`words` centres, by k-means on at most about `sample` features of the training shapes."""
 
     words: Annotated[int, Field(ge=1, le=65536)] = 1000
     sample: Count = 100_000
-    keep_size: bool = False
+    keep_size: Annotated[bool, WHEN_FITTING] = False
 
     def histograms(self, measured: Measured, run: Run) -> Rows:
         """The roots of each word's share, under a vocabulary that is learned from these shapes."""

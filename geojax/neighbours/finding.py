@@ -1,5 +1,7 @@
 """Candidates for the nearest vectors: by matrix products, or through FAISS in a large gallery."""
 
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +25,7 @@ Finder = Any  # a FAISS index
 
 def build_finder(vectors: Vectors) -> Finder:
     """An inverted file of 2√n cells, with a byte for each number."""
-    import faiss
-
+    faiss = _faiss()
     cells = round(2 * len(vectors) ** 0.5)
     finder = faiss.index_factory(_single(vectors[:1]).shape[1], f"IVF{cells},SQ8")
     finder.train(_single(vectors[:: max(1, len(vectors) // (_TRAINED_PER_CELL * cells))]))
@@ -34,21 +35,18 @@ def build_finder(vectors: Vectors) -> Finder:
 
 
 def write_finder(finder: Finder, path: Path) -> None:
-    import faiss
-
+    faiss = _faiss()
     faiss.serialize_index(finder).tofile(path)  # FAISS cannot open every name that Python can
 
 
 def read_finder(path: Path) -> Finder:
-    import faiss
-
+    faiss = _faiss()
     return faiss.deserialize_index(np.fromfile(path, np.uint8))
 
 
 def candidates(finder: Finder, queries: Vectors, count: int) -> Int[np.ndarray, "queries count"]:
     """Nearest first, and then -1 if the cells that were searched hold too few."""
-    import faiss
-
+    faiss = _faiss()
     reach = faiss.SearchParametersIVF()
     reach.nprobe = _CELLS_FOR_QUERIES
     return finder.search(_single(queries), count, params=reach)[1]
@@ -70,6 +68,21 @@ def nearest_others(
         places[rows] = np.take_along_axis(found, order, 1).clip(min=0)
         distances[rows] = np.take_along_axis(gaps, order, 1)
     return places, distances
+
+
+def _faiss() -> Any:
+    """On macOS, its wheel and scikit-learn's each bring an OpenMP library.
+
+    The second to start aborts the process unless both are allowed, and two pools of threads can
+    then crash. So FAISS keeps to one thread there.
+    """
+    if sys.platform == "darwin":
+        os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
+    import faiss
+
+    if sys.platform == "darwin":
+        faiss.omp_set_num_threads(1)
+    return faiss
 
 
 def _by_products(vectors: Vectors, count: int) -> Int[np.ndarray, "shapes count"]:

@@ -23,6 +23,7 @@ FAINT = 0.01
 
 _COLD = 1e-3
 _COPY = 0.03 * FAINT  # remeshed copies' fingerprints lie well within this
+_SAME = 1e-6 * FAINT  # and those of one mesh in two formats within this
 _CANDIDATES = 256
 
 
@@ -31,16 +32,18 @@ class Rules:
     """With `neighbours`, distances are re-ranked by diffusion on a graph of that many.
 
     The last `fingerprint` numbers of a vector bring copies nearer, where they nearly agree.
+    Unless they agree to rounding, `least_distance` is then added, so that zero is for a copy.
     """
 
     metric: Metric = "euclidean"
     neighbours: int = 0
     fingerprint: int = 0
+    least_distance: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Ranker:
-    """Every step multiplies a distance, so an exact copy stays at zero."""
+    """Ranks the `vectors` for a query. An exact copy is at zero."""
 
     vectors: Embedded
     rules: Rules
@@ -61,8 +64,7 @@ class Ranker:
         plain = distance_rows(queries, self.vectors, self.rules.metric)
         fingerprints = self._fingerprints(everything)
         for query, row in zip(queries, plain, strict=True):
-            diffused = self._diffused(everything, row)
-            yield self._reranked(everything, _copies_first(row, query, fingerprints), diffused)
+            yield self._final(query, everything, fingerprints, row, self._diffused(everything, row))
 
     def nearest(
         self, query: Embedded, count: int, allowed: Bool[np.ndarray, " gallery"] | None = None
@@ -81,8 +83,8 @@ class Ranker:
                 wanted = np.append(reached, np.flatnonzero(allowed))
             places = np.union1d(places, wanted)
             distances = self._plain(query, places)
-        distances = _copies_first(distances, query[0], self._fingerprints(places))
-        distances = self._reranked(places, distances, (reached, heat))
+        fingerprints = self._fingerprints(places)
+        distances = self._final(query[0], places, fingerprints, distances, (reached, heat))
         order = nearest_first(distances)
         order = (order if allowed is None else order[allowed[places[order]]])[:count]
         return places[order], distances[order]
@@ -104,6 +106,22 @@ class Ranker:
     def _fingerprints(self, places: Places) -> Embedded | None:
         return self.vectors[places, -self.rules.fingerprint :] if self.rules.fingerprint else None
 
+    def _final(
+        self,
+        query: np.ndarray,
+        places: Places,
+        fingerprints: Embedded | None,
+        distances: Distances,
+        diffused: tuple[Places, Distances],
+    ) -> Distances:
+        if fingerprints is None:
+            return self._reranked(places, distances, diffused)
+        own = query[None, -fingerprints.shape[1] :]
+        (apart,) = distances_between(own, fingerprints, "euclidean")
+        nearness = (apart / _COPY).clip(max=1)
+        reranked = self._reranked(places, distances * nearness * nearness**2, diffused)
+        return reranked + self.rules.least_distance * (apart > _SAME)
+
     def _reranked(
         self, places: Places, distances: Distances, diffused: tuple[Places, Distances]
     ) -> Distances:
@@ -112,13 +130,3 @@ class Ranker:
         heat = np.zeros(len(places))
         heat[np.searchsorted(places, diffused[0])] = diffused[1]
         return np.log1p(distances * (1 + _COLD) / (heat + _COLD))
-
-
-def _copies_first(
-    distances: Distances, query: np.ndarray, fingerprints: Embedded | None
-) -> Distances:
-    if fingerprints is None:
-        return distances
-    (apart,) = distances_between(query[None, -fingerprints.shape[1] :], fingerprints, "euclidean")
-    nearness = (apart / _COPY).clip(max=1)
-    return distances * nearness * nearness**2

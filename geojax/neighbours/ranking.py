@@ -104,6 +104,15 @@ def nearest_first(distances: Distances) -> Int[np.ndarray, " ranks"]:
     return np.sort(levels << 32 | order) & 0xFFFFFFFF
 
 
+def distance_text(distance: float) -> str:
+    """Three decimals, unless that would round to zero what is more than float32's rounding.
+
+    >>> distance_text(1.23456), distance_text(0.0002), distance_text(1e-9)
+    ('1.235', '2.0e-04', '0.000')
+    """
+    return f"{distance:.1e}" if 1e-7 < distance < 5e-4 else f"{distance:.3f}"
+
+
 @dataclass(frozen=True)
 class Ranking:
     """The shapes nearest to a query, nearest first."""

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
+from geojax.copies.results import Duplicates
 from geojax.evaluation.results import Classification, Retrieval
-from geojax.neighbours.ranking import Ranking
+from geojax.methods.matches import Matches
+from geojax.neighbours.ranking import Ranking, distance_text
 from geojax.report.maps import ShapeMap, shape_map
 from geojax.report.plots import plot_precision_recall
 from geojax.search.clusters import Clustering
-from geojax.search.duplicates import Copy, Duplicates
-from geojax.search.index import Matches
 
 _MOST_ROWS = 5000
 _MOST_MEMBERS = 200
@@ -54,6 +54,7 @@ class Page:
     figures: dict[str, Figure] = field(default_factory=dict)
     confusion: Confusion | None = None
     shape_map: ShapeMap | None = None
+    has_wide_cards: bool = False
 
 
 def page_of(result: Result) -> Page:
@@ -62,7 +63,7 @@ def page_of(result: Result) -> Page:
     if isinstance(result, Retrieval):
         return _retrieval(result)
     if isinstance(result, Matches):
-        strips = [_neighbours(ranking) for ranking in result.rankings[:_MOST_ROWS]]
+        strips = [_neighbours(ranking, result) for ranking in result.rankings[:_MOST_ROWS]]
         scores = {"Queries": f"{len(result.rankings):,}"}
         return Page("Search", "Nearest first, with their distances", scores, "Results", strips)
     return _duplicates(result) if isinstance(result, Duplicates) else _clustering(result)
@@ -95,7 +96,7 @@ def _classification(result: Classification) -> Page:
     return Page(
         "Classification",
         str(result.conditions),
-        {"Accuracy": f"{100 * result.accuracy:.2f}{spread} %"} | _weights(result),
+        {"Accuracy": f"{100 * result.accuracy:.2f}{spread} %"} | _copies(result) | _weights(result),
         "Mistakes, the surest first, beside examples of both classes",
         strips,
         confusion=confusion,
@@ -121,7 +122,7 @@ def _retrieval(result: Retrieval) -> Page:
     return Page(
         "Retrieval",
         f"{result.conditions}{', re-ranked by diffusion' if comparison.reranked else ''}",
-        scores | _weights(result),
+        scores | _copies(result) | _weights(result),
         "Queries and their nearest, the worst first",
         strips[:_MOST_ROWS],
         {"Precision and recall": plot_precision_recall(result)},
@@ -130,18 +131,34 @@ def _retrieval(result: Retrieval) -> Page:
 
 
 def _duplicates(result: Duplicates) -> Page:
-    def card(copy: Copy) -> Card:
-        mirrored = ", mirrored" if copy.mirrored else ""
-        return Card(copy.path, f"× {copy.scale:.4g}{mirrored}\noff by {100 * copy.residual:.2f} %")
-
-    strips = [
-        Strip(f"{1 + len(rest):,} files", [Card(first.path, "", "lead"), *map(card, rest)])
-        for first, *rest in result.groups[:_MOST_ROWS]
+    groups = [
+        Strip(
+            f"Duplicates: {1 + len(rest):,} interchangeable files",
+            [Card(first.path, "", "lead"), *(Card(copy.path, str(copy), "right") for copy in rest)],
+        )
+        for first, *rest in result.groups
     ]
-    spare = sum(len(group) - 1 for group in result.groups)
-    counts = {"Shapes": result.shapes, "Groups": len(result.groups), "Further copies": spare}
-    subtitle = "Each copy's size, and its distance after alignment, against its group's first"
-    return Page("Duplicates", subtitle, {n: f"{c:,}" for n, c in counts.items()}, "Groups", strips)
+    related = [
+        Strip(
+            f"No duplicate: {pair.relation}",
+            [Card(pair.paths[0], "", "lead"), Card(pair.paths[1], str(pair), "wrong")],
+        )
+        for pair in result.related
+    ]
+    counts = {
+        "Shapes": result.shapes,
+        "Groups": len(groups),
+        "Further copies": sum(len(group) - 1 for group in result.groups),
+        "Related pairs": len(related),
+    }
+    return Page(
+        "Duplicates",
+        "A group's files can stand in for each other. Related files cannot",
+        {name: f"{count:,}" for name, count in counts.items()},
+        "Groups, and then related pairs",
+        (groups + related)[:_MOST_ROWS],
+        has_wide_cards=True,
+    )
 
 
 def _clustering(result: Clustering) -> Page:
@@ -160,10 +177,22 @@ def _clustering(result: Clustering) -> Page:
     return Page("Clusters", "k-means", scores, heading, strips, shape_map=shape_map(result))
 
 
-def _neighbours(ranking: Ranking) -> Strip:
+def _neighbours(ranking: Ranking, matches: Matches) -> Strip:
     found = zip(ranking.paths, ranking.distances, strict=True)
-    cards = [Card(path, f"{distance:.3f}") for path, distance in found]
+    cards = [Card(p, f"{distance_text(d)}\n{matches.remark(p)}".strip()) for p, d in found]
     return Strip(ranking.query, [Card(ranking.query, "query", "lead"), *cards])
+
+
+def _copies(result: Classification | Retrieval) -> dict[str, str]:
+    if not result.copied:
+        return {}
+    scores, rest = {"Shapes with a copy": f"{result.copied:,}"}, result.without_copies
+    if isinstance(rest, float):
+        scores["Accuracy without them"] = f"{100 * rest:.2f} %"
+    elif rest:
+        scores["Nearest neighbour without copies"] = f"{100 * rest.nn:.2f} %"
+        scores["First tier without copies"] = f"{100 * rest.ft:.2f} %"
+    return scores
 
 
 def _weights(result: Classification | Retrieval) -> dict[str, str]:

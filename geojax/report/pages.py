@@ -11,12 +11,13 @@ import jinja2
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from geojax.copies.results import FileFacts
 from geojax.data.workers import Jobs
-from geojax.files import PathLike, replacing
+from geojax.files import PathLike
 from geojax.geometry.cameras import Axis
 from geojax.mesh.loading import Shape
+from geojax.outputs import report_output
 from geojax.report.contents import Page, Result, page_of
-from geojax.report.destination import MARK, check_report
 from geojax.report.plots import colours
 from geojax.report.thumbnails import thumbnails
 
@@ -41,7 +42,7 @@ def write_report(
     Pictures are drawn from the files that the result names. For shapes in memory, pass the same
     lists as `shapes` and `queries`. With `up`, the pictures stand upright.
     """
-    check_report(Path(path), overwrite)
+    output = report_output(Path(path), overwrite)
     page = page_of(result)
     cards = [card.name for strip in page.strips for card in strip.cards]
     names = list(dict.fromkeys(cards + (page.shape_map.names if page.shape_map else [])))
@@ -51,13 +52,12 @@ def write_report(
     quality = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY]
     encoded = {n: _uri("jpeg", cv2.imencode(".jpg", i, quality)[1].data) for n, i in images.items()}
     text = _TEMPLATES.get_template("page.html").render(
-        mark=MARK,
         page=page,
         figures={title: _png(figure) for title, figure in page.figures.items()},
         notes=[*map(str, result.failures), *result.notes],
         data=_data(page, names) | {"images": [encoded.get(name) for name in names]},
     )
-    with replacing(Path(path)) as scratch:
+    with output.writing() as scratch:
         scratch.write_text(text, "utf-8", "backslashreplace")
 
 
@@ -75,7 +75,8 @@ def _data(page: Page, names: list[str]) -> dict[str, Any]:
         places = placed.points.astype(float).round(4).tolist()
         rows = zip(placed.names, placed.groups, places, strict=True)
         points = [[number[name], group, colour[group], *point] for name, group, point in rows]
-    return {"names": names, "strips": strips, "points": points}
+    files = [facts.cells() if (facts := FileFacts.of(name)) else None for name in names]
+    return {"names": names, "files": files, "strips": strips, "points": points}
 
 
 def _png(figure: Figure) -> str:

@@ -13,7 +13,7 @@ from geojax.data.workers import Jobs
 from geojax.descriptors.contract import Arrays
 from geojax.descriptors.shading import portrait
 from geojax.geometry.cameras import Axis
-from geojax.mesh.loading import Shape, is_path
+from geojax.mesh.loading import Loading, Shape, is_path
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair import FOR_CAMERAS, Mending
 
@@ -35,6 +35,7 @@ class Thumbnail:
 def thumbnails(shapes: Mapping[str, Shape], up: Axis | None, jobs: Jobs) -> dict[str, np.ndarray]:
     """A grey image under each name. A file that is no longer there has none."""
     names = [name for name, shape in shapes.items() if not is_path(shape) or Path(shape).is_file()]
-    found = extract(Collection(tuple(Member(shapes[n]) for n in names)), [Thumbnail(up)], jobs)
+    collection = Collection(tuple(Member(shapes[name]) for name in names))
+    found = extract(collection, [Thumbnail(up)], Loading(remove_debris=False), jobs)
     drawn = zip(found.indices, found.descriptors, strict=True)
     return {names[place]: arrays["image"] for place, arrays in drawn}

@@ -10,7 +10,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +18,14 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from geojax.errors import StorageError, UsageError, one_line
-from geojax.files import PathLike, replacing
+from geojax.files import PathLike, check_reachable, clear_scratch, naming, real_path, replacing
 from geojax.methods.storage import load_model, write_model
 from geojax.neighbours.diffusion import NeighbourGraph
 from geojax.neighbours.finding import read_finder, write_finder
 from geojax.neighbours.ranker import Ranker
 from geojax.search.index import Index
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "index.json"
 
 _LOOKED_FOR = 100
@@ -59,20 +59,44 @@ def is_index(folder: Path) -> bool:
 @contextmanager
 def updating(folder: Path, overwrite: bool) -> Iterator[None]:
     """Hold the folder against other updates."""
+    check_reachable(folder)
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder}: is a file, and an index is a folder")
     others = (p for p in folder.glob("[!.]*") if not _STATE.fullmatch(p.name))
     if not (overwrite or is_index(folder)) and any(others):
         raise UsageError(f"{folder}: holds other files; choose another folder, or pass --overwrite")
-    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", blocking=False)
     try:
-        with FileLock(folder / ".lock", blocking=False):
-            yield
+        with naming(folder):
+            real_path(folder).mkdir(parents=True, exist_ok=True)
+            lock.acquire()
     except Timeout:
         raise StorageError(f"{folder}: another process is updating it") from None
+    try:
+        yield
+    finally:
+        _clear_leftovers(folder)
+        lock.release()
 
 
 def write_index(index: Index, folder: Path) -> None:
+    """Make this the folder's present state. The caller holds the folder, by `updating`."""
+    with naming(folder):
+        _write(index, folder)
+
+
+def _clear_leftovers(folder: Path) -> None:
+    """Earlier states, and what a killed update began."""
+    clear_scratch(folder)
+    with suppress(*_DAMAGE):
+        manifest = folder / MANIFEST
+        present = json.loads(manifest.read_bytes())["state"] if manifest.exists() else None
+        for path in folder.iterdir():
+            if _STATE.fullmatch(path.name) and path.name != present:
+                shutil.rmtree(path, ignore_errors=True)  # Windows keeps what a reader has open
+
+
+def _write(index: Index, folder: Path) -> None:
     state, ranker = folder / f"state-{uuid.uuid4().hex}", index.ranker
     write_model(index.model, state)
     (state / "shapes.json").write_text(json.dumps({"names": index.names, "digests": index.digests}))
@@ -87,6 +111,9 @@ def write_index(index: Index, folder: Path) -> None:
         "seed": index.seed,
         "root": index.root and str(index.root),
         "root_from_here": index.root and _relative(index.root, folder),
+        "labels": index.labels and str(index.labels),
+        "labels_from_here": index.labels and _relative(index.labels, folder),
+        "mounts": index.mounts,
         "finder": bool(ranker.finder),
     }
     with replacing(folder / MANIFEST) as scratch:
@@ -94,9 +121,6 @@ def write_index(index: Index, folder: Path) -> None:
         for path in (*state.iterdir(), scratch):
             with path.open("r+b") as file:
                 os.fsync(file.fileno())
-    for path in folder.iterdir():
-        if _STATE.fullmatch(path.name) and path != state:
-            shutil.rmtree(path, ignore_errors=True)  # Windows keeps what a reader has open
 
 
 def _read(folder: Path, manifest: dict[str, Any]) -> Index:
@@ -112,8 +136,20 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Index:
     finder = read_finder(state / "finder.faiss") if manifest["finder"] else None
     ranker = Ranker(array("vectors"), model.rules, graph, finder)
     root = _root(folder, manifest, shapes["names"])
+    labels = None
+    if manifest.get("labels"):
+        beside = real_path(folder / manifest["labels_from_here"])
+        labels = beside if beside.is_file() else Path(manifest["labels"])
     return Index(
-        model, manifest["seed"], root, shapes["names"], shapes["digests"], array("radii"), ranker
+        model,
+        manifest["seed"],
+        root,
+        shapes["names"],
+        shapes["digests"],
+        array("radii"),
+        ranker,
+        labels,
+        tuple(manifest.get("mounts", ())),
     )
 
 
@@ -121,11 +157,12 @@ def _root(folder: Path, manifest: dict[str, Any], names: list[str]) -> Path | No
     """Where the shapes are: beside the index as before, if the two moved together."""
     if manifest["root"] is None:
         return None
-    beside = (folder / manifest["root_from_here"]).resolve()
-    moved = any((beside / name).exists() for name in names[:: 1 + len(names) // _LOOKED_FOR])
+    beside = real_path(folder / manifest["root_from_here"])
+    sample = names[:: 1 + len(names) // _LOOKED_FOR]
+    moved = any(os.path.lexists(beside / name) for name in sample)
     return beside if moved else Path(manifest["root"])
 
 
 def _relative(root: Path, folder: Path) -> str:
-    here = folder.resolve()
+    here = real_path(folder)
     return Path(os.path.relpath(root, here)).as_posix() if root.drive == here.drive else str(root)

@@ -8,11 +8,11 @@ import numpy as np
 from jaxtyping import Float, Int
 from pydantic import Field
 
-from geojax.settings import Count, Positive
+from geojax.settings import Count, Positive, Settings
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Schedule(Settings):
     """Train for `steps` updates or `epochs` passes, whichever is more.
 
     So a small collection converges, and a large one is seen often enough.

@@ -1,5 +1,6 @@
 """The training loop: Optax updates, compiled a chunk of steps at a time, on all devices."""
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import optax
 from jaxtyping import Array, Float, Int, UInt32
 
 from geojax.errors import TrainingError
+from geojax.files import digest_of
 from geojax.models.objective import DEVICE_AXIS, Batch, Objective, Params
 from geojax.progress import progress
 from geojax.training.batches import Schedule, batch_indices
@@ -51,7 +53,12 @@ def train(
     devices = run.devices or tuple(jax.local_devices())
     run_chunk = _compiled_chunk(objective, optimiser, devices)
     fresh = jax.device_get(((params, optimiser.init(params)), np.zeros(total, np.float32)))
-    done, (state, losses) = _resume(run, fresh)
+    done, (state, losses) = 0, fresh
+    if run.checkpoints is not None:
+        from geojax.training import checkpoints  # Orbax is slow to import
+
+        identity = run.identity or _identity(objective, optimiser, fresh[0], data, schedule, run)
+        done, (state, losses) = checkpoints.restore(run.checkpoints, identity, fresh)
     losses = np.array(losses)
     data = on_each(devices, data)
     key = np.asarray(jax.random.key_data(jax.random.key(run.stage("noise").seed)))
@@ -127,12 +134,25 @@ def _check_finite(run: Run, losses: Float[np.ndarray, " steps"], state: State) -
         )
 
 
-def _resume(run: Run, fresh: Any) -> tuple[int, Any]:
-    if run.checkpoints is None:
-        return 0, fresh
-    from geojax.training import checkpoints  # Orbax is slow to import
-
-    return checkpoints.restore(run.checkpoints, fresh)
+def _identity(
+    objective: Objective,
+    optimiser: optax.GradientTransformation,
+    state: State,
+    data: Any,
+    schedule: Schedule,
+    run: Run,
+) -> str:
+    """A digest of all that decides the result. Functions count by the programs that they trace."""
+    params, moments = state
+    row = jax.tree.map(lambda array: array[:1], data)
+    batch = Batch(row, jnp.ones(1), jax.random.split(jax.random.key(0), 1))
+    programs = (
+        jax.make_jaxpr(objective, axis_env=[(DEVICE_AXIS, 1)])(params, batch),
+        jax.make_jaxpr(optimiser.update)(params, moments, params),
+    )
+    text = re.sub(r" at 0x\w+", "", repr([programs, schedule, run.seed]))
+    arrays = jax.tree.leaves([state, data, [program.consts for program in programs]])
+    return digest_of([text.encode(), *(np.asarray(array).tobytes() for array in arrays)])
 
 
 def _save(run: Run, step: int, state: Any) -> None:

@@ -15,7 +15,9 @@ from geojax.errors import UsageError
 class Run:
     """Its randomness, where it keeps checkpoints, and its devices (by default all).
 
-    `on_losses` is told the name and the losses of each stage that ends.
+    `on_losses` is told the name and the losses of each stage that ends. A checkpoint is resumed
+    only by the run that wrote it. That is known by its data, model and settings, unless the caller
+    vouches for those with an `identity`.
     """
 
     seed: int = 0
@@ -23,6 +25,7 @@ class Run:
     devices: tuple[Any, ...] | None = None
     name: str = "training"
     on_losses: Callable[[str, np.ndarray], None] | None = None
+    identity: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.seed, Integral) or self.seed < 0:

@@ -149,5 +149,6 @@ def _lapy(mesh: geojax.Mesh) -> np.ndarray:
 
 def describe_anew(path: Path, method: str) -> None:
     """All that a shape costs, from its file into the cache."""
-    order = Order(path, tuple(map(DescriptorCache.of, make_method(method).measurements)))
+    chosen = make_method(method)
+    order = Order(path, tuple(DescriptorCache.of(d, chosen.loading) for d in chosen.measurements))
     finish([(order, measure(order))])

@@ -171,7 +171,7 @@ def test_no_command_parses_a_mesh_again(run, creatures, tmp_path, monkeypatch):
     ]
     first = [run(*command.split()).out for command in commands]
     monkeypatch.setattr("geojax.data.measured.parse", None)
-    for module in ("data.extraction", "search.duplicates"):
+    for module in ("data.extraction", "copies.comparing"):
         monkeypatch.setattr(f"geojax.{module}.map_in_workers", without_work)
     assert [run(*command.split()).out for command in commands] == first
 

@@ -15,6 +15,7 @@ from geojax.data import measured
 from geojax.data.collection import gather
 from geojax.data.extraction import extract
 from geojax.data.workers import map_in_workers
+from geojax.mesh.loading import Loading
 from geojax.errors import StorageError
 
 
@@ -59,7 +60,7 @@ def test_a_damaged_entry_is_computed_again(files, empty_cache, damage):
 
 
 def test_a_cache_emptied_in_mid_run_costs_only_time(files, empty_cache):
-    stored = extract(gather(files), [geojax.GeodesicMoments()], None).descriptors
+    stored = extract(gather(files), [geojax.GeodesicMoments()], Loading(), None).descriptors
     before = list(stored)
     shutil.rmtree(empty_cache)
     np.testing.assert_allclose(*([a["scatter"] for a in run] for run in (stored, before)))

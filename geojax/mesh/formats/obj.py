@@ -26,9 +26,8 @@ def parse_obj(content: bytes) -> RawMesh:
     if not vertex_lines:
         raise ShapeError("is not an OBJ mesh: it has no vertex lines")
     if not face_lines:
-        raise ShapeError(
-            "has no faces: it ends early or holds only curves (save a point cloud as XYZ or PLY)"
-        )
+        _check_is_cloud(content, keywords)
+        return make_raw_mesh(read_columns(vertex_lines, range(1, 4), "vertex"))
     if is_face[-1] and len(lines[-1].split()) < 4:
         raise ShapeError("ends early, in the middle of a face")
     check_counts(faces=len(face_lines))
@@ -48,6 +47,18 @@ def parse_obj(content: bytes) -> RawMesh:
             "ends early, with vertices that no face uses; if it is whole, add a line ending"
         )
     return raw
+
+
+def _check_is_cloud(content: bytes, keywords: np.ndarray) -> None:
+    """Vertices alone are a point cloud, unless something shows that faces were to follow."""
+    if np.isin(keywords, ("l", "cu", "su")).any():
+        raise ShapeError("has no faces: it holds only lines or curves")
+    declared = re.search(rb"(?i)#\s*(faces\W+[1-9]|.*\b[1-9]\d* (faces|triangles))", content[:1024])
+    if declared or "vt" in keywords or content[-1:].strip(b"\r\n\0"):
+        raise ShapeError(
+            "has no faces, and seems to end early; if it is a whole point cloud, "
+            "save it as XYZ or PLY"
+        )
 
 
 def _lacks_faces(raw: RawMesh) -> bool:

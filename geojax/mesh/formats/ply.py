@@ -1,7 +1,9 @@
 """The Stanford polygon format, as text or binary in either byte order."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from jaxtyping import Int, UInt8
@@ -9,7 +11,7 @@ from jaxtyping import Int, UInt8
 from geojax.compiled import kernel
 from geojax.errors import ShapeError
 from geojax.files import decode
-from geojax.mesh.formats.text import check_last_face
+from geojax.mesh.formats.text import check_last_face, with_decimal_points, with_plain_nans
 from geojax.mesh.limits import check_counts
 from geojax.mesh.polygons import make_raw_mesh
 from geojax.mesh.records import RawMesh
@@ -47,7 +49,7 @@ def parse_ply(content: bytes) -> RawMesh:
     check_counts(vertices=declared.get("vertex", 0), faces=declared.get("face", 0))
 
     body = content[end.end() :]
-    data = _text_as_doubles(body) if is_text else np.frombuffer(body, np.uint8)
+    data = _text_as_doubles(body, elements) if is_text else np.frombuffer(body, np.uint8)
     coordinates: dict[str, np.ndarray] = {}
     groups: list[np.ndarray] = []
     position = 0
@@ -98,12 +100,42 @@ def _parse_header(header: str) -> tuple[bool, list[_Element]]:
     return is_text, [element for element in elements if element.properties]
 
 
-def _text_as_doubles(body: bytes) -> Bytes:
+def _text_as_doubles(body: bytes, elements: list[_Element]) -> Bytes:
     """A text body is the binary one in which every type is a double."""
+    text = with_decimal_points(with_plain_nans(body.rstrip(b"\0\x1a").decode("latin-1")))
     try:
-        return np.fromstring(body.rstrip(b"\0\x1a"), "<f8", sep=" ").view(np.uint8)
+        data = np.fromstring(text, "<f8", sep=" ").view(np.uint8)
+        if not _is_exactly(data, elements):
+            data = np.fromstring(_without_extras(text, elements), "<f8", sep=" ").view(np.uint8)
     except ValueError:
         raise ShapeError("holds text that is not numbers with decimal points") from None
+    return data
+
+
+def _is_exactly(data: Bytes, elements: list[_Element]) -> bool:
+    position = 0
+    with suppress(ShapeError):
+        for element in elements:
+            position = _locate(data, position, element, is_text=True)[2]
+        return position == len(data)
+    return False
+
+
+def _without_extras(text: str, elements: list[_Element]) -> str:
+    """Where each row has a line, values past those that the header declares are passed over."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    if len(lines) != sum(element.rows for element in elements):
+        return text
+    rows, remaining = [], iter(lines)
+    for element in elements:
+        for words in map(str.split, islice(remaining, element.rows)):
+            end = 0
+            for column in element.properties:
+                end += 1 + (int(words[end]) if column.length and end < len(words) else 0)
+            if end > len(words):
+                raise ShapeError(f"ends early, or has a {element.name} row that is too short")
+            rows.append(" ".join(words[:end]))
+    return " ".join(rows)
 
 
 def _locate(

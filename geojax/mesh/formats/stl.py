@@ -1,18 +1,19 @@
 """STL, as text or binary."""
 
-import io
 import re
 
-from trimesh.exchange import stl
+import numpy as np
 
 from geojax.errors import ShapeError
 from geojax.files import decode
+from geojax.mesh.formats.text import with_decimal_points, with_plain_nans
 from geojax.mesh.limits import check_counts
 from geojax.mesh.polygons import make_raw_mesh
 from geojax.mesh.records import RawMesh
 
 _HEADER_BYTES = 84
-_FACE_BYTES = 50
+_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
+_FACE_BYTES = _FACE.itemsize
 
 
 def parse_stl(content: bytes) -> RawMesh:
@@ -37,24 +38,24 @@ def _parse_binary(content: bytes) -> RawMesh:
     size = _HEADER_BYTES + declared * _FACE_BYTES
     if present > declared and len(set(content[size:])) > 2:  # more than padding
         raise ShapeError(f"holds more than the {declared:,} faces that it declares")
-    if not any(content[size - 2 * _FACE_BYTES : size]):
+    if declared and not any(content[size - 2 * _FACE_BYTES : size]):
         raise ShapeError("ends early, in zero bytes, as an unfinished download does")
-    counted = content[:80] + declared.to_bytes(4, "little") + content[_HEADER_BYTES:size]
-    loaded = stl.load_stl_binary(io.BytesIO(counted))
-    return make_raw_mesh(loaded.get("vertices", []), [loaded.get("faces", [])])
+    return _from_corners(np.frombuffer(content, _FACE, declared, _HEADER_BYTES)["corners"])
 
 
 def _parse_text(text: str) -> RawMesh:
-    if not re.search(r"end\s*solid", text[text.rfind("endfacet") :]):
+    if not re.search(r"end\s*solid", text[text.rfind("facet") :]):
         raise ShapeError("ends early: endsolid is missing")
-    # One unnamed solid of the vertices alone: names and normals confuse trimesh, and go unused.
-    vertices = re.findall(r"(?<=\s)vertex\s+[-+.\dni][^\s]*\s+\S+\s+\S+", text[text.find("loop") :])
+    body = with_plain_nans(text[text.find("loop") :])
+    vertices = re.findall(r"(?<=\s)vertex\s+([-+.\dni]\S*\s+\S+\s+\S+)", body)
     check_counts(faces=len(vertices) // 3)
-    if len(vertices) != 3 * text.count("endloop"):
+    if len(vertices) != 3 * len(re.findall(r"end\s*loop", body)):
         raise ShapeError("has a facet that is not three vertices of three numbers")
-    solid = "\n".join(["solid", *vertices, "endsolid"])
     try:
-        loaded = stl.load_stl_ascii(io.BytesIO(solid.encode()))
+        return _from_corners(np.fromstring(with_decimal_points(" ".join(vertices)), sep=" "))
     except ValueError:
-        raise ShapeError("has a vertex that is not three numbers with decimal points") from None
-    return make_raw_mesh(loaded.get("vertices", []), [loaded.get("faces", [])])
+        raise ShapeError("has a vertex that is not three numbers") from None
+
+
+def _from_corners(corners: np.ndarray) -> RawMesh:
+    return make_raw_mesh(corners.reshape(-1, 3), [np.arange(corners.size // 3).reshape(-1, 3)])

@@ -13,14 +13,28 @@ from geojax.mesh.topology import sides
 
 _MAX_PADDING = 16
 _STRETCHED = 3
+_WINDOWS_NAN = re.compile(r"1[.,]#(?:IND|[QS]NAN|INF)\d*|nan\(\w*\)", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
 
 def content_lines(content: bytes) -> list[str]:
     """The lines that hold something, without comments and indentation."""
     if content.endswith(bytes(_MAX_PADDING)):
         raise ShapeError("ends early, in zero bytes, as an unfinished download does")
-    text = re.sub(r"#[^\r\n]*", "", decode(content)).rstrip("\0\x1a")  # Ctrl-Z ends DOS files
+    text = re.sub(r"#[^\r\n]*", "", with_plain_nans(decode(content)))
+    text = text.rstrip("\0\x1a")  # Ctrl-Z ends DOS files
     return list(filter(None, map(str.strip, text.splitlines())))
+
+
+def with_plain_nans(text: str) -> str:
+    """Programs on Windows print NaN as `-1.#IND` or `-nan(ind)`, which must not be read as -1."""
+    marked = any(mark in text for mark in (".#", ",#", "("))  # far quicker than the pattern
+    return _WINDOWS_NAN.sub("nan", text) if marked else text
+
+
+def with_decimal_points(numbers: str) -> str:
+    """Between numbers that spaces separate and that have no points, a comma is decimal."""
+    return _DECIMAL_COMMA.sub(".", numbers) if "," in numbers and "." not in numbers else numbers
 
 
 def by_size(
@@ -39,6 +53,8 @@ def read_columns(
     """Some columns of numbers from each line. The rest of a line, such as a colour, is ignored."""
     if not lines:
         return np.empty((0, len(columns)), kind)
+    if kind is float and "," in (text := "\n".join(lines)):
+        lines = with_decimal_points(text).split("\n")
     try:
         return np.loadtxt(lines, kind, usecols=columns, ndmin=2, comments=None)
     except ValueError:

@@ -3,6 +3,14 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
 const STEP = 25;
 
+// The folder that holds all the shapes is named once, and each card has the rest of its path.
+const folderOf = (name) => name.replace(/[^\\/]*[\\/]?$/, "");
+const shared = data.names.reduce((folder, name) => {
+  while (!name.startsWith(folder)) folder = folderOf(folder);
+  return folder;
+}, folderOf(data.names[0] ?? ""));
+byId("folder").textContent = shared && `In ${shared}`;
+
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
@@ -14,7 +22,10 @@ function card([shape, caption, mark]) {
   const picture = data.images[shape]
     ? element("img", { src: data.images[shape], alt: name })
     : element("div", { className: "absent" }, "no picture");
-  const text = element("figcaption", {}, element("b", {}, name.split(/[\\/]/).pop()), caption);
+  const start = name.search(/[^\\/]*$/);
+  const facts = [name.slice(shared.length, start), ...(data.files[shape] ?? [])].filter(Boolean);
+  const small = element("small", {}, facts.join("\n"));
+  const text = element("figcaption", {}, element("b", {}, name.slice(start)), caption, small);
   return element("figure", { className: mark, title: name }, picture, text);
 }
 
@@ -59,7 +70,7 @@ function drawMap(canvas, tip) {
     tip.hidden = away(nearest) > 30;
     tip.replaceChildren(card([nearest[0], nearest[1], ""]));
     tip.style.left = `${Math.min(event.clientX + 14, innerWidth - 140)}px`;
-    tip.style.top = `${Math.min(event.clientY + 14, innerHeight - 170)}px`;
+    tip.style.top = `${Math.min(event.clientY + 14, innerHeight - tip.offsetHeight)}px`;
   };
 }
 

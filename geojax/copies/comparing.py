@@ -1,0 +1,82 @@
+"""Which pairs of a collection are worth aligning, and aligning each once."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial import KDTree
+
+from geojax.copies.verifying import Pair, Verifier
+from geojax.data.extraction import Descriptions
+from geojax.data.measured import Measured
+from geojax.data.records import Failure
+from geojax.data.workers import Jobs, map_in_workers
+from geojax.descriptors.contract import Rows
+from geojax.geometry.matching import Match
+from geojax.progress import progress
+
+Places = tuple[int, int]
+
+
+class Comparisons:
+    """The `matches` of the pairs that have been aligned so far, each with its lower place first."""
+
+    def __init__(self, found: Descriptions[Measured], tolerance: float, jobs: Jobs) -> None:
+        self._shapes, self._names, self._jobs = found.descriptors.shapes, found.paths, jobs
+        self._verifier = Verifier.of(tolerance, found.descriptors.cache.loading)
+        self.matches: dict[Places, Match | None] = {}
+        self.failures: list[Failure] = []
+
+    def align(self, asked: Iterable[Places]) -> None:
+        waiting: dict[Places, Pair] = {}
+        for first, second in sorted(set(asked) - self.matches.keys()):
+            pair = Pair(self._shapes[first], self._shapes[second])
+            if (known := self._verifier.recall(pair)) is None:
+                waiting[first, second] = pair
+            self.matches[first, second] = known if isinstance(known, Match) else None
+        places, pairs = list(waiting), list(waiting.values())
+        with progress("Aligning", len(pairs)) as advance:
+            for task, outcome in map_in_workers(self._verifier, pairs, self._jobs):
+                if isinstance(outcome, Match | bool):
+                    self._verifier.remember(pairs[task], outcome)
+                    self.matches[places[task]] = outcome if isinstance(outcome, Match) else None
+                else:
+                    self._fail(*places[task], outcome or "the process ended")
+                advance(1)
+
+    def merge(
+        self,
+        sets: DisjointSet,
+        keys: Rows,
+        reach: float,
+        most: int,
+        joins: Callable[[Match | None], bool],
+    ) -> None:
+        """Align each set's first with its `most` nearest by `keys`, and merge those that join.
+
+        Sets that have merged count as one, so a thousand copies do not hide their next of kin.
+        """
+        count = 1
+        while count <= most:
+            firsts = np.sort([min(members) for members in sets.subsets()])
+            gaps, near = KDTree(keys[firsts]).query(keys[firsts], count + 1, 0, 2, reach)
+            rows, ranks = np.nonzero(np.isfinite(gaps))
+            ends = np.sort([firsts[rows], firsts[near[rows, ranks]]], axis=0).T.tolist()
+            pairs = [(first, second) for first, second in ends if first != second]
+            self.align(pairs)
+            merged = [sets.merge(*pair) for pair in pairs if joins(self.matches[pair])]
+            count += not any(merged)
+
+    def _fail(self, first: int, second: int, cause: str) -> None:
+        cause = f"was not compared with {self._names[first]}: {cause}"
+        self.failures.append(Failure(self._names[second], cause))
+        logging.getLogger("geojax").error("%s", self.failures[-1])
+
+
+def same_content(digests: Sequence[str]) -> DisjointSet:
+    """The places of these digests, with equal ones merged."""
+    sets, first_of = DisjointSet(range(len(digests))), dict[str, int]()
+    for place, digest in enumerate(digests):
+        sets.merge(first_of.setdefault(digest, place), place)
+    return sets

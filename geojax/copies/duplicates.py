@@ -1,0 +1,134 @@
+"""Groups of interchangeable files: candidates by fingerprint, verdicts by alignment."""
+
+import filecmp
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from geojax.copies.comparing import Comparisons, Places, same_content
+from geojax.copies.results import Copy, Duplicates, Related
+from geojax.data.extraction import Descriptions, extract
+from geojax.data.measured import Measured
+from geojax.data.records import Collection
+from geojax.data.workers import Jobs
+from geojax.descriptors.fingerprint import Fingerprint
+from geojax.errors import UsageError, check_size_factor, some_of
+from geojax.files import real_path
+from geojax.geometry.matching import IDENTICAL, Match
+from geojax.mesh.loading import Loading, is_path
+
+# How far apart fingerprints may be, and how many of the nearest are aligned.
+_REACH_AT_ONE_SIZE, _CANDIDATES_AT_ONE_SIZE = 0.02, 8
+_REACH, _CANDIDATES = 0.05, 3
+
+Joins = Callable[[Match | None], bool]
+
+
+def find_duplicates(
+    collection: Collection,
+    loading: Loading,
+    mirrored: bool,
+    size_within: float | None,
+    tolerance: float,
+    jobs: Jobs,
+) -> Duplicates:
+    """The groups and the related pairs of a collection; see `geojax.duplicates`."""
+    if not 0 < tolerance <= 10:
+        raise UsageError(f"--tolerance is a factor above 0 and up to 10, not {tolerance}")
+    check_size_factor(size_within, example=1.01)
+    found = extract(_each_file_once(collection), [Fingerprint()], loading, jobs)
+    found.require_some()
+
+    def joins(match: Match | None) -> bool:
+        if match is None or not match.same or (match.mirrored and not mirrored):
+            return False
+        return max(match.scale, 1 / match.scale) <= (size_within or 1)
+
+    # A fingerprint knows no size, so a part's other sizes could crowd out its true copy.
+    keys = np.array([[*arrays["values"], np.log(arrays["radius"])] for arrays in found.descriptors])
+    comparisons, sets = Comparisons(found, tolerance, jobs), same_content(found.digests)
+    wider = max(tolerance, 1)
+    comparisons.merge(sets, keys, wider * _REACH_AT_ONE_SIZE, _CANDIDATES_AT_ONE_SIZE, joins)
+    comparisons.merge(sets, keys[:, :-1], wider * _REACH, _CANDIDATES, joins)
+    groups = _mutual_groups([sorted(members) for members in sets.subsets()], comparisons, joins)
+    return Duplicates(
+        tuple(_copies(group, found, comparisons) for group in groups if len(group) > 1),
+        _related(groups, found.paths, comparisons),
+        len(found.paths),
+        found.notes + loading.size_notes(found.paths),
+        found.failures + tuple(comparisons.failures),
+    )
+
+
+def _each_file_once(collection: Collection) -> Collection:
+    """A link is no copy: whoever deleted the other of the two would be left with nothing."""
+    paths = {n: Path(m.shape) for n, m in enumerate(collection.members) if is_path(m.shape)}
+    links = {n: sum(step.is_symlink() for step in (p, *p.parents)) for n, p in paths.items()}
+    direct: dict[Path, int] = {}
+    for place in sorted(paths, key=links.__getitem__):
+        direct.setdefault(real_path(paths[place]), place)
+    if not (others := paths.keys() - direct.values()):
+        return collection
+    kept = collection.select([n for n in range(len(collection.members)) if n not in others])
+    names = some_of([paths[place] for place in sorted(others)])
+    return kept.noting(f"passed over further names of one file: {names}")
+
+
+def _mutual_groups(
+    sets: list[list[int]], comparisons: Comparisons, joins: Joins
+) -> list[list[int]]:
+    """Split each set until all its members match each other.
+
+    A coarse mesh can match two fine ones that differ. Exact copies need not meet again, so each
+    round compares one more meshing of a group with the members that are still in question.
+    """
+    groups: list[list[int]] = []
+    while sets:
+        members = [[first] for first, *_ in sets]
+        waiting = [
+            (group, first, rest) for group, (first, *rest) in zip(members, sets, strict=True)
+        ]
+        while waiting:
+            comparisons.align((first, other) for _, first, rest in waiting for other in rest)
+            asked, waiting = waiting, []
+            for group, first, rest in asked:
+                matches = ((other, comparisons.matches[first, other]) for other in rest)
+                is_exact = {other: m.exact for other, m in matches if m and joins(m)}
+                group += [other for other, exact in is_exact.items() if exact]
+                if undecided := [other for other, exact in is_exact.items() if not exact]:
+                    group.append(undecided[0])
+                    waiting.append((group, undecided[0], undecided[1:]))
+        groups += map(sorted, members)
+        left = (sorted(set(whole) - set(group)) for whole, group in zip(sets, members, strict=True))
+        sets = list(filter(None, left))
+    return sorted(groups)
+
+
+def _copies(
+    group: Sequence[int], found: Descriptions[Measured], comparisons: Comparisons
+) -> tuple[Copy, ...]:
+    copies, first_of = [], dict[str, int]()
+    for place in group:
+        match = comparisons.matches.get((group[0], place)) or IDENTICAL
+        twin = first_of.setdefault(found.digests[place], place)
+        names = found.paths[twin], found.paths[place]
+        on_disk = is_path(found.descriptors.shapes[place][1])
+        # A file and its gzipped form have one digest.
+        equal = twin != place and on_disk and filecmp.cmp(*names, shallow=False)
+        measured = match.scale, match.residual, match.mirrored, match.deviation
+        copies.append(Copy(found.paths[place], *measured, found.paths[twin] if equal else None))
+    return tuple(copies)
+
+
+def _related(
+    groups: Sequence[Sequence[int]], paths: Sequence[str], comparisons: Comparisons
+) -> tuple[Related, ...]:
+    """One pair for each two groups that are alike, with the variants last."""
+    first_of = {place: group[0] for group in groups for place in group}
+    pairs: dict[frozenset[int], tuple[Places, Match]] = {}
+    for places, match in sorted(comparisons.matches.items()):
+        if match and len(firsts := frozenset(first_of[place] for place in places)) == 2:
+            pairs.setdefault(firsts, (places, match))
+    related = (Related.of(paths[a], paths[b], match) for (a, b), match in pairs.values())
+    return tuple(sorted(related, key=lambda pair: pair.relation == "variant"))

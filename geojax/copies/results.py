@@ -1,0 +1,116 @@
+"""What `duplicates` finds: interchangeable files, and files that are only related."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+from rich.filesize import decimal
+
+from geojax.data.records import Failure
+from geojax.geometry.matching import Match
+from geojax.mesh.units import unit_change
+
+
+class FileFacts(NamedTuple):
+    """A file's size in bytes, and when it was last changed."""
+
+    size: int
+    modified: datetime
+
+    @classmethod
+    def of(cls, path: str) -> Self | None:
+        """None for a shape in memory, or a file that is not there."""
+        try:
+            status = Path(path).stat()
+        except OSError:
+            return None
+        return cls(status.st_size, datetime.fromtimestamp(status.st_mtime).astimezone())
+
+    def cells(self) -> tuple[str, str]:
+        return decimal(self.size), f"{self.modified:%Y-%m-%d %H:%M}"
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A member of a group, against the group's first.
+
+    `scale` is the ratio of their sizes. After alignment, `residual` is their root mean square
+    distance as a share of the radius, and `deviation` their largest in millimetres.
+    `identical_to` names an earlier member that is byte for byte the same.
+    """
+
+    path: str
+    scale: float
+    residual: float
+    mirrored: bool
+    deviation: float
+    identical_to: str | None
+
+    def __str__(self) -> str:
+        if self.identical_to:
+            return f"byte for byte the same as {Path(self.identical_to).name}"
+        return ", ".join(["same surface", *_changes(self.scale, self.mirrored)])
+
+
+@dataclass(frozen=True)
+class Related:
+    """Two files that cannot stand in for each other, and how the second differs from the first.
+
+    A `variant` has another surface, by up to `deviation` millimetres. Else it is `mirrored`, or
+    only `scaled`. `unit_change` names the conversion that its `scale` equals, if there is one.
+    """
+
+    paths: tuple[str, str]
+    relation: Literal["mirrored", "scaled", "variant"]
+    scale: float
+    mirrored: bool
+    deviation: float
+    unit_change: str | None
+
+    @classmethod
+    def of(cls, first: str, second: str, match: Match) -> Self:
+        relation: Literal["mirrored", "scaled", "variant"] = "variant"
+        if match.same and (match.mirrored or match.scale != 1):
+            relation = "mirrored" if match.mirrored else "scaled"
+        change = unit_change(match.scale)
+        return cls((first, second), relation, match.scale, match.mirrored, match.deviation, change)
+
+    def __str__(self) -> str:
+        variant = [f"variant, off by up to {self.deviation:.3g} mm"] * (self.relation == "variant")
+        return ", ".join(variant + _changes(self.scale, self.mirrored))
+
+
+@dataclass(frozen=True, eq=False)
+class Duplicates:
+    """`groups` hold interchangeable files. In `related`, one file of a group stands for all.
+
+    `shapes` counts those that were compared.
+    """
+
+    groups: tuple[tuple[Copy, ...], ...]
+    related: tuple[Related, ...]
+    shapes: int
+    notes: tuple[str, ...]
+    failures: tuple[Failure, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        named = [copy.path for group in self.groups for copy in group]
+        named += [path for pair in self.related for path in pair.paths]
+        return {
+            "groups": [[copy.path for copy in group] for group in self.groups],
+            "alignments": [[asdict(copy) for copy in group] for group in self.groups],
+            "related": [asdict(pair) for pair in self.related],
+            "files": {
+                path: {"bytes": facts.size, "modified": facts.modified.isoformat("T", "seconds")}
+                for path in dict.fromkeys(named)
+                if (facts := FileFacts.of(path))
+            },
+            "notes": self.notes,
+            "failures": [asdict(failure) for failure in self.failures],
+        }
+
+
+def _changes(scale: float, mirrored: bool) -> list[str]:
+    unit = f" (a change of unit, {change})" if (change := unit_change(scale)) else ""
+    return ["mirrored"] * mirrored + [f"scaled × {scale:.5g}{unit}"] * (scale != 1)

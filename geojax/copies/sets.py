@@ -1,0 +1,70 @@
+"""Which shapes of a collection are one shape, so that none is scored against its own copy.
+
+Here a copy may also be scaled or mirrored, since most methods cannot tell, and may have passed
+through a format that rounds coarsely.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy.spatial import KDTree
+
+from geojax.copies.comparing import Comparisons, same_content
+from geojax.data.extraction import extract
+from geojax.data.measured import Measured
+from geojax.data.records import Collection
+from geojax.data.workers import Jobs
+from geojax.descriptors.fingerprint import LENGTH, Fingerprint
+from geojax.geometry.matching import Match
+from geojax.mesh.loading import Loading
+
+_SAME = 1e-5  # fingerprints this close need no alignment
+_REACH, _CANDIDATES = 0.01, 2
+_QUANTISED = 3e-3  # of the radius: what 11 bits a coordinate lose
+
+Fingerprints = Float[np.ndarray, "_shapes _length"]
+
+
+class CopySets(NamedTuple):
+    """For each member: the place of the first of its copies, and its fingerprint or else NaN."""
+
+    firsts: Int[np.ndarray, " _shapes"]
+    fingerprints: Fingerprints
+
+
+def find_copy_sets(collection: Collection, jobs: Jobs) -> CopySets:
+    """A shape that cannot be read is a set of its own, and is not reported here."""
+    found = extract(collection, [Fingerprint()], Loading(), jobs, quiet=True)
+    places, keys = np.array(found.indices, int), _rows(found.descriptors)
+    firsts = np.arange(len(collection.members))
+    everyone = np.full((len(firsts), LENGTH), np.nan)
+    everyone[places] = keys
+    if len(keys) > 1:
+        sets, tree, met = same_content(found.digests), KDTree(keys), set[int]()
+        for row in (row for row in range(len(keys)) if row not in met):
+            for other in tree.query_ball_point(keys[row], _SAME):
+                sets.merge(row, other)
+                met.add(other)
+        Comparisons(found, 1.0, jobs).merge(sets, keys, _REACH, _CANDIDATES, _is_copy)
+        for rows in map(sorted, sets.subsets()):
+            firsts[places[rows]] = places[rows[0]]
+    return CopySets(firsts, everyone)
+
+
+def fingerprints_of(collection: Collection, jobs: Jobs) -> Fingerprints:
+    """What a model keeps, to know its training shapes in other files."""
+    found = extract(collection, [Fingerprint()], Loading(), jobs, quiet=True)
+    return _rows(found.descriptors).astype(np.float32)
+
+
+def are_among(fingerprints: Fingerprints, known: Fingerprints) -> Bool[np.ndarray, " shapes"]:
+    return KDTree(known).query(np.nan_to_num(fingerprints), 1, 0, 2, _SAME)[0] < np.inf
+
+
+def _rows(measured: Measured) -> Fingerprints:
+    return np.array([arrays["values"] for arrays in measured]).reshape(-1, LENGTH)
+
+
+def _is_copy(match: Match | None) -> bool:
+    return match is not None and (match.same or match.deviation <= _QUANTISED * match.radius)

@@ -1,0 +1,60 @@
+"""Which files an index covers: their names, and which of the old ones are only out of reach."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+from geojax.data.records import Collection
+from geojax.files import real_path
+from geojax.mesh.loading import is_path
+
+
+def locate(collection: Collection, folder: Path | None) -> list[Path] | None:
+    """Each member's absolute path, or None for shapes in memory.
+
+    Links are followed as far as the collection's `folder`, and kept below it.
+    """
+    if not all(is_path(member.shape) for member in collection.members):
+        return None
+    paths = [Path(os.path.abspath(member.shape)) for member in collection.members]  # noqa: PTH100
+    given = Path(os.path.abspath(folder or common_folder(paths)))  # noqa: PTH100
+    real = real_path(given)
+    return [real / path.relative_to(given) for path in paths]
+
+
+def common_folder(paths: Iterable[Path]) -> Path:
+    return Path(os.path.commonpath({path.parent for path in paths}))
+
+
+def mount_points(root: Path, names: Sequence[str]) -> list[str]:
+    """The folders under `root`, on the way to these files, at which a disk is mounted."""
+    folders = {
+        up for folder in {Path(name).parent for name in names} for up in (folder, *folder.parents)
+    }
+    return sorted(folder.as_posix() for folder in folders if os.path.ismount(root / folder))
+
+
+def out_of_reach(paths: Sequence[Path], mounts: Sequence[Path]) -> list[bool]:
+    """For each file, whether it may well be there although it cannot be read now.
+
+    It is gone only if the last folder on its way can be listed, and lacks the next name. An empty
+    folder, a link that leads nowhere and a former mount point are what an absent disk leaves.
+    """
+    absent = {mount for mount in mounts if not os.path.ismount(mount)}
+    listing = cache(os.listdir)
+
+    def is_unreachable(path: Path) -> bool:
+        try:
+            path.open("rb").close() if path.is_file() else path.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            last = next(up for up in (path, *path.parents) if os.path.lexists(up))
+            try:
+                return bool(absent.intersection(path.parents)) or not listing(last)
+            except OSError as error:
+                return not isinstance(error, NotADirectoryError)
+        except OSError:
+            return True
+        return False
+
+    return list(map(is_unreachable, paths))
