@@ -17,12 +17,16 @@ from pathlib import Path
 import chardet
 import platformdirs
 import psutil
-from chardet import EncodingEra
 
 from geojax.errors import UsageError
 
 PathLike = str | os.PathLike[str]
 
+# A few accents are too little to tell apart all the encodings that there are.
+_ENCODINGS = (
+    "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
+    "cp1252", "cp1251", "cp932", "gb18030", "cp949",
+)  # fmt: skip
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _SCRATCH = re.compile(r"\.geojax-(?P<host>[0-9a-f]{8})-(?P<process>\d+)-[0-9a-f]{16}(\.\w+)?")
 _ABANDONED_SECONDS = 24 * 3600
@@ -37,7 +41,7 @@ def cache_folder() -> Path:
 
 def decode(content: bytes) -> str:
     """Bytes as text, in whichever encoding they were saved."""
-    found = chardet.detect(content, encoding_era=EncodingEra.MODERN_WEB, max_bytes=sys.maxsize)
+    found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)
     return content.decode(found["encoding"] or "utf-8")
 
 

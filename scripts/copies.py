@@ -8,20 +8,20 @@ copies, which shows what a random rotation costs at most.
 
 import argparse
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
-from itertools import combinations
 from pathlib import Path
 
 import fast_simplification
 import igl
 import numpy as np
 import trimesh
+from geojax.search.duplicates import Duplicates
 from scipy.spatial.transform import Rotation
 
 import geojax
 from geojax.data.measured import digest_of_source
 from geojax.mesh.reading import parse, read_file
-from geojax.search.duplicates import Duplicates
 from geojax.search.index import Matches
 
 _FINE = 4000  # faces
@@ -57,28 +57,26 @@ def write_copies(paths: Sequence[Path], folder: Path, seed: int = 0) -> list[Pat
     return copies
 
 
-def kinds_of(paths: Sequence[Path]) -> dict[str, dict[Path, str]]:
-    """Two truths. Data sets hold one part in several files, which the second takes for one."""
-    by_bytes = {path: digest_of_source(path) for path in paths}
-    by_surface = dict(by_bytes)
-    for first, *others in geojax.duplicates(paths).groups:
-        by_surface |= {Path(other.path): by_bytes[Path(first.path)] for other in others}
-        listed = (f"{Path(o.path).name} ({100 * o.residual:.3f} %)" for o in others)
-        print(f"the set's own duplicates: {Path(first.path).name}, {', '.join(listed)}")
-    return {"equal bytes": by_bytes, "the set's own duplicates": by_surface}
+def score(originals: dict[Path, Path], matches: Matches, found: Duplicates) -> str:
+    """`originals` has each copy's. Data sets hold some shapes twice, and either file counts."""
+    same = {Path(copy.path): Path(group[0].path) for group in found.groups for copy in group}
 
+    def group_of(path: str | Path) -> Path:
+        return same.get(Path(path), Path(path))
 
-def score(kind: dict[Path, str], matches: Matches, duplicates: Duplicates) -> str:
-    """Precision and recall are over pairs."""
-    first = sum(kind[Path(r.query)] == kind[Path(r.paths[0])] for r in matches.rankings)
-    groups = ([Path(copy.path) for copy in group] for group in duplicates.groups)
-    found = {pair for group in groups for pair in combinations(group, 2)}
-    true = {(a, b) for a, b in combinations(kind, 2) if kind[a] == kind[b]}
-    right = len(found & true)
-    return (
-        f"original first {first} / {len(matches.rankings)}, "
-        f"precision {right} / {len(found)}, recall {right} / {len(true)}"
+    related = {frozenset(map(group_of, pair.paths)): pair.relation for pair in found.related}
+    verdicts = Counter(
+        "grouped"
+        if group_of(copy) == group_of(original)
+        else related.get(frozenset((group_of(copy), group_of(original))), "not reported")
+        for copy, original in originals.items()
     )
+    first = sum(
+        digest_of_source(Path(ranking.paths[0])) == digest_of_source(originals[Path(ranking.query)])
+        for ranking in matches
+    )
+    reported = len(originals) - verdicts["not reported"]
+    return f"of {len(originals)}: original first {first}, reported {reported} {dict(verdicts)}"
 
 
 def main() -> None:
@@ -93,10 +91,8 @@ def main() -> None:
         chosen = paths[:: arguments.step]
         copies = write_copies(chosen, Path(scratch))
         matches = geojax.index(collection, out=Path(scratch, "index")).search(copies, k=1)
-        duplicates = geojax.duplicates([*paths, *copies])
-        for name, kind in kinds_of(paths).items():
-            kind |= {copy: kind[path] for copy, path in zip(copies, chosen, strict=True)}
-            print(f"with {name} as one shape: {score(kind, matches, duplicates)}", flush=True)
+        found = geojax.duplicates([*paths, *copies])
+        print(score(dict(zip(copies, chosen, strict=True)), matches, found), flush=True)
         if arguments.step == 1 and len(collection.classes) > 1:
             labels = [member.label for member in collection.members]
             for name, shapes in (("originals", paths), ("copies", copies)):

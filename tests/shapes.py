@@ -4,6 +4,7 @@ import csv
 
 import numpy as np
 import trimesh
+from scipy.spatial import KDTree
 
 import geojax
 from geojax.methods.registry import METHODS
@@ -106,3 +107,16 @@ def write_off(path, shape):
 def table(path):
     with path.open(newline="") as file:
         return list(csv.reader(file))
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def assert_same_triangles(raw, shape, tolerance=1e-5):
+    """Whatever their order, and that of their corners."""
+    found, expected = (v[np.asarray(f)].mean(axis=1) for v, f in ((raw.vertices, raw.faces), shape))
+    assert len(found) == len(expected)
+    assert KDTree(found).query(expected)[0].max() < tolerance

@@ -7,6 +7,7 @@ from shapes import QUICK
 
 import geojax
 from geojax.mesh.reading import parse, read_file
+from geojax.mesh.repair import looks_like_soup
 from geojax.methods.registry import METHODS
 
 
@@ -42,4 +43,4 @@ def test_whether_a_shape_is_a_soup_does_not_depend_on_its_pose(real_data):
     """This one has T-junctions at vertices where several patches meet."""
     raw = parse(read_file(next(real_data.glob("modelnet10-sample/*/*/night_stand_0207.off"))))
     poses = [(Rotation.random(rng=seed).apply(raw.vertices), raw.faces) for seed in range(8)]
-    assert len({geojax.inspect(pose).repairs.soup_links > 0 for pose in poses}) == 1
+    assert len({looks_like_soup(geojax.load(pose)) for pose in poses}) == 1

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
+from geojax.geometry.closest import Lengths
 from geojax.geometry.surface import Surface
 from geojax.mesh.records import Points
 
@@ -14,7 +15,7 @@ _ALIKE = 0.85  # of two variances; their axes could then lie anywhere in their p
 _TUMBLES = 400
 _SAME_ANGLE, _APART = 0.01, 0.9  # cosines between planes
 _ROUGH_POINTS, _FINE_POINTS = 128, 512
-_STEPS, _ROUGH_STEP = 20, 1e-4
+_STEPS, _ROUGH, _ROUGH_STEP = 20, 5e-3, 1e-4
 _FLIPS = np.array([np.diag(signs) for signs in product((1.0, -1.0), repeat=3)])
 
 Matrices = Float[np.ndarray, "_turns 3 3"]
@@ -76,7 +77,7 @@ def polish(moved: Surface, fixed: Surface, start: Similarity, *, rescale: bool) 
 def _iterate(
     moved: Surface, fixed: Surface, fit: Similarity, count: int, noise: float | None, rescale: bool
 ) -> Similarity:
-    """Gauss-Newton steps on the distances. With `noise`, they have Cauchy weights."""
+    """Gauss-Newton steps on the weighted distances."""
     points, faces = moved.spots(count)
     free = 7 if rescale else 6
     for _ in range(_STEPS):
@@ -88,10 +89,8 @@ def _iterate(
         )
         gaps = (offsets * normals).sum(axis=1)
         slopes = np.column_stack([np.cross(placed, normals), normals, (placed * normals).sum(1)])
-        weights = np.ones(len(gaps))
-        if noise is not None:
-            sags = moved.tessellation.sags[faces] + fixed.tessellation.sags[met]
-            weights = 1 / ((noise + 2 * sags) ** 2 + gaps**2)
+        sags = moved.tessellation.sags[faces] + fixed.tessellation.sags[met]
+        weights = _weights(gaps, sags, noise)
         weighted = slopes[:, :free].T * weights
         # The damping holds still what the surface leaves free, as a cylinder does its spin.
         damping = weights @ (np.abs(gaps) / 10 + 1e-6) * np.eye(free)
@@ -102,6 +101,13 @@ def _iterate(
         if np.abs(slopes @ step).max() < (_ROUGH_STEP if noise is None else noise / 10):
             break
     return fit
+
+
+def _weights(gaps: Lengths, sags: Lengths, noise: float | None) -> Lengths:
+    """Flat faces count most, unless they too are off. With `noise`, outliers hardly count."""
+    if noise is None:
+        return 1 / (_ROUGH + 2 * sags) ** 2
+    return 1 / ((noise + 4 * np.quantile(np.abs(gaps), 0.1) + 2 * sags) ** 2 + gaps**2)
 
 
 def _by_planes(moved: Surface, fixed: Surface) -> Matrices:

@@ -14,6 +14,7 @@ from geojax.mesh.records import Points
 
 _SAG_MARGIN = 1.5  # the sag is an estimate
 _TILT = CREASE + np.radians(10)
+_SAME_TURN = 0.05
 _KNOT_SLACK = 0.25  # of the sag, for the error of the alignment
 
 
@@ -63,21 +64,30 @@ def deviation(
 
 
 def knots_agree(own: Surface, other: Surface, fit: Similarity, tolerance: float) -> bool:
-    """Whether the knots of both surfaces can lie on one smooth surface.
+    """Whether `own`'s knots can lie on the curved surface that `other` stands for.
 
-    Sag explains nothing at a knot. So this tells a hole from one that is wider by less than its
-    sag, where both are cut into the same polygon.
+    A mesh's sag explains nothing at its own knots. So this tells a hole from one that is wider by
+    less than the sag. Most knots of a patch must agree, since one at a cut lies under the curve.
     """
     ours, theirs = own.tessellation.knots, other.tessellation.knots
     if not (len(ours.points) and len(theirs.points)):
         return True
     points, normals = fit(ours.points), fit.turn(ours.normals)
+    slack = own.rounding + other.rounding + _KNOT_SLACK * ours.sags
+    sags = other.tree.widest_margin(points, slack + ours.sags, other.tessellation.sags)
+    # The rim of a wider hole still lies on the other's flat face, so only parallel faces count.
+    off = ~other.tree.has_parallel(points, tolerance * (slack + _SAG_MARGIN * sags), normals, _TILT)
+
+    # Where both are the same polygon, the other's sag explains nothing either.
     gaps, nearest = KDTree(theirs.points).query(points)
-    turns, sags = (np.maximum(a, b[nearest]) for a, b in zip(ours[2:], theirs[2:], strict=True))
-    facing = np.abs((normals * theirs.normals[nearest]).sum(axis=1)) > np.cos(turns)
+    facing = np.abs((normals * theirs.normals[nearest]).sum(axis=1)) > np.cos(ours.turns)
+    alike = np.isclose(ours.turns, theirs.turns[nearest], rtol=_SAME_TURN) & (gaps < 4 * ours.sags)
     rises = np.abs(((points - theirs.points[nearest]) * normals).sum(axis=1))
-    allowed = own.rounding + other.rounding + _KNOT_SLACK * sags + np.sin(2 * turns) * gaps
-    return not np.any(facing & (gaps < 4 * sags) & (rises > tolerance * allowed))
+    aside = np.sqrt((gaps**2 - rises**2).clip(min=0))
+    lifted = facing & alike & (rises > tolerance * (slack + np.sin(2 * ours.turns) * aside))
+    return not (
+        lifted.any() or np.any(2 * np.bincount(ours.patches, off) > np.bincount(ours.patches))
+    )
 
 
 def _tilted(

@@ -14,10 +14,10 @@ from geojax.mesh.records import Points
 # Lengths are shares of the radius of gyration.
 _WIDTH, _FLAT = 0.05, 2e-3  # how far the widths along the principal axes may differ
 _NEAR_SHARE, _NEAR, _NEAR_PER_SAG, _NEAREST_LIMIT = 0.9, 0.01, 3, 0.04
-_FAR = 0.15  # a start that leaves its points this far off is not tried
+_FAR = 0.2  # a start that leaves its points this far off is not tried
 _SAME_SIZE = 0.05
 _SPINS, _FINE_SPINS = 72, 720
-_START_POINTS, _QUICK_POINTS, _WORST_POINTS = 12, 256, 4
+_START_POINTS, _BATCHES, _QUICK_POINTS, _WORST_POINTS = 12, 4, 256, 4
 _ATTEMPTS, _GAIN = 6, 0.7
 _FEW_STARTS, _START_ERROR = 24, 0.005
 
@@ -98,32 +98,37 @@ def _trials(fixed: Surface, moved: Surface, near: float, tolerance: float) -> It
             turns = starts(moved, fixed, _FINE_SPINS if worst else _SPINS)
             turns = turns[(np.linalg.det(turns) < 0) == mirrored]
             turns = turns[~(np.abs(turns[:, None] - tried).max(axis=(2, 3)) < 0.02).any(axis=1)]
-            turns, misfits = _surviving(fixed, moved, turns, worst)
-            points = moved.spots(_START_POINTS).points
-            placed = (points @ turns).reshape(-1, 3)
-            squares = (fixed.tree.distances(placed) ** 2).reshape(len(turns), len(points))
-            if not len(turns) or squares.mean(axis=1).min() > _FAR**2:
+            if (start := _best_start(fixed, moved, turns, worst)) is None:
                 break
-            start = turns[np.argmin(squares.sum(axis=1) + misfits)]
             tried = np.concatenate([tried, start[None]])
             trial = _from_start(fixed, moved, Similarity(start, np.zeros(3)), near, tolerance)
             yield trial
             worst = _worst_points(trial) + worst
 
 
-def _surviving(
+def _best_start(
     fixed: Surface, moved: Surface, turns: Matrices, worst: list[_Miss]
-) -> tuple[Matrices, Lengths]:
-    """The turns that bring the worst points nearer, and their sums of squared distances."""
-    misfits = np.zeros(len(turns))
+) -> np.ndarray | None:
+    """Of the turns that bring the worst points nearer, the one that fits best, if any does well.
+
+    Each point that is measured rules out the worse part of them.
+    """
     # A start is not yet a fit, so a few get the benefit of the doubt.
     slack = _START_ERROR if len(turns) <= _FEW_STARTS else 0
-    for miss in worst:
-        other, applied = (moved, turns.mT) if miss.side else (fixed, turns)
-        distances = other.tree.distances((miss.point @ applied).reshape(-1, 3))
-        kept = distances < _GAIN * worst[0].distance + slack
-        turns, misfits = turns[kept], (misfits + distances**2)[kept]
-    return turns, misfits
+    probes = [(m.side, m.point, _GAIN * worst[0].distance + slack) for m in worst]
+    probes += [
+        (0, points, _FAR) for points in np.split(moved.spots(_START_POINTS).points, _BATCHES)
+    ]
+    misfits = np.zeros(len(turns))
+    for side, points, limit in probes:
+        other, applied = (moved, turns.mT) if side else (fixed, turns)
+        squares = other.tree.distances((points @ applied).reshape(-1, 3)) ** 2
+        squares = squares.reshape(len(turns), len(points))
+        misfits = misfits + squares.sum(axis=1)
+        kept = np.flatnonzero(squares.mean(axis=1) < limit**2)
+        kept = kept[np.argsort(misfits[kept], kind="stable")][: max(_FEW_STARTS, len(kept) // 2)]
+        turns, misfits = turns[kept], misfits[kept]
+    return turns[0] if len(turns) else None
 
 
 def _worst_points(trial: _Trial) -> list[_Miss]:
@@ -150,12 +155,13 @@ def _from_start(
     if abs(np.log(scale)) > _SAME_SIZE:
         return scaled
     reach = np.linalg.norm(fixed.vertices, axis=1).max()
-    if _is_exact(fixed, moved, scaled) and abs(scale - 1) * reach > tolerance * _rounding(
-        fixed, moved
-    ):
+    differs = abs(scale - 1) * reach > tolerance * _rounding(fixed, moved)
+    if differs and _is_exact(fixed, moved, scaled):
         return scaled
     unscaled = Similarity(scaled.fit.linear * scale, scaled.fit.shift)
     true = _tested(fixed, moved, polish(moved, fixed, unscaled, rescale=False), tolerance)
+    if not differs and not true.same:
+        return scaled._replace(fit=unscaled)
     return true if true.same or (not scaled.same and _is_near(true, near)) else scaled
 
 

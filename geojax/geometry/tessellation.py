@@ -18,19 +18,22 @@ CREASE = np.radians(29.5)
 
 _FLAT, _NOISY = np.radians(0.05), np.radians(1)
 _UNEVEN = 3  # how far the steps along one curve may differ, in width and in sag
+_CUT_SHORT = 1.1
 _PLANES = 12
 
 
 class Knots(NamedTuple):
     """The ends of the borders at which facets turn gently. A tessellator puts these on the surface.
 
-    Each has the mean of the two facets' normals, the angle between them, and their sag.
+    Each has the mean of the two facets' normals, the angle between them, their sag, and the
+    number of its `patch`: the region that no crease divides.
     """
 
     points: Points
     normals: Points
     turns: Lengths
     sags: Lengths
+    patches: Labels
 
 
 class Tessellation(NamedTuple):
@@ -59,11 +62,14 @@ class Tessellation(NamedTuple):
         flat = turns < (rounding / 5 / heights[pairs].min(axis=1)).clip(_FLAT, _NOISY)
         facets = components(len(faces), pairs[flat])
 
+        patches = components(len(faces), pairs[turns < CREASE])
         gentle = (turns < CREASE) & (facets[pairs[:, 0]] != facets[pairs[:, 1]])
         pairs, ends, turns = pairs[gentle], ends[gentle], turns[gentle]
         sags = _facet_sags(vertices, faces, normals, facets, pairs, ends, turns)[facets]
         means = (own + other)[gentle] / (2 * np.cos(turns / 2))[:, None]
-        knots = _knots(vertices, ends, facets[pairs], means, turns, sags[pairs].max(axis=1))
+        tips, edge = _border_ends(ends, facets[pairs])
+        deepest, patch = sags[pairs[edge]].max(axis=1), patches[pairs[edge, 0]]
+        knots = Knots(vertices[tips], means[edge], turns[edge], deepest, patch)
 
         largest = np.argsort(-np.bincount(facets, areas), kind="stable")[:_PLANES]
         planes = normals[[np.argmax(areas * (facets == facet)) for facet in largest]]
@@ -85,15 +91,30 @@ def _facet_sags(
     along = (vertices[ends[:, 1]] - vertices[ends[:, 0]]) / lengths[:, None]
     across = np.cross(normals[pairs], along[:, None])
     widths = np.sqrt(12 * np.abs(np.einsum("esi,esij,esj->es", across, spreads[beside], across)))
+    # A ring spreads far and is narrow, which its long borders show.
+    borders = np.zeros((len(areas), 3, 3))
+    np.add.at(
+        borders, beside, (lengths[:, None, None] * along[:, :, None] * along[:, None])[:, None]
+    )
+    parallel = np.einsum("ei,esij,ej->es", along, borders[beside], along)
+    widths = np.minimum(widths, 3 * areas[beside] / parallel)
     # A fillet does not bend the large flat face beside it.
     narrower = widths.min(axis=1, keepdims=True)
     chords = np.minimum(widths, _UNEVEN * narrower)
     drops = chords**2 / widths * turns[:, None] / 8
-    drops *= _continued(beside, narrower[:, 0] * turns, len(areas))[:, None]
+    fronts = np.zeros((len(areas), 3))
+    fronts[facets] = normals
+    towards = vertices[faces[pairs[:, ::-1]]].mean(axis=2) - vertices[ends[:, :1]]
+    hollow = (fronts[beside] * towards).sum(axis=2) > 0
+    drops *= _continued(2 * beside + hollow, narrower[:, 0] * turns)[:, None]
     # A strip of a cylinder has two such borders and one sag. On a sphere, the borders add up.
     added = np.bincount(beside.ravel(), (drops * lengths[:, None] * widths / 2).ravel(), len(areas))
-    sags = added / areas
-    np.maximum.at(sags, beside.ravel(), drops.ravel())
+    deepest = np.zeros(len(areas))
+    np.maximum.at(deepest, beside.ravel(), drops.ravel())
+    sags = np.clip(added / areas, deepest, 3 * deepest)
+    # A facet that another face cut short lies as deep under the curve as its whole neighbour.
+    narrowed = widths < _CUT_SHORT * widths[:, ::-1]
+    np.maximum.at(sags, beside[narrowed], sags[beside[:, ::-1][narrowed]])
     return sags
 
 
@@ -111,30 +132,30 @@ def _facet_moments(
     return areas, spreads
 
 
-def _continued(beside: Int[np.ndarray, "edges 2"], steps: Lengths, count: int) -> Lengths:
-    """From 0 to 1: how far each turn goes on at another border. A lone ridge is no curve."""
-    firsts, border = unique_rows(np.sort(beside, axis=1))
-    facets, sizes = beside[firsts].ravel(), np.repeat(steps[firsts], 2)
+def _continued(bends: Int[np.ndarray, "edges 2"], steps: Lengths) -> Lengths:
+    """From 0 to 1: how far each turn is one of three in a row that go the same way.
+
+    `bends` numbers the facets at each edge, apart for the two ways in which they can bend there.
+    A ridge or a ramp is meant as it is, however gently it turns.
+    """
+    firsts, border = unique_rows(np.sort(bends, axis=1))
+    facets, sizes = bends[firsts].ravel(), np.repeat(steps[firsts], 2)
     order = np.lexsort((-sizes, facets))
     leads = np.zeros(len(order), bool)
     leads[order] = np.diff(facets[order], prepend=-1) > 0
-    largest, second = np.zeros((2, count))
+    largest, second, in_a_row = np.zeros((3, facets.max(initial=0) + 1))
     largest[facets[leads]] = sizes[leads]
     np.maximum.at(second, facets[~leads], sizes[~leads])
-    others = np.where(leads, second[facets], largest[facets]).reshape(-1, 2).max(axis=1)
-    return (_UNEVEN * others[border] / steps.clip(min=1e-300)).clip(max=1)
+    on_both_sides = np.where(leads, second[facets], largest[facets]).reshape(-1, 2).min(axis=1)
+    np.maximum.at(in_a_row, facets, np.minimum(np.repeat(on_both_sides, 2), sizes))
+    return (_UNEVEN * in_a_row[bends].max(axis=1) / steps.clip(min=1e-300)).clip(max=1)
 
 
-def _knots(
-    vertices: Points,
-    ends: Int[np.ndarray, "edges 2"],
-    beside: Int[np.ndarray, "edges 2"],
-    normals: Points,
-    turns: Lengths,
-    sags: Lengths,
-) -> Knots:
-    """A vertex in the middle of a border came from dividing flat triangles, and is no knot."""
+def _border_ends(
+    ends: Int[np.ndarray, "edges 2"], beside: Int[np.ndarray, "edges 2"]
+) -> tuple[Labels, Labels]:
+    """The vertex at each end of a border, and its edge. Those between came from dividing faces."""
     rows = np.column_stack([ends.ravel(), np.repeat(np.sort(beside, axis=1), 2, axis=0)])
     firsts, places = unique_rows(rows)
     tips = firsts[np.bincount(places, minlength=len(firsts)) == 1]
-    return Knots(vertices[rows[tips, 0]], normals[tips // 2], turns[tips // 2], sags[tips // 2])
+    return rows[tips, 0], tips // 2

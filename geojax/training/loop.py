@@ -58,7 +58,8 @@ def train(
         from geojax.training import checkpoints  # Orbax is slow to import
 
         identity = run.identity or _identity(objective, optimiser, fresh[0], data, schedule, run)
-        done, (state, losses) = checkpoints.restore(run.checkpoints, identity, fresh)
+        folder = checkpoints.own_folder(run.checkpoints, identity)
+        done, (state, losses) = checkpoints.restore(folder, fresh)
     losses = np.array(losses)
     data = on_each(devices, data)
     key = np.asarray(jax.random.key_data(jax.random.key(run.stage("noise").seed)))
@@ -74,8 +75,9 @@ def train(
             losses[done : done + count] = chunk_losses[:count]
             done += count
             _check_finite(run, losses[:done], state)
-            if done == total or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
-                _save(run, done, (state, losses))
+            is_due = done == total or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS
+            if run.checkpoints is not None and is_due:
+                checkpoints.save(folder, done, (state, losses))
                 saved_at = time.monotonic()
             advance(count)
     if run.on_losses:
@@ -153,10 +155,3 @@ def _identity(
     text = re.sub(r" at 0x\w+", "", repr([programs, schedule, run.seed]))
     arrays = jax.tree.leaves([state, data, [program.consts for program in programs]])
     return digest_of([text.encode(), *(np.asarray(array).tobytes() for array in arrays)])
-
-
-def _save(run: Run, step: int, state: Any) -> None:
-    if run.checkpoints is not None:
-        from geojax.training import checkpoints
-
-        checkpoints.save(run.checkpoints, step, state)

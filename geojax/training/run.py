@@ -17,7 +17,7 @@ class Run:
 
     `on_losses` is told the name and the losses of each stage that ends. A checkpoint is resumed
     only by the run that wrote it. That is known by its data, model and settings, unless the caller
-    vouches for those with an `identity`.
+    vouches for those with a digest as its `identity`.
     """
 
     seed: int = 0

@@ -15,8 +15,8 @@ from geojax.data import measured
 from geojax.data.collection import gather
 from geojax.data.extraction import extract
 from geojax.data.workers import map_in_workers
-from geojax.mesh.loading import Loading
 from geojax.errors import StorageError
+from geojax.mesh.loading import Loading
 
 
 @pytest.fixture

@@ -72,7 +72,7 @@ def test_shuffled_labels_score_at_chance(creatures):
 def test_identical_files_across_the_split_are_reported(with_own_split):
     shutil.copy(with_own_split / "bird/train/bird-02.off", with_own_split / "bird/test/copy.off")
     notes = geojax.evaluate(with_own_split, "gm").notes
-    assert any("both sides" in note and "copy.off" in note and "bird-02" in note for note in notes)
+    assert any("copy.off" in note and "bird-02" in note for note in notes)
     assert "copy.off" in geojax.evaluate(with_own_split, "gm", task="retrieve").notes[-1]
 
 

@@ -5,15 +5,17 @@ import os
 import re
 import struct
 import zipfile
+from itertools import product
 
 import numpy as np
 import pytest
 import trimesh
-from shapes import blob, off_text, rows
+from shapes import assert_same_triangles, blob, off_text, rows, write
 
 import geojax
 from geojax.errors import ShapeError
 from geojax.mesh import limits
+from geojax.mesh.loading import from_memory
 from geojax.mesh.reading import parse, read_file
 
 VERTICES, FACES = blob(1)
@@ -67,36 +69,19 @@ def filmed(kind):
     return files["model.gltf"]
 
 
-def sliced(element="component", stored="3D/Objects/Jo's & co.model"):
-    """As slicers save a project: the surface lies in a part of its own."""
-    spaces = (
-        'xmlns="http://schemas.microsoft.com/3dmanufacturing/core/2015/02" '
-        'xmlns:p="http://schemas.microsoft.com/3dmanufacturing/production/2015/06"'
-    )
-    corners = "".join(f'<vertex x="{x}" y="{y}" z="{z}"/>' for x, y, z in VERTICES)
-    faces = "".join(f'<triangle v1="{a}" v2="{b}" v3="{c}"/>' for a, b, c in FACES)
-    mesh = f"<mesh><vertices>{corners}</vertices><triangles>{faces}</triangles></mesh>"
-    link = f"""<{element} objectid="1" p:path = "/3D/Objects/Jo's &amp; co.model"/>"""
-    whole = f'<object id="2"><components>{link}</components></object>', '<item objectid="2"/>'
-    parts = {
-        "3D/3dmodel.model": whole if element == "component" else ("", link),
-        stored: (f'<object id="1">{mesh}</object>', ""),
-    }
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        for name, (objects, items) in parts.items():
-            body = f"<resources>{objects}</resources><build>{items}</build>"
-            archive.writestr(name, f"<model {spaces}>{body}</model>")
-    return packed.getvalue()
-
-
 def read(folder, name, content):
-    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return parse(read_file(folder / name))
+    return parse(read_file(write(folder / name, content)))
 
 
-def assert_same_triangles(raw):
-    centres = np.sort(raw.vertices[raw.faces].mean(axis=1), axis=0)
-    np.testing.assert_allclose(centres, np.sort(MESH.triangles_center, axis=0), atol=1e-5)
+def longer_rows(text):
+    """As programs write faces that declare colours, and hold texture coordinates."""
+    declared = text.replace("end_header", "property uchar red\nend_header")
+    return re.sub(r"(?m)^(3 \d+ \d+ \d+)$", r"\1 6 0 0 1 0 1 1", declared)
+
+
+def windows_normals(text):
+    declared = text.replace("float z", "float z\nproperty float nx\nproperty float ny")
+    return re.sub(r"(?m)^(\S+\.\S+ \S+ \S+)$", r"\1 -1.#IND00 -nan(ind)", declared)
 
 
 SAME = {
@@ -122,6 +107,13 @@ SAME = {
     + "vt 0 0\nvn 0 0 1\nl 1 2\n"
     + "".join(f"f {a}/1/1 {b}//1 {c}/1\n" for a, b, c in FACES + 1),
     "relative.obj": "".join(f"g\n{rows(corners, 'v ')}f -3 -2 -1\n" for corners in MESH.triangles),
+    "decimal-commas.obj": OBJ.replace(".", ","),
+    "decimal-commas.off": OFF.replace(".", ","),
+    "decimal-commas.stl": TEXT_STL.replace(".", ","),
+    "decimal-commas.ply": re.sub(r"\.(?=\d\d)", ",", TEXT_PLY),
+    "end-loop.stl": TEXT_STL.replace("endloop", "end loop").replace("endfacet", "end facet"),
+    "longer-rows.ply": longer_rows(TEXT_PLY),
+    "windows-nan.ply": windows_normals(TEXT_PLY),
     "binary.stl": STL,
     "padded.stl": STL + bytes(512),
     "uncounted.stl": STL[:80] + bytes(4) + STL[84:],
@@ -135,7 +127,6 @@ SAME = {
     "big.ply": binary_ply(VERTICES, FACES, ">"),
     "scene.glb": scene().export(file_type="glb"),
     "scene.3mf": scene().export(file_type="3mf"),
-    "sliced.3mf": sliced(),
     "filmed.glb": filmed("glb"),
     "filmed.gltf": filmed("gltf"),
     "embedded.gltf": scene().export(file_type="gltf", embed_buffers=True)["model.gltf"],
@@ -144,14 +135,14 @@ SAME = {
 
 @pytest.mark.parametrize("name", SAME)
 def test_every_form_holds_the_same_triangles(tmp_path, name):
-    assert_same_triangles(read(tmp_path, name, SAME[name]))
+    assert_same_triangles(read(tmp_path, name, SAME[name]), (VERTICES, FACES))
 
 
 def test_gltf_buffers_are_read_and_belong_to_the_digest(tmp_path):
     for name, content in scene().export(file_type="gltf", merge_buffers=True).items():
         (tmp_path / name).write_bytes(content)
     before = read_file(tmp_path / "model.gltf")
-    assert_same_triangles(parse(before))
+    assert_same_triangles(parse(before), (VERTICES, FACES))
     buffer = next(tmp_path.glob("*.bin"))
     buffer.write_bytes(buffer.read_bytes()[::-1])
     assert read_file(tmp_path / "model.gltf").digest() != before.digest()
@@ -173,6 +164,23 @@ def test_concave_polygons_among_others_keep_their_area(tmp_path, name, start):
     assert raw.polygons == 1
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_twisted_polygon_is_cut_where_its_area_is_least(seed):
+    def areas(polygon):
+        if len(polygon) < 3:
+            yield 0
+        for apex in range(1, len(polygon) - 1):
+            own = trimesh.triangles.area(polygon[None, [0, apex, -1]])[0]
+            for left, right in product(areas(polygon[: apex + 1]), areas(polygon[apex:])):
+                yield own + left + right
+
+    corners = np.random.default_rng(seed).normal(size=(4 + seed % 4, 3))
+    raw = from_memory((corners, [list(range(len(corners)))]))
+    assert trimesh.triangles.area(raw.vertices[raw.faces]).sum() == pytest.approx(
+        min(areas(corners))
+    )
+
+
 def test_ply_strips(tmp_path):
     header = "ply\nformat ascii 1.0\nelement vertex 5\nproperty float x\nproperty float y\n"
     header += "property float z\nelement tristrips 1\nproperty list int int vertex_indices\n"
@@ -192,6 +200,7 @@ CLOUDS = {
     "counted.xyz": f"{len(VERTICES)}\n" + rows(np.hstack([VERTICES, VERTICES])),
     "named.xyz": "time x y z\n" + rows(VERTICES, "7 "),
     "pandas.xyz": ",x,y,z\n" + rows(np.c_[range(42), VERTICES]).replace(" ", ","),
+    "cloud.obj": rows(VERTICES, "v "),
     "cloud.ply": trimesh.PointCloud(VERTICES).export(file_type="ply"),
 }
 
@@ -225,18 +234,18 @@ REFUSED = {
     "negative.off": (off_text(VERTICES, [[0, 1, -1]]), "out of range"),
     "zero.obj": (OBJ + "f 0 1 2\n", "out of range"),
     "nan.off": (OFF.replace(str(VERTICES[0, 0]), "nan", 1), "not a finite number"),
-    "commas.obj": (OBJ.replace(".", ","), "decimal points"),
+    "commas.obj": (OBJ.replace(".", ",", 5), "decimal points"),
+    "windows-nan.obj": (OBJ.replace(str(VERTICES[0, 2]), "-1.#IND", 1), "not a finite number"),
+    "no-faces.stl": (bytes(84), "no vertices"),
     "flat.off": (off_text(VERTICES * [1, 0, 0], FACES), "no area"),
     "point.off": (off_text(VERTICES * 0, FACES), "no area"),
     "huge.off": (off_text(VERTICES * 1e200, FACES), "too large"),
-    "vertices.obj": (rows(VERTICES, "v "), "no faces"),
+    "vertices.obj": (rows(VERTICES, "v ") + "vt 0 0\n", "no faces, and seems to end early"),
+    "wires.obj": (rows(VERTICES, "v ") + "l 1 2\n", "only lines"),
     "few.xyz": ("0 0 0\n1 0 0\n0 1 0\n", "only 3 distinct points"),
     "line.xyz": (rows(np.arange(99)[:, None] * [1, 2, 3]), "on a line"),
     "molecule.xyz": ("2\nwater\nO 0 0 0\nH 1 0 0\n", "not an XYZ point cloud"),
-    "noise.obj": (np.random.default_rng(0).bytes(4000), "not text|no vertex"),
-    "items.3mf": (sliced("item"), "plain 3MF"),
-    "partial.3mf": (sliced(stored="3D/other.model"), "lacks the object 1"),
-    "draco.gltf": (json.dumps({"extensionsRequired": ["KHR_draco_mesh_compression"]}), "draco"),
+    "noise.obj": (np.random.default_rng(0).bytes(4000), "decode|no vertex"),
     "outside.gltf": (json.dumps({"buffers": [{"uri": "../x.bin", "byteLength": 1}]}), "outside"),
     "lost.gltf": (json.dumps({"buffers": [{"uri": "x.bin", "byteLength": 1}]}), "no such file"),
 }

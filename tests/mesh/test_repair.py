@@ -177,12 +177,13 @@ def table():
 
 def test_a_soup_is_described_whatever_its_triangles_and_pose():
     vertices, faces = table()
-    assert "soup_links" in geojax.inspect(table()).repairs.made()
-    assert "soup_links" not in geojax.inspect(table(), soups="never").repairs.made()
-    with pytest.raises(geojax.GeojaxError, match="auto, always or never"):
+    assert "soup_links" in geojax.inspect(table(), soups="auto").repairs.made()
+    assert "soup_links" not in geojax.inspect(table()).repairs.made()
+    with pytest.raises(geojax.GeojaxError, match="soups='no' is not valid"):
         geojax.load(table(), soups="no")
-    assert difference(table(), subdivided(table(), 2)) < 0.01
-    assert difference(table(), (Rotation.random(rng=0).apply(vertices), faces)) < 0.005
+    shapes = table(), subdivided(table(), 2), (Rotation.random(rng=0).apply(vertices), faces)
+    own, finer, turned = (geojax.moment_descriptor(geojax.load(s, soups="always")) for s in shapes)
+    assert geojax.length_error(own, finer) < 0.01 and geojax.length_error(own, turned) < 0.005
 
 
 @pytest.mark.parametrize("soups", ["always", "never"])

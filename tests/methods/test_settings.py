@@ -1,9 +1,11 @@
-"""Each variant that a setting selects still does the method's job."""
+"""Each setting does its job, or says that it does not."""
 
 import pytest
 from shapes import QUICK
 
 import geojax
+from geojax.methods.registry import make_method
+from geojax.settings import unused_notes
 
 VARIANTS = [
     ("deepgm", {"autoencoder": "variational"}),
@@ -22,3 +24,65 @@ def test_a_variant_is_far_above_chance(creatures, method, changes):
     settings = QUICK[method] | changes
     assert geojax.evaluate(creatures, method, settings=settings).accuracy > 0.6
     assert geojax.evaluate(creatures, method, settings=settings, task="retrieve").micro.nn > 0.6
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        (geojax.GeodesicMoments, {"distance": "geodesic"}),
+        (geojax.GeodesicMoments, {"moments": 1}),
+        (geojax.GeodesicMoments, {"sources": "some"}),
+        (geojax.DepthViews, {"cameras": "sphere"}),
+        (geojax.ShadedViews, {"size": 100}),
+        (geojax.ShadedViews, {"up": "Z"}),
+    ],
+)
+def test_settings_check_their_values_when_they_are_built(kind, values):
+    with pytest.raises(geojax.GeojaxError, match=f"setting {next(iter(values))}=.* must be"):
+        kind(**values)
+
+
+@pytest.mark.parametrize(
+    ("method", "changes", "use", "unused"),
+    [
+        ("deepgm", {"layers": (9,)}, "without labels", ["layers"]),
+        ("deepgm", {"layers": (9,)}, "with labels", []),
+        ("deepgm", {"softmax.steps": 300}, "without labels", ["softmax.steps"]),
+        ("gm", {"floor": 0.1, "moments": 9}, "without a model", ["whitening.floor"]),
+        ("gm", {"distance": "biharmonic", "sources": 9}, "with labels", ["descriptor.sources"]),
+        ("bovf", {"up": "y"}, "with labels", ["descriptor.up"]),
+        ("fused", {"neighbours": 3}, "with labels", ["neighbours"]),
+    ],
+)
+def test_a_setting_without_effect_is_named(method, changes, use, unused):
+    notes = unused_notes(make_method(method, changes), changes, use)
+    assert [note.split()[2] for note in notes] == unused
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "evaluate --task retrieve",
+        "train --task retrieve --out m",
+        "index --out i",
+        "cluster",
+        "describe --out a.npz",
+    ],
+)
+def test_every_command_tells_of_a_setting_without_effect(run, creatures, command):
+    printed = run(*command.split(), creatures, "--method", "gm", "--set", "floor=0.1")
+    assert "note: the setting whitening.floor has no effect" in printed.err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "evaluate . --method gm --method wks",
+        "evaluate . --method gm --set moments=9 --set moments=8",
+        "evaluate . --method gm --set moments=9 --set descriptor.moments=8",
+        "cluster . -k 2 --clusters=3",
+        "duplicates . --mirrored --no-mirrored",
+    ],
+)
+def test_an_option_that_is_given_twice_is_refused(run, command):
+    assert " is given " in run(*command.split(), status=2).err

@@ -1,15 +1,11 @@
 import json
-from pathlib import Path
 
-import numpy as np
 import pytest
 from filelock import FileLock
 from shapes import QUICK, blob
 
 import geojax
 from geojax.errors import StorageError, TrainingError, UsageError
-
-STORED = Path(__file__).parent / "stored"
 
 
 @pytest.fixture
@@ -21,15 +17,6 @@ def folder(creatures, tmp_path):
 def edit(folder, **changes):
     manifest = json.loads((folder / "model.json").read_text())
     (folder / "model.json").write_text(json.dumps(manifest | changes))
-
-
-@pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda path: path.name)
-def test_models_of_every_format_still_predict_the_same(stored):
-    """Each was trained on stretched blobs. A change that breaks this needs a migration."""
-    shapes = [(blob(2, 50)[0] * [stretch, 1, 1], blob(2)[1]) for stretch in (1, 1.5, 3)]
-    found = geojax.predict(stored, shapes)
-    assert (found.labels[0], found.labels[2]) == ("round", "long")
-    np.testing.assert_allclose(found.probabilities, np.loadtxt(stored / "expected.txt"), atol=0.01)
 
 
 def test_only_the_same_run_or_overwrite_may_use_a_models_folder(folder, creatures):

@@ -1,9 +1,12 @@
 import os
+import shutil
 import subprocess
 import sys
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
+import safetensors.flax
 from networks import by_hand, write_network
 from safetensors.numpy import load_file
 from scipy.spatial.transform import Rotation
@@ -118,3 +121,16 @@ def test_the_pretrained_network_sorts_furniture(real_network, real_data):
     labels = [path.parts[-3] for path in paths]
     result = geojax.evaluate(paths, labels=labels, task="retrieve", settings={"up": "z"})
     assert result.micro.nn > 0.9 and result.micro.ft > 0.8
+
+
+@pytest.mark.parametrize("kind", [jnp.float16, jnp.bfloat16])
+def test_weights_of_half_precision_give_nearly_the_same_features(small_network, tmp_path, kind):
+    folder = shutil.copytree(small_network, tmp_path / "half")
+    tensors = safetensors.flax.load_file(folder / "model.safetensors")
+    halved = {name: tensor.astype(kind) for name, tensor in tensors.items()}
+    safetensors.flax.save_file(halved, folder / "model.safetensors")
+    whole, half = (
+        geojax.describe(blob(), "mvcnn", settings={"weights": str(weights)}).descriptors
+        for weights in (small_network, folder)
+    )
+    np.testing.assert_allclose(half, whole, atol=0.01)

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -79,3 +83,16 @@ def test_faiss_finds_what_an_exact_search_does(rules, monkeypatch):
             np.testing.assert_array_equal(exact.nearest(query[None], 10, allowed)[0], wanted)
             hits += np.isin(quick.nearest(query[None], 10, allowed)[0], wanted).tolist()
         assert len(hits) == 300 and np.mean(hits) >= 0.98
+
+
+def test_on_macos_faiss_allows_a_second_openmp_and_keeps_to_one_thread():
+    program = (
+        "import os, sys, faiss, numpy; from geojax.neighbours.finding import build_finder\n"
+        "sys.platform = 'darwin'; build_finder(numpy.random.rand(999, 4))\n"
+        "print(os.environ['KMP_DUPLICATE_LIB_OK'], faiss.omp_get_max_threads())"
+    )
+    environment = os.environ | {"OMP_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment).split() == [
+        b"True",
+        b"1",
+    ]

@@ -65,7 +65,7 @@ def test_an_index_shrinks_with_its_folder_but_not_to_a_subfolder(parts, tmp_path
     with pytest.raises(UsageError, match="lose 1 shapes"):
         geojax.index(parts, out=tmp_path / "index")
     shutil.rmtree(parts)
-    geojax.index(parts.parent, out=tmp_path / "index")
+    geojax.index(parts.parent, out=tmp_path / "index", prune=True)
     assert names(tmp_path / "index", blob(1)) == [last.name]
 
 
@@ -88,7 +88,10 @@ def test_a_given_model_is_never_fitted_again(parts, tmp_path, creatures):
     for file in list(parts.iterdir())[:6]:
         file.unlink()
     for again in (None, model):
-        assert geojax.index(parts, model=again, out=tmp_path / "index").model.seen == model.seen
+        assert (
+            geojax.index(parts, model=again, out=tmp_path / "index", prune=True).model.seen
+            == model.seen
+        )
 
 
 def test_an_index_moves_alone_or_with_its_shapes(parts, tmp_path):
@@ -176,11 +179,5 @@ def test_kills_at_random_moments_leave_the_old_index_or_the_new(parts, tmp_path)
             finally:
                 child.kill()
         assert geojax.open_index(out).search(files[0]).rankings in answers
-    geojax.index(files[:3], out=out)
+    geojax.index(files[:5], out=out, prune=True)
     assert len(list(out.glob("[!.]*"))) == 2
-
-
-def test_an_index_of_format_1_still_answers():
-    """It holds blobs 0 to 7 under `shapedna`. A change that breaks this needs a migration."""
-    (ranking,) = geojax.open_index(Path(__file__).parent / "format-1").search(blob(1, 5)).rankings
-    assert ranking.paths[0] == "shape 5" and ranking.distances[0] < 1e-3 * ranking.distances[1]

@@ -8,7 +8,7 @@ import numpy as np
 import optax
 import pytest
 
-from geojax.errors import TrainingError
+from geojax.errors import StorageError, TrainingError
 from geojax.models.autoencoder import Autoencoder, SparseReconstruction
 from geojax.models.graph_cnn import LeNet, LeNetLoss
 from geojax.models.rbm import RBM, ContrastiveDivergence
@@ -75,7 +75,29 @@ def test_a_damaged_checkpoint_is_trained_again(tmp_path):
     expected = fit(Run(checkpoints=tmp_path))
     for path in filter(lambda path: path.is_file(), tmp_path.rglob("*")):
         path.write_bytes(b"")
+    (tmp_path / "2026").mkdir()
+    mine = [tmp_path / "notes.txt", tmp_path / "2026" / "results.csv"]
+    for path in mine:
+        path.write_text("mine")
     np.testing.assert_array_equal(fit(Run(checkpoints=tmp_path)).params, expected.params)
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
+def test_the_checkpoint_of_another_run_is_refused_and_kept(tmp_path):
+    run, start = Run(checkpoints=tmp_path), np.zeros(4, np.float32)
+    usual = {"objective": squares, "params": start, "data": (INPUTS, TARGETS), "schedule": SCHEDULE}
+    expected = train(**usual, run=run)
+    for change in (
+        {"data": (INPUTS, -TARGETS)},
+        {"params": start + 1},
+        {"objective": lambda params, batch: 2 * squares(params, batch)},
+        {"schedule": Schedule(steps=350, batch_size=10)},
+        {"optimiser": optax.scale_by_adam(b1=0.5)},
+        {"run": Run(1, tmp_path)},
+    ):
+        with pytest.raises(StorageError, match="other data, another model"):
+            train(**usual | {"run": run} | change)
+    np.testing.assert_array_equal(train(**usual, run=run).params, expected.params)
 
 
 def test_divergence_is_an_error_that_names_the_stage():

@@ -179,7 +179,9 @@ def _composed(
     translations: np.ndarray, quaternions: np.ndarray, scales: np.ndarray
 ) -> Float[np.ndarray, "count 4 4"]:
     # Some exporters write zeros for no rotation, and viewers take them so.
-    quaternions = np.where(quaternions.any(axis=1, keepdims=True), quaternions, _AT_REST["rotation"])
+    quaternions = np.where(
+        quaternions.any(axis=1, keepdims=True), quaternions, _AT_REST["rotation"]
+    )
     transforms = np.tile(IDENTITY, (len(translations), 1, 1))
     transforms[:, :3, :3] = Rotation.from_quat(quaternions).as_matrix() * scales[:, None]
     transforms[:, :3, 3] = translations

@@ -1,0 +1,60 @@
+"""What a release stored must answer as it did. A change that breaks this needs a migration."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from stored.examples import INDEXES, MODELS, predictions, rankings
+
+import geojax
+
+
+@pytest.fixture(
+    scope="module", params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda p: p.stem
+)
+def stored(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    shutil.unpack_archive(request.param, folder)
+    return folder, json.loads((folder / "answers.json").read_text())
+
+
+def assert_predicts(stored, name):
+    folder, answers = stored
+    found = predictions(folder / name, folder)
+    np.testing.assert_allclose(found["probabilities"], answers[name]["probabilities"], atol=5e-3)
+    assert found["unfamiliar"] == answers[name]["unfamiliar"]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_predicts_as_it_did(stored, name):
+    assert_predicts(stored, f"models/{name}")
+
+
+def test_a_model_on_the_pretrained_weights_predicts_as_it_did(stored, real_network):
+    assert_predicts(stored, "pretrained")
+
+
+@pytest.mark.parametrize("name", [*INDEXES, "given", "faiss"])
+def test_an_index_searches_as_it_did(stored, name):
+    folder, answers = stored
+    found = rankings(folder / "indexes" / name, folder)
+    for ranking, expected in zip(found, answers[f"indexes/{name}"], strict=True):
+        assert ranking["names"] == expected["names"]
+        np.testing.assert_allclose(ranking["distances"], expected["distances"], 0.02, 2e-3)
+
+
+def test_an_update_renews_what_is_now_read_otherwise_without_fitting_again(stored, tmp_path):
+    folder = shutil.copytree(stored[0], tmp_path / "moved")
+    before = geojax.open_index(folder / "indexes" / "gm")
+    assert not before.search(folder / "queries").stale
+    after = geojax.index(folder / "shapes", out=folder / "indexes" / "gm")
+    assert "12 shapes are new or changed, and 0 are gone" in after.notes
+    assert after.model.seen == before.model.seen
+    np.testing.assert_allclose(after.ranker.vectors, before.ranker.vectors, atol=1e-2)
+
+
+def test_a_model_still_knows_its_training_files(stored):
+    with pytest.raises(geojax.GeojaxError, match="learned the labels of all"):
+        geojax.evaluate(stored[0] / "shapes", model=stored[0] / "models" / "gm")
