@@ -16,13 +16,13 @@ import fast_simplification
 import igl
 import numpy as np
 import trimesh
-from geojax.search.duplicates import Duplicates
 from scipy.spatial.transform import Rotation
 
 import geojax
+from geojax.copies.results import Duplicates
 from geojax.data.measured import digest_of_source
 from geojax.mesh.reading import parse, read_file
-from geojax.search.index import Matches
+from geojax.methods.matches import Matches
 
 _FINE = 4000  # faces
 _DAMAGE = 0.01

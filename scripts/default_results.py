@@ -8,6 +8,7 @@ from experiments import Benchmark, Record, Result, method_of
 from reporting import NOT_RUN, accuracy, table
 
 import geojax
+from geojax.copies.sets import find_copy_sets
 from geojax.data.splits import random_split
 
 ABLATION = {
@@ -84,7 +85,8 @@ def _confidence(benchmark: Benchmark, run: dict[str, Any]) -> Result:
     shapes = benchmark.shapes
     labels = np.array([member.label for member in shapes.members])
     known = ~np.isin(labels, shapes.classes[::4])
-    half = random_split(shapes.members, 0.5, np.random.default_rng(0)).train
+    copies = find_copy_sets(shapes, None).firsts.tolist()
+    half = random_split(shapes.members, 0.5, np.random.default_rng(0), copies).train
     trained = np.isin(np.arange(len(labels)), half) & known
     model = geojax.train(shapes.select(np.flatnonzero(trained)), **run, include_test=True)
     found = model.predict(shapes.select(np.flatnonzero(~trained)))

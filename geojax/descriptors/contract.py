@@ -20,7 +20,7 @@ class Descriptor(Protocol):
 
     @property
     def version(self) -> int | str:
-        """It changes whenever the numbers do, through reading and repair too.
+        """It changes whenever the numbers do, through repair too.
 
         Caches and stored models compare it.
         """

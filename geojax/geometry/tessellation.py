@@ -138,7 +138,7 @@ def _continued(bends: Int[np.ndarray, "edges 2"], steps: Lengths) -> Lengths:
     `bends` numbers the facets at each edge, apart for the two ways in which they can bend there.
     A ridge or a ramp is meant as it is, however gently it turns.
     """
-    firsts, border = unique_rows(np.sort(bends, axis=1))
+    firsts = unique_rows(np.sort(bends, axis=1))[0]
     facets, sizes = bends[firsts].ravel(), np.repeat(steps[firsts], 2)
     order = np.lexsort((-sizes, facets))
     leads = np.zeros(len(order), bool)
