@@ -16,7 +16,6 @@ from pathlib import Path
 
 import chardet
 import platformdirs
-import psutil
 
 from geojax.errors import UsageError
 
@@ -110,6 +109,8 @@ def clear_scratch(folder: Path) -> None:
     with suppress(OSError):
         for name in os.listdir(folder):  # noqa: PTH208 (the cache's folders are large)
             if owner := _SCRATCH.fullmatch(name):
+                import psutil  # slow to import, and rarely needed
+
                 ended = owner["host"] == _host() and not psutil.pid_exists(int(owner["process"]))
                 if ended or time.time() - (folder / name).stat().st_mtime > _ABANDONED_SECONDS:
                     _remove(folder / name)

@@ -55,7 +55,7 @@ def shaded_images(mesh: Mesh, settings: ShadedViews = _DEFAULTS) -> Images:
 def portrait(mesh: Mesh, size: int, up: Axis | None = None) -> UInt8[np.ndarray, "size size"]:
     """One view, for people to look at."""
     camera = ring(up)[10] if up else THREE_QUARTERS
-    points = in_unit_ball(mesh, align=up is None) @ camera.T
+    points = in_unit_ball(mesh, align=up is None, keep_hand=True) @ camera.T
     return _draw(points, mesh.faces, _FRONT_AND_BACK[:1], size)[0]
 
 

@@ -23,11 +23,12 @@ def covariance(vertices: Points, faces: Faces) -> Float[np.ndarray, "3 3"]:
     return (midpoints.T * np.repeat(areas / areas.sum() / 3, 3)) @ midpoints
 
 
-def in_unit_ball(mesh: Mesh, *, align: bool) -> Points:
+def in_unit_ball(mesh: Mesh, *, align: bool, keep_hand: bool = False) -> Points:
     """The vertices, with the surface's centroid at the origin and the farthest at distance 1.
 
     `align` also turns the principal axes onto x, y and z, the longest first, each pointing to
-    the side on which the surface trails out. A mirror image then comes to the same place too.
+    the side on which the surface trails out. A mirror image then comes to the same place too,
+    unless the last axis is turned to `keep_hand`.
     """
     vertices = mesh.vertices - mesh.vertex_areas @ mesh.vertices / mesh.area
     vertices /= np.linalg.norm(vertices, axis=1).max()
@@ -42,4 +43,5 @@ def in_unit_ball(mesh: Mesh, *, align: bool) -> Points:
         third += (weighted[:, None] * points.T) @ points
     axes = np.linalg.eigh(second).eigenvectors[:, ::-1]
     skews = np.einsum("ijk,ia,ja,ka->a", third, axes, axes, axes)
-    return vertices @ np.where(skews < 0, -axes, axes)
+    axes = np.where(skews < 0, -axes, axes)
+    return vertices @ (axes * [1, 1, np.linalg.det(axes)] if keep_hand else axes)

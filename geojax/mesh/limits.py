@@ -8,8 +8,7 @@ MAX_FACES = 20_000_000
 MAX_VERTICES = 3 * MAX_FACES
 # A scene can repeat a surface at a few bytes a time, so these bound what a small file can cost.
 MAX_PLACEMENTS = 100_000
-MAX_REPEATED_FACES = 4_000_000
-MAX_REPEATS, FREELY_REPEATED_FACES = 2500, 250_000
+MAX_REPEATS, FREELY_REPEATED_FACES = 250, 400_000
 
 
 def check_counts(*, vertices: int = 0, faces: int = 0) -> None:
@@ -27,11 +26,10 @@ def check_placements(count: int) -> None:
 
 def check_repeats(stored: int, placed: int) -> None:
     """The counts are of triangles or points: as a scene stores them, and once all are in place."""
-    limit = min(MAX_REPEATED_FACES, max(MAX_REPEATS * stored, FREELY_REPEATED_FACES))
-    if placed - stored > limit:
+    if placed > (limit := max(MAX_REPEATS * stored, FREELY_REPEATED_FACES)):
         raise ShapeError(
             f"repeats its {stored:,} triangles into {placed:,}, past the limit of "
-            f"{stored + limit:,}: export fewer copies"
+            f"{limit:,}: export fewer copies"
         )
 
 

@@ -23,7 +23,7 @@ SIZE = 128
 @dataclass(frozen=True)
 class Thumbnail:
     name: ClassVar[str] = "thumbnail"
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
     mending: ClassVar[Mending] = FOR_CAMERAS
 
     up: Axis | None = None

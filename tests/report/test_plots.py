@@ -3,6 +3,7 @@ import pytest
 from shapes import QUICK, blob
 
 import geojax
+from geojax.descriptors.shading import portrait
 from geojax.errors import UsageError
 
 
@@ -48,3 +49,9 @@ def test_a_signature_paints_every_face(tmp_path):
     assert len(np.unique(painted.get_facecolor(), axis=0)) > len(mesh.faces) / 2
     with pytest.raises(UsageError, match="cannot paint"):
         geojax.plot_signature(mesh, np.ones(3))
+
+
+def test_a_picture_shows_the_hand_of_a_part():
+    vertices, faces = blob()
+    left, right = (portrait(geojax.Mesh(vertices * [x, 1, 1], faces), 64) for x in (1, -1))
+    assert np.abs(left.astype(int) - right).mean() > 1

@@ -25,7 +25,7 @@ function card([shape, caption, mark]) {
   const start = name.search(/[^\\/]*$/);
   const facts = [name.slice(shared.length, start), ...(data.files[shape] ?? [])].filter(Boolean);
   const small = element("small", {}, facts.join("\n"));
-  const text = element("figcaption", {}, element("b", {}, name.slice(start)), caption, small);
+  const text = element("figcaption", {}, element("b", {}, name.slice(start)), small, caption);
   return element("figure", { className: mark, title: name }, picture, text);
 }
 
