@@ -34,7 +34,7 @@ def cluster(
 
     page = Report(report, overwrite, options.workers(jobs, scheduler))
     table = table_output(out, "clusters", overwrite)
-    changes = options.parse_settings(settings)
+    changes = options.parse_settings(settings, units)
     found = geojax.cluster(
         data,
         method,

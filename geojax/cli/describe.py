@@ -29,7 +29,7 @@ def describe(
     from geojax.outputs import Output
 
     output = Output(out, "descriptors", (".csv", ".npz"), overwrite)
-    changes = options.parse_settings(settings)
+    changes = options.parse_settings(settings, units)
     if labels is not None and len(shapes) > 1:
         raise UsageError("--labels selects from one folder")
     chosen = shapes if labels is None else geojax.open_collection(shapes[0], labels)

@@ -74,7 +74,7 @@ def evaluate(
         method,
         labels=labels,
         config=config,
-        settings=options.parse_settings(settings),
+        settings=options.parse_settings(settings, units),
         model=model,
         task=task or exports.task,
         supervised=supervised or None,

@@ -36,7 +36,7 @@ def index(
         out=out,
         model=model,
         labels=labels,
-        settings=options.parse_settings(settings),
+        settings=options.parse_settings(settings, units),
         overwrite=overwrite,
         prune=prune or _ask,
         units=units,

@@ -56,11 +56,13 @@ def workers(jobs: int | None, scheduler: str | None) -> int | str | None:
     return jobs if scheduler is None else scheduler
 
 
-def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
+def parse_settings(assignments: list[str] | None, units: str | None) -> dict[str, Any]:
     from geojax.settings import parse_assignment
 
     settings: dict[str, Any] = {}
     for name, value in map(parse_assignment, assignments or []):
         if settings.setdefault(name, value) != value:
             raise UsageError(f"setting {name} is given twice: keep one")
+    if units and {"units", "loading.units"} & settings.keys():
+        raise UsageError("the unit is given twice, by --units and by --set: keep one")
     return settings

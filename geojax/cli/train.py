@@ -39,7 +39,7 @@ def train(
         method,
         labels=labels,
         config=config,
-        settings=options.parse_settings(settings),
+        settings=options.parse_settings(settings, units),
         task=task,
         supervised=supervised or None,
         include_test=include_test,

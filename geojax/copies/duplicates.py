@@ -1,6 +1,7 @@
 """Groups of interchangeable files: candidates by fingerprint, verdicts by alignment."""
 
 import filecmp
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -19,8 +20,9 @@ from geojax.geometry.matching import IDENTICAL, Match
 from geojax.mesh.loading import Loading, is_path
 
 # How far apart fingerprints may be, and how many of the nearest are aligned.
-_REACH_AT_ONE_SIZE, _CANDIDATES_AT_ONE_SIZE = 0.02, 8
+_REACH_AT_ONE_SIZE, _CANDIDATES_AT_ONE_SIZE = 0.02, 48
 _REACH, _CANDIDATES = 0.05, 3
+_VARIANTS_EACH = 4
 
 Joins = Callable[[Match | None], bool]
 
@@ -124,11 +126,16 @@ def _copies(
 def _related(
     groups: Sequence[Sequence[int]], paths: Sequence[str], comparisons: Comparisons
 ) -> tuple[Related, ...]:
-    """One pair for each two groups that are alike, with the variants last."""
+    """A pair for each two groups that are alike, with only the nearest variants, which go last."""
     first_of = {place: group[0] for group in groups for place in group}
     pairs: dict[frozenset[int], tuple[Places, Match]] = {}
     for places, match in sorted(comparisons.matches.items()):
         if match and len(firsts := frozenset(first_of[place] for place in places)) == 2:
             pairs.setdefault(firsts, (places, match))
-    related = (Related.of(paths[a], paths[b], match) for (a, b), match in pairs.values())
+    listed, kept = Counter[int](), []
+    for firsts, (places, match) in sorted(pairs.items(), key=lambda item: item[1][1].residual):
+        if match.same or any(listed[first] < _VARIANTS_EACH for first in firsts):
+            listed.update(() if match.same else firsts)
+            kept.append((places, match))
+    related = (Related.of(paths[a], paths[b], match) for (a, b), match in sorted(kept))
     return tuple(sorted(related, key=lambda pair: pair.relation == "variant"))

@@ -19,8 +19,8 @@ from geojax.descriptors.fingerprint import LENGTH, Fingerprint
 from geojax.geometry.matching import Match
 from geojax.mesh.loading import Loading
 
-_SAME = 1e-5  # fingerprints this close need no alignment
-_REACH, _CANDIDATES = 0.01, 2
+_SAME, _LOSSY = 1e-7, 3e-3  # what float32 and a lossy format do to a fingerprint
+_REACH, _CANDIDATES, _NEIGHBOURS = 0.01, 2, 16
 _QUANTISED = 3e-3  # of the radius: what 11 bits a coordinate lose
 
 Fingerprints = Float[np.ndarray, "_shapes _length"]
@@ -59,7 +59,12 @@ def fingerprints_of(collection: Collection, jobs: Jobs) -> Fingerprints:
 
 
 def are_among(fingerprints: Fingerprints, known: Fingerprints) -> Bool[np.ndarray, " shapes"]:
-    return KDTree(known).query(np.nan_to_num(fingerprints), 1, 0, 2, _SAME)[0] < np.inf
+    """With nothing to align, a copy is what lies far nearer to a known shape than the others do."""
+    tree = KDTree(known)
+    gaps, nearest = tree.query(np.nan_to_num(fingerprints))
+    around = tree.query(known[nearest], _NEIGHBOURS)[0]
+    spacing = np.where(around > 10 * _SAME, around, np.inf).min(axis=1)
+    return gaps <= np.clip(spacing / 10, 10 * _SAME, _LOSSY)
 
 
 def _rows(measured: Measured) -> Fingerprints:

@@ -21,7 +21,7 @@ from geojax.mesh.topology import drop_unused
 from geojax.mesh.welding import weld_coincident
 from geojax.settings import flatten
 
-_VERSION = 10
+_VERSION = 12
 
 
 class Pair(NamedTuple):

@@ -59,6 +59,8 @@ def _unseen(model: Model, collection: Collection, part: str | None, jobs: Jobs) 
     known = np.array(seen, bool)
     if "fingerprints" in model.fitted:
         known |= are_among(fingerprints, model.fitted["fingerprints"])
+    else:
+        collection = collection.noting("this model knows its training files only by their bytes")
     known = np.isin(firsts, firsts[known])
     groups = {m.group for m, learned in zip(collection.members, known, strict=True) if learned} - {
         None

@@ -7,7 +7,7 @@ from jaxtyping import Bool
 from scipy.spatial import KDTree
 
 from geojax.geometry.alignment import Similarity
-from geojax.geometry.closest import Lengths
+from geojax.geometry.closest import BoxTree, Lengths
 from geojax.geometry.surface import Spots, Surface
 from geojax.geometry.tessellation import CREASE
 from geojax.mesh.records import Points
@@ -15,6 +15,8 @@ from geojax.mesh.records import Points
 _SAG_MARGIN = 1.5  # the sag is an estimate
 _TILT = CREASE + np.radians(10)
 _SAME_TURN = 0.05
+_STRAY_SHARE, _STRAY_KNOTS = 0.002, 3  # a sliver gives one a false normal; a feature has more
+_CLIMBS, _STEPS_TRIED = 10, 12
 _KNOT_SLACK = 0.25  # of the sag, for the error of the alignment
 
 
@@ -64,30 +66,65 @@ def deviation(
 
 
 def knots_agree(own: Surface, other: Surface, fit: Similarity, tolerance: float) -> bool:
-    """Whether `own`'s knots can lie on the curved surface that `other` stands for.
+    """Whether each of `own`'s knots can lie on the curved surface that `other` stands for.
 
-    A mesh's sag explains nothing at its own knots. So this tells a hole from one that is wider by
-    less than the sag. Most knots of a patch must agree, since one at a cut lies under the curve.
+    Sag explains nothing at a mesh's own knots, nor along a straight border of the other. So this
+    sees a wider hole, a groove or a taper that is shallower than the sag.
     """
-    ours, theirs = own.tessellation.knots, other.tessellation.knots
-    if not (len(ours.points) and len(theirs.points)):
+    ours, theirs = own.tessellation.borders, other.tessellation.borders
+    if not (len(ours.knots) and len(theirs.knots)):
         return True
-    points, normals = fit(ours.points), fit.turn(ours.normals)
-    slack = own.rounding + other.rounding + _KNOT_SLACK * ours.sags
-    sags = other.tree.widest_margin(points, slack + ours.sags, other.tessellation.sags)
-    # The rim of a wider hole still lies on the other's flat face, so only parallel faces count.
-    off = ~other.tree.has_parallel(points, tolerance * (slack + _SAG_MARGIN * sags), normals, _TILT)
+    edges, knots = ours.knots // 2, ours.ends.reshape(-1, 3)[ours.knots]
+    normals, turns, sags = fit.turn(ours.normals[edges]), ours.turns[edges], ours.facet_sags[edges]
+    slack = own.rounding + other.rounding + _KNOT_SLACK * sags
+    # Where another face cuts a border short, its knot lies under the curve by the border's sag,
+    # and along it by that face's. So the border is tested a little way in.
+    reach = slack + _SAG_MARGIN * ours.sags[edges]
+    inwards = ours.ends[edges].mean(axis=1) - knots
+    depths = 2 * _SAG_MARGIN * own.tree.widest_margin(knots, slack, own.tessellation.sags)
+    shares = (depths / np.linalg.norm(inwards, axis=1)).clip(max=1)
+    knots, points = fit(knots), fit(knots + shares[:, None] * inwards)
 
-    # Where both are the same polygon, the other's sag explains nothing either.
-    gaps, nearest = KDTree(theirs.points).query(points)
-    facing = np.abs((normals * theirs.normals[nearest]).sum(axis=1)) > np.cos(ours.turns)
-    alike = np.isclose(ours.turns, theirs.turns[nearest], rtol=_SAME_TURN) & (gaps < 4 * ours.sags)
-    rises = np.abs(((points - theirs.points[nearest]) * normals).sum(axis=1))
-    aside = np.sqrt((gaps**2 - rises**2).clip(min=0))
-    lifted = facing & alike & (rises > tolerance * (slack + np.sin(2 * ours.turns) * aside))
-    return not (
-        lifted.any() or np.any(2 * np.bincount(ours.patches, off) > np.bincount(ours.patches))
-    )
+    def lifted(offsets: Points, met: np.ndarray, allowed: Lengths) -> Bool[np.ndarray, " knots"]:
+        """The knots that lie too far above or below a nearby point of a border that faces alike."""
+        steepest = np.maximum(turns, theirs.turns[met])
+        facing = np.abs((normals * theirs.normals[met]).sum(axis=1)) > np.cos(steepest)
+        rises = np.abs((offsets * normals).sum(axis=1))
+        aside = np.linalg.norm(np.cross(offsets, normals), axis=1)
+        near = rises < 4 * np.maximum(sags, theirs.facet_sags[met])
+        # A curve leaves its tangent by a quarter of a turn, and a knot's normal errs by a half.
+        slopes = _SAG_MARGIN * (theirs.turns[met] / 4 + turns / 2)
+        return facing & near & (rises > tolerance * (allowed + slopes * aside))
+
+    # The rim of a wider hole still lies on the other's flat face, so only parallel faces count.
+    around = slack + sags + other.tree.distances(points)
+    margins = _SAG_MARGIN * other.tree.widest_margin(points, around, other.tessellation.sags)
+    off = ~other.tree.has_parallel(points, tolerance * (reach + margins), normals, _TILT)
+
+    corners = theirs.ends.reshape(-1, 3)
+    segments = np.arange(len(corners)).reshape(-1, 2)[:, [0, 1, 1]]
+    offsets, met = BoxTree.of(corners, segments).nearest(points)
+    doubt = _SAG_MARGIN * theirs.sags[met] + _KNOT_SLACK * theirs.facet_sags[met]
+    off |= lifted(offsets, met, reach + doubt)
+
+    # Where both are cut alike, their knots coincide.
+    gaps, nearest = KDTree(corners[theirs.knots]).query(knots)
+    twins = theirs.knots[nearest]
+    alike = np.isclose(turns, theirs.turns[twins // 2], rtol=_SAME_TURN) & (gaps < 4 * sags)
+    off |= alike & lifted(corners[twins] - knots, twins // 2, slack)
+    return bool(off.sum() <= min(_STRAY_SHARE * len(off), _STRAY_KNOTS))
+
+
+def largest_distance(own: Surface, other: Surface, fit: Similarity, starts: Points) -> float:
+    """How far `own` lies from `other` at most, by climbing from points on or near it."""
+    rng = np.random.default_rng(0)
+    for step in np.geomspace(0.03, 1e-4, _CLIMBS):
+        tried = starts[:, None] + step * rng.normal(size=(len(starts), _STEPS_TRIED, 3))
+        tried[:, 0] = starts
+        tried = tried.reshape(-1, 3) + own.tree.nearest(tried.reshape(-1, 3))[0]
+        distances = other.tree.distances(fit(tried)).reshape(len(starts), -1)
+        starts = tried[distances.argmax(axis=1) + _STEPS_TRIED * np.arange(len(starts))]
+    return float(distances.max())
 
 
 def _tilted(

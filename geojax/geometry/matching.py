@@ -7,7 +7,7 @@ import numpy as np
 
 from geojax.geometry.alignment import Matrices, Similarity, polish, settle, starts
 from geojax.geometry.closest import Lengths
-from geojax.geometry.deviation import Deviation, deviation, knots_agree
+from geojax.geometry.deviation import Deviation, deviation, knots_agree, largest_distance
 from geojax.geometry.surface import Surface
 from geojax.mesh.records import Points
 
@@ -209,12 +209,20 @@ def _scale(fixed: Surface, moved: Surface, fit: Similarity) -> float:
 
 
 def _result(fixed: Surface, moved: Surface, trial: _Trial) -> Match:
+    largest = trial.largest
+    if not trial.same:  # the middle of a hole is no vertex, and may be no sample
+        own, other = (
+            side.points[np.argsort(side.distances)[-_WORST_POINTS:]] for side in trial.sides
+        )
+        fit, back = trial.fit, trial.fit.inverse()
+        there = largest_distance(moved, fixed, fit, np.vstack([own, back(other)]))
+        largest = max(there, largest_distance(fixed, moved, back, np.vstack([other, fit(own)])))
     return Match(
         trial.same,
         _is_exact(fixed, moved, trial),
         _scale(fixed, moved, trial.fit),
         trial.fit.mirrors,
         float(np.sqrt(np.mean(np.square(_by_area(trial))))),
-        trial.largest * fixed.radius,
+        largest * fixed.radius,
         fixed.radius,
     )

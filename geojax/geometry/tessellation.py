@@ -22,27 +22,29 @@ _CUT_SHORT = 1.1
 _PLANES = 12
 
 
-class Knots(NamedTuple):
-    """The ends of the borders at which facets turn gently. A tessellator puts these on the surface.
+class Borders(NamedTuple):
+    """The edges at which facets turn gently, as the steps of a curve do.
 
-    Each has the mean of the two facets' normals, the angle between them, their sag, and the
-    number of its `patch`: the region that no crease divides.
+    Each has its `ends`, the mean of the two facets' normals, the angle between them, their
+    `facet_sags`, and its own sag along its length: none if it is a straight line of the surface.
+    `knots` are the places in `ends` where a border stops. A tessellator puts those on the surface.
     """
 
-    points: Points
+    ends: Float[np.ndarray, "_edges 2 3"]
     normals: Points
     turns: Lengths
+    facet_sags: Lengths
     sags: Lengths
-    patches: Labels
+    knots: Labels
 
 
 class Tessellation(NamedTuple):
-    """Each face's normal, least height and sag; the knots; the normals of the largest facets."""
+    """Each face's normal, least height and sag; the borders; the normals of the largest facets."""
 
     normals: Points
     heights: Lengths
     sags: Lengths
-    knots: Knots
+    borders: Borders
     planes: Points
 
     @classmethod
@@ -62,21 +64,19 @@ class Tessellation(NamedTuple):
         flat = turns < (rounding / 5 / heights[pairs].min(axis=1)).clip(_FLAT, _NOISY)
         facets = components(len(faces), pairs[flat])
 
-        patches = components(len(faces), pairs[turns < CREASE])
         gentle = (turns < CREASE) & (facets[pairs[:, 0]] != facets[pairs[:, 1]])
         pairs, ends, turns = pairs[gentle], ends[gentle], turns[gentle]
-        sags = _facet_sags(vertices, faces, normals, facets, pairs, ends, turns)[facets]
+        sags, lengthwise = _sags(vertices, faces, normals, facets, pairs, ends, turns)
         means = (own + other)[gentle] / (2 * np.cos(turns / 2))[:, None]
-        tips, edge = _border_ends(ends, facets[pairs])
-        deepest, patch = sags[pairs[edge]].max(axis=1), patches[pairs[edge, 0]]
-        knots = Knots(vertices[tips], means[edge], turns[edge], deepest, patch)
+        deepest, knots = sags[facets[pairs]].max(axis=1), _knots(ends, facets[pairs])
+        borders = Borders(vertices[ends], means, turns, deepest, lengthwise, knots)
 
         largest = np.argsort(-np.bincount(facets, areas), kind="stable")[:_PLANES]
         planes = normals[[np.argmax(areas * (facets == facet)) for facet in largest]]
-        return cls(normals, heights, sags, knots, planes)
+        return cls(normals, heights, sags[facets], borders, planes)
 
 
-def _facet_sags(
+def _sags(
     vertices: Points,
     faces: Faces,
     normals: Points,
@@ -84,38 +84,46 @@ def _facet_sags(
     pairs: Int[np.ndarray, "edges 2"],
     ends: Int[np.ndarray, "edges 2"],
     turns: Lengths,
-) -> Lengths:
-    """From the gentle edges between facets: the `pairs` of faces, the `ends` and the turns."""
+) -> tuple[Lengths, Lengths]:
+    """Of each facet and of each gentle edge, from the edges' `pairs` of faces, ends and turns."""
     areas, spreads = _facet_moments(vertices, faces, facets)
-    beside, lengths = facets[pairs], pair_lengths(vertices, ends)
-    along = (vertices[ends[:, 1]] - vertices[ends[:, 0]]) / lengths[:, None]
-    across = np.cross(normals[pairs], along[:, None])
-    widths = np.sqrt(12 * np.abs(np.einsum("esi,esij,esj->es", across, spreads[beside], across)))
+    beside, lengths = facets[pairs], pair_lengths(vertices, ends)[:, None]
+    along = np.repeat(np.diff(vertices[ends], axis=1) / lengths[:, None], 2, axis=1)
+    across = np.cross(normals[pairs], along)
+
+    def spread(tensors: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        return np.abs(np.einsum("esi,esij,esj->es", directions, tensors[beside], directions))
+
+    def summed(weights: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        tensors = np.zeros((len(areas), 3, 3))
+        np.add.at(tensors, beside, np.einsum("es,esi,esj->esij", weights, directions, directions))
+        return tensors
+
     # A ring spreads far and is narrow, which its long borders show.
-    borders = np.zeros((len(areas), 3, 3))
-    np.add.at(
-        borders, beside, (lengths[:, None, None] * along[:, :, None] * along[:, None])[:, None]
-    )
-    parallel = np.einsum("ei,esij,ej->es", along, borders[beside], along)
-    widths = np.minimum(widths, 3 * areas[beside] / parallel)
+    parallel = spread(summed(np.repeat(lengths, 2, axis=1), along), along)
+    widths = np.minimum(np.sqrt(12 * spread(spreads, across)), 3 * areas[beside] / parallel)
     # A fillet does not bend the large flat face beside it.
     narrower = widths.min(axis=1, keepdims=True)
-    chords = np.minimum(widths, _UNEVEN * narrower)
-    drops = chords**2 / widths * turns[:, None] / 8
+    bends = turns[:, None] * (_UNEVEN * narrower / widths).clip(max=1) ** 2
     fronts = np.zeros((len(areas), 3))
     fronts[facets] = normals
     towards = vertices[faces[pairs[:, ::-1]]].mean(axis=2) - vertices[ends[:, :1]]
     hollow = (fronts[beside] * towards).sum(axis=2) > 0
-    drops *= _continued(2 * beside + hollow, narrower[:, 0] * turns)[:, None]
+    bends *= _continued(2 * beside + hollow, narrower[:, 0] * turns)[:, None]
+
     # A strip of a cylinder has two such borders and one sag. On a sphere, the borders add up.
-    added = np.bincount(beside.ravel(), (drops * lengths[:, None] * widths / 2).ravel(), len(areas))
-    deepest = np.zeros(len(areas))
-    np.maximum.at(deepest, beside.ravel(), drops.ravel())
-    sags = np.clip(added / areas, deepest, 3 * deepest)
+    curvatures, deepest = bends * lengths / (2 * areas[beside]), np.zeros(len(areas))
+    np.maximum.at(deepest, beside, widths * bends / 8)
+    added = np.bincount(beside.ravel(), (curvatures * widths**2 / 8).ravel(), len(areas))
+    sags = np.clip(added, deepest, 3 * deepest)
     # A facet that another face cut short lies as deep under the curve as its whole neighbour.
     narrowed = widths < _CUT_SHORT * widths[:, ::-1]
     np.maximum.at(sags, beside[narrowed], sags[beside[:, ::-1][narrowed]])
-    return sags
+
+    border = unique_rows(np.sort(beside, axis=1))[1]
+    chords = np.bincount(border, lengths[:, 0])[border, None]
+    lengthwise = spread(summed(curvatures, across), along) * chords**2 / 8
+    return sags, np.minimum(lengthwise, sags[beside]).max(axis=1)
 
 
 def _facet_moments(
@@ -151,11 +159,8 @@ def _continued(bends: Int[np.ndarray, "edges 2"], steps: Lengths) -> Lengths:
     return (_UNEVEN * in_a_row[bends].max(axis=1) / steps.clip(min=1e-300)).clip(max=1)
 
 
-def _border_ends(
-    ends: Int[np.ndarray, "edges 2"], beside: Int[np.ndarray, "edges 2"]
-) -> tuple[Labels, Labels]:
-    """The vertex at each end of a border, and its edge. Those between came from dividing faces."""
+def _knots(ends: Int[np.ndarray, "edges 2"], beside: Int[np.ndarray, "edges 2"]) -> Labels:
+    """A vertex in the middle of a border came from dividing flat faces, and is no knot."""
     rows = np.column_stack([ends.ravel(), np.repeat(np.sort(beside, axis=1), 2, axis=0)])
     firsts, places = unique_rows(rows)
-    tips = firsts[np.bincount(places, minlength=len(firsts)) == 1]
-    return rows[tips, 0], tips // 2
+    return firsts[np.bincount(places, minlength=len(firsts)) == 1]

@@ -8,7 +8,7 @@ MAX_FACES = 20_000_000
 MAX_VERTICES = 3 * MAX_FACES
 # A scene can repeat a surface at a few bytes a time, so these bound what a small file can cost.
 MAX_PLACEMENTS = 100_000
-MAX_REPEATS, FREELY_REPEATED_FACES = 250, 400_000
+MAX_REPEATS, FREELY_REPEATED_FACES = 1000, 400_000
 
 
 def check_counts(*, vertices: int = 0, faces: int = 0) -> None:

@@ -110,7 +110,7 @@ def distance_text(distance: float) -> str:
     >>> distance_text(1.23456), distance_text(0.0002), distance_text(1e-9)
     ('1.235', '2.0e-04', '0.000')
     """
-    return f"{distance:.1e}" if 1e-7 < distance < 5e-4 else f"{distance:.3f}"
+    return f"{distance:.1e}" if 1e-6 < distance < 5e-4 else f"{distance:.3f}"
 
 
 @dataclass(frozen=True)

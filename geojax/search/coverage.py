@@ -1,6 +1,7 @@
 """Which files an index covers: their names, and which of the old ones are only out of reach."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -17,14 +18,29 @@ def locate(collection: Collection, folder: Path | None) -> list[Path] | None:
     """
     if not all(is_path(member.shape) for member in collection.members):
         return None
-    paths = [Path(os.path.abspath(member.shape)) for member in collection.members]  # noqa: PTH100
-    given = Path(os.path.abspath(folder or common_folder(paths)))  # noqa: PTH100
+    paths = [Path(member.shape) for member in collection.members]
+    if folder is None:
+        paths = [
+            real_path(path.parent) / path.name if ".." in path.parts else path.absolute()
+            for path in paths
+        ]
+    given = folder or common_folder(paths)
     real = real_path(given)
     return [real / path.relative_to(given) for path in paths]
 
 
 def common_folder(paths: Iterable[Path]) -> Path:
     return Path(os.path.commonpath({path.parent for path in paths}))
+
+
+def moved_root(root: Path, matches: Iterable[tuple[str, Path]]) -> Path:
+    """Where an index's folder is now, by its names and the present paths of their contents."""
+    votes = Counter(
+        path.parents[name.count("/")]
+        for name, path in matches
+        if path.as_posix().endswith(f"/{name}")
+    )
+    return root if root in votes or not votes else votes.most_common(1)[0][0]
 
 
 def mount_points(root: Path, names: Sequence[str]) -> list[str]:
@@ -50,7 +66,9 @@ def out_of_reach(paths: Sequence[Path], mounts: Sequence[Path]) -> list[bool]:
         except (FileNotFoundError, NotADirectoryError):
             last = next(up for up in (path, *path.parents) if os.path.lexists(up))
             try:
-                return bool(absent.intersection(path.parents)) or not listing(last)
+                return bool(absent.intersection(path.parents)) or all(
+                    name.startswith(".") for name in listing(last)
+                )
             except OSError as error:
                 return not isinstance(error, NotADirectoryError)
         except OSError:

@@ -1,5 +1,6 @@
 """Bringing an index up to date with a collection, at the cost of what has changed."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from geojax.methods.contract import Method
 from geojax.methods.model import Model, fit_model
 from geojax.methods.soups import decide_soups
 from geojax.neighbours.ranker import Ranker
-from geojax.search.coverage import common_folder, locate, mount_points, out_of_reach
+from geojax.search.coverage import common_folder, locate, mount_points, moved_root, out_of_reach
 from geojax.search.index import Index, inputs_and_radii
 from geojax.training.run import Run
 
@@ -34,11 +35,16 @@ class _Entry(NamedTuple):
 
 
 class _Changes(NamedTuple):
-    """The entries that serve again, by their new places; and those out of reach, by their paths."""
+    """What became of an index's entries.
+
+    Some serve again, by their new places, and some are out of reach, by their paths. The files of
+    others are `gone`, or were `edited`, by their new places.
+    """
 
     unchanged: dict[int, _Entry]
     unreachable: dict[Path, _Entry]
-    gone: int
+    gone: list[Path]
+    edited: dict[int, Path]
 
 
 def updated(
@@ -57,7 +63,8 @@ def updated(
     model = recipe if isinstance(recipe, Model) else old.model if old else None
     method = recipe.method if isinstance(recipe, Model) else decide_soups(recipe, collection, jobs)
     paths = locate(collection, folder)
-    entries, kept, gone = _changes(old, collection, paths, prune) if old else ({}, {}, 0)
+    changes = _changes(old, collection, paths, prune is True) if old else _Changes({}, {}, [], {})
+    entries, kept = changes.unchanged, changes.unreachable
     if isinstance(recipe, Model):
         recipe.check_versions()
     elif model:  # the weights may have moved
@@ -73,6 +80,10 @@ def updated(
     digests = [entry.digest for entry in entries.values()] + list(found.digests)
     if not digests and not kept:
         raise DataError(f"none of the {len(collection.members):,} shapes could be described")
+    done = {wanted[row] for row in found.indices}
+    gone = changes.gone + [path for place, path in changes.edited.items() if place not in done]
+    if old and prune is not True:
+        _confirm(gone, len(old), prune)
     may_refit = model is not recipe and len(digests) > 1 and not kept
     if model is None or (may_refit and model.drift(digests) > _DRIFT):
         if entries:
@@ -94,16 +105,18 @@ def updated(
         ranker = old.ranker
     else:
         ranker = Ranker.of(np.array(rows, np.float32), model.rules, exact=False)
-    notes += (f"{described:,} shapes are new or changed, and {gone:,} are gone",) if old else ()
+    notes += (
+        (f"{described:,} shapes are new or changed, and {len(gone):,} are gone",) if old else ()
+    )
     if kept:
         notes += (
             f"kept {len(kept):,} shapes that are out of reach, which --prune drops: "
             f"{some_of(list(kept), 3)}",
         )
     mounts = mount_points(root, names) if root else []
-    if old and old.root and root and kept:
-        held = {old.root / name for name in old.mounts} & {up for p in kept for up in p.parents}
-        under = (mount.relative_to(root) for mount in held if mount.is_relative_to(root))
+    if old and old.root and root:  # a disk that is away is still expected where it was
+        expected = {old.root / name for name in old.mounts} & {up for p in kept for up in p.parents}
+        under = (mount.relative_to(root) for mount in expected if mount.is_relative_to(root))
         mounts = sorted({*mounts, *(mount.as_posix() for mount in under)})
     own_seed = None if model is recipe else seed
     return Index(
@@ -121,7 +134,7 @@ def updated(
 
 
 def _changes(
-    old: Index, collection: Collection, paths: list[Path] | None, prune: Prune
+    old: Index, collection: Collection, paths: list[Path] | None, drop_all: bool
 ) -> _Changes:
     """By content, so a file that is renamed or moved is not described again."""
 
@@ -131,33 +144,48 @@ def _changes(
     rows = {digest: row for row, digest in enumerate(old.digests)}
     digests = [digest_if_readable(member.shape) for member in collection.members]
     unchanged = {place: entry(rows[d]) for place, d in enumerate(digests) if d and d in rows}
-    contents = {content_of(digest) for digest in digests if digest}
-    readable = {path for path, digest in zip(paths or (), digests, strict=False) if digest}
-    # An edited file is not lost, and nor is one that its reader now reads otherwise.
-    lost = {
-        Path(old.path(row)): row
-        for row, digest in enumerate(old.digests)
-        if content_of(digest) not in contents and Path(old.path(row)) not in readable
+    now = paths or list(map(Path, collection.names))
+    readable = {now[place]: place for place, digest in enumerate(digests) if digest}
+    root = old.root and moved_root(
+        old.root, ((old.names[rows[e.digest]], now[p]) for p, e in unchanged.items())
+    )
+    before = {(root or Path()) / name: row for row, name in enumerate(old.names)}
+    # A shape has moved if its content is in a file that is new, and not just in another copy.
+    arrived = {
+        content_of(d)
+        for path, d in zip(now, digests, strict=True)
+        if d and (path not in before or not paths)
     }
-    if prune is True:
-        return _Changes(unchanged, {}, len(lost))
+    absent = (path for path in before if path not in readable or not paths)
+    lost = [path for path in absent if content_of(old.digests[before[path]]) not in arrived]
+    edited = {
+        p: path for path, p in readable.items() if paths and path in before and p not in unchanged
+    }
+    if drop_all:
+        return _Changes(unchanged, {}, lost, edited)
 
     unreachable = {}
-    if old.root and paths:
-        judged = out_of_reach(list(lost), [old.root / name for name in old.mounts])
-        unreachable = {p: entry(lost[p]) for p, absent in zip(lost, judged, strict=True) if absent}
+    if root and paths:
+        judged = out_of_reach(lost, [root / name for name in old.mounts])
+        unreachable = {p: entry(before[p]) for p, away in zip(lost, judged, strict=True) if away}
     gone = [path for path in lost if path not in unreachable]
-    moved = (common_folder([*paths, *unreachable]) if paths else None) != old.root
-    if moved and lost and (len(lost) == len(old) or any(path.exists() for path in gone)):
+    elsewhere = (common_folder([*paths, *unreachable]) if paths else None) != old.root
+    left_behind = any(os.path.lexists(old.path(before[path])) for path in gone)
+    if elsewhere and (len(lost) == len(old) or left_behind):
         raise UsageError(
             f"the index is of another collection ({old.root or 'shapes in memory'}), and would "
             f"lose {len(lost):,} shapes: choose another folder, or pass --overwrite"
         )
-    if len(gone) >= max(_FEW, _LARGE_SHARE * len(old)):
-        loss = f"{len(gone):,} of the index's {len(old):,} shapes are gone ({some_of(gone, 2)})"
-        if not (prune and prune(f"{loss}. Drop them?")):
+    return _Changes(unchanged, unreachable, gone, edited)
+
+
+def _confirm(gone: list[Path], size: int, ask: Prune) -> None:
+    if len(gone) >= max(_FEW, _LARGE_SHARE * size):
+        loss = (
+            f"{len(gone):,} of the index's {size:,} shapes are gone or damaged ({some_of(gone, 2)})"
+        )
+        if not (callable(ask) and ask(f"{loss}. Drop them?")):
             raise UsageError(f"{loss}, so it is left as it is: pass --prune to drop them")
-    return _Changes(unchanged, unreachable, len(gone))
 
 
 def _named(

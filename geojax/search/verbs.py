@@ -148,6 +148,8 @@ def _own_recipe(
 ) -> Method | Model:
     """What the index was made with, if nothing else is asked for."""
     own = old.model.method
+    # The index holds what was decided for its collection.
+    settings = {name: value for name, value in leaves(settings or {}) if value != "collection"}
     if isinstance(asked, Model):
         arrays = dict(leaves(asked.fitted)), dict(leaves(old.model.fitted))
         same = (
@@ -155,15 +157,11 @@ def _own_recipe(
         )
         same = same and all(np.array_equal(arrays[0][name], arrays[1][name]) for name in arrays[0])
     else:
-        same = (asked is None or asked.name == own.name) and configure(own, settings or {}) == own
+        same = (asked is None or asked.name == own.name) and configure(own, settings) == own
     same = same and units in (None, own.loading.units or "mm")
     if not same or (old.seed is not None and seed not in (None, old.seed)):
         raise UsageError(
             f"{folder}: was made with another method, model, setting, unit or seed ({own.name}); "
             "leave those out to update it, or pass --overwrite"
         )
-    return (
-        old.model
-        if old.seed is None or isinstance(asked, Model)
-        else configure(own, settings or {})
-    )
+    return old.model if old.seed is None or isinstance(asked, Model) else configure(own, settings)

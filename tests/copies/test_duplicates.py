@@ -89,6 +89,15 @@ def test_a_copy_is_found_in_a_crowd_of_sizes_and_revisions():
     assert groups(shapes) == [[4, 13]]
 
 
+def test_a_copy_is_found_among_siblings_that_its_meshing_outweighs():
+    def tag(sides, number):
+        mark = parts.block((0.5, 0.5, 0.3), (30 + number, 5, 2.8))
+        return parts.arrays(parts.block((50, 20, 3)) - parts.rod(sides, 12, 9, (10, 10, -1)) - mark)
+
+    shapes = [tag(sides, number) for sides in (16, 64) for number in range(10)]
+    assert groups(shapes) == [[number, number + 10] for number in range(10)]
+
+
 def test_only_the_same_points_make_a_cloud_a_copy():
     points = np.array(trimesh.Trimesh(*blob(3)).triangles_center)
     stray = np.vstack([points, [[2.5, 0, 0]]])

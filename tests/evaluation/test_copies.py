@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import trimesh
-from parts import moved
+from parts import moved, plate
 from shapes import QUICK, blob, subdivided, write_off
 
 import geojax
@@ -93,6 +93,14 @@ def test_a_model_knows_its_training_shapes_in_another_format(thrice):
     model = geojax.train(method="gm", **labelled("*/?.obj"))
     scored = geojax.evaluate(model=model, **labelled("*/*.stl")).predictions
     assert sorted(int(Path(p.path).stem) for p in scored) == list(range(10, 24))
+
+
+def test_a_model_knows_a_rounded_copy_and_not_a_close_revision():
+    shapes = [blob(2, seed) for seed in range(4)] + [plate(24, x=20 + 5 * n) for n in range(4)]
+    model = geojax.train(shapes, "gm", labels=list("aaaabbbb"))
+    asked = [(v.round(3), f) for v, f in shapes[:4]] + [plate(24, x=22), blob(2, 9)]
+    scored = geojax.evaluate(asked, labels=list("aaaaba"), model=model).predictions
+    assert [prediction.label for prediction in scored] == ["b", "a"]
 
 
 def test_evaluate_gives_the_probabilities_of_predict():

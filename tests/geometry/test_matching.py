@@ -58,7 +58,7 @@ def test_the_sag_of_a_cylinder_is_that_of_its_chords(sides, times):
     found = Tessellation.of(*subdivided(parts.arrays(parts.rod(sides, 2, 5)), times), 1e-5)
     is_cap = np.abs(found.normals[:, 2]) > 0.5
     assert found.sags[~is_cap] == pytest.approx(1 - np.cos(np.pi / sides), rel=0.01)
-    assert not found.sags[is_cap].any() and len(found.knots.points) == 2 * sides
+    assert not found.sags[is_cap].any() and len(found.borders.knots) == 2 * sides
 
 
 @pytest.mark.parametrize("sides", [(24, 48), (60, 24), (32, 36)], ids=name)
@@ -109,6 +109,24 @@ def test_a_narrow_flat_ring_is_not_taken_for_a_wide_curve():
     angles = np.linspace(0, 2 * np.pi, 3000, endpoint=False)
     points = np.dstack([radii * np.cos(angles), radii * np.sin(angles), heights + 0 * angles])
     assert Tessellation.of(*grid(points, wrap=True), 3e-3).sags.max() < 0.05
+
+
+@pytest.mark.parametrize("sides", [(24, 24), (24, 96), (32, 48)], ids=str)
+@pytest.mark.parametrize(
+    "radii",
+    [(25, 25, 24.7, 25, 25), (25, 25.1, 25.2, 25.1, 25), (25, 24.95, 24.9, 24.85, 24.7)],
+    ids=["groove", "crown", "taper"],
+)
+def test_a_turned_feature_counts_under_the_sag(radii, sides):
+    outline = [(0, 0), *zip(radii, (0, 28, 30, 32, 60), strict=True), (0, 60)]
+    turned = parts.arrays(parts.CrossSection([outline]).revolve(sides[1]))
+    assert not compare(parts.arrays(parts.rod(sides[0], 50, 60)), moved(turned)).same
+
+
+def test_the_deviation_reaches_the_middle_of_a_hole():
+    assert compare(parts.pinholed(96, 0), parts.pinholed(96, 4)).deviation == pytest.approx(
+        2, abs=0.02
+    )
 
 
 def test_a_hole_in_a_sheet_counts():

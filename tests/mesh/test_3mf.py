@@ -138,6 +138,10 @@ REFUSED = {
         )
     ),
     "out of range": package(model_xml(PART.replace('v1="0"', 'v1="99"'))),
+    "needs the 3MF extension urn:x": package(
+        model_xml(PART).replace("unit", 'xmlns:x="urn:x" requiredextensions="p x" unit')
+    ),
+    "coarse preview": package(model_xml(PART.replace("name", 's:meshresolution="lowres" name'))),
     "unknown unit": plain_3mf(SHAPE, "furlong"),
     "cut short": package(model_xml(PART)[:-40]),
 }

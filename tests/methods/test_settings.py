@@ -80,6 +80,7 @@ def test_every_command_tells_of_a_setting_without_effect(run, creatures, command
         "evaluate . --method gm --method wks",
         "evaluate . --method gm --set moments=9 --set moments=8",
         "evaluate . --method gm --set moments=9 --set descriptor.moments=8",
+        "cluster . --units cm --set units=in",
         "cluster . -k 2 --clusters=3",
         "duplicates . --mirrored --no-mirrored",
     ],

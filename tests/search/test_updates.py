@@ -84,6 +84,31 @@ def test_a_large_loss_is_asked_about(library, run):
     assert len(update(library, prune=lambda question: "Drop them?" in question)) == 2
 
 
+def test_an_absent_backup_is_kept_and_a_moved_folder_is_not(library):
+    shutil.copytree(library / "own", library / "backup")
+    update(library)
+    leave_empty(library / "backup", None)
+    (library / "disk").rename(library / "renamed")
+    (library / "disk").mkdir()
+    folders = [name.split("/")[0] for name in update(library).names]
+    assert folders == ["backup"] * 2 + ["own"] * 2 + ["renamed"] * 8
+
+
+def test_a_library_may_move_while_a_disk_is_away(library):
+    before = update(library)
+    unplug_link(library / "disk", None)
+    after = update(moved := library.rename(library.parent / "moved"))
+    assert (after.root, after.names) == (moved, before.names)
+
+
+def test_damaged_files_count_as_a_loss(library):
+    update(library)
+    for path in (library / "disk").iterdir():
+        path.write_text(path.read_text()[:200])
+    with pytest.raises(UsageError, match="8 of the index's 10 shapes are gone or damaged"):
+        update(library)
+
+
 def test_edited_files_are_no_loss(library):
     update(library)
     for path in library.rglob("*.off"):

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree import ElementTree
 
+from geojax.errors import ShapeError
+
 # A cutter is taken out of the print. A modifier, blocker or support only changes how it is made.
 Role = Literal["model", "cutter", "modifier"]
 
@@ -42,8 +44,12 @@ def is_config(name: str) -> bool:
 
 def read_config(content: bytes) -> dict[str, Config]:
     """The settings in such a member, by the id of each object."""
+    try:
+        tree = ElementTree.fromstring(content)
+    except ElementTree.ParseError as error:
+        raise ShapeError(f"has slicer settings that are damaged ({error}): save it again") from None
     configs = {}
-    for element in ElementTree.fromstring(content).iterfind("object"):
+    for element in tree.iterfind("object"):
         volumes = [child for child in element if child.tag in ("volume", "part")]
         ranges = [
             (slice(int(v.attrib["firstid"]), int(v.attrib["lastid"]) + 1), _role(v))

@@ -1,5 +1,6 @@
 """One XML model of a 3MF file, read as a stream so that no tree of its vertices is built."""
 
+import re
 from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -26,6 +27,12 @@ _UNREADABLE = {
     "levelset": "an implicit surface",
     "mirrormesh": "a mesh that is stored as a mirror image",
 }
+
+# Those that are read, that change no shape, or that are refused where they are used.
+_KNOWN = re.compile(
+    "production|material|trianglesets|slice|beamlattice|boolean|displacement|volumetric|implicit"
+    "|mirroring|securecontent"
+)
 
 
 class Reference(NamedTuple):
@@ -83,6 +90,9 @@ class _Reader:
         self._vertex, self._triangle = f"{self._core}vertex", f"{self._core}triangle"
         if (unit := attributes.get("unit", "millimeter").lower()) not in _UNITS:
             raise ShapeError(f"has the unknown unit {unit!r}")
+        for prefix in attributes.get("requiredextensions", "").split():
+            if not _KNOWN.search(extension := attributes.get(f"xmlns:{prefix}", "production")):
+                raise ShapeError(f"needs the 3MF extension {extension}: export it without that")
         self.unit, self.parser.StartElementHandler = _UNITS[unit], self._start
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
@@ -99,6 +109,10 @@ class _Reader:
         if tag == "object":
             self._object = Object(attributes.get("name", ""), attributes.get("type", "model"))
             self.objects[attributes["id"]] = self._object
+            if any(
+                key.endswith(":meshresolution") and v == "lowres" for key, v in attributes.items()
+            ):
+                self._object.unreadable = "slices with a coarse preview"
         elif tag in ("component", "item"):
             listed = self.items if tag == "item" else self._object.components
             transform = _transform(attributes.get("transform", ""))
