@@ -19,10 +19,11 @@ from geojax.methods.model import Model, fit_model, method_inputs
 from geojax.methods.registry import DEFAULT_METHOD, make_method
 from geojax.methods.soups import decide_soups
 from geojax.methods.storage import opened
+from geojax.search.changes import Prune
 from geojax.search.clusters import Clustering, find_clusters
 from geojax.search.index import Index
 from geojax.search.storage import is_index, open_index, updating, write_index
-from geojax.search.updating import Prune, updated
+from geojax.search.updating import updated
 from geojax.settings import Changes, configure, flatten, leaves, unused_notes
 from geojax.training.run import Run
 

@@ -1,0 +1,97 @@
+"""What has become of the shapes of an index since it was made."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from geojax.data.measured import digest_if_readable
+from geojax.data.records import Collection
+from geojax.errors import UsageError, some_of
+from geojax.mesh.reading import content_of
+from geojax.search.coverage import common_folder, moved_root, out_of_reach
+from geojax.search.index import Index
+
+_LARGE_SHARE, _FEW = 0.5, 5
+
+# Whether to drop what is out of reach, or a large share; or else a function that asks about that.
+Prune = bool | Callable[[str], bool]
+
+
+class Entry(NamedTuple):
+    """What an index holds of one shape."""
+
+    digest: str
+    vector: np.ndarray
+    radius: float
+
+
+class Changes(NamedTuple):
+    """What became of an index's entries.
+
+    Some serve again, by their new places, and some are out of reach, by their paths. The files of
+    others are `gone`, or were `edited`, by their new places.
+    """
+
+    unchanged: dict[int, Entry]
+    unreachable: dict[Path, Entry]
+    gone: list[Path]
+    edited: dict[int, Path]
+
+
+def find_changes(
+    old: Index, collection: Collection, paths: list[Path] | None, drop_all: bool
+) -> Changes:
+    """By content, so a file that is renamed or moved is not described again."""
+
+    def entry(row: int) -> Entry:
+        return Entry(old.digests[row], old.ranker.vectors[row], old.radii[row])
+
+    rows = {digest: row for row, digest in enumerate(old.digests)}
+    digests = [digest_if_readable(member.shape) for member in collection.members]
+    unchanged = {place: entry(rows[d]) for place, d in enumerate(digests) if d and d in rows}
+    now = paths or list(map(Path, collection.names))
+    readable = {now[place]: place for place, digest in enumerate(digests) if digest}
+    root = old.root and moved_root(
+        old.root, ((old.names[rows[e.digest]], now[p]) for p, e in unchanged.items())
+    )
+    before = {(root or Path()) / name: row for row, name in enumerate(old.names)}
+    # A shape has moved if its content is in a file that is new, and not just in another copy.
+    arrived = {
+        content_of(d)
+        for path, d in zip(now, digests, strict=True)
+        if d and (path not in before or not paths)
+    }
+    absent = (path for path in before if path not in readable or not paths)
+    lost = [path for path in absent if content_of(old.digests[before[path]]) not in arrived]
+    edited = {
+        p: path for path, p in readable.items() if paths and path in before and p not in unchanged
+    }
+    if drop_all:
+        return Changes(unchanged, {}, lost, edited)
+
+    unreachable = {}
+    if root and paths:
+        judged = out_of_reach(lost, [root / name for name in old.mounts])
+        unreachable = {p: entry(before[p]) for p, away in zip(lost, judged, strict=True) if away}
+    gone = [path for path in lost if path not in unreachable]
+    elsewhere = (common_folder([*paths, *unreachable]) if paths else None) != old.root
+    left_behind = any(os.path.lexists(old.path(before[path])) for path in gone)
+    if elsewhere and (len(lost) == len(old) or left_behind):
+        raise UsageError(
+            f"the index is of another collection ({old.root or 'shapes in memory'}), and would "
+            f"lose {len(lost):,} shapes: choose another folder, or pass --overwrite"
+        )
+    return Changes(unchanged, unreachable, gone, edited)
+
+
+def confirm_loss(gone: list[Path], size: int, ask: Prune) -> None:
+    """Stop before a large share of an index of `size` shapes is dropped, unless `ask` agrees."""
+    if len(gone) >= max(_FEW, _LARGE_SHARE * size):
+        loss = (
+            f"{len(gone):,} of the index's {size:,} shapes are gone or damaged ({some_of(gone, 2)})"
+        )
+        if not (callable(ask) and ask(f"{loss}. Drop them?")):
+            raise UsageError(f"{loss}, so it is left as it is: pass --prune to drop them")
