@@ -36,7 +36,7 @@ def fit_mixture(
         mixture.fit(np.resize(centred @ axes, (max(len(features), 2), dimensions)))
     return {
         "centre": centre,
-        "axes": axes,
+        "axes": np.ascontiguousarray(axes),  # as it is once stored, so that it rounds alike
         "weights": mixture.weights_.astype(np.float32),
         "means": mixture.means_.astype(np.float32),
         "deviations": np.sqrt(mixture.covariances_).astype(np.float32),
