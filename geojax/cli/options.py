@@ -63,6 +63,7 @@ def parse_settings(assignments: list[str] | None, units: str | None) -> dict[str
     for name, value in map(parse_assignment, assignments or []):
         if settings.setdefault(name, value) != value:
             raise UsageError(f"setting {name} is given twice: keep one")
-    if units and {"units", "loading.units"} & settings.keys():
+    # A number under `units` is the size of a layer, as in deepsnf.
+    if units and ("loading.units" in settings or isinstance(settings.get("units"), str)):
         raise UsageError("the unit is given twice, by --units and by --set: keep one")
     return settings

@@ -4,6 +4,7 @@ import pytest
 from shapes import QUICK
 
 import geojax
+from geojax.cli.options import parse_settings
 from geojax.methods.registry import make_method
 from geojax.settings import unused_notes
 
@@ -87,3 +88,7 @@ def test_every_command_tells_of_a_setting_without_effect(run, creatures, command
 )
 def test_an_option_that_is_given_twice_is_refused(run, command):
     assert " is given " in run(*command.split(), status=2).err
+
+
+def test_a_layer_size_is_not_taken_for_the_unit_of_the_files():
+    assert make_method("deepsnf", parse_settings(["units=50"], "in")).units == 50
