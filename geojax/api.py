@@ -198,10 +198,8 @@ def train(
     names, fingerprints = None, None
     if uses_labels:
         learned, run = collection.select(found.indices), repeat_run(run, 0)
-        names, fingerprints = (
-            [str(m.label) for m in learned.members],
-            fingerprints_of(learned, jobs),
-        )
+        names = [str(member.label) for member in learned.members]
+        fingerprints = fingerprints_of(learned, jobs)
     if out is None:
         model = fit_model(chosen, found, names, run, fingerprints=fingerprints)
     else:

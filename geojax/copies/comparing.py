@@ -66,7 +66,10 @@ class Comparisons:
             pairs = [(first, second) for first, second in ends if first != second]
             self.align(pairs)
             merged = [sets.merge(*pair) for pair in pairs if joins(self.matches[pair])]
-            count += not any(merged)
+            if not any(merged):
+                if np.isinf(gaps[:, -1]).all():
+                    return  # every pair within reach has been tried
+                count += 1
 
     def _fail(self, first: int, second: int, cause: str) -> None:
         cause = f"was not compared with {self._names[first]}: {cause}"

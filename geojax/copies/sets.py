@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, Int
 from scipy.spatial import KDTree
 
 from geojax.copies.comparing import Comparisons, same_content
-from geojax.data.extraction import extract
+from geojax.data.extraction import Descriptions, extract
 from geojax.data.measured import Measured
 from geojax.data.records import Collection
 from geojax.data.workers import Jobs
@@ -35,7 +35,7 @@ class CopySets(NamedTuple):
 
 def find_copy_sets(collection: Collection, jobs: Jobs) -> CopySets:
     """A shape that cannot be read is a set of its own, and is not reported here."""
-    found = extract(collection, [Fingerprint()], Loading(), jobs, quiet=True)
+    found = _fingerprinted(collection, jobs)
     places, keys = np.array(found.indices, int), _rows(found.descriptors)
     firsts = np.arange(len(collection.members))
     everyone = np.full((len(firsts), LENGTH), np.nan)
@@ -54,8 +54,7 @@ def find_copy_sets(collection: Collection, jobs: Jobs) -> CopySets:
 
 def fingerprints_of(collection: Collection, jobs: Jobs) -> Fingerprints:
     """What a model keeps, to know its training shapes in other files."""
-    found = extract(collection, [Fingerprint()], Loading(), jobs, quiet=True)
-    return _rows(found.descriptors).astype(np.float32)
+    return _rows(_fingerprinted(collection, jobs).descriptors).astype(np.float32)
 
 
 def are_among(fingerprints: Fingerprints, known: Fingerprints) -> Bool[np.ndarray, " shapes"]:
@@ -65,6 +64,10 @@ def are_among(fingerprints: Fingerprints, known: Fingerprints) -> Bool[np.ndarra
     around = tree.query(known[nearest], _NEIGHBOURS)[0]
     spacing = np.where(around > 10 * _SAME, around, np.inf).min(axis=1)
     return gaps <= np.clip(spacing / 10, 10 * _SAME, _LOSSY)
+
+
+def _fingerprinted(collection: Collection, jobs: Jobs) -> Descriptions:
+    return extract(collection, [Fingerprint()], Loading(), jobs, quiet=True)
 
 
 def _rows(measured: Measured) -> Fingerprints:

@@ -25,9 +25,6 @@ class Spots(NamedTuple):
     points: Points
     faces: Int[np.ndarray, " _points"]
 
-    def select(self, rows: np.ndarray | slice) -> "Spots":
-        return Spots(self.points[rows], self.faces[rows])
-
 
 class Surface(NamedTuple):
     """Centred, along its principal axes, and in units of its radius of gyration.
