@@ -8,12 +8,9 @@ from typing import Any, cast
 import numpy as np
 
 from geojax.copies.sets import find_copy_sets, fingerprints_of
-from geojax.data.collection import Data, Labels, Shapes, gather, open_collection
-from geojax.data.extraction import Descriptions
-from geojax.data.label_file import read_label_file
-from geojax.data.measured import Measured
-from geojax.data.records import Collection
-from geojax.data.workers import Jobs
+from geojax.datasets.collection import Data, Labels, Shapes, gather, open_collection
+from geojax.datasets.label_file import read_label_file
+from geojax.datasets.records import Collection
 from geojax.descriptors.contract import Rows
 from geojax.errors import DataError, UsageError, refuse_with_model
 from geojax.evaluation.experiment import plan
@@ -23,6 +20,9 @@ from geojax.evaluation.result_files import score_lists
 from geojax.evaluation.results import Classification, ListScores, Retrieval
 from geojax.evaluation.scoring import score_method
 from geojax.evaluation.transfer import score_model
+from geojax.extraction.extract import Descriptions
+from geojax.extraction.tasks import Measured
+from geojax.extraction.workers import Jobs
 from geojax.files import PathLike
 from geojax.mesh.loading import is_path
 from geojax.mesh.units import Unit

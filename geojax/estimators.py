@@ -9,10 +9,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from geojax.api import train
-from geojax.data.records import Collection, Failure, Member
-from geojax.data.workers import Jobs
+from geojax.datasets.records import Collection, Failure, Member
 from geojax.descriptors.contract import Rows
 from geojax.errors import ShapeError, some_of
+from geojax.extraction.workers import Jobs
 from geojax.methods.contract import Probabilities
 from geojax.methods.registry import DEFAULT_METHOD
 from geojax.settings import Changes

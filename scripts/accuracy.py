@@ -17,8 +17,8 @@ from scipy.integrate import quad
 from scipy.spatial.transform import Rotation
 
 import geojax
-from geojax.data.folders import list_shapes
-from geojax.mesh.reading import parse, read_file
+from geojax.datasets.folders import list_shapes
+from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.records import RawMesh
 
 Arrays = tuple[np.ndarray, np.ndarray]

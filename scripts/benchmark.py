@@ -17,7 +17,7 @@ from pkgutil import resolve_name
 from stages.page import SECTIONS, Section, introduction
 from stages.timing import write_blob
 
-from geojax.data.workers import ONE_THREAD
+from geojax.extraction.workers import ONE_THREAD
 
 
 def show(row: list[str], *, header: bool = False) -> None:

@@ -20,8 +20,8 @@ from scipy.spatial.transform import Rotation
 
 import geojax
 from geojax.copies.results import Duplicates
-from geojax.data.measured import digest_of_source
-from geojax.mesh.reading import parse, read_file
+from geojax.extraction.tasks import digest_of_source
+from geojax.mesh.io.reading import parse, read_file
 from geojax.methods.matches import Matches
 
 _FINE = 4000  # faces

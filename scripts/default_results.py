@@ -9,7 +9,7 @@ from reporting import NOT_RUN, accuracy, table
 
 import geojax
 from geojax.copies.sets import find_copy_sets
-from geojax.data.splits import random_split
+from geojax.datasets.splits import random_split
 
 ABLATION = {
     "`fused`": {},

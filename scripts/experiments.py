@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 
 import geojax
 from geojax.copies.sets import find_copy_sets
-from geojax.data.records import Collection
+from geojax.datasets.records import Collection
 from geojax.evaluation.experiment import plan
 from geojax.files import cache_folder, replacing
 from geojax.methods.contract import Method

@@ -6,7 +6,7 @@ from pathlib import Path
 from experiments import Result
 from matplotlib.figure import Figure
 
-from geojax.evaluation.measures import MEASURES
+from geojax.evaluation.metrics import METRICS
 
 NOT_RUN = "not run"
 RETRIEVAL = "NN / FT / ST / E / DCG / mAP"
@@ -29,7 +29,7 @@ def accuracy(result: Result | None) -> str:
 def retrieval(result: Result | None) -> str:
     if result is None:
         return NOT_RUN
-    return " / ".join(f"{100 * result[name]:.2f}" for name in MEASURES) + _failures(result)
+    return " / ".join(f"{100 * result[name]:.2f}" for name in METRICS) + _failures(result)
 
 
 def sweep(curves: Curves, across: str, title: str, path: Path) -> str:

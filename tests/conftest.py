@@ -7,7 +7,7 @@ from networks import write_network
 
 import geojax
 from geojax.cli import main
-from geojax.data.weights import find_weights
+from geojax.encoders.weights import find_weights
 from geojax.methods.view_features import ViewFeatures
 
 

@@ -6,8 +6,8 @@ from scipy.spatial.transform import Rotation
 from shapes import QUICK
 
 import geojax
-from geojax.mesh.reading import parse, read_file
-from geojax.mesh.repair import looks_like_soup
+from geojax.mesh.io.reading import parse, read_file
+from geojax.mesh.repair.pipeline import looks_like_soup
 from geojax.methods.registry import METHODS
 
 

@@ -10,7 +10,7 @@ def inspect(
     shapes: options.Shapes, units: options.Units = None, json: options.Json = False
 ) -> None:
     """Say what each file holds, and what is repaired in reading it. No file is changed."""
-    from geojax.data.collection import gather
+    from geojax.datasets.collection import gather
     from geojax.mesh.records import summarise_repairs
 
     collection = gather(shapes)

@@ -9,7 +9,7 @@ from geojax.cli.output import tell
 from geojax.outputs import report_output
 
 if TYPE_CHECKING:
-    from geojax.geometry.cameras import Axis
+    from geojax.geometry.rendering.cameras import Axis
     from geojax.report.contents import Result
 
 

@@ -10,9 +10,9 @@ from geojax.files import write_csv
 from geojax.outputs import Output
 
 if TYPE_CHECKING:
-    from geojax.data.extraction import Descriptions
-    from geojax.data.records import Member
+    from geojax.datasets.records import Member
     from geojax.evaluation.results import Classification, Evaluation, Retrieval
+    from geojax.extraction.extract import Descriptions
 
 
 def table_output(path: Path | None, kind: str, overwrite: bool) -> Output | None:

@@ -8,12 +8,12 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
 from geojax.copies.verifying import Pair, Verifier
-from geojax.data.extraction import Descriptions
-from geojax.data.measured import Measured
-from geojax.data.records import Failure
-from geojax.data.workers import Jobs, map_in_workers
+from geojax.datasets.records import Failure
 from geojax.descriptors.contract import Rows
-from geojax.geometry.matching import Match
+from geojax.extraction.extract import Descriptions
+from geojax.extraction.tasks import Measured
+from geojax.extraction.workers import Jobs, map_in_workers
+from geojax.geometry.registration.matching import Match
 from geojax.progress import progress
 
 Places = tuple[int, int]

@@ -9,14 +9,14 @@ import numpy as np
 
 from geojax.copies.comparing import Comparisons, Places, same_content
 from geojax.copies.results import Copy, Duplicates, Related
-from geojax.data.extraction import Descriptions, extract
-from geojax.data.measured import Measured
-from geojax.data.records import Collection
-from geojax.data.workers import Jobs
+from geojax.datasets.records import Collection
 from geojax.descriptors.fingerprint import Fingerprint
 from geojax.errors import UsageError, check_size_factor, some_of
+from geojax.extraction.extract import Descriptions, extract
+from geojax.extraction.tasks import Measured
+from geojax.extraction.workers import Jobs
 from geojax.files import real_path
-from geojax.geometry.matching import IDENTICAL, Match
+from geojax.geometry.registration.matching import IDENTICAL, Match
 from geojax.mesh.loading import Loading, is_path
 
 # How far apart fingerprints may be, and how many of the nearest are aligned.

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 from rich.filesize import decimal
 
-from geojax.data.records import Failure
-from geojax.geometry.matching import Match
+from geojax.datasets.records import Failure
+from geojax.geometry.registration.matching import Match
 from geojax.mesh.units import unit_change
 
 

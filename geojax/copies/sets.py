@@ -11,12 +11,12 @@ from jaxtyping import Bool, Float, Int
 from scipy.spatial import KDTree
 
 from geojax.copies.comparing import Comparisons, same_content
-from geojax.data.extraction import Descriptions, extract
-from geojax.data.measured import Measured
-from geojax.data.records import Collection
-from geojax.data.workers import Jobs
+from geojax.datasets.records import Collection
 from geojax.descriptors.fingerprint import LENGTH, Fingerprint
-from geojax.geometry.matching import Match
+from geojax.extraction.extract import Descriptions, extract
+from geojax.extraction.tasks import Measured
+from geojax.extraction.workers import Jobs
+from geojax.geometry.registration.matching import Match
 from geojax.mesh.loading import Loading
 
 _SAME, _LOSSY = 1e-7, 3e-3  # what float32 and a lossy format do to a fingerprint

@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from geojax.data.cache import Cache, Entry
-from geojax.data.measured import Source, read_source
 from geojax.errors import ShapeError
+from geojax.extraction.cache import Cache, Entry
+from geojax.extraction.tasks import Source, read_source
 from geojax.files import cache_folder, digest_of
-from geojax.geometry.matching import IDENTICAL, Match, match
-from geojax.geometry.surface import Surface
+from geojax.geometry.registration.matching import IDENTICAL, Match, match
+from geojax.geometry.registration.surface import Surface
 from geojax.mesh.loading import Loading
 from geojax.mesh.records import Faces, Mesh, Points, RawMesh, Repairs, face_areas
-from geojax.mesh.repair import FOR_CAMERAS, repair
+from geojax.mesh.repair.pipeline import FOR_RENDERING, repair
+from geojax.mesh.repair.welding import weld_coincident
 from geojax.mesh.topology import drop_unused
-from geojax.mesh.welding import weld_coincident
 from geojax.settings import flatten
 
 _VERSION = 12
@@ -91,7 +91,7 @@ def _prepared(digest: str, source: Source, loading: Loading) -> _Prepared:
     raw = loading.in_millimetres(held)
     if len(raw.faces):
         return _Prepared(Surface.of(*_welded(raw)), None, raw.has_cutters)
-    mesh = repair(raw, FOR_CAMERAS).mesh
+    mesh = repair(raw, FOR_RENDERING).mesh
     points = raw.vertices[np.isfinite(raw.vertices).all(axis=1)]
     return _Prepared(Surface.of(mesh.vertices, mesh.faces), points, False)
 

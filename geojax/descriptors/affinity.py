@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from geojax.descriptors.contract import Arrays
-from geojax.geometry.geodesics import graph_distances
-from geojax.geometry.graph import geodesic_graph
-from geojax.geometry.quadrature import quadrature
+from geojax.geometry.geodesics.distances import graph_distances
+from geojax.geometry.geodesics.graph import geodesic_graph
+from geojax.geometry.geodesics.quadrature import quadrature
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair import Mending, SoupRule
+from geojax.mesh.repair.pipeline import RepairOptions, SoupRule
 from geojax.settings import Settings
 
 
@@ -26,8 +26,8 @@ class SourceDistances(Settings):
     soups: SoupRule = "collection"
 
     @property
-    def mending(self) -> Mending:
-        return Mending(soups=self.soups)
+    def repair_options(self) -> RepairOptions:
+        return RepairOptions(soups=self.soups)
 
     def __call__(self, mesh: Mesh) -> Arrays:
         graph = geodesic_graph(mesh)

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair import Mending
+from geojax.mesh.repair.pipeline import RepairOptions
 
 Arrays = Mapping[str, np.ndarray]
 Rows = Float[np.ndarray, "_shapes _features"]
@@ -26,7 +26,7 @@ class Descriptor(Protocol):
         """
 
     @property
-    def mending(self) -> Mending:
+    def repair_options(self) -> RepairOptions:
         """How a shape is to be repaired first."""
 
     def __call__(self, mesh: Mesh) -> Arrays:

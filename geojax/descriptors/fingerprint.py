@@ -12,7 +12,7 @@ from scipy.special import roots_sh_jacobi, roots_sh_legendre
 from geojax.descriptors.contract import Arrays
 from geojax.geometry.pose import centre_and_radius
 from geojax.mesh.records import Mesh, Points, face_areas
-from geojax.mesh.repair import FOR_CAMERAS, Mending
+from geojax.mesh.repair.pipeline import FOR_RENDERING, RepairOptions
 
 LENGTH = 28
 
@@ -33,7 +33,7 @@ class Fingerprint:
 
     name: ClassVar[str] = "fingerprint"
     version: ClassVar[int] = 1
-    mending: ClassVar[Mending] = FOR_CAMERAS
+    repair_options: ClassVar[RepairOptions] = FOR_RENDERING
 
     def __call__(self, mesh: Mesh) -> Arrays:
         centre, radius = centre_and_radius(mesh)

@@ -11,12 +11,17 @@ from pydantic import Field
 from geojax.descriptors.contract import Arrays
 from geojax.descriptors.powers import add_powers
 from geojax.errors import ShapeError
-from geojax.geometry.geodesics import Block, biharmonic_distances, graph_distances, heat_distances
-from geojax.geometry.graph import Graph, geodesic_graph
-from geojax.geometry.laplacian import Spectrum, laplace_spectrum
-from geojax.geometry.quadrature import Quadrature, quadrature
+from geojax.geometry.geodesics.distances import (
+    Block,
+    biharmonic_distances,
+    graph_distances,
+    heat_distances,
+)
+from geojax.geometry.geodesics.graph import Graph, geodesic_graph
+from geojax.geometry.geodesics.quadrature import Quadrature, quadrature
+from geojax.geometry.spectral.laplacian import Spectrum, laplace_spectrum
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair import Mending, SoupRule
+from geojax.mesh.repair.pipeline import RepairOptions, SoupRule
 from geojax.settings import Settings
 
 Signatures = Float[np.ndarray, "_points _moments"]
@@ -38,8 +43,8 @@ class GeodesicMoments(Settings):
     literal: bool = False
 
     @property
-    def mending(self) -> Mending:
-        return Mending(refine=not self.literal, soups=self.soups)
+    def repair_options(self) -> RepairOptions:
+        return RepairOptions(refine=not self.literal, soups=self.soups)
 
     def overridden(self) -> Mapping[str, str]:
         names = {"graph": [], "heat": [], "biharmonic": ["sources", "soups"]}[self.distance]

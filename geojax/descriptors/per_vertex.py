@@ -5,7 +5,7 @@ from typing import Literal
 from geojax.descriptors import signatures
 from geojax.descriptors.moments import moment_signatures
 from geojax.errors import UsageError
-from geojax.geometry.laplacian import Spectrum, laplace_spectrum
+from geojax.geometry.spectral.laplacian import Spectrum, laplace_spectrum
 from geojax.mesh.records import Mesh
 
 _SPECTRAL = {

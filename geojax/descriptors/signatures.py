@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import softmax
 
-from geojax.geometry.laplacian import Spectrum
+from geojax.geometry.spectral.laplacian import Spectrum
 
 Signatures = Float[np.ndarray, "_points _channels"]
 

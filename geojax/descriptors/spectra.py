@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from geojax.descriptors.contract import Arrays
-from geojax.geometry.graph import geodesic_graph
-from geojax.geometry.laplacian import Mass, Spectrum, laplace_spectrum
-from geojax.geometry.quadrature import quadrature
+from geojax.geometry.geodesics.graph import geodesic_graph
+from geojax.geometry.geodesics.quadrature import quadrature
+from geojax.geometry.spectral.laplacian import Mass, Spectrum, laplace_spectrum
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair import Mending
+from geojax.mesh.repair.pipeline import RepairOptions
 from geojax.settings import Settings
 
 
@@ -22,7 +22,7 @@ class SampledSpectrum(Settings):
     name: ClassVar[str] = "spectrum"
     version: ClassVar[int] = 1
     # A soup's links across narrow spaces would conduct more, the finer its triangles are.
-    mending: ClassVar[Mending] = Mending(soups="never")
+    repair_options: ClassVar[RepairOptions] = RepairOptions(soups="never")
 
     eigenpairs: Annotated[int, Field(ge=2, le=500)] = 64
     points: Annotated[int, Field(ge=8, le=8192)] = 512

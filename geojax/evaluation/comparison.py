@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from geojax.data.records import Member
+from geojax.datasets.records import Member
 from geojax.errors import DataError, some_of
-from geojax.evaluation.measures import Scores, list_scores, micro_and_macro, query_scores
+from geojax.evaluation.metrics import Scores, list_scores, micro_and_macro, query_scores
 from geojax.neighbours.ranking import Distances, Embedded, Ranking, nearest_first
 from geojax.progress import progress
 

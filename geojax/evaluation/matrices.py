@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Real
 
-from geojax.data.records import Collection
+from geojax.datasets.records import Collection
 from geojax.errors import DataError, UsageError, one_line
 from geojax.evaluation.comparison import Comparison, Gallery, Indices, score_comparison
 from geojax.evaluation.results import Retrieval

@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from geojax.data.records import Collection
-from geojax.data.splits import Split, own_split, random_split
+from geojax.datasets.records import Collection
+from geojax.datasets.splits import Split, own_split, random_split
 from geojax.errors import UsageError
-from geojax.evaluation.measures import LONGEST_LIST
+from geojax.evaluation.metrics import LONGEST_LIST
 from geojax.settings import Count, Settings, Share
 from geojax.training.run import Run
 

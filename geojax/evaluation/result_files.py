@@ -7,13 +7,13 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
-from geojax.data.records import Collection, Failure, Member
+from geojax.datasets.records import Collection, Failure, Member
 from geojax.errors import DataError, UsageError, one_line, some_of
 from geojax.evaluation.comparison import Gallery, Indices
-from geojax.evaluation.measures import LONGEST_LIST, micro_and_macro
+from geojax.evaluation.metrics import LONGEST_LIST, micro_and_macro
 from geojax.evaluation.results import Contest, ListScores, Retrieval
 from geojax.files import PathLike, check_new_folder, decode, replacing
-from geojax.mesh.reading import is_shape_file
+from geojax.mesh.io.reading import is_shape_file
 from geojax.neighbours.ranking import nearest_first
 
 _MAX_BYTES = 2**24

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from geojax.data.records import Failure, Member
+from geojax.datasets.records import Failure, Member
 from geojax.evaluation.comparison import Comparison, MicroMacro, Scored
-from geojax.evaluation.measures import MEASURES, ContestScores, RetrievalScores
-from geojax.geometry.cameras import Axis
+from geojax.evaluation.metrics import METRICS, ContestScores, RetrievalScores
+from geojax.geometry.rendering.cameras import Axis
 from geojax.neighbours.ranking import Embedded, Ranking
 
 
@@ -215,7 +215,7 @@ class Retrieval(Evaluation):
     def deviation(self) -> dict[str, float | None]:
         return {
             name: _deviation([repeat.princeton[0, column] for repeat in self.repeats])
-            for column, name in enumerate(MEASURES)
+            for column, name in enumerate(METRICS)
         }
 
     def as_json(self) -> dict[str, Any]:

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from geojax.copies.sets import find_copy_sets
-from geojax.data.extraction import Descriptions
-from geojax.data.records import Collection, Member
-from geojax.data.splits import Split
-from geojax.data.workers import Jobs
+from geojax.datasets.records import Collection, Member
+from geojax.datasets.splits import Split
 from geojax.errors import DataError, some_of
 from geojax.evaluation.comparison import Indices
 from geojax.evaluation.protocol import Protocol, repeat_run
 from geojax.evaluation.results import Classification, Conditions, Retrieval
 from geojax.evaluation.trials import Described, Trial, classify, retrieve
+from geojax.extraction.extract import Descriptions
+from geojax.extraction.workers import Jobs
 from geojax.methods.contract import Fitted, Inputs, Method
 from geojax.methods.model import fit_model, method_inputs
 from geojax.methods.safeguards import fit_temperature

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from geojax.copies.sets import are_among, find_copy_sets
-from geojax.data.measured import digest_if_readable
-from geojax.data.records import Collection
-from geojax.data.workers import Jobs
+from geojax.datasets.records import Collection
 from geojax.errors import DataError, StorageError, UsageError, some_of
 from geojax.evaluation.protocol import Protocol
 from geojax.evaluation.results import Classification, Retrieval
 from geojax.evaluation.scoring import copy_notes, describe_both, score_trials
 from geojax.evaluation.trials import Trial
+from geojax.extraction.tasks import digest_if_readable
+from geojax.extraction.workers import Jobs
 from geojax.methods.model import Model
 
 

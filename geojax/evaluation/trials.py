@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from geojax.data.extraction import Descriptions
-from geojax.data.records import Collection, Member
+from geojax.datasets.records import Collection, Member
 from geojax.evaluation.comparison import Comparison, Copies, Gallery, Indices, score_comparison
 from geojax.evaluation.results import Outcome
+from geojax.extraction.extract import Descriptions
 from geojax.methods.contract import Fitted, Inputs
 from geojax.methods.model import Model
 from geojax.methods.safeguards import calibrated, tempered

@@ -11,10 +11,10 @@ import numpy as np
 
 from geojax.errors import ShapeError, UsageError
 from geojax.files import PathLike
-from geojax.mesh.polygons import make_raw_mesh
-from geojax.mesh.reading import declares_unit, parse, read_file
+from geojax.mesh.io.polygons import make_raw_mesh
+from geojax.mesh.io.reading import declares_unit, parse, read_file
 from geojax.mesh.records import Mesh, RawMesh, Repairs
-from geojax.mesh.repair import Mending, Repaired, SoupRule, repair
+from geojax.mesh.repair.pipeline import Repaired, RepairOptions, SoupRule, repair
 from geojax.mesh.units import MILLIMETRES, Unit
 from geojax.settings import Settings
 
@@ -46,11 +46,13 @@ class Loading(Settings):
         factor = MILLIMETRES[raw.unit or self.units or "mm"] if self.convert_units else 1
         return raw if factor == 1 else replace(raw, vertices=factor * raw.vertices)
 
-    def surface(self, held: RawMesh | Mesh, mending: Mending) -> Repaired:
+    def surface(self, held: RawMesh | Mesh, repair_options: RepairOptions) -> Repaired:
         """A `Mesh` is in millimetres and repaired already."""
         if isinstance(held, Mesh):
             return Repaired(held, Repairs())
-        return repair(self.in_millimetres(held), replace(mending, remove_debris=self.remove_debris))
+        return repair(
+            self.in_millimetres(held), replace(repair_options, remove_debris=self.remove_debris)
+        )
 
     def size_notes(self, names: Iterable[str]) -> tuple[str, ...]:
         """What was assumed in comparing sizes, if only some of these files declare a unit."""
@@ -111,10 +113,13 @@ def inspect(
     remove_debris: bool = False,
 ) -> Inspection:
     """Load a shape, with the arguments of `load`, and say what it holds and what was repaired."""
-    loading, mending = Loading(units, remove_debris=remove_debris), Mending(soups=soups)
+    loading, repair_options = (
+        Loading(units, remove_debris=remove_debris),
+        RepairOptions(soups=soups),
+    )
     with _naming(shape):
         held = parse(read_file(Path(shape))) if is_path(shape) else from_memory(shape)
-        repaired = loading.surface(held, mending)
+        repaired = loading.surface(held, repair_options)
     unit, parts = (held.unit, held.parts) if isinstance(held, RawMesh) else (None, ())
     counts, names = (len(held.vertices), len(held.faces)), tuple(part.name for part in parts)
     return Inspection(*counts, unit, names, repaired.repairs, repaired.mesh)
@@ -128,7 +133,7 @@ def from_memory(shape: Shape) -> RawMesh | Mesh:
     if isinstance(shape, Mesh | RawMesh):
         return shape
     if hasattr(shape, "graph") and hasattr(shape, "geometry"):
-        from geojax.mesh.formats.scenes import from_trimesh
+        from geojax.mesh.io.scenes import from_trimesh
 
         return from_trimesh(shape)
     try:

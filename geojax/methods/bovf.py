@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from geojax.data.measured import Measured
 from geojax.descriptors.contract import Rows
-from geojax.descriptors.views import DepthViews
+from geojax.descriptors.depth import DepthViews
+from geojax.extraction.tasks import Measured
 from geojax.methods.contract import Fitted, Method
 from geojax.methods.shallow import Shallow
 from geojax.methods.words import Vocabulary

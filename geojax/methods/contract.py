@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from jaxtyping import Float, Int
 
-from geojax.data.measured import Measured
 from geojax.descriptors.contract import Arrays, Descriptor, Rows
-from geojax.geometry.cameras import Axis
+from geojax.extraction.tasks import Measured
+from geojax.geometry.rendering.cameras import Axis
 from geojax.mesh.loading import Loading
 from geojax.mesh.units import Unit
-from geojax.neighbours.ranker import Rules
+from geojax.neighbours.ranker import RankingSettings
 from geojax.neighbours.ranking import Embedded, Metric
 from geojax.settings import Settings, flatten
 from geojax.training.run import Run
@@ -107,8 +107,8 @@ class Method(Settings, ABC):
     def embed(self, fitted: Fitted, inputs: Any) -> Embedded:
         """Vectors to be compared by the `rules`."""
 
-    def rules(self, fitted: Fitted) -> Rules:
-        return Rules(self.metric)
+    def rules(self, fitted: Fitted) -> RankingSettings:
+        return RankingSettings(self.metric)
 
     def features(self, fitted: Fitted, inputs: Any) -> Rows:
         """What shapes look like before any label bends them towards the known classes."""

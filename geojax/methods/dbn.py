@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 from scipy.special import ndtr
 
-from geojax.data.measured import Measured
 from geojax.descriptors.contract import Rows
+from geojax.extraction.tasks import Measured
 from geojax.methods.bovf import OnWords
 from geojax.methods.contract import Fitted, Probabilities, Targets
 from geojax.settings import WHEN_FITTING, WITH_LABELS, Layers, NonNegative
@@ -67,7 +67,7 @@ class DBN(OnWords):
         return standard if self.visible == "gaussian" else ndtr(standard)
 
     def _layer(self, inputs: int, units: int, is_first: bool) -> tuple[Any, Any]:
-        from geojax.models.rbm import RBM, ContrastiveDivergence
+        from geojax.nn.rbm import RBM, ContrastiveDivergence
 
         rbm = RBM(inputs, units, self.visible if is_first else "bernoulli")
         return rbm, ContrastiveDivergence(rbm, self.gibbs_steps, self.weight_decay)

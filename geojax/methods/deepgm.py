@@ -71,8 +71,8 @@ class DeepGM(OnMoments):
         return class_probabilities(fitted["network"], whiten(fitted["whitening"], inputs))
 
     def _layer(self, inputs: int, units: int, is_first: bool) -> tuple[Any, Any]:
-        from geojax.models.autoencoder import Autoencoder, SparseReconstruction
-        from geojax.models.variational import NegativeEvidenceBound, VariationalAutoencoder
+        from geojax.nn.autoencoder import Autoencoder, SparseReconstruction
+        from geojax.nn.variational import NegativeEvidenceBound, VariationalAutoencoder
 
         if self.autoencoder == "variational":
             variational = VariationalAutoencoder(units)

@@ -8,11 +8,11 @@ from jaxtyping import Float32
 from pydantic import Field
 from scipy.special import softmax
 
-from geojax.data.measured import Measured
 from geojax.descriptors.contract import Arrays, Rows
 from geojax.descriptors.profiles import PROFILES, profiles
 from geojax.descriptors.sampled_moments import SampledMoments
 from geojax.errors import UsageError
+from geojax.extraction.tasks import Measured
 from geojax.methods.contract import Fitted, Method, Probabilities, Targets
 from geojax.methods.sizes import log_size, split_size
 from geojax.methods.snf import Fusion
@@ -23,7 +23,7 @@ from geojax.training.batches import Schedule
 from geojax.training.run import Run
 
 if TYPE_CHECKING:
-    from geojax.models.graph_cnn import LeNet
+    from geojax.nn.graph_cnn import LeNet
 
 Images = Float32[np.ndarray, "_shapes _nodes _channels"]
 
@@ -64,7 +64,7 @@ class DeepSNF(Method):
         return np.array([self._row(arrays) for arrays in measured])
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> Fitted:
-        from geojax.models.graph_cnn import LeNetLoss
+        from geojax.nn.graph_cnn import LeNetLoss
         from geojax.training.loop import train
         from geojax.training.stacks import initial
 
@@ -135,7 +135,7 @@ class DeepSNF(Method):
         return [walk_neighbours(grid_graph(side), self.walk, self.field) for side in sides]
 
     def _network(self, fitted: Fitted, outputs: int) -> "LeNet":
-        from geojax.models.graph_cnn import LeNet
+        from geojax.nn.graph_cnn import LeNet
 
         tables = (fitted["graphs"][str(depth)].tolist() for depth in range(len(self.filters)))
         graphs = tuple(tuple(map(tuple, table)) for table in tables)

@@ -11,9 +11,9 @@ import numpy as np
 from geojax.descriptors.contract import Arrays
 from geojax.descriptors.moments import GeodesicMoments, combine_sums, scatter_of
 from geojax.errors import ShapeError
-from geojax.geometry.geodesics import NOT_REACHED
-from geojax.geometry.graph import geodesic_graph
-from geojax.geometry.quadrature import Quadrature, quadrature
+from geojax.geometry.geodesics.distances import NOT_REACHED
+from geojax.geometry.geodesics.graph import geodesic_graph
+from geojax.geometry.geodesics.quadrature import Quadrature, quadrature
 from geojax.mesh.records import Mesh
 
 _FEWEST_VERTICES = 2048
@@ -75,7 +75,7 @@ class DeviceMoments(GeodesicMoments):
 def _compiled(moments: int) -> Callable[..., Any]:
     import jax
 
-    from geojax.models.relaxation import power_sums
+    from geojax.nn.relaxation import power_sums
 
     return jax.pmap(jax.vmap(partial(power_sums, count=moments)))
 
@@ -87,7 +87,7 @@ def _padded_size(arrays: Arrays) -> tuple[int, int]:
 
 
 def _padded(arrays: Arrays, vertices: int, rounds: int, sources: int) -> Any:
-    from geojax.models.relaxation import PaddedGraph
+    from geojax.nn.relaxation import PaddedGraph
 
     def filled(array: np.ndarray, size: int) -> np.ndarray:
         return np.pad(array, (0, size - len(array)))

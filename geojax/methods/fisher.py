@@ -9,9 +9,9 @@ from pydantic import Field
 from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
-from geojax.data.measured import Measured
 from geojax.descriptors.contract import Arrays, Rows
-from geojax.descriptors.views import SIFT_LENGTH, DepthViews
+from geojax.descriptors.depth import SIFT_LENGTH, DepthViews
+from geojax.extraction.tasks import Measured
 from geojax.methods.contract import Fitted, Method, Probabilities, Targets
 from geojax.methods.lengths import unit_rows
 from geojax.methods.mixture import fisher_vectors, fit_mixture

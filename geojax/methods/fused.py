@@ -7,11 +7,11 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from geojax.data.measured import Measured
 from geojax.descriptors import fingerprint
 from geojax.descriptors.contract import Arrays, Descriptor, Rows
 from geojax.descriptors.fingerprint import Fingerprint
 from geojax.descriptors.spectra import SampledSpectrum
+from geojax.extraction.tasks import Measured
 from geojax.methods.contract import Fitted, Parts
 from geojax.methods.eigenvalues import ShapeDNA
 from geojax.methods.joined import Blocks
@@ -20,7 +20,7 @@ from geojax.methods.mvcnn import OnViews
 from geojax.methods.pooled import HKS, WKS
 from geojax.methods.rows import OnRows
 from geojax.methods.weighting import Shares
-from geojax.neighbours.ranker import FAINT, Rules
+from geojax.neighbours.ranker import FAINT, RankingSettings
 from geojax.neighbours.ranking import Embedded
 from geojax.settings import WHEN_FITTING, WITHOUT_LABELS, NonNegative
 from geojax.training.run import Run
@@ -82,9 +82,9 @@ class Fused(OnViews):
         parts = [super().embed(fitted, inputs), FAINT * inputs.arrays["fingerprint"]]
         return np.hstack(parts[: 1 if "head" in fitted else 2], dtype=np.float32)
 
-    def rules(self, fitted: Fitted) -> Rules:
+    def rules(self, fitted: Fitted) -> RankingSettings:
         if "head" in fitted:
-            return Rules()
+            return RankingSettings()
         # A copy in another size is not the same thing, where the size counts.
         length = 0 if self.keep_size else fingerprint.LENGTH
-        return Rules(self.metric, self.neighbours, length, self.least_distance)
+        return RankingSettings(self.metric, self.neighbours, length, self.least_distance)

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from geojax.data.measured import Measured
 from geojax.descriptors.contract import Arrays, Descriptor, Rows
 from geojax.descriptors.moments import GeodesicMoments, biharmonic_descriptor
 from geojax.descriptors.spectra import SampledSpectrum, spectrum_in
 from geojax.errors import UsageError
+from geojax.extraction.tasks import Measured
 from geojax.methods.contract import Fitted, Method
 from geojax.methods.device_moments import DeviceMoments
 from geojax.methods.shallow import Shallow

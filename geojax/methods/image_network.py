@@ -12,11 +12,11 @@ from jaxtyping import Float32
 from safetensors import SafetensorError
 from safetensors.flax import load_file  # NumPy has no bfloat16
 
-from geojax.data.weights import Weights
-from geojax.descriptors.shading import Images
+from geojax.descriptors.shaded import Images
+from geojax.encoders.weights import Weights
 from geojax.errors import StorageError, one_line
-from geojax.models.objective import Params
-from geojax.models.vision import from_published
+from geojax.nn.batch import Params
+from geojax.nn.vision import from_published
 from geojax.training.loop import on_each
 
 

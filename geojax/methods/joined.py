@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from geojax.data.measured import Measured
 from geojax.descriptors.contract import Arrays, Rows
+from geojax.extraction.tasks import Measured
 from geojax.methods.contract import Fitted, Method, Parts, Probabilities, Targets
 from geojax.methods.lengths import unit_rows
 from geojax.methods.ridge import fit_ridge, ridge_probabilities

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from geojax.data.records import Failure
+from geojax.datasets.records import Failure
 from geojax.neighbours.ranking import Ranking
 
 Stale = Literal["missing", "changed"]

@@ -7,18 +7,18 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
-from geojax.data.collection import Shapes, gather
-from geojax.data.extraction import Descriptions, extract
-from geojax.data.records import Collection, Failure
-from geojax.data.workers import Jobs
+from geojax.datasets.collection import Shapes, gather
+from geojax.datasets.records import Collection, Failure
 from geojax.descriptors.contract import Rows
 from geojax.errors import DataError, StorageError, UsageError, check_count
+from geojax.extraction.extract import Descriptions, extract
+from geojax.extraction.workers import Jobs
 from geojax.files import PathLike
 from geojax.mesh.units import Unit
 from geojax.methods.contract import Fitted, Inputs, Method
 from geojax.methods.matches import Matches
 from geojax.methods.safeguards import calibrated, fit_safeguards, unfamiliar
-from geojax.neighbours.ranker import Ranker, Rules
+from geojax.neighbours.ranker import Ranker, RankingSettings
 from geojax.neighbours.ranking import Embedded, Ranking, nearest_first
 from geojax.training.run import Run
 
@@ -66,7 +66,7 @@ class Model:
         return {name: float(share) for name, share in self.fitted.get("shares", {}).items()}
 
     @property
-    def rules(self) -> Rules:
+    def rules(self) -> RankingSettings:
         return self.method.rules(self.fitted)
 
     def describe(self, shapes: Shapes, *, jobs: Jobs = None) -> Descriptions[Rows]:

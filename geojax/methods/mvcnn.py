@@ -6,9 +6,9 @@ from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
-from geojax.data.measured import Measured
 from geojax.descriptors.contract import Arrays, Rows
-from geojax.geometry.cameras import Axis
+from geojax.extraction.tasks import Measured
+from geojax.geometry.rendering.cameras import Axis
 from geojax.methods.contract import Fitted, Parts
 from geojax.methods.joined import Blocks, Joined
 from geojax.methods.lengths import unit_groups, unit_rows

@@ -5,7 +5,7 @@ from jaxtyping import Bool
 
 from geojax.descriptors.contract import Rows
 from geojax.methods.contract import Fitted
-from geojax.neighbours.finding import nearest_others
+from geojax.neighbours.candidates import nearest_others
 from geojax.neighbours.ranking import distance_rows
 
 REFERENCES = 4096

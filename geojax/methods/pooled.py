@@ -10,7 +10,7 @@ from geojax.descriptors import signatures
 from geojax.descriptors.bands import quantiles
 from geojax.descriptors.contract import Arrays
 from geojax.descriptors.spectra import SampledSpectrum, spectrum_in
-from geojax.geometry.laplacian import Spectrum
+from geojax.geometry.spectral.laplacian import Spectrum
 from geojax.methods.rows import OnWhitenedRows, Row
 
 # On a long thin shape some channels underflow, and whitening takes logarithms.

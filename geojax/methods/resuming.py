@@ -9,9 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from geojax.data.extraction import Descriptions
 from geojax.descriptors.contract import Rows
 from geojax.errors import DataError, StorageError, TrainingError, UsageError
+from geojax.extraction.extract import Descriptions
 from geojax.files import clear_scratch, naming, real_path, replacing
 from geojax.methods.contract import Inputs, Method
 from geojax.methods.model import Model, fit_model

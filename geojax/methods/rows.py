@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from geojax.data.measured import Measured
 from geojax.descriptors.contract import Arrays, Rows
+from geojax.extraction.tasks import Measured
 from geojax.methods.contract import Fitted
 from geojax.methods.shallow import Shallow
 from geojax.methods.sizes import fit_scale, log_size, scaled, split_size

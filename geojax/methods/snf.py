@@ -48,7 +48,7 @@ class SNF(OnWhitenedRows):
 def _compiled(fusion: Fusion) -> Any:
     import jax
 
-    from geojax.models.fusion import affinity, fuse_networks
+    from geojax.nn.fusion import affinity, fuse_networks
 
     def fuse(distances: jax.Array) -> jax.Array:
         affinities = jax.vmap(affinity, (0, None))(distances, fusion.neighbours)

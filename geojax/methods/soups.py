@@ -8,12 +8,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from geojax.data.extraction import extract
-from geojax.data.records import Collection
-from geojax.data.workers import Jobs
+from geojax.datasets.records import Collection
 from geojax.descriptors.contract import Arrays
+from geojax.extraction.extract import extract
+from geojax.extraction.workers import Jobs
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair import Mending, looks_like_soup
+from geojax.mesh.repair.pipeline import RepairOptions, looks_like_soup
 from geojax.methods.contract import Method
 from geojax.settings import configure, flatten
 
@@ -25,7 +25,7 @@ _SAMPLE = 201
 class _IsSoup:
     name: ClassVar[str] = "is-soup"
     version: ClassVar[int] = 1
-    mending: ClassVar[Mending] = Mending(refine=False)
+    repair_options: ClassVar[RepairOptions] = RepairOptions(refine=False)
 
     def __call__(self, mesh: Mesh) -> Arrays:
         return {"is_soup": np.array(looks_like_soup(mesh))}

@@ -7,11 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from geojax.data.weights import USUAL_WEIGHTS, find_weights
 from geojax.descriptors.contract import Arrays
-from geojax.descriptors.shading import ShadedViews, shaded_images
+from geojax.descriptors.shaded import ShadedViews, shaded_images
+from geojax.encoders.weights import USUAL_WEIGHTS, find_weights
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair import FOR_CAMERAS, Mending
+from geojax.mesh.repair.pipeline import FOR_RENDERING, RepairOptions
 
 _VERSION = 1
 
@@ -21,7 +21,7 @@ class ViewFeatures(ShadedViews):
     """`weights` is a name on Hugging Face, or a folder."""
 
     name: ClassVar[str] = "view-features"
-    mending: ClassVar[Mending] = FOR_CAMERAS
+    repair_options: ClassVar[RepairOptions] = FOR_RENDERING
     batch: ClassVar[int] = 1  # its views are the batch
 
     weights: str = field(default=USUAL_WEIGHTS, compare=False)  # the version tells them apart

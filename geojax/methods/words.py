@@ -8,9 +8,9 @@ from jaxtyping import Float, Float32, UInt8
 from pydantic import Field
 from sklearn.cluster import MiniBatchKMeans
 
-from geojax.data.measured import Measured
 from geojax.descriptors.contract import Rows
 from geojax.errors import DataError
+from geojax.extraction.tasks import Measured
 from geojax.methods.contract import Fitted
 from geojax.methods.lengths import unit_rows
 from geojax.methods.sizes import log_size

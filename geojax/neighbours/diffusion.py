@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Float32, Int
 
 from geojax.compiled import kernel
-from geojax.neighbours.finding import Finder, Places, Vectors, nearest_others
+from geojax.neighbours.candidates import Finder, Places, Vectors, nearest_others
 
 _PERSISTENCE = 0.99  # the chance that a walk goes on
 _LEFT_OVER = 2e-5  # of the mass, for each unit of a node's degree

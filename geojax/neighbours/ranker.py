@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from jaxtyping import Bool
 
+from geojax.neighbours.candidates import LARGE, Finder, Places, build_finder, candidates
 from geojax.neighbours.diffusion import NeighbourGraph
-from geojax.neighbours.finding import LARGE, Finder, Places, build_finder, candidates
 from geojax.neighbours.ranking import (
     Distances,
     Embedded,
@@ -28,7 +28,7 @@ _CANDIDATES = 256
 
 
 @dataclass(frozen=True)
-class Rules:
+class RankingSettings:
     """With `neighbours`, distances are re-ranked by diffusion on a graph of that many.
 
     The last `fingerprint` numbers of a vector bring copies nearer, where they nearly agree.
@@ -46,12 +46,12 @@ class Ranker:
     """Ranks the `vectors` for a query. An exact copy is at zero."""
 
     vectors: Embedded
-    rules: Rules
+    rules: RankingSettings
     graph: NeighbourGraph | None
     finder: Finder | None
 
     @classmethod
-    def of(cls, vectors: Embedded, rules: Rules, *, exact: bool = True) -> Self:
+    def of(cls, vectors: Embedded, rules: RankingSettings, *, exact: bool = True) -> Self:
         """Unless it is to be `exact`, a large gallery is searched through FAISS."""
         scan = exact or len(vectors) < LARGE or vectors.ndim > 2
         finder = None if scan else build_finder(vectors)

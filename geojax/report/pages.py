@@ -12,9 +12,9 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from geojax.copies.results import FileFacts
-from geojax.data.workers import Jobs
+from geojax.extraction.workers import Jobs
 from geojax.files import PathLike
-from geojax.geometry.cameras import Axis
+from geojax.geometry.rendering.cameras import Axis
 from geojax.mesh.loading import Shape
 from geojax.outputs import report_output
 from geojax.report.contents import Page, Result, page_of

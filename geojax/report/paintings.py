@@ -11,8 +11,8 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from geojax.errors import UsageError
-from geojax.geometry.cameras import ABOUT_FACE, THREE_QUARTERS
 from geojax.geometry.pose import in_unit_ball
+from geojax.geometry.rendering.cameras import ABOUT_FACE, THREE_QUARTERS
 from geojax.mesh.records import Mesh
 from geojax.neighbours.ranking import Ranking
 from geojax.report.plots import literal

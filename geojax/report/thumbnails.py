@@ -7,15 +7,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from geojax.data.extraction import extract
-from geojax.data.records import Collection, Member
-from geojax.data.workers import Jobs
+from geojax.datasets.records import Collection, Member
 from geojax.descriptors.contract import Arrays
-from geojax.descriptors.shading import portrait
-from geojax.geometry.cameras import Axis
+from geojax.descriptors.shaded import portrait
+from geojax.extraction.extract import extract
+from geojax.extraction.workers import Jobs
+from geojax.geometry.rendering.cameras import Axis
 from geojax.mesh.loading import Loading, Shape, is_path
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair import FOR_CAMERAS, Mending
+from geojax.mesh.repair.pipeline import FOR_RENDERING, RepairOptions
 
 SIZE = 128
 
@@ -24,7 +24,7 @@ SIZE = 128
 class Thumbnail:
     name: ClassVar[str] = "thumbnail"
     version: ClassVar[int] = 2
-    mending: ClassVar[Mending] = FOR_CAMERAS
+    repair_options: ClassVar[RepairOptions] = FOR_RENDERING
 
     up: Axis | None = None
 

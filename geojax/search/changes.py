@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geojax.data.measured import digest_if_readable
-from geojax.data.records import Collection
+from geojax.datasets.records import Collection
 from geojax.errors import UsageError, some_of
-from geojax.mesh.reading import content_of
+from geojax.extraction.tasks import digest_if_readable
+from geojax.mesh.io.reading import content_of
 from geojax.search.coverage import common_folder, moved_root, out_of_reach
 from geojax.search.index import Index
 

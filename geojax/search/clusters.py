@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, silhouette_score
 
-from geojax.data.extraction import Descriptions
-from geojax.data.records import Collection, Failure
+from geojax.datasets.records import Collection, Failure
 from geojax.descriptors.contract import Rows
 from geojax.errors import UsageError
+from geojax.extraction.extract import Descriptions
 from geojax.neighbours.ranking import Embedded, one_vector_each
 
 _SAMPLE = 2000

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from geojax.data.records import Collection
+from geojax.datasets.records import Collection
 from geojax.files import real_path
 from geojax.mesh.loading import is_path
 

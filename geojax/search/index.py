@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from geojax.data.collection import Shapes, gather
-from geojax.data.extraction import Descriptions, extract
-from geojax.data.measured import digest_if_readable
-from geojax.data.records import Collection, Failure
-from geojax.data.workers import Jobs
+from geojax.datasets.collection import Shapes, gather
+from geojax.datasets.records import Collection, Failure
 from geojax.descriptors.fingerprint import Fingerprint
 from geojax.errors import check_count, check_size_factor
+from geojax.extraction.extract import Descriptions, extract
+from geojax.extraction.tasks import digest_if_readable
+from geojax.extraction.workers import Jobs
+from geojax.mesh.io.reading import content_of
 from geojax.mesh.loading import is_path
-from geojax.mesh.reading import content_of
 from geojax.mesh.units import Unit
 from geojax.methods.contract import Inputs, Method
 from geojax.methods.matches import Matches, Stale

@@ -20,8 +20,8 @@ from filelock import FileLock, Timeout
 from geojax.errors import StorageError, UsageError, one_line
 from geojax.files import PathLike, check_reachable, clear_scratch, naming, real_path, replacing
 from geojax.methods.storage import load_model, write_model
+from geojax.neighbours.candidates import read_finder, write_finder
 from geojax.neighbours.diffusion import NeighbourGraph
-from geojax.neighbours.finding import read_finder, write_finder
 from geojax.neighbours.ranker import Ranker
 from geojax.search.index import Index
 

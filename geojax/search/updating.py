@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from geojax.data.records import Collection
-from geojax.data.workers import Jobs
+from geojax.datasets.records import Collection
 from geojax.errors import DataError, some_of
+from geojax.extraction.workers import Jobs
 from geojax.methods.contract import Method
 from geojax.methods.model import Model, fit_model
 from geojax.methods.soups import decide_soups

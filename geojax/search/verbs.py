@@ -7,10 +7,10 @@ import numpy as np
 
 from geojax.copies.duplicates import find_duplicates
 from geojax.copies.results import Duplicates
-from geojax.data.collection import Data, Labels, open_collection
-from geojax.data.records import Collection
-from geojax.data.workers import Jobs
+from geojax.datasets.collection import Data, Labels, open_collection
+from geojax.datasets.records import Collection
 from geojax.errors import DataError, UsageError, check_count, refuse_with_model
+from geojax.extraction.workers import Jobs
 from geojax.files import PathLike, real_path
 from geojax.mesh.loading import Loading, is_path
 from geojax.mesh.units import Unit

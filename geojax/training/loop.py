@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, Int, UInt32
 
 from geojax.errors import TrainingError
 from geojax.files import digest_of
-from geojax.models.objective import DEVICE_AXIS, Batch, Objective, Params
+from geojax.nn.batch import DEVICE_AXIS, Batch, Objective, Params
 from geojax.progress import progress
 from geojax.training.batches import Schedule, batch_indices
 from geojax.training.run import Run

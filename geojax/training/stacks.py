@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import softmax
 
-from geojax.models.objective import Objective, Params
-from geojax.models.stack import Classifier, CrossEntropy, Encoder
+from geojax.nn.batch import Objective, Params
+from geojax.nn.stack import Classifier, CrossEntropy, Encoder
 from geojax.training.batches import Schedule
 from geojax.training.loop import train
 from geojax.training.run import Run

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from geojax.data.collection import gather
-from geojax.data.records import Member
+from geojax.datasets.collection import gather
+from geojax.datasets.records import Member
 from geojax.evaluation.comparison import Comparison, Gallery, score_comparison
 from geojax.files import cache_folder
 from geojax.methods.contract import Method, Parts

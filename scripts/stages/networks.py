@@ -13,14 +13,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import BernoulliRBM, MLPClassifier, MLPRegressor
 
 import geojax
-from geojax.data.weights import USUAL_WEIGHTS, find_weights
+from geojax.encoders.weights import USUAL_WEIGHTS, find_weights
 from geojax.methods.image_network import image_features
-from geojax.models.autoencoder import Autoencoder, SparseReconstruction
-from geojax.models.graph_cnn import LeNet, LeNetLoss
-from geojax.models.rbm import RBM, ContrastiveDivergence
-from geojax.models.stack import Classifier, CrossEntropy
-from geojax.models.variational import NegativeEvidenceBound, VariationalAutoencoder
 from geojax.neighbours.walks import grid_graph, walk_neighbours
+from geojax.nn.autoencoder import Autoencoder, SparseReconstruction
+from geojax.nn.graph_cnn import LeNet, LeNetLoss
+from geojax.nn.rbm import RBM, ContrastiveDivergence
+from geojax.nn.stack import Classifier, CrossEntropy
+from geojax.nn.variational import NegativeEvidenceBound, VariationalAutoencoder
 from geojax.training.batches import Schedule
 from geojax.training.loop import train
 from geojax.training.run import Run

@@ -15,18 +15,18 @@ from scipy.sparse.csgraph import dijkstra
 from trimesh.ray.ray_pyembree import RayMeshIntersector
 
 import geojax
-from geojax.data.cache import DescriptorCache
-from geojax.data.measured import Order, finish, measure
-from geojax.data.weights import find_weights
-from geojax.descriptors.views import sift_features
-from geojax.geometry.cameras import Cameras, dodecahedra
-from geojax.geometry.geodesics import graph_distances
-from geojax.geometry.graph import geodesic_graph
+from geojax.descriptors.depth import sift_features
+from geojax.encoders.weights import find_weights
+from geojax.extraction.cache import DescriptorCache
+from geojax.extraction.tasks import Order, finish, measure
+from geojax.geometry.geodesics.distances import graph_distances
+from geojax.geometry.geodesics.graph import geodesic_graph
+from geojax.geometry.geodesics.quadrature import quadrature
 from geojax.geometry.pose import in_unit_ball
-from geojax.geometry.quadrature import quadrature
-from geojax.mesh.reading import parse, read_file
+from geojax.geometry.rendering.cameras import Cameras, dodecahedra
+from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.records import RawMesh
-from geojax.mesh.repair import repair
+from geojax.mesh.repair.pipeline import repair
 from geojax.methods.registry import make_method
 from stages.timing import against, timed, write_blob
 
@@ -100,7 +100,7 @@ def depth(path: Path) -> Rows:
     plain = timed(lambda: [sift.detectAndCompute(image, None) for image in drawn.result], 1)
     own = timed(lambda: [sift_features(image, views.shrink) for image in drawn.result], 2)
     yield against("SIFT on them, at half size", own, "OpenCV, at full size", plain)
-    whole = timed(lambda: views(repair(parse(read_file(path)), views.mending).mesh), 2)
+    whole = timed(lambda: views(repair(parse(read_file(path)), views.repair_options).mesh), 2)
     yield against("A file to its SIFT features", whole, "The same", plain)
 
 

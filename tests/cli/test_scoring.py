@@ -9,7 +9,7 @@ from shapes import table
 
 import geojax
 
-MEASURES = ("nn", "ft", "st", "e", "dcg", "map")
+METRICS = ("nn", "ft", "st", "e", "dcg", "map")
 GM = ("--method=gm", "--json")
 
 
@@ -22,7 +22,7 @@ def labels(creatures, tmp_path):
     return tmp_path / "labels.csv"
 
 
-def scores(printed, keys=MEASURES):
+def scores(printed, keys=METRICS):
     return [json.loads(printed.out)[key] for key in keys]
 
 

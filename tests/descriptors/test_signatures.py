@@ -8,8 +8,8 @@ from shapes import blob
 import geojax
 from geojax.descriptors import signatures
 from geojax.descriptors.bands import band_means, quantiles
-from geojax.geometry.geodesics import biharmonic_distances
-from geojax.geometry.laplacian import operators
+from geojax.geometry.geodesics.distances import biharmonic_distances
+from geojax.geometry.spectral.laplacian import operators
 
 BALL = trimesh.creation.icosphere(4)
 SPHERE = geojax.Mesh(BALL.vertices, BALL.faces)

@@ -10,8 +10,8 @@ from parts import moved, plate
 from shapes import QUICK, blob, subdivided, write_off
 
 import geojax
-from geojax.data.records import Member
-from geojax.data.splits import random_split
+from geojax.datasets.records import Member
+from geojax.datasets.splits import random_split
 from geojax.errors import DataError
 
 

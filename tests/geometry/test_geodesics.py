@@ -7,9 +7,9 @@ from shapes import blob, box, horseshoe, together
 
 import geojax
 from geojax.errors import ShapeError
-from geojax.geometry.geodesics import graph_distances, heat_distances
-from geojax.geometry.graph import geodesic_graph
-from geojax.geometry.quadrature import quadrature
+from geojax.geometry.geodesics.distances import graph_distances, heat_distances
+from geojax.geometry.geodesics.graph import geodesic_graph
+from geojax.geometry.geodesics.quadrature import quadrature
 
 
 @pytest.mark.parametrize("shape", [blob(4), blob(1, seed=1), horseshoe(0.1), box((1, 2, 3))])

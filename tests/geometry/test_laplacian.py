@@ -9,8 +9,8 @@ from shapes import blob, box, grid, subdivided, together, unwelded
 
 import geojax
 from geojax.errors import ShapeError
-from geojax.geometry.lanczos import lowest_pairs
-from geojax.geometry.laplacian import operators
+from geojax.geometry.spectral.lanczos import lowest_pairs
+from geojax.geometry.spectral.laplacian import operators
 
 SPHERE = 4 * np.pi * np.repeat([2, 6, 12, 20], [3, 5, 7, 9])
 

@@ -6,10 +6,10 @@ import trimesh
 from parts import moved
 from shapes import blob, box, grid, subdivided
 
-from geojax.geometry.closest import BoxTree
-from geojax.geometry.matching import match
-from geojax.geometry.surface import Surface
-from geojax.geometry.tessellation import Tessellation
+from geojax.geometry.registration.closest import BoxTree
+from geojax.geometry.registration.matching import match
+from geojax.geometry.registration.surface import Surface
+from geojax.geometry.registration.tessellation import Tessellation
 
 # Each part, and a change to it that a person would mind.
 CHANGES = [

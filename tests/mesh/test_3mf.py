@@ -4,7 +4,7 @@ from shapes import assert_same_triangles, blob, box, together, write
 
 import geojax
 from geojax.errors import ShapeError
-from geojax.mesh.reading import parse, read_file
+from geojax.mesh.io.reading import parse, read_file
 
 SHAPE, HELPER = blob(1), box((9, 9, 9))
 PART = f'<object id="1" name="part">{mesh_xml(*SHAPE)}</object>'

@@ -10,8 +10,8 @@ from shapes import assert_same_triangles, blob, box, together, write
 
 import geojax
 from geojax.errors import ShapeError
-from geojax.mesh.formats import meshopt
-from geojax.mesh.reading import parse, read_file
+from geojax.mesh.io import meshopt
+from geojax.mesh.io.reading import parse, read_file
 
 SHAPE = VERTICES, FACES = blob(1)
 TURN = Rotation.from_rotvec([0.3, -1, 0.5])

@@ -14,9 +14,9 @@ from shapes import assert_same_triangles, blob, off_text, rows, write
 
 import geojax
 from geojax.errors import ShapeError
-from geojax.mesh import limits
+from geojax.mesh.io import limits
+from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.loading import from_memory
-from geojax.mesh.reading import parse, read_file
 
 VERTICES, FACES = blob(1)
 MESH = trimesh.Trimesh(VERTICES, FACES, process=False)

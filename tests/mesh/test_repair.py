@@ -16,10 +16,10 @@ from shapes import (
 )
 
 import geojax
-from geojax.mesh.contacts import touching_faces
-from geojax.mesh.joining import find_specks
 from geojax.mesh.records import pair_lengths
-from geojax.mesh.refinement import refine
+from geojax.mesh.repair.contacts import touching_faces
+from geojax.mesh.repair.joining import find_specks
+from geojax.mesh.repair.refinement import refine
 from geojax.mesh.topology import Edges, components, sides
 
 BLOB = VERTICES, FACES = blob()

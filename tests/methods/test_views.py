@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from shapes import QUICK, blob, box, subdivided, together
 
 import geojax
-from geojax.data import weights
+from geojax.encoders import weights
 from geojax.errors import StorageError
 from geojax.methods.image_network import image_features
 from geojax.neighbours.ranking import view_distances
@@ -39,7 +39,7 @@ def test_several_devices_give_what_one_does(small_network, tmp_path):
     np.save(tmp_path / "images.npy", IMAGES)
     program = (
         "import numpy as np; from geojax.methods.image_network import image_features as f;"
-        "from geojax.data.weights import find_weights as w, USUAL_WEIGHTS as u;"
+        "from geojax.encoders.weights import find_weights as w, USUAL_WEIGHTS as u;"
         "np.save('out.npy', f(w(u), np.load('images.npy')))"
     )
     devices = os.environ | {"JAX_NUM_CPU_DEVICES": "3"}

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 import geojax
 from geojax.neighbours import ranker
 from geojax.neighbours.diffusion import NeighbourGraph
-from geojax.neighbours.ranker import Ranker, Rules
+from geojax.neighbours.ranker import Ranker, RankingSettings
 from geojax.neighbours.ranking import distances_between, nearest_first
 
 
@@ -54,7 +54,7 @@ def test_diffusion_follows_classes_that_curve(size, gain):
     vectors = np.column_stack([along, labels + 0.2 * np.sin(along)])
     plain, diffused = (
         geojax.score(np.array(list(Ranker.of(vectors, rules).rows(vectors))), labels).micro.ft
-        for rules in (Rules(), Rules(neighbours=16))
+        for rules in (RankingSettings(), RankingSettings(neighbours=16))
     )
     assert diffused > plain + gain
 
@@ -63,13 +63,15 @@ def test_diffusion_follows_classes_that_curve(size, gain):
 def test_a_copy_comes_first_even_among_copies(size):
     vectors = np.concatenate([clumps(1, size), clumps(1, 1, seed=1).repeat(size - 1, axis=0)])
     for query, row in zip(
-        vectors, Ranker.of(vectors, Rules(neighbours=16)).rows(vectors), strict=True
+        vectors, Ranker.of(vectors, RankingSettings(neighbours=16)).rows(vectors), strict=True
     ):
         np.testing.assert_array_equal(row == 0, (vectors == query).all(axis=1))
         assert np.isfinite(row).all()
 
 
-@pytest.mark.parametrize("rules", [Rules("cityblock"), Rules(neighbours=16, fingerprint=2)])
+@pytest.mark.parametrize(
+    "rules", [RankingSettings("cityblock"), RankingSettings(neighbours=16, fingerprint=2)]
+)
 def test_faiss_finds_what_an_exact_search_does(rules, monkeypatch):
     monkeypatch.setattr(ranker, "LARGE", 1000)
     vectors, queries = clumps(350, 20), clumps(30, 1, seed=1)
@@ -87,7 +89,7 @@ def test_faiss_finds_what_an_exact_search_does(rules, monkeypatch):
 
 def test_on_macos_faiss_allows_a_second_openmp_and_keeps_to_one_thread():
     program = (
-        "import os, sys, faiss, numpy; from geojax.neighbours.finding import build_finder\n"
+        "import os, sys, faiss, numpy; from geojax.neighbours.candidates import build_finder\n"
         "sys.platform = 'darwin'; build_finder(numpy.random.rand(999, 4))\n"
         "print(os.environ['KMP_DUPLICATE_LIB_OK'], faiss.omp_get_max_threads())"
     )

@@ -3,7 +3,7 @@ import pytest
 from shapes import QUICK, blob
 
 import geojax
-from geojax.descriptors.shading import portrait
+from geojax.descriptors.shaded import portrait
 from geojax.errors import UsageError
 
 

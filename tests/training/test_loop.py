@@ -9,11 +9,11 @@ import optax
 import pytest
 
 from geojax.errors import StorageError, TrainingError
-from geojax.models.autoencoder import Autoencoder, SparseReconstruction
-from geojax.models.graph_cnn import LeNet, LeNetLoss
-from geojax.models.rbm import RBM, ContrastiveDivergence
-from geojax.models.stack import Classifier, CrossEntropy
 from geojax.neighbours.walks import grid_graph, walk_neighbours
+from geojax.nn.autoencoder import Autoencoder, SparseReconstruction
+from geojax.nn.graph_cnn import LeNet, LeNetLoss
+from geojax.nn.rbm import RBM, ContrastiveDivergence
+from geojax.nn.stack import Classifier, CrossEntropy
 from geojax.training import checkpoints, loop
 from geojax.training.batches import Schedule, batch_indices
 from geojax.training.loop import train

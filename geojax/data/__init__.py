@@ -1,1 +1,0 @@
-"""Collections, labels and splits, the descriptor cache, and parallel extraction."""

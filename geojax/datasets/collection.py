@@ -1,0 +1,148 @@
+"""A folder, with or without a label file, or shapes in memory → a `Collection`."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from geojax.datasets.folders import list_shapes, members_by_folder, split_by_folder
+from geojax.datasets.label_file import is_class_file, read_label_file
+from geojax.datasets.names import NameIndex
+from geojax.datasets.records import Collection, Failure, Member
+from geojax.errors import DataError, some_of
+from geojax.files import PathLike
+from geojax.mesh.loading import Shape, is_path
+
+Data = PathLike | Collection | Sequence[Shape]
+Shapes = Shape | Sequence[Shape]
+Labels = PathLike | Sequence[Any] | None
+
+
+def open_collection(data: Data, labels: Labels = None) -> Collection:
+    """A folder with an optional label file, or a list of shapes with an optional list of labels."""
+    if isinstance(data, Collection):
+        if labels is not None:
+            raise DataError("a Collection carries its own labels")
+        return data
+    if isinstance(data, str | os.PathLike):
+        if not (labels is None or is_path(labels)):
+            raise DataError("the labels of a folder come from its class folders or a label file")
+        return _from_folder(Path(data), None if labels is None else Path(labels))
+    if labels is None:
+        return gather(data)
+    shapes = list(data)
+    if isinstance(labels, str | os.PathLike | Mapping) or len(labels) != len(shapes):
+        raise DataError("a list of shapes needs a list of as many labels, in the same order")
+    return Collection(tuple(map(Member, shapes, map(_label_text, labels))))
+
+
+def gather(shapes: Shapes) -> Collection:
+    """One shape or a list of them, with each folder replaced by the shapes under it."""
+    if isinstance(shapes, Collection):
+        return shapes
+    members: list[Member] = []
+    notes: list[str] = []
+    failures: list[Failure] = []
+    for shape in shapes if _is_many(shapes) else [shapes]:
+        if is_path(shape) and Path(shape).is_dir():
+            listing = list_shapes(Path(shape))
+            members += map(Member, listing.shapes)
+            notes += listing.notes
+            failures += listing.failures
+            failures += [] if listing.shapes else [Failure(str(shape), "holds no shape files")]
+        else:
+            members.append(Member(shape))
+    return Collection(tuple(members), notes=tuple(notes), failures=tuple(failures))
+
+
+def _is_many(shapes: Any) -> bool:
+    """One shape may be a sequence too: an array of points, or vertices and faces."""
+    if is_path(shapes) or hasattr(shapes, "vertices") or not isinstance(shapes, Iterable):
+        return False
+    if isinstance(shapes, list | tuple) and len(shapes) == 2:
+        return not (shapes[1] is None or _rows_of(shapes[1], Integral))
+    return not _rows_of(shapes, Real)
+
+
+def _rows_of(table: Any, kind: type) -> bool:
+    try:
+        return isinstance(table[0][0], kind)
+    except (TypeError, LookupError):
+        return False
+
+
+def _label_text(label: Any) -> str | None:
+    """Labels are text. None and NaN, as tables mark a gap, are no label."""
+    if np.ndim(label):
+        raise DataError(f"a label must be one name or number, not {label!r}")
+    return None if label is None or str(label) == "<NA>" or label != label else str(label)
+
+
+def _from_folder(root: Path, label_file: Path | None) -> Collection:
+    if not root.is_dir():
+        raise DataError(f"{root}: {'is not a folder' if root.exists() else 'no such folder'}")
+    listing = list_shapes(root)
+    if not listing.shapes:
+        raise DataError(str(next(iter(listing.failures), f"{root}: holds no shape files")))
+    if label_file is None:
+        found = Collection(tuple(members_by_folder(root, listing.shapes)))
+    else:
+        found = _from_label_file(root, listing.shapes, label_file)
+    groups = sorted({member.group for member in found.members if member.group})
+    twins = _near_twins(found.classes, "classes") + _near_twins(groups, "groups")
+    found = found.noting(*listing.notes, *twins)
+    return replace(found, failures=listing.failures + found.failures)
+
+
+def _from_label_file(root: Path, shapes: Sequence[Path], label_file: Path) -> Collection:
+    index = NameIndex(root, shapes)
+    listed = read_label_file(label_file, lambda name: bool(index.find(name)))
+    matched, failures = _match([row for row in listed.members if row.label is not None], index)
+    notes = listed.notes
+    if not matched:
+        first = "".join(f" ({failure})" for failure in failures[:1])
+        raise DataError(f"{label_file}: labels no shape in {root}{first}")
+    # A class file's order is that of its distance matrix; a table's order means nothing.
+    members = [
+        matched[path] for path in (matched if is_class_file(label_file) else sorted(matched))
+    ]
+    if not any(member.split for member in members):
+        members = [replace(m, split=split_by_folder(root, m.shape)) for m in members]
+    if unnamed := [shape.relative_to(root) for shape in shapes if shape not in matched]:
+        notes += (f"left out what has no label: {some_of(unnamed)}",)
+    return Collection(tuple(members), listed.parents, notes, tuple(failures))
+
+
+def _match(rows: list[Member], index: NameIndex) -> tuple[dict[Path, Member], list[Failure]]:
+    claims: dict[Path, set[Member]] = defaultdict(set)
+    failures = []
+    for row in rows:
+        match index.find(row.shape):
+            case [path]:
+                claims[path].add(replace(row, shape=path))
+            case []:
+                failures.append(Failure(row.shape, "has a label but no file"))
+            case paths:
+                failures.append(Failure(row.shape, f"is ambiguous: it could be {some_of(paths)}"))
+    failures += [
+        Failure(str(path), "is listed twice, with different labels, splits or groups")
+        for path, members in claims.items()
+        if len(members) > 1
+    ]
+    return {path: members.pop() for path, members in claims.items() if len(members) == 1}, failures
+
+
+def _near_twins(distinct: Sequence[str], what: str) -> list[str]:
+    spellings = defaultdict(list)
+    for name in distinct:
+        spellings[name.casefold()].append(repr(name))
+    return [
+        f"{' and '.join(names)} are separate {what}, though only their case differs"
+        for names in spellings.values()
+        if len(names) > 1
+    ]

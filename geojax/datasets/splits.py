@@ -1,0 +1,99 @@
+"""Dividing a labelled collection into a training part and a test part."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Int
+from scipy.cluster.hierarchy import DisjointSet
+
+from geojax.datasets.records import Member
+from geojax.errors import DataError, some_of
+
+_DRAWS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    train: Int[np.ndarray, " train"]
+    test: Int[np.ndarray, " test"]
+
+
+def own_split(members: Sequence[Member]) -> Split:
+    """The split that the folders or the label file give. Validation shapes are in neither part."""
+    sides = np.array([member.split or "" for member in members])
+    split = Split(np.flatnonzero(sides == "train"), np.flatnonzero(sides == "test"))
+    if not (len(split.train) and len(split.test)):
+        raise DataError("the collection's own split has no training or no test shapes")
+    train, test = [members[i] for i in split.train], [members[i] for i in split.test]
+    if divided := {m.group for m in train if m.group} & {m.group for m in test}:
+        raise DataError(
+            f"the collection's own split divides the group {some_of(sorted(divided))}: "
+            "mend it, or give a train fraction"
+        )
+    if unseen := {str(m.label) for m in test} - {m.label for m in train}:
+        raise DataError(f"class {some_of(sorted(unseen))} has test shapes but none to train on")
+    return split
+
+
+def random_split(
+    members: Sequence[Member],
+    fraction: float,
+    rng: np.random.Generator,
+    copies: Sequence[int] | None = None,
+) -> Split:
+    """About `fraction` of each class for training, with no group and no copies on both sides.
+
+    Copies of one shape have the same number in `copies`. Groups are stratified by their commonest
+    class, and a shape without a group is its own. A class of nothing but copies is not tested.
+    """
+    groups = _together(members, range(len(members)))
+    if small := _undivided(members, groups):
+        unit = "shape" if len(groups) == len(members) else "group"
+        raise DataError(f"class {some_of(small)} is too small to split: it has only one {unit}")
+    groups = groups if copies is None else _together(members, copies)
+    untested, trained = set(_undivided(members, groups)), []
+    strata: dict[str, list[list[int]]] = defaultdict(list)
+    for group in groups:
+        labels = Counter(sorted(str(members[index].label) for index in group))
+        if untested.intersection(labels):
+            trained += group
+        else:
+            strata[labels.most_common(1)[0][0]].append(group)
+    if not strata:
+        raise DataError("each class holds only copies of one shape, so none is left to test on")
+
+    pools = [pool for _, pool in sorted(strata.items()) if len(pool) > 1]
+    # A stratum of one group cannot be divided, so all such groups are drawn from together.
+    if lone := [pool[0] for pool in strata.values() if len(pool) == 1]:
+        pools.append(lone)
+    classes = {member.label for member in members}
+    for _ in range(_DRAWS):
+        train = np.sort(trained + [index for pool in pools for index in _draw(pool, fraction, rng)])
+        if {members[index].label for index in train} == classes and len(train) < len(members):
+            return Split(train, np.setdiff1d(np.arange(len(members)), train))
+    raise DataError("no split of the groups leaves every class a shape to train on")
+
+
+def _together(members: Sequence[Member], copies: Sequence[int]) -> list[list[int]]:
+    """The places that a group or being copies holds together, in the order of their first."""
+    sets, first_of = DisjointSet(range(len(members))), dict[str | int, int]()
+    for index, (member, number) in enumerate(zip(members, copies, strict=True)):
+        for key in (number, member.group) if member.group else (number,):
+            sets.merge(first_of.setdefault(key, index), index)
+    return sorted(map(sorted, sets.subsets()))
+
+
+def _undivided(members: Sequence[Member], groups: list[list[int]]) -> list[str]:
+    """The classes that lie in a single group."""
+    spread = Counter(label for group in groups for label in {str(members[i].label) for i in group})
+    return sorted(label for label, count in spread.items() if count < 2)
+
+
+def _draw(groups: list[list[int]], fraction: float, rng: np.random.Generator) -> list[int]:
+    """The first few of the shuffled groups, leaving at least one where there are two."""
+    shuffled = [groups[index] for index in rng.permutation(len(groups))]
+    sizes = np.cumsum([len(group) for group in shuffled])
+    count = 1 + np.abs(sizes[: max(len(sizes) - 1, 1)] - fraction * sizes[-1]).argmin()
+    return [index for group in shuffled[:count] for index in group]

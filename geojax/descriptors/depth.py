@@ -1,0 +1,86 @@
+"""Depth images of a shape, and the SIFT features in them (Liu et al. 2014, section 2.1)."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+import cv2
+import numpy as np
+from jaxtyping import UInt8
+from pydantic import Field
+
+from geojax.descriptors.contract import Arrays
+from geojax.geometry.pose import in_unit_ball
+from geojax.geometry.rendering.cameras import Axis, dodecahedra, ring, rolled
+from geojax.geometry.rendering.raster import height_maps
+from geojax.mesh.records import Mesh
+from geojax.mesh.repair.pipeline import FOR_RENDERING, RepairOptions
+from geojax.settings import Settings
+
+SIFT_LENGTH = 128
+
+Image = UInt8[np.ndarray, "_rows _columns"]
+
+
+@dataclass(frozen=True)
+class DepthViews(Settings):
+    """The settings of the cameras. Called on a mesh, it gives the features of all its views."""
+
+    name: ClassVar[str] = "depth-sift"
+    version: ClassVar[int] = 1
+    repair_options: ClassVar[RepairOptions] = FOR_RENDERING
+
+    cameras: Literal["dodecahedra", "rolled", "ring"] = "dodecahedra"
+    rotations: Annotated[int, Field(ge=1, le=10)] = 10
+    up: Axis = "z"
+    align: bool = True
+    size: Annotated[int, Field(ge=32, le=2048)] = 256
+    shrink: Annotated[int, Field(ge=1, le=4)] = 2
+
+    def overridden(self) -> Mapping[str, str]:
+        names = {
+            "dodecahedra": ["up"],
+            "rolled": ["up", "rotations"],
+            "ring": ["align", "rotations"],
+        }
+        return dict.fromkeys(names[self.cameras], f"cameras={self.cameras}")
+
+    def __call__(self, mesh: Mesh) -> Arrays:
+        """`features` has a row for each key point, view by view, and `counts` one for each view."""
+        found = [sift_features(image, self.shrink) for image in _rendered(mesh, self)]
+        counts = np.array([len(features) for features in found], np.int32)
+        return {"features": np.concatenate(found), "counts": counts, "area": np.array(mesh.area)}
+
+
+_DEFAULTS = DepthViews()
+
+
+def depth_images(
+    mesh: Mesh, settings: DepthViews = _DEFAULTS
+) -> UInt8[np.ndarray, "views size size"]:
+    """What each camera sees of the shape in the unit ball: 255 is nearest, and 0 is nothing.
+
+    >>> import geojax, trimesh
+    >>> images = depth_images(geojax.load(trimesh.creation.icosphere(4)))
+    >>> images.shape, images[0, 128, 128].item(), images[0, 0, 0].item()
+    ((200, 256, 256), 255, 0)
+    """
+    return np.stack(list(_rendered(mesh, settings)))
+
+
+def sift_features(image: Image, shrink: int) -> UInt8[np.ndarray, "features 128"]:
+    """OpenCV's SIFT with its default settings, on the image averaged down by `shrink`."""
+    small = cv2.resize(image, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+    features = cv2.SIFT.create().detectAndCompute(small, None)[1]
+    return np.empty((0, SIFT_LENGTH), np.uint8) if features is None else features.astype(np.uint8)
+
+
+def _rendered(mesh: Mesh, settings: DepthViews) -> Iterator[Image]:
+    chosen = {
+        "dodecahedra": dodecahedra(settings.rotations),
+        "rolled": rolled(),
+        "ring": ring(settings.up),
+    }[settings.cameras]
+    vertices = in_unit_ball(mesh, align=settings.align and settings.cameras != "ring")
+    for heights in height_maps(vertices, mesh.faces, chosen, settings.size):
+        yield (127 * heights + 128.5).clip(0, 255).astype(np.uint8)

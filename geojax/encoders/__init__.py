@@ -1,0 +1,1 @@
+"""Pretrained image networks: finding their weights, and running them."""

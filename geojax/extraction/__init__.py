@@ -1,0 +1,1 @@
+"""Computing descriptors of many shapes: the cache, worker processes and Dask."""

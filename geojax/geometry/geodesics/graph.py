@@ -1,0 +1,76 @@
+"""A graph whose shortest paths are close to the surface's geodesics.
+
+A path along mesh edges zigzags, by an amount that depends on the triangulation. So each vertex
+also gets chords: straight lines across a few triangles unfolded into the plane, until no gap
+between its directions is wider than a fixed angle. Every arc is a true path on the surface.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int, UInt32
+
+from geojax.compiled import kernel
+from geojax.geometry.geodesics.chords import find_chords
+from geojax.mesh.records import Mesh, pair_lengths
+from geojax.mesh.topology import Edges
+
+UNREACHED = 2**31
+
+_STEPS_ACROSS = 2**22  # so paths may be 512 times as long as the shape is wide
+
+
+class Graph(NamedTuple):
+    """The arcs at vertex v are `starts[v] : starts[v + 1]`.
+
+    Lengths are whole numbers of `unit`, which is a length at unit area. Sums of integers do not
+    depend on the order of the work, and their minimum vectorises on every processor.
+    """
+
+    starts: UInt32[np.ndarray, " _vertices_and_one"]
+    neighbours: UInt32[np.ndarray, " _arcs"]
+    lengths: UInt32[np.ndarray, " _arcs"]
+    unit: float
+
+
+def geodesic_graph(mesh: Mesh) -> Graph:
+    """Edges, links and chords. Edges and links run both ways; a chord belongs to one end."""
+    size = np.sqrt(mesh.area)
+    step = max(size, np.linalg.norm(mesh.vertices - mesh.vertices.mean(axis=0), axis=1).max())
+    step /= _STEPS_ACROSS
+    edges = Edges.of(mesh.faces)
+    sides, links = (pair_lengths(mesh.vertices, ends) / step for ends in (edges.ends, mesh.links))
+    once = np.flatnonzero(edges.twins < np.arange(len(edges.twins)))
+    pairs = np.concatenate([edges.ends.take(once, axis=0), mesh.links])
+    chords = find_chords(mesh.faces.ravel(), edges.twins, sides)
+    arcs = _by_vertex(len(mesh.vertices), pairs, np.concatenate([sides[once], links]), chords)
+    return Graph(*arcs, float(step / size))
+
+
+@kernel
+def _by_vertex(
+    vertex_count: int,
+    pairs: Int[np.ndarray, "pairs 2"],
+    spans: Float[np.ndarray, " pairs"],
+    chords: UInt32[np.ndarray, "chords 3"],
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A counting sort of the arcs by the vertex that owns them."""
+    starts = np.zeros(vertex_count + 1, np.uint32)
+    for owner in pairs.ravel():
+        starts[owner] += 1
+    for chord in range(len(chords)):
+        starts[chords[chord, 0]] += 1
+    for vertex in range(vertex_count):
+        starts[vertex + 1] += starts[vertex]
+    neighbours, lengths = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.uint32)
+    for chord in range(len(chords)):
+        owner = chords[chord, 0]
+        starts[owner] -= 1
+        neighbours[starts[owner]], lengths[starts[owner]] = chords[chord, 1], chords[chord, 2]
+    for pair in range(len(pairs)):
+        for end in range(2):
+            owner = pairs[pair, end]
+            starts[owner] -= 1
+            neighbours[starts[owner]] = pairs[pair, 1 - end]
+            lengths[starts[owner]] = round(spans[pair])
+    return starts, neighbours, lengths

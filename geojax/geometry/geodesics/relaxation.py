@@ -1,0 +1,110 @@
+"""Exact shortest paths in a graph, to many sources at once. Each source is a lane of a vector."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int, UInt32
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from geojax.compiled import in_every_lane, instruction, kernel, lanes_at
+from geojax.geometry.geodesics.graph import UNREACHED
+
+_LANES = 64  # they stay in the registers of AVX2 and of NEON
+_AHEAD = 3  # vertices
+_CACHE_LINE = 16  # numbers
+
+_NUMBER = ir.IntType(32)
+_VECTOR = ir.VectorType(_NUMBER, _LANES)
+
+
+@kernel
+def relax(
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+    lengths: np.ndarray,
+    sources: Int[np.ndarray, " sources"],
+    orders: UInt32[np.ndarray, "orders vertices"],
+) -> UInt32[np.ndarray, "vertices sources"]:
+    """Gauss-Seidel sweeps of d[v] = min(d[u] + length), in each order in turn, until none changes.
+
+    A vertex reads only the neighbours that have changed since its last visit.
+    """
+    vertices, width = len(starts) - 1, -(-len(sources) // _LANES) * _LANES
+    distances = np.full((vertices, width), UNREACHED, np.uint32)
+    changed_at, visited_at = np.zeros(vertices, np.int64), np.zeros(vertices, np.int64)
+    for lane, source in enumerate(sources):
+        distances[source, lane], changed_at[source] = 0, 1
+    most_arcs = np.diff(starts).max()
+    others, spans = np.empty(most_arcs, np.uint32), np.empty(most_arcs, np.uint32)
+    clock, sweep, settled = 1, 0, False
+    while not settled:
+        order, settled = orders[sweep % len(orders)], True
+        for place in range(vertices):
+            vertex = order[place]
+            # A sweep jumps about in memory, and would wait for each vertex's arcs.
+            coming = starts[order[min(place + _AHEAD, vertices - 1)]]
+            for arc in (coming + 0, coming + _CACHE_LINE):  # adding 0 gives both one type
+                _prefetch(neighbours, arc)
+                _prefetch(lengths, arc)
+            count, since = np.uint64(0), visited_at[vertex]
+            for arc in range(starts[vertex], starts[vertex + np.uint32(1)]):
+                other = neighbours[arc]
+                others[count], spans[count] = other, lengths[arc]
+                count += np.uint64(changed_at[other] > since)
+            if count == 0:
+                continue
+            clock += 1
+            visited_at[vertex], changed = clock, False
+            for first in range(0, width, _LANES):
+                changed |= _lower(distances, vertex, first, others, spans, count)
+            if changed:
+                changed_at[vertex], settled = clock, False
+        sweep += 1
+    return np.ascontiguousarray(distances[:, : len(sources)])
+
+
+@instruction
+def _lower(_: Any, table: Any, vertex: Any, first: Any, others: Any, spans: Any, count: Any) -> Any:
+    """In the lanes from `first`, lower `table[vertex]` to each `table[others[i]] + spans[i]`.
+
+    It tells if anything changed. As a plain loop, the least so far would go through memory for
+    every arc, and take half as long again.
+    """
+    signature = types.boolean(table, types.intp, types.intp, others, spans, types.intp)
+
+    def generate(context: Any, code: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
+        rows, ends, lengths = (
+            context.make_array(signature.args[i])(context, code, values[i]) for i in (0, 3, 4)
+        )
+        own = lanes_at(code, rows, values[1], values[2], _VECTOR)
+        least = cgutils.alloca_once_value(code, code.load(own, align=4))
+        with cgutils.for_range(code, values[5]) as loop:
+            other, span = (code.load(code.gep(a.data, [loop.index])) for a in (ends, lengths))
+            known = code.load(lanes_at(code, rows, other, values[2], _VECTOR), align=4)
+            new, old = code.add(known, in_every_lane(code, span, _VECTOR)), code.load(least)
+            code.store(code.select(code.icmp_unsigned("<", new, old), new, old), least)
+        differences = code.xor(code.load(least), code.load(own, align=4))
+        code.store(code.load(least), own, align=4)
+        any_bits = _call(code, f"llvm.vector.reduce.or.v{_LANES}i32", _NUMBER, differences)
+        return code.icmp_unsigned("!=", any_bits, _NUMBER(0))
+
+    return signature, generate
+
+
+@instruction
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]` into the nearest cache. Past the end, this does nothing."""
+
+    def generate(context: Any, code: ir.IRBuilder, _: Any, values: Any) -> None:
+        address = code.gep(context.make_array(array)(context, code, values[0]).data, [values[1]])
+        to_read, nearest, as_data = map(_NUMBER, (0, 3, 1))
+        _call(code, "llvm.prefetch.p0", ir.VoidType(), address, to_read, nearest, as_data)
+
+    return types.void(array, types.intp), generate
+
+
+def _call(code: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return code.call(cgutils.get_or_insert_function(code.module, kind, name), arguments)

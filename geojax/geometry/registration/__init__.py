@@ -1,0 +1,1 @@
+"""Aligning two surfaces, and measuring how they differ."""

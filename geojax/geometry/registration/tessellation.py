@@ -1,0 +1,166 @@
+"""What a mesh's flat triangles say of the curved surface that they stand for.
+
+A chord of width w that turns by θ at its ends lies up to wθ/8 from its arc. That is its sag.
+Widths are those of facets, the flat regions, so that dividing a triangle changes nothing.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from geojax.geometry.registration.closest import Lengths
+from geojax.mesh.records import Faces, Points, face_areas, pair_lengths
+from geojax.mesh.topology import Edges, Labels, components, unique_rows
+
+# CAD programs step by up to half a radian along a curve. A polygon of 12 sides is meant as one.
+CREASE = np.radians(29.5)
+
+_FLAT, _NOISY = np.radians(0.05), np.radians(1)
+_UNEVEN = 3  # how far the steps along one curve may differ, in width and in sag
+_CUT_SHORT = 1.1
+_PLANES = 12
+
+
+class Borders(NamedTuple):
+    """The edges at which facets turn gently, as the steps of a curve do.
+
+    Each has its `ends`, the mean of the two facets' normals, the angle between them, their
+    `facet_sags`, and its own sag along its length: none if it is a straight line of the surface.
+    `knots` are the places in `ends` where a border stops. A tessellator puts those on the surface.
+    """
+
+    ends: Float[np.ndarray, "_edges 2 3"]
+    normals: Points
+    turns: Lengths
+    facet_sags: Lengths
+    sags: Lengths
+    knots: Labels
+
+
+class Tessellation(NamedTuple):
+    """Each face's normal, least height and sag; the borders; the normals of the largest facets."""
+
+    normals: Points
+    heights: Lengths
+    sags: Lengths
+    borders: Borders
+    planes: Points
+
+    @classmethod
+    def of(cls, vertices: Points, faces: Faces, rounding: float) -> Self:
+        """`rounding` is how far the precision of the coordinates may have moved a vertex."""
+        edges, areas = Edges.of(faces), face_areas(vertices, faces)
+        first, second, third = vertices[faces.T]
+        normals = np.cross(second - first, third - first) / (2 * areas[:, None])
+        heights = 2 * areas / pair_lengths(vertices, edges.ends).reshape(-1, 3).max(axis=1)
+
+        sides = edges.twin_pairs()
+        pairs, ends = sides // 3, edges.ends[sides[:, 0]]
+        # Winding is not to be trusted: neighbours agree if they run their edge opposite ways.
+        agree = np.where(ends[:, :1] == edges.ends[sides[:, 1], :1], -1, 1)
+        own, other = normals[pairs[:, 0]], agree * normals[pairs[:, 1]]
+        turns = 2 * np.arcsin((np.linalg.norm(own - other, axis=1) / 2).clip(max=1))
+        flat = turns < (rounding / 5 / heights[pairs].min(axis=1)).clip(_FLAT, _NOISY)
+        facets = components(len(faces), pairs[flat])
+
+        gentle = (turns < CREASE) & (facets[pairs[:, 0]] != facets[pairs[:, 1]])
+        pairs, ends, turns = pairs[gentle], ends[gentle], turns[gentle]
+        sags, lengthwise = _sags(vertices, faces, normals, facets, pairs, ends, turns)
+        means = (own + other)[gentle] / (2 * np.cos(turns / 2))[:, None]
+        deepest, knots = sags[facets[pairs]].max(axis=1), _knots(ends, facets[pairs])
+        borders = Borders(vertices[ends], means, turns, deepest, lengthwise, knots)
+
+        largest = np.argsort(-np.bincount(facets, areas), kind="stable")[:_PLANES]
+        planes = normals[[np.argmax(areas * (facets == facet)) for facet in largest]]
+        return cls(normals, heights, sags[facets], borders, planes)
+
+
+def _sags(
+    vertices: Points,
+    faces: Faces,
+    normals: Points,
+    facets: Labels,
+    pairs: Int[np.ndarray, "edges 2"],
+    ends: Int[np.ndarray, "edges 2"],
+    turns: Lengths,
+) -> tuple[Lengths, Lengths]:
+    """Of each facet and of each gentle edge, from the edges' `pairs` of faces, ends and turns."""
+    areas, spreads = _facet_moments(vertices, faces, facets)
+    beside, lengths = facets[pairs], pair_lengths(vertices, ends)[:, None]
+    along = np.repeat(np.diff(vertices[ends], axis=1) / lengths[:, None], 2, axis=1)
+    across = np.cross(normals[pairs], along)
+
+    def spread(tensors: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        return np.abs(np.einsum("esi,esij,esj->es", directions, tensors[beside], directions))
+
+    def summed(weights: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        tensors = np.zeros((len(areas), 3, 3))
+        np.add.at(tensors, beside, np.einsum("es,esi,esj->esij", weights, directions, directions))
+        return tensors
+
+    # A ring spreads far and is narrow, which its long borders show.
+    parallel = spread(summed(np.repeat(lengths, 2, axis=1), along), along)
+    widths = np.minimum(np.sqrt(12 * spread(spreads, across)), 3 * areas[beside] / parallel)
+    # A fillet does not bend the large flat face beside it.
+    narrower = widths.min(axis=1, keepdims=True)
+    bends = turns[:, None] * (_UNEVEN * narrower / widths).clip(max=1) ** 2
+    fronts = np.zeros((len(areas), 3))
+    fronts[facets] = normals
+    towards = vertices[faces[pairs[:, ::-1]]].mean(axis=2) - vertices[ends[:, :1]]
+    hollow = (fronts[beside] * towards).sum(axis=2) > 0
+    bends *= _continued(2 * beside + hollow, narrower[:, 0] * turns)[:, None]
+
+    # A strip of a cylinder has two such borders and one sag. On a sphere, the borders add up.
+    curvatures, deepest = bends * lengths / (2 * areas[beside]), np.zeros(len(areas))
+    np.maximum.at(deepest, beside, widths * bends / 8)
+    added = np.bincount(beside.ravel(), (curvatures * widths**2 / 8).ravel(), len(areas))
+    sags = np.clip(added, deepest, 3 * deepest)
+    # A facet that another face cut short lies as deep under the curve as its whole neighbour.
+    narrowed = widths < _CUT_SHORT * widths[:, ::-1]
+    np.maximum.at(sags, beside[narrowed], sags[beside[:, ::-1][narrowed]])
+
+    border = unique_rows(np.sort(beside, axis=1))[1]
+    chords = np.bincount(border, lengths[:, 0])[border, None]
+    lengthwise = spread(summed(curvatures, across), along) * chords**2 / 8
+    return sags, np.minimum(lengthwise, sags[beside]).max(axis=1)
+
+
+def _facet_moments(
+    vertices: Points, faces: Faces, facets: Labels
+) -> tuple[Lengths, Float[np.ndarray, "facets 3 3"]]:
+    """Each facet's area and covariance, which the midpoints of the sides give exactly."""
+    weights, corners = face_areas(vertices, faces), vertices[faces]
+    areas = np.bincount(facets, weights)
+    shares = weights / areas[facets]
+    centres, spreads = np.zeros((len(areas), 3)), np.zeros((len(areas), 3, 3))
+    np.add.at(centres, facets, shares[:, None] * corners.mean(axis=1))
+    midpoints = (corners + corners[:, [1, 2, 0]]) / 2 - centres[facets, None]
+    np.add.at(spreads, facets, shares[:, None, None] / 3 * (midpoints.mT @ midpoints))
+    return areas, spreads
+
+
+def _continued(bends: Int[np.ndarray, "edges 2"], steps: Lengths) -> Lengths:
+    """From 0 to 1: how far each turn is one of three in a row that go the same way.
+
+    `bends` numbers the facets at each edge, apart for the two ways in which they can bend there.
+    A ridge or a ramp is meant as it is, however gently it turns.
+    """
+    firsts = unique_rows(np.sort(bends, axis=1))[0]
+    facets, sizes = bends[firsts].ravel(), np.repeat(steps[firsts], 2)
+    order = np.lexsort((-sizes, facets))
+    leads = np.zeros(len(order), bool)
+    leads[order] = np.diff(facets[order], prepend=-1) > 0
+    largest, second, in_a_row = np.zeros((3, facets.max(initial=0) + 1))
+    largest[facets[leads]] = sizes[leads]
+    np.maximum.at(second, facets[~leads], sizes[~leads])
+    on_both_sides = np.where(leads, second[facets], largest[facets]).reshape(-1, 2).min(axis=1)
+    np.maximum.at(in_a_row, facets, np.minimum(np.repeat(on_both_sides, 2), sizes))
+    return (_UNEVEN * in_a_row[bends].max(axis=1) / steps.clip(min=1e-300)).clip(max=1)
+
+
+def _knots(ends: Int[np.ndarray, "edges 2"], beside: Int[np.ndarray, "edges 2"]) -> Labels:
+    """A vertex in the middle of a border came from dividing flat faces, and is no knot."""
+    rows = np.column_stack([ends.ravel(), np.repeat(np.sort(beside, axis=1), 2, axis=0)])
+    firsts, places = unique_rows(rows)
+    return firsts[np.bincount(places, minlength=len(firsts)) == 1]

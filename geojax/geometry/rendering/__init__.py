@@ -1,0 +1,1 @@
+"""Cameras, and depth images from them."""

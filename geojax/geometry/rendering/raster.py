@@ -1,0 +1,84 @@
+"""Orthographic depth images, with no OpenGL. Winding and connectivity play no part."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from jaxtyping import Float32
+
+from geojax.compiled import kernel
+from geojax.geometry.rendering.cameras import ABOUT_FACE, Cameras
+from geojax.mesh.records import Faces, Points
+
+Heights = Float32[np.ndarray, "_rows _columns"]
+Point = tuple[float, float, float]
+
+
+def height_maps(vertices: Points, faces: Faces, cameras: Cameras, size: int) -> Iterator[Heights]:
+    """For each camera, how far towards it the surface comes at the centre of each pixel.
+
+    An image spans -1 to 1 both ways, with its first row at the top. A pixel that sees nothing
+    holds minus infinity.
+    """
+    to_pixels = np.array([[size / 2], [-size / 2], [1]])
+    centre = np.array([(size - 1) / 2, (size - 1) / 2, 0])
+    corners = faces.astype(np.uint32)
+    behind, opposite = np.empty((0, 0), np.float32), None
+    for camera in cameras:
+        if opposite is not None and np.array_equal(camera, opposite):
+            yield -behind[:, ::-1]
+        else:
+            front, behind = _draw(vertices @ (to_pixels * camera).T + centre, corners, size)
+            opposite = ABOUT_FACE @ camera
+            yield front
+
+
+@kernel
+def _draw(points: Points, faces: Faces, size: int) -> tuple[Heights, Heights]:
+    """The greatest and the least z over each pixel, a scan line at a time.
+
+    Every edge is followed from its upper end, so two triangles that share it leave no gap.
+    """
+    front = np.full((size, size), -np.inf, np.float32)
+    behind = np.full((size, size), np.inf, np.float32)
+    rows = np.minimum(np.maximum(np.ceil(points[:, 1]), 0), size).astype(np.int32)
+    for face in range(len(faces)):
+        i, j, k = faces[face, 0], faces[face, 1], faces[face, 2]
+        start, stop = min(rows[i], rows[j], rows[k]), max(rows[i], rows[j], rows[k])
+        if start == stop:
+            continue
+        top, middle, bottom = _downwards(
+            (points[i, 0], points[i, 1], points[i, 2]),
+            (points[j, 0], points[j, 1], points[j, 2]),
+            (points[k, 0], points[k, 1], points[k, 2]),
+        )
+        for row in range(np.uint32(start), np.uint32(stop)):
+            upper, lower = (top, middle) if row < middle[1] else (middle, bottom)
+            x, z = _crossing(top, bottom, row)
+            other_x, other_z = _crossing(upper, lower, row)
+            slope = (other_z - z) / (other_x - x)
+            first, last = _pixel_after(min(x, other_x), size), _pixel_after(max(x, other_x), size)
+            for column in range(first, last):
+                height = np.float32(z + (column - x) * slope)
+                front[row, column] = max(front[row, column], height)
+                behind[row, column] = min(behind[row, column], height)
+    return front, behind
+
+
+@kernel
+def _downwards(a: Point, b: Point, c: Point) -> tuple[Point, Point, Point]:
+    a, b = (a, b) if a[1] < b[1] else (b, a)
+    a, c = (a, c) if a[1] < c[1] else (c, a)
+    b, c = (b, c) if b[1] < c[1] else (c, b)
+    return a, b, c
+
+
+@kernel
+def _crossing(upper: Point, lower: Point, row: int) -> tuple[float, float]:
+    share = (row - upper[1]) / (lower[1] - upper[1])
+    return upper[0] + share * (lower[0] - upper[0]), upper[2] + share * (lower[2] - upper[2])
+
+
+@kernel
+def _pixel_after(position: float, size: int) -> np.uint32:
+    """Unsigned, so that indexing needs no test for a count from the end."""
+    return np.uint32(min(max(np.ceil(position), 0.0), size))

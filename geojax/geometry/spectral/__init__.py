@@ -1,0 +1,1 @@
+"""The Laplace-Beltrami operator and its eigenpairs."""

@@ -1,0 +1,107 @@
+"""A sparse positive definite matrix as CCᵀ, and solving with C for blocks of vectors.
+
+Eight vectors go through a triangular solve for little more than the price of one.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float, Int
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from scipy.sparse import csc_array
+from scipy.sparse.linalg import splu
+
+from geojax.compiled import in_every_lane, instruction, kernel, lanes_at
+
+Vectors = Float[np.ndarray, "_size _vectors"]
+
+_LANES = 8
+_VECTOR = ir.VectorType(ir.DoubleType(), _LANES)
+
+
+class CholeskyFactor(NamedTuple):
+    """C = (I + `lower`) diag(`scales`), for the matrix with its rows and columns in `order`."""
+
+    lower: csc_array
+    scales: Float[np.ndarray, "_size 1"]
+    order: Int[np.ndarray, " _size"]
+
+    @classmethod
+    def of(cls, matrix: csc_array) -> Self:
+        # It needs no pivoting, which would undo the ordering. SuperLU's relaxed supernodes do not
+        # suit that ordering, and take ten times as long on a large mesh.
+        factors = splu(matrix, "MMD_AT_PLUS_A", 0, relax=1, options={"SymmetricMode": True})
+        scales, order = np.sqrt(np.abs(factors.U.diagonal())), np.argsort(factors.perm_c)
+        lower = csc_array(factors.L)
+        del factors
+        lower.data[lower.indices == np.repeat(np.arange(len(order)), np.diff(lower.indptr))] = 0
+        return cls(lower, scales[:, None], order)
+
+    def solve(self, block: Vectors) -> Vectors:
+        """C⁻¹ block."""
+        return _solved(self.lower, block, transposed=False) / self.scales
+
+    def solve_transposed(self, block: Vectors) -> Vectors:
+        return _solved(self.lower, block / self.scales, transposed=True)
+
+
+def _solved(lower: csc_array, block: Vectors, *, transposed: bool) -> Vectors:
+    padded = np.zeros((len(block), -(-block.shape[1] // _LANES) * _LANES))
+    padded[:, : block.shape[1]] = block
+    starts, rows = (a.astype(np.int32, copy=False) for a in (lower.indptr, lower.indices))
+    _substitute(starts.view(np.uint32), rows.view(np.uint32), lower.data, padded, transposed)
+    return padded[:, : block.shape[1]]
+
+
+@kernel
+def _substitute(
+    starts: np.ndarray, rows: np.ndarray, entries: np.ndarray, block: Vectors, transposed: bool
+) -> None:
+    """In place, a column of the triangle at a time, with ones on its diagonal."""
+    for first in range(0, block.shape[1], _LANES):
+        for step in range(len(block)):
+            column = len(block) - 1 - step if transposed else step
+            start, stop = starts[column], starts[column + 1]
+            if transposed:
+                _gather(block, column, first, rows, entries, start, stop)
+            else:
+                _scatter(block, column, first, rows, entries, start, stop)
+
+
+def _elimination(gathers: bool) -> Callable[..., Any]:
+    """For each i, take `entries[i] * block[others[i]]` from `block[own]`, or the other way round.
+
+    It works on the lanes from `first`. Numba leaves so short a loop unvectorised.
+    """
+
+    @instruction
+    def step(
+        _: Any, block: Any, own: Any, first: Any, others: Any, entries: Any, start: Any, stop: Any
+    ) -> Any:
+        index = types.intp
+        signature = types.void(block, index, index, others, entries, index, index)
+
+        def generate(context: Any, code: ir.IRBuilder, _: Any, values: Any) -> None:
+            table, *lists = (
+                context.make_array(signature.args[i])(context, code, values[i]) for i in (0, 3, 4)
+            )
+            home = lanes_at(code, table, values[1], values[2], _VECTOR)
+            held = cgutils.alloca_once_value(code, code.load(home, align=8))
+            begin, end = values[5:]
+            with cgutils.for_range_slice(code, begin, end, begin.type(1)) as (entry, _):
+                other, factor = (code.load(code.gep(a.data, [entry])) for a in lists)
+                away = lanes_at(code, table, other, values[2], _VECTOR)
+                known, rest = (away, held) if gathers else (held, away)
+                share = code.fmul(code.load(known, align=8), in_every_lane(code, factor, _VECTOR))
+                code.store(code.fsub(code.load(rest, align=8), share), rest, align=8)
+            code.store(code.load(held), home, align=8)
+
+        return signature, generate
+
+    return step
+
+
+_gather, _scatter = _elimination(gathers=True), _elimination(gathers=False)

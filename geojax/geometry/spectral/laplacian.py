@@ -1,0 +1,77 @@
+"""The cotangent Laplace-Beltrami operator of a surface at unit area, and its lowest eigenpairs."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy.sparse import coo_array, csc_array, diags_array
+
+from geojax.errors import ShapeError
+from geojax.geometry.spectral.lanczos import lowest_pairs
+from geojax.geometry.spectral.links import tie_stiffness
+from geojax.mesh.records import Mesh, Pairs, face_areas
+from geojax.mesh.topology import components, sides
+
+Mass = Literal["mean", "consistent", "lumped"]
+
+_CONSISTENT_SHARE = {"consistent": 1.0, "mean": 0.5, "lumped": 0.0}
+_FLATTEST = 1e-8  # a triangle's area over its longest side squared; keeps cotangents finite
+
+
+class Spectrum(NamedTuple):
+    """Eigenvalues at unit area without the zero, and eigenfunctions at points with these weights.
+
+    The weights sum to one, and so does each function's square under them.
+    """
+
+    values: Float[np.ndarray, " _count"]
+    functions: Float[np.ndarray, "_points _count"]
+    weights: Float[np.ndarray, " _points"]
+
+
+def laplace_spectrum(mesh: Mesh, count: int = 64, mass: Mass = "mean") -> Spectrum:
+    """The lowest `count` eigenpairs, with the functions at every vertex. Rims are free.
+
+    >>> import geojax, trimesh
+    >>> values = laplace_spectrum(geojax.load(trimesh.creation.icosphere(4)), 4).values
+    >>> (values / (4 * np.pi)).round(1).tolist()  # l(l + 1), 2l + 1 times each
+    [2.0, 2.0, 2.0, 6.0]
+    """
+    weights, size = mesh.vertex_areas / mesh.area, len(mesh.vertices)
+    if not 0 < count < size - 2:
+        raise ShapeError(f"has {size} vertices, which cannot give {count} eigenvalues")
+    if components(size, np.vstack([sides(mesh.faces), mesh.links])).any():
+        raise ShapeError("is in several pieces: pass it through geojax.load")
+
+    stiffness, masses = operators(mesh, mass)
+    # The first eigenvalue of a long thin shape is tiny, and the shift must not dwarf it.
+    centred = mesh.vertices - weights @ mesh.vertices
+    shift = mesh.area / (weights @ (centred**2).sum(axis=1)) / 10
+    values, functions = lowest_pairs(stiffness, masses, count + 1, shift)
+    values, functions = values[1:], functions[:, 1:]
+    if not values[0] > 0:
+        raise ShapeError("is too thin for its spectrum to be computed")
+    return Spectrum(values, functions / np.sqrt(weights @ functions**2), weights)
+
+
+def operators(mesh: Mesh, mass: Mass) -> tuple[csc_array, csc_array]:
+    """The stiffness and mass matrices of linear elements.
+
+    Consistent masses put eigenvalues too high, and lumped ones about as much too low.
+    """
+    vertices = (mesh.vertices - mesh.vertices[0]) / np.sqrt(mesh.area)
+    ends, areas = sides(mesh.faces), face_areas(vertices, mesh.faces)
+    squares = ((vertices[ends[:, 0]] - vertices[ends[:, 1]]) ** 2).sum(axis=1).reshape(-1, 3)
+    quadrupled = 4 * np.maximum(areas, _FLATTEST * squares.max(axis=1)).clip(min=1e-300)
+    cotangents = (squares.sum(axis=1, keepdims=True) - 2 * squares) / quadrupled[:, None]
+    stiffness = _graph_laplacian(len(vertices), ends, cotangents.ravel() / 2)
+    stiffness += tie_stiffness(vertices, ends, mesh.links)
+    shared = _graph_laplacian(len(vertices), ends, np.repeat(areas / 12, 3))
+    lumped = diags_array(mesh.vertex_areas / mesh.area, format="csc")
+    return stiffness, lumped - _CONSISTENT_SHARE[mass] * shared
+
+
+def _graph_laplacian(size: int, pairs: Pairs, weights: Float[np.ndarray, " pairs"]) -> csc_array:
+    one_way = coo_array((weights, tuple(pairs.T.astype(np.int32))), (size, size)).tocsc()
+    both = one_way + one_way.T
+    return (diags_array(both.sum(axis=0)) - both).tocsc()

@@ -1,0 +1,158 @@
+"""The container of a glTF 2.0 file: its JSON, its buffers, and the arrays in them."""
+
+import base64
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from geojax.errors import ShapeError
+from geojax.mesh.io.limits import check_counts, check_unpacked_size
+
+Tree = Mapping[str, Any]
+
+MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
+
+_HEADER_BYTES, _CHUNK_HEADER_BYTES = 12, 8
+_TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5124: "<i4", 5125: "<u4", 5126: "<f4"}
+_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+_ANOTHER_VERSION = "is glTF {}, and only glTF 2.0 is read: convert it, or export it again"
+
+
+def split(content: bytes) -> tuple[Tree, memoryview]:
+    """The JSON of either form of glTF, and the binary chunk of a GLB file."""
+    text, binary = content, memoryview(b"")
+    if content.startswith(b"glTF"):
+        version, length, text_length = (_integer(content, at) for at in (4, 8, _HEADER_BYTES))
+        start = _HEADER_BYTES + _CHUNK_HEADER_BYTES
+        if len(content) < max(length, start):
+            raise ShapeError("ends early: it is shorter than its header declares")
+        if version != 2:
+            raise ShapeError(_ANOTHER_VERSION.format(f"{version}.0"))
+        text = content[start : start + text_length].rstrip(b"\0")
+        binary = memoryview(content)[start + text_length + _CHUNK_HEADER_BYTES :]
+    try:
+        tree = dict(json.loads(text))
+    except (ValueError, TypeError):
+        raise ShapeError("is not a glTF file, or ends early: its JSON is not valid") from None
+    # glTF 1.0 need not state its version, but it keys by name what 2.0 lists.
+    named = isinstance(tree.get("meshes"), dict)
+    stated = str(tree.get("asset", {}).get("version", "1.0" if named else "2.0"))
+    if not stated.startswith("2"):
+        raise ShapeError(_ANOTHER_VERSION.format(stated if "." in stated else f"{stated}.0"))
+    return tree, binary
+
+
+def buffer_names(content: bytes) -> dict[str, int]:
+    """The other files in which a glTF file keeps its geometry, and their sizes."""
+    return {
+        buffer["uri"]: buffer["byteLength"]
+        for buffer in split(content)[0].get("buffers", [])
+        if not buffer.get("uri", "data:").startswith("data:")
+        and not (extension(buffer, *MESHOPT) or {}).get("fallback")
+    }
+
+
+def extension(holder: Tree, *names: str) -> Tree | None:
+    """The first of these extensions that an element of the JSON has."""
+    extensions = holder.get("extensions", {})
+    return next((extensions[name] for name in names if name in extensions), None)
+
+
+def item(tree: Tree, kind: str, index: int) -> Tree:
+    """One of the file's `nodes`, `meshes` and so on."""
+    if not 0 <= index < len(tree.get(kind, ())):
+        raise ShapeError(f"refers to number {index} of its {kind}, which it lacks")
+    return tree[kind][index]
+
+
+def as_floats(values: np.ndarray, accessor: Tree) -> Float[np.ndarray, "rows width"]:
+    """The numbers that stored values stand for. Normalised integers span 0 or −1 to 1."""
+    if accessor.get("normalized") and values.dtype.kind in "iu":
+        return np.maximum(values / np.iinfo(_TYPES[accessor["componentType"]]).max, -1)
+    return values.astype(float)
+
+
+class Accessors:
+    """Reads a file's arrays as views of its buffers, so that sharing one costs nothing."""
+
+    def __init__(self, tree: Tree, binary: memoryview, files: Mapping[str, bytes]) -> None:
+        self._tree, self._binary, self._files = tree, binary, files
+        self._buffers: dict[int, memoryview] = {}
+        self._views: dict[int, memoryview] = {}
+        self._sparse: dict[int, np.ndarray] = {}
+        self._unpacked = 0
+
+    def floats(
+        self, index: int, rows: Int[np.ndarray, " _rows"] | slice = slice(None)
+    ) -> Float[np.ndarray, "rows width"]:
+        return as_floats(self.stored(index)[rows], item(self._tree, "accessors", index))
+
+    def stored(self, index: int) -> np.ndarray:
+        """An accessor's values in their own type, with a row for each element."""
+        accessor = item(self._tree, "accessors", index)
+        check_counts(vertices=accessor["count"])
+        shape = accessor["count"], _WIDTHS[accessor["type"]]
+        dtype = np.dtype(_TYPES[accessor["componentType"]])
+        if "bufferView" in accessor:
+            values = self._array(accessor, shape, dtype)
+        else:
+            values = np.broadcast_to(dtype.type(0), shape)
+        if "sparse" not in accessor:
+            return values
+        if index not in self._sparse:
+            self._count_unpacked(values.nbytes)
+            self._sparse[index] = self._substituted(values, accessor["sparse"])
+        return self._sparse[index]
+
+    def view(self, index: int) -> memoryview:
+        """The bytes of a buffer view, unpacked if meshopt compressed them."""
+        if index not in self._views:
+            view = item(self._tree, "bufferViews", index)
+            if packed := extension(view, *MESHOPT):
+                from geojax.mesh.io import meshopt
+
+                self._count_unpacked(packed["count"] * packed["byteStride"])
+                layout = packed["count"], packed["byteStride"], packed["mode"], packed.get("filter")
+                self._views[index] = memoryview(meshopt.decode(self._bytes(packed), *layout))
+            else:
+                self._views[index] = self._bytes(view)
+        return self._views[index]
+
+    def _substituted(self, values: np.ndarray, sparse: Tree) -> np.ndarray:
+        count, kind = sparse["count"], np.dtype(_TYPES[sparse["indices"]["componentType"]])
+        values, rows = values.copy(), self._array(sparse["indices"], (count, 1), kind)[:, 0]
+        values[rows] = self._array(sparse["values"], (count, values.shape[1]), values.dtype)
+        return values
+
+    def _array(self, place: Tree, shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
+        data, start = self.view(place["bufferView"]), place.get("byteOffset", 0)
+        size = shape[1] * dtype.itemsize
+        stride = self._tree["bufferViews"][place["bufferView"]].get("byteStride") or size
+        if min(start, stride) < 0 or start + stride * (shape[0] - 1) + size > len(data):
+            raise ShapeError("has an accessor that reaches past the end of its data")
+        return np.ndarray(shape, dtype, data, start, (stride, dtype.itemsize))
+
+    def _bytes(self, place: Tree) -> memoryview:
+        index, start = place["buffer"], place.get("byteOffset", 0)
+        if index not in self._buffers:
+            uri = item(self._tree, "buffers", index).get("uri")
+            if uri is None:
+                self._buffers[index] = self._binary
+            elif uri.startswith("data:"):
+                self._buffers[index] = memoryview(base64.b64decode(uri.partition(",")[2]))
+            else:
+                self._buffers[index] = memoryview(self._files[uri])
+        if not 0 <= start <= start + place["byteLength"] <= len(self._buffers[index]):
+            raise ShapeError("ends early: a buffer is shorter than it declares")
+        return self._buffers[index][start : start + place["byteLength"]]
+
+    def _count_unpacked(self, size: int) -> None:
+        self._unpacked += size
+        check_unpacked_size(self._unpacked)
+
+
+def _integer(content: bytes, at: int) -> int:
+    return int.from_bytes(content[at : at + 4], "little")

@@ -1,0 +1,67 @@
+"""Wavefront OBJ. Only positions and faces are read, so texture seams split nothing."""
+
+import re
+from itertools import compress
+
+import numpy as np
+
+from geojax.errors import ShapeError
+from geojax.mesh.io.limits import check_counts
+from geojax.mesh.io.polygons import make_raw_mesh
+from geojax.mesh.io.text import by_size, check_last_face, content_lines, read_columns
+from geojax.mesh.records import RawMesh
+from geojax.mesh.topology import Edges
+
+_CONTINUED = re.compile(rb"\\(?<=[\d\s]\\)[ \t]*\r?\n(?=\s*[-+.\d])")
+_TEXTURE_AND_NORMAL = re.compile(r"/\S*")
+
+
+def parse_obj(content: bytes) -> RawMesh:
+    lines = content_lines(_CONTINUED.sub(b" ", content))
+    keywords = np.strings.rstrip(np.array(lines, "U2"))
+    is_vertex, is_face = keywords == "v", keywords == "f"
+    vertex_lines, face_lines = (
+        list(compress(lines, kept.tolist())) for kept in (is_vertex, is_face)
+    )
+    if not vertex_lines:
+        raise ShapeError("is not an OBJ mesh: it has no vertex lines")
+    if not face_lines:
+        _check_is_cloud(content, keywords)
+        return make_raw_mesh(read_columns(vertex_lines, range(1, 4), "vertex"))
+    if is_face[-1] and len(lines[-1].split()) < 4:
+        raise ShapeError("ends early, in the middle of a face")
+    check_counts(faces=len(face_lines))
+
+    sizes = np.fromiter(map(len, map(str.split, face_lines)), int) - 1
+    face_lines = _TEXTURE_AND_NORMAL.sub("", "\n".join(face_lines)).split("\n")
+    vertices_so_far, groups = np.cumsum(is_vertex)[is_face], []
+    for corners, places, group in by_size(face_lines, sizes):
+        indices = read_columns(group, range(1, corners + 1), "face", int)
+        # A negative index counts back from the last vertex before its line.
+        behind = vertices_so_far[places, None]
+        groups.append(np.where(indices < 0, indices + behind, indices - 1))
+    raw = make_raw_mesh(read_columns(vertex_lines, range(1, 4), "vertex"), groups)
+    check_last_face(content, raw, first_index=1)
+    if content[-1:].strip(b"\r\n\0") and (lines[-1].startswith("v") or _lacks_faces(raw)):
+        raise ShapeError(
+            "ends early, with vertices that no face uses; if it is whole, add a line ending"
+        )
+    return raw
+
+
+def _check_is_cloud(content: bytes, keywords: np.ndarray) -> None:
+    """Vertices alone are a point cloud, unless something shows that faces were to follow."""
+    if np.isin(keywords, ("l", "cu", "su")).any():
+        raise ShapeError("has no faces: it holds only lines or curves")
+    declared = re.search(rb"(?i)#\s*(faces\W+[1-9]|.*\b[1-9]\d* (faces|triangles))", content[:1024])
+    if declared or "vt" in keywords or content[-1:].strip(b"\r\n\0"):
+        raise ShapeError(
+            "has no faces, and seems to end early; if it is a whole point cloud, "
+            "save it as XYZ or PLY"
+        )
+
+
+def _lacks_faces(raw: RawMesh) -> bool:
+    """OBJ declares no counts, so a lost end shows only as an open surface with spare vertices."""
+    unused = 1 - len(np.unique(raw.faces)) / len(raw.vertices)
+    return unused > 0.02 and bool(Edges.of(raw.faces).is_open.any())

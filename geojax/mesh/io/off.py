@@ -1,0 +1,43 @@
+"""Geomview's Object File Format."""
+
+import re
+
+from geojax.errors import ShapeError
+from geojax.mesh.io.limits import check_counts
+from geojax.mesh.io.polygons import make_raw_mesh
+from geojax.mesh.io.text import by_size, check_last_face, content_lines, read_columns
+from geojax.mesh.records import RawMesh
+
+# The keyword is optional, and ModelNet glues the counts to it.
+_HEADER = re.compile(r"(?:(?:ST)?[CN]{0,2}OFF)?(\s*)(-?\d+)[ \t]+(-?\d+)", re.IGNORECASE)
+
+
+def parse_off(content: bytes) -> RawMesh:
+    lines = content_lines(content)
+    header = _HEADER.match("\n".join(lines[:2]))
+    if header is None:
+        raise ShapeError("is not a text OFF file: it does not start with OFF and two counts")
+    vertex_count, face_count = int(header[2]), int(header[3])
+    check_counts(vertices=vertex_count, faces=face_count)
+
+    body = lines[1 + header[1].count("\n") :]
+    if len(body) < vertex_count + face_count:
+        raise ShapeError(
+            f"ends early: {vertex_count:,} vertices and {face_count:,} faces are declared, "
+            f"but only {len(body):,} lines follow"
+        )
+    # Edges may be listed after the faces, but more faces mean that the counts are wrong.
+    if any(re.match(r"[3-9](\s+\d+){3}", line) for line in body[vertex_count + face_count :]):
+        raise ShapeError(f"holds more than the {face_count:,} faces that it declares")
+
+    vertices = read_columns(body[:vertex_count], range(3), "vertex")
+    faces = body[vertex_count : vertex_count + face_count]
+    sizes = read_columns(faces, range(1), "face", int)[:, 0]
+    groups = []
+    for size, _, group in by_size(faces, sizes):
+        if not 0 < size < len(group[0]):
+            raise ShapeError(f"the face line {group[0][:60]!r} does not have {size} corners")
+        groups.append(read_columns(group, range(1, size + 1), "face", int))
+    raw = make_raw_mesh(vertices, groups)
+    check_last_face(content, raw)
+    return raw

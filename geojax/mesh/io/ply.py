@@ -1,0 +1,212 @@
+"""The Stanford polygon format, as text or binary in either byte order."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from jaxtyping import Int, UInt8
+
+from geojax.compiled import kernel
+from geojax.errors import ShapeError
+from geojax.files import decode
+from geojax.mesh.io.limits import check_counts
+from geojax.mesh.io.polygons import make_raw_mesh
+from geojax.mesh.io.text import check_last_face, with_decimal_points, with_plain_nans
+from geojax.mesh.records import RawMesh
+
+Bytes = UInt8[np.ndarray, " _bytes"]
+
+_MAX_PADDING = 2  # a line ending after binary data
+_C_TYPES = {
+    "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2",
+    "int": "i4", "uint": "u4", "float": "f4", "double": "f8",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class _Property:
+    name: str
+    value: np.dtype
+    length: np.dtype | None  # lists alone have one
+
+
+@dataclass(frozen=True)
+class _Element:
+    name: str
+    rows: int
+    properties: list[_Property]
+
+
+def parse_ply(content: bytes) -> RawMesh:
+    end = re.search(rb"end_header[ \t]*(\r\n|\n|\r)", content)
+    if not re.match(rb"(\xef\xbb\xbf)?\s*ply", content, re.IGNORECASE) or end is None:
+        raise ShapeError("is not a PLY file, or ends early: it has no complete header")
+    header = re.sub(rb"(?im)^\s*(comment|obj_info)[^\r\n]*", b"", content[: end.start()])
+    is_text, elements = _parse_header(decode(header))
+    declared = {element.name: element.rows for element in elements}
+    check_counts(vertices=declared.get("vertex", 0), faces=declared.get("face", 0))
+
+    body = content[end.end() :]
+    data = _text_as_doubles(body, elements) if is_text else np.frombuffer(body, np.uint8)
+    coordinates: dict[str, np.ndarray] = {}
+    groups: list[np.ndarray] = []
+    position = 0
+    for element in elements:
+        starts, lengths, position = _locate(data, position, element, is_text)
+        for column, (name, dtype) in enumerate((p.name, p.value) for p in element.properties):
+            if element.name == "vertex" and name in ("x", "y", "z"):
+                coordinates[name] = _values(data, starts[:, column], dtype)
+            elif element.name in ("face", "tristrips") and name.startswith("vertex_ind"):
+                indices = _lists(data, starts[:, column], lengths[:, column], dtype)
+                if element.name == "tristrips":
+                    indices = [_unstrip(strips) for strips in indices]
+                groups += indices
+    if len(data) - position > _MAX_PADDING and data[position:].any():
+        raise ShapeError("holds more than its header declares")
+    if len(coordinates) < 3:
+        raise ShapeError("has no vertices with x, y and z")
+    if declared.get("face") and not groups:
+        raise ShapeError("has faces without vertex_indices")
+    if any(group.shape[1] == 0 for group in groups):
+        raise ShapeError("has faces without corners: it ends early, in zero bytes")
+    raw = make_raw_mesh(np.column_stack([coordinates[axis] for axis in "xyz"]), groups)
+    if is_text:
+        check_last_face(content, raw)
+    return raw
+
+
+def _parse_header(header: str) -> tuple[bool, list[_Element]]:
+    header = header.lower()
+    is_text = "binary" not in header
+
+    def dtype(name: str) -> np.dtype:
+        if is_text:
+            return np.dtype("<f8")
+        return np.dtype(_C_TYPES.get(name, name)).newbyteorder(">" if "big_" in header else "<")
+
+    elements: list[_Element] = []
+    for line in header.splitlines():
+        match line.split():
+            case ["element", name, rows] if rows.isdigit():
+                elements.append(_Element(name, int(rows), []))
+            case ["property", "list", length, value, name] if elements:
+                elements[-1].properties.append(_Property(name, dtype(value), dtype(length)))
+            case ["property", value, name] if elements:
+                elements[-1].properties.append(_Property(name, dtype(value), None))
+            case ["element" | "property", *_]:
+                raise ShapeError(f"the header line {line[:60]!r} is not valid PLY")
+    return is_text, [element for element in elements if element.properties]
+
+
+def _text_as_doubles(body: bytes, elements: list[_Element]) -> Bytes:
+    """A text body is the binary one in which every type is a double."""
+    text = with_decimal_points(with_plain_nans(body.rstrip(b"\0\x1a").decode("latin-1")))
+    try:
+        data = np.fromstring(text, "<f8", sep=" ").view(np.uint8)
+        if not _is_exactly(data, elements):
+            data = np.fromstring(_without_extras(text, elements), "<f8", sep=" ").view(np.uint8)
+    except ValueError:
+        raise ShapeError("holds text that is not numbers with decimal points") from None
+    return data
+
+
+def _is_exactly(data: Bytes, elements: list[_Element]) -> bool:
+    position = 0
+    with suppress(ShapeError):
+        for element in elements:
+            position = _locate(data, position, element, is_text=True)[2]
+        return position == len(data)
+    return False
+
+
+def _without_extras(text: str, elements: list[_Element]) -> str:
+    """Where each row has a line, values past those that the header declares are passed over."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    if len(lines) != sum(element.rows for element in elements):
+        return text
+    rows, remaining = [], iter(lines)
+    for element in elements:
+        for words in map(str.split, islice(remaining, element.rows)):
+            end = 0
+            for column in element.properties:
+                end += 1 + (int(words[end]) if column.length and end < len(words) else 0)
+            if end > len(words):
+                raise ShapeError(f"ends early, or has a {element.name} row that is too short")
+            rows.append(" ".join(words[:end]))
+    return " ".join(rows)
+
+
+def _locate(
+    data: Bytes, position: int, element: _Element, is_text: bool
+) -> tuple[Int[np.ndarray, "rows properties"], Int[np.ndarray, "rows properties"], int]:
+    """Where each value or list of an element starts, how long it is, and where the element ends."""
+    value_sizes = np.array([p.value.itemsize for p in element.properties])
+    length_sizes = np.array([p.length.itemsize if p.length else 0 for p in element.properties])
+    shape = (element.rows, len(element.properties))
+    end = position + element.rows * int(np.where(length_sizes, length_sizes, value_sizes).sum())
+    if end <= len(data):
+        starts, lengths = np.empty(shape, np.int64), np.ones(shape, np.int32)
+        big_endian = any(p.length and p.length.byteorder == ">" for p in element.properties)
+        frozen = np.frombuffer(data.data.toreadonly(), np.uint8)
+        end = _walk(
+            frozen, position, value_sizes, length_sizes, is_text, big_endian, starts, lengths
+        )
+    if end > len(data):
+        raise ShapeError(f"ends early, among its {element.rows:,} {element.name} rows")
+    return starts, lengths, end
+
+
+@kernel
+def _walk(
+    data: Bytes,
+    position: int,
+    value_sizes: Int[np.ndarray, " properties"],
+    length_sizes: Int[np.ndarray, " properties"],
+    is_text: bool,
+    big_endian: bool,
+    starts: Int[np.ndarray, "rows properties"],
+    lengths: Int[np.ndarray, "rows properties"],
+) -> int:
+    doubles = data[: len(data) // 8 * 8].view(np.float64)
+    for row in range(len(starts)):
+        for column in range(len(value_sizes)):
+            size = length_sizes[column]
+            length = 0.0 if size else 1.0
+            if position + size > len(data):
+                return len(data) + 1
+            if size and is_text:
+                length = doubles[position // 8]
+            else:
+                for byte in range(size):
+                    length = (
+                        256 * length + data[position + (byte if big_endian else size - 1 - byte)]
+                    )
+            if not 0 <= length <= len(data):
+                return len(data) + 1
+            starts[row, column], lengths[row, column] = position + size, int(length)
+            position += size + int(length) * value_sizes[column]
+    return position
+
+
+def _values(data: Bytes, starts: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    at_every_byte = np.ndarray(max(len(data) - dtype.itemsize + 1, 0), dtype, data, strides=(1,))
+    return at_every_byte[starts]
+
+
+def _lists(
+    data: Bytes, starts: np.ndarray, lengths: np.ndarray, dtype: np.dtype
+) -> list[np.ndarray]:
+    return [
+        _values(data, starts[lengths == n, None] + dtype.itemsize * np.arange(n), dtype)
+        for n in np.unique(lengths)
+    ]
+
+
+def _unstrip(strips: np.ndarray) -> np.ndarray:
+    """Every three indices in a row are a triangle; -1 starts another strip."""
+    if strips.shape[1] < 3:
+        return strips
+    triangles = np.lib.stride_tricks.sliding_window_view(strips, 3, axis=1).reshape(-1, 3)
+    return triangles[(triangles != -1).all(axis=1)]

@@ -1,0 +1,147 @@
+"""Checked arrays of vertices and polygons → a `RawMesh` of triangles."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import mapbox_earcut
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from geojax.compiled import kernel
+from geojax.errors import ShapeError
+from geojax.mesh.io.limits import check_counts
+from geojax.mesh.records import Faces, Points, RawMesh, no_faces
+
+Polygons = Int[np.ndarray, "_polygons _corners"]
+
+_TWIST = 0.01  # of a polygon's width: how far its corners may lie from a plane
+_MAX_TWISTED_CORNERS = 64  # the work grows with their cube
+_TIE = 1e-6
+
+
+def make_raw_mesh(vertices: Any, groups: Iterable[Any] = ()) -> RawMesh:
+    """Validate vertices and faces. Each group is an array of faces with equally many corners."""
+    points = np.asarray(vertices, dtype=np.float64)
+    if points.size == 0:
+        raise ShapeError("holds no vertices")
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise ShapeError(f"vertices must have the shape (n, 3), not {points.shape}")
+    checked = [_checked(group, len(points)) for group in groups if np.size(group)]
+    # Faces of one or two corners are stray points and lines, which have no area.
+    faces = [group for group in checked if group.shape[1] >= 3]
+    if checked and not faces:
+        raise ShapeError("holds only lines and points, which have no area")
+    check_counts(vertices=len(points), faces=sum(len(f) * (f.shape[1] - 2) for f in faces))
+    _check_finite(points, faces)
+    triangles = np.concatenate([no_faces(), *(_triangulate(points, group) for group in faces)])
+    return RawMesh(points, triangles, sum(len(group) for group in faces if group.shape[1] > 3))
+
+
+def _checked(group: Any, vertex_count: int) -> Polygons:
+    indices = np.asarray(group)
+    if indices.ndim != 2:
+        raise ShapeError(f"faces must have the shape (n, corners), not {indices.shape}")
+    if indices.dtype.kind not in "iu" and np.any(indices != np.round(indices)):
+        raise ShapeError("a face has a vertex index that is not a whole number")
+    for index in (indices.min(), indices.max()):
+        if not 0 <= index < vertex_count:
+            raise ShapeError(
+                f"a face has vertex index {index:.0f}, out of range for {vertex_count} vertices"
+            )
+    return indices.astype(np.int64)
+
+
+def _check_finite(points: Points, groups: list[Polygons]) -> None:
+    # Depth cameras mark missing pixels with NaN; no face uses those, and they do no harm.
+    broken = ~np.isfinite(points).all(axis=1)
+    if broken.all():
+        raise ShapeError("has no vertex whose coordinates are finite numbers")
+    for used in groups:
+        if broken[used].any():
+            index = used[broken[used]].min()
+            raise ShapeError(f"vertex {index} has a coordinate that is not a finite number")
+
+
+def _triangulate(vertices: Points, polygons: Polygons) -> Faces:
+    corners = polygons.shape[1]
+    if corners == 3:
+        return polygons
+    polygons = _canonical(vertices, polygons)
+    twisted = _is_twisted(vertices[polygons]) & (corners <= _MAX_TWISTED_CORNERS)
+    spanned = _least_area(vertices, polygons[twisted]) if twisted.any() else no_faces()
+    return np.concatenate([_cut_flat(vertices, polygons[~twisted]), spanned])
+
+
+def _is_twisted(corners: Float[np.ndarray, "polygons corners 3"]) -> Bool[np.ndarray, " polygons"]:
+    centred = corners - corners.mean(axis=1, keepdims=True)
+    variances = np.linalg.eigvalsh(centred.mT @ centred)
+    return variances[:, 0] > _TWIST**2 * variances[:, 1]
+
+
+@kernel
+def _least_area(vertices: Points, polygons: Polygons) -> Faces:
+    """The triangles that span each polygon with the least area (Klincsek 1980).
+
+    No view of a twisted polygon is the right one, and other cuts of it can fold over.
+    """
+    count, made = polygons.shape[1], 0
+    faces = np.empty((len(polygons) * (count - 2), 3), np.int64)
+    least, apex = np.zeros((count, count)), np.zeros((count, count), np.int64)
+    for polygon in polygons:
+        points = vertices[polygon]
+        for span in range(2, count):
+            for first in range(count - span):
+                last = first + span
+                least[first, last], base = np.inf, points[last] - points[first]
+                for middle in range(first + 1, last):
+                    area = np.sqrt(np.sum(np.cross(base, points[middle] - points[first]) ** 2))
+                    area += least[first, middle] + least[middle, last]
+                    if area < (1 - _TIE) * least[first, last]:
+                        least[first, last], apex[first, last] = area, middle
+        chords = [(0, count - 1)]
+        while chords:
+            first, last = chords.pop()
+            if last - first > 1:
+                middle = apex[first, last]
+                faces[made] = polygon[first], polygon[middle], polygon[last]
+                chords += [(first, middle), (middle, last)]
+                made += 1
+    return faces
+
+
+def _cut_flat(vertices: Points, polygons: Polygons) -> Faces:
+    corners = polygons.shape[1]
+    outlines = _flatten(vertices[polygons])
+    sides = np.roll(outlines, -1, axis=1) - outlines
+    following = np.roll(sides, -1, axis=1)
+    turns = sides[..., 0] * following[..., 1] - sides[..., 1] * following[..., 0]
+    convex = (turns >= 0).all(axis=1) | (turns <= 0).all(axis=1)
+
+    fan = np.array([(0, corner, corner + 1) for corner in range(1, corners - 1)])
+    ring = np.array([corners], np.uint32)
+    clipped = [
+        polygon[mapbox_earcut.triangulate_float64(outline, ring)].reshape(-1, 3)
+        for polygon, outline in zip(polygons[~convex], outlines[~convex], strict=True)
+    ]
+    return np.concatenate([polygons[convex][:, fan].reshape(-1, 3), *clipped])
+
+
+def _canonical(vertices: Points, polygons: Polygons) -> Polygons:
+    """Start and direct each polygon by position, so that its back side is cut the same way."""
+    corners = polygons.shape[1]
+    order = np.lexsort(np.moveaxis(vertices[polygons], -1, 0))
+    rank, first = np.argsort(order), order[:, :1]
+    after = np.take_along_axis(rank, (first + 1) % corners, axis=1)
+    before = np.take_along_axis(rank, (first - 1) % corners, axis=1)
+    walk = first + np.where(after < before, 1, -1) * np.arange(corners)
+    return np.take_along_axis(polygons, walk % corners, axis=1)
+
+
+def _flatten(
+    corners: Float[np.ndarray, "polygons corners 3"],
+) -> Float[np.ndarray, "polygons corners 2"]:
+    """Look at each polygon along the axis that is closest to its normal."""
+    local = corners - corners[:, :1]
+    normals = np.cross(local, np.roll(local, -1, axis=1)).sum(axis=1)
+    axes = (np.abs(normals).argmax(axis=1)[:, None, None] + np.array([1, 2])) % 3
+    return np.take_along_axis(local, axes, axis=2)

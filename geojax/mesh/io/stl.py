@@ -1,0 +1,61 @@
+"""STL, as text or binary."""
+
+import re
+
+import numpy as np
+
+from geojax.errors import ShapeError
+from geojax.files import decode
+from geojax.mesh.io.limits import check_counts
+from geojax.mesh.io.polygons import make_raw_mesh
+from geojax.mesh.io.text import with_decimal_points, with_plain_nans
+from geojax.mesh.records import RawMesh
+
+_HEADER_BYTES = 84
+_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
+_FACE_BYTES = _FACE.itemsize
+
+
+def parse_stl(content: bytes) -> RawMesh:
+    # Binary files may start with "solid" too, so the keywords of a face decide.
+    start = content[:2048].replace(b"\0", b"")
+    if re.search(rb"facet.*loop\s+vertex", start, re.IGNORECASE | re.DOTALL):
+        return _parse_text(decode(content).lower())
+    if start.isascii() and b"\0" not in content[:2048]:
+        raise ShapeError("is not an STL file, or ends early: it is text without a facet")
+    return _parse_binary(content)
+
+
+def _parse_binary(content: bytes) -> RawMesh:
+    if len(content) < _HEADER_BYTES:
+        raise ShapeError("ends early, in its header")
+    present, spare = divmod(len(content) - _HEADER_BYTES, _FACE_BYTES)
+    # A program that streams its faces may never come back to fill in the count.
+    declared = int.from_bytes(content[80:_HEADER_BYTES], "little") or (0 if spare else present)
+    check_counts(faces=declared)
+    if present < declared:
+        raise ShapeError(f"ends early: {declared:,} faces are declared, but {present:,} follow")
+    size = _HEADER_BYTES + declared * _FACE_BYTES
+    if present > declared and len(set(content[size:])) > 2:  # more than padding
+        raise ShapeError(f"holds more than the {declared:,} faces that it declares")
+    if declared and not any(content[size - 2 * _FACE_BYTES : size]):
+        raise ShapeError("ends early, in zero bytes, as an unfinished download does")
+    return _from_corners(np.frombuffer(content, _FACE, declared, _HEADER_BYTES)["corners"])
+
+
+def _parse_text(text: str) -> RawMesh:
+    if not re.search(r"end\s*solid", text[text.rfind("facet") :]):
+        raise ShapeError("ends early: endsolid is missing")
+    body = with_plain_nans(text[text.find("loop") :])
+    vertices = re.findall(r"(?<=\s)vertex\s+([-+.\dni]\S*\s+\S+\s+\S+)", body)
+    check_counts(faces=len(vertices) // 3)
+    if len(vertices) != 3 * len(re.findall(r"end\s*loop", body)):
+        raise ShapeError("has a facet that is not three vertices of three numbers")
+    try:
+        return _from_corners(np.fromstring(with_decimal_points(" ".join(vertices)), sep=" "))
+    except ValueError:
+        raise ShapeError("has a vertex that is not three numbers") from None
+
+
+def _from_corners(corners: np.ndarray) -> RawMesh:
+    return make_raw_mesh(corners.reshape(-1, 3), [np.arange(corners.size // 3).reshape(-1, 3)])

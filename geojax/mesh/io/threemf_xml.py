@@ -1,0 +1,146 @@
+"""One XML model of a 3MF file, read as a stream so that no tree of its vertices is built."""
+
+import re
+from array import array
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import IO, NamedTuple
+from xml.parsers import expat
+
+import numpy as np
+
+from geojax.errors import ShapeError
+from geojax.mesh.io.limits import check_counts
+from geojax.mesh.records import Faces, Points, Transform, no_faces
+from geojax.mesh.units import Unit
+
+_UNITS: Mapping[str, Unit] = {
+    "micron": "um", "millimeter": "mm", "centimeter": "cm",
+    "meter": "m", "inch": "in", "foot": "ft",
+}  # fmt: skip
+# Elements of extensions without which an object's triangles are not its shape.
+_UNREADABLE = {
+    "beam": "a beam lattice",
+    "ball": "a beam lattice",
+    "booleanshape": "a shape made by Boolean operations",
+    "displacementmesh": "a displacement map",
+    "levelset": "an implicit surface",
+    "mirrormesh": "a mesh that is stored as a mirror image",
+}
+
+# Those that are read, that change no shape, or that are refused where they are used.
+_KNOWN = re.compile(
+    "production|material|trianglesets|slice|beamlattice|boolean|displacement|volumetric|implicit"
+    "|mirroring|securecontent"
+)
+
+
+class Reference(NamedTuple):
+    """A build item or a component. `path` names another model, if the object lies there."""
+
+    id: str
+    path: str | None
+    transform: Transform
+
+
+@dataclass
+class Object:
+    """`unreadable` says what it has in place of plain triangles, if anything."""
+
+    name: str = ""
+    type: str = "model"
+    vertices: Points = field(default_factory=lambda: np.empty((0, 3)))
+    faces: Faces = field(default_factory=no_faces)
+    components: list[Reference] = field(default_factory=list)
+    metadata: dict[str, str] = field(default_factory=dict)
+    unreadable: str | None = None
+
+
+class Model(NamedTuple):
+    unit: Unit
+    objects: dict[str, Object]
+    items: list[Reference]
+
+
+def read_model(stream: IO[bytes]) -> Model:
+    """The objects and build items in a stream of XML. Materials and the like are passed over."""
+    reader = _Reader()
+    try:
+        reader.parser.ParseFile(stream)
+    except expat.ExpatError as error:
+        raise ShapeError(f"has a model that is encrypted, cut short or not XML ({error})") from None
+    return Model(reader.unit, reader.objects, reader.items)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.unit: Unit = "mm"
+        self.objects: dict[str, Object] = {}
+        self.items: list[Reference] = []
+        self._object, self._coordinates, self._corners = Object(), array("d"), array("q")
+        self._core = self._vertex = self._triangle = self._key = ""
+        # Prefixes stay unresolved, as in slicers: some programs forget to declare theirs.
+        self.parser = expat.ParserCreate()
+        self.parser.StartElementHandler = self._start_model
+        self.parser.EndElementHandler = self._end
+
+    def _start_model(self, tag: str, attributes: dict[str, str]) -> None:
+        """Extensions have elements named `vertex` too, so the model's prefix tells its own."""
+        self._core = tag.removesuffix("model")
+        self._vertex, self._triangle = f"{self._core}vertex", f"{self._core}triangle"
+        if (unit := attributes.get("unit", "millimeter").lower()) not in _UNITS:
+            raise ShapeError(f"has the unknown unit {unit!r}")
+        for prefix in attributes.get("requiredextensions", "").split():
+            if not _KNOWN.search(extension := attributes.get(f"xmlns:{prefix}", "production")):
+                raise ShapeError(f"needs the 3MF extension {extension}: export it without that")
+        self.unit, self.parser.StartElementHandler = _UNITS[unit], self._start
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == self._triangle:
+            corners = int(attributes["v1"]), int(attributes["v2"]), int(attributes["v3"])
+            self._corners.extend(corners)
+        elif tag == self._vertex:
+            point = float(attributes["x"]), float(attributes["y"]), float(attributes["z"])
+            self._coordinates.extend(point)
+        else:
+            self._start_other(tag.removeprefix(self._core), attributes)
+
+    def _start_other(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == "object":
+            self._object = Object(attributes.get("name", ""), attributes.get("type", "model"))
+            self.objects[attributes["id"]] = self._object
+            if any(
+                key.endswith(":meshresolution") and v == "lowres" for key, v in attributes.items()
+            ):
+                self._object.unreadable = "slices with a coarse preview"
+        elif tag in ("component", "item"):
+            listed = self.items if tag == "item" else self._object.components
+            transform = _transform(attributes.get("transform", ""))
+            path = next((text for key, text in attributes.items() if key.endswith(":path")), None)
+            listed.append(Reference(attributes["objectid"], path, transform))
+        elif tag in ("metadata", "setting"):
+            self._key = attributes.get("name") or attributes.get("key", "")
+            self.parser.CharacterDataHandler = self._text
+        elif cause := _UNREADABLE.get(tag.rpartition(":")[2]):
+            self._object.unreadable = cause
+
+    def _text(self, text: str) -> None:
+        self._object.metadata[self._key] = self._object.metadata.get(self._key, "") + text
+
+    def _end(self, tag: str) -> None:
+        if tag == self._triangle or tag == self._vertex:
+            return
+        self.parser.CharacterDataHandler = None
+        if tag == f"{self._core}object":
+            check_counts(faces=len(self._corners) // 3)
+            self._object.vertices = np.array(self._coordinates).reshape(-1, 3)
+            self._object.faces = np.array(self._corners, np.int64).reshape(-1, 3)
+            self._object, self._coordinates, self._corners = Object(), array("d"), array("q")
+
+
+def _transform(text: str) -> Transform:
+    """3MF lists a 4 × 3 matrix by rows, for row vectors."""
+    transform = np.eye(4)
+    if text.strip():
+        transform[:3] = np.array(text.split(), float).reshape(4, 3).T
+    return transform

@@ -1,0 +1,43 @@
+"""Point clouds as text, a point on each line."""
+
+import re
+
+import numpy as np
+
+from geojax.errors import ShapeError
+from geojax.mesh.io.polygons import make_raw_mesh
+from geojax.mesh.io.text import content_lines, has_numbers, read_columns
+from geojax.mesh.records import RawMesh
+
+_MAX_HEADER_LINES = 3
+
+
+def parse_xyz(content: bytes) -> RawMesh:
+    lines = [line.replace('"', "") for line in content_lines(content)]
+    # Commas separate the numbers, unless something else already does: then they are decimal.
+    decimal_commas = bool(lines) and re.match(r"([-+]?\d+(,[\deE+-]+)?[ \t;]+){2}", lines[-1])
+    marks = str.maketrans(",;", ". ") if decimal_commas else str.maketrans(",;", "  ")
+    lines = [line for line in (line.translate(marks).strip() for line in lines) if line]
+
+    starts = (
+        n for n, line in enumerate(lines[: _MAX_HEADER_LINES + 1]) if has_numbers(line, range(3))
+    )
+    if (start := next(starts, None)) is None:
+        raise ShapeError("is not an XYZ point cloud: its lines do not start with three numbers")
+    header, body = lines[:start], lines[start:]
+    if any(line.isdecimal() and len(body) < int(line) for line in header):
+        raise ShapeError(f"ends early: it has {len(body):,} points, and declares more")
+    first = _column_of_x(header, body)
+    return make_raw_mesh(read_columns(body, range(first, first + 3), "point"))
+
+
+def _column_of_x(header: list[str], body: list[str]) -> int:
+    """The first column, unless the header names another, or the first only numbers the rows."""
+    width = len(body[0].split())
+    for line in header:
+        names = re.findall(r"[^\s/]+", line.lower())
+        if len(names) == width and "x" in names:
+            return names.index("x")
+    if width <= 3:
+        return 0
+    return int(np.all(np.diff(read_columns(body, range(1), "point")[:, 0]) == 1))

@@ -1,0 +1,1 @@
+"""Vertices and triangles as they were stored → one connected surface, and a report."""

@@ -1,0 +1,141 @@
+"""A `RawMesh` → one connected `Mesh`. Tolerances are shares of its size, the root of its area."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from geojax.errors import ShapeError
+from geojax.mesh.records import Faces, Mesh, Points, RawMesh, Repairs, face_areas, no_pairs
+from geojax.mesh.repair import debris, joining, overlaps, refinement, soups, welding
+from geojax.mesh.topology import Edges, components, drop_unused, pieces, unique_pairs
+from geojax.settings import Settings
+
+GAP = 0.0025  # open edges, or separate pieces, that are closer than this meet
+LONGEST_EDGE = 0.04
+SOUP_REACH = 0.08
+
+Counts = dict[str, int]
+# `collection` is decided when a model is fitted, and is `never` until then. `auto` goes by shape.
+SoupRule = Literal["collection", "always", "never", "auto"]
+
+
+@dataclass(frozen=True)
+class RepairOptions(Settings):
+    """Whether vertices may be added, and which shapes are treated as CAD soups.
+
+    `opaque` is for cameras: the triangles of a point cloud may then overlap, but leave no holes.
+    """
+
+    refine: bool = True
+    soups: SoupRule = "never"
+    opaque: bool = False
+    remove_debris: bool = False
+
+
+FOR_RENDERING = RepairOptions(refine=False, opaque=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Repaired:
+    mesh: Mesh
+    repairs: Repairs
+
+
+def repair(raw: RawMesh, repair_options: RepairOptions) -> Repaired:
+    """Weld, clean, refine and join."""
+    vertices, faces = raw.vertices, raw.faces
+    counts = {"polygons": raw.polygons, "slicer_volumes": raw.slicer_volumes}
+    if len(faces):
+        vertices, faces = drop_unused(vertices, faces)
+        counts["unused_vertices"] = len(raw.vertices) - len(vertices)
+    else:
+        from geojax.mesh.repair.clouds import triangulate_cloud
+
+        counts["points"] = len(vertices)
+        vertices, faces = triangulate_cloud(vertices, opaque=repair_options.opaque)
+        if repair_options.soups == "auto":  # its patches are an accident of the triangulation
+            repair_options = replace(repair_options, soups="never")
+
+    vertices, faces, edges, mended = _weld(vertices, faces)
+    if repair_options.remove_debris:
+        stray, counts["debris"] = debris.find_debris(vertices, faces)
+        if stray.any():
+            vertices, faces = drop_unused(vertices, faces[~stray])
+            edges = Edges.of(faces)
+    size = _size(vertices, faces)
+    if repair_options.refine:
+        vertices, faces, divided = refinement.refine(vertices, faces, LONGEST_EDGE * size)
+        edges = Edges.of(faces) if divided else edges
+        counts["refined_faces"] = divided
+    mesh, joined = _join(vertices, faces, edges, size, repair_options.soups)
+    return Repaired(mesh, Repairs(**counts, **mended, **joined))
+
+
+def looks_like_soup(mesh: Mesh) -> bool:
+    """Whether a repaired mesh is a CAD soup, by the rule that `soups="auto"` applies."""
+    edges = Edges.of(mesh.faces)
+    junctions = joining.find_junctions(mesh.vertices, edges, GAP * np.sqrt(mesh.area))
+    return soups.is_soup(mesh.vertices, mesh.faces, edges, junctions)
+
+
+def _size(vertices: Points, faces: Faces) -> float:
+    with np.errstate(over="ignore", invalid="ignore"):
+        size = float(np.sqrt(face_areas(vertices, faces).sum()))
+    if not np.isfinite(size):
+        raise ShapeError("has coordinates too large to compute with")
+    return size
+
+
+def _weld(vertices: Points, faces: Faces) -> tuple[Points, Faces, Edges, Counts]:
+    steps = [welding.weld_coincident(vertices, faces, _size(vertices, faces))]
+    vertices, faces = steps[0].vertices, steps[0].faces
+    edges = Edges.of(faces)
+    # Hairline cracks first: once they are shut, nothing is open that a real gap could weld to.
+    for width in GAP * _size(vertices, faces) * np.array([0.04, 1]):
+        if step := welding.close_cracks(vertices, faces, edges, width):
+            steps.append(step)
+            vertices, faces, edges = step.vertices, step.faces, Edges.of(step.faces)
+    backs = overlaps.second_layers(vertices, faces, edges)
+    if backs.any():
+        faces = faces[~backs]
+        edges = Edges.of(faces)
+    counts = {
+        "welded_vertices": steps[0].merged_vertices,
+        "crack_vertices": sum(step.merged_vertices for step in steps[1:]),
+        "zero_area_faces": sum(step.zero_area_faces for step in steps),
+        "repeated_faces": sum(step.repeated_faces for step in steps) + int(backs.sum()),
+        "non_manifold_edges": edges.non_manifold_count,
+        "open_edges": int(edges.is_open.sum()),
+    }
+    return vertices, faces, edges, counts
+
+
+def _join(
+    vertices: Points, faces: Faces, edges: Edges, size: float, rule: SoupRule
+) -> tuple[Mesh, Counts]:
+    junctions = joining.find_junctions(vertices, edges, GAP * size)
+    piece = pieces(len(vertices), faces)
+    if rule == "auto" and soups.is_soup(vertices, faces, edges, junctions):
+        rule = "always"
+    if rule == "always":
+        touches = near = soups.near_links(vertices, SOUP_REACH * size)
+    else:
+        touches, near = joining.contact_links(vertices, faces, piece, GAP * size), no_pairs()
+    links = np.concatenate([joining.stitch_links(edges, junctions), touches])
+    clusters = components(piece.max() + 1, piece[links])[piece]
+    specks = joining.find_specks(np.bincount(clusters[faces[:, 0]], face_areas(vertices, faces)))
+    counts = {
+        "stitches": len(junctions),
+        "soup_links": len(near),
+        "touching_pieces": int(piece.max() - clusters.max()),
+        "specks": int(specks.sum()),
+        "bridged_pieces": int((~specks).sum()) - 1,
+    }
+
+    kept = ~specks[clusters]
+    renumbered = np.cumsum(kept) - 1
+    vertices, clusters = vertices[kept], (np.cumsum(~specks) - 1)[clusters[kept]]
+    faces, links = renumbered[faces[kept[faces[:, 0]]]], renumbered[links[kept[links[:, 0]]]]
+    bridges = joining.bridge_links(vertices, clusters, slack=LONGEST_EDGE * size / 2)
+    return Mesh(vertices, faces, unique_pairs(np.concatenate([links, bridges]))), counts

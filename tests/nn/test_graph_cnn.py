@@ -1,0 +1,50 @@
+import jax
+import numpy as np
+import pytest
+from scipy.signal import correlate
+
+from geojax.neighbours.walks import correlation_graph, grid_graph, walk_neighbours
+from geojax.nn.graph_cnn import GraphConvolution, _pool
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(("steps", "width"), [(1, 3), (2, 5), (3, 5)])
+def test_on_a_grid_it_is_an_ordinary_convolution_away_from_the_border(steps, width):
+    side, reach = 13, width // 2
+    table = walk_neighbours(grid_graph(side), steps, width**2)
+    layer = GraphConvolution(tuple(map(tuple, table.tolist())), filters=1)
+    image = jax.random.normal(jax.random.key(1), (side, side, 2))
+    params = layer.init(jax.random.key(0), image.reshape(-1, 2))
+    window = np.zeros((width, width, 2))
+    rows, columns = np.array(np.divmod(table[6 * side + 6], side)) - 6 + reach
+    window[rows, columns] = params["params"]["kernel"][..., 0]
+    found = layer.apply(params, image.reshape(-1, 2)).reshape(side, side)
+    expected = np.pad(correlate(np.array(image), window, "valid")[..., 0], reach)
+    inner = np.s_[steps:-steps, steps:-steps]
+    np.testing.assert_allclose(found[inner], expected[inner], atol=1e-5)
+
+
+def test_neighbours_go_by_the_expected_visits():
+    similarities = RNG.random((9, 9))
+    transitions = similarities / similarities.sum(axis=1, keepdims=True)
+    visits = sum(np.linalg.matrix_power(transitions, power) for power in range(4))
+    np.testing.assert_array_equal(walk_neighbours(similarities, 3, 5), np.argsort(-visits)[:, :5])
+
+
+def test_rounding_cannot_change_the_order_of_ties():
+    grid = grid_graph(9)
+    shaken = grid * (1 + 1e-13 * RNG.normal(size=grid.shape))
+    np.testing.assert_array_equal(walk_neighbours(grid, 3, 25), walk_neighbours(shaken, 3, 25))
+
+
+def test_a_constant_entry_is_correlated_with_nothing():
+    examples = RNG.normal(size=(50, 4))
+    graph = correlation_graph(np.column_stack([examples, np.full(50, 0.5)]))
+    np.testing.assert_allclose(graph[:4, :4], np.abs(np.corrcoef(examples.T)))
+    assert graph[4].tolist() == [0, 0, 0, 0, 1]
+
+
+def test_pooling_takes_the_greatest_of_each_square():
+    pooled = _pool(jax.numpy.arange(25.0).reshape(1, 25, 1))
+    assert pooled.ravel().tolist() == [6, 8, 16, 18]
