@@ -11,7 +11,7 @@ from geojax.geometry.geodesics.distances import graph_distances
 from geojax.geometry.geodesics.graph import geodesic_graph
 from geojax.geometry.geodesics.quadrature import quadrature
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair.pipeline import RepairOptions, SoupRule
+from geojax.mesh.repair.options import RepairOptions, SoupRule
 from geojax.settings import Settings
 
 

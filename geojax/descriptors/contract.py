@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair.pipeline import RepairOptions
+from geojax.mesh.repair.options import RepairOptions
 
 Arrays = Mapping[str, np.ndarray]
 Rows = Float[np.ndarray, "_shapes _features"]

@@ -12,7 +12,7 @@ from scipy.special import roots_sh_jacobi, roots_sh_legendre
 from geojax.descriptors.contract import Arrays
 from geojax.geometry.pose import centre_and_radius
 from geojax.mesh.records import Mesh, Points, face_areas
-from geojax.mesh.repair.pipeline import FOR_RENDERING, RepairOptions
+from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 
 LENGTH = 28
 

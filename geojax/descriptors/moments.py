@@ -21,7 +21,7 @@ from geojax.geometry.geodesics.graph import Graph, geodesic_graph
 from geojax.geometry.geodesics.quadrature import Quadrature, quadrature
 from geojax.geometry.spectral.laplacian import Spectrum, laplace_spectrum
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair.pipeline import RepairOptions, SoupRule
+from geojax.mesh.repair.options import RepairOptions, SoupRule
 from geojax.settings import Settings
 
 Signatures = Float[np.ndarray, "_points _moments"]

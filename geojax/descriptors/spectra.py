@@ -11,7 +11,7 @@ from geojax.geometry.geodesics.graph import geodesic_graph
 from geojax.geometry.geodesics.quadrature import quadrature
 from geojax.geometry.spectral.laplacian import Mass, Spectrum, laplace_spectrum
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair.pipeline import RepairOptions
+from geojax.mesh.repair.options import RepairOptions
 from geojax.settings import Settings
 
 

@@ -108,7 +108,7 @@ def source_of(shape: Shape) -> Source:
 
 def digest_of_source(source: Source) -> str:
     if isinstance(source, Path):
-        return read_file(source).digest()
+        return read_file(source).digest
     arrays = [source.vertices, source.faces, *([source.links] if isinstance(source, Mesh) else [])]
     return digest_of(array.tobytes() for array in arrays)
 
@@ -125,15 +125,16 @@ def read_source(source: Source) -> tuple[str, RawMesh | Mesh]:
     if not isinstance(source, Path):
         return digest_of_source(source), source
     file = read_file(source)
-    return file.digest(), parse(file)
+    return file.digest, parse(file)
 
 
 def _entries(order: Order) -> list[Entry]:
     digest, source = read_source(order.source)
     descriptors = [cache.descriptor for cache in order.caches]
-    loading, wanted = order.caches[0].loading, {d.repair_options for d in descriptors}
-    mended = {repair_options: loading.surface(source, repair_options) for repair_options in wanted}
+    loading = order.caches[0].loading
+    wanted = [loading.completed(d.repair_options) for d in descriptors]
+    made = loading.surfaces(source, wanted)
     return [
-        Entry(digest, d(mended[d.repair_options].mesh), mended[d.repair_options].repairs)
-        for d in descriptors
+        Entry(digest, d(made[o].mesh), made[o].repairs)
+        for d, o in zip(descriptors, wanted, strict=True)
     ]

@@ -14,7 +14,8 @@ from geojax.files import PathLike
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.reading import declares_unit, parse, read_file
 from geojax.mesh.records import Mesh, RawMesh, Repairs
-from geojax.mesh.repair.pipeline import Repaired, RepairOptions, SoupRule, repair
+from geojax.mesh.repair.options import RepairOptions, SoupRule
+from geojax.mesh.repair.pipeline import Repaired, repair
 from geojax.mesh.units import MILLIMETRES, Unit
 from geojax.settings import Settings
 
@@ -46,13 +47,17 @@ class Loading(Settings):
         factor = MILLIMETRES[raw.unit or self.units or "mm"] if self.convert_units else 1
         return raw if factor == 1 else replace(raw, vertices=factor * raw.vertices)
 
-    def surface(self, held: RawMesh | Mesh, repair_options: RepairOptions) -> Repaired:
-        """A `Mesh` is in millimetres and repaired already."""
+    def completed(self, options: RepairOptions) -> RepairOptions:
+        """A descriptor's options, with what is set here for all descriptors."""
+        return replace(options, remove_debris=self.remove_debris)
+
+    def surfaces(
+        self, held: RawMesh | Mesh, wanted: Iterable[RepairOptions]
+    ) -> dict[RepairOptions, Repaired]:
+        """A shape in millimetres, repaired under each of the options. A `Mesh` is so already."""
         if isinstance(held, Mesh):
-            return Repaired(held, Repairs())
-        return repair(
-            self.in_millimetres(held), replace(repair_options, remove_debris=self.remove_debris)
-        )
+            return dict.fromkeys(wanted, Repaired(held, Repairs()))
+        return repair(self.in_millimetres(held), wanted)
 
     def size_notes(self, names: Iterable[str]) -> tuple[str, ...]:
         """What was assumed in comparing sizes, if only some of these files declare a unit."""
@@ -113,16 +118,18 @@ def inspect(
     remove_debris: bool = False,
 ) -> Inspection:
     """Load a shape, with the arguments of `load`, and say what it holds and what was repaired."""
-    loading, repair_options = (
-        Loading(units, remove_debris=remove_debris),
-        RepairOptions(soups=soups),
-    )
-    with _naming(shape):
-        held = parse(read_file(Path(shape))) if is_path(shape) else from_memory(shape)
-        repaired = loading.surface(held, repair_options)
+    options = RepairOptions(soups=soups, remove_debris=remove_debris)
+    with naming_shape(shape):
+        held = read_shape(shape)
+        repaired = Loading(units).surfaces(held, [options])[options]
     unit, parts = (held.unit, held.parts) if isinstance(held, RawMesh) else (None, ())
     counts, names = (len(held.vertices), len(held.faces)), tuple(part.name for part in parts)
     return Inspection(*counts, unit, names, repaired.repairs, repaired.mesh)
+
+
+def read_shape(shape: Shape) -> RawMesh | Mesh:
+    """The vertices and triangles of a file or of a shape in memory, with no repair."""
+    return parse(read_file(Path(shape))) if is_path(shape) else from_memory(shape)
 
 
 def is_path(shape: Shape) -> TypeGuard[PathLike]:
@@ -157,7 +164,8 @@ def _by_corner_count(faces: Any) -> list[Any]:
 
 
 @contextmanager
-def _naming(shape: Shape) -> Iterator[None]:
+def naming_shape(shape: Shape) -> Iterator[None]:
+    """Put the shape's name in front of a `ShapeError` from the block."""
     try:
         yield
     except ShapeError as error:

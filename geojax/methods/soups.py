@@ -13,7 +13,8 @@ from geojax.descriptors.contract import Arrays
 from geojax.extraction.extract import extract
 from geojax.extraction.workers import Jobs
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair.pipeline import RepairOptions, looks_like_soup
+from geojax.mesh.repair.options import RepairOptions
+from geojax.mesh.repair.pipeline import looks_like_soup
 from geojax.methods.contract import Method
 from geojax.settings import configure, flatten
 

@@ -11,7 +11,7 @@ from geojax.descriptors.contract import Arrays
 from geojax.descriptors.shaded import ShadedViews, shaded_images
 from geojax.encoders.weights import USUAL_WEIGHTS, find_weights
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair.pipeline import FOR_RENDERING, RepairOptions
+from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 
 _VERSION = 1
 

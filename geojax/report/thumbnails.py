@@ -15,7 +15,7 @@ from geojax.extraction.workers import Jobs
 from geojax.geometry.rendering.cameras import Axis
 from geojax.mesh.loading import Loading, Shape, is_path
 from geojax.mesh.records import Mesh
-from geojax.mesh.repair.pipeline import FOR_RENDERING, RepairOptions
+from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 
 SIZE = 128
 

@@ -145,7 +145,7 @@ def test_gltf_buffers_are_read_and_belong_to_the_digest(tmp_path):
     assert_same_triangles(parse(before), (VERTICES, FACES))
     buffer = next(tmp_path.glob("*.bin"))
     buffer.write_bytes(buffer.read_bytes()[::-1])
-    assert read_file(tmp_path / "model.gltf").digest() != before.digest()
+    assert read_file(tmp_path / "model.gltf").digest != before.digest
 
 
 @pytest.mark.parametrize("start", range(6))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from geojax.errors import ShapeError
 from geojax.mesh.io.gltf_data import MESHOPT, Accessors, Tree, extension, item, split
 from geojax.mesh.io.gltf_primitives import DRACO, POINTS, TRIANGLES, Joints, read_primitive
 from geojax.mesh.io.limits import check_counts, check_placements
-from geojax.mesh.io.scenes import IDENTITY, Geometry, Node, flatten
+from geojax.mesh.io.scenes import IDENTITY, ROOT, Geometry, Node, flatten
 from geojax.mesh.records import RawMesh, Transform
 
 _INSTANCING, _VISIBILITY = "EXT_mesh_gpu_instancing", "KHR_node_visibility"
@@ -36,7 +37,7 @@ def parse_gltf(content: bytes, buffers: Mapping[str, bytes]) -> RawMesh:
         tree = {**tree, "nodes": [{"mesh": n} for n in range(len(tree.get("meshes", ())))]}
     check_placements(len(tree["nodes"]))
     nodes = _Scene(tree, Accessors(tree, binary, buffers)).nodes()
-    return replace(flatten(nodes, None), unit="m")
+    return replace(flatten(nodes), unit="m")
 
 
 class _Scene:
@@ -50,13 +51,15 @@ class _Scene:
             for parent, node in enumerate(tree["nodes"])
             for child in node.get("children", ())
         }
+        primitives = (p for mesh in tree.get("meshes", ()) for p in mesh.get("primitives", ()))
+        self._users = Counter(p.get("attributes", {}).get("POSITION") for p in primitives)
         self._world: dict[int, Transform] = {}
         self._skins: dict[int, Joints] = {}
         self._geometries: dict[str, Geometry] = {}
         self._vertices = self._faces = self._placed = 0
 
     def nodes(self) -> dict[Hashable, Node]:
-        """The visible nodes under their indices, and the scene itself under the key None."""
+        """The visible nodes under their indices, and the scene itself under the key `ROOT`."""
         if self._tree.get("scenes"):
             roots = item(self._tree, "scenes", self._tree.get("scene", 0)).get("nodes", [])
         else:
@@ -77,7 +80,7 @@ class _Scene:
                     children += [(("mesh", index), to) for to in self._instances(node)]
             nodes[index] = Node(str(node.get("name", "")), children=children)
             waiting += node.get("children", [])
-        return nodes | {None: Node(children=top)}
+        return nodes | {ROOT: Node(children=top)}
 
     def _visible(self, indices: list[int]) -> list[tuple[Hashable, Transform]]:
         shown = (i for i in indices if not _is_hidden(item(self._tree, "nodes", i)))
@@ -114,7 +117,8 @@ class _Scene:
                 faces=self._faces + arrays.get("indices", arrays["POSITION"])["count"] // 3
             )
             joints = None if skin is None else self._joints(skin)
-            found = read_primitive(self._tree, self._data, primitive, weights, joints)
+            is_shared = self._users[numbers["POSITION"]] > 1
+            found = read_primitive(self._tree, self._data, primitive, weights, joints, is_shared)
             self._vertices += len(found.vertices)
             self._faces += len(found.faces)
             check_counts(vertices=self._vertices)

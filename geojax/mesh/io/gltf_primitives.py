@@ -18,11 +18,17 @@ Joints = Float[np.ndarray, "_joints 4 4"]
 
 
 def read_primitive(
-    tree: Tree, data: Accessors, primitive: Tree, weights: Sequence[float], joints: Joints | None
+    tree: Tree,
+    data: Accessors,
+    primitive: Tree,
+    weights: Sequence[float],
+    joints: Joints | None,
+    is_shared: bool,
 ) -> Geometry:
     """`weights` are those of its morph targets, and `joints` the matrices of its skin.
 
-    Only the vertices that it uses are read, since many primitives may share one large array.
+    If its array of vertices `is_shared` with other primitives or mostly unused, only those that
+    it uses are read. Otherwise all are, so that they keep their numbers.
     """
     attributes, mode = primitive["attributes"], primitive.get("mode", TRIANGLES)
     unpacked: dict[str, np.ndarray] = {}
@@ -37,6 +43,8 @@ def read_primitive(
     used, corners = np.unique(indices if len(indices) else np.arange(size), return_inverse=True)
     if len(used) and not 0 <= used[0] <= used[-1] < size:
         raise ShapeError("a face has a vertex index that is out of range for its part")
+    if mode != POINTS and not is_shared and size <= 2 * len(used):
+        used, corners = np.arange(size), used[corners].astype(np.int64)
 
     def attribute(name: str) -> np.ndarray:
         if name in unpacked:

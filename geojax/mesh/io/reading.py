@@ -7,6 +7,7 @@ import stat
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path, PurePath
 from urllib.parse import unquote
@@ -36,6 +37,7 @@ class ShapeFile:
     content: bytes
     buffers: Mapping[str, bytes]
 
+    @cached_property
     def digest(self) -> str:
         """Of the content, and then the reader's revision: caches and indexes go by both."""
         content = digest_of([self.format.encode(), self.content, *self.buffers.values()])

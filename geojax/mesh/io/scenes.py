@@ -13,6 +13,7 @@ from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.records import Faces, Part, Points, RawMesh, Transform
 
 IDENTITY = np.eye(4)
+ROOT = None  # the key of the node that holds the whole scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +43,10 @@ class _Placement(NamedTuple):
     transform: Transform
 
 
-def flatten(nodes: Mapping[Hashable, Node], root: Hashable) -> RawMesh:
-    """All the surfaces under the node `root`, in their places, or else all its points."""
-    _check_nesting(nodes, root)
-    placements = _placements(nodes, root)
+def flatten(nodes: Mapping[Hashable, Node]) -> RawMesh:
+    """All the surfaces under the node `ROOT`, in their places, or else all its points."""
+    _check_nesting(nodes)
+    placements = _placements(nodes)
     placements = [p for p in placements if len(p.geometry.faces)] or placements
     if not placements:
         raise ShapeError("holds no surface and no points")
@@ -76,11 +77,11 @@ def from_trimesh(scene: Any) -> RawMesh:
             faces = np.asarray(getattr(part, "faces", []), np.int64).reshape(-1, 3)
             nodes[name] = Node(name, [Geometry(np.asarray(part.vertices), faces)])
     placed = map(scene.graph.get, scene.graph.nodes_geometry)
-    nodes[None] = Node(children=[(name, to) for to, name in placed if name in nodes])
-    return flatten(nodes, None)
+    nodes[ROOT] = Node(children=[(name, to) for to, name in placed if name in nodes])
+    return flatten(nodes)
 
 
-def _check_nesting(nodes: Mapping[Hashable, Node], root: Hashable) -> None:
+def _check_nesting(nodes: Mapping[Hashable, Node]) -> None:
     """Count before placing, since ten levels of ten copies are a few lines of a file."""
     graph = {key: [child for child, _ in node.children] for key, node in nodes.items()}
     counts: dict[Hashable, int] = {}
@@ -90,13 +91,13 @@ def _check_nesting(nodes: Mapping[Hashable, Node], root: Hashable) -> None:
             counts[key] = max(len(nodes[key].geometries), 1) + below
     except CycleError:
         raise ShapeError("has an assembly that contains itself") from None
-    check_placements(counts[root])
+    check_placements(counts[ROOT])
 
 
-def _placements(nodes: Mapping[Hashable, Node], root: Hashable) -> list[_Placement]:
+def _placements(nodes: Mapping[Hashable, Node]) -> list[_Placement]:
     """Depth first, without recursion. A surface that is put twice in one place counts once."""
     found: dict[tuple[Geometry, bytes], _Placement] = {}
-    waiting = [(key, to, item, "") for item, (key, to) in enumerate(nodes[root].children)][::-1]
+    waiting = [(key, to, item, "") for item, (key, to) in enumerate(nodes[ROOT].children)][::-1]
     while waiting:
         key, transform, item, name = waiting.pop()
         node = nodes[key]

@@ -35,7 +35,7 @@ def parse_3mf(content: bytes) -> RawMesh:
         raise ShapeError(package.why_empty())
     omitted = package.omitted
     return replace(
-        flatten(nodes, None),
+        flatten(nodes),
         unit=package.model(package.root).unit,
         slicer_volumes=omitted.total(),
         has_cutters=bool(omitted["cutter"]),

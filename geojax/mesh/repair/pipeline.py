@@ -1,49 +1,67 @@
 """A `RawMesh` → one connected `Mesh`. Tolerances are shares of its size, the root of its area."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from geojax.errors import ShapeError
 from geojax.mesh.records import Faces, Mesh, Points, RawMesh, Repairs, face_areas, no_pairs
 from geojax.mesh.repair import debris, joining, overlaps, refinement, soups, welding
+from geojax.mesh.repair.options import RepairOptions, SoupRule
 from geojax.mesh.topology import Edges, components, drop_unused, pieces, unique_pairs
-from geojax.settings import Settings
 
 GAP = 0.0025  # open edges, or separate pieces, that are closer than this meet
 LONGEST_EDGE = 0.04
 SOUP_REACH = 0.08
 
 Counts = dict[str, int]
-# `collection` is decided when a model is fitted, and is `never` until then. `auto` goes by shape.
-SoupRule = Literal["collection", "always", "never", "auto"]
-
-
-@dataclass(frozen=True)
-class RepairOptions(Settings):
-    """Whether vertices may be added, and which shapes are treated as CAD soups.
-
-    `opaque` is for cameras: the triangles of a point cloud may then overlap, but leave no holes.
-    """
-
-    refine: bool = True
-    soups: SoupRule = "never"
-    opaque: bool = False
-    remove_debris: bool = False
-
-
-FOR_RENDERING = RepairOptions(refine=False, opaque=True)
 
 
 @dataclass(frozen=True, eq=False)
 class Repaired:
+    """A surface, and the repairs that made it."""
+
     mesh: Mesh
     repairs: Repairs
 
 
-def repair(raw: RawMesh, repair_options: RepairOptions) -> Repaired:
-    """Weld, clean, refine and join."""
+class _Cleaned(NamedTuple):
+    """Welded triangles without repeats or debris, which may still be in several pieces."""
+
+    vertices: Points
+    faces: Faces
+    edges: Edges
+    counts: Counts
+
+
+def repair(raw: RawMesh, wanted: Iterable[RepairOptions]) -> dict[RepairOptions, Repaired]:
+    """Weld, clean, refine and join a shape, in each of several ways.
+
+    Args:
+        raw: The shape as it was stored.
+        wanted: The options of each way. Welding and cleaning are done once for all of them.
+
+    Returns:
+        The surface under each of the options.
+    """
+    is_cloud, clean = not len(raw.faces), cache(partial(_clean, raw))
+    return {
+        options: _connect(clean(is_cloud and options.opaque, options.remove_debris), options)
+        for options in set(wanted)
+    }
+
+
+def looks_like_soup(mesh: Mesh) -> bool:
+    """Whether a repaired mesh is a CAD soup, by the rule that `soups="auto"` applies."""
+    edges = Edges.of(mesh.faces)
+    junctions = joining.find_junctions(mesh.vertices, edges, GAP * np.sqrt(mesh.area))
+    return soups.is_soup(mesh.vertices, mesh.faces, edges, junctions)
+
+
+def _clean(raw: RawMesh, opaque: bool, remove_debris: bool) -> _Cleaned:
     vertices, faces = raw.vertices, raw.faces
     counts = {"polygons": raw.polygons, "slicer_volumes": raw.slicer_volumes}
     if len(faces):
@@ -53,30 +71,27 @@ def repair(raw: RawMesh, repair_options: RepairOptions) -> Repaired:
         from geojax.mesh.repair.clouds import triangulate_cloud
 
         counts["points"] = len(vertices)
-        vertices, faces = triangulate_cloud(vertices, opaque=repair_options.opaque)
-        if repair_options.soups == "auto":  # its patches are an accident of the triangulation
-            repair_options = replace(repair_options, soups="never")
+        vertices, faces = triangulate_cloud(vertices, opaque=opaque)
 
-    vertices, faces, edges, mended = _weld(vertices, faces)
-    if repair_options.remove_debris:
+    vertices, faces, edges, welded = _weld(vertices, faces)
+    if remove_debris:
         stray, counts["debris"] = debris.find_debris(vertices, faces)
         if stray.any():
             vertices, faces = drop_unused(vertices, faces[~stray])
             edges = Edges.of(faces)
-    size = _size(vertices, faces)
-    if repair_options.refine:
+    return _Cleaned(vertices, faces, edges, counts | welded)
+
+
+def _connect(cleaned: _Cleaned, options: RepairOptions) -> Repaired:
+    vertices, faces, edges, counts = cleaned
+    size, rule, divided = _size(vertices, faces), options.soups, 0
+    if rule == "auto" and "points" in counts:  # a cloud's patches are an accident
+        rule = "never"
+    if options.refine:
         vertices, faces, divided = refinement.refine(vertices, faces, LONGEST_EDGE * size)
         edges = Edges.of(faces) if divided else edges
-        counts["refined_faces"] = divided
-    mesh, joined = _join(vertices, faces, edges, size, repair_options.soups)
-    return Repaired(mesh, Repairs(**counts, **mended, **joined))
-
-
-def looks_like_soup(mesh: Mesh) -> bool:
-    """Whether a repaired mesh is a CAD soup, by the rule that `soups="auto"` applies."""
-    edges = Edges.of(mesh.faces)
-    junctions = joining.find_junctions(mesh.vertices, edges, GAP * np.sqrt(mesh.area))
-    return soups.is_soup(mesh.vertices, mesh.faces, edges, junctions)
+    mesh, joined = _join(vertices, faces, edges, size, rule)
+    return Repaired(mesh, Repairs(**counts, **joined, refined_faces=divided))
 
 
 def _size(vertices: Points, faces: Faces) -> float:

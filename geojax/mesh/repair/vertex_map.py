@@ -1,0 +1,48 @@
+"""The way back from a repaired mesh to the vertices as the file numbers them."""
+
+import numpy as np
+from jaxtyping import Int
+from scipy.spatial import KDTree
+
+from geojax.mesh.records import Faces, Mesh, Points, RawMesh, face_areas, pair_lengths
+from geojax.mesh.repair.pipeline import GAP
+from geojax.mesh.topology import sides
+
+_TIE_BREAK = 1e-7  # of the mesh's size: less than any two distinct vertices are apart
+_CLOUD_REACH = 3  # usual edges; a cloud is thinned, so most of its points are no vertices
+
+
+def vertex_map(raw: RawMesh, mesh: Mesh) -> Int[np.ndarray, " raw_vertices"]:
+    """Find the vertex of the repaired surface that each stored vertex became.
+
+    Args:
+        raw: The shape as it was stored, in the units of `mesh`.
+        mesh: The surface that repair made of it.
+
+    Returns:
+        An index into `mesh.vertices` for each of `raw.vertices`. It is -1 for a vertex that is
+        not on the surface: one that no face uses, one of a dropped piece, or one that is NaN.
+    """
+    size, finite = np.sqrt(mesh.area), np.isfinite(raw.vertices).all(axis=1)
+    reach = 2 * GAP * size  # closing a crack moves a vertex
+    if not len(raw.faces):
+        reach = _CLOUD_REACH * np.median(pair_lengths(mesh.vertices, sides(mesh.faces)))
+
+    # Surfaces that only touch keep a vertex each at one place, told apart by where their faces lie.
+    stored, repaired = (
+        np.hstack([vertices, _TIE_BREAK * size * _towards_faces(vertices, faces)])
+        for vertices, faces in ((raw.vertices, raw.faces), (mesh.vertices, mesh.faces))
+    )
+    distances, nearest = KDTree(repaired).query(stored[finite], distance_upper_bound=reach)
+    indices = np.full(len(raw.vertices), -1)
+    indices[finite] = np.where(np.isfinite(distances), nearest, -1)
+    return indices
+
+
+def _towards_faces(vertices: Points, faces: Faces) -> Points:
+    """The direction from each vertex to the centroid of the faces around it."""
+    corners = vertices[faces]
+    steps = (corners.mean(axis=1, keepdims=True) - corners).transpose(2, 0, 1)
+    weighted = steps * face_areas(vertices, faces)[:, None]
+    sums = np.column_stack([np.bincount(faces.ravel(), w.ravel(), len(vertices)) for w in weighted])
+    return sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(min=np.finfo(float).tiny)
