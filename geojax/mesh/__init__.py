@@ -1,1 +1,1 @@
-"""A file or arrays → a valid, immutable `Mesh` and a report of repairs."""
+"""Reading a shape from a file or arrays, and repairing it into a valid, immutable `Mesh`."""

@@ -1,4 +1,4 @@
-"""Whatever a caller holds a shape as → a `Mesh`."""
+"""Loading a shape from a path, a trimesh object or arrays, as a repaired `Mesh`."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -25,10 +25,13 @@ Shape = Any
 
 @dataclass(frozen=True)
 class Loading(Settings):
-    """How every method takes in a shape.
+    """The settings for loading shapes, which every method has.
 
-    `units` is the unit of the files that declare none; unset, it is millimetres. Without
-    `convert_units`, coordinates are taken as they stand, whatever a file declares.
+    Attributes:
+        units: The unit of the files that declare none. None means millimetres.
+        convert_units: Whether to convert to millimetres. If false, coordinates are taken as they
+            stand, whatever a file declares.
+        remove_debris: Whether small pieces far from the rest are dropped.
     """
 
     units: Unit | None = None
@@ -44,27 +47,36 @@ class Loading(Settings):
             )
 
     def in_millimetres(self, raw: RawMesh) -> RawMesh:
+        """The shape scaled to millimetres, or as it is if `convert_units` is off."""
         factor = MILLIMETRES[raw.unit or self.units or "mm"] if self.convert_units else 1
         return raw if factor == 1 else replace(raw, vertices=factor * raw.vertices)
 
     def completed(self, options: RepairOptions) -> RepairOptions:
-        """A descriptor's options, with what is set here for all descriptors."""
+        """A descriptor's repair options, with `remove_debris` taken from these settings."""
         return replace(options, remove_debris=self.remove_debris)
 
     def surfaces(
         self, held: RawMesh | Mesh, wanted: Iterable[RepairOptions]
     ) -> dict[RepairOptions, Repaired]:
-        """A shape in millimetres, repaired under each of the options. A `Mesh` is so already."""
+        """Convert a shape to millimetres and repair it, once for each set of options.
+
+        Args:
+            held: The shape as it was stored. A `Mesh` is already repaired, and is left as it is.
+            wanted: The sets of repair options.
+
+        Returns:
+            The repaired surface for each set of options.
+        """
         if isinstance(held, Mesh):
             return dict.fromkeys(wanted, Repaired(held, Repairs()))
         return repair(self.in_millimetres(held), wanted)
 
     def size_notes(self, names: Iterable[str]) -> tuple[str, ...]:
-        """What was assumed in comparing sizes, if only some of these files declare a unit."""
-        sorts = {declares_unit(PurePath(name)) for name in names}
-        if not self.convert_units and True in sorts:
+        """Notes on the units assumed in comparing the sizes of the files with these names."""
+        declared = {declares_unit(PurePath(name)) for name in names}
+        if not self.convert_units and True in declared:
             return ("sizes are compared as they stand in the files, whatever units these declare",)
-        if len(sorts) < 2:
+        if len(declared) < 2:
             return ()
         hint = "" if self.units else "; --units states another"
         return (f"files that declare no unit were taken to be in {self.units or 'mm'}{hint}",)
@@ -72,9 +84,22 @@ class Loading(Settings):
 
 @dataclass(frozen=True)
 class Inspection:
-    """What a shape holds as stored, what was repaired, and the surface that came of it.
+    """The result of `inspect`: what a shape holds as stored, and how it was repaired.
 
-    `unit` is the one that the file declares, and `parts` has the name of each part of a scene.
+    Attributes:
+        vertices: The number of vertices as stored.
+        faces: The number of triangles before repair, with polygons triangulated. It is 0 for a
+            point cloud.
+        unit: The unit of length that the file declares, or None.
+        parts: The name of each part of a scene. Empty for formats without parts.
+        repairs: The count of each kind of repair. `repairs.made()` gives those above zero.
+        mesh: The repaired surface, as `load` returns it.
+
+    Example:
+        >>> import geojax, trimesh
+        >>> found = geojax.inspect(trimesh.creation.box(), units="cm")
+        >>> found.vertices, found.faces, round(found.mesh.area)
+        (8, 12, 600)
     """
 
     vertices: int
@@ -85,10 +110,16 @@ class Inspection:
     mesh: Mesh
 
     def as_json(self) -> dict[str, Any]:
+        """Summarise the inspection in values that `json.dumps` accepts.
+
+        Returns:
+            `vertices`, `faces`, `unit`, `parts`, the `repairs` that were made, and the counts, area
+            and extent of the repaired `surface`.
+        """
         surface = {name: len(getattr(self.mesh, name)) for name in ("vertices", "faces", "links")}
         size = {"area": self.mesh.area, "extent": np.ptp(self.mesh.vertices, axis=0).tolist()}
-        held = {name: getattr(self, name) for name in ("vertices", "faces", "unit", "parts")}
-        return held | {"repairs": self.repairs.made(), "surface": surface | size}
+        stored = {name: getattr(self, name) for name in ("vertices", "faces", "unit", "parts")}
+        return stored | {"repairs": self.repairs.made(), "surface": surface | size}
 
 
 def load(
@@ -98,14 +129,31 @@ def load(
     soups: SoupRule = "never",
     remove_debris: bool = False,
 ) -> Mesh:
-    """Read and repair a shape, and give it in millimetres.
+    """Read a shape and repair it into one connected surface, in millimetres.
 
-    `shape` is a path, a trimesh object, `(vertices, faces)` or points, and `units` its unit if it
-    declares none. `soups="always"` links narrow spaces, and `remove_debris` drops small far pieces.
+    Repair welds vertices, drops degenerate and repeated faces, divides long edges and links
+    separate pieces. It renumbers the vertices. A point cloud is triangulated first.
 
-    >>> square = [[0, 0, 0], [2, 0, 0], [2, 2, 0], [0, 2, 0]], [[0, 1, 2, 3]]
-    >>> round(load(square).area, 6), round(load(square, units="cm").area, 6)
-    (4.0, 400.0)
+    Args:
+        shape: A path, a trimesh object, `(vertices, faces)` or an array of points. A `Mesh` is
+            returned as it is.
+        units: The shape's unit if it declares none: `"um"`, `"mm"`, `"cm"`, `"m"`, `"in"` or
+            `"ft"`. None means millimetres.
+        soups: Whether to treat the shape as a polygon soup, in which paths may cross any narrow
+            space: `"never"`, `"always"`, or `"auto"` to decide from the shape.
+        remove_debris: Whether to drop small pieces that lie far from the rest.
+
+    Returns:
+        The repaired mesh.
+
+    Raises:
+        ShapeError: The shape cannot be read, or has no surface.
+
+    Example:
+        >>> import geojax
+        >>> square = [[0, 0, 0], [2, 0, 0], [2, 2, 0], [0, 2, 0]], [[0, 1, 2, 3]]
+        >>> round(geojax.load(square).area, 6), round(geojax.load(square, units="cm").area, 6)
+        (4.0, 400.0)
     """
     return inspect(shape, units=units, soups=soups, remove_debris=remove_debris).mesh
 
@@ -117,13 +165,34 @@ def inspect(
     soups: SoupRule = "never",
     remove_debris: bool = False,
 ) -> Inspection:
-    """Load a shape, with the arguments of `load`, and say what it holds and what was repaired."""
+    """Load a shape as `load` does, and report what it holds and what was repaired.
+
+    Args:
+        shape: A path, a trimesh object, a `Mesh`, `(vertices, faces)` or an array of points.
+        units: The shape's unit if it declares none. None means millimetres.
+        soups: Whether to treat the shape as a polygon soup, in which paths may cross any narrow
+            space: `"never"`, `"always"`, or `"auto"` to decide from the shape.
+        remove_debris: Whether to drop small pieces that lie far from the rest.
+
+    Returns:
+        The stored counts, unit and parts, the repairs, and the repaired mesh.
+
+    Raises:
+        ShapeError: The shape cannot be read, or has no surface.
+
+    Example:
+        >>> import geojax, trimesh
+        >>> _ = trimesh.creation.box().export("box.stl")  # STL stores each corner apart
+        >>> found = geojax.inspect("box.stl")
+        >>> found.vertices, found.repairs.welded_vertices
+        (36, 28)
+    """
     options = RepairOptions(soups=soups, remove_debris=remove_debris)
     with naming_shape(shape):
-        held = read_shape(shape)
-        repaired = Loading(units).surfaces(held, [options])[options]
-    unit, parts = (held.unit, held.parts) if isinstance(held, RawMesh) else (None, ())
-    counts, names = (len(held.vertices), len(held.faces)), tuple(part.name for part in parts)
+        stored = read_shape(shape)
+        repaired = Loading(units).surfaces(stored, [options])[options]
+    unit, parts = (stored.unit, stored.parts) if isinstance(stored, RawMesh) else (None, ())
+    counts, names = (len(stored.vertices), len(stored.faces)), tuple(part.name for part in parts)
     return Inspection(*counts, unit, names, repaired.repairs, repaired.mesh)
 
 
@@ -133,10 +202,15 @@ def read_shape(shape: Shape) -> RawMesh | Mesh:
 
 
 def is_path(shape: Shape) -> TypeGuard[PathLike]:
+    """Whether the shape is given as a path, and not as an object in memory."""
     return isinstance(shape, str | os.PathLike)
 
 
 def from_memory(shape: Shape) -> RawMesh | Mesh:
+    """The vertices and triangles of a trimesh object, `(vertices, faces)` or points.
+
+    Nothing is repaired. A `Mesh` or `RawMesh` is returned as it is.
+    """
     if isinstance(shape, Mesh | RawMesh):
         return shape
     if hasattr(shape, "graph") and hasattr(shape, "geometry"):

@@ -1,4 +1,4 @@
-"""A shape as it was stored, the surface made of it, and what lay between the two."""
+"""The records of a shape as stored, as repaired and of its repairs, and their basic measures."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,14 +19,17 @@ Transform = Float[np.ndarray, "4 4"]
 
 
 def no_faces() -> Faces:
+    """An empty array of triangles."""
     return np.empty((0, 3), np.int64)
 
 
 def no_pairs() -> Pairs:
+    """An empty array of index pairs."""
     return np.empty((0, 2), np.int64)
 
 
 def face_areas(vertices: Points, faces: Faces) -> Float[np.ndarray, " faces"]:
+    """The area of each triangle."""
     first, second, third = vertices.take(faces.T, axis=0)  # faster than indexing
     normals = np.cross(second - first, third - first)
     return np.sqrt(np.einsum("ij,ij->i", normals, normals)) / 2
@@ -35,22 +38,31 @@ def face_areas(vertices: Points, faces: Faces) -> Float[np.ndarray, " faces"]:
 def surface_samples(
     vertices: Points, faces: Faces, count: int
 ) -> tuple[Points, Int[np.ndarray, " count"]]:
-    """Points that are spread at random by area, the same each time, and the face of each."""
+    """Sample `count` points uniformly by area, with a fixed seed.
+
+    Returns:
+        The points, and the index of the face that holds each.
+    """
     rng, areas = np.random.default_rng(0), face_areas(vertices, faces)
     chosen = rng.choice(len(faces), count, p=areas / areas.sum())
-    shares = rng.dirichlet(np.ones(3), count)
-    return np.einsum("sc,scx->sx", shares, vertices[faces[chosen]]), chosen
+    barycentric = rng.dirichlet(np.ones(3), count)
+    return np.einsum("sc,scx->sx", barycentric, vertices[faces[chosen]]), chosen
 
 
 def pair_lengths(vertices: Points, pairs: Pairs) -> Float[np.ndarray, " pairs"]:
+    """The Euclidean distance between the two vertices of each pair."""
     steps = vertices.take(pairs[:, 0], axis=0) - vertices.take(pairs[:, 1], axis=0)
     return np.sqrt(np.einsum("ij,ij->i", steps, steps))
 
 
 class Part(NamedTuple):
-    """One placed surface of a scene, and its `faces` among those of the whole.
+    """One placed surface of a scene.
 
-    Repeats of a surface have one `geometry`, and the parts of a top-level object one `item`.
+    Attributes:
+        name: Its name in the file, which may be empty.
+        item: The number of the top-level object that it belongs to.
+        geometry: The number of its stored surface, which all instances of that surface share.
+        faces: Its range among the faces of the whole scene.
     """
 
     name: str
@@ -61,11 +73,16 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RawMesh:
-    """Finite vertices and triangles that index them, with no other promise.
+    """A shape as it was stored, before any repair.
 
-    Without triangles it is a point cloud. `polygons` counts the faces of more than three corners
-    that were cut into triangles. `unit` is the one that the file declares. `slicer_volumes` counts
-    the modifiers and the like that were left out, and `has_cutters` says if any cut the print.
+    Attributes:
+        vertices: The positions. Those that a face uses are finite.
+        faces: Triangles, with indices in range. A point cloud has none.
+        polygons: The number of faces of more than three corners that were triangulated.
+        parts: The parts, if the file is a scene.
+        unit: The unit of length that the file declares, or None.
+        slicer_volumes: The number of a slicer's supports, modifiers and cutters left out.
+        has_cutters: Whether any of those is a negative volume, which cuts the print.
     """
 
     vertices: Points
@@ -79,10 +96,27 @@ class RawMesh:
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """One connected surface, in the file's own coordinates. `geojax.load` makes one.
+    """An immutable triangle mesh: one connected surface, as `geojax.load` makes it.
 
-    `links` are pairs of vertices between which a path may pass in a straight line, although no
-    triangle holds both: they cross cracks and join pieces without adding area.
+    The constructor checks and copies its arrays, but repairs nothing.
+
+    Attributes:
+        vertices: Positions, of shape `(n, 3)`. `load` converts them to millimetres, and neither
+            centres nor rotates them.
+        faces: The three vertex indices of each triangle, of shape `(m, 3)`.
+        links: Pairs of vertices, of shape `(k, 2)`, between which a path may pass in a straight
+            line although no triangle holds both. They cross cracks and join pieces without adding
+            area.
+
+    Raises:
+        ShapeError: An array has the wrong shape, an index is out of range, a coordinate is not
+            finite, or a vertex has no area around it.
+
+    Example:
+        >>> import geojax
+        >>> mesh = geojax.Mesh([[0, 0, 0], [3, 0, 0], [0, 2, 0]], [[0, 1, 2]])
+        >>> mesh.area, mesh.vertex_areas.tolist()
+        (3.0, [1.0, 1.0, 1.0])
     """
 
     vertices: Points
@@ -116,6 +150,7 @@ class Mesh:
 
     @property
     def area(self) -> float:
+        """The total area of the triangles."""
         return float(self.vertex_areas.sum())
 
 

@@ -1,4 +1,7 @@
-"""Which faces share an edge, and what hangs together."""
+"""Mesh connectivity: which faces share an edge, and which vertices are connected.
+
+A side is a half-edge: an edge as one of its faces sees it.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,15 +18,19 @@ Labels = Int[np.ndarray, " _items"]
 
 
 def sides(faces: Faces) -> Pairs:
-    """Side 3f + c runs from corner c of face f to the next corner."""
+    """The two vertices of each side. Side 3f + c runs from corner c of face f to the next."""
     return faces.take([0, 1, 1, 2, 2, 0], axis=1).reshape(-1, 2)
 
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """For each side of each face: its ends, how many faces meet there, and the side across.
+    """The half-edge table of a mesh. Side 3f + c starts at corner c of face f.
 
-    `twins` is -1 unless exactly two faces meet. Their winding does not matter.
+    Attributes:
+        ends: The two vertices of each side.
+        sharing: The number of faces that meet in its edge.
+        twins: The other side of its edge, or -1 unless exactly two faces meet there. Their winding
+            does not matter.
     """
 
     ends: Int[np.ndarray, "sides 2"]
@@ -32,15 +39,18 @@ class Edges:
 
     @classmethod
     def of(cls, faces: Faces) -> Self:
+        """Build the table of these triangles."""
         ends = sides(faces)
-        return cls(ends, *_match(np.ascontiguousarray(ends, np.int64)))
+        return cls(ends, *_match_sides(np.ascontiguousarray(ends, np.int64)))
 
     @property
     def is_open(self) -> Bool[np.ndarray, " sides"]:
+        """Whether each side is a boundary edge, which only one face has."""
         return self.sharing == 1
 
     @property
     def non_manifold_count(self) -> int:
+        """The number of edges in which more than two faces meet."""
         return round(float(np.sum(1 / self.sharing[self.sharing > 2])))
 
     def twin_pairs(self) -> Pairs:
@@ -49,18 +59,18 @@ class Edges:
         return np.column_stack([first, self.twins[first]])
 
     def patches(self) -> Labels:
-        """Label the faces so that those that meet in a manifold edge are alike."""
+        """Label each face with its patch: the faces connected to it through manifold edges."""
         return components(len(self.twins) // 3, self.twin_pairs() // 3)
 
 
 def components(count: int, pairs: Pairs) -> Labels:
-    """Label `count` items from 0, so that paired ones are alike."""
+    """Label `count` items with their connected components, from 0. `pairs` are the edges."""
     graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
     return connected_components(graph, directed=False)[1].astype(np.int64)
 
 
 def pieces(vertex_count: int, faces: Faces) -> Labels:
-    """Label the vertices so that those that hang together through faces are alike."""
+    """Label each vertex with its piece: the vertices connected to it through faces."""
     return components(vertex_count, faces[:, [0, 1, 1, 2]].reshape(-1, 2))
 
 
@@ -71,7 +81,12 @@ def unique_pairs(pairs: Pairs) -> Pairs:
 
 
 def unique_rows(rows: np.ndarray) -> tuple[Labels, Labels]:
-    """The first of each distinct row, in sorted order, and each row's place among those."""
+    """Find the distinct rows of an array, faster than `np.unique` does.
+
+    Returns:
+        The index of the first occurrence of each distinct row, in sorted order, and for each row
+        its position among those.
+    """
     order = np.lexsort(rows.T[::-1])
     ordered = rows[order]
     is_new = np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)])[: len(rows)]
@@ -81,7 +96,7 @@ def unique_rows(rows: np.ndarray) -> tuple[Labels, Labels]:
 
 
 def z_order_keys(points: Points) -> Labels:
-    """Sorted by these, points that follow each other lie close together."""
+    """The Morton code of each point. Sorted by it, neighbours in space stay close together."""
     offsets = points - points.min(axis=0)
     cells = (offsets / (offsets.max() or 1) * 1023).astype(np.int64)
     bits = np.arange(10)
@@ -90,6 +105,7 @@ def z_order_keys(points: Points) -> Labels:
 
 
 def drop_unused(vertices: Points, faces: Faces) -> tuple[Points, Faces]:
+    """Remove the vertices that no face uses. Returns the rest, and the renumbered faces."""
     used = np.zeros(len(vertices), bool)
     used[faces] = True
     return vertices[used], (np.cumsum(used) - 1)[faces]
@@ -101,8 +117,12 @@ def _pair_keys(pairs: Pairs) -> Labels:
 
 
 @kernel
-def _match(ends: Pairs) -> tuple[Labels, Labels]:
-    """Chain the sides by their lower end. In one chain, those with one upper end are one edge."""
+def _match_sides(ends: Pairs) -> tuple[Labels, Labels]:
+    """`Edges.sharing` and `Edges.twins`, in linear time.
+
+    The sides go into a linked list for each lower vertex. Within a list, those that also have the
+    same upper vertex are one edge.
+    """
     size = ends.max() + 1 if len(ends) else 0
     heads, following = np.full(size, -1, np.int32), np.empty(len(ends), np.int32)
     for side in range(len(ends)):

@@ -1,1 +1,1 @@
-"""A file → its vertices, triangles and parts, with their names, places and units."""
+"""File readers: each gives a file's vertices, triangles, parts and unit, without repair."""

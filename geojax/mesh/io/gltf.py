@@ -1,4 +1,4 @@
-"""glTF 2.0, as text or binary: the default scene, as a viewer shows it before any animation."""
+"""Reading glTF 2.0 and GLB: the default scene, as a viewer shows it before any animation."""
 
 import json
 import re
@@ -11,27 +11,32 @@ from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from geojax.errors import ShapeError
-from geojax.mesh.io.gltf_data import MESHOPT, Accessors, Tree, extension, item, split
+from geojax.mesh.io.gltf_data import MESHOPT, Accessors, Tree, extension, item, split_container
 from geojax.mesh.io.gltf_primitives import DRACO, POINTS, TRIANGLES, Joints, read_primitive
 from geojax.mesh.io.limits import check_counts, check_placements
 from geojax.mesh.io.scenes import IDENTITY, ROOT, Geometry, Node, flatten
 from geojax.mesh.records import RawMesh, Transform
 
 _INSTANCING, _VISIBILITY = "EXT_mesh_gpu_instancing", "KHR_node_visibility"
-_READ = (*MESHOPT, DRACO, _INSTANCING, _VISIBILITY, "KHR_mesh_quantization")
+_SUPPORTED_EXTENSIONS = (*MESHOPT, DRACO, _INSTANCING, _VISIBILITY, "KHR_mesh_quantization")
 # Extensions that a file may require, but that change no shape.
-_IGNORED = re.compile(
+_IGNORED_EXTENSIONS = re.compile(
     r"_(materials?|textures?|lights?|techniques|blend|animation|audio|xmp|interactivity)|_RTC"
     r"|_node_(hover|select)|_gaussian_splatting$|_primitive_outline|_mesh_features|_metadata"
 )
-_AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
+_DEFAULT_TRANSFORM = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 
 
 def parse_gltf(content: bytes, buffers: Mapping[str, bytes]) -> RawMesh:
-    """Either form of glTF. `buffers` holds the files that `buffer_names` asks for."""
-    tree, binary = split(content)
+    """Parse a glTF or GLB file into one mesh of all its visible parts, in metres.
+
+    Args:
+        content: The bytes of the file.
+        buffers: The bytes of the external buffer files that it names, by URI.
+    """
+    tree, binary = split_container(content)
     for name in tree.get("extensionsRequired", ()):
-        if name not in _READ and not _IGNORED.search(name):
+        if name not in _SUPPORTED_EXTENSIONS and not _IGNORED_EXTENSIONS.search(name):
             raise ShapeError(f"needs the glTF extension {name}: export it without that")
     if "nodes" not in tree:  # a library of meshes
         tree = {**tree, "nodes": [{"mesh": n} for n in range(len(tree.get("meshes", ())))]}
@@ -41,7 +46,7 @@ def parse_gltf(content: bytes, buffers: Mapping[str, bytes]) -> RawMesh:
 
 
 class _Scene:
-    """Reads each primitive once, however many meshes and nodes repeat it."""
+    """Builds the scene graph. Each primitive is read once, however many nodes repeat it."""
 
     def __init__(self, tree: Tree, data: Accessors) -> None:
         self._tree, self._data = tree, data
@@ -52,7 +57,7 @@ class _Scene:
             for child in node.get("children", ())
         }
         primitives = (p for mesh in tree.get("meshes", ()) for p in mesh.get("primitives", ()))
-        self._users = Counter(p.get("attributes", {}).get("POSITION") for p in primitives)
+        self._position_uses = Counter(p.get("attributes", {}).get("POSITION") for p in primitives)
         self._world: dict[int, Transform] = {}
         self._skins: dict[int, Joints] = {}
         self._geometries: dict[str, Geometry] = {}
@@ -65,9 +70,9 @@ class _Scene:
         else:
             roots = [index for index in range(len(self._local)) if index not in self._parents]
         nodes: dict[Hashable, Node] = {}
-        top, waiting = self._visible(roots), list(roots)
-        while waiting:
-            node = item(self._tree, "nodes", index := waiting.pop())
+        top, pending = self._visible(roots), list(roots)
+        while pending:
+            node = item(self._tree, "nodes", index := pending.pop())
             if index in nodes or _is_hidden(node):
                 continue
             children = self._visible(node.get("children", []))
@@ -79,7 +84,7 @@ class _Scene:
                 else:
                     children += [(("mesh", index), to) for to in self._instances(node)]
             nodes[index] = Node(str(node.get("name", "")), children=children)
-            waiting += node.get("children", [])
+            pending += node.get("children", [])
         return nodes | {ROOT: Node(children=top)}
 
     def _visible(self, indices: list[int]) -> list[tuple[Hashable, Transform]]:
@@ -117,7 +122,7 @@ class _Scene:
                 faces=self._faces + arrays.get("indices", arrays["POSITION"])["count"] // 3
             )
             joints = None if skin is None else self._joints(skin)
-            is_shared = self._users[numbers["POSITION"]] > 1
+            is_shared = self._position_uses[numbers["POSITION"]] > 1
             found = read_primitive(self._tree, self._data, primitive, weights, joints, is_shared)
             self._vertices += len(found.vertices)
             self._faces += len(found.faces)
@@ -134,7 +139,7 @@ class _Scene:
         return _composed(
             *(
                 self._data.floats(given[name]) if name in given else np.tile(rest, (count, 1))
-                for name, rest in _AT_REST.items()
+                for name, rest in _DEFAULT_TRANSFORM.items()
             )
         )
 
@@ -171,7 +176,9 @@ def _is_hidden(node: Tree) -> bool:
 def _local_transforms(nodes: list[Tree]) -> Float[np.ndarray, "nodes 4 4"]:
     if not nodes:
         return np.empty((0, 4, 4))
-    columns = ([node.get(name, rest) for node in nodes] for name, rest in _AT_REST.items())
+    columns = (
+        [node.get(name, rest) for node in nodes] for name, rest in _DEFAULT_TRANSFORM.items()
+    )
     transforms = _composed(*map(np.array, columns))
     for index, node in enumerate(nodes):
         if "matrix" in node:
@@ -182,9 +189,10 @@ def _local_transforms(nodes: list[Tree]) -> Float[np.ndarray, "nodes 4 4"]:
 def _composed(
     translations: np.ndarray, quaternions: np.ndarray, scales: np.ndarray
 ) -> Float[np.ndarray, "count 4 4"]:
+    """The 4 × 4 matrices that scale, then rotate, then translate."""
     # Some exporters write zeros for no rotation, and viewers take them so.
     quaternions = np.where(
-        quaternions.any(axis=1, keepdims=True), quaternions, _AT_REST["rotation"]
+        quaternions.any(axis=1, keepdims=True), quaternions, _DEFAULT_TRANSFORM["rotation"]
     )
     transforms = np.tile(IDENTITY, (len(translations), 1, 1))
     transforms[:, :3, :3] = Rotation.from_quat(quaternions).as_matrix() * scales[:, None]

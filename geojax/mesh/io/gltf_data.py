@@ -11,17 +11,25 @@ from jaxtyping import Float, Int
 from geojax.errors import ShapeError
 from geojax.mesh.io.limits import check_counts, check_unpacked_size
 
-Tree = Mapping[str, Any]
+Tree = Mapping[str, Any]  # the file's JSON, or an object within it
 
 MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
 
 _HEADER_BYTES, _CHUNK_HEADER_BYTES = 12, 8
-_TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5124: "<i4", 5125: "<u4", 5126: "<f4"}
+_COMPONENT_TYPES = {
+    5120: "i1",
+    5121: "u1",
+    5122: "<i2",
+    5123: "<u2",
+    5124: "<i4",
+    5125: "<u4",
+    5126: "<f4",
+}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
-_ANOTHER_VERSION = "is glTF {}, and only glTF 2.0 is read: convert it, or export it again"
+_WRONG_VERSION_MESSAGE = "is glTF {}, and only glTF 2.0 is read: convert it, or export it again"
 
 
-def split(content: bytes) -> tuple[Tree, memoryview]:
+def split_container(content: bytes) -> tuple[Tree, memoryview]:
     """The JSON of either form of glTF, and the binary chunk of a GLB file."""
     text, binary = content, memoryview(b"")
     if content.startswith(b"glTF"):
@@ -30,7 +38,7 @@ def split(content: bytes) -> tuple[Tree, memoryview]:
         if len(content) < max(length, start):
             raise ShapeError("ends early: it is shorter than its header declares")
         if version != 2:
-            raise ShapeError(_ANOTHER_VERSION.format(f"{version}.0"))
+            raise ShapeError(_WRONG_VERSION_MESSAGE.format(f"{version}.0"))
         text = content[start : start + text_length].rstrip(b"\0")
         binary = memoryview(content)[start + text_length + _CHUNK_HEADER_BYTES :]
     try:
@@ -41,7 +49,7 @@ def split(content: bytes) -> tuple[Tree, memoryview]:
     named = isinstance(tree.get("meshes"), dict)
     stated = str(tree.get("asset", {}).get("version", "1.0" if named else "2.0"))
     if not stated.startswith("2"):
-        raise ShapeError(_ANOTHER_VERSION.format(stated if "." in stated else f"{stated}.0"))
+        raise ShapeError(_WRONG_VERSION_MESSAGE.format(stated if "." in stated else f"{stated}.0"))
     return tree, binary
 
 
@@ -49,7 +57,7 @@ def buffer_names(content: bytes) -> dict[str, int]:
     """The other files in which a glTF file keeps its geometry, and their sizes."""
     return {
         buffer["uri"]: buffer["byteLength"]
-        for buffer in split(content)[0].get("buffers", [])
+        for buffer in split_container(content)[0].get("buffers", [])
         if not buffer.get("uri", "data:").startswith("data:")
         and not (extension(buffer, *MESHOPT) or {}).get("fallback")
     }
@@ -62,7 +70,7 @@ def extension(holder: Tree, *names: str) -> Tree | None:
 
 
 def item(tree: Tree, kind: str, index: int) -> Tree:
-    """One of the file's `nodes`, `meshes` and so on."""
+    """Element `index` of the file's list `kind`, such as `nodes`. The index is checked."""
     if not 0 <= index < len(tree.get(kind, ())):
         raise ShapeError(f"refers to number {index} of its {kind}, which it lacks")
     return tree[kind][index]
@@ -71,12 +79,20 @@ def item(tree: Tree, kind: str, index: int) -> Tree:
 def as_floats(values: np.ndarray, accessor: Tree) -> Float[np.ndarray, "rows width"]:
     """The numbers that stored values stand for. Normalised integers span 0 or −1 to 1."""
     if accessor.get("normalized") and values.dtype.kind in "iu":
-        return np.maximum(values / np.iinfo(_TYPES[accessor["componentType"]]).max, -1)
+        return np.maximum(values / np.iinfo(_COMPONENT_TYPES[accessor["componentType"]]).max, -1)
     return values.astype(float)
 
 
 class Accessors:
-    """Reads a file's arrays as views of its buffers, so that sharing one costs nothing."""
+    """A reader of a file's accessors, which are glTF's typed arrays.
+
+    They are views of the buffers, so that sharing one costs nothing.
+
+    Args:
+        tree: The file's JSON.
+        binary: The binary chunk of a GLB file, or nothing.
+        files: The bytes of the external buffers, by URI.
+    """
 
     def __init__(self, tree: Tree, binary: memoryview, files: Mapping[str, bytes]) -> None:
         self._tree, self._binary, self._files = tree, binary, files
@@ -88,6 +104,7 @@ class Accessors:
     def floats(
         self, index: int, rows: Int[np.ndarray, " _rows"] | slice = slice(None)
     ) -> Float[np.ndarray, "rows width"]:
+        """These `rows` of accessor `index` as floats, with normalised integers scaled."""
         return as_floats(self.stored(index)[rows], item(self._tree, "accessors", index))
 
     def stored(self, index: int) -> np.ndarray:
@@ -95,7 +112,7 @@ class Accessors:
         accessor = item(self._tree, "accessors", index)
         check_counts(vertices=accessor["count"])
         shape = accessor["count"], _WIDTHS[accessor["type"]]
-        dtype = np.dtype(_TYPES[accessor["componentType"]])
+        dtype = np.dtype(_COMPONENT_TYPES[accessor["componentType"]])
         if "bufferView" in accessor:
             values = self._array(accessor, shape, dtype)
         else:
@@ -122,7 +139,10 @@ class Accessors:
         return self._views[index]
 
     def _substituted(self, values: np.ndarray, sparse: Tree) -> np.ndarray:
-        count, kind = sparse["count"], np.dtype(_TYPES[sparse["indices"]["componentType"]])
+        count, kind = (
+            sparse["count"],
+            np.dtype(_COMPONENT_TYPES[sparse["indices"]["componentType"]]),
+        )
         values, rows = values.copy(), self._array(sparse["indices"], (count, 1), kind)[:, 0]
         values[rows] = self._array(sparse["values"], (count, values.shape[1]), values.dtype)
         return values

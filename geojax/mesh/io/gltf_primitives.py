@@ -1,4 +1,4 @@
-"""One primitive of a glTF mesh → its triangles, morphed and skinned as a viewer first shows it."""
+"""Reading one primitive of a glTF mesh, morphed and skinned as a viewer first shows it."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -12,7 +12,7 @@ from geojax.mesh.io.scenes import Geometry
 from geojax.mesh.records import Faces, Points, no_faces
 
 DRACO = "KHR_draco_mesh_compression"
-POINTS, TRIANGLES, STRIP, FAN = 0, 4, 5, 6
+POINTS, TRIANGLES, STRIP, FAN = 0, 4, 5, 6  # values of a primitive's `mode`
 
 Joints = Float[np.ndarray, "_joints 4 4"]
 
@@ -25,10 +25,21 @@ def read_primitive(
     joints: Joints | None,
     is_shared: bool,
 ) -> Geometry:
-    """`weights` are those of its morph targets, and `joints` the matrices of its skin.
+    """Read the vertices and triangles of a primitive.
 
-    If its array of vertices `is_shared` with other primitives or mostly unused, only those that
-    it uses are read. Otherwise all are, so that they keep their numbers.
+    Unused vertices are kept, so that all keep their numbers, unless the array of positions is
+    shared or mostly unused.
+
+    Args:
+        tree: The file's JSON.
+        data: The reader of its accessors.
+        primitive: The primitive's JSON.
+        weights: The weights of its morph targets.
+        joints: The joint matrices of its skin, if it has one.
+        is_shared: Whether other primitives use the same array of positions.
+
+    Returns:
+        The geometry, which has no faces if the primitive holds points.
     """
     attributes, mode = primitive["attributes"], primitive.get("mode", TRIANGLES)
     unpacked: dict[str, np.ndarray] = {}
@@ -58,8 +69,8 @@ def read_primitive(
     if joints is not None and "JOINTS_0" in attributes:
         sets = range(next(n for n in count() if f"JOINTS_{n}" not in attributes))
         bones = np.hstack([attribute(f"JOINTS_{n}") for n in sets]).astype(np.int64)
-        shares = np.hstack([attribute(f"WEIGHTS_{n}") for n in sets])
-        vertices = _skinned(vertices, bones, shares, joints)
+        skin_weights = np.hstack([attribute(f"WEIGHTS_{n}") for n in sets])
+        vertices = _skinned(vertices, bones, skin_weights, joints)
     return Geometry(vertices, _triangles(corners, mode))
 
 
@@ -89,14 +100,14 @@ def _triangles(corners: Int[np.ndarray, " corners"], mode: int) -> Faces:
 def _skinned(
     vertices: Points,
     bones: Int[np.ndarray, "vertices influences"],
-    shares: Float[np.ndarray, "vertices influences"],
+    skin_weights: Float[np.ndarray, "vertices influences"],
     joints: Joints,
 ) -> Points:
     """Linear blend skinning. As in viewers, a vertex without weights follows its first joint."""
-    shares[~shares.any(axis=1), 0] = 1
-    shares /= shares.sum(axis=1, keepdims=True)
+    skin_weights[~skin_weights.any(axis=1), 0] = 1
+    skin_weights /= skin_weights.sum(axis=1, keepdims=True)
     posed = np.zeros_like(vertices)
-    for bone, share in zip(np.where(shares > 0, bones, 0).T, shares.T, strict=True):
+    for bone, weight in zip(np.where(skin_weights > 0, bones, 0).T, skin_weights.T, strict=True):
         moved = np.einsum("vij,vj->vi", joints[bone, :3, :3], vertices) + joints[bone, :3, 3]
-        posed += share[:, None] * moved
+        posed += weight[:, None] * moved
     return posed

@@ -8,10 +8,12 @@ MAX_FACES = 20_000_000
 MAX_VERTICES = 3 * MAX_FACES
 # A scene can repeat a surface at a few bytes a time, so these bound what a small file can cost.
 MAX_PLACEMENTS = 100_000
-MAX_REPEATS, FREELY_REPEATED_FACES = 1000, 400_000
+MAX_REPEATS = 1000  # placed triangles for each stored one
+FREELY_REPEATED_FACES = 400_000  # up to this many placed triangles, any ratio is allowed
 
 
 def check_counts(*, vertices: int = 0, faces: int = 0) -> None:
+    """Raise `ShapeError` if a declared number of vertices or faces is negative or too large."""
     for count, limit, what in ((faces, MAX_FACES, "faces"), (vertices, MAX_VERTICES, "vertices")):
         if count < 0:
             raise ShapeError(f"declares a negative number of {what}")
@@ -20,12 +22,18 @@ def check_counts(*, vertices: int = 0, faces: int = 0) -> None:
 
 
 def check_placements(count: int) -> None:
+    """Raise `ShapeError` if a scene places too many nodes and parts."""
     if count > MAX_PLACEMENTS:
         raise ShapeError(f"places more nodes and parts than the limit of {MAX_PLACEMENTS:,}")
 
 
 def check_repeats(stored: int, placed: int) -> None:
-    """The counts are of triangles or points: as a scene stores them, and once all are in place."""
+    """Raise `ShapeError` if instancing multiplies a scene too much.
+
+    Args:
+        stored: The number of triangles or points that the file stores.
+        placed: Their number once every instance is in place.
+    """
     if placed > (limit := max(MAX_REPEATS * stored, FREELY_REPEATED_FACES)):
         raise ShapeError(
             f"repeats its {stored:,} triangles into {placed:,}, past the limit of "
@@ -34,10 +42,12 @@ def check_repeats(stored: int, placed: int) -> None:
 
 
 def check_file_size(size: int) -> None:
+    """Raise `ShapeError` if a file of `size` bytes is too large."""
     if size > MAX_FILE_BYTES:
         raise ShapeError(f"has {size:,} bytes, past the limit of {MAX_FILE_BYTES:,}")
 
 
 def check_unpacked_size(size: int) -> None:
+    """Raise `ShapeError` if `size` bytes of decompressed data are too many."""
     if size > MAX_UNPACKED_BYTES:
         raise ShapeError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes")

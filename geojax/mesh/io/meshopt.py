@@ -13,48 +13,65 @@ from geojax.errors import ShapeError
 Bytes = UInt8[np.ndarray, " _bytes"]
 Table = UInt8[np.ndarray, "_count _stride"]
 
-_DAMAGED = "has meshopt data that is damaged"
+_DAMAGED_MESSAGE = "has meshopt data that is damaged"
 _PADDING = 64  # more than a kernel reads between two checks of its place
-_LOOKUP_BYTES, _SEQUENCE_TAIL = 16, 4
-_ZEROS, _LITERAL, _VERSION_0 = 2, 3, 4
+_LOOKUP_BYTES = 16  # the table of codes that ends a stream of triangles
+_SEQUENCE_TAIL = 4  # the bytes of padding that end a stream of indices
+_ZEROS, _LITERAL, _VERSION_0 = 2, 3, 4  # control modes: rows of `_BITS`
 # The bits of each delta in a group of 16, by the control mode and the group's own mode.
 _BITS = np.array([[0, 1, 2, 4], [1, 2, 4, 8], [0, 0, 0, 0], [8, 8, 8, 8], [0, 2, 4, 8]])
 
 
 def decode(packed: memoryview, count: int, stride: int, mode: str, filter: str | None) -> bytes:
-    """The `count` elements of `stride` bytes that a compressed buffer view holds."""
+    """Decompress a buffer view.
+
+    Args:
+        packed: The compressed bytes.
+        count: The number of elements.
+        stride: The size of an element, in bytes.
+        mode: `ATTRIBUTES`, `TRIANGLES` or `INDICES`.
+        filter: The name of the filter that was applied to attributes, if any.
+
+    Returns:
+        `count * stride` bytes.
+
+    Raises:
+        ShapeError: The data is damaged.
+    """
     data, size = np.frombuffer(bytes(packed) + bytes(_PADDING), np.uint8), len(packed)
     if mode == "ATTRIBUTES" and data[0] in (0xA0, 0xA1) and stride in range(4, 257, 4):
-        return _unfiltered(_attributes(data, size, count, stride), filter).tobytes()
+        return _unfiltered(_decode_attributes(data, size, count, stride), filter).tobytes()
     if stride not in (2, 4) or count > 3 * size:
-        raise ShapeError(_DAMAGED)
+        raise ShapeError(_DAMAGED_MESSAGE)
     indices = np.empty(count, np.int64)
     if mode == "TRIANGLES" and data[0] == 0xE1 and count % 3 == 0 and size > _LOOKUP_BYTES:
-        whole = _triangles(data, size - _LOOKUP_BYTES, indices) == size - _LOOKUP_BYTES
+        whole = _decode_triangles(data, size - _LOOKUP_BYTES, indices) == size - _LOOKUP_BYTES
     elif mode == "INDICES" and data[0] == 0xD1:
-        whole = _sequence(data, size - _SEQUENCE_TAIL, indices) == size - _SEQUENCE_TAIL
+        whole = _decode_indices(data, size - _SEQUENCE_TAIL, indices) == size - _SEQUENCE_TAIL
     else:
         whole = False
     if not whole:
-        raise ShapeError(_DAMAGED)
+        raise ShapeError(_DAMAGED_MESSAGE)
     return indices.astype(f"<u{stride}").tobytes()
 
 
-def _attributes(data: Bytes, size: int, count: int, stride: int) -> Table:
+def _decode_attributes(data: Bytes, size: int, count: int, stride: int) -> Table:
     version = int(data[0]) & 1
     tail = stride + version * stride // 4
     end = size - max(tail, 24 if version else 32)
     deltas = np.zeros((count, stride), np.uint8)
-    if end < 1 or _deltas(data, end, version, deltas) != end:
-        raise ShapeError(_DAMAGED)
+    if end < 1 or _decode_deltas(data, end, version, deltas) != end:
+        raise ShapeError(_DAMAGED_MESSAGE)
     baseline, modes = np.split(data[size - tail : size], [stride])
     for channel in range(stride // 4):
         columns, mode = slice(4 * channel, 4 * channel + 4), int(modes[channel]) if version else 0
         kind = ("u1", "<u2", "<u4")[mode & 3]
         steps, first = deltas[:, columns].copy().view(kind), baseline[columns].copy().view(kind)
         if mode & 3 == 2:
-            turn = mode >> 4
-            values = np.bitwise_xor.accumulate(steps >> turn | steps << (32 - turn) % 32) ^ first
+            rotation = mode >> 4
+            values = (
+                np.bitwise_xor.accumulate(steps >> rotation | steps << (32 - rotation) % 32) ^ first
+            )
         else:
             values = np.cumsum(steps >> 1 ^ -(steps & 1), axis=0, dtype=kind) + first
         deltas[:, columns] = values.view(np.uint8)
@@ -62,7 +79,7 @@ def _attributes(data: Bytes, size: int, count: int, stride: int) -> Table:
 
 
 def _unfiltered(table: Table, filter: str | None) -> np.ndarray:
-    """The filters for normals and colours are never on what decides a shape."""
+    """Undo a filter. Those for normals and colours are refused, since no shape needs them."""
     if filter == "EXPONENTIAL":
         words = table.view("<i4")
         return np.ldexp(words << 8 >> 8, words >> 24).astype("<f4")
@@ -79,8 +96,8 @@ def _unfiltered(table: Table, filter: str | None) -> np.ndarray:
 
 
 @kernel
-def _deltas(data: Bytes, end: int, version: int, deltas: Table) -> int:
-    """Blocks of elements hold one byte of them all after another, in groups of 16."""
+def _decode_deltas(data: Bytes, end: int, version: int, deltas: Table) -> int:
+    """Fill `deltas`. A block stores byte 0 of all its elements, then byte 1, in groups of 16."""
     count, stride = deltas.shape
     block, at = min(8192 // stride & ~15, 256), 1
     for first in range(0, count, block):
@@ -103,7 +120,7 @@ def _deltas(data: Bytes, end: int, version: int, deltas: Table) -> int:
                     if at > end:
                         return -1
                     bits = _BITS[control, _two_bits(data, header, group)]
-                    at = _group(data, at, bits, column[16 * group : 16 * group + 16])
+                    at = _decode_group(data, at, bits, column[16 * group : 16 * group + 16])
     return at
 
 
@@ -113,8 +130,8 @@ def _two_bits(data: Bytes, start: int, place: int) -> int:
 
 
 @kernel
-def _group(data: Bytes, at: int, bits: int, deltas: Bytes) -> int:
-    """A value with all its bits set stands for a whole byte that follows the group."""
+def _decode_group(data: Bytes, at: int, bits: int, deltas: Bytes) -> int:
+    """Read 16 values of `bits` bits. All ones is an escape: the byte follows the group."""
     after, full = at + 2 * bits, (1 << bits) - 1
     for place in range(16 if bits else 0):
         offset = place * bits % 8
@@ -128,8 +145,8 @@ def _group(data: Bytes, at: int, bits: int, deltas: Bytes) -> int:
 
 
 @kernel
-def _triangles(data: Bytes, end: int, indices: Int[np.ndarray, " count"]) -> int:
-    """Each triangle's code names recent edges and vertices, which two rings of 16 remember."""
+def _decode_triangles(data: Bytes, end: int, indices: Int[np.ndarray, " count"]) -> int:
+    """Fill `indices`. Codes refer to two ring buffers of the last 16 edges and vertices."""
     edges, vertices = np.zeros((16, 2), np.int64), np.zeros(16, np.int64)
     edge_count = vertex_count = fresh = last = 0
     at = 1 + len(indices) // 3
@@ -170,8 +187,8 @@ def _triangles(data: Bytes, end: int, indices: Int[np.ndarray, " count"]) -> int
 
 
 @kernel
-def _sequence(data: Bytes, end: int, indices: Int[np.ndarray, " count"]) -> int:
-    """Each index is a step from one of two earlier ones."""
+def _decode_indices(data: Bytes, end: int, indices: Int[np.ndarray, " count"]) -> int:
+    """Fill `indices`. Each is a zigzag-coded step from one of two earlier ones."""
     last, at = np.zeros(2, np.int64), 1
     for place in range(len(indices)):
         if at > end:

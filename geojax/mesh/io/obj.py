@@ -1,4 +1,4 @@
-"""Wavefront OBJ. Only positions and faces are read, so texture seams split nothing."""
+"""Reading Wavefront OBJ. Only positions and faces are read, so texture seams split nothing."""
 
 import re
 from itertools import compress
@@ -12,12 +12,13 @@ from geojax.mesh.io.text import by_size, check_last_face, content_lines, read_co
 from geojax.mesh.records import RawMesh
 from geojax.mesh.topology import Edges
 
-_CONTINUED = re.compile(rb"\\(?<=[\d\s]\\)[ \t]*\r?\n(?=\s*[-+.\d])")
+_LINE_CONTINUATION = re.compile(rb"\\(?<=[\d\s]\\)[ \t]*\r?\n(?=\s*[-+.\d])")
 _TEXTURE_AND_NORMAL = re.compile(r"/\S*")
 
 
 def parse_obj(content: bytes) -> RawMesh:
-    lines = content_lines(_CONTINUED.sub(b" ", content))
+    """Parse the bytes of an OBJ file into a mesh, or a point cloud if it has no faces."""
+    lines = content_lines(_LINE_CONTINUATION.sub(b" ", content))
     keywords = np.strings.rstrip(np.array(lines, "U2"))
     is_vertex, is_face = keywords == "v", keywords == "f"
     vertex_lines, face_lines = (

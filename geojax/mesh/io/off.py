@@ -1,4 +1,4 @@
-"""Geomview's Object File Format."""
+"""Reading OFF, Geomview's Object File Format."""
 
 import re
 
@@ -13,6 +13,7 @@ _HEADER = re.compile(r"(?:(?:ST)?[CN]{0,2}OFF)?(\s*)(-?\d+)[ \t]+(-?\d+)", re.IG
 
 
 def parse_off(content: bytes) -> RawMesh:
+    """Parse the bytes of a text OFF file into a mesh. Colours and normals are ignored."""
     lines = content_lines(content)
     header = _HEADER.match("\n".join(lines[:2]))
     if header is None:

@@ -1,4 +1,4 @@
-"""The Stanford polygon format, as text or binary in either byte order."""
+"""Reading PLY, the Stanford polygon format, as text or binary in either byte order."""
 
 import re
 from contextlib import suppress
@@ -40,6 +40,7 @@ class _Element:
 
 
 def parse_ply(content: bytes) -> RawMesh:
+    """Parse the bytes of a PLY file into a mesh, or a point cloud if it has no faces."""
     end = re.search(rb"end_header[ \t]*(\r\n|\n|\r)", content)
     if not re.match(rb"(\xef\xbb\xbf)?\s*ply", content, re.IGNORECASE) or end is None:
         raise ShapeError("is not a PLY file, or ends early: it has no complete header")
@@ -61,7 +62,7 @@ def parse_ply(content: bytes) -> RawMesh:
             elif element.name in ("face", "tristrips") and name.startswith("vertex_ind"):
                 indices = _lists(data, starts[:, column], lengths[:, column], dtype)
                 if element.name == "tristrips":
-                    indices = [_unstrip(strips) for strips in indices]
+                    indices = [_strip_triangles(strips) for strips in indices]
                 groups += indices
     if len(data) - position > _MAX_PADDING and data[position:].any():
         raise ShapeError("holds more than its header declares")
@@ -78,6 +79,7 @@ def parse_ply(content: bytes) -> RawMesh:
 
 
 def _parse_header(header: str) -> tuple[bool, list[_Element]]:
+    """Whether the body is text, and the elements that the header declares."""
     header = header.lower()
     is_text = "binary" not in header
 
@@ -101,18 +103,18 @@ def _parse_header(header: str) -> tuple[bool, list[_Element]]:
 
 
 def _text_as_doubles(body: bytes, elements: list[_Element]) -> Bytes:
-    """A text body is the binary one in which every type is a double."""
+    """Convert a text body to the binary one in which every type is a double."""
     text = with_decimal_points(with_plain_nans(body.rstrip(b"\0\x1a").decode("latin-1")))
     try:
         data = np.fromstring(text, "<f8", sep=" ").view(np.uint8)
-        if not _is_exactly(data, elements):
+        if not _matches_header(data, elements):
             data = np.fromstring(_without_extras(text, elements), "<f8", sep=" ").view(np.uint8)
     except ValueError:
         raise ShapeError("holds text that is not numbers with decimal points") from None
     return data
 
 
-def _is_exactly(data: Bytes, elements: list[_Element]) -> bool:
+def _matches_header(data: Bytes, elements: list[_Element]) -> bool:
     position = 0
     with suppress(ShapeError):
         for element in elements:
@@ -150,7 +152,7 @@ def _locate(
         starts, lengths = np.empty(shape, np.int64), np.ones(shape, np.int32)
         big_endian = any(p.length and p.length.byteorder == ">" for p in element.properties)
         frozen = np.frombuffer(data.data.toreadonly(), np.uint8)
-        end = _walk(
+        end = _scan_rows(
             frozen, position, value_sizes, length_sizes, is_text, big_endian, starts, lengths
         )
     if end > len(data):
@@ -159,7 +161,7 @@ def _locate(
 
 
 @kernel
-def _walk(
+def _scan_rows(
     data: Bytes,
     position: int,
     value_sizes: Int[np.ndarray, " properties"],
@@ -169,6 +171,7 @@ def _walk(
     starts: Int[np.ndarray, "rows properties"],
     lengths: Int[np.ndarray, "rows properties"],
 ) -> int:
+    """Fill `starts` and `lengths`. Returns the end, which is past the data if that is short."""
     doubles = data[: len(data) // 8 * 8].view(np.float64)
     for row in range(len(starts)):
         for column in range(len(value_sizes)):
@@ -204,7 +207,7 @@ def _lists(
     ]
 
 
-def _unstrip(strips: np.ndarray) -> np.ndarray:
+def _strip_triangles(strips: np.ndarray) -> np.ndarray:
     """Every three indices in a row are a triangle; -1 starts another strip."""
     if strips.shape[1] < 3:
         return strips

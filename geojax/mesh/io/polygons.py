@@ -1,4 +1,4 @@
-"""Checked arrays of vertices and polygons → a `RawMesh` of triangles."""
+"""Validating arrays of vertices and polygons, and triangulating them into a `RawMesh`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -14,19 +14,31 @@ from geojax.mesh.records import Faces, Points, RawMesh, no_faces
 
 Polygons = Int[np.ndarray, "_polygons _corners"]
 
-_TWIST = 0.01  # of a polygon's width: how far its corners may lie from a plane
-_MAX_TWISTED_CORNERS = 64  # the work grows with their cube
-_TIE = 1e-6
+_PLANARITY_TOLERANCE = 0.01  # of a polygon's width: how far its corners may lie from a plane
+_MAX_NON_PLANAR_CORNERS = 64  # the work grows with their cube
+_AREA_TOLERANCE = 1e-6  # relative; keeps rounding from choosing between equal triangulations
 
 
 def make_raw_mesh(vertices: Any, groups: Iterable[Any] = ()) -> RawMesh:
-    """Validate vertices and faces. Each group is an array of faces with equally many corners."""
+    """Validate vertices and polygons, and triangulate the polygons.
+
+    Args:
+        vertices: Positions, of shape `(n, 3)`.
+        groups: Arrays of faces, each with one number of corners. A point cloud has none.
+
+    Returns:
+        The mesh, with its vertices in the order given.
+
+    Raises:
+        ShapeError: An array has the wrong shape or is too large, an index is out of range, or a
+            face uses a vertex that is not finite.
+    """
     points = np.asarray(vertices, dtype=np.float64)
     if points.size == 0:
         raise ShapeError("holds no vertices")
     if points.ndim != 2 or points.shape[1] != 3:
         raise ShapeError(f"vertices must have the shape (n, 3), not {points.shape}")
-    checked = [_checked(group, len(points)) for group in groups if np.size(group)]
+    checked = [_checked_indices(group, len(points)) for group in groups if np.size(group)]
     # Faces of one or two corners are stray points and lines, which have no area.
     faces = [group for group in checked if group.shape[1] >= 3]
     if checked and not faces:
@@ -37,7 +49,7 @@ def make_raw_mesh(vertices: Any, groups: Iterable[Any] = ()) -> RawMesh:
     return RawMesh(points, triangles, sum(len(group) for group in faces if group.shape[1] > 3))
 
 
-def _checked(group: Any, vertex_count: int) -> Polygons:
+def _checked_indices(group: Any, vertex_count: int) -> Polygons:
     indices = np.asarray(group)
     if indices.ndim != 2:
         raise ShapeError(f"faces must have the shape (n, corners), not {indices.shape}")
@@ -67,22 +79,24 @@ def _triangulate(vertices: Points, polygons: Polygons) -> Faces:
     if corners == 3:
         return polygons
     polygons = _canonical(vertices, polygons)
-    twisted = _is_twisted(vertices[polygons]) & (corners <= _MAX_TWISTED_CORNERS)
-    spanned = _least_area(vertices, polygons[twisted]) if twisted.any() else no_faces()
-    return np.concatenate([_cut_flat(vertices, polygons[~twisted]), spanned])
+    non_planar = _is_non_planar(vertices[polygons]) & (corners <= _MAX_NON_PLANAR_CORNERS)
+    spanned = _least_area(vertices, polygons[non_planar]) if non_planar.any() else no_faces()
+    return np.concatenate([_triangulate_planar(vertices, polygons[~non_planar]), spanned])
 
 
-def _is_twisted(corners: Float[np.ndarray, "polygons corners 3"]) -> Bool[np.ndarray, " polygons"]:
+def _is_non_planar(
+    corners: Float[np.ndarray, "polygons corners 3"],
+) -> Bool[np.ndarray, " polygons"]:
     centred = corners - corners.mean(axis=1, keepdims=True)
     variances = np.linalg.eigvalsh(centred.mT @ centred)
-    return variances[:, 0] > _TWIST**2 * variances[:, 1]
+    return variances[:, 0] > _PLANARITY_TOLERANCE**2 * variances[:, 1]
 
 
 @kernel
 def _least_area(vertices: Points, polygons: Polygons) -> Faces:
     """The triangles that span each polygon with the least area (Klincsek 1980).
 
-    No view of a twisted polygon is the right one, and other cuts of it can fold over.
+    A non-planar polygon has no plane to be projected on, and other triangulations can fold over.
     """
     count, made = polygons.shape[1], 0
     faces = np.empty((len(polygons) * (count - 2), 3), np.int64)
@@ -96,7 +110,7 @@ def _least_area(vertices: Points, polygons: Polygons) -> Faces:
                 for middle in range(first + 1, last):
                     area = np.sqrt(np.sum(np.cross(base, points[middle] - points[first]) ** 2))
                     area += least[first, middle] + least[middle, last]
-                    if area < (1 - _TIE) * least[first, last]:
+                    if area < (1 - _AREA_TOLERANCE) * least[first, last]:
                         least[first, last], apex[first, last] = area, middle
         chords = [(0, count - 1)]
         while chords:
@@ -109,13 +123,14 @@ def _least_area(vertices: Points, polygons: Polygons) -> Faces:
     return faces
 
 
-def _cut_flat(vertices: Points, polygons: Polygons) -> Faces:
+def _triangulate_planar(vertices: Points, polygons: Polygons) -> Faces:
+    """Convex polygons become fans. The rest go through ear clipping."""
     corners = polygons.shape[1]
-    outlines = _flatten(vertices[polygons])
+    outlines = _project(vertices[polygons])
     sides = np.roll(outlines, -1, axis=1) - outlines
     following = np.roll(sides, -1, axis=1)
-    turns = sides[..., 0] * following[..., 1] - sides[..., 1] * following[..., 0]
-    convex = (turns >= 0).all(axis=1) | (turns <= 0).all(axis=1)
+    crosses = sides[..., 0] * following[..., 1] - sides[..., 1] * following[..., 0]
+    convex = (crosses >= 0).all(axis=1) | (crosses <= 0).all(axis=1)
 
     fan = np.array([(0, corner, corner + 1) for corner in range(1, corners - 1)])
     ring = np.array([corners], np.uint32)
@@ -137,7 +152,7 @@ def _canonical(vertices: Points, polygons: Polygons) -> Polygons:
     return np.take_along_axis(polygons, walk % corners, axis=1)
 
 
-def _flatten(
+def _project(
     corners: Float[np.ndarray, "polygons corners 3"],
 ) -> Float[np.ndarray, "polygons corners 2"]:
     """Look at each polygon along the axis that is closest to its normal."""

@@ -1,4 +1,4 @@
-"""A file → a `RawMesh`: reading the bytes within the limits, then choosing their parser."""
+"""Reading a shape file: its bytes, within the size limits, and then the parser of its format."""
 
 import gzip
 import io
@@ -22,16 +22,22 @@ _PARSERS = {
     "off": "off", "obj": "obj", "stl": "stl", "ply": "ply", "xyz": "xyz",
     "3mf": "threemf", "glb": "gltf", "gltf": "gltf",
 }  # fmt: skip
-# Raised when a fix changes what some files of a format are read as. The rest are at 1.
+# Increased when a fix changes what some files of a format are read as. The rest are at 1.
 _REVISIONS = {"off": 2, "obj": 2, "ply": 2, "3mf": 2, "glb": 2, "gltf": 2}
-_WITH_UNITS = ("3mf", "glb", "gltf")
+_FORMATS_WITH_UNITS = ("3mf", "glb", "gltf")
 _CAD_FORMATS = {"step": "STEP", "stp": "STEP", "iges": "IGES", "igs": "IGES"}
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
 class ShapeFile:
-    """All the bytes that decide a shape: the file's, and those of a glTF file's buffers."""
+    """All the bytes that decide a shape, not yet parsed.
+
+    Attributes:
+        format: The file's extension, in lower case.
+        content: Its bytes, decompressed if they were gzipped.
+        buffers: The bytes of a glTF file's external buffers, by URI.
+    """
 
     format: str
     content: bytes
@@ -39,7 +45,7 @@ class ShapeFile:
 
     @cached_property
     def digest(self) -> str:
-        """Of the content, and then the reader's revision: caches and indexes go by both."""
+        """The key for caches and indexes: a hash of the bytes, then the reader's revision."""
         content = digest_of([self.format.encode(), self.content, *self.buffers.values()])
         return f"{content}.{_REVISIONS[self.format]}" if self.format in _REVISIONS else content
 
@@ -55,17 +61,21 @@ def format_of(path: PurePath) -> str:
 
 
 def is_shape_file(path: PurePath) -> bool:
-    """STEP and IGES count as shapes, so that they are refused aloud and not passed over."""
+    """Whether the extension is a shape's. STEP and IGES count, so that they get an error."""
     return format_of(path) in _PARSERS.keys() | _CAD_FORMATS.keys()
 
 
 def declares_unit(path: PurePath) -> bool:
     """Whether the file's format says what its unit of length is."""
-    return format_of(path) in _WITH_UNITS
+    return format_of(path) in _FORMATS_WITH_UNITS
 
 
 def read_file(path: Path) -> ShapeFile:
-    """Read without parsing, which is all that the cache needs."""
+    """Read a file without parsing it, which is all that the cache needs.
+
+    Raises:
+        ShapeError: It is unreadable, empty, too large or in an unknown format.
+    """
     extension = format_of(path)
     content = _read_bytes(path)
     if extension in _CAD_FORMATS:
@@ -77,12 +87,13 @@ def read_file(path: Path) -> ShapeFile:
         raise ShapeError(f"is not in a known format ({', '.join(_PARSERS).upper()})")
     if content.startswith(_GZIP_MAGIC):
         content = _gunzip(content)
-    _refuse_impostors(content)
+    _refuse_failed_download(content)
     buffers = _read_buffers(path, content) if extension in ("gltf", "glb") else {}
     return ShapeFile(extension, content, buffers)
 
 
 def parse(file: ShapeFile) -> RawMesh:
+    """Parse a file's bytes into an unrepaired mesh. Every failure is a `ShapeError`."""
     module = import_module(f"geojax.mesh.io.{_PARSERS[file.format]}")
     try:
         if file.format in ("gltf", "glb"):
@@ -118,8 +129,8 @@ def _gunzip(content: bytes) -> bytes:
         raise ShapeError("ends early or is damaged: its gzip data cannot be unpacked") from error
 
 
-def _refuse_impostors(content: bytes) -> None:
-    """What failed downloads leave under a mesh's name."""
+def _refuse_failed_download(content: bytes) -> None:
+    """Raise `ShapeError` for an empty file, a Git LFS pointer or a web page."""
     if not content or content.isspace():
         raise ShapeError("is empty")
     if content.startswith(b"version https://git-lfs"):

@@ -29,7 +29,13 @@ class Geometry:
 
 
 class Node(NamedTuple):
-    """`children` are the keys of other nodes, each with the transform that places it in this."""
+    """A node of a scene graph.
+
+    Attributes:
+        name: Its name. Without one, its parts take that of the nearest named ancestor.
+        geometries: The surfaces that it holds itself.
+        children: The keys of other nodes, each with the transform that places it in this one.
+    """
 
     name: str = ""
     geometries: Sequence[Geometry] = ()
@@ -44,7 +50,10 @@ class _Placement(NamedTuple):
 
 
 def flatten(nodes: Mapping[Hashable, Node]) -> RawMesh:
-    """All the surfaces under the node `ROOT`, in their places, or else all its points."""
+    """Merge all surfaces under the node `ROOT` into one mesh, with their transforms applied.
+
+    A scene without any surface gives its points.
+    """
     _check_nesting(nodes)
     placements = _placements(nodes)
     placements = [p for p in placements if len(p.geometry.faces)] or placements
@@ -97,13 +106,13 @@ def _check_nesting(nodes: Mapping[Hashable, Node]) -> None:
 def _placements(nodes: Mapping[Hashable, Node]) -> list[_Placement]:
     """Depth first, without recursion. A surface that is put twice in one place counts once."""
     found: dict[tuple[Geometry, bytes], _Placement] = {}
-    waiting = [(key, to, item, "") for item, (key, to) in enumerate(nodes[ROOT].children)][::-1]
-    while waiting:
-        key, transform, item, name = waiting.pop()
+    pending = [(key, to, item, "") for item, (key, to) in enumerate(nodes[ROOT].children)][::-1]
+    while pending:
+        key, transform, item, name = pending.pop()
         node = nodes[key]
         name = node.name or name
         for geometry in node.geometries:
             placement = _Placement(name, item, geometry, transform)
             found.setdefault((geometry, transform.tobytes()), placement)
-        waiting += [(child, transform @ to, item, name) for child, to in reversed(node.children)]
+        pending += [(child, transform @ to, item, name) for child, to in reversed(node.children)]
     return list(found.values())

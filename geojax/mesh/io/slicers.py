@@ -24,14 +24,24 @@ _CURA_MARKS = ("anti_overhang_mesh", "cutting_mesh", "infill_mesh", "support_mes
 
 @dataclass(frozen=True)
 class Config:
-    """A slicer's settings of one object: the roles of ranges of its faces, or of its components."""
+    """A slicer's settings of one object.
+
+    Attributes:
+        name: The object's name.
+        ranges: Ranges of its faces, each with its role (PrusaSlicer).
+        components: The ids of its components, each with its role (Bambu Studio, OrcaSlicer).
+    """
 
     name: str = ""
     ranges: Sequence[tuple[slice, Role]] = ()
     components: Sequence[tuple[str, Role]] = ()
 
     def component_roles(self, ids: Sequence[str]) -> Sequence[Role | None]:
-        """By order where that agrees, since one mesh may serve as a part and as a modifier."""
+        """The role of each of these components, or None where the settings give none.
+
+        They are matched by order where that agrees, since one mesh may serve both as a part and as
+        a modifier.
+        """
         if [number for number, _ in self.components] == list(ids):
             return [role for _, role in self.components]
         return list(map(dict(self.components).get, ids))
@@ -43,7 +53,7 @@ def is_config(name: str) -> bool:
 
 
 def read_config(content: bytes) -> dict[str, Config]:
-    """The settings in such a member, by the id of each object."""
+    """Parse the XML of a slicer's settings. Returns each object's, by its id."""
     try:
         tree = ElementTree.fromstring(content)
     except ElementTree.ParseError as error:

@@ -1,4 +1,4 @@
-"""STL, as text or binary."""
+"""Reading STL, as text or binary."""
 
 import re
 
@@ -17,6 +17,7 @@ _FACE_BYTES = _FACE.itemsize
 
 
 def parse_stl(content: bytes) -> RawMesh:
+    """Parse the bytes of an STL file into a mesh in which each face has its own vertices."""
     # Binary files may start with "solid" too, so the keywords of a face decide.
     start = content[:2048].replace(b"\0", b"")
     if re.search(rb"facet.*loop\s+vertex", start, re.IGNORECASE | re.DOTALL):

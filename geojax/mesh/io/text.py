@@ -1,4 +1,4 @@
-"""What the text formats share."""
+"""Parsing lines and columns of numbers, for the text formats: OFF, OBJ, PLY, STL and XYZ."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,8 +11,8 @@ from geojax.files import decode
 from geojax.mesh.records import RawMesh, pair_lengths
 from geojax.mesh.topology import sides
 
-_MAX_PADDING = 16
-_STRETCHED = 3
+_MAX_PADDING = 16  # this many zero bytes at the end mean an unfinished download
+_MAX_EDGE_RATIO = 3  # of the last edge's length to the median of its neighbours'
 _WINDOWS_NAN = re.compile(r"1[.,]#(?:IND|[QS]NAN|INF)\d*|nan\(\w*\)", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
@@ -27,20 +27,24 @@ def content_lines(content: bytes) -> list[str]:
 
 
 def with_plain_nans(text: str) -> str:
-    """Programs on Windows print NaN as `-1.#IND` or `-nan(ind)`, which must not be read as -1."""
+    """Replace Windows's `-1.#IND` and `-nan(ind)` by NaN, so that none is read as -1."""
     marked = any(mark in text for mark in (".#", ",#", "("))  # far quicker than the pattern
     return _WINDOWS_NAN.sub("nan", text) if marked else text
 
 
 def with_decimal_points(numbers: str) -> str:
-    """Between numbers that spaces separate and that have no points, a comma is decimal."""
+    """Replace decimal commas by points, in space-separated numbers that have no points."""
     return _DECIMAL_COMMA.sub(".", numbers) if "," in numbers and "." not in numbers else numbers
 
 
 def by_size(
     lines: Sequence[str], sizes: Int[np.ndarray, " lines"]
 ) -> Iterator[tuple[int, Int[np.ndarray, " _places"], list[str]]]:
-    """For each number of corners, the places of the faces that have it, and their lines."""
+    """Group face lines by `sizes`, their numbers of corners.
+
+    Yields:
+        A number of corners, the indices of the lines that have it, and those lines.
+    """
     order, table = np.argsort(sizes, kind="stable"), np.array(lines, object)
     distinct, starts = np.unique(sizes[order], return_index=True)
     for size, places in zip(distinct.tolist(), np.split(order, starts)[1:], strict=True):
@@ -50,7 +54,17 @@ def by_size(
 def read_columns(
     lines: Sequence[str], columns: range, what: str, kind: type = float
 ) -> Real[np.ndarray, "lines columns"]:
-    """Some columns of numbers from each line. The rest of a line, such as a colour, is ignored."""
+    """Read columns of numbers. The rest of a line, such as a colour, is ignored.
+
+    Args:
+        lines: Lines of space-separated words.
+        columns: The positions of the words to read.
+        what: What a line holds, such as `vertex`, for the error message.
+        kind: `float` or `int`.
+
+    Returns:
+        A row for each line.
+    """
     if not lines:
         return np.empty((0, len(columns)), kind)
     if kind is float and "," in (text := "\n".join(lines)):
@@ -67,6 +81,7 @@ def read_columns(
 
 
 def has_numbers(line: str, columns: range, kind: type = float) -> bool:
+    """Whether the line has a number of this `kind` in each of the `columns`."""
     words = line.split()[columns.start : columns.stop]
     try:
         return len([kind(word) for word in words]) == len(columns)
@@ -75,7 +90,16 @@ def has_numbers(line: str, columns: range, kind: type = float) -> bool:
 
 
 def check_last_face(content: bytes, raw: RawMesh, first_index: int = 0) -> None:
-    """An index that lost its last digits is still a number, but its face reaches far away."""
+    """Raise `ShapeError` if the file seems to be cut within its last vertex index.
+
+    An index that lost its last digits is still a number, but it gives its face a boundary edge that
+    is much longer than those around it.
+
+    Args:
+        content: The bytes of the file.
+        raw: The mesh that was parsed from them.
+        first_index: The number that the format gives its first vertex.
+    """
     ending = re.search(rb"(\d+)(?:/\S*)?[ \t]+(\d+)\Z", content[-80:])
     if ending is None:
         return
@@ -84,5 +108,5 @@ def check_last_face(content: bytes, raw: RawMesh, first_index: int = 0) -> None:
     around = around[(around == before).any(axis=1)]
     suspect, lengths = (around == last).any(axis=1), pair_lengths(raw.vertices, around)
     is_open = suspect.sum() == 1 and len(around) > 2
-    if is_open and lengths[suspect][0] > _STRETCHED * np.median(lengths[~suspect]):
+    if is_open and lengths[suspect][0] > _MAX_EDGE_RATIO * np.median(lengths[~suspect]):
         raise ShapeError("ends early, in its last index; if it is whole, add a line ending")

@@ -1,4 +1,4 @@
-"""The 3D Manufacturing Format: a zip archive of XML models, with its production extension."""
+"""Reading 3MF, a zip archive of XML models, with its production extension."""
 
 import io
 import posixpath
@@ -18,13 +18,13 @@ from geojax.mesh.records import RawMesh, Transform
 from geojax.mesh.topology import drop_unused
 from geojax.mesh.units import MILLIMETRES
 
-_USUAL_ROOT = "3d/3dmodel.model"
+_DEFAULT_ROOT = "3d/3dmodel.model"
 
 _Key = tuple[str, str]  # a model's name in the archive, and an object's id in that
 
 
 def parse_3mf(content: bytes) -> RawMesh:
-    """What the build places, without the volumes that only steer a slicer."""
+    """Parse the bytes of a 3MF file into one mesh of its build, without a slicer's modifiers."""
     if not zipfile.is_zipfile(io.BytesIO(content)):
         raise ShapeError("is not a 3MF file, or ends early: it is not a whole zip archive")
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -47,7 +47,7 @@ class _Package:
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
-        self._members = {_normal(name): name for name in archive.namelist()}
+        self._members = {_normalised_name(name): name for name in archive.namelist()}
         self._models: dict[str, Model] = {}
         configs = (self._read(name) for name in self._members if slicers.is_config(name))
         self._configs = {
@@ -57,6 +57,7 @@ class _Package:
         self.root = self._find_root()
 
     def model(self, name: str) -> Model:
+        """The parsed model of this name in the archive."""
         if name not in self._models:
             if name not in self._members:
                 raise ShapeError(f"lacks its part {name!r}")
@@ -68,19 +69,20 @@ class _Package:
         """A node for each object that is built, and the build itself under the key None."""
         items = self._children(self.root, self.model(self.root).items, slicers.Config())
         nodes: dict[Hashable, Node] = {None: Node(children=items)}
-        waiting = [key for key, _ in items]
-        while waiting:
-            if (key := waiting.pop()) in nodes:
+        pending = [key for key, _ in items]
+        while pending:
+            if (key := pending.pop()) in nodes:
                 continue
             found, config = self._object(key), self._config(key)
             if found.unreadable:
                 raise ShapeError(f"has {found.unreadable}, not triangles: export it as a mesh")
             children = self._children(key[0], found.components, config)
             nodes[key] = Node(config.name or found.name, self._geometries(key), children)
-            waiting += [child for child, _ in children]
+            pending += [child for child, _ in children]
         return nodes
 
     def why_empty(self) -> str:
+        """The error message for an archive that places no triangles."""
         if any(name.endswith("gcode") for name in self._members):
             return "holds no model, only G-code: it is a sliced export, so save the project instead"
         if self.omitted:
@@ -91,10 +93,10 @@ class _Package:
         if "_rels/.rels" in self._members:
             for link in ElementTree.fromstring(self._read("_rels/.rels")):
                 if link.get("Type", "").endswith("/3dmodel"):
-                    return _normal(link.get("Target", ""))
-        if _USUAL_ROOT not in self._members:
+                    return _normalised_name(link.get("Target", ""))
+        if _DEFAULT_ROOT not in self._members:
             raise ShapeError(self.why_empty())
-        return _USUAL_ROOT
+        return _DEFAULT_ROOT
 
     def _read(self, name: str) -> bytes:
         return self._archive.read(self._members[name])
@@ -118,7 +120,7 @@ class _Package:
         children = []
         roles = config.component_roles([reference.id for reference in references])
         for reference, role in zip(references, roles, strict=True):
-            key = (_normal(reference.path) if reference.path else name), reference.id
+            key = (_normalised_name(reference.path) if reference.path else name), reference.id
             found = self._object(key)
             role = role or slicers.object_role(found.type, found.metadata)
             if role != "model":
@@ -141,6 +143,6 @@ class _Package:
         return [Geometry(*drop_unused(whole.vertices, faces)) for faces in kept if len(faces)]
 
 
-def _normal(name: str) -> str:
+def _normalised_name(name: str) -> str:
     """Names in a package ignore case, and may be percent-encoded."""
     return posixpath.normpath(unquote(name).replace("\\", "/")).lstrip("/").lower()

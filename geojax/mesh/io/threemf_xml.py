@@ -28,8 +28,8 @@ _UNREADABLE = {
     "mirrormesh": "a mesh that is stored as a mirror image",
 }
 
-# Those that are read, that change no shape, or that are refused where they are used.
-_KNOWN = re.compile(
+# Extensions that are read, that change no shape, or that are refused where they are used.
+_KNOWN_EXTENSIONS = re.compile(
     "production|material|trianglesets|slice|beamlattice|boolean|displacement|volumetric|implicit"
     "|mirroring|securecontent"
 )
@@ -45,7 +45,17 @@ class Reference(NamedTuple):
 
 @dataclass
 class Object:
-    """`unreadable` says what it has in place of plain triangles, if anything."""
+    """An `<object>` element: a mesh, or an assembly of components.
+
+    Attributes:
+        name: Its name, which may be empty.
+        type: Its 3MF type, such as `model` or `support`.
+        vertices: The positions, in the model's unit.
+        faces: The triangles.
+        components: The other objects that it places.
+        metadata: Its metadata, by name.
+        unreadable: What it has in place of plain triangles, such as a beam lattice, or None.
+    """
 
     name: str = ""
     type: str = "model"
@@ -57,6 +67,8 @@ class Object:
 
 
 class Model(NamedTuple):
+    """One XML model: its unit of length, its objects by id, and its build items."""
+
     unit: Unit
     objects: dict[str, Object]
     items: list[Reference]
@@ -73,6 +85,8 @@ def read_model(stream: IO[bytes]) -> Model:
 
 
 class _Reader:
+    """The handlers of a streaming XML parser, and what they have collected."""
+
     def __init__(self) -> None:
         self.unit: Unit = "mm"
         self.objects: dict[str, Object] = {}
@@ -91,7 +105,9 @@ class _Reader:
         if (unit := attributes.get("unit", "millimeter").lower()) not in _UNITS:
             raise ShapeError(f"has the unknown unit {unit!r}")
         for prefix in attributes.get("requiredextensions", "").split():
-            if not _KNOWN.search(extension := attributes.get(f"xmlns:{prefix}", "production")):
+            if not _KNOWN_EXTENSIONS.search(
+                extension := attributes.get(f"xmlns:{prefix}", "production")
+            ):
                 raise ShapeError(f"needs the 3MF extension {extension}: export it without that")
         self.unit, self.parser.StartElementHandler = _UNITS[unit], self._start
 

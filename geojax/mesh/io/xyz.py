@@ -1,4 +1,4 @@
-"""Point clouds as text, a point on each line."""
+"""Reading XYZ: point clouds as text, a point on each line."""
 
 import re
 
@@ -13,6 +13,7 @@ _MAX_HEADER_LINES = 3
 
 
 def parse_xyz(content: bytes) -> RawMesh:
+    """Parse the bytes of an XYZ file into a point cloud. A short header is allowed."""
     lines = [line.replace('"', "") for line in content_lines(content)]
     # Commas separate the numbers, unless something else already does: then they are decimal.
     decimal_commas = bool(lines) and re.match(r"([-+]?\d+(,[\deE+-]+)?[ \t;]+){2}", lines[-1])

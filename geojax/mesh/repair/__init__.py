@@ -1,1 +1,1 @@
-"""Vertices and triangles as they were stored → one connected surface, and a report."""
+"""Repairing stored vertices and triangles into one connected surface, with a report."""

@@ -17,7 +17,17 @@ Vector = tuple[float, float, float]
 def touching_faces(vertices: Points, faces: Faces, pieces: Labels, gap: float) -> Pairs:
     """Pair each face with the nearest one of another piece that comes within `gap` of it.
 
-    A tree of boxes is walked against itself, leaving out the parts that lie in a single piece.
+    A bounding volume hierarchy is tested against itself, skipping the nodes that lie in a single
+    piece.
+
+    Args:
+        vertices: The positions.
+        faces: The triangles.
+        pieces: The label of each face's connected piece.
+        gap: The largest distance at which faces touch.
+
+    Returns:
+        Pairs of face indices, one for each face that touches another piece.
     """
     local = vertices - vertices[0]
     centres = local.take(faces.T, axis=0).mean(axis=0)
@@ -27,12 +37,14 @@ def touching_faces(vertices: Points, faces: Faces, pieces: Labels, gap: float) -
     # The high side is stored negated, so that a union of boxes is their minimum.
     boxes = np.hstack([by_corner.min(axis=0), -by_corner.max(axis=0) - gap])
     corners = local.take(faces, axis=0)
-    partners = _search(corners, centres, boxes, pieces, *_tree(boxes, pieces), gap)
+    partners = _nearest_partners(
+        corners, centres, boxes, pieces, *_build_hierarchy(boxes, pieces), gap
+    )
     found = np.flatnonzero(partners >= 0)
     return order[np.column_stack([found, partners[found]])]
 
 
-def _tree(
+def _build_hierarchy(
     boxes: Float[np.ndarray, "faces 6"], pieces: Labels
 ) -> tuple[Float[np.ndarray, "nodes 6"], Int[np.ndarray, " nodes"]]:
     """A full binary tree over runs of faces: node n has the children 2n and 2n + 1."""
@@ -51,7 +63,7 @@ def _tree(
 
 
 @kernel
-def _search(
+def _nearest_partners(
     corners: Float[np.ndarray, "faces 3 3"],
     centres: Float[np.ndarray, "faces 3"],
     boxes: Float[np.ndarray, "faces 6"],
@@ -60,6 +72,7 @@ def _search(
     tree_pieces: Int[np.ndarray, " nodes"],
     gap: float,
 ) -> Labels:
+    """For each face, the touching face of another piece with the nearest centre, or -1."""
     partners, nearest = np.full(len(boxes), -1), np.full(len(boxes), np.inf)
     leaves = len(tree_boxes) // 2
     pending = [(1, 1)]
@@ -79,11 +92,11 @@ def _search(
             for g in range(max(first_b, f + 1), min(first_b + _LEAF_FACES, len(boxes))):
                 if pieces[f] == pieces[g] or _boxes_apart(boxes, f, g):
                     continue
-                step = _step(centres[f], centres[g])
+                step = _difference(centres[f], centres[g])
                 distance = _dot(step, step)
                 if distance >= max(nearest[f], nearest[g]):
                     continue
-                if _touch(corners[f], corners[g], gap):
+                if _triangles_touch(corners[f], corners[g], gap):
                     if distance < nearest[f]:
                         partners[f], nearest[f] = g, distance
                     if distance < nearest[g]:
@@ -100,10 +113,10 @@ def _boxes_apart(boxes: Float[np.ndarray, "boxes 6"], a: int, b: int) -> bool:
 
 
 @kernel
-def _touch(a: Triangle, b: Triangle, gap: float) -> bool:
+def _triangles_touch(a: Triangle, b: Triangle, gap: float) -> bool:
     """The separating axis test, with a margin."""
-    a_sides = (_step(a[0], a[1]), _step(a[1], a[2]), _step(a[2], a[0]))
-    b_sides = (_step(b[0], b[1]), _step(b[1], b[2]), _step(b[2], b[0]))
+    a_sides = (_difference(a[0], a[1]), _difference(a[1], a[2]), _difference(a[2], a[0]))
+    b_sides = (_difference(b[0], b[1]), _difference(b[1], b[2]), _difference(b[2], b[0]))
     a_normal, b_normal = _cross(a_sides[0], a_sides[1]), _cross(b_sides[0], b_sides[1])
     if _separates(a_normal, a, b, gap) or _separates(b_normal, a, b, gap):
         return False
@@ -121,19 +134,19 @@ def _touch(a: Triangle, b: Triangle, gap: float) -> bool:
 
 @kernel
 def _separates(axis: Vector, a: Triangle, b: Triangle, gap: float) -> bool:
-    a0, a1, a2 = _along(axis, a, 0), _along(axis, a, 1), _along(axis, a, 2)
-    b0, b1, b2 = _along(axis, b, 0), _along(axis, b, 1), _along(axis, b, 2)
+    a0, a1, a2 = _project(axis, a, 0), _project(axis, a, 1), _project(axis, a, 2)
+    b0, b1, b2 = _project(axis, b, 0), _project(axis, b, 1), _project(axis, b, 2)
     space = max(min(a0, a1, a2) - max(b0, b1, b2), min(b0, b1, b2) - max(a0, a1, a2))
     return space > 0 and space**2 > gap**2 * _dot(axis, axis)
 
 
 @kernel
-def _along(axis: Vector, triangle: Triangle, corner: int) -> float:
+def _project(axis: Vector, triangle: Triangle, corner: int) -> float:
     return _dot(axis, (triangle[corner, 0], triangle[corner, 1], triangle[corner, 2]))
 
 
 @kernel
-def _step(start: Float[np.ndarray, "3"], end: Float[np.ndarray, "3"]) -> Vector:
+def _difference(start: Float[np.ndarray, "3"], end: Float[np.ndarray, "3"]) -> Vector:
     return end[0] - start[0], end[1] - start[1], end[2] - start[2]
 
 

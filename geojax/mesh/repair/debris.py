@@ -1,4 +1,4 @@
-"""Small pieces that lie far from a shape, as scans have them.
+"""Finding debris: small pieces that lie far from a shape, as scans have them.
 
 Such a piece would shrink every view, add an eigenvalue and stretch the high moments.
 """
@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 from geojax.mesh.records import Faces, Points, face_areas, surface_samples
 from geojax.mesh.topology import pieces
 
-_GAP = 0.1  # of the size
-_AREA = 0.05  # one piece, as a share of the largest; and all of them, as a share of the body
+_MIN_GAP = 0.1  # from the body, as a share of the square root of the area
+_MAX_AREA_SHARE = 0.05  # of one piece, against the largest; and of all debris, against the body
 _SAMPLES = 20_000  # about a fourteenth of the gap apart
 
 
@@ -23,16 +23,16 @@ def find_debris(vertices: Points, faces: Faces) -> tuple[Bool[np.ndarray, " face
     """
     piece = pieces(len(vertices), faces)
     areas = np.bincount(piece[faces[:, 0]], face_areas(vertices, faces))
-    loose = areas < _AREA * areas.max()
+    loose = areas < _MAX_AREA_SHARE * areas.max()
     if loose.any():
         samples, sampled = surface_samples(vertices, faces, _SAMPLES)
         points = np.concatenate([vertices, samples])
-        owners, gap = np.append(piece, piece[faces[sampled, 0]]), _GAP * np.sqrt(areas.sum())
+        owners, gap = np.append(piece, piece[faces[sampled, 0]]), _MIN_GAP * np.sqrt(areas.sum())
         reached = ~loose
         while reached.any() and loose.any():
-            asking, tree = loose[owners], KDTree(points[reached[owners]], balanced_tree=False)
-            gaps = tree.query(points[asking], distance_upper_bound=gap)[0]
-            reached = np.bincount(owners[asking], gaps < gap, len(areas)) > 0
+            queried, tree = loose[owners], KDTree(points[reached[owners]], balanced_tree=False)
+            gaps = tree.query(points[queried], distance_upper_bound=gap)[0]
+            reached = np.bincount(owners[queried], gaps < gap, len(areas)) > 0
             loose &= ~reached
-        loose &= areas[loose].sum() <= _AREA * areas[~loose].sum()
+        loose &= areas[loose].sum() <= _MAX_AREA_SHARE * areas[~loose].sum()
     return loose[piece[faces[:, 0]]], int(loose.sum())

@@ -1,4 +1,8 @@
-"""Links that make one surface of many pieces, and the specks that are better left out."""
+"""Joining the pieces of a mesh with links: pairs of vertices between which a path may pass.
+
+A piece is connected through faces, and a cluster through faces and links. A speck is a cluster so
+small that it is dropped instead.
+"""
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -9,20 +13,26 @@ from geojax.mesh.repair.contacts import touching_faces
 from geojax.mesh.topology import Edges, Labels, components
 
 _STITCHES_PER_EDGE = 8
-_SPECK_AREA = 0.005
-_ALL_SPECKS_AREA = 0.02
-_BRIDGE_SLACK = 1.2
+_MAX_SPECK_SHARE = 0.005  # of the area
+_MAX_TOTAL_SPECK_SHARE = 0.02
+_BRIDGE_LENGTH_RATIO = 1.2  # of a bridge's longest link to its shortest
 
 
 def find_junctions(vertices: Points, edges: Edges, gap: float) -> Pairs:
-    """T-junctions: each open side, paired with each open vertex that lies on it."""
+    """Find T-junctions: boundary vertices that lie within `gap` of another face's boundary edge.
+
+    Returns:
+        Pairs of a side's index in `edges` and the vertex that lies on it.
+    """
     ends = edges.ends[edges.is_open]
     if not len(ends):
         return no_pairs()
-    rim = np.unique(ends)
+    boundary = np.unique(ends)
     start, span = vertices[ends[:, 0]], vertices[ends[:, 1]] - vertices[ends[:, 0]]
-    count = min(_STITCHES_PER_EDGE + 2, len(rim))
-    near = rim[KDTree(vertices[rim]).query(start + span / 2, count)[1].reshape(len(ends), count)]
+    count = min(_STITCHES_PER_EDGE + 2, len(boundary))
+    near = boundary[
+        KDTree(vertices[boundary]).query(start + span / 2, count)[1].reshape(len(ends), count)
+    ]
     offsets = vertices[near] - start[:, None]
     lengths = pair_lengths(vertices, ends)[:, None]
     along = np.einsum("enx,ex->en", offsets, span) / lengths**2
@@ -43,7 +53,7 @@ def stitch_links(edges: Edges, junctions: Pairs) -> Pairs:
 
 
 def contact_links(vertices: Points, faces: Faces, pieces: Labels, gap: float) -> Pairs:
-    """Link pieces wherever they touch or cross. No piece is linked to itself."""
+    """Links between pieces that cross or come within `gap`. `pieces` labels the vertices."""
     if pieces.max() == 0:
         return no_pairs()
     own, other = faces[touching_faces(vertices, faces, pieces[faces[:, 0]], gap).T]
@@ -53,44 +63,55 @@ def contact_links(vertices: Points, faces: Faces, pieces: Labels, gap: float) ->
 
 
 def find_specks(areas: Float[np.ndarray, " clusters"]) -> Bool[np.ndarray, " clusters"]:
-    """The smallest loose clusters, as long as they hardly count even when taken together."""
+    """Which clusters, given their areas, are so small that even together they hardly count."""
     shares = areas / areas.sum()
     ascending = np.sort(shares)
-    first_kept = ascending[np.searchsorted(np.cumsum(ascending), _ALL_SPECKS_AREA)]
+    first_kept = ascending[np.searchsorted(np.cumsum(ascending), _MAX_TOTAL_SPECK_SHARE)]
     # Copies of a part are kept or dropped together, whatever rounding says of their areas.
-    return shares < min(_SPECK_AREA, 0.99 * first_kept)
+    return shares < min(_MAX_SPECK_SHARE, 0.99 * first_kept)
 
 
 def bridge_links(vertices: Points, clusters: Labels, slack: float) -> Pairs:
     """Join each cluster to its nearest neighbour until one is left (Borůvka's algorithm).
 
-    A bridge is all the links that are about as short as the shortest, so a table top that
-    floats above four legs rests on all four.
+    A bridge is all the links that are about as short as the shortest, so a table top that floats
+    above four legs rests on all four.
+
+    Args:
+        vertices: The positions.
+        clusters: The label of each vertex's cluster, from 0.
+        slack: A length that is added to the limit on a bridge's links.
+
+    Returns:
+        The links of all bridges.
     """
     bridges = [no_pairs()]
     while clusters.max() > 0:
-        seekers = np.flatnonzero(clusters != np.bincount(clusters).argmax())
-        gaps, partners = _nearest_elsewhere(vertices, clusters, seekers)
+        queries = np.flatnonzero(clusters != np.bincount(clusters).argmax())
+        gaps, partners = _nearest_in_other_cluster(vertices, clusters, queries)
         shortest = np.full(clusters.max() + 1, np.inf)
-        np.minimum.at(shortest, clusters[seekers], gaps)
-        chosen = gaps <= _BRIDGE_SLACK * shortest[clusters[seekers]] + slack
-        bridges.append(np.column_stack([seekers[chosen], partners[chosen]]))
+        np.minimum.at(shortest, clusters[queries], gaps)
+        chosen = gaps <= _BRIDGE_LENGTH_RATIO * shortest[clusters[queries]] + slack
+        bridges.append(np.column_stack([queries[chosen], partners[chosen]]))
         clusters = components(len(shortest), clusters[bridges[-1]])[clusters]
     return np.concatenate(bridges)
 
 
-def _nearest_elsewhere(
-    vertices: Points, clusters: Labels, seekers: Labels
+def _nearest_in_other_cluster(
+    vertices: Points, clusters: Labels, queries: Labels
 ) -> tuple[Float[np.ndarray, " seekers"], Labels]:
-    """For each seeker, the nearest vertex of another cluster. Two labels differ in some bit."""
-    gaps, partners = np.full(len(seekers), np.inf), np.zeros(len(seekers), np.int64)
+    """The distance to, and index of, each queried vertex's nearest in another cluster.
+
+    Two labels differ in some bit, so two k-d trees for each bit cover all pairs of clusters.
+    """
+    gaps, partners = np.full(len(queries), np.inf), np.zeros(len(queries), np.int64)
     for bit in range(int(clusters.max()).bit_length()):
         halves = clusters >> bit & 1
         for half in (0, 1):
-            asking, others = np.flatnonzero(halves[seekers] == half), np.flatnonzero(halves != half)
-            if len(asking):
+            rows, others = np.flatnonzero(halves[queries] == half), np.flatnonzero(halves != half)
+            if len(rows):
                 tree = KDTree(vertices[others], balanced_tree=False)
-                gap, found = tree.query(vertices[seekers[asking]])
-                closer = gap < gaps[asking]
-                gaps[asking[closer]], partners[asking[closer]] = gap[closer], others[found[closer]]
+                gap, found = tree.query(vertices[queries[rows]])
+                closer = gap < gaps[rows]
+                gaps[rows[closer]], partners[rows[closer]] = gap[closer], others[found[closer]]
     return gaps, partners

@@ -1,4 +1,7 @@
-"""A `RawMesh` → one connected `Mesh`. Tolerances are shares of its size, the root of its area."""
+"""The steps of repair, in order: from a `RawMesh` to one connected `Mesh`.
+
+Tolerances are shares of the shape's size, which is the square root of its area.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,9 +16,9 @@ from geojax.mesh.repair import debris, joining, overlaps, refinement, soups, wel
 from geojax.mesh.repair.options import RepairOptions, SoupRule
 from geojax.mesh.topology import Edges, components, drop_unused, pieces, unique_pairs
 
-GAP = 0.0025  # open edges, or separate pieces, that are closer than this meet
-LONGEST_EDGE = 0.04
-SOUP_REACH = 0.08
+GAP = 0.0025  # boundary edges, or separate pieces, that are closer than this meet
+LONGEST_EDGE = 0.04  # longer edges are divided
+SOUP_REACH = 0.08  # the widest space that a link may cross in a polygon soup
 
 Counts = dict[str, int]
 
@@ -83,6 +86,7 @@ def _clean(raw: RawMesh, opaque: bool, remove_debris: bool) -> _Cleaned:
 
 
 def _connect(cleaned: _Cleaned, options: RepairOptions) -> Repaired:
+    """Refine a cleaned mesh if the options ask for it, and link its pieces."""
     vertices, faces, edges, counts = cleaned
     size, rule, divided = _size(vertices, faces), options.soups, 0
     if rule == "auto" and "points" in counts:  # a cloud's patches are an accident
@@ -103,6 +107,7 @@ def _size(vertices: Points, faces: Faces) -> float:
 
 
 def _weld(vertices: Points, faces: Faces) -> tuple[Points, Faces, Edges, Counts]:
+    """Weld vertices, close cracks and drop repeated faces, counting each repair."""
     steps = [welding.weld_coincident(vertices, faces, _size(vertices, faces))]
     vertices, faces = steps[0].vertices, steps[0].faces
     edges = Edges.of(faces)
@@ -129,6 +134,7 @@ def _weld(vertices: Points, faces: Faces) -> tuple[Points, Faces, Edges, Counts]
 def _join(
     vertices: Points, faces: Faces, edges: Edges, size: float, rule: SoupRule
 ) -> tuple[Mesh, Counts]:
+    """Link T-junctions and touching pieces, drop specks, and bridge the gaps that remain."""
     junctions = joining.find_junctions(vertices, edges, GAP * size)
     piece = pieces(len(vertices), faces)
     if rule == "auto" and soups.is_soup(vertices, faces, edges, junctions):

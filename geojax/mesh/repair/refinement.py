@@ -7,7 +7,7 @@ from geojax.mesh.records import Faces, Points, pair_lengths
 from geojax.mesh.topology import sides
 
 _MAX_ADDED_VERTICES = 200_000
-_NARROW = 0.8  # the height, in longest edges, below which a face needs no vertex inside
+_MAX_STRIP_HEIGHT = 0.8  # the height, in longest edges, below which a face needs no vertex inside
 
 Point = tuple[float, float, float]
 # A straight row of vertices: its two ends, its number of segments, and the first of its inner
@@ -16,16 +16,19 @@ Row = tuple[int, int, int, int, int]
 
 
 def refine(vertices: Points, faces: Faces, longest: float) -> tuple[Points, Faces, int]:
-    """Bring edges down to about `longest`. Also returns how many faces were divided.
+    """Divide triangles until their edges are about `longest` at most.
 
     Each long edge is cut into equal parts, so the faces on both its sides agree on the new
-    vertices. A face is halved across its longest side until it is narrow, and then laced shut
-    like a shoe: halving a sliver to the end would fill it with needless vertices.
+    vertices. A face is bisected across its longest side until it is narrow, and then filled with a
+    triangle strip: bisecting a sliver to the end would add needless vertices.
+
+    Returns:
+        The vertices, with the new ones last; the faces; and how many faces were divided.
     """
     lengths = pair_lengths(vertices, sides(faces)).reshape(-1, 3)
     if lengths.max() <= longest:
         return vertices, faces, 0
-    # A wire mesh has edges without end for its area; accept longer ones there.
+    # A wire mesh has a great length of edges for its area, so accept longer ones there.
     while np.floor(lengths / longest).sum() / 2 > _MAX_ADDED_VERTICES:
         longest *= 1.25
     coarse = lengths.max(axis=1) > longest
@@ -40,7 +43,7 @@ def refine(vertices: Points, faces: Faces, longest: float) -> tuple[Points, Face
 @kernel
 def _divide(vertices: Points, faces: Faces, longest: float) -> tuple[Points, Faces]:
     points = [(vertex[0], vertex[1], vertex[2]) for vertex in vertices]
-    triangles = [(0, 0, 0)][:0]
+    triangles = [(0, 0, 0)][:0]  # empty, with a type that Numba can infer
     rows = {(0, 0): (0, 0, 0, 0, 0)}
     for face in faces:
         for corner in range(3):
@@ -52,44 +55,47 @@ def _divide(vertices: Points, faces: Faces, longest: float) -> tuple[Points, Fac
         while pending:
             base, right, left = pending.pop()
             for _ in range(2):
-                rank = _rank(points, base)
-                if rank < _rank(points, right) or rank < _rank(points, left):
+                key = _size_key(points, base)
+                if key < _size_key(points, right) or key < _size_key(points, left):
                     base, right, left = right, left, base
             segments, apex = base[2], right[1]
             if segments == 1:
                 triangles.append((base[0], base[1], apex))
-            elif _height(points[base[0]], points[base[1]], points[apex]) < _NARROW * longest:
-                _lace(points, base, right, left, triangles)
+            elif (
+                _height(points[base[0]], points[base[1]], points[apex])
+                < _MAX_STRIP_HEIGHT * longest
+            ):
+                _triangulate_strip(points, base, right, left, triangles)
             else:
-                middle = (segments + (_rank(points, right) < _rank(points, left))) // 2
-                median = _new_row(points, _at(base, middle), apex, longest)
-                pending.append((_part(base, 0, middle), median, left))
-                pending.append((_part(base, middle, segments), right, _reversed(median)))
+                middle = (segments + (_size_key(points, right) < _size_key(points, left))) // 2
+                median = _new_row(points, _vertex_at(base, middle), apex, longest)
+                pending.append((_sub_row(base, 0, middle), median, left))
+                pending.append((_sub_row(base, middle, segments), right, _reversed(median)))
     return np.array(points)[len(vertices) :], np.array(triangles)
 
 
 @kernel
-def _lace(
+def _triangulate_strip(
     points: list[Point], base: Row, right: Row, left: Row, triangles: list[tuple[int, int, int]]
 ) -> None:
-    """Join the base to the other two sides, always by the shorter rung."""
-    roof = [_at(left, left[2] - step) for step in range(left[2])]
-    roof += [_at(right, right[2] - step) for step in range(right[2])]
+    """Join the base to the other two sides, always by the shorter diagonal."""
+    upper = [_vertex_at(left, left[2] - step) for step in range(left[2])]
+    upper += [_vertex_at(right, right[2] - step) for step in range(right[2])]
     low, high = 1, 1
-    triangles.append((base[0], _at(base, 1), roof[1]))
-    while low < base[2] - 1 or high < len(roof) - 1:
-        below, ahead, above = _at(base, low), _at(base, low + 1), roof[high]
-        if high == len(roof) - 1 or (
+    triangles.append((base[0], _vertex_at(base, 1), upper[1]))
+    while low < base[2] - 1 or high < len(upper) - 1:
+        below, ahead, above = _vertex_at(base, low), _vertex_at(base, low + 1), upper[high]
+        if high == len(upper) - 1 or (
             low < base[2] - 1
             and _distance(points[ahead], points[above])
-            < _distance(points[below], points[roof[high + 1]])
+            < _distance(points[below], points[upper[high + 1]])
         ):
             triangles.append((below, ahead, above))
             low += 1
         else:
-            triangles.append((below, roof[high + 1], above))
+            triangles.append((below, upper[high + 1], above))
             high += 1
-    triangles.append((_at(base, low), base[1], roof[high]))
+    triangles.append((_vertex_at(base, low), base[1], upper[high]))
 
 
 @kernel
@@ -107,14 +113,20 @@ def _new_row(points: list[Point], start: int, end: int, longest: float) -> Row:
 
 
 @kernel
-def _at(row: Row, place: int) -> int:
+def _vertex_at(row: Row, place: int) -> int:
     start, end, segments, first, step = row
     return start if place == 0 else end if place == segments else first + step * (place - 1)
 
 
 @kernel
-def _part(row: Row, begin: int, stop: int) -> Row:
-    return _at(row, begin), _at(row, stop), stop - begin, row[3] + row[4] * begin, row[4]
+def _sub_row(row: Row, begin: int, stop: int) -> Row:
+    return (
+        _vertex_at(row, begin),
+        _vertex_at(row, stop),
+        stop - begin,
+        row[3] + row[4] * begin,
+        row[4],
+    )
 
 
 @kernel
@@ -124,7 +136,7 @@ def _reversed(row: Row) -> Row:
 
 
 @kernel
-def _rank(points: list[Point], row: Row) -> tuple[int, float]:
+def _size_key(points: list[Point], row: Row) -> tuple[int, float]:
     return row[2], _distance(points[row[0]], points[row[1]])
 
 

@@ -1,8 +1,8 @@
-"""CAD soups: flat panels, shells and inner faces that no one surface runs through.
+"""Recognising and linking CAD soups: polygon soups of flat panels, shells and inner faces.
 
-Which panels such a model happens to join says more about its author than about its shape, so
-paths may step across any narrow space in it. That would be wrong for a clean surface, and for a
-figure with separate eyes or hair, where limbs that nearly touch must stay apart.
+Which panels such a model happens to join says more about its author than about its shape, so paths
+may step across any narrow space in it. That would be wrong for a clean surface, and for a figure
+with separate eyes or hair, where limbs that nearly touch must stay apart.
 """
 
 import numpy as np
@@ -13,19 +13,23 @@ from geojax.compiled import kernel
 from geojax.mesh.records import Faces, Pairs, Points, face_areas, pair_lengths
 from geojax.mesh.topology import Edges, Labels, components
 
-_STRAY_AREA = 0.01  # outside the main patch; a fin or a speck has less
-_BRANCHING_LENGTH = 0.3
-_FLAT_AREA = 0.1
-_FAMILY_AREA = 0.04  # parallel faces count as flat if they hold this much together
-_PARALLEL = np.cos(np.radians(1))
+_MAX_DETACHED_SHARE = 0.01  # of the area, outside the main patch; a fin or a speck has less
+_MAX_NON_MANIFOLD_LENGTH = 0.3  # of all such edges, over the square root of the area
+_MIN_FLAT_SHARE = 0.1  # of the area
+_MIN_PARALLEL_SHARE = 0.04  # parallel faces count as flat if they hold this much together
+_PARALLEL_COSINE = np.cos(np.radians(1))
 _NORMAL_SAMPLES = 1024
+# Hubs are a farthest-point sample of the vertices. Linking through them keeps the links few.
 _HUBS_PER_REACH = 3
 _HUBS_PER_VERTEX = 3
 _MAX_HUBS = 4000
 
 
 def is_soup(vertices: Points, faces: Faces, edges: Edges, junctions: Pairs) -> bool:
-    """Whether it is largely flat, and branches or stays in patches when its cracks are stitched."""
+    """Whether a mesh is largely flat, and also non-manifold or in separate patches.
+
+    Patches that meet in `junctions`, the T-junctions as pairs of a side and a vertex, count as one.
+    """
     patches = edges.patches()
     if patches.max() == 0 and edges.sharing.max() <= 2:
         return False
@@ -37,11 +41,13 @@ def is_soup(vertices: Points, faces: Faces, edges: Edges, junctions: Pairs) -> b
     side, vertex = junctions[(lowest == highest)[junctions[:, 1]]].T
     cracks = np.column_stack([patches[side // 3], lowest[vertex]])
     stitched = components(patches.max() + 1, cracks)[patches]
-    stray = 1 - np.bincount(stitched, areas).max() / areas.sum()
+    detached = 1 - np.bincount(stitched, areas).max() / areas.sum()
     branching = edges.sharing > 2
     seams = np.sum(pair_lengths(vertices, edges.ends[branching]) / edges.sharing[branching])
-    tangled = stray > _STRAY_AREA or seams > _BRANCHING_LENGTH * np.sqrt(areas.sum())
-    return bool(tangled) and _is_flat(vertices, faces, areas / areas.sum())
+    is_fragmented = detached > _MAX_DETACHED_SHARE or seams > _MAX_NON_MANIFOLD_LENGTH * np.sqrt(
+        areas.sum()
+    )
+    return bool(is_fragmented) and _is_flat(vertices, faces, areas / areas.sum())
 
 
 def _is_flat(vertices: Points, faces: Faces, shares: Float[np.ndarray, " faces"]) -> bool:
@@ -49,15 +55,15 @@ def _is_flat(vertices: Points, faces: Faces, shares: Float[np.ndarray, " faces"]
     a, b, c = vertices[faces[np.searchsorted(np.cumsum(shares), evenly)].T]
     normals = np.cross(b - a, c - a)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    families = (np.abs(normals @ normals.T) > _PARALLEL).mean(axis=1)
-    return bool(np.mean(families > _FAMILY_AREA) > _FLAT_AREA)
+    parallel_shares = (np.abs(normals @ normals.T) > _PARALLEL_COSINE).mean(axis=1)
+    return bool(np.mean(parallel_shares > _MIN_PARALLEL_SHARE) > _MIN_FLAT_SHARE)
 
 
 def near_links(vertices: Points, reach: float) -> Pairs:
-    """Link evenly spread hubs that are within `reach`, and every vertex to its nearest hubs."""
+    """Links across spaces up to `reach` wide: among hubs, and from each vertex to its nearest."""
     centred = vertices - vertices.mean(axis=0)
     outermost = int(np.einsum("ij,ij->i", centred, centred).argmax())
-    hubs = _spread(np.ascontiguousarray(centred.T), outermost, reach / _HUBS_PER_REACH)
+    hubs = _farthest_points(np.ascontiguousarray(centred.T), outermost, reach / _HUBS_PER_REACH)
     tree = KDTree(centred[hubs])
     gaps, nearest = tree.query(centred, _HUBS_PER_VERTEX, distance_upper_bound=reach)
     spokes = np.column_stack([np.nonzero(gaps < np.inf)[0], hubs[nearest[gaps < np.inf]]])
@@ -65,7 +71,7 @@ def near_links(vertices: Points, reach: float) -> Pairs:
 
 
 @kernel
-def _spread(axes: Float[np.ndarray, "3 vertices"], hub: int, spacing: float) -> Labels:
+def _farthest_points(axes: Float[np.ndarray, "3 vertices"], hub: int, spacing: float) -> Labels:
     """Add the farthest vertex as a hub, until all are within `spacing` of one."""
     x, y, z = axes[0], axes[1], axes[2]
     squares, hubs = np.full(len(x), np.inf), np.empty(_MAX_HUBS, np.int64)

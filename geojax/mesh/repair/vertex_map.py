@@ -1,4 +1,4 @@
-"""The way back from a repaired mesh to the vertices as the file numbers them."""
+"""Mapping the vertices as a file numbers them to those of the repaired mesh."""
 
 import numpy as np
 from jaxtyping import Int
@@ -9,7 +9,7 @@ from geojax.mesh.repair.pipeline import GAP
 from geojax.mesh.topology import sides
 
 _TIE_BREAK = 1e-7  # of the mesh's size: less than any two distinct vertices are apart
-_CLOUD_REACH = 3  # usual edges; a cloud is thinned, so most of its points are no vertices
+_CLOUD_REACH = 3  # median edge lengths; a cloud is thinned, so most of its points are no vertices
 
 
 def vertex_map(raw: RawMesh, mesh: Mesh) -> Int[np.ndarray, " raw_vertices"]:
