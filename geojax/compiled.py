@@ -1,4 +1,4 @@
-"""How mesh-sized loops are compiled. XLA would compile anew for each mesh size; Numba does not."""
+"""Compiling mesh-sized loops with Numba, since XLA would compile anew for each mesh size."""
 
 import inspect
 import os
@@ -16,9 +16,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, and keep the machine code beside the source, or else in the cache.
+    """Decorate a function so that Numba compiles it on first use.
 
-    Numba notices edits to a kernel's own file only, so kernels call none from another file.
+    The machine code is kept beside the source or, if that is read-only, in geojax's cache. Numba
+    notices edits to a kernel's own file only, so kernels call none from another file.
     """
     # The tests wrap each function in a check of its shapes, which Numba cannot compile.
     plain, settings = inspect.unwrap(function), cast(Any, numba.config)
@@ -33,23 +34,25 @@ def kernel(function: Function) -> Function:
         settings.CACHE_DIR = chosen  # other libraries' kernels are not ours to move
 
 
-def instruction(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A step of a kernel that Numba has no words for, and that writes its own LLVM code.
+def llvm_intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorate a function that writes its own LLVM code, for SIMD that Numba cannot express.
 
-    Numba does not notice edits to the helpers below: delete its `.nbi` files after one.
+    The function takes Numba types, and returns a signature and a code generator. Numba does not
+    notice edits to the helpers below: delete its `.nbi` files after one.
     """
     return intrinsic(inspect.unwrap(function))
 
 
-def lanes_at(
+def vector_address(
     code: ir.IRBuilder, table: Any, row: ir.Value, first: ir.Value, vector: ir.VectorType
 ) -> ir.Value:
-    """The address of `table[row, first:]`, as that of a vector."""
+    """Emit the address of `table[row, first:]`, as a pointer to the SIMD type `vector`."""
     width = code.extract_value(table.shape, 1)
     offset = code.add(code.mul(code.zext(row, width.type), width), first)
     return code.bitcast(code.gep(table.data, [offset]), vector.as_pointer())
 
 
-def in_every_lane(code: ir.IRBuilder, number: ir.Value, vector: ir.VectorType) -> ir.Value:
+def broadcast(code: ir.IRBuilder, number: ir.Value, vector: ir.VectorType) -> ir.Value:
+    """Emit a value of the SIMD type `vector` that has `number` in every lane."""
     alone = code.insert_element(vector(None), number, ir.IntType(32)(0))
     return code.shuffle_vector(alone, alone, ir.VectorType(ir.IntType(32), vector.count)(None))

@@ -1,1 +1,1 @@
-"""Distances on a surface, and quadrature over it."""
+"""Geometry of surfaces: geodesics, spectra, rendering and registration."""

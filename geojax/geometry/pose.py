@@ -1,4 +1,4 @@
-"""Placing a surface before the cameras, whatever its position, size and triangles."""
+"""Pose normalisation: centring, scaling and aligning a surface, whatever its triangulation."""
 
 import numpy as np
 from jaxtyping import Float
@@ -17,18 +17,27 @@ def centre_and_radius(mesh: Mesh) -> tuple[Float[np.ndarray, "3"], float]:
 
 
 def covariance(vertices: Points, faces: Faces) -> Float[np.ndarray, "3 3"]:
-    """The mean of xxᵀ over the surface, which the midpoints of the sides give exactly."""
+    """The mean of xxᵀ over the surface: its covariance, if it is centred.
+
+    The midpoints of the triangles' sides integrate it exactly.
+    """
     corners, areas = vertices[faces], face_areas(vertices, faces)
     midpoints = ((corners + corners[:, [1, 2, 0]]) / 2).reshape(-1, 3)
     return (midpoints.T * np.repeat(areas / areas.sum() / 3, 3)) @ midpoints
 
 
 def in_unit_ball(mesh: Mesh, *, align: bool, keep_hand: bool = False) -> Points:
-    """The vertices, with the surface's centroid at the origin and the farthest at distance 1.
+    """Centre a surface on its centroid, and scale its farthest vertex to distance 1.
 
-    `align` also turns the principal axes onto x, y and z, the longest first, each pointing to
-    the side on which the surface trails out. A mirror image then comes to the same place too,
-    unless the last axis is turned to `keep_hand`.
+    Args:
+        mesh: The surface.
+        align: Whether to rotate the principal axes onto x, y and z, the longest first, each
+            directed so that the skewness along it is positive. A mirror image then comes to the
+            same pose too.
+        keep_hand: Whether to preserve handedness instead, by flipping the last axis if needed.
+
+    Returns:
+        The moved vertices.
     """
     vertices = mesh.vertices - mesh.vertex_areas @ mesh.vertices / mesh.area
     vertices /= np.linalg.norm(vertices, axis=1).max()

@@ -1,6 +1,7 @@
-"""Straight lines from each corner across a few triangles, which are unfolded into the plane.
+"""Chords: straight lines from a vertex across a few triangles that are unfolded into the plane.
 
-Points of the plane are complex numbers, with the corner at zero.
+They are shortcuts for paths along mesh edges. Points of the plane are complex numbers, with the
+starting corner at zero. Side 3f + c runs from corner c of face f to the next.
 """
 
 import numpy as np
@@ -8,7 +9,7 @@ from jaxtyping import Complex, Float, Int, UInt32
 
 from geojax.compiled import kernel
 
-_WIDEST_GAP = np.radians(32)
+_MAX_ANGULAR_GAP = np.radians(32)  # between neighbouring directions out of a vertex
 _MAX_UNFOLDINGS = 128  # for each corner; bounds the work among slivers
 _MAX_CHORDS = 8  # for each corner
 
@@ -19,10 +20,18 @@ Sides = Int[np.ndarray, " sides"]
 def find_chords(
     corners: Sides, twins: Sides, lengths: Float[np.ndarray, " sides"]
 ) -> UInt32[np.ndarray, "chords 3"]:
-    """Look out from each corner through the far side of its face, sweeping from right to left.
+    """Find the chords from every corner of every face.
 
-    The view goes through a window, which is a side, and lies between `swept` and `limit`. A chord
-    is its owner, its other end and its length.
+    The search looks out from a corner through the far side of its face, sweeping from right to
+    left. The view goes through a window, which is a side, and lies between `swept` and `limit`.
+
+    Args:
+        corners: The vertex at which each side starts.
+        twins: The side across each side's edge, or -1.
+        lengths: The length of each side, in a unit so small that whole numbers suffice.
+
+    Returns:
+        A row for each chord: its starting vertex, its other end and its rounded length.
     """
     apexes = _apexes(lengths)
     # Memory that is never written is never claimed.
@@ -56,7 +65,7 @@ def find_chords(
             # Keep the last vertex seen only if the gap would be too wide without it.
             keep = (swept_vertex >= 0) & (room > 0) & _is_wide(last_kept, limit)
             chords[count, 0], chords[count, 1] = corners[corner], swept_vertex
-            chords[count, 2] = np.sqrt(_square(swept)) + 0.5
+            chords[count, 2] = np.sqrt(_squared_norm(swept)) + 0.5
             count, room = count + np.uint64(keep), room - keep
             last_kept, swept, swept_vertex = swept if keep else last_kept, limit, limit_vertex
             if not waiting:
@@ -82,23 +91,26 @@ def _apexes(lengths: Float[np.ndarray, " sides"]) -> Complex[np.ndarray, " sides
 
 @kernel
 def _next(side: int | np.uint32) -> np.uint32:
-    """Unsigned, so that indexing needs no test for a count from the end."""
+    """The next side of the same face. Unsigned, so that Numba omits its negative-index test."""
     return np.uint32(side - 2 if np.uint32(side) % np.uint32(3) == 2 else side + 1)
 
 
 @kernel
-def _square(point: complex) -> float:
+def _squared_norm(point: complex) -> float:
     return point.real**2 + point.imag**2
 
 
 @kernel
 def _is_wide(first: complex, second: complex) -> bool:
+    """Whether the angle between two directions is above `_MAX_ANGULAR_GAP`."""
     dot = first.real * second.real + first.imag * second.imag
-    return dot * abs(dot) < np.cos(_WIDEST_GAP) ** 2 * _square(first) * _square(second)
+    return dot * abs(dot) < np.cos(_MAX_ANGULAR_GAP) ** 2 * _squared_norm(first) * _squared_norm(
+        second
+    )
 
 
 @kernel
 def _turns_left(first: complex, second: complex) -> bool:
-    """Points in line, as regular meshes have them, count as not turning, whatever the rounding."""
+    """Whether `second` is anticlockwise of `first`. Collinear up to rounding is not."""
     cross = first.real * second.imag - first.imag * second.real
-    return cross * abs(cross) > 1e-8 * _square(first) * _square(second)
+    return cross * abs(cross) > 1e-8 * _squared_norm(first) * _squared_norm(second)

@@ -8,28 +8,47 @@ from geojax.geometry.geodesics.graph import UNREACHED, Graph
 
 
 def farthest_point_cells(graph: Graph, first: int, count: int) -> Int[np.ndarray, " vertices"]:
-    """Choose `count` points, each the farthest from those before; give each vertex its nearest."""
+    """Farthest-point sampling of `count` vertices, starting with the vertex `first`.
+
+    Returns:
+        Each vertex's Voronoi cell: the number of its nearest sample in the graph.
+    """
     nearest = _unreached(graph)
     cells = np.zeros(len(nearest), np.int64)
-    seed, stride = first, int(graph.lengths.mean())
+    source, bucket_width = first, int(graph.lengths.mean())
     for cell in range(count):
-        _flood(graph.starts, graph.neighbours, graph.lengths, stride, seed, cell, nearest, cells)
-        seed = int(nearest.argmax())
+        _shortest_paths(
+            graph.starts,
+            graph.neighbours,
+            graph.lengths,
+            bucket_width,
+            source,
+            cell,
+            nearest,
+            cells,
+        )
+        source = int(nearest.argmax())
     return cells
 
 
 def sweep_orders(graph: Graph, count: int) -> UInt32[np.ndarray, "orders vertices"]:
-    """The vertices by distance from each of `count` far-apart points, inwards and back."""
+    """Orders in which to relax the vertices: by distance from `count` far-apart vertices.
+
+    Returns:
+        Two permutations for each of those: the farthest first, then the nearest first.
+    """
     orders = []
-    nearest, seed, stride = _unreached(graph), 0, int(graph.lengths.mean())
+    nearest, source, bucket_width = _unreached(graph), 0, int(graph.lengths.mean())
     cells = np.zeros(len(nearest), np.int64)
     for _ in range(count):
         distances = _unreached(graph)
-        _flood(graph.starts, graph.neighbours, graph.lengths, stride, seed, 0, distances, cells)
+        _shortest_paths(
+            graph.starts, graph.neighbours, graph.lengths, bucket_width, source, 0, distances, cells
+        )
         outwards = np.argsort(distances)
         orders += [outwards[::-1], outwards]
         nearest = np.minimum(nearest, distances)
-        seed = int(nearest.argmax())
+        source = int(nearest.argmax())
     return np.array(orders, np.uint32)
 
 
@@ -38,23 +57,24 @@ def _unreached(graph: Graph) -> UInt32[np.ndarray, " vertices"]:
 
 
 @kernel
-def _flood(
+def _shortest_paths(
     starts: np.ndarray,
     neighbours: np.ndarray,
     lengths: np.ndarray,
-    stride: int,
-    seed: int,
+    bucket_width: int,
+    source: int,
     cell: int,
     nearest: UInt32[np.ndarray, " vertices"],
     cells: Int[np.ndarray, " vertices"],
 ) -> None:
-    """Give `cell` the vertices that are nearer to `seed` than `nearest` says, and update that.
+    """Lower `nearest` to the distances from `source`, and put the lowered vertices in `cell`.
 
-    The front advances by `stride` a round, which is nearly Dijkstra's order without a heap.
+    This is delta-stepping: the front advances by `bucket_width` a round, which is nearly Dijkstra's
+    order without a heap. The first three arguments are those of a `Graph`.
     """
     front, following = np.empty(len(nearest), np.uint32), np.empty(len(nearest), np.uint32)
-    waiting = np.zeros(len(nearest), np.bool_)
-    nearest[seed], cells[seed], front[0] = 0, cell, seed
+    queued = np.zeros(len(nearest), np.bool_)
+    nearest[source], cells[source], front[0] = 0, cell, source
     size, horizon = 1, 0
     while size:
         count, least = 0, UNREACHED
@@ -64,12 +84,17 @@ def _flood(
                 following[count] = vertex
                 count, least = count + 1, min(least, distance)
                 continue
-            waiting[vertex] = False
+            queued[vertex] = False
             for arc in range(starts[vertex], starts[vertex + 1]):
                 other, reached = neighbours[arc], int(np.int64(distance + lengths[arc]))
                 if reached < nearest[other]:
                     nearest[other], cells[other] = reached, cell
-                    if not waiting[other]:
-                        following[count], waiting[other] = other, True
+                    if not queued[other]:
+                        following[count], queued[other] = other, True
                         count, least = count + 1, min(least, reached)
-        front, following, size, horizon = following, front, count, max(horizon, least) + stride
+        front, following, size, horizon = (
+            following,
+            front,
+            count,
+            max(horizon, least) + bucket_width,
+        )

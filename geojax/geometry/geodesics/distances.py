@@ -17,14 +17,20 @@ from geojax.mesh.topology import pieces
 
 NOT_REACHED = "is in several pieces, or a path on it is over 500 times its width"
 
-_BLOCK = 128  # sources; fills the vector units, and takes 512 MB at a million vertices
-_FAR_POINTS = 3
+_SOURCES_PER_BLOCK = 128  # fills the vector units, and takes 512 MB at a million vertices
+_SWEEP_ORIGINS = 3  # far-apart vertices from which the sweeps are ordered
 
 Sources = Int[np.ndarray, " _sources"]
 
 
 class Block(NamedTuple):
-    """`unit * distances` are the distances at unit area from the sources in `columns`."""
+    """The distances from a run of sources to every vertex.
+
+    Attributes:
+        columns: Which of the sources these are.
+        distances: A row for each vertex and a column for each source, in multiples of `unit`.
+        unit: The factor that gives distances on the surface scaled to unit area.
+    """
 
     columns: slice
     distances: Real[np.ndarray, "_vertices _block"]
@@ -32,14 +38,35 @@ class Block(NamedTuple):
 
 
 def geodesic_distances(mesh: Mesh, sources: Sources) -> Float[np.ndarray, "sources vertices"]:
-    """Distances along the surface from each source to every vertex, in the mesh's units."""
+    """Compute the distances along the surface from each source to every vertex.
+
+    They are shortest paths in a graph of the mesh's edges, its links, and straight lines across
+    unfolded triangles, so they are a little above the exact geodesics.
+
+    Args:
+        mesh: A connected mesh, as `geojax.load` returns.
+        sources: Indices into `mesh.vertices`, whose order is not the file's.
+
+    Returns:
+        An array of shape `(sources, vertices)`, in the mesh's units.
+
+    Raises:
+        ShapeError: A source is out of range, or the mesh is not connected.
+
+    Example:
+        >>> import geojax, numpy as np, trimesh
+        >>> sphere = geojax.load(trimesh.creation.icosphere(3))
+        >>> distances = geojax.geodesic_distances(sphere, np.array([0]))
+        >>> round(float(distances.max()), 1)  # half a great circle
+        3.1
+    """
     blocks = graph_distances(geodesic_graph(mesh), _checked(sources, len(mesh.vertices)))
     return np.concatenate([block.unit * block.distances.T for block in blocks]) * np.sqrt(mesh.area)
 
 
 def graph_distances(graph: Graph, sources: Sources) -> Iterator[Block]:
-    """Exact shortest paths in the graph."""
-    orders = sweep_orders(graph, _FAR_POINTS)
+    """Yield the exact shortest paths in the graph from the `sources`, a block at a time."""
+    orders = sweep_orders(graph, _SWEEP_ORIGINS)
     for columns in _blocks(sources):
         distances = relax(graph.starts, graph.neighbours, graph.lengths, sources[columns], orders)
         if distances.max() >= UNREACHED:
@@ -48,7 +75,7 @@ def graph_distances(graph: Graph, sources: Sources) -> Iterator[Block]:
 
 
 def heat_distances(mesh: Mesh, sources: Sources) -> Iterator[Block]:
-    """The heat method of Crane et al. 2013, as potpourri3d implements it."""
+    """Yield distances by the heat method (Crane et al. 2013), a block of `sources` at a time."""
     import potpourri3d
 
     # Heat cannot cross a link, and potpourri3d would return finite nonsense.
@@ -64,14 +91,20 @@ def heat_distances(mesh: Mesh, sources: Sources) -> Iterator[Block]:
 
 
 def biharmonic_distances(spectrum: Spectrum, sources: Sources) -> Iterator[Block]:
-    """d² = Σ (φ_i(x) − φ_i(y))² / λ_i² (Lipman et al. 2010)."""
-    places = spectrum.functions / spectrum.values
+    """Yield biharmonic distances (Lipman et al. 2010), a block of `sources` at a time.
+
+    With the eigenpairs of the spectrum, d(x, y)² = Σ (φ_i(x) − φ_i(y))² / λ_i².
+    """
+    embedding = spectrum.functions / spectrum.values
     for columns in _blocks(sources):
-        yield Block(columns, cdist(places, places[sources[columns]]), 1.0)
+        yield Block(columns, cdist(embedding, embedding[sources[columns]]), 1.0)
 
 
 def _blocks(sources: Sources) -> list[slice]:
-    return [slice(start, start + _BLOCK) for start in range(0, len(sources), _BLOCK)]
+    return [
+        slice(start, start + _SOURCES_PER_BLOCK)
+        for start in range(0, len(sources), _SOURCES_PER_BLOCK)
+    ]
 
 
 def _checked(sources: Sources, vertex_count: int) -> Sources:

@@ -15,16 +15,23 @@ from geojax.geometry.geodesics.chords import find_chords
 from geojax.mesh.records import Mesh, pair_lengths
 from geojax.mesh.topology import Edges
 
-UNREACHED = 2**31
+UNREACHED = 2**31  # stands for an infinite distance
 
-_STEPS_ACROSS = 2**22  # so paths may be 512 times as long as the shape is wide
+# Units of length in the shape's width, so paths may be 512 times as long as the shape is wide.
+_STEPS_ACROSS = 2**22
 
 
 class Graph(NamedTuple):
-    """The arcs at vertex v are `starts[v] : starts[v + 1]`.
+    """A weighted directed graph on a mesh's vertices, in compressed sparse row form.
 
-    Lengths are whole numbers of `unit`, which is a length at unit area. Sums of integers do not
-    depend on the order of the work, and their minimum vectorises on every processor.
+    Lengths are integers: their sums do not depend on the order of the work, and their minimum
+    vectorises on every processor.
+
+    Attributes:
+        starts: The arcs at vertex v are `starts[v] : starts[v + 1]`.
+        neighbours: The other end of each arc.
+        lengths: The length of each arc, in multiples of `unit`.
+        unit: The factor that gives lengths on the surface scaled to unit area.
     """
 
     starts: UInt32[np.ndarray, " _vertices_and_one"]
@@ -34,7 +41,7 @@ class Graph(NamedTuple):
 
 
 def geodesic_graph(mesh: Mesh) -> Graph:
-    """Edges, links and chords. Edges and links run both ways; a chord belongs to one end."""
+    """Build the graph of a mesh's edges and links, both ways, and of its chords, one way."""
     size = np.sqrt(mesh.area)
     step = max(size, np.linalg.norm(mesh.vertices - mesh.vertices.mean(axis=0), axis=1).max())
     step /= _STEPS_ACROSS

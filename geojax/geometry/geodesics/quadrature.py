@@ -1,4 +1,4 @@
-"""A few well-spread vertices that stand for the whole surface."""
+"""Quadrature on a surface: a few weighted vertices over which a sum approximates an integral."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,13 @@ from geojax.mesh.records import Mesh
 
 
 class Quadrature(NamedTuple):
-    """Source s stands for the vertices with `cells == s`, whose share of the area is its weight."""
+    """Sample vertices, each standing for a cell of the surface.
+
+    Attributes:
+        sources: The vertex that stands for each cell.
+        weights: Each cell's share of the area.
+        cells: The cell of each vertex of the mesh.
+    """
 
     sources: Int[np.ndarray, " sources"]
     weights: Float[np.ndarray, " sources"]
@@ -19,9 +25,16 @@ class Quadrature(NamedTuple):
 
 
 def quadrature(mesh: Mesh, graph: Graph, count: int | None) -> Quadrature:
-    """The Voronoi cells of `count` farthest points, each with a source in its middle.
+    """Divide a mesh into the geodesic Voronoi cells of a farthest-point sample.
 
-    With `count` of None, or no fewer than the vertices, every vertex is a source.
+    Args:
+        mesh: The surface.
+        graph: Its geodesic graph.
+        count: The number of cells. With None, or no fewer than the vertices, every vertex is its
+            own cell.
+
+    Returns:
+        The cells, each with the vertex nearest to its centroid as its source.
     """
     areas = mesh.vertex_areas / mesh.area
     if count is None or count >= len(areas):
@@ -32,8 +45,8 @@ def quadrature(mesh: Mesh, graph: Graph, count: int | None) -> Quadrature:
     cells = (np.cumsum(np.bincount(cells) > 0) - 1)[cells]
 
     weights = np.bincount(cells, areas)
-    middles = np.column_stack([np.bincount(cells, areas * axis) / weights for axis in centred.T])
-    offsets = ((centred - middles[cells]) ** 2).sum(axis=1)
+    centroids = np.column_stack([np.bincount(cells, areas * axis) / weights for axis in centred.T])
+    offsets = ((centred - centroids[cells]) ** 2).sum(axis=1)
     least = np.full(len(weights), np.inf)
     np.minimum.at(least, cells, offsets)
     nearest = np.flatnonzero(offsets == least[cells])

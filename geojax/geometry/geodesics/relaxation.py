@@ -1,4 +1,4 @@
-"""Exact shortest paths in a graph, to many sources at once. Each source is a lane of a vector."""
+"""Exact shortest paths in a graph to many sources at once, with a SIMD lane for each source."""
 
 from typing import Any
 
@@ -8,15 +8,15 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from geojax.compiled import in_every_lane, instruction, kernel, lanes_at
+from geojax.compiled import broadcast, kernel, llvm_intrinsic, vector_address
 from geojax.geometry.geodesics.graph import UNREACHED
 
-_LANES = 64  # they stay in the registers of AVX2 and of NEON
-_AHEAD = 3  # vertices
-_CACHE_LINE = 16  # numbers
+_LANES = 64  # sources at a time; they stay in the registers of AVX2 and of NEON
+_PREFETCH_DISTANCE = 3  # vertices
+_CACHE_LINE = 16  # 32-bit numbers
 
-_NUMBER = ir.IntType(32)
-_VECTOR = ir.VectorType(_NUMBER, _LANES)
+_INT32 = ir.IntType(32)
+_VECTOR = ir.VectorType(_INT32, _LANES)
 
 
 @kernel
@@ -27,9 +27,19 @@ def relax(
     sources: Int[np.ndarray, " sources"],
     orders: UInt32[np.ndarray, "orders vertices"],
 ) -> UInt32[np.ndarray, "vertices sources"]:
-    """Gauss-Seidel sweeps of d[v] = min(d[u] + length), in each order in turn, until none changes.
+    """Find shortest paths by Gauss-Seidel sweeps of d[v] = min(d[u] + length), to convergence.
 
     A vertex reads only the neighbours that have changed since its last visit.
+
+    Args:
+        starts: The arcs at vertex v are `starts[v] : starts[v + 1]`.
+        neighbours: The other end of each arc.
+        lengths: The integer length of each arc.
+        sources: The vertices to measure from.
+        orders: Permutations of the vertices, which the sweeps follow in turn.
+
+    Returns:
+        The distance of each vertex from each source, or `UNREACHED`.
     """
     vertices, width = len(starts) - 1, -(-len(sources) // _LANES) * _LANES
     distances = np.full((vertices, width), UNREACHED, np.uint32)
@@ -38,13 +48,13 @@ def relax(
         distances[source, lane], changed_at[source] = 0, 1
     most_arcs = np.diff(starts).max()
     others, spans = np.empty(most_arcs, np.uint32), np.empty(most_arcs, np.uint32)
-    clock, sweep, settled = 1, 0, False
-    while not settled:
-        order, settled = orders[sweep % len(orders)], True
+    clock, sweep, converged = 1, 0, False
+    while not converged:
+        order, converged = orders[sweep % len(orders)], True
         for place in range(vertices):
             vertex = order[place]
             # A sweep jumps about in memory, and would wait for each vertex's arcs.
-            coming = starts[order[min(place + _AHEAD, vertices - 1)]]
+            coming = starts[order[min(place + _PREFETCH_DISTANCE, vertices - 1)]]
             for arc in (coming + 0, coming + _CACHE_LINE):  # adding 0 gives both one type
                 _prefetch(neighbours, arc)
                 _prefetch(lengths, arc)
@@ -58,15 +68,17 @@ def relax(
             clock += 1
             visited_at[vertex], changed = clock, False
             for first in range(0, width, _LANES):
-                changed |= _lower(distances, vertex, first, others, spans, count)
+                changed |= _relax_vertex(distances, vertex, first, others, spans, count)
             if changed:
-                changed_at[vertex], settled = clock, False
+                changed_at[vertex], converged = clock, False
         sweep += 1
     return np.ascontiguousarray(distances[:, : len(sources)])
 
 
-@instruction
-def _lower(_: Any, table: Any, vertex: Any, first: Any, others: Any, spans: Any, count: Any) -> Any:
+@llvm_intrinsic
+def _relax_vertex(
+    _: Any, table: Any, vertex: Any, first: Any, others: Any, spans: Any, count: Any
+) -> Any:
     """In the lanes from `first`, lower `table[vertex]` to each `table[others[i]] + spans[i]`.
 
     It tells if anything changed. As a plain loop, the least so far would go through memory for
@@ -78,28 +90,28 @@ def _lower(_: Any, table: Any, vertex: Any, first: Any, others: Any, spans: Any,
         rows, ends, lengths = (
             context.make_array(signature.args[i])(context, code, values[i]) for i in (0, 3, 4)
         )
-        own = lanes_at(code, rows, values[1], values[2], _VECTOR)
+        own = vector_address(code, rows, values[1], values[2], _VECTOR)
         least = cgutils.alloca_once_value(code, code.load(own, align=4))
         with cgutils.for_range(code, values[5]) as loop:
             other, span = (code.load(code.gep(a.data, [loop.index])) for a in (ends, lengths))
-            known = code.load(lanes_at(code, rows, other, values[2], _VECTOR), align=4)
-            new, old = code.add(known, in_every_lane(code, span, _VECTOR)), code.load(least)
+            known = code.load(vector_address(code, rows, other, values[2], _VECTOR), align=4)
+            new, old = code.add(known, broadcast(code, span, _VECTOR)), code.load(least)
             code.store(code.select(code.icmp_unsigned("<", new, old), new, old), least)
         differences = code.xor(code.load(least), code.load(own, align=4))
         code.store(code.load(least), own, align=4)
-        any_bits = _call(code, f"llvm.vector.reduce.or.v{_LANES}i32", _NUMBER, differences)
-        return code.icmp_unsigned("!=", any_bits, _NUMBER(0))
+        any_bits = _call(code, f"llvm.vector.reduce.or.v{_LANES}i32", _INT32, differences)
+        return code.icmp_unsigned("!=", any_bits, _INT32(0))
 
     return signature, generate
 
 
-@instruction
+@llvm_intrinsic
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading `array[index]` into the nearest cache. Past the end, this does nothing."""
 
     def generate(context: Any, code: ir.IRBuilder, _: Any, values: Any) -> None:
         address = code.gep(context.make_array(array)(context, code, values[0]).data, [values[1]])
-        to_read, nearest, as_data = map(_NUMBER, (0, 3, 1))
+        to_read, nearest, as_data = map(_INT32, (0, 3, 1))
         _call(code, "llvm.prefetch.p0", ir.VoidType(), address, to_read, nearest, as_data)
 
     return types.void(array, types.intp), generate

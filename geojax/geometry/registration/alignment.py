@@ -1,4 +1,9 @@
-"""Laying one surface on another by a similarity: where to start, and iterated closest points."""
+"""Aligning one surface with another: initial rotations, then iterative closest points (ICP).
+
+Both surfaces are centred, lie along their principal axes, and have a radius of gyration of 1. A
+face's sag (sagitta, or chordal deviation) is how far it may lie from the curved surface that it
+approximates.
+"""
 
 from itertools import product
 from typing import NamedTuple
@@ -11,18 +16,28 @@ from geojax.geometry.registration.closest import Lengths
 from geojax.geometry.registration.surface import Surface
 from geojax.mesh.records import Points
 
-_ALIKE = 0.85  # of two variances; their axes could then lie anywhere in their plane
-_TUMBLES = 400
-_SAME_ANGLE, _APART = 0.01, 0.9  # cosines between planes
-_ROUGH_POINTS, _FINE_POINTS = 128, 512
-_STEPS, _ROUGH, _ROUGH_STEP = 20, 5e-3, 1e-4
-_FLIPS = np.array([np.diag(signs) for signs in product((1.0, -1.0), repeat=3)])
+# If two variances are closer than this, their axes could lie anywhere in their plane.
+_AMBIGUOUS_VARIANCE_RATIO = 0.85
+_RANDOM_ROTATIONS = 400  # tried when all three axes are ambiguous
+_COSINE_TOLERANCE = 0.01  # within which two pairs of planes meet at the same angle
+_MAX_PLANE_COSINE = 0.9  # planes that are more nearly parallel do not fix a rotation
+_COARSE_POINTS = 128
+_FINE_POINTS = 512
+_MAX_ITERATIONS = 20
+_COARSE_NOISE = 5e-3  # the error that the coarse fit assumes on a flat face
+_COARSE_STEP_TOLERANCE = 1e-4  # it stops once a step changes no residual by more
+_AXIS_FLIPS = np.array([np.diag(signs) for signs in product((1.0, -1.0), repeat=3)])
 
-Matrices = Float[np.ndarray, "_turns 3 3"]
+Matrices = Float[np.ndarray, "_rotations 3 3"]
 
 
 class Similarity(NamedTuple):
-    """The map x → x @ linear + shift, where `linear` is orthogonal but for one factor."""
+    """The similarity transform x → x @ linear + shift.
+
+    Attributes:
+        linear: An orthogonal matrix times a scale factor.
+        shift: The translation.
+    """
 
     linear: Float[np.ndarray, "3 3"]
     shift: Float[np.ndarray, "3"]
@@ -32,95 +47,118 @@ class Similarity(NamedTuple):
 
     @property
     def factor(self) -> float:
+        """The factor by which lengths are scaled."""
         return float(np.cbrt(abs(np.linalg.det(self.linear))))
 
     @property
     def mirrors(self) -> bool:
+        """Whether the transform includes a reflection."""
         return bool(np.linalg.det(self.linear) < 0)
 
     def inverse(self) -> "Similarity":
+        """The transform that undoes this one."""
         linear = np.linalg.inv(self.linear)
         return Similarity(linear, -self.shift @ linear)
 
-    def turn(self, directions: Points) -> Points:
+    def rotate(self, directions: Points) -> Points:
+        """Apply only the rotation or reflection, as for normals."""
         return directions @ self.linear / self.factor
 
 
-def starts(moved: Surface, fixed: Surface, spins: int) -> Matrices:
-    """Rotations and reflections from which to look for a fit.
+def initial_rotations(moved: Surface, fixed: Surface, angle_count: int) -> Matrices:
+    """Rotations and reflections from which to start ICP.
 
-    They match the principal axes. Where two of those are ambiguous, they also try that many
-    `spins` about the third, and match the largest flat faces; where all are, any rotation.
+    They match the principal axes. Where two of those are ambiguous, they also rotate about the
+    third, and match the largest flat faces. Where all are, they include random rotations.
+
+    Args:
+        moved: The surface to be transformed.
+        fixed: The surface to lay it on.
+        angle_count: The number of angles in a full circle about an axis of symmetry.
+
+    Returns:
+        Orthogonal matrices, for row vectors.
     """
-    alike = fixed.variances[:2] > _ALIKE * fixed.variances[1:]
-    turns = [np.eye(3)[None]]
-    if alike.any():
-        angles = np.linspace(0, np.pi, spins // 2, endpoint=False)[1:]
-        axes = np.eye(3)[[2, 0]][alike]
-        turns += [Rotation.from_rotvec(np.outer(angles, axis)).as_matrix() for axis in axes]
-    if alike.all():
-        turns.append(Rotation.random(_TUMBLES, rng=0).as_matrix())
-    by_axes = (np.concatenate(turns)[:, None] @ _FLIPS).reshape(-1, 3, 3)
-    return np.concatenate([by_axes, _by_planes(moved, fixed)]) if alike.any() else by_axes
+    ambiguous = fixed.variances[:2] > _AMBIGUOUS_VARIANCE_RATIO * fixed.variances[1:]
+    rotations = [np.eye(3)[None]]
+    if ambiguous.any():
+        angles = np.linspace(0, np.pi, angle_count // 2, endpoint=False)[1:]
+        axes = np.eye(3)[[2, 0]][ambiguous]
+        rotations += [Rotation.from_rotvec(np.outer(angles, axis)).as_matrix() for axis in axes]
+    if ambiguous.all():
+        rotations.append(Rotation.random(_RANDOM_ROTATIONS, rng=0).as_matrix())
+    by_axes = (np.concatenate(rotations)[:, None] @ _AXIS_FLIPS).reshape(-1, 3, 3)
+    return np.concatenate([by_axes, _by_planes(moved, fixed)]) if ambiguous.any() else by_axes
 
 
-def settle(moved: Surface, fixed: Surface, start: Similarity) -> Similarity:
-    """The nearest least-squares fit in rotation, shift and scale."""
-    return _iterate(moved, fixed, start, _ROUGH_POINTS, None, True)
+def coarse_fit(moved: Surface, fixed: Surface, start: Similarity) -> Similarity:
+    """The least-squares fit of `moved` on `fixed` near `start`, in rotation, shift and scale."""
+    return _icp(moved, fixed, start, _COARSE_POINTS, None, True)
 
 
-def polish(moved: Surface, fixed: Surface, start: Similarity, *, rescale: bool) -> Similarity:
-    """A fit that trusts each place as far as its meshing allows, and that ignores what differs."""
-    return _iterate(moved, fixed, start, _FINE_POINTS, moved.rounding + fixed.rounding, rescale)
+def robust_fit(moved: Surface, fixed: Surface, start: Similarity, *, rescale: bool) -> Similarity:
+    """Refine the fit `start` of `moved` on `fixed`, with little weight on where they differ.
+
+    The scale changes only with `rescale`.
+    """
+    return _icp(moved, fixed, start, _FINE_POINTS, moved.rounding + fixed.rounding, rescale)
 
 
-def _iterate(
+def _icp(
     moved: Surface, fixed: Surface, fit: Similarity, count: int, noise: float | None, rescale: bool
 ) -> Similarity:
-    """Gauss-Newton steps on the weighted distances."""
-    points, faces = moved.spots(count)
-    free = 7 if rescale else 6
-    for _ in range(_STEPS):
+    """Point-to-plane ICP: damped Gauss-Newton steps on the weighted distances."""
+    points, faces = moved.probe_points(count)
+    unknowns = 7 if rescale else 6
+    for _ in range(_MAX_ITERATIONS):
         placed = fit(points)
-        offsets, met = fixed.tree.nearest(placed)
-        gaps = np.linalg.norm(offsets, axis=1, keepdims=True)
+        offsets, nearest_faces = fixed.tree.nearest(placed)
+        residuals = np.linalg.norm(offsets, axis=1, keepdims=True)
         normals = np.where(
-            gaps > 1e-9, offsets / gaps.clip(min=1e-9), fixed.tessellation.normals[met]
+            residuals > 1e-9,
+            offsets / residuals.clip(min=1e-9),
+            fixed.tessellation.normals[nearest_faces],
         )
-        gaps = (offsets * normals).sum(axis=1)
-        slopes = np.column_stack([np.cross(placed, normals), normals, (placed * normals).sum(1)])
-        sags = moved.tessellation.sags[faces] + fixed.tessellation.sags[met]
-        weights = _weights(gaps, sags, noise)
-        weighted = slopes[:, :free].T * weights
+        residuals = (offsets * normals).sum(axis=1)
+        jacobian = np.column_stack([np.cross(placed, normals), normals, (placed * normals).sum(1)])
+        sags = moved.tessellation.sags[faces] + fixed.tessellation.sags[nearest_faces]
+        weights = _weights(residuals, sags, noise)
+        weighted = jacobian[:, :unknowns].T * weights
         # The damping holds still what the surface leaves free, as a cylinder does its spin.
-        damping = weights @ (np.abs(gaps) / 10 + 1e-6) * np.eye(free)
+        damping = weights @ (np.abs(residuals) / 10 + 1e-6) * np.eye(unknowns)
         step = np.zeros(7)
-        step[:free] = np.linalg.solve(weighted @ slopes[:, :free] + damping, weighted @ gaps)
+        step[:unknowns] = np.linalg.solve(
+            weighted @ jacobian[:, :unknowns] + damping, weighted @ residuals
+        )
         change = np.exp(step[6]) * Rotation.from_rotvec(step[:3]).as_matrix().T
         fit = Similarity(fit.linear @ change, fit.shift @ change + step[3:6])
-        if np.abs(slopes @ step).max() < (_ROUGH_STEP if noise is None else noise / 10):
+        if np.abs(jacobian @ step).max() < (
+            _COARSE_STEP_TOLERANCE if noise is None else noise / 10
+        ):
             break
     return fit
 
 
-def _weights(gaps: Lengths, sags: Lengths, noise: float | None) -> Lengths:
+def _weights(residuals: Lengths, sags: Lengths, noise: float | None) -> Lengths:
     """Flat faces count most, unless they too are off. With `noise`, outliers hardly count."""
     if noise is None:
-        return 1 / (_ROUGH + 2 * sags) ** 2
-    return 1 / ((noise + 4 * np.quantile(np.abs(gaps), 0.1) + 2 * sags) ** 2 + gaps**2)
+        return 1 / (_COARSE_NOISE + 2 * sags) ** 2
+    return 1 / ((noise + 4 * np.quantile(np.abs(residuals), 0.1) + 2 * sags) ** 2 + residuals**2)
 
 
 def _by_planes(moved: Surface, fixed: Surface) -> Matrices:
     """Lay two of one surface's flat faces on each two of the other's that meet at that angle."""
     own, others = moved.tessellation.planes, fixed.tessellation.planes
-    apart = np.flatnonzero(np.abs(own @ own[0]) < _APART)
-    if not len(apart):
+    oblique = np.flatnonzero(np.abs(own @ own[0]) < _MAX_PLANE_COSINE)
+    if not len(oblique):
         return np.empty((0, 3, 3))
     others = np.concatenate([others, -others])
-    first, second = np.nonzero(np.abs(others @ others.T - own[0] @ own[apart[0]]) < _SAME_ANGLE)
-    source, targets = _frames(own[:1], own[apart[:1]]), _frames(others[first], others[second])
-    turns = np.concatenate([source.mT @ targets, source.mT @ _FLIPS[1] @ targets])
-    return turns[np.unique(turns.round(2) + 0.0, axis=0, return_index=True)[1]]
+    first, second = np.nonzero(
+        np.abs(others @ others.T - own[0] @ own[oblique[0]]) < _COSINE_TOLERANCE
+    )
+    source, targets = _frames(own[:1], own[oblique[:1]]), _frames(others[first], others[second])
+    rotations = np.concatenate([source.mT @ targets, source.mT @ _AXIS_FLIPS[1] @ targets])
+    return rotations[np.unique(rotations.round(2) + 0.0, axis=0, return_index=True)[1]]
 
 
 def _frames(first: Points, second: Points) -> Matrices:

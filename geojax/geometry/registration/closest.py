@@ -1,4 +1,4 @@
-"""The exact closest points of a surface, through a binary tree of boxes around its triangles."""
+"""Exact closest-point queries on a surface, through a bounding volume hierarchy."""
 
 from typing import NamedTuple, Self
 
@@ -14,9 +14,14 @@ Lengths = Float[np.ndarray, " _lengths"]
 
 
 class BoxTree(NamedTuple):
-    """Node n has the children 2n and 2n + 1. The last half of the nodes hold a triangle each.
+    """A complete binary tree of axis-aligned boxes around a mesh's triangles.
 
-    `faces` has the number of each leaf's triangle in the mesh.
+    Node n has the children 2n and 2n + 1. The last half of the nodes hold a triangle each.
+
+    Attributes:
+        triangles: The corners of each leaf's triangle.
+        boxes: The lower and upper corner of each node's box.
+        faces: The index in the mesh of each leaf's triangle.
     """
 
     triangles: Float[np.ndarray, "_leaves 3 3"]
@@ -25,6 +30,7 @@ class BoxTree(NamedTuple):
 
     @classmethod
     def of(cls, vertices: Points, faces: Faces) -> Self:
+        """Build the tree. Triangles are repeated to make their number a power of two."""
         # Of a power of two, a k-d tree's medians are the halves that the numbering needs.
         numbers = np.resize(np.arange(len(faces)), 1 << (len(faces) - 1).bit_length())
         numbers = numbers[KDTree(vertices[faces[numbers]].mean(axis=1), leafsize=2).indices]
@@ -34,26 +40,34 @@ class BoxTree(NamedTuple):
         return cls(triangles, np.stack([lows, highs], axis=1), numbers)
 
     def nearest(self, points: Points) -> tuple[Points, Int[np.ndarray, " points"]]:
-        """From each point to the nearest point of the surface, and the face that holds that."""
+        """The vector from each point to its closest on the surface, and the face it ends on."""
         offsets, leaves = _nearest(self.triangles, self.boxes, np.ascontiguousarray(points))
         return offsets, self.faces[leaves]
 
     def distances(self, points: Points) -> Lengths:
+        """The distance from each point to the surface."""
         return np.linalg.norm(self.nearest(points)[0], axis=1)
 
     def widest_margin(self, points: Points, reach: Lengths, margins: Lengths) -> Lengths:
-        """For each point, the widest of the faces' `margins` that comes within its `reach`."""
+        """For each point, the largest margin of a face within `reach` plus that margin, or 0.
+
+        `reach` has a length for each point, and `margins` one for each face.
+        """
         widest = _at_nodes(margins[self.faces], np.maximum)
         return _widest(self.triangles, self.boxes, widest, points, reach)
 
     def has_parallel(
         self, points: Points, reach: Lengths, normals: Points, angle: float
     ) -> Bool[np.ndarray, " points"]:
-        """Whether a face within each point's `reach` is within `angle` of square to its normal."""
+        """Whether a face within each point's `reach` has the point's normal, to within `angle`.
+
+        The sign of a normal is ignored. The angle is in radians.
+        """
         return _has_parallel(self.triangles, self.boxes, points, reach, normals, np.cos(angle))
 
 
 def _at_nodes(leaves: np.ndarray, combine: np.ufunc) -> np.ndarray:
+    """A value for every node, by combining those of the leaves up the tree."""
     levels = [leaves]
     while len(levels[0]) > 1:
         levels.insert(0, combine(levels[0][::2], levels[0][1::2]))
@@ -75,12 +89,15 @@ def _nearest(
             if reach[size] >= least:
                 continue
             if node >= len(triangles):
-                offset = _to_triangle(triangles, node - len(triangles), point)
+                offset = _offset_to_triangle(triangles, node - len(triangles), point)
                 if _dot(offset, offset) < least:
                     least, leaves[index] = _dot(offset, offset), node - len(triangles)
                     found[index, 0], found[index, 1], found[index, 2] = offset
                 continue
-            left, right = _to_box(boxes, 2 * node, point), _to_box(boxes, 2 * node + 1, point)
+            left, right = (
+                _squared_box_distance(boxes, 2 * node, point),
+                _squared_box_distance(boxes, 2 * node + 1, point),
+            )
             stack[size], stack[size + 1] = 2 * node + (left < right), 2 * node + (left >= right)
             reach[size], reach[size + 1] = max(left, right), min(left, right)
             size += 2
@@ -98,12 +115,12 @@ def _widest(
             size -= 1
             node = stack[size]
             limit = (reach[index] + widest[node]) ** 2
-            if widest[node] <= found[index] or _to_box(boxes, node, point) > limit:
+            if widest[node] <= found[index] or _squared_box_distance(boxes, node, point) > limit:
                 continue
             if node < len(triangles):
                 stack[size], stack[size + 1], size = 2 * node, 2 * node + 1, size + 2
                 continue
-            offset = _to_triangle(triangles, node - len(triangles), point)
+            offset = _offset_to_triangle(triangles, node - len(triangles), point)
             if _dot(offset, offset) <= limit:
                 found[index] = widest[node]
     return found
@@ -124,12 +141,12 @@ def _has_parallel(
         while size and not found[index]:
             size -= 1
             node = stack[size]
-            if _to_box(boxes, node, point) > reach[index] ** 2:
+            if _squared_box_distance(boxes, node, point) > reach[index] ** 2:
                 continue
             if node < len(triangles):
                 stack[size], stack[size + 1], size = 2 * node, 2 * node + 1, size + 2
                 continue
-            offset = _to_triangle(triangles, node - len(triangles), point)
+            offset = _offset_to_triangle(triangles, node - len(triangles), point)
             if _dot(offset, offset) <= reach[index] ** 2:
                 corners = triangles[node - len(triangles)]
                 normal = np.cross(corners[1] - corners[0], corners[2] - corners[0])
@@ -138,7 +155,7 @@ def _has_parallel(
 
 
 @kernel
-def _to_box(boxes: np.ndarray, node: int, point: Vector) -> float:
+def _squared_box_distance(boxes: np.ndarray, node: int, point: Vector) -> float:
     total = 0.0
     for axis in range(3):
         total += max(boxes[node, 0, axis] - point[axis], point[axis] - boxes[node, 1, axis], 0) ** 2
@@ -146,29 +163,37 @@ def _to_box(boxes: np.ndarray, node: int, point: Vector) -> float:
 
 
 @kernel
-def _to_triangle(triangles: np.ndarray, face: int, point: Vector) -> Vector:
-    a = _sum((triangles[face, 0, 0], triangles[face, 0, 1], triangles[face, 0, 2]), -1, point)
-    b = _sum((triangles[face, 1, 0], triangles[face, 1, 1], triangles[face, 1, 2]), -1, point)
-    c = _sum((triangles[face, 2, 0], triangles[face, 2, 1], triangles[face, 2, 2]), -1, point)
-    u, v = _sum(b, -1, a), _sum(c, -1, a)
+def _offset_to_triangle(triangles: np.ndarray, face: int, point: Vector) -> Vector:
+    a = _add_scaled(
+        (triangles[face, 0, 0], triangles[face, 0, 1], triangles[face, 0, 2]), -1, point
+    )
+    b = _add_scaled(
+        (triangles[face, 1, 0], triangles[face, 1, 1], triangles[face, 1, 2]), -1, point
+    )
+    c = _add_scaled(
+        (triangles[face, 2, 0], triangles[face, 2, 1], triangles[face, 2, 2]), -1, point
+    )
+    u, v = _add_scaled(b, -1, a), _add_scaled(c, -1, a)
     uu, uv, vv, au, av = _dot(u, u), _dot(u, v), _dot(v, v), _dot(a, u), _dot(a, v)
     s, t, whole = uv * av - vv * au, uv * au - uu * av, uu * vv - uv**2
     if s > 0 and t > 0 and s + t < whole:
-        return _sum(_sum(a, s / whole, u), t / whole, v)
-    best = _to_side(a, b)
-    for offset in (_to_side(b, c), _to_side(c, a)):
+        return _add_scaled(_add_scaled(a, s / whole, u), t / whole, v)
+    best = _offset_to_segment(a, b)
+    for offset in (_offset_to_segment(b, c), _offset_to_segment(c, a)):
         best = offset if _dot(offset, offset) < _dot(best, best) else best
     return best
 
 
 @kernel
-def _to_side(start: Vector, end: Vector) -> Vector:
-    along = _sum(end, -1, start)
-    return _sum(start, min(max(-_dot(start, along) / max(_dot(along, along), 1e-300), 0), 1), along)
+def _offset_to_segment(start: Vector, end: Vector) -> Vector:
+    along = _add_scaled(end, -1, start)
+    return _add_scaled(
+        start, min(max(-_dot(start, along) / max(_dot(along, along), 1e-300), 0), 1), along
+    )
 
 
 @kernel
-def _sum(a: Vector, factor: float, b: Vector) -> Vector:
+def _add_scaled(a: Vector, factor: float, b: Vector) -> Vector:
     return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
 
 

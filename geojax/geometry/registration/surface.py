@@ -13,13 +13,16 @@ from geojax.mesh.topology import Edges
 
 SAMPLES = 2048
 
-# As shares of the radius, and of the least width: what passes for rounding in any file.
-_ROUNDING, _ROUNDING_OF_THIN, _LEAST_ROUNDING, _MOST_ROUNDING = 1e-4, 2e-3, 1e-5, 1e-3
-_SIX_DIGITS = 1e-5
+# How far rounding is taken to have moved a vertex, as shares of the radius of gyration.
+_DEFAULT_ROUNDING = 1e-4
+_MIN_ROUNDING = 1e-5
+_MAX_ROUNDING = 1e-3
+_ROUNDING_PER_WIDTH = 2e-3  # of the least width: lowers the default for a thin shape
+_SIX_DIGIT_ERROR = 1e-5  # relative, of a number printed with six significant digits
 _DECIMAL_STEPS = (1e-3, 1e-4, 1e-5)
 
 
-class Spots(NamedTuple):
+class SurfacePoints(NamedTuple):
     """Points on a surface, and the face of each."""
 
     points: Points
@@ -27,11 +30,18 @@ class Spots(NamedTuple):
 
 
 class Surface(NamedTuple):
-    """Centred, along its principal axes, and in units of its radius of gyration.
+    """A mesh that is centred, along its principal axes, and scaled to a radius of gyration of 1.
 
-    `rounding` is how far the file's precision may have moved a vertex. `samples` are spread by
-    area. `centres` has every face's, in random order, so that a feature counts however small it
-    is. `rims` are points just outside the open edges.
+    Attributes:
+        vertices: The positions in that pose.
+        tree: The bounding volume hierarchy, for closest points.
+        variances: The variances along the axes, in rising order.
+        radius: The radius of gyration, in the original units.
+        rounding: How far the file's precision may have moved a vertex.
+        tessellation: The normals, and how far each face may lie from the curved surface.
+        samples: Points that are spread uniformly by area.
+        centres: Every face's centre, in random order, so that even a tiny feature counts.
+        beyond_boundary: Points just outside the boundary edges.
     """
 
     vertices: Points
@@ -40,13 +50,13 @@ class Surface(NamedTuple):
     radius: float
     rounding: float
     tessellation: Tessellation
-    samples: Spots
-    centres: Spots
-    rims: Points
+    samples: SurfacePoints
+    centres: SurfacePoints
+    beyond_boundary: Points
 
     @classmethod
     def of(cls, stored: Points, faces: Faces) -> Self:
-        """From welded triangles, none of which is without area."""
+        """Prepare a welded mesh without zero-area faces. `stored` are its original vertices."""
         areas = face_areas(stored, faces)
         vertices = stored - areas @ stored[faces].mean(axis=1) / areas.sum()
         variances, axes = np.linalg.eigh(covariance(vertices, faces))
@@ -62,27 +72,29 @@ class Surface(NamedTuple):
             radius,
             rounding,
             Tessellation.of(vertices, faces, rounding),
-            Spots(*surface_samples(vertices, faces, SAMPLES)),
-            Spots(vertices[faces[shuffled]].mean(axis=1), shuffled),
-            _beyond_rims(vertices, faces),
+            SurfacePoints(*surface_samples(vertices, faces, SAMPLES)),
+            SurfacePoints(vertices[faces[shuffled]].mean(axis=1), shuffled),
+            _beyond_boundary(vertices, faces),
         )
 
-    def spots(self, count: int) -> Spots:
-        """`count` points by area, and up to as many by face."""
+    def probe_points(self, count: int) -> SurfacePoints:
+        """Points at which to test a fit: `count` area samples, then up to as many face centres."""
         both = zip(self.samples, self.centres, strict=True)
-        return Spots(*(np.concatenate([first[:count], second[:count]]) for first, second in both))
+        return SurfacePoints(
+            *(np.concatenate([first[:count], second[:count]]) for first, second in both)
+        )
 
 
 def _rounding(stored: Points, radius: float, least_width: float) -> float:
-    """Text formats keep six digits, or a fixed number of decimals."""
+    """Estimate `Surface.rounding`. Text formats keep six digits, or a fixed number of decimals."""
     steps = (s for s in _DECIMAL_STEPS if np.allclose(stored / s, np.round(stored / s), 0, 0.05))
-    printed = max(_SIX_DIGITS * np.abs(stored).max(), next(steps, 0)) / radius
-    usual = np.clip(_ROUNDING_OF_THIN * least_width, _LEAST_ROUNDING, _ROUNDING)
-    return float(np.clip(printed, usual, _MOST_ROUNDING))
+    printed = max(_SIX_DIGIT_ERROR * np.abs(stored).max(), next(steps, 0)) / radius
+    usual = np.clip(_ROUNDING_PER_WIDTH * least_width, _MIN_ROUNDING, _DEFAULT_ROUNDING)
+    return float(np.clip(printed, usual, _MAX_ROUNDING))
 
 
-def _beyond_rims(vertices: Points, faces: Faces) -> Points:
-    """A small hole in a sheet has no walls, and only a point inside it can show it."""
+def _beyond_boundary(vertices: Points, faces: Faces) -> Points:
+    """A point outside each boundary edge. Only such a point shows a small hole in a sheet."""
     edges = Edges.of(faces)
     sides = np.flatnonzero(edges.is_open)
     start, end = vertices[edges.ends[sides].T]

@@ -1,7 +1,8 @@
-"""What a mesh's flat triangles say of the curved surface that they stand for.
+"""Estimating how far a mesh's flat triangles lie from the curved surface that they approximate.
 
-A chord of width w that turns by θ at its ends lies up to wθ/8 from its arc. That is its sag.
-Widths are those of facets, the flat regions, so that dividing a triangle changes nothing.
+A chord of width w that turns by θ at its ends lies up to wθ/8 from its arc. That is its sag
+(sagitta, or chordal deviation). Widths are those of facets, the connected regions of coplanar
+faces, so that dividing a triangle changes nothing.
 """
 
 from typing import NamedTuple, Self
@@ -14,32 +15,47 @@ from geojax.mesh.records import Faces, Points, face_areas, pair_lengths
 from geojax.mesh.topology import Edges, Labels, components, unique_rows
 
 # CAD programs step by up to half a radian along a curve. A polygon of 12 sides is meant as one.
-CREASE = np.radians(29.5)
+CREASE_ANGLE = np.radians(29.5)
 
-_FLAT, _NOISY = np.radians(0.05), np.radians(1)
-_UNEVEN = 3  # how far the steps along one curve may differ, in width and in sag
-_CUT_SHORT = 1.1
-_PLANES = 12
+# Faces are coplanar below an angle that follows from the rounding, within these bounds.
+_MIN_COPLANAR_ANGLE = np.radians(0.05)
+_MAX_COPLANAR_ANGLE = np.radians(1)
+_MAX_STEP_RATIO = 3  # how far the steps along one curve may differ, in width and in sag
+_TRIMMED_WIDTH_RATIO = 1.1  # a facet below this times its neighbour's width may be trimmed
+_PLANE_COUNT = 12  # the largest facets, whose normals are kept for alignment
 
 
 class Borders(NamedTuple):
-    """The edges at which facets turn gently, as the steps of a curve do.
+    """The edges at which facets meet below `CREASE_ANGLE`, as the steps of a curve do.
 
-    Each has its `ends`, the mean of the two facets' normals, the angle between them, their
-    `facet_sags`, and its own sag along its length: none if it is a straight line of the surface.
-    `knots` are the places in `ends` where a border stops. A tessellator puts those on the surface.
+    Attributes:
+        ends: The positions of each edge's two ends.
+        normals: The mean of its two facets' normals.
+        angles: The angle between those normals, in radians.
+        facet_sags: The larger of the two facets' sags.
+        sags: The sag along the edge itself: zero on a straight line of the surface.
+        knots: Indices into the flattened `ends` at which the border between two facets stops. A
+            tessellator puts those vertices on the curved surface.
     """
 
     ends: Float[np.ndarray, "_edges 2 3"]
     normals: Points
-    turns: Lengths
+    angles: Lengths
     facet_sags: Lengths
     sags: Lengths
     knots: Labels
 
 
 class Tessellation(NamedTuple):
-    """Each face's normal, least height and sag; the borders; the normals of the largest facets."""
+    """What a mesh's triangles show of the curved surface that they approximate.
+
+    Attributes:
+        normals: The unit normal of each face.
+        heights: The least height of each face, which is small for a sliver.
+        sags: The sag of each face's facet.
+        borders: The edges at which facets meet at a small angle.
+        planes: The normals of the largest facets, the largest first.
+    """
 
     normals: Points
     heights: Lengths
@@ -49,7 +65,7 @@ class Tessellation(NamedTuple):
 
     @classmethod
     def of(cls, vertices: Points, faces: Faces, rounding: float) -> Self:
-        """`rounding` is how far the precision of the coordinates may have moved a vertex."""
+        """Analyse a mesh whose vertices may have been moved by up to `rounding`."""
         edges, areas = Edges.of(faces), face_areas(vertices, faces)
         first, second, third = vertices[faces.T]
         normals = np.cross(second - first, third - first) / (2 * areas[:, None])
@@ -60,18 +76,20 @@ class Tessellation(NamedTuple):
         # Winding is not to be trusted: neighbours agree if they run their edge opposite ways.
         agree = np.where(ends[:, :1] == edges.ends[sides[:, 1], :1], -1, 1)
         own, other = normals[pairs[:, 0]], agree * normals[pairs[:, 1]]
-        turns = 2 * np.arcsin((np.linalg.norm(own - other, axis=1) / 2).clip(max=1))
-        flat = turns < (rounding / 5 / heights[pairs].min(axis=1)).clip(_FLAT, _NOISY)
+        angles = 2 * np.arcsin((np.linalg.norm(own - other, axis=1) / 2).clip(max=1))
+        flat = angles < (rounding / 5 / heights[pairs].min(axis=1)).clip(
+            _MIN_COPLANAR_ANGLE, _MAX_COPLANAR_ANGLE
+        )
         facets = components(len(faces), pairs[flat])
 
-        gentle = (turns < CREASE) & (facets[pairs[:, 0]] != facets[pairs[:, 1]])
-        pairs, ends, turns = pairs[gentle], ends[gentle], turns[gentle]
-        sags, lengthwise = _sags(vertices, faces, normals, facets, pairs, ends, turns)
-        means = (own + other)[gentle] / (2 * np.cos(turns / 2))[:, None]
+        gentle = (angles < CREASE_ANGLE) & (facets[pairs[:, 0]] != facets[pairs[:, 1]])
+        pairs, ends, angles = pairs[gentle], ends[gentle], angles[gentle]
+        sags, lengthwise = _sags(vertices, faces, normals, facets, pairs, ends, angles)
+        means = (own + other)[gentle] / (2 * np.cos(angles / 2))[:, None]
         deepest, knots = sags[facets[pairs]].max(axis=1), _knots(ends, facets[pairs])
-        borders = Borders(vertices[ends], means, turns, deepest, lengthwise, knots)
+        borders = Borders(vertices[ends], means, angles, deepest, lengthwise, knots)
 
-        largest = np.argsort(-np.bincount(facets, areas), kind="stable")[:_PLANES]
+        largest = np.argsort(-np.bincount(facets, areas), kind="stable")[:_PLANE_COUNT]
         planes = normals[[np.argmax(areas * (facets == facet)) for facet in largest]]
         return cls(normals, heights, sags[facets], borders, planes)
 
@@ -83,15 +101,15 @@ def _sags(
     facets: Labels,
     pairs: Int[np.ndarray, "edges 2"],
     ends: Int[np.ndarray, "edges 2"],
-    turns: Lengths,
+    angles: Lengths,
 ) -> tuple[Lengths, Lengths]:
-    """Of each facet and of each gentle edge, from the edges' `pairs` of faces, ends and turns."""
-    areas, spreads = _facet_moments(vertices, faces, facets)
+    """The sag of each facet and of each border edge, from the edges' faces, ends and angles."""
+    areas, covariances = _facet_moments(vertices, faces, facets)
     beside, lengths = facets[pairs], pair_lengths(vertices, ends)[:, None]
     along = np.repeat(np.diff(vertices[ends], axis=1) / lengths[:, None], 2, axis=1)
     across = np.cross(normals[pairs], along)
 
-    def spread(tensors: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    def quadratic_form(tensors: np.ndarray, directions: np.ndarray) -> np.ndarray:
         return np.abs(np.einsum("esi,esij,esj->es", directions, tensors[beside], directions))
 
     def summed(weights: np.ndarray, directions: np.ndarray) -> np.ndarray:
@@ -100,16 +118,18 @@ def _sags(
         return tensors
 
     # A ring spreads far and is narrow, which its long borders show.
-    parallel = spread(summed(np.repeat(lengths, 2, axis=1), along), along)
-    widths = np.minimum(np.sqrt(12 * spread(spreads, across)), 3 * areas[beside] / parallel)
+    parallel = quadratic_form(summed(np.repeat(lengths, 2, axis=1), along), along)
+    widths = np.minimum(
+        np.sqrt(12 * quadratic_form(covariances, across)), 3 * areas[beside] / parallel
+    )
     # A fillet does not bend the large flat face beside it.
     narrower = widths.min(axis=1, keepdims=True)
-    bends = turns[:, None] * (_UNEVEN * narrower / widths).clip(max=1) ** 2
+    bends = angles[:, None] * (_MAX_STEP_RATIO * narrower / widths).clip(max=1) ** 2
     fronts = np.zeros((len(areas), 3))
     fronts[facets] = normals
     towards = vertices[faces[pairs[:, ::-1]]].mean(axis=2) - vertices[ends[:, :1]]
-    hollow = (fronts[beside] * towards).sum(axis=2) > 0
-    bends *= _continued(2 * beside + hollow, narrower[:, 0] * turns)[:, None]
+    concave = (fronts[beside] * towards).sum(axis=2) > 0
+    bends *= _continued(2 * beside + concave, narrower[:, 0] * angles)[:, None]
 
     # A strip of a cylinder has two such borders and one sag. On a sphere, the borders add up.
     curvatures, deepest = bends * lengths / (2 * areas[beside]), np.zeros(len(areas))
@@ -117,12 +137,12 @@ def _sags(
     added = np.bincount(beside.ravel(), (curvatures * widths**2 / 8).ravel(), len(areas))
     sags = np.clip(added, deepest, 3 * deepest)
     # A facet that another face cut short lies as deep under the curve as its whole neighbour.
-    narrowed = widths < _CUT_SHORT * widths[:, ::-1]
+    narrowed = widths < _TRIMMED_WIDTH_RATIO * widths[:, ::-1]
     np.maximum.at(sags, beside[narrowed], sags[beside[:, ::-1][narrowed]])
 
     border = unique_rows(np.sort(beside, axis=1))[1]
     chords = np.bincount(border, lengths[:, 0])[border, None]
-    lengthwise = spread(summed(curvatures, across), along) * chords**2 / 8
+    lengthwise = quadratic_form(summed(curvatures, across), along) * chords**2 / 8
     return sags, np.minimum(lengthwise, sags[beside]).max(axis=1)
 
 
@@ -133,11 +153,11 @@ def _facet_moments(
     weights, corners = face_areas(vertices, faces), vertices[faces]
     areas = np.bincount(facets, weights)
     shares = weights / areas[facets]
-    centres, spreads = np.zeros((len(areas), 3)), np.zeros((len(areas), 3, 3))
+    centres, covariances = np.zeros((len(areas), 3)), np.zeros((len(areas), 3, 3))
     np.add.at(centres, facets, shares[:, None] * corners.mean(axis=1))
     midpoints = (corners + corners[:, [1, 2, 0]]) / 2 - centres[facets, None]
-    np.add.at(spreads, facets, shares[:, None, None] / 3 * (midpoints.mT @ midpoints))
-    return areas, spreads
+    np.add.at(covariances, facets, shares[:, None, None] / 3 * (midpoints.mT @ midpoints))
+    return areas, covariances
 
 
 def _continued(bends: Int[np.ndarray, "edges 2"], steps: Lengths) -> Lengths:
@@ -156,7 +176,7 @@ def _continued(bends: Int[np.ndarray, "edges 2"], steps: Lengths) -> Lengths:
     np.maximum.at(second, facets[~leads], sizes[~leads])
     on_both_sides = np.where(leads, second[facets], largest[facets]).reshape(-1, 2).min(axis=1)
     np.maximum.at(in_a_row, facets, np.minimum(np.repeat(on_both_sides, 2), sizes))
-    return (_UNEVEN * in_a_row[bends].max(axis=1) / steps.clip(min=1e-300)).clip(max=1)
+    return (_MAX_STEP_RATIO * in_a_row[bends].max(axis=1) / steps.clip(min=1e-300)).clip(max=1)
 
 
 def _knots(ends: Int[np.ndarray, "edges 2"], beside: Int[np.ndarray, "edges 2"]) -> Labels:

@@ -14,10 +14,17 @@ Point = tuple[float, float, float]
 
 
 def height_maps(vertices: Points, faces: Faces, cameras: Cameras, size: int) -> Iterator[Heights]:
-    """For each camera, how far towards it the surface comes at the centre of each pixel.
+    """Render a height map from each camera.
 
-    An image spans -1 to 1 both ways, with its first row at the top. A pixel that sees nothing
-    holds minus infinity.
+    Args:
+        vertices: The positions. An image spans -1 to 1 both ways.
+        faces: The triangles.
+        cameras: Orthonormal matrices, whose rows point right, up and towards the camera.
+        size: The width and height of an image, in pixels.
+
+    Yields:
+        How far towards the camera the surface comes at the centre of each pixel, with the first row
+        at the top. A pixel that sees nothing holds minus infinity.
     """
     to_pixels = np.array([[size / 2], [-size / 2], [1]])
     centre = np.array([(size - 1) / 2, (size - 1) / 2, 0])
@@ -74,11 +81,12 @@ def _downwards(a: Point, b: Point, c: Point) -> tuple[Point, Point, Point]:
 
 @kernel
 def _crossing(upper: Point, lower: Point, row: int) -> tuple[float, float]:
+    """The x and z at which an edge crosses a scan line."""
     share = (row - upper[1]) / (lower[1] - upper[1])
     return upper[0] + share * (lower[0] - upper[0]), upper[2] + share * (lower[2] - upper[2])
 
 
 @kernel
 def _pixel_after(position: float, size: int) -> np.uint32:
-    """Unsigned, so that indexing needs no test for a count from the end."""
+    """The first pixel from `position` on. Unsigned, so Numba omits its negative-index test."""
     return np.uint32(min(max(np.ceil(position), 0.0), size))

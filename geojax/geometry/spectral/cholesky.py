@@ -1,6 +1,6 @@
-"""A sparse positive definite matrix as CCᵀ, and solving with C for blocks of vectors.
+"""The sparse Cholesky factorisation A = CCᵀ, and triangular solves for blocks of vectors.
 
-Eight vectors go through a triangular solve for little more than the price of one.
+With SIMD, eight vectors go through a solve for little more than the price of one.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from numba.core import cgutils
 from scipy.sparse import csc_array
 from scipy.sparse.linalg import splu
 
-from geojax.compiled import in_every_lane, instruction, kernel, lanes_at
+from geojax.compiled import broadcast, kernel, llvm_intrinsic, vector_address
 
 Vectors = Float[np.ndarray, "_size _vectors"]
 
@@ -23,7 +23,13 @@ _VECTOR = ir.VectorType(ir.DoubleType(), _LANES)
 
 
 class CholeskyFactor(NamedTuple):
-    """C = (I + `lower`) diag(`scales`), for the matrix with its rows and columns in `order`."""
+    """The Cholesky factor C = (I + `lower`) diag(`scales`) of a permuted matrix.
+
+    Attributes:
+        lower: The strictly lower triangle.
+        scales: The diagonal of C.
+        order: The fill-reducing permutation: CCᵀ is `matrix[order][:, order]`.
+    """
 
     lower: csc_array
     scales: Float[np.ndarray, "_size 1"]
@@ -31,6 +37,7 @@ class CholeskyFactor(NamedTuple):
 
     @classmethod
     def of(cls, matrix: csc_array) -> Self:
+        """Factorise a sparse symmetric positive definite matrix."""
         # It needs no pivoting, which would undo the ordering. SuperLU's relaxed supernodes do not
         # suit that ordering, and take ten times as long on a large mesh.
         factors = splu(matrix, "MMD_AT_PLUS_A", 0, relax=1, options={"SymmetricMode": True})
@@ -41,10 +48,11 @@ class CholeskyFactor(NamedTuple):
         return cls(lower, scales[:, None], order)
 
     def solve(self, block: Vectors) -> Vectors:
-        """C⁻¹ block."""
+        """Solve Cx = b for each column b of `block`."""
         return _solved(self.lower, block, transposed=False) / self.scales
 
     def solve_transposed(self, block: Vectors) -> Vectors:
+        """Solve Cᵀx = b for each column b of `block`."""
         return _solved(self.lower, block / self.scales, transposed=True)
 
 
@@ -60,7 +68,7 @@ def _solved(lower: csc_array, block: Vectors, *, transposed: bool) -> Vectors:
 def _substitute(
     starts: np.ndarray, rows: np.ndarray, entries: np.ndarray, block: Vectors, transposed: bool
 ) -> None:
-    """In place, a column of the triangle at a time, with ones on its diagonal."""
+    """Forward or back substitution in place, with a unit lower triangle stored by columns."""
     for first in range(0, block.shape[1], _LANES):
         for step in range(len(block)):
             column = len(block) - 1 - step if transposed else step
@@ -77,7 +85,7 @@ def _elimination(gathers: bool) -> Callable[..., Any]:
     It works on the lanes from `first`. Numba leaves so short a loop unvectorised.
     """
 
-    @instruction
+    @llvm_intrinsic
     def step(
         _: Any, block: Any, own: Any, first: Any, others: Any, entries: Any, start: Any, stop: Any
     ) -> Any:
@@ -88,16 +96,16 @@ def _elimination(gathers: bool) -> Callable[..., Any]:
             table, *lists = (
                 context.make_array(signature.args[i])(context, code, values[i]) for i in (0, 3, 4)
             )
-            home = lanes_at(code, table, values[1], values[2], _VECTOR)
-            held = cgutils.alloca_once_value(code, code.load(home, align=8))
+            own_address = vector_address(code, table, values[1], values[2], _VECTOR)
+            own_row = cgutils.alloca_once_value(code, code.load(own_address, align=8))
             begin, end = values[5:]
             with cgutils.for_range_slice(code, begin, end, begin.type(1)) as (entry, _):
                 other, factor = (code.load(code.gep(a.data, [entry])) for a in lists)
-                away = lanes_at(code, table, other, values[2], _VECTOR)
-                known, rest = (away, held) if gathers else (held, away)
-                share = code.fmul(code.load(known, align=8), in_every_lane(code, factor, _VECTOR))
+                other_address = vector_address(code, table, other, values[2], _VECTOR)
+                known, rest = (other_address, own_row) if gathers else (own_row, other_address)
+                share = code.fmul(code.load(known, align=8), broadcast(code, factor, _VECTOR))
                 code.store(code.fsub(code.load(rest, align=8), share), rest, align=8)
-            code.store(code.load(held), home, align=8)
+            code.store(code.load(own_row), own_address, align=8)
 
         return signature, generate
 

@@ -1,4 +1,4 @@
-"""The lowest eigenpairs of a sparse pencil, by block Lanczos with a shift and an inverse.
+"""The lowest eigenpairs of Kx = λMx for sparse K and M, by shift-invert block Lanczos.
 
 With K + σM = CCᵀ, the matrix C⁻¹MC⁻ᵀ is symmetric and has the eigenvalues 1 / (λ + σ).
 """
@@ -13,12 +13,12 @@ from scipy.sparse import csc_array
 
 from geojax.geometry.spectral.cholesky import CholeskyFactor, Vectors
 
-_BLOCK = 8
-_RESIDUAL = 1e-5  # relative; the error of an eigenvalue is about its square
-_ROUNDING = 1e-13
-_SAME = 1e-4
-_WELL_SPREAD = 1e-3
-_VECTORS_PER_PAIR = 3  # about what is needed
+_BLOCK_WIDTH = 8
+_RESIDUAL_TOLERANCE = 1e-5  # relative; the error of an eigenvalue is about its square
+_ROUNDING_FLOOR = 1e-13  # of the largest eigenvalue: no residual need be smaller
+_MULTIPLICITY_TOLERANCE = 1e-4  # relative; closer eigenvalues count as one repeated value
+_MIN_GRAM_RATIO = 1e-3  # of a Gram matrix's least eigenvalue to its largest; below it, use QR
+_VECTORS_PER_PAIR = 3  # about how many Lanczos vectors an eigenpair needs
 
 Values = Float[np.ndarray, " _count"]
 
@@ -26,25 +26,38 @@ Values = Float[np.ndarray, " _count"]
 def lowest_pairs(
     stiffness: csc_array, masses: csc_array, count: int, shift: float
 ) -> tuple[Values, Vectors]:
-    """In rising order. `stiffness + shift * masses` must be positive definite."""
-    root = CholeskyFactor.of(stiffness + shift * masses)
-    order = root.order
+    """Solve the generalised eigenproblem Kx = λMx for its lowest eigenpairs.
+
+    Args:
+        stiffness: The symmetric matrix K.
+        masses: The symmetric matrix M.
+        count: The number of eigenpairs.
+        shift: A σ for which K + σM is positive definite.
+
+    Returns:
+        The eigenvalues in rising order, and the eigenvectors as columns, not normalised.
+    """
+    factor = CholeskyFactor.of(stiffness + shift * masses)
+    order = factor.order
     ordered = masses.tocsr()[order][:, order]
 
     def operator(block: Vectors) -> Vectors:
-        return root.solve(ordered @ root.solve_transposed(block))
+        return factor.solve(ordered @ factor.solve_transposed(block))
 
     # A block finds no more copies of a repeated eigenvalue than it has vectors.
-    for width in (_BLOCK * 2**doublings for doublings in counting()):
+    for width in (_BLOCK_WIDTH * 2**doublings for doublings in counting()):
         values, vectors = _largest_pairs(operator, len(order), count, width)
-        if width >= count or np.all(values[width - 1 :] < (1 - _SAME) * values[: 1 - width]):
+        if width >= count or np.all(
+            values[width - 1 :] < (1 - _MULTIPLICITY_TOLERANCE) * values[: 1 - width]
+        ):
             break
-    return 1 / values - shift, root.solve_transposed(vectors)[np.argsort(order)]
+    return 1 / values - shift, factor.solve_transposed(vectors)[np.argsort(order)]
 
 
 def _largest_pairs(
     operator: Callable[[Vectors], Vectors], size: int, count: int, width: int
 ) -> tuple[Values, Vectors]:
+    """Block Lanczos with full reorthogonalisation. A small problem is solved densely."""
     block = _orthonormal(np.random.default_rng(0).uniform(-1, 1, (width, size)))
     steps = _VECTORS_PER_PAIR * count // width + 4
     basis, projected = np.empty((steps * width, size)), np.empty((0, 0))
@@ -55,27 +68,29 @@ def _largest_pairs(
         for stop in range(done + width, len(basis) + 1, width):
             basis[stop - width : stop] = block
             start = max(stop - 2 * width, 0)
-            rest = np.ascontiguousarray(operator(block.T).T)
-            projected[stop - width : stop, start:stop] = shares = rest @ basis[start:stop].T
-            rest -= shares @ basis[start:stop]
-            block = _orthonormal(rest)
+            remainder = np.ascontiguousarray(operator(block.T).T)
+            projected[stop - width : stop, start:stop] = overlaps = remainder @ basis[start:stop].T
+            remainder -= overlaps @ basis[start:stop]
+            block = _orthonormal(remainder)
             block = _orthonormal(block - (block @ basis[:stop].T) @ basis[:stop])
-        values, mixtures = _top(projected, count)
-        residuals = np.linalg.norm(block @ rest.T @ mixtures[-width:], axis=0)
-        if np.all(residuals < _RESIDUAL * values + _ROUNDING * values[0]):
-            return values, basis.T @ mixtures
+        values, coefficients = _dense_largest_pairs(projected, count)
+        residuals = np.linalg.norm(block @ remainder.T @ coefficients[-width:], axis=0)
+        if np.all(residuals < _RESIDUAL_TOLERANCE * values + _ROUNDING_FLOOR * values[0]):
+            return values, basis.T @ coefficients
         steps = len(basis) // (8 * width) + 1
-    return _top(operator(np.eye(size)), count)
+    return _dense_largest_pairs(operator(np.eye(size)), count)
 
 
-def _top(lower: Float[np.ndarray, "size size"], count: int) -> tuple[Values, Vectors]:
+def _dense_largest_pairs(
+    lower: Float[np.ndarray, "size size"], count: int
+) -> tuple[Values, Vectors]:
     values, vectors = eigh(lower, driver="evd")
     return values[: -count - 1 : -1], np.ascontiguousarray(vectors[:, : -count - 1 : -1])
 
 
 def _orthonormal(rows: Float[np.ndarray, "width size"]) -> Float[np.ndarray, "width size"]:
-    """Through the small Gram matrix, which is quick, where that loses few digits."""
-    squares, mixtures = np.linalg.eigh(rows @ rows.T)
-    if squares[0] > _WELL_SPREAD * squares[-1]:
-        return (mixtures / np.sqrt(squares)).T @ rows
+    """Orthonormalise rows: through the small Gram matrix where that loses few digits."""
+    squares, coefficients = np.linalg.eigh(rows @ rows.T)
+    if squares[0] > _MIN_GRAM_RATIO * squares[-1]:
+        return (coefficients / np.sqrt(squares)).T @ rows
     return qr(rows.T, mode="economic", check_finite=False)[0].T

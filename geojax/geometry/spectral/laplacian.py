@@ -8,20 +8,31 @@ from scipy.sparse import coo_array, csc_array, diags_array
 
 from geojax.errors import ShapeError
 from geojax.geometry.spectral.lanczos import lowest_pairs
-from geojax.geometry.spectral.links import tie_stiffness
+from geojax.geometry.spectral.links import link_stiffness
 from geojax.mesh.records import Mesh, Pairs, face_areas
 from geojax.mesh.topology import components, sides
 
 Mass = Literal["mean", "consistent", "lumped"]
 
 _CONSISTENT_SHARE = {"consistent": 1.0, "mean": 0.5, "lumped": 0.0}
-_FLATTEST = 1e-8  # a triangle's area over its longest side squared; keeps cotangents finite
+_MIN_AREA_RATIO = 1e-8  # a triangle's area over its longest side squared; keeps cotangents finite
 
 
 class Spectrum(NamedTuple):
-    """Eigenvalues at unit area without the zero, and eigenfunctions at points with these weights.
+    """The lowest eigenpairs of the Laplace-Beltrami operator of a surface scaled to unit area.
 
-    The weights sum to one, and so does each function's square under them.
+    Attributes:
+        values: The eigenvalues in rising order, without the zero of the constant function. Divide
+            by the mesh's area for those at its own size.
+        functions: The eigenfunctions as columns, with a row for each point. Each one's square sums
+            to one under `weights`, and its sign is arbitrary.
+        weights: Each point's share of the area. They sum to one.
+
+    Example:
+        >>> import geojax, trimesh
+        >>> spectrum = geojax.laplace_spectrum(geojax.load(trimesh.creation.icosphere(3)), 3)
+        >>> (spectrum.weights @ spectrum.functions**2).round(6).tolist()
+        [1.0, 1.0, 1.0]
     """
 
     values: Float[np.ndarray, " _count"]
@@ -30,12 +41,29 @@ class Spectrum(NamedTuple):
 
 
 def laplace_spectrum(mesh: Mesh, count: int = 64, mass: Mass = "mean") -> Spectrum:
-    """The lowest `count` eigenpairs, with the functions at every vertex. Rims are free.
+    """Compute the lowest eigenpairs of a mesh's Laplace-Beltrami operator.
 
-    >>> import geojax, trimesh
-    >>> values = laplace_spectrum(geojax.load(trimesh.creation.icosphere(4)), 4).values
-    >>> (values / (4 * np.pi)).round(1).tolist()  # l(l + 1), 2l + 1 times each
-    [2.0, 2.0, 2.0, 6.0]
+    The surface is scaled to unit area, and discretised with linear finite elements (cotangent
+    weights). An open surface has Neumann boundary conditions.
+
+    Args:
+        mesh: A connected mesh, as `geojax.load` returns.
+        count: The number of eigenpairs, not counting the constant function.
+        mass: The mass matrix. `"consistent"` puts eigenvalues too high, `"lumped"` about as much
+            too low, and `"mean"` is the mean of the two matrices.
+
+    Returns:
+        The eigenvalues, and the eigenfunctions at every vertex.
+
+    Raises:
+        ShapeError: The mesh has too few vertices, is not connected, or is too thin.
+
+    Example:
+        >>> import geojax, numpy as np, trimesh
+        >>> sphere = geojax.load(trimesh.creation.icosphere(4))
+        >>> values = geojax.laplace_spectrum(sphere, 4).values
+        >>> (values / (4 * np.pi)).round(1).tolist()  # l(l + 1), 2l + 1 times each
+        [2.0, 2.0, 2.0, 6.0]
     """
     weights, size = mesh.vertex_areas / mesh.area, len(mesh.vertices)
     if not 0 < count < size - 2:
@@ -62,10 +90,10 @@ def operators(mesh: Mesh, mass: Mass) -> tuple[csc_array, csc_array]:
     vertices = (mesh.vertices - mesh.vertices[0]) / np.sqrt(mesh.area)
     ends, areas = sides(mesh.faces), face_areas(vertices, mesh.faces)
     squares = ((vertices[ends[:, 0]] - vertices[ends[:, 1]]) ** 2).sum(axis=1).reshape(-1, 3)
-    quadrupled = 4 * np.maximum(areas, _FLATTEST * squares.max(axis=1)).clip(min=1e-300)
+    quadrupled = 4 * np.maximum(areas, _MIN_AREA_RATIO * squares.max(axis=1)).clip(min=1e-300)
     cotangents = (squares.sum(axis=1, keepdims=True) - 2 * squares) / quadrupled[:, None]
     stiffness = _graph_laplacian(len(vertices), ends, cotangents.ravel() / 2)
-    stiffness += tie_stiffness(vertices, ends, mesh.links)
+    stiffness += link_stiffness(vertices, ends, mesh.links)
     shared = _graph_laplacian(len(vertices), ends, np.repeat(areas / 12, 3))
     lumped = diags_array(mesh.vertex_areas / mesh.area, format="csc")
     return stiffness, lumped - _CONSISTENT_SHARE[mass] * shared
