@@ -23,7 +23,12 @@ class _File(NamedTuple):
 
 
 def unpack(archive: Path, folder: Path, password: str | None = None) -> None:
-    """Unpack a zip or tar file. Links and devices are left out."""
+    """Unpack a zip or tar file into `folder`. Links and devices are left out.
+
+    Raises:
+        DataError: The archive is damaged or too large, names a path outside the folder, or needs
+            another `password`.
+    """
     try:
         with _files_in(archive, password) as files:
             _check(files)

@@ -1,11 +1,16 @@
-"""The Princeton Shape Benchmark's class files (`.cla`)."""
+"""Parsing the Princeton Shape Benchmark's class files (`.cla`)."""
 
 from geojax.datasets.records import Member
 from geojax.errors import DataError
 
 
 def parse_class_file(text: str) -> tuple[list[Member], dict[str, str]]:
-    """Each id with the class that lists it, and the parent of each class that has one."""
+    """Parse the text of a class file.
+
+    Returns:
+        A member for each id, labelled with the class that lists it, and the parent of each class
+        that has one.
+    """
     lines = [(n, line.split()) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
     match [words for _, words in lines[:2]]:
         case [[magic, _], [_, total]] if magic.upper() == "PSB" and total.isdecimal():

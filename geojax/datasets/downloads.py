@@ -1,4 +1,4 @@
-"""The benchmarks that their publishers offer as one archive."""
+"""Downloading the benchmarks that their publishers offer as one archive."""
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -13,12 +13,23 @@ from geojax.errors import DataError, UsageError, one_line
 from geojax.files import PathLike, cache_folder, check_new_folder, replacing
 from geojax.progress import progress
 
-_DONE = ".geojax-dataset"
+_MARKER_FILE = ".geojax-dataset"  # written last, so it shows that a folder is complete
 _TERMS = "For academic research, on the publisher's terms. Cite it, and do not redistribute it."
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """A benchmark that can be downloaded.
+
+    Attributes:
+        contents: What it holds, in a line.
+        credit: The papers to cite.
+        url: The address of the publisher's archive.
+        sha256: The archive's checksum, if it is known.
+        terms: The terms of use.
+        has_inner_archives: Whether the archive holds zip files that must be unpacked too.
+    """
+
     contents: str
     credit: str
     url: str
@@ -66,9 +77,28 @@ def get_dataset(
     sha256: str | None = None,
     password: str | None = None,
 ) -> Path:
-    """Download, check and unpack a data set, once, and return its folder.
+    """Download, check and unpack a benchmark data set, unless it is already there.
 
-    `url` names a mirror, which must match the same checksum unless `sha256` gives another.
+    Args:
+        name: `"modelnet10"`, `"modelnet40"`, `"shrec11"` or `"shrec11-simplified"`.
+        out: A new or empty folder to unpack into. None means a folder in geojax's cache.
+        url: The address of a mirror, in place of the publisher's.
+        sha256: The checksum to expect, in place of that of the publisher's archive.
+        password: The publisher's password, which `"shrec11"` needs.
+
+    Returns:
+        The folder that holds the data set.
+
+    Raises:
+        UsageError: The name is unknown.
+        DataError: The archive cannot be downloaded, fails its checksum or cannot be unpacked.
+
+    Example:
+        >>> import geojax
+        >>> from geojax.datasets.downloads import DATASETS
+        >>> DATASETS["modelnet10"].contents
+        'CAD models in 10 classes, with a train and test split'
+        >>> folder = geojax.get_dataset("modelnet10")  # doctest: +SKIP
     """
     if name not in DATASETS:
         raise UsageError(f"unknown data set {name!r}: the data sets are {', '.join(DATASETS)}")
@@ -78,7 +108,7 @@ def get_dataset(
     with FileLock(downloads / "lock"):
         for partial in downloads.glob("tmp*"):  # what pooch was writing when a run was killed
             partial.unlink()
-        if (folder / _DONE).is_file() and (folder / _DONE).read_text() == name:
+        if (folder / _MARKER_FILE).is_file() and (folder / _MARKER_FILE).read_text() == name:
             return folder
         check_new_folder(folder)
         archive = _download(url or dataset.url, sha256 or dataset.sha256, downloads / name)
@@ -92,7 +122,7 @@ def get_dataset(
             for inner in list(scratch.rglob("[!.]*.zip")) if dataset.has_inner_archives else []:
                 unpack(inner, inner.with_suffix(""), password)
                 inner.unlink()
-            (scratch / _DONE).write_text(name)
+            (scratch / _MARKER_FILE).write_text(name)
         archive.unlink()
     return folder
 
@@ -102,7 +132,9 @@ def _download(url: str, sha256: str | None, target: Path) -> Path:
 
     pooch.get_logger().setLevel("ERROR")
     with ExitStack() as stack:
-        downloader = pooch.HTTPDownloader(progressbar=_Bar(stack), chunk_size=2**16, timeout=30)
+        downloader = pooch.HTTPDownloader(
+            progressbar=_ProgressBar(stack), chunk_size=2**16, timeout=30
+        )
         try:
             return Path(
                 pooch.retrieve(url, sha256, target.name, target.parent, downloader=downloader)
@@ -117,7 +149,7 @@ def _download(url: str, sha256: str | None, target: Path) -> Path:
             raise DataError(f"{url} does not match its checksum: {one_line(error)}") from error
 
 
-class _Bar:
+class _ProgressBar:
     """Our progress bar, with the interface of tqdm that pooch expects."""
 
     def __init__(self, stack: ExitStack) -> None:
@@ -126,10 +158,11 @@ class _Bar:
         self._advance: Callable[[int], None] | None = None
 
     def update(self, count: int) -> None:
+        """Advance by `count` bytes. The bar opens on the first call, once `total` is known."""
         self._advance = self._advance or self._stack.enter_context(progress("Bytes", self.total))
         self._advance(count)
 
     def reset(self) -> None:
-        """pooch refills the bar at the end, when ours is about to vanish."""
+        """Do nothing: pooch refills the bar at the end, when ours is about to vanish."""
 
     close = reset

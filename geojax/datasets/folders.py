@@ -10,11 +10,13 @@ from geojax.errors import one_line, some_of
 from geojax.files import real_path
 from geojax.mesh.io.reading import is_shape_file
 
-_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+_SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 
 
 @dataclass(frozen=True)
 class Listing:
+    """What a folder holds: its shape files, notes on what was skipped, and unreadable folders."""
+
     shapes: tuple[Path, ...]
     notes: tuple[str, ...]
     failures: tuple[Failure, ...]
@@ -23,7 +25,7 @@ class Listing:
 def list_shapes(root: Path) -> Listing:
     """Every shape file at any depth, in sorted order. Links are followed, but not in circles."""
     shapes: list[Path] = []
-    strays: list[Path] = []
+    skipped: list[Path] = []
     failures: list[Failure] = []
 
     def unreadable(error: OSError) -> None:
@@ -31,23 +33,26 @@ def list_shapes(root: Path) -> Listing:
 
     for place, folders, files in os.walk(root, onerror=unreadable, followlinks=True):
         folder = Path(place)
-        passed = {real_path(root / up) for up in (folder / "_").relative_to(root).parents}
-        strays += [folder / name for name in folders if _is_litter(name)]
+        ancestors = {real_path(root / up) for up in (folder / "_").relative_to(root).parents}
+        skipped += [folder / name for name in folders if _is_hidden_or_system(name)]
         folders[:] = [
             name
             for name in folders
-            if not _is_litter(name) and real_path(folder / name) not in passed
+            if not _is_hidden_or_system(name) and real_path(folder / name) not in ancestors
         ]
         for name in files:
-            is_shape = is_shape_file(Path(name)) and not _is_litter(name)
-            (shapes if is_shape else strays).append(folder / name)
-    names = sorted(str(stray.relative_to(root)) for stray in strays)
-    notes = (f"passed over what is not a shape: {some_of(names)}",) if strays else ()
+            is_shape = is_shape_file(Path(name)) and not _is_hidden_or_system(name)
+            (shapes if is_shape else skipped).append(folder / name)
+    names = sorted(str(stray.relative_to(root)) for stray in skipped)
+    notes = (f"passed over what is not a shape: {some_of(names)}",) if skipped else ()
     return Listing(tuple(sorted(shapes)), notes, tuple(failures))
 
 
 def members_by_folder(root: Path, shapes: Sequence[Path]) -> list[Member]:
-    """The first folder that is not named for a split is the class."""
+    """A member for each shape under `root`, with the class and split that its path implies.
+
+    The class is the first folder that is not named for a split.
+    """
     places = [
         [part for part in shape.relative_to(root).parts[:-1] if not split_named(part)]
         for shape in shapes
@@ -62,8 +67,9 @@ def members_by_folder(root: Path, shapes: Sequence[Path]) -> list[Member]:
 
 
 def split_by_folder(root: Path, shape: Path) -> str | None:
+    """The split that the innermost such folder under `root` names: train, test, val or None."""
     return next(filter(None, map(split_named, reversed(shape.relative_to(root).parts[:-1]))), None)
 
 
-def _is_litter(name: str) -> bool:
-    return name.startswith(".") or name.casefold() in _LITTER
+def _is_hidden_or_system(name: str) -> bool:
+    return name.startswith(".") or name.casefold() in _SYSTEM_FILES

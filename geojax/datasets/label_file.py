@@ -1,4 +1,4 @@
-"""A label file of either kind → what it lists, in its own order and under its own names."""
+"""Reading a label file, which is either a CSV table or a Princeton class file."""
 
 from pathlib import Path
 
@@ -13,11 +13,20 @@ _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 def is_class_file(path: Path) -> bool:
+    """Whether the path names a Princeton class file (`.cla`)."""
     return path.suffix.lower() == ".cla"
 
 
 def read_label_file(path: Path, is_file: IsFile) -> Collection:
-    """`is_file` tells which column of a table holds the names."""
+    """Read what a label file lists, in its own order and under its own names.
+
+    Args:
+        path: A CSV table or a `.cla` file.
+        is_file: Whether a text names a shape, which shows the table's column of names.
+
+    Returns:
+        A collection whose shapes are the names as written, not yet resolved to paths.
+    """
     try:
         return _read(path, is_file)
     except (DataError, OSError, ValueError) as error:

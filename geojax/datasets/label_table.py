@@ -1,4 +1,4 @@
-"""Label tables as spreadsheets save them. Every cell stays text: `007` and `NA` are labels."""
+"""Parsing label tables as spreadsheets save them. Cells stay text: `007` and `NA` are labels."""
 
 import csv
 import io
@@ -12,13 +12,13 @@ from geojax.files import from_text
 
 # Headings without case, spaces or punctuation, each list in order of preference.
 # `id` is last because a column of row numbers would find numbered files too.
-_NAME = (
+_NAME_HEADINGS = (
     "file", "filename", "path", "filepath", "mesh", "shape", "modelid", "model", "name", "id",
 )  # fmt: skip
-_LABEL = ("label", "labels", "class", "classname", "category", "synsetid")
-_SPLIT = ("split", "set", "subset", "partition")
-_GROUP = ("group", "groupid", "subject", "subjectid")
-_SUBCLASS = ("subclass", "sublabel", "subcategory", "subsynsetid")
+_LABEL_HEADINGS = ("label", "labels", "class", "classname", "category", "synsetid")
+_SPLIT_HEADINGS = ("split", "set", "subset", "partition")
+_GROUP_HEADINGS = ("group", "groupid", "subject", "subjectid")
+_SUBCLASS_HEADINGS = ("subclass", "sublabel", "subcategory", "subsynsetid")
 _DELIMITERS = ",;\t|"
 
 Row = tuple[int, list[str]]  # a line number and its cells
@@ -27,6 +27,8 @@ IsFile = Callable[[str], bool]
 
 @dataclass(frozen=True)
 class _Layout:
+    """A table's data rows, its number of columns, and the index of each column that is read."""
+
     rows: list[Row]
     width: int
     name: int
@@ -38,7 +40,15 @@ class _Layout:
 
 
 def parse_label_table(text: str, is_file: IsFile) -> tuple[list[Member], tuple[str, ...]]:
-    """A member for each row, with the name as its shape, and notes on what was assumed."""
+    """Parse a CSV table of labels, detecting its delimiter, header and columns.
+
+    Args:
+        text: The table.
+        is_file: Whether a text names a shape, which shows the column of names.
+
+    Returns:
+        A member for each row, with the name as its shape, and notes on what was assumed.
+    """
     tables = [_rows(text, delimiter) for delimiter in _DELIMITERS]
     layouts = (read(rows, is_file) for read in (_under_header, _two_columns) for rows in tables)
     layout = next(filter(None, layouts), None)
@@ -60,9 +70,10 @@ def _rows(text: str, delimiter: str) -> list[Row]:
 
 
 def _under_header(rows: list[Row], is_file: IsFile) -> _Layout | None:
+    """The layout below the first row that has a known name heading and label heading."""
     for position, (_, cells) in enumerate(rows):
         headings = [re.sub(r"[\W_]", "", cell).casefold() for cell in cells]
-        names, labels = _columns(headings, _NAME), _columns(headings, _LABEL)
+        names, labels = _columns(headings, _NAME_HEADINGS), _columns(headings, _LABEL_HEADINGS)
         if not (names and labels):
             continue
         if headings.count(headings[labels[0]]) > 1:
@@ -70,7 +81,8 @@ def _under_header(rows: list[Row], is_file: IsFile) -> _Layout | None:
         body = [row for row in rows[position + 1 :] if row[1] != cells]
         name = next((c for c in names if any(is_file(_cell(row, c)) for _, row in body)), names[0])
         split, group, subclass = (
-            next(iter(_columns(headings, kind)), None) for kind in (_SPLIT, _GROUP, _SUBCLASS)
+            next(iter(_columns(headings, kind)), None)
+            for kind in (_SPLIT_HEADINGS, _GROUP_HEADINGS, _SUBCLASS_HEADINGS)
         )
         used = (name, labels[0], split, group, subclass)
         others = [cell for column, cell in enumerate(cells) if cell and column not in used]
@@ -90,7 +102,7 @@ def _two_columns(rows: list[Row], is_file: IsFile) -> _Layout | None:
     if max(found) == 0:
         return None
     name, label = used if found[0] >= found[1] else used[::-1]
-    if body[0][1][label].casefold() in _SPLIT:
+    if body[0][1][label].casefold() in _SPLIT_HEADINGS:
         return None
     if is_file(body[0][1][name]):
         return _Layout(body, used[1] + 1, name, label)

@@ -1,4 +1,4 @@
-"""Which files a name in a label file means."""
+"""Resolving the names in a label file to shape files."""
 
 import re
 import unicodedata
@@ -8,7 +8,11 @@ from pathlib import Path, PurePosixPath
 
 
 class NameIndex:
-    """Looks a name up by ever looser rules, and stops at the first that finds anything."""
+    """An index of the `shapes` under `root`, by every name that a label file may give them.
+
+    The rules are, in order: the relative path, the end of the path, that in any case, the name of a
+    folder, and the number in a file's name. The extension is optional.
+    """
 
     def __init__(self, root: Path, shapes: Sequence[Path]) -> None:
         self._found: dict[tuple[str, str], list[Path]] = defaultdict(list)
@@ -18,6 +22,7 @@ class NameIndex:
                 self._found[key].append(shape)
 
     def find(self, name: str) -> list[Path]:
+        """The files that match `name` under the first rule that matches any, or an empty list."""
         return next((self._found[key] for key in _keys_of_name(name) if key in self._found), [])
 
 
@@ -25,20 +30,20 @@ def _keys_of_file(above: tuple[str, ...], parts: tuple[str, ...]) -> Iterator[tu
     unzipped = re.sub(r"(?i)\.gz$", "", parts[-1])
     stem = PurePosixPath(unzipped).stem
     for name in (parts[-1], unzipped, stem):
-        yield "path", _plain("/".join((*parts[:-1], name)))
+        yield "path", _composed_unicode("/".join((*parts[:-1], name)))
         whole = (*above, *parts[:-1], name)
         for start in range(len(whole)):
-            ending = _plain("/".join(whole[start:]))
+            ending = _composed_unicode("/".join(whole[start:]))
             yield "ending", ending
             yield "any case", ending.casefold()
     # ShapeNet gives each model a folder, and benchmarks number theirs T137.off or m137.off.
-    yield from (("folder", _plain(folder)) for folder in parts[:-1])
+    yield from (("folder", _composed_unicode(folder)) for folder in parts[:-1])
     if number := re.fullmatch(r"\D*0*(\d+)", stem):
         yield "number", number[1]
 
 
 def _keys_of_name(name: str) -> Iterator[tuple[str, str]]:
-    name = _plain(name).replace("\\", "/")
+    name = _composed_unicode(name).replace("\\", "/")
     parts = [part for part in name.split("/") if part not in ("", ".", "..")]
     joined = "/".join(parts)
     yield from (("path", joined), ("ending", joined), ("any case", joined.casefold()))
@@ -49,6 +54,6 @@ def _keys_of_name(name: str) -> Iterator[tuple[str, str]]:
         yield from (("path", "/".join(parts[start:])) for start in range(len(parts)))
 
 
-def _plain(text: str) -> str:
+def _composed_unicode(text: str) -> str:
     """macOS stores an accent apart from its letter; spreadsheets do not."""
     return unicodedata.normalize("NFC", text)

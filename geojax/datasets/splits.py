@@ -11,11 +11,13 @@ from scipy.cluster.hierarchy import DisjointSet
 from geojax.datasets.records import Member
 from geojax.errors import DataError, some_of
 
-_DRAWS = 100
+_MAX_DRAWS = 100  # attempts at a split that trains on every class
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """The indices of the members to train on and of those to test on, each in rising order."""
+
     train: Int[np.ndarray, " train"]
     test: Int[np.ndarray, " test"]
 
@@ -43,17 +45,29 @@ def random_split(
     rng: np.random.Generator,
     copies: Sequence[int] | None = None,
 ) -> Split:
-    """About `fraction` of each class for training, with no group and no copies on both sides.
+    """Draw a stratified split that puts no group, and no set of copies, on both sides.
 
-    Copies of one shape have the same number in `copies`. Groups are stratified by their commonest
-    class, and a shape without a group is its own. A class of nothing but copies is not tested.
+    Groups are stratified by their commonest class, and a shape without a group is its own. A class
+    of nothing but copies of one shape is trained on and not tested.
+
+    Args:
+        members: The labelled shapes.
+        fraction: The share of each class to train on, as nearly as its groups allow.
+        rng: The source of randomness.
+        copies: A number for each member, which is the same for copies of one shape.
+
+    Returns:
+        A partition of the members, with every class in the training part.
+
+    Raises:
+        DataError: A class is too small to split, or no such split was found.
     """
-    groups = _together(members, range(len(members)))
-    if small := _undivided(members, groups):
+    groups = _inseparable_groups(members, range(len(members)))
+    if small := _single_group_classes(members, groups):
         unit = "shape" if len(groups) == len(members) else "group"
         raise DataError(f"class {some_of(small)} is too small to split: it has only one {unit}")
-    groups = groups if copies is None else _together(members, copies)
-    untested, trained = set(_undivided(members, groups)), []
+    groups = groups if copies is None else _inseparable_groups(members, copies)
+    untested, trained = set(_single_group_classes(members, groups)), []
     strata: dict[str, list[list[int]]] = defaultdict(list)
     for group in groups:
         labels = Counter(sorted(str(members[index].label) for index in group))
@@ -69,15 +83,15 @@ def random_split(
     if lone := [pool[0] for pool in strata.values() if len(pool) == 1]:
         pools.append(lone)
     classes = {member.label for member in members}
-    for _ in range(_DRAWS):
+    for _ in range(_MAX_DRAWS):
         train = np.sort(trained + [index for pool in pools for index in _draw(pool, fraction, rng)])
         if {members[index].label for index in train} == classes and len(train) < len(members):
             return Split(train, np.setdiff1d(np.arange(len(members)), train))
     raise DataError("no split of the groups leaves every class a shape to train on")
 
 
-def _together(members: Sequence[Member], copies: Sequence[int]) -> list[list[int]]:
-    """The places that a group or being copies holds together, in the order of their first."""
+def _inseparable_groups(members: Sequence[Member], copies: Sequence[int]) -> list[list[int]]:
+    """The sets of indices that groups and copies connect, ordered by their first index."""
     sets, first_of = DisjointSet(range(len(members))), dict[str | int, int]()
     for index, (member, number) in enumerate(zip(members, copies, strict=True)):
         for key in (number, member.group) if member.group else (number,):
@@ -85,7 +99,7 @@ def _together(members: Sequence[Member], copies: Sequence[int]) -> list[list[int
     return sorted(map(sorted, sets.subsets()))
 
 
-def _undivided(members: Sequence[Member], groups: list[list[int]]) -> list[str]:
+def _single_group_classes(members: Sequence[Member], groups: list[list[int]]) -> list[str]:
     """The classes that lie in a single group."""
     spread = Counter(label for group in groups for label in {str(members[i].label) for i in group})
     return sorted(label for label, count in spread.items() if count < 2)

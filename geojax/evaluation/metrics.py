@@ -8,16 +8,28 @@ from jaxtyping import Bool, Float, Int
 
 METRICS = ("nn", "ft", "st", "e", "dcg", "map")
 RECALL_LEVELS = 20
-LONGEST_LIST = 1000
+LONGEST_LIST = 1000  # the most results that SHREC 2016 lets a query submit
 
-_E_DEPTH = 32
+_E_MEASURE_DEPTH = 32  # the results that the E-measure looks at
 
 Scores = Float[np.ndarray, " _scores"]
 
 
 @dataclass(frozen=True)
 class RetrievalScores:
-    """Means, as fractions. `precision` is at a recall of 0.05, 0.10, ..., 1."""
+    """The Princeton measures, as means over queries, from 0 to 1.
+
+    R is the number of other shapes in a query's class.
+
+    Attributes:
+        nn: Nearest neighbour: whether the first result is relevant.
+        ft: First tier: the recall in the first R results.
+        st: Second tier: the recall in the first 2R results.
+        e: E-measure: the F1 score of the first 32 results.
+        dcg: Discounted cumulative gain, over that of the ideal ranking.
+        map: Mean average precision, over the full ranking.
+        precision: The precision at a recall of 0.05, 0.10, ..., 1.
+    """
 
     nn: float
     ft: float
@@ -29,13 +41,22 @@ class RetrievalScores:
 
     @classmethod
     def of(cls, row: Scores) -> "RetrievalScores":
+        """Name the values of a row that is laid out as `query_scores` returns it."""
         nn, ft, st, e, dcg, mean_precision, *precision = row.tolist()
         return cls(nn, ft, st, e, dcg, mean_precision, tuple(precision))
 
 
 @dataclass(frozen=True)
 class ContestScores:
-    """SHREC 2016's measures of the lists that queries submit: means, as fractions."""
+    """SHREC 2016's measures of the lists that queries submit, as means from 0 to 1.
+
+    Attributes:
+        precision: The share of a list that is relevant.
+        recall: Its hits over the size of the class, which counts as 1,000 at most.
+        f1: The harmonic mean of the two.
+        map: Mean average precision, over the hits in the list.
+        ndcg: Discounted cumulative gain, over that of the same list sorted by gain.
+    """
 
     precision: float
     recall: float
@@ -47,21 +68,29 @@ class ContestScores:
 def micro_and_macro(
     rows: Sequence[Scores], labels: Sequence[str | None]
 ) -> Float[np.ndarray, "2 scores"]:
-    """The mean over queries, and the mean of the classes' means."""
+    """Average the queries' `rows` of scores: over all queries, and over the classes' means."""
     table, classes = np.array(rows), np.unique(np.array(labels), return_inverse=True)[1]
     by_class = [table[classes == label].mean(axis=0) for label in range(classes.max() + 1)]
     return np.array([table.mean(axis=0), np.mean(by_class, axis=0)])
 
 
 def query_scores(relevant: Bool[np.ndarray, " ranks"]) -> Float[np.ndarray, " scores"]:
-    """The `METRICS` of one ranking without its query, then the precision at each recall level.
+    """Score one query's ranking with the Princeton measures.
 
-    >>> query_scores(np.array([True, False, True, False]))[:6].round(3).tolist()
-    [1.0, 0.5, 1.0, 0.667, 0.815, 0.833]
+    Args:
+        relevant: Whether each result is of the query's class, the best first and without the query
+            itself. At least one must be.
+
+    Returns:
+        The six `METRICS`, then the precision at each of the `RECALL_LEVELS`.
+
+    Example:
+        >>> query_scores(np.array([True, False, True, False]))[:6].round(3).tolist()
+        [1.0, 0.5, 1.0, 0.667, 0.815, 0.833]
     """
     ranks = np.flatnonzero(relevant) + 1
     total, ideal = len(ranks), np.arange(1, len(ranks) + 1)
-    depth = min(_E_DEPTH, len(relevant))
+    depth = min(_E_MEASURE_DEPTH, len(relevant))
     precision = ideal / ranks
     measures = [
         ranks[0] == 1,
@@ -77,10 +106,18 @@ def query_scores(relevant: Bool[np.ndarray, " ranks"]) -> Float[np.ndarray, " sc
 
 
 def list_scores(gains: Int[np.ndarray, " listed"], class_size: int) -> Scores:
-    """The `ContestScores` of one list, which may hold its query. A gain above 0 is a hit.
+    """Score one query's list, which may hold the query, with SHREC 2016's measures.
 
-    >>> list_scores(np.array([3, 0, 1, 0]), class_size=8).round(3).tolist()
-    [0.5, 0.25, 0.333, 0.833, 0.908]
+    Args:
+        gains: The graded relevance of each result, the best first. Above 0 is a hit.
+        class_size: The number of shapes in the query's class.
+
+    Returns:
+        Precision, recall, F1, average precision and NDCG.
+
+    Example:
+        >>> list_scores(np.array([3, 0, 1, 0]), class_size=8).round(3).tolist()
+        [0.5, 0.25, 0.333, 0.833, 0.908]
     """
     ranks = np.flatnonzero(gains) + 1
     if not len(ranks):

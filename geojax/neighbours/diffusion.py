@@ -13,13 +13,19 @@ from jaxtyping import Float, Float32, Int
 from geojax.compiled import kernel
 from geojax.neighbours.candidates import Finder, Places, Vectors, nearest_others
 
-_PERSISTENCE = 0.99  # the chance that a walk goes on
-_LEFT_OVER = 2e-5  # of the mass, for each unit of a node's degree
-_TIED = 1e-4
+_DAMPING = 0.99  # α: the chance that a random walk goes on
+_RESIDUAL_TOLERANCE = 2e-5  # the mass that may stay at a node, for each unit of its degree
+_DISTANCE_TOLERANCE = 1e-4  # relative; closer distances have the same rank
 
 
 class NeighbourGraph(NamedTuple):
-    """A row for each shape, nearest first. A neighbour that is not mutual has no weight."""
+    """The mutual k-nearest-neighbour graph, with a row for each shape, nearest first.
+
+    Attributes:
+        neighbours: The indices of each shape's nearest others.
+        distances: The distances to them.
+        weights: The weights of those edges: zero where a neighbour is not mutual.
+    """
 
     neighbours: Int[np.ndarray, "_shapes _count"]
     distances: Float32[np.ndarray, "_shapes _count"]
@@ -27,6 +33,13 @@ class NeighbourGraph(NamedTuple):
 
     @classmethod
     def of(cls, vectors: Vectors, count: int, finder: Finder | None = None) -> Self:
+        """Build the graph.
+
+        Args:
+            vectors: A row for each shape.
+            count: The number of neighbours of each.
+            finder: A FAISS index of the vectors, for an approximate search.
+        """
         neighbours, distances = nearest_others(vectors, min(count, len(vectors) - 1), finder)
         weights, own = np.zeros_like(distances), np.arange(len(vectors))[:, None]
         for rank, others in enumerate(neighbours.T):
@@ -38,28 +51,37 @@ class NeighbourGraph(NamedTuple):
     def diffuse(
         self, nearest: Places, distances: Float[np.ndarray, " _places"]
     ) -> tuple[Places, Float[np.ndarray, " _reached"]]:
-        """Solve (D − αW) h = y, where y joins a query to its `nearest` as if it were a node.
+        """Diffuse from a query: solve (D − αW) h = y, where y joins it to the graph as a node.
 
-        Gives the shapes that were reached, and h there as a share of its largest value.
+        W holds the weights, and D is the diagonal of the degrees.
+
+        Args:
+            nearest: The indices of the query's nearest shapes, nearest first.
+            distances: Its distances to them.
+
+        Returns:
+            The shapes that were reached, and h there as a share of its largest value.
         """
-        back = 1 + (self.distances[nearest] < (1 - _TIED) * distances[:, None]).sum(axis=1)
-        seeds = 1 / np.maximum(np.arange(len(nearest)), back) ** 2
+        reverse_ranks = 1 + (
+            self.distances[nearest] < (1 - _DISTANCE_TOLERANCE) * distances[:, None]
+        ).sum(axis=1)
+        seeds = 1 / np.maximum(np.arange(len(nearest)), reverse_ranks) ** 2
         reached, heat = _push(self.neighbours, self.weights, nearest, seeds / seeds.sum())
         return reached, heat / heat.max()
 
 
 @kernel
 def _push(
-    neighbours: np.ndarray, weights: np.ndarray, starts: np.ndarray, seeds: np.ndarray
+    neighbours: np.ndarray, weights: np.ndarray, seed_nodes: np.ndarray, seeds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Gauss-Seidel sweeps over the nodes that hold enough mass (Andersen et al. 2006).
+    """Gauss-Seidel sweeps over the nodes that have enough residual (Andersen et al. 2006).
 
     Each node also has a loop of weight 1. The work does not depend on the size of the graph.
     """
-    mass, heat = np.zeros(len(neighbours)), np.zeros(len(neighbours))
+    residual, heat = np.zeros(len(neighbours)), np.zeros(len(neighbours))
     known = np.zeros(len(neighbours), np.bool_)
-    mass[starts], known[starts] = seeds, True
-    reached, degrees = [np.int64(start) for start in starts], [0.0][:0]
+    residual[seed_nodes], known[seed_nodes] = seeds, True
+    reached, degrees = [np.int64(start) for start in seed_nodes], [0.0][:0]
     moving = True
     while moving:
         moving = False
@@ -67,14 +89,14 @@ def _push(
             node = reached[index]
             if index == len(degrees):
                 degrees.append(1.0 + weights[node].sum())
-            if mass[node] <= _LEFT_OVER * degrees[index]:
+            if residual[node] <= _RESIDUAL_TOLERANCE * degrees[index]:
                 continue
-            gain = mass[node] / (degrees[index] - _PERSISTENCE)
-            mass[node], moving = 0, True
+            gain = residual[node] / (degrees[index] - _DAMPING)
+            residual[node], moving = 0, True
             heat[node] += gain
             for rank in range(neighbours.shape[1]):
                 other = neighbours[node, rank]
-                mass[other] += _PERSISTENCE * gain * weights[node, rank]
+                residual[other] += _DAMPING * gain * weights[node, rank]
                 if weights[node, rank] > 0 and not known[other]:
                     known[other] = True
                     reached.append(np.int64(other))
