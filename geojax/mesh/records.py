@@ -113,8 +113,9 @@ class Mesh:
             finite, or a vertex has no area around it.
 
     Example:
-        >>> import geojax
-        >>> mesh = geojax.Mesh([[0, 0, 0], [3, 0, 0], [0, 2, 0]], [[0, 1, 2]])
+        >>> import geojax, numpy as np
+        >>> corners = np.array([[0.0, 0, 0], [3, 0, 0], [0, 2, 0]])
+        >>> mesh = geojax.Mesh(corners, np.array([[0, 1, 2]]))
         >>> mesh.area, mesh.vertex_areas.tolist()
         (3.0, [1.0, 1.0, 1.0])
     """
