@@ -18,6 +18,8 @@ from geojax.mesh.records import RawMesh
 
 Bytes = UInt8[np.ndarray, " _bytes"]
 
+# From the start of a line, which may follow a bare carriage return.
+_COMMENT = re.compile(rb"(?<![^\r\n])\s*(comment|obj_info)[^\r\n]*", re.IGNORECASE)
 _MAX_PADDING = 2  # a line ending after binary data
 _C_TYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2",
@@ -44,7 +46,7 @@ def parse_ply(content: bytes) -> RawMesh:
     end = re.search(rb"end_header[ \t]*(\r\n|\n|\r)", content)
     if not re.match(rb"(\xef\xbb\xbf)?\s*ply", content, re.IGNORECASE) or end is None:
         raise ShapeError("is not a PLY file, or ends early: it has no complete header")
-    header = re.sub(rb"(?im)^\s*(comment|obj_info)[^\r\n]*", b"", content[: end.start()])
+    header = _COMMENT.sub(b"", content[: end.start()])
     is_text, elements = _parse_header(decode(header))
     declared = {element.name: element.rows for element in elements}
     check_counts(vertices=declared.get("vertex", 0), faces=declared.get("face", 0))
