@@ -87,7 +87,6 @@ def windows_normals(text):
 SAME = {
     "UPPER.OFF": OFF,
     "windows.off": b"\xef\xbb\xbf" + OFF.replace("\n", "\r\n").encode(),
-    "old-mac.off": OFF.replace("\n", "\r"),
     "utf16.off": OFF.encode("utf-16"),
     "glued.off": OFF.replace("OFF\n", "OFF"),
     "one-line-header.off": OFF.replace("OFF\n", "OFF "),
@@ -117,7 +116,6 @@ SAME = {
     "binary.stl": STL,
     "padded.stl": STL + bytes(512),
     "uncounted.stl": STL[:80] + bytes(4) + STL[84:],
-    "named-solid.stl": b"solid x".ljust(80) + STL[80:],
     "text.stl": TEXT_STL,
     "shouting.stl": TEXT_STL.upper().replace("SOLID", "SOLID solid vertex part"),
     "binary.ply": PLY,

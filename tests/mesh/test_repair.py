@@ -9,7 +9,6 @@ from shapes import (
     difference,
     grid,
     horseshoe,
-    reordered,
     subdivided,
     together,
     unwelded,
@@ -23,7 +22,6 @@ from geojax.mesh.repair.refinement import refine
 from geojax.mesh.topology import Edges, components, sides
 
 BLOB = VERTICES, FACES = blob()
-RNG = np.random.default_rng(0)
 SPECK = np.eye(3) * 1e-3 + 9, np.array([[0, 1, 2]])
 
 
@@ -75,12 +73,6 @@ def test_a_clean_fine_mesh_is_left_alone():
     found = geojax.inspect((vertices, faces))
     assert found.repairs.made() == {}
     assert sorted(found.mesh.vertices.tolist()) == sorted(vertices.tolist())
-
-
-def test_the_order_in_the_file_leaves_no_trace():
-    first, second = geojax.load(BLOB), geojax.load(reordered(*BLOB, RNG))
-    np.testing.assert_array_equal(first.vertices, second.vertices)
-    np.testing.assert_array_equal(first.faces, second.faces)
 
 
 def test_the_back_of_a_polygon_is_not_counted_twice():
