@@ -1,6 +1,12 @@
+from dataclasses import astuple
+from math import log2
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, precision_recall_fscore_support
+from strategies import quick, seeds
 
 import geojax
 from geojax.errors import DataError
@@ -20,14 +26,6 @@ def test_one_ranking_worked_by_hand():
     dcg = (1 + 1 / 2 + 1 / np.log2(36)) / (1 + 1 + 1 / np.log2(3))
     measures = [0, 1 / 3, 2 / 3, 2 * 2 / (32 + 3), dcg, (1 / 2 + 2 / 4 + 3 / 36) / 3]
     np.testing.assert_allclose(query_scores(relevant), measures + [1 / 2] * 13 + [3 / 36] * 7)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_average_precision_agrees_with_scikit_learn(seed):
-    relevant = np.random.default_rng(seed).random(50) < 0.3
-    assert query_scores(relevant)[5] == pytest.approx(
-        average_precision_score(relevant, -np.arange(50))
-    )
 
 
 def test_ties_go_in_file_order_and_the_query_is_left_out():
@@ -56,15 +54,6 @@ def test_the_distance_between_views_is_equation_1_36(monkeypatch):
     np.testing.assert_allclose(distances_between(shapes, shapes, "euclidean"), expected, rtol=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_the_contests_measures_agree_with_scikit_learn(seed):
-    relevant, listed = np.random.default_rng(seed).random(60) < 0.4, np.arange(60) < 25
-    expected = precision_recall_fscore_support(relevant, listed, average="binary")[:3]
-    within = average_precision_score(relevant[listed], -np.arange(25))
-    found = list_scores(3 * relevant[listed], int(relevant.sum()))
-    np.testing.assert_allclose(found[:4], [*expected, within])
-
-
 def test_recall_counts_no_more_than_a_thousand_of_a_class():
     assert list_scores(np.full(500, 3), class_size=4000)[1] == 0.5
 
@@ -91,3 +80,105 @@ def test_the_contest_on_unequal_classes_worked_by_hand(tmp_path):
 def test_a_list_of_the_query_alone_is_perfect_but_for_its_recall():
     found = geojax.score(1 - np.eye(4), list("aabb"), list_length=1).shrec16.micro
     assert (found.precision, found.map, found.ndcg, found.recall) == (1, 1, 1, 0.5)
+
+
+def lists_with_a_hit(values):
+    """Of any length up to 80, which is well past the 32 results that the E-measure looks at."""
+    sized = st.integers(1, 80).flatmap(lambda n: st.lists(values, min_size=n, max_size=n))
+    return sized.filter(any).map(np.array)
+
+
+RANKINGS = lists_with_a_hit(st.booleans())
+GAINS = lists_with_a_hit(st.sampled_from([0, 0, 1, 2, 3]))
+
+
+def dcg(gains):
+    return gains[0] + sum(gain / log2(rank) for rank, gain in enumerate(gains[1:], 2))
+
+
+def average_precision(relevant):
+    return average_precision_score(relevant, -np.arange(len(relevant)))
+
+
+def in_unit_interval(values):
+    return np.all((values >= 0) & (values <= 1 + 1e-12))
+
+
+@quick(50)
+@given(RANKINGS)
+def test_princetons_measures_follow_their_definitions(relevant):
+    hits = relevant.astype(int).tolist()
+    total, depth = sum(hits), min(32, len(hits))
+    expected = [
+        hits[0],
+        sum(hits[:total]) / total,
+        sum(hits[: 2 * total]) / total,
+        2 * sum(hits[:depth]) / (depth + total),
+        dcg(hits) / dcg([1] * total),
+        average_precision(relevant),
+    ]
+    for level in range(1, 21):
+        rank = next(n for n in range(1, len(hits) + 1) if 20 * sum(hits[:n]) >= level * total)
+        expected.append(sum(hits[:rank]) / rank)
+    np.testing.assert_allclose(query_scores(relevant), expected)
+    assert in_unit_interval(query_scores(relevant))
+
+
+@quick(50)
+@given(GAINS, st.integers(0, 30))
+def test_the_contests_measures_follow_their_definitions(gains, unlisted):
+    relevant = np.append(gains > 0, np.ones(unlisted, bool))
+    listed = np.arange(len(relevant)) < len(gains)
+    expected = [
+        *precision_recall_fscore_support(relevant, listed, average="binary")[:3],
+        average_precision(gains > 0),
+        dcg(gains) / dcg(sorted(gains, reverse=True)),
+    ]
+    found = list_scores(gains, int(relevant.sum()))
+    np.testing.assert_allclose(found, expected)
+    assert in_unit_interval(found)
+
+
+def test_a_list_without_a_hit_scores_nothing():
+    assert list_scores(np.zeros(4, int), class_size=3).tolist() == [0] * 5
+
+
+@quick()
+@given(GAINS)
+def test_a_perfect_ranking_scores_one(gains):
+    """But for the E-measure, which reaches 1 only if the class just fills its 32 results."""
+    best = np.sort(gains)[::-1]
+    np.testing.assert_allclose(np.delete(query_scores(best > 0), 3), 1)
+    np.testing.assert_allclose(list_scores(best[best > 0], np.count_nonzero(best)), 1)
+
+
+@quick(50)
+@given(GAINS, st.data())
+def test_moving_a_hit_above_a_miss_lowers_no_score(gains, data):
+    hit = data.draw(st.sampled_from(np.flatnonzero(gains).tolist()))
+    miss = data.draw(st.integers(0, hit))
+    worse, better = np.insert(gains, miss, 0), np.insert(gains, miss, gains[hit])
+    better[hit + 1] = 0
+    assert np.all(query_scores(better > 0) >= query_scores(worse > 0) - 1e-12)
+    assert np.all(list_scores(better, 100) >= list_scores(worse, 100) - 1e-12)
+
+
+@quick()
+@given(
+    st.lists(st.sampled_from("abc"), max_size=12),
+    st.sampled_from([np.sqrt, np.exp, lambda distances: 1000 * distances - 7]),
+    seeds(),
+)
+def test_scores_depend_only_on_the_rankings(more_labels, increasing, seed):
+    """The distances are distinct, since ties go in file order."""
+
+    def every_score(distances, labels):
+        found = geojax.score(distances, labels.tolist(), list_length=3)
+        means = found.micro, found.macro, found.shrec16.micro, found.shrec16.macro
+        return np.hstack([value for mean in means for value in astuple(mean)])
+
+    labels, rng = np.array([*"aab", *more_labels]), np.random.default_rng(seed)
+    distances = rng.uniform(1, 2, (len(labels), len(labels))) * (1 - np.eye(len(labels)))
+    order, expected = rng.permutation(len(labels)), every_score(distances, labels)
+    np.testing.assert_array_equal(every_score(increasing(distances), labels), expected)
+    np.testing.assert_allclose(every_score(distances[order][:, order], labels[order]), expected)
