@@ -4,7 +4,16 @@ from collections.abc import Sequence
 
 
 class GeojaxError(Exception):
-    """The base of all errors that geojax raises on purpose."""
+    """The base of all errors that geojax raises on purpose. Its message is one line.
+
+    Example:
+        >>> import geojax
+        >>> try:
+        ...     geojax.load("absent.stl")
+        ... except geojax.GeojaxError as error:
+        ...     print(error)
+        absent.stl: no such file or directory
+    """
 
 
 class UsageError(GeojaxError):
@@ -28,17 +37,19 @@ class StorageError(GeojaxError):
 
 
 def refuse_with_model(**arguments: object) -> None:
+    """Refuse those `arguments` that are not None, since they only serve to fit a model."""
     if given := [name for name, value in arguments.items() if value is not None]:
         raise UsageError(f"a model is already fitted, so give no {' or '.join(given)} with it")
 
 
 def check_count(name: str, count: float | str | None) -> None:
-    """None leaves the count to geojax, and text is an address in its place."""
+    """Refuse a `count` under 1, by its `name`. None and text are not checked."""
     if not (count is None or isinstance(count, str)) and count < 1:
         raise UsageError(f"{name} must be 1 or more, not {count}")
 
 
 def check_size_factor(factor: float | None, example: float) -> None:
+    """Refuse a `factor` of size that is not above 1, and give an `example` of one that is."""
     if factor is not None and not factor > 1:
         raise UsageError(f"--size-within is a factor above 1, such as {example}, not {factor}")
 

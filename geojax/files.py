@@ -14,7 +14,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import chardet
 import platformdirs
 
 from geojax.errors import UsageError
@@ -40,6 +39,8 @@ def cache_folder() -> Path:
 
 def decode(content: bytes) -> str:
     """Bytes as text, in whichever encoding they were saved."""
+    import chardet  # slow to import, and most runs read no text
+
     found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)
     return content.decode(found["encoding"] or "utf-8")
 
@@ -54,7 +55,13 @@ def real_path(path: PathLike) -> Path:
     return Path(os.path.realpath(path))
 
 
+def common_folder(paths: Iterable[Path]) -> Path:
+    """The deepest folder that holds all the files at these `paths`."""
+    return Path(os.path.commonpath({path.parent for path in paths}))
+
+
 def check_new_folder(folder: Path) -> None:
+    """Refuse a `folder` that holds anything, or that cannot be reached."""
     if folder.is_file() or any(folder.glob("*")):
         raise UsageError(f"{folder}: holds other files; choose a new or empty folder")
     check_reachable(folder)

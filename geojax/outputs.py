@@ -59,5 +59,16 @@ class Output:
         return cache_folder() / "receipts" / f"{self.kind}-{checksum}"
 
 
+def descriptors_output(path: Path, overwrite: bool) -> Output:
+    """The place for a file of descriptors."""
+    return Output(path, "descriptors", (".csv", ".npz"), overwrite)
+
+
+def comparison_output(path: Path, overwrite: bool) -> Output:
+    """The place for the table of a comparison."""
+    return Output(path, "comparison", (".md", ".csv", ".tex"), overwrite)
+
+
 def report_output(path: Path, overwrite: bool) -> Output:
+    """The place for a page."""
     return Output(path, "report", (".html", ".htm"), overwrite)

@@ -20,9 +20,8 @@ from scipy.spatial.transform import Rotation
 
 import geojax
 from geojax.copies.results import Duplicates
-from geojax.extraction.tasks import digest_of_source
 from geojax.mesh.io.reading import parse, read_file
-from geojax.methods.matches import Matches
+from geojax.models.results import Matches
 
 _FINE = 4000  # faces
 _DAMAGE = 0.01
@@ -72,7 +71,7 @@ def score(originals: dict[Path, Path], matches: Matches, found: Duplicates) -> s
         for copy, original in originals.items()
     )
     first = sum(
-        digest_of_source(Path(ranking.paths[0])) == digest_of_source(originals[Path(ranking.query)])
+        Path(ranking.paths[0]).read_bytes() == originals[Path(ranking.query)].read_bytes()
         for ranking in matches
     )
     reported = len(originals) - verdicts["not reported"]

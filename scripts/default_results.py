@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from experiments import Benchmark, Record, Result, method_of
+from experiments import Benchmark, Runner, method_of
+from record import Result
 from reporting import NOT_RUN, accuracy, table
 
 import geojax
@@ -21,7 +22,7 @@ ABLATION = {
 _BINS = 10
 
 
-def ablation_section(benchmarks: list[Benchmark], record: Record) -> Iterator[str]:
+def ablation_section(benchmarks: list[Benchmark], runner: Runner) -> Iterator[str]:
     def row(benchmark: Benchmark, title: str, changes: dict[str, Any]) -> list[str]:
         settings = benchmark.upright | changes
         run = {"method": "fused"} | ({"settings": settings} if settings else {})
@@ -30,15 +31,15 @@ def ablation_section(benchmarks: list[Benchmark], record: Record) -> Iterator[st
             if benchmark.protocol
             else {}
         )
-        ranked = record.evaluate(benchmark, **run, task="retrieve", repeats=1, part=benchmark.part)
+        ranked = runner.evaluate(benchmark, **run, task="retrieve", repeats=1, part=benchmark.part)
         cells = [benchmark.title if not changes else "", title]
         if "neighbours" in changes:  # it plays no part with labels
             return [*cells, "", _scores(ranked, "nn", "ft", "map"), "", ""]
-        classified = record.evaluate(benchmark, **run, **halves)
+        classified = runner.evaluate(benchmark, **run, **halves)
         supervised = ""
         if not benchmark.protocol and changes.get("spectral_share", 0) == 0:
             supervised = _scores(
-                record.evaluate(benchmark, **run, supervised=True, task="retrieve"), "map"
+                runner.evaluate(benchmark, **run, supervised=True, task="retrieve"), "map"
             )
         weights = "; ".join(_weights(result) for result in (classified, ranked))
         return [
@@ -59,12 +60,20 @@ def ablation_section(benchmarks: list[Benchmark], record: Record) -> Iterator[st
     )
     header = ["Set", "Variant", "Accuracy", "NN / FT / mAP", "Supervised mAP", "Weights"]
     yield table(header, (row(b, *variant) for b in benchmarks for variant in ABLATION.items()))
+    for benchmark in (b for b in benchmarks if not b.protocol):
+        upright = {"settings": benchmark.upright} if benchmark.upright else {}
+        if (result := runner.evaluate(benchmark, method="fused", **upright)) and "copied" in result:
+            yield (
+                f"{result['copied']} of {benchmark.title}'s test shapes have a copy in its "
+                "training set. All scores here include them, as published ones do. Without them, "
+                f"`fused` has an accuracy of {_scores(result, 'without_copies')}."
+            )
 
 
-def confidence_section(benchmarks: list[Benchmark], record: Record) -> Iterator[str]:
+def confidence_section(benchmarks: list[Benchmark], runner: Runner) -> Iterator[str]:
     def row(benchmark: Benchmark, name: str) -> list[str]:
         run = {"method": name, "settings": benchmark.upright if name == "fused" else {}}
-        result = record.recall(
+        result = runner.recall(
             [benchmark], method_of(run), {"confidence": name}, lambda: _confidence(benchmark, run)
         )
         keys = ("accuracy", "confidence", "error", "known", "unknown")
@@ -85,7 +94,7 @@ def _confidence(benchmark: Benchmark, run: dict[str, Any]) -> Result:
     shapes = benchmark.shapes
     labels = np.array([member.label for member in shapes.members])
     known = ~np.isin(labels, shapes.classes[::4])
-    copies = find_copy_sets(shapes, None).firsts.tolist()
+    copies = find_copy_sets(shapes, None, None).firsts.tolist()
     half = random_split(shapes.members, 0.5, np.random.default_rng(0), copies).train
     trained = np.isin(np.arange(len(labels)), half) & known
     model = geojax.train(shapes.select(np.flatnonzero(trained)), **run, include_test=True)
@@ -109,6 +118,5 @@ def _scores(result: Result | None, *names: str) -> str:
 
 
 def _weights(result: Result | None) -> str:
-    repeats = result["weights"] if result else [{}]
-    means = {name: np.mean([shares[name] for shares in repeats]) for name in repeats[0]}
+    means = result["weights"] if result else {}
     return ", ".join(f"{name} {share:.2f}" for name, share in means.items() if share)

@@ -1,4 +1,4 @@
-"""What the scripts that score methods share: finding benchmarks, and a record of finished runs."""
+"""What the scripts that score methods share: finding benchmarks, and making their runs."""
 
 import argparse
 import hashlib
@@ -15,20 +15,17 @@ from typing import Any, Self
 
 import loky
 from filelock import FileLock, Timeout
+from record import Result, read_record, write_row
 
 import geojax
 from geojax.copies.sets import find_copy_sets
 from geojax.datasets.records import Collection
 from geojax.evaluation.experiment import plan
-from geojax.files import cache_folder, replacing
-from geojax.methods.contract import Method
-from geojax.methods.model import method_inputs
-from geojax.methods.soups import decide_soups
-from geojax.settings import flatten
+from geojax.files import cache_folder
+from geojax.models.inputs import extract_for
+from geojax.models.soups import decide_soups
 
 ROOT = Path(__file__).parents[1]
-
-Result = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,8 @@ class Benchmark:
     """An entry of `benchmarks.toml`, with its shapes if they were found.
 
     Retrieval without labels ranks `part` of it, or else all. `upright` has the setting that names
-    its up axis, for the methods that take one.
+    its up axis, for the methods that take one. `measured` describes the copy that was run, and is
+    empty if none ever was.
     """
 
     title: str
@@ -44,6 +42,7 @@ class Benchmark:
     paper: str
     source: str
     caveat: str = ""
+    held_out: str = ""
     part: str | None = None
     upright: dict[str, str] = field(default_factory=dict)
     protocol: dict[str, Any] = field(default_factory=dict)
@@ -52,7 +51,7 @@ class Benchmark:
     quoted_contest: dict[str, str] = field(default_factory=dict)
     variants: list[dict[str, Any]] = field(default_factory=list)
     shapes: Collection | None = None
-    labels: Path | None = None
+    measured: str = ""
 
     @cached_property
     def contents(self) -> str:
@@ -63,11 +62,15 @@ class Benchmark:
         return _digest(files)
 
     def training_part(self) -> Self:
-        members = tuple(replace(m, split=None) for m in self.shapes.part("train").members)
-        return replace(self, title=f"{self.title} validation", shapes=Collection(members))
+        members = self.shapes and [
+            replace(m, split=None) for m in self.shapes.part("train").members
+        ]
+        return replace(
+            self, title=f"{self.title} validation", shapes=members and Collection(tuple(members))
+        )
 
 
-def find_benchmarks(roots: Sequence[Path]) -> dict[str, Benchmark]:
+def find_benchmarks(roots: Sequence[Path], record: Path) -> dict[str, Benchmark]:
     """A benchmark is a folder of its name in any case, with class folders or a label file.
 
     That is `labels/NAME*.csv` or `.cla` in any of the roots.
@@ -78,32 +81,40 @@ def find_benchmarks(roots: Sequence[Path]) -> dict[str, Benchmark]:
     found = {}
     for name, about in table.items():
         labels = next((path for path in label_files if path.name.lower().startswith(name)), None)
-        shapes = (
-            geojax.open_collection(folders[name], labels).labelled() if name in folders else None
-        )
-        found[name] = Benchmark(**about, shapes=shapes, labels=labels)
+        key, shapes = f"{about['title']}: data", None
+        if name in folders:
+            shapes = geojax.open_collection(folders[name], labels).labelled()
+            source = f"`{labels.name}`" if labels else "its folders"
+            text = f"{len(shapes.members):,} shapes in {len(shapes.classes)} classes, from {source}"
+            write_row(record, key, {"text": text})
+        measured = read_record(record).get(key, {}).get("text", "")
+        found[name] = Benchmark(**about, shapes=shapes, measured=measured)
     return found
 
 
 @dataclass(frozen=True)
-class Record:
-    """Each finished run is a file in `folder`, so a script goes on from where it stopped.
+class Runner:
+    """Gives the recorded result of a run, and makes the run first if the record lacks it.
 
-    Several processes may share it: each leaves alone the runs that another is making.
+    Only runs whose titles match `only` are made, and with `again` even those that are recorded.
+    Several processes may share the `record`: each leaves alone the runs that another is making.
     """
 
-    folder: Path
+    record: Path
     only: str = ""
+    again: bool = False
+    made: set[str] = field(default_factory=set)
 
     def evaluate(self, benchmark: Benchmark, **arguments: Any) -> Result | None:
-        """The JSON of `geojax.evaluate`, with the `seconds` of a repeat from a full cache."""
+        """The scores of `geojax.evaluate`, with the `seconds` of a repeat from a full cache."""
+        arguments = {name: value for name, value in arguments.items() if value is not None}
         method = method_of(arguments)
 
         def work() -> Result:
             part = arguments.get("part")
             shapes = benchmark.shapes.part(part) if part else benchmark.shapes
-            method_inputs(decide_soups(method, shapes, None), shapes, None)
-            find_copy_sets(shapes, None)
+            extract_for(*decide_soups(method, shapes, None), None, fingerprints=True)
+            find_copy_sets(shapes, None, None)
             start = time.perf_counter()
             result = geojax.evaluate(benchmark.shapes, **with_config(arguments)).as_json()
             return result | {"seconds": (time.perf_counter() - start) / result["repeats"]}
@@ -113,32 +124,33 @@ class Record:
     def recall(
         self,
         on: Sequence[Benchmark],
-        method: Method,
+        method: geojax.Method,
         about: dict[str, Any],
         work: Callable[[], Result],
     ) -> Result | None:
         """None if it has not been run, and is not for this process to run."""
-        identity = [
-            [b.contents for b in on],
-            method.name,
-            flatten(method),
-            *method.versions.values(),
-            about,
-        ]
-        path = self.folder / f"{_digest(identity)}.json"
-        title = f"{' and '.join(b.title for b in on)}: {method.name} {json.dumps(about)}"
-        if not path.exists() and re.search(self.only, title):
-            self.folder.mkdir(parents=True, exist_ok=True)
+        rest = {name: value for name, value in about.items() if name != "method"}
+        title = f"{' and '.join(b.title for b in on)}: {method.name} {_words(rest)}".strip()
+        if all(b.shapes for b in on) and re.search(self.only, title) and title not in self.made:
+            # A run is out of date once its shapes, its settings or a descriptor have changed.
+            inputs = _digest([[b.contents for b in on], method.settings, method.versions])[:8]
+            (cache_folder() / "runs").mkdir(parents=True, exist_ok=True)
             try:
-                with (
-                    FileLock(path.with_suffix(".lock"), blocking=False),
-                    replacing(path) as scratch,
-                ):
-                    print(title, file=sys.stderr, flush=True)
-                    scratch.write_text(json.dumps(work() | {"cores": loky.cpu_count()}))
+                with FileLock(cache_folder() / "runs" / _digest(title), blocking=False):
+                    if (
+                        self.again
+                        or read_record(self.record).get(title, {}).get("inputs") != inputs
+                    ):
+                        print(title, file=sys.stderr, flush=True)
+                        write_row(
+                            self.record,
+                            title,
+                            work() | {"cores": loky.cpu_count(), "inputs": inputs},
+                        )
+                        self.made.add(title)
             except Timeout:
-                return None
-        return json.loads(path.read_text()) if path.exists() else None
+                pass
+        return read_record(self.record).get(title)
 
 
 def with_config(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -148,28 +160,31 @@ def with_config(arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments | {"config": ROOT / "configs" / f"{arguments['config']}.toml"}
 
 
-def method_of(arguments: dict[str, Any]) -> Method:
+def method_of(arguments: dict[str, Any]) -> geojax.Method:
     given = with_config(arguments)
     return plan(given.get("method"), given.get("config"), given.get("settings"), {}).method
 
 
-def command_line(description: str, out: str) -> tuple[dict[str, Benchmark], Record, Path]:
+def command_line(description: str, out: str) -> tuple[dict[str, Benchmark], Runner, Path]:
     formatter = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(description=description, formatter_class=formatter)
-    parser.add_argument("roots", nargs="+", type=Path, help="folders that hold benchmarks")
+    parser.add_argument("roots", nargs="*", type=Path, help="folders that hold benchmarks")
     parser.add_argument("--out", type=Path, default=ROOT / "docs" / out)
-    parser.add_argument(
-        "--record",
-        type=Path,
-        default=cache_folder() / "results",
-        help="where finished runs are kept",
-    )
+    parser.add_argument("--record", type=Path, default=ROOT / "docs" / "results.jsonl")
     parser.add_argument("--only", default="", help="make only the runs whose titles match this")
+    parser.add_argument("--again", action="store_true", help="make them even if they are recorded")
     arguments = parser.parse_args()
-    benchmarks = find_benchmarks(arguments.roots)
-    if not any(benchmark.shapes for benchmark in benchmarks.values()):
+    benchmarks = find_benchmarks(arguments.roots, arguments.record)
+    if arguments.roots and not any(benchmark.shapes for benchmark in benchmarks.values()):
         parser.error(f"found no folder named {', '.join(benchmarks)}")
-    return benchmarks, Record(arguments.record, arguments.only), arguments.out
+    return benchmarks, Runner(arguments.record, arguments.only, arguments.again), arguments.out
+
+
+def _words(arguments: dict[str, Any]) -> str:
+    pairs = sorted(arguments.items())
+    return " ".join(
+        _words(v) if isinstance(v, dict) else f"{name}={v}".lower() for name, v in pairs
+    )
 
 
 def _digest(value: Any) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from experiments import Result
 from matplotlib.figure import Figure
+from record import Result
 
 from geojax.evaluation.metrics import METRICS
 
@@ -22,7 +22,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def accuracy(result: Result | None) -> str:
     if result is None:
         return NOT_RUN
-    spread = "" if result["deviation"] is None else f" ± {100 * result['deviation']:.2f}"
+    spread = "" if "deviation" not in result else f" ± {100 * result['deviation']:.2f}"
     return f"{100 * result['accuracy']:.2f}{spread}{_failures(result)}"
 
 
@@ -40,7 +40,7 @@ def sweep(curves: Curves, across: str, title: str, path: Path) -> str:
     for name, curve in curves.items():
         if done := {setting: result for setting, result in curve.items() if result}:
             means, spreads = (
-                [100 * (result[key] or 0) for result in done.values()]
+                [100 * result.get(key, 0) for result in done.values()]
                 for key in ("accuracy", "deviation")
             )
             axes.errorbar(list(done), means, spreads, marker="o", label=name)
@@ -53,4 +53,4 @@ def sweep(curves: Curves, across: str, title: str, path: Path) -> str:
 
 
 def _failures(result: Result) -> str:
-    return f" ({len(result['failures'])} failed)" if result["failures"] else ""
+    return f" ({result['failures']} failed)" if "failures" in result else ""

@@ -1,9 +1,9 @@
 """Run every method on every benchmark that is found, and write the results page.
 
-    python scripts/results.py FOLDER...
+    python scripts/results.py [FOLDER...] [--only PATTERN] [--again]
 
-benchmarks.toml names the benchmarks. Each finished run is kept, so the same command goes on from
-where it stopped. After a change to a method's code, give a new --record.
+benchmarks.toml names the benchmarks. Each finished run is a line of docs/results.jsonl, so the same
+command goes on from where it stopped. Without a FOLDER, it only writes the page from those lines.
 """
 
 import re
@@ -13,9 +13,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from default_results import ablation_section, confidence_section
-from experiments import Benchmark, Record, Result, command_line, method_of
+from experiments import Benchmark, Runner, command_line, method_of
+from record import Result
 from reporting import NOT_RUN, RETRIEVAL, accuracy, retrieval, sweep, table
 from vocabulary_sweep import vocabulary_sweep
 
@@ -38,7 +38,8 @@ READINGS = {
 INTRODUCTION = """\
 # Results
 
-`python scripts/results.py FOLDER...` writes this page: see [development](development.md#results).
+`python scripts/results.py` writes this page from [the record of runs](results.jsonl): see
+[development](development.md#results).
 Scores are in percent, with default settings and seed 0 unless a row says otherwise. *Italic figures
 are quoted.* Liu prints a second tier that reads as precision, so it is doubled here.
 
@@ -47,24 +48,22 @@ fitted without labels on the shapes that it ranks, in one run; only `fused` re-r
 rough, and for one split and for the retrieval run, once the shapes are in the cache; the number of
 cores is in brackets. [Speed](speed.md) has the cost of describing a shape.
 
-Tuning used other splits of the same shapes, so scores on the sets that it used are somewhat
-optimistic. A trained network's score can differ by a point from one machine to another."""
+Scores on a set that was not held out from tuning are somewhat optimistic. A trained network's
+score can differ by a point from one machine to another."""
 
 
 def data_section(benchmarks: list[Benchmark]) -> Iterator[str]:
     def here(benchmark: Benchmark) -> str:
-        if not benchmark.shapes:
+        if not benchmark.measured:
             return "Not at hand, so not measured"
-        shapes, classes = len(benchmark.shapes.members), len(benchmark.shapes.classes)
-        labels = f"`{benchmark.labels.name}`" if benchmark.labels else "its folders"
-        return f"{shapes:,} shapes in {classes} classes, from {labels}. {benchmark.caveat}"
+        return f"{benchmark.measured}. {benchmark.caveat}".strip()
 
     yield "## Data"
-    rows = ([b.title, b.paper, here(b), b.credit] for b in benchmarks)
-    yield table(["Set", "In the paper", "Here", "Credit"], rows)
+    rows = ([b.title, b.paper, here(b), b.held_out, b.credit] for b in benchmarks)
+    yield table(["Set", "In the paper", "Here", "Held out from tuning", "Credit"], rows)
 
 
-def benchmark_section(benchmark: Benchmark, record: Record) -> Iterator[str]:
+def benchmark_section(benchmark: Benchmark, runner: Runner) -> Iterator[str]:
     fraction, repeats = (benchmark.protocol.get(key) for key in ("train_fraction", "repeats"))
     split = "Its own split, in one run."
     if fraction:
@@ -80,19 +79,19 @@ def benchmark_section(benchmark: Benchmark, record: Record) -> Iterator[str]:
     upright = {"settings": benchmark.upright} if benchmark.upright else {}
     runs = [{"method": name} | (upright if name in ON_NETWORK else {}) for name in METHODS]
     runs += benchmark.variants
-    rows = [_row(benchmark, record, run) for run in runs]
+    rows = [_row(benchmark, runner, run) for run in runs]
     done = [row for row in rows if (row[1], row[3]) != (NOT_RUN, NOT_RUN)]
     yield table(["Method", "Accuracy", "Quoted", RETRIEVAL, "Quoted", "Seconds"], done)
     if len(done) < len(rows):
         yield f"Not run: {', '.join(row[0] for row in rows if row not in done)}."
 
 
-def _row(benchmark: Benchmark, record: Record, run: dict[str, Any]) -> list[str]:
+def _row(benchmark: Benchmark, runner: Runner, run: dict[str, Any]) -> list[str]:
     name, protocol = method_of(run).name, dict(benchmark.protocol)
     if name in ON_VIEWS and protocol:
         protocol["repeats"] = min(protocol["repeats"], REPEATS_ON_VIEWS)
-    classified = record.evaluate(benchmark, **run, **protocol)
-    ranked = record.evaluate(benchmark, **run, task="retrieve", repeats=1, part=benchmark.part)
+    classified = runner.evaluate(benchmark, **run, **protocol)
+    ranked = runner.evaluate(benchmark, **run, task="retrieve", repeats=1, part=benchmark.part)
     changes = (f"{key}={value}".lower() for key, value in run.get("settings", {}).items())
     title = f"`{run['config']}.toml`" if "config" in run else f"`{' '.join([name, *changes])}`"
     is_published = "settings" not in run
@@ -106,9 +105,9 @@ def _row(benchmark: Benchmark, record: Record, run: dict[str, Any]) -> list[str]
     return [title, accuracy(classified), next(quoted), retrieval(ranked), next(quoted), seconds]
 
 
-def liu_section(benchmarks: dict[str, Benchmark], record: Record) -> Iterator[str]:
+def liu_section(benchmarks: dict[str, Benchmark], runner: Runner) -> Iterator[str]:
     source = benchmarks["shrec07"]
-    targets = [benchmark for benchmark in (source, benchmarks["mcgill"]) if benchmark.shapes]
+    targets = [benchmark for benchmark in (source, benchmarks["mcgill"]) if benchmark.measured]
 
     @cache
     def model(name: str) -> geojax.Model:
@@ -118,7 +117,7 @@ def liu_section(benchmarks: dict[str, Benchmark], record: Record) -> Iterator[st
         def work() -> Result:
             return geojax.evaluate(target.shapes, model=model(name)).as_json()
 
-        return record.recall([source, target], method_of({"method": name}), {"liu": name}, work)
+        return runner.recall([source, target], method_of({"method": name}), {"liu": name}, work)
 
     yield "## Liu's protocol, and supervised retrieval"
     yield (
@@ -134,7 +133,7 @@ def liu_section(benchmarks: dict[str, Benchmark], record: Record) -> Iterator[st
             f"`{name}`",
             retrieval(transferred(target, name)),
             _italic(target.quoted_retrieval.get(name)),
-            retrieval(record.evaluate(target, method=name, **supervised)),
+            retrieval(runner.evaluate(target, method=name, **supervised)),
         ]
         for target in targets
         for name in ON_VIEWS
@@ -142,21 +141,20 @@ def liu_section(benchmarks: dict[str, Benchmark], record: Record) -> Iterator[st
     yield table(["Set", "Method", f"Liu's protocol: {RETRIEVAL}", "Quoted", "Supervised"], rows)
 
 
-def readings_section(benchmark: Benchmark, record: Record) -> Iterator[str]:
+def readings_section(benchmark: Benchmark, runner: Runner) -> Iterator[str]:
     def row(title: str, settings: dict[str, Any] | None) -> list[str]:
         run = (
             {"config": "deepsnf-lenet"}
             if settings is None
             else {"method": "deepsnf", "settings": settings}
         )
-        result = record.evaluate(validation, **run, train_fraction=0.5, seed=1)
+        result = runner.evaluate(validation, **run, train_fraction=0.5, seed=1)
         if result is None:
             return [title, NOT_RUN, NOT_RUN]
-        confusion = np.array(result["confusion"])
         return [
             title,
             accuracy(result),
-            f"{100 * np.mean(confusion.diagonal() / confusion.sum(1)):.2f}",
+            f"{100 * result['class_mean']:.2f}",
         ]
 
     validation = benchmark.training_part()
@@ -169,16 +167,16 @@ def readings_section(benchmark: Benchmark, record: Record) -> Iterator[str]:
     yield table(["Reading", "Accuracy", "Mean over classes"], (row(*r) for r in READINGS.items()))
 
 
-def sweeps_section(benchmarks: dict[str, Benchmark], record: Record, page: Path) -> Iterator[str]:
+def sweeps_section(benchmarks: dict[str, Benchmark], runner: Runner, page: Path) -> Iterator[str]:
     curves = {
         f"{name}, {benchmark.title}": {
-            count: record.evaluate(
+            count: runner.evaluate(
                 benchmark, method=name, settings={"moments": count}, train_fraction=0.7, repeats=3
             )
             for count in MOMENTS
         }
         for benchmark in (benchmarks[key] for key in ("shrec10", "shrec11", "shrec15"))
-        if benchmark.shapes
+        if benchmark.measured
         for name in ("deepgm", "gm")
     }
     if curves:
@@ -186,10 +184,10 @@ def sweeps_section(benchmarks: dict[str, Benchmark], record: Record, page: Path)
         yield "The thesis's Figure 2.13.\n\n![Accuracy by moments](figures/moments.png)"
         title = "Three splits, training on 70%"
         yield sweep(curves, "Moments", title, page.parent / "figures/moments.png")
-    if benchmarks["shrec07"].shapes:
+    if benchmarks["shrec07"].measured:
         yield "## The size of the vocabulary"
         scores = vocabulary_sweep(
-            benchmarks["shrec07"], record, page.parent / "figures/vocabulary.png"
+            benchmarks["shrec07"], runner, page.parent / "figures/vocabulary.png"
         )
         if re.search(r"\d\.\d", scores):
             yield "Liu's Figure 2.\n\n![Accuracy by words](figures/vocabulary.png)"
@@ -198,10 +196,10 @@ def sweeps_section(benchmarks: dict[str, Benchmark], record: Record, page: Path)
             yield "Liu's Figure 2 has not been run: `scripts/vocabulary_sweep.py` makes it."
 
 
-def contest_section(benchmark: Benchmark, record: Record) -> Iterator[str]:
+def contest_section(benchmark: Benchmark, runner: Runner) -> Iterator[str]:
     def measured(part: str) -> str:
         run = {"config": f"deepgm-shrec16-{part}", "part": part}
-        if not benchmark.shapes or not (result := record.evaluate(benchmark, **run)):
+        if not benchmark.measured or not (result := runner.evaluate(benchmark, **run)):
             return "not measured"
         means = (result["shrec16"][kind].values() for kind in ("micro", "macro"))
         return "; ".join(" / ".join(f"{100 * score:.1f}" for score in scores) for scores in means)
@@ -226,22 +224,22 @@ def absent_section(absent: list[Benchmark]) -> Iterator[str]:
     yield table(["Set", "Accuracy", "NN / FT / ST / E / DCG", "Quoted from"], rows)
 
 
-def page(benchmarks: dict[str, Benchmark], record: Record, path: Path) -> Iterator[str]:
+def page(benchmarks: dict[str, Benchmark], runner: Runner, path: Path) -> Iterator[str]:
     yield INTRODUCTION
     yield from data_section(list(benchmarks.values()))
-    present = [benchmark for benchmark in benchmarks.values() if benchmark.shapes]
-    yield from ablation_section(present, record)
-    yield from confidence_section(present, record)
+    present = [benchmark for benchmark in benchmarks.values() if benchmark.measured]
+    yield from ablation_section(present, runner)
+    yield from confidence_section(present, runner)
     for benchmark in present:
-        yield from benchmark_section(benchmark, record)
-    if benchmarks["shrec07"].shapes:
-        yield from liu_section(benchmarks, record)
-    if benchmarks["modelnet10"].shapes:
-        yield from readings_section(benchmarks["modelnet10"], record)
-    yield from sweeps_section(benchmarks, record, path)
-    if absent := [b for b in benchmarks.values() if not (b.shapes or b.quoted_contest)]:
+        yield from benchmark_section(benchmark, runner)
+    if benchmarks["shrec07"].measured:
+        yield from liu_section(benchmarks, runner)
+    if benchmarks["modelnet10"].measured:
+        yield from readings_section(benchmarks["modelnet10"], runner)
+    yield from sweeps_section(benchmarks, runner, path)
+    if absent := [b for b in benchmarks.values() if not (b.measured or b.quoted_contest)]:
         yield from absent_section(absent)
-    yield from contest_section(benchmarks["shrec16"], record)
+    yield from contest_section(benchmarks["shrec16"], runner)
 
 
 def _italic(text: str | bool | None) -> str:
@@ -249,10 +247,10 @@ def _italic(text: str | bool | None) -> str:
 
 
 def main() -> None:
-    benchmarks, record, out = command_line(__doc__, "results.md")
-    list(page(benchmarks, record, out))
+    benchmarks, runner, out = command_line(__doc__, "results.md")
+    list(page(benchmarks, runner, out))
     # Once more, for the runs that other processes have finished since.
-    text = "\n\n".join(page(benchmarks, replace(record, only="$^"), out))
+    text = "\n\n".join(page(benchmarks, replace(runner, only="$^"), out))
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(text + "\n", "utf-8")
 

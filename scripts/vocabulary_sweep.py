@@ -8,17 +8,17 @@ The folders are searched as by results.py, and the two scripts share their finis
 import sys
 from pathlib import Path
 
-from experiments import Benchmark, Record, command_line
+from experiments import Benchmark, Runner, command_line
 from reporting import sweep
 
 WORDS = (500, 750, 1000, 1500, 2000, 2500, 3000)
 SHARES = (0.2, 0.5, 0.8)
 
 
-def vocabulary_sweep(benchmark: Benchmark, record: Record, path: Path) -> str:
+def vocabulary_sweep(benchmark: Benchmark, runner: Runner, path: Path) -> str:
     curves = {
         f"trained on {share:.0%}": {
-            words: record.evaluate(
+            words: runner.evaluate(
                 benchmark, method="dbn", settings={"words": words}, train_fraction=share
             )
             for words in WORDS
@@ -29,7 +29,7 @@ def vocabulary_sweep(benchmark: Benchmark, record: Record, path: Path) -> str:
 
 
 if __name__ == "__main__":
-    benchmarks, record, out = command_line(__doc__, "figures/vocabulary.png")
+    benchmarks, runner, out = command_line(__doc__, "figures/vocabulary.png")
     if not benchmarks["shrec07"].shapes:
         sys.exit("found no folder named shrec07")
-    print(vocabulary_sweep(benchmarks["shrec07"], record, out))
+    print(vocabulary_sweep(benchmarks["shrec07"], runner, out))

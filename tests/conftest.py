@@ -8,7 +8,6 @@ from networks import write_network
 import geojax
 from geojax.cli import main
 from geojax.encoders.weights import find_weights
-from geojax.methods.view_features import ViewFeatures
 
 
 def pytest_configure(config):
@@ -43,7 +42,7 @@ def small_network(tmp_path_factory):
 def real_network(monkeypatch):
     monkeypatch.delenv("GEOJAX_WEIGHTS")
     try:
-        return find_weights(ViewFeatures.weights)
+        return find_weights(geojax.Dinov2.weights)
     except geojax.GeojaxError:
         pytest.skip("the pretrained weights cannot be downloaded")
 

@@ -1,10 +1,15 @@
+import pickle
+
 import numpy as np
+import pandas
 import pytest
 from shapes import QUICK, blob
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
 
 import geojax
 
@@ -34,3 +39,42 @@ def test_rows_never_fall_out_of_step():
     assert len(embedder.fit_transform(shapes)) == 3
     with pytest.raises(geojax.GeojaxError, match=r"gone\.off"):
         embedder.transform([shapes[0], "gone.off"])
+
+
+def test_a_search_varies_a_setting(data):
+    classifier = geojax.ShapeClassifier("gm", settings={"descriptor.moments": 9}, jobs=-1)
+    search = GridSearchCV(classifier, {"settings__moments": [2, 20]}, cv=2).fit(*data)
+    assert search.best_estimator_.model_.method.settings["descriptor.moments"] == 20
+    assert search.best_estimator_.get_params()["settings__descriptor__moments"] == 20
+    assert classifier.settings == {"descriptor.moments": 9}
+
+
+def test_a_table_goes_in_and_a_table_comes_out(data):
+    frame = pandas.DataFrame({"file": data[0], "mass": data[1]}, index=range(100, 136))
+    columns = make_column_transformer(
+        (geojax.ShapeEmbedder("f2"), ["file"]), remainder="passthrough"
+    )
+    found = columns.set_output(transform="pandas").fit_transform(frame)
+    assert list(found.index) == list(frame.index)
+    assert list(found.columns[[0, -1]]) == ["shapeembedder__shapeembedder0", "remainder__mass"]
+    alone = geojax.describe(data[0], "f2", scored=True).descriptors
+    np.testing.assert_allclose(found.to_numpy()[:, :-1], alone, atol=1e-6)
+    assert list(pickle.loads(pickle.dumps(columns)).transform(frame).columns) == list(found.columns)
+
+
+@pytest.mark.parametrize("estimator", [geojax.ShapeClassifier(), geojax.ShapeEmbedder("gm")])
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_estimator_cloneable",
+        "check_estimator_repr",
+        "check_no_attributes_set_in_init",
+        "check_get_params_invariance",
+        "check_parameters_default_constructible",
+        "check_do_not_raise_errors_in_init_or_set_params",
+        "check_mixin_order",
+        "check_valid_tag_types",
+    ],
+)
+def test_scikit_learns_own_checks_that_need_no_numbers_for_x(estimator, check):
+    getattr(estimator_checks, check)(type(estimator).__name__, estimator)

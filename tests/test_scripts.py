@@ -1,11 +1,15 @@
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import geojax
 
 SCRIPTS = Path(__file__).parents[1] / "scripts"
+DOCS = SCRIPTS.parent / "docs"
 
 
 def test_the_results_script_writes_what_it_measured_and_goes_on_from_there(creatures, tmp_path):
@@ -26,3 +30,26 @@ def test_the_results_script_writes_what_it_measured_and_goes_on_from_there(creat
         if line.startswith("| `gps`")
     )
     assert f"| not run | *87.17 ± 3.60* | {100 * scores.nn:.2f} / {100 * scores.ft:.2f} /" in row
+
+
+def test_the_results_page_is_that_of_the_record(tmp_path):
+    subprocess.check_call([sys.executable, SCRIPTS / "results.py", "--out", tmp_path / "page.md"])
+    assert (tmp_path / "page.md").read_text("utf-8") == (DOCS / "results.md").read_text("utf-8")
+
+
+def test_the_api_reference_is_that_of_the_docstrings():
+    printed = subprocess.check_output([sys.executable, "-Xutf8", SCRIPTS / "api_reference.py"])
+    assert printed.decode() == (DOCS / "api.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("network", ["autoencoders", "dbn", "graph_cnn"])
+def test_a_training_script_learns(network, creatures, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["train", str(creatures), "200"])
+    runpy.run_path(SCRIPTS / f"train_{network}.py")
+    assert float(capsys.readouterr().out.split()[-1].rstrip("%")) > 70
+
+
+def test_the_other_scripts_import():
+    names = [path.relative_to(SCRIPTS).with_suffix("") for path in SCRIPTS.rglob("*.py")]
+    modules = [".".join(n.parts) for n in names if not n.name.startswith(("train_", "torch", "_"))]
+    subprocess.check_call([sys.executable, "-c", f"import {', '.join(modules)}"], cwd=SCRIPTS)

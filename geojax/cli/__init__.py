@@ -8,6 +8,7 @@ import typer
 
 from geojax.cli import (
     cluster,
+    compare,
     datasets,
     demo,
     describe,
@@ -39,6 +40,7 @@ for command in (
     cluster.cluster,
     describe.describe,
     evaluate.evaluate,
+    compare.compare,
     train.train,
     predict.predict,
     score.score,

@@ -1,3 +1,5 @@
+"""`geojax cluster`."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`geojax datasets`."""
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated

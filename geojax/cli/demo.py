@@ -1,3 +1,5 @@
+"""`geojax demo`."""
+
 import tempfile
 from pathlib import Path
 from typing import Annotated

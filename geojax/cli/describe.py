@@ -1,6 +1,8 @@
+"""`geojax describe`."""
+
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -8,12 +10,25 @@ import geojax
 from geojax.cli import options
 from geojax.cli.output import finish, show, show_json
 from geojax.errors import UsageError
+from geojax.outputs import descriptors_output
+
+if TYPE_CHECKING:
+    from geojax.models.results import DescriptorRows
 
 
 def describe(
     shapes: options.Shapes,
     out: Annotated[Path, Option(metavar="FILE", help="Where to write: .npz or .csv.")],
     method: options.Method = None,
+    scored: Annotated[
+        bool, Option("--scored", help="Write the features that `evaluate` ranks by, not raw ones.")
+    ] = False,
+    per_vertex: Annotated[
+        bool,
+        Option(
+            "--per-vertex", help="Write a row for each vertex: hks, sihks, wks, sgws, gps or gm."
+        ),
+    ] = False,
     model: Annotated[Path | None, Option(help="Write this model's learned descriptors.")] = None,
     labels: options.Labels = None,
     settings: options.Settings = None,
@@ -24,11 +39,8 @@ def describe(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Write a descriptor for each shape."""
-    from geojax.cli.tables import write_descriptors
-    from geojax.outputs import Output
-
-    output = Output(out, "descriptors", (".csv", ".npz"), overwrite)
+    """Write a descriptor for each shape, or a signature for each vertex."""
+    descriptors_output(out, overwrite)  # refuses a bad place before the work
     changes = options.parse_settings(settings, units)
     if labels is not None and len(shapes) > 1:
         raise UsageError("--labels selects from one folder")
@@ -36,6 +48,8 @@ def describe(
     found = geojax.describe(
         chosen,
         method,
+        scored=scored,
+        per_vertex=per_vertex,
         model=model,
         settings=changes,
         units=units,
@@ -43,12 +57,20 @@ def describe(
         jobs=options.workers(jobs, scheduler),
     )
     if found.paths:
-        write_descriptors(output, found)
+        found.save(out, overwrite=overwrite)
     if json:
-        written = str(out) if found.paths else None
         failures = [asdict(failure) for failure in found.failures]
-        show_json({"out": written, "paths": found.paths, "failures": failures})
+        about = {"out": str(out) if found.paths else None, "kind": found.kind, "paths": found.paths}
+        show_json(about | {"failures": failures})
     elif found.paths:
-        rows, columns = found.descriptors.shape
-        show(f"Wrote {rows:,} × {columns:,} numbers to {out}")
+        show(f"Wrote {repr(found).strip('<>')} to {out}")
+        if found.kind == "scored":
+            show(_how_to_compare(found))
     finish(found.notes, found.failures)
+
+
+def _how_to_compare(found: "DescriptorRows") -> str:
+    if (vectors := found.embedding.vectors).ndim > 2:
+        return f"A row holds {vectors.shape[1]} views, which `evaluate` compares as a set"
+    reranks = ", and then re-ranks by diffusion" if found.ranking.neighbours else ""
+    return f"`evaluate` ranks them by {found.ranking.metric} distance{reranks}"

@@ -1,3 +1,5 @@
+"""`geojax duplicates`."""
+
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option

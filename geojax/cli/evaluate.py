@@ -1,3 +1,5 @@
+"""`geojax evaluate`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -17,9 +19,7 @@ def evaluate(
     labels: options.Labels = None,
     task: options.Task = None,
     supervised: options.Supervised = False,
-    train_fraction: Annotated[
-        float | None, Option(help="Split each class at random, in place of the folder's own split.")
-    ] = None,
+    train_fraction: options.TrainFraction = None,
     repeats: Annotated[int | None, Option(help="How many splits, or runs, to average.")] = None,
     part: options.Part = None,
     queries: Annotated[

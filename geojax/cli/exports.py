@@ -17,6 +17,8 @@ from geojax.outputs import Output
 
 @dataclass(frozen=True)
 class Exports:
+    """The files that `evaluate` was asked for. Their places are checked before the work."""
+
     out: Output | None
     splits: Output | None
     predictions: Output | None

@@ -1,3 +1,5 @@
+"""`geojax index`."""
+
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -7,7 +9,8 @@ from typer import Option, confirm
 
 import geojax
 from geojax.cli import options
-from geojax.cli.output import finish, printable, show, show_json
+from geojax.cli.output import finish, show, show_json
+from geojax.markup import printable
 
 
 def index(

@@ -1,3 +1,5 @@
+"""`geojax inspect`."""
+
 from typing import Any
 
 import geojax

@@ -19,13 +19,21 @@ Method = Annotated[
     Option(
         metavar="NAME",
         help="fused (the default). On views: mvcnn, dbn, bovf, fisher. On moments: deepgm, gm, "
-        "deepsnf, snf. Spectral: shapedna, cshapedna, gps, f1, f2, f3, hks, sihks, wks, sgws, evd.",
+        "deepsnf, snf. Spectral: shapedna, cshapedna, gps, f1, f2, f3, hks, sihks, wks, sgws, evd. "
+        "Your own: module:name, an installed name, or a .npz, .csv or .npy of features.",
     ),
+]
+OwnMethod = Annotated[
+    str | None,
+    Option("--method", metavar="MODULE:NAME", help="Your own method, if it was made with one."),
 ]
 Config = Annotated[Path | None, Option(metavar="FILE", help="An experiment, as in configs/.")]
 Task = Annotated[Literal["classify", "retrieve"] | None, Option(help="The default is classify.")]
 Supervised = Annotated[
     bool, Option("--supervised", help="For retrieval: rank by a trained classifier's embedding.")
+]
+TrainFraction = Annotated[
+    float | None, Option(help="Split each class at random, in place of the folder's own split.")
 ]
 Part = Annotated[
     Literal["train", "val", "test"] | None, Option(help="Use only this part of the collection.")
@@ -51,12 +59,14 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace what the output 
 
 
 def workers(jobs: int | None, scheduler: str | None) -> int | str | None:
+    """The `jobs` of the Python functions, from the two options that set it."""
     if jobs is not None and scheduler is not None:
         raise UsageError("--jobs is for this machine, and a cluster has its own workers: give one")
     return jobs if scheduler is None else scheduler
 
 
 def parse_settings(assignments: list[str] | None, units: str | None) -> dict[str, Any]:
+    """The settings of each --set. `units` is what --units says, which none may repeat."""
     from geojax.settings import parse_assignment
 
     settings: dict[str, Any] = {}

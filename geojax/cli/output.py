@@ -10,46 +10,45 @@ from typing import Any
 
 import typer
 
+from geojax.markup import plain_table, printable
 from geojax.progress import stderr
 
 
-def printable(text: str, encoding: str | None = None) -> str:
-    """A name stays on its line, and cannot send commands to the terminal."""
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    return shown.encode(encoding or "utf-8", "backslashreplace").decode(encoding or "utf-8")
-
-
 def near_path(path: str) -> str:
-    """Without the working folder, if it lies under that."""
+    """A `path` without the working folder, if it lies under that."""
     return path.removeprefix(f"{Path.cwd()}{os.sep}")
 
 
 def show(text: str = "") -> None:
+    """Print one line of a result."""
     print(printable(text, sys.stdout.encoding), flush=True)
 
 
 def show_table(rows: Iterable[Sequence[str]]) -> None:
-    table = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        show("  ".join(map(str.ljust, row, widths)).rstrip())
+    """Print `rows` in aligned columns."""
+    for line in plain_table(list(rows)).splitlines():
+        show(line)
 
 
 def show_json(document: Any) -> None:
+    """Print a `document` as JSON, on one line."""
     print(json.dumps(document, allow_nan=False))
 
 
 def tell(text: str) -> None:
+    """Print a note or an error."""
     stderr.print(printable(text, stderr.encoding))
 
 
 class ErrorLines(logging.Handler):
+    """Prints what geojax logs, which is the shapes that failed."""
+
     def emit(self, record: logging.LogRecord) -> None:
         tell(f"error: {record.getMessage()}")
 
 
 def finish(notes: Iterable[str], failures: Sequence[object]) -> None:
-    """The failures themselves were logged when they were found."""
+    """Print the `notes`, and exit with 1 if there are `failures`. Those were logged already."""
     for note in notes:
         tell(f"note: {note}")
     raise typer.Exit(1 if failures else 0)

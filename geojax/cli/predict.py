@@ -1,3 +1,5 @@
+"""`geojax predict`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +16,7 @@ def predict(
     model: Annotated[Path, Argument(help="A folder that `geojax train` wrote.")],
     shapes: options.Shapes,
     out: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write a table.")] = None,
+    method: options.OwnMethod = None,
     units: options.Units = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -24,7 +27,9 @@ def predict(
     from geojax.cli.tables import table_output, write_table
 
     table = table_output(out, "predictions", overwrite)
-    found = geojax.predict(model, shapes, units=units, jobs=options.workers(jobs, scheduler))
+    found = geojax.predict(
+        model, shapes, method=method, units=units, jobs=options.workers(jobs, scheduler)
+    )
     chances = found.probabilities.max(1).tolist()
     rows = list(zip(found.paths, found.labels, chances, found.unfamiliar, strict=True))
     if json:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Report:
+    """The page that a command was asked for, if any."""
+
     path: Path | None
     overwrite: bool
     jobs: int | str | None

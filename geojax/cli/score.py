@@ -1,5 +1,7 @@
+"""`geojax score`."""
+
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -10,17 +12,28 @@ from geojax.cli.output import finish, show_json, tell
 
 def score(
     distances: Annotated[
-        Path, Argument(help="A .matrix or .npy file, or a folder of SHREC 2016 result files.")
+        Path,
+        Argument(
+            help="A .matrix or .npy of distances, a .npz or .csv that `describe` wrote, "
+            "or a folder of SHREC 2016 result files."
+        ),
     ],
-    labels: Annotated[Path, Option(metavar="FILE", help="CSV or .cla, in the order of the rows.")],
+    labels: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="CSV or .cla; for a matrix, in the order of its rows."),
+    ] = None,
+    metric: Annotated[
+        Literal["euclidean", "cityblock"] | None,
+        Option(help="For descriptors. A .npz names its own."),
+    ] = None,
     part: options.Part = None,
     list_length: options.ListLength = None,
     json: options.Json = False,
 ) -> None:
-    """Score another tool's distances."""
+    """Score another tool's distances, or the descriptors that `describe` wrote."""
     from geojax.cli.scores import show_scores
 
-    result = geojax.score(distances, labels, part=part, list_length=list_length)
+    result = geojax.score(distances, labels, metric=metric, part=part, list_length=list_length)
     if json:
         show_json(result.as_json())
     else:

@@ -12,13 +12,14 @@ _MISTAKES_SHOWN = 5
 
 
 def show_scores(result: Evaluation) -> None:
+    """Print the conditions and the scores of a `result`."""
     if result.conditions:
         show(str(result.conditions))
     show_weights(result.mean_weights)
-    if isinstance(result, Retrieval) and result.comparison.reranked:
+    if isinstance(result, Retrieval) and result.distances.reranked:
         show("Re-ranked by diffusion among the ranked shapes")
-    if isinstance(result, Retrieval) and result.comparison.has_own_queries:
-        show(f"Ranked for {len(result.comparison.queries):,} separate queries")
+    if isinstance(result, Retrieval) and result.distances.has_own_queries:
+        show(f"Ranked for {len(result.distances.queries):,} separate queries")
     if isinstance(result, Classification):
         _show_classification(result)
     if isinstance(result, Retrieval):
@@ -32,6 +33,7 @@ def show_scores(result: Evaluation) -> None:
 
 
 def show_weights(weights: Mapping[str, float]) -> None:
+    """Print the `weights` of a method's blocks, if it has several."""
     if len(weights) > 1:
         show(f"Weights: {', '.join(f'{name} {share:.2f}' for name, share in weights.items())}")
 

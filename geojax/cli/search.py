@@ -1,3 +1,5 @@
+"""`geojax search`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +19,7 @@ def search(
         float | None,
         Option(metavar="FACTOR", help="Only shapes within this factor of the query's size."),
     ] = None,
+    method: options.OwnMethod = None,
     units: options.Units = None,
     report: options.Report = None,
     jobs: options.Jobs = None,
@@ -28,7 +31,7 @@ def search(
     from geojax.neighbours.ranking import distance_text
 
     page = Report(report, overwrite, options.workers(jobs, scheduler))
-    opened = geojax.open_index(index)
+    opened = geojax.open_index(index, method)
     found = opened.search(shapes, k, size_within=size_within, units=units, jobs=page.jobs)
     if json:
         show_json(found.as_json())

@@ -4,46 +4,38 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from geojax.files import write_csv
 from geojax.outputs import Output
 
 if TYPE_CHECKING:
     from geojax.datasets.records import Member
     from geojax.evaluation.results import Classification, Evaluation, Retrieval
-    from geojax.extraction.extract import Descriptions
 
 
 def table_output(path: Path | None, kind: str, overwrite: bool) -> Output | None:
+    """The CSV file of that `kind` at `path`, or None if none is asked for."""
     return None if path is None else Output(path, kind, (".csv",), overwrite)
 
 
 def write_table(out: Output, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
+    """Write a `header` and `rows` to the CSV file `out`."""
     with out.writing() as scratch:
         write_csv(scratch, header, rows)
 
 
-def write_descriptors(out: Output, found: "Descriptions[np.ndarray]") -> None:
-    if out.path.suffix.lower() == ".csv":
-        header = ["path", *(f"d{column}" for column in range(found.descriptors.shape[1]))]
-        rows = zip(found.paths, found.descriptors, strict=True)
-        write_table(out, header, ([name, *row.tolist()] for name, row in rows))
-    else:
-        with out.writing() as scratch, scratch.open("wb") as file:
-            np.savez(file, paths=np.array(found.paths), descriptors=found.descriptors)
-
-
 def write_confusion(out: Output, result: "Classification") -> None:
+    """Write a `result`'s confusion matrix, with a row for each true class."""
     counts = zip(result.classes, result.confusion.tolist(), strict=True)
     write_table(out, ["true class", *result.classes], ([name, *row] for name, row in counts))
 
 
 def write_predictions(out: Output, result: "Classification") -> None:
+    """Write a row for each scored shape of each repeat of a `result`."""
     write_table(out, ("repeat", "path", "label", "predicted", "probability"), result.predictions)
 
 
 def write_rankings(out: Output, result: "Retrieval") -> None:
+    """Write a row for each of the ten nearest to each query of a `result`."""
     rows = (
         (ranking.query, place + 1, neighbour, ranking.distances[place])
         for ranking in result.rankings

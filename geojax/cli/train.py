@@ -1,3 +1,5 @@
+"""`geojax train`."""
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated

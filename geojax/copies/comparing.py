@@ -1,6 +1,5 @@
 """Which pairs of a collection are worth aligning, and aligning each once."""
 
-import logging
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -8,41 +7,40 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
 from geojax.copies.verifying import Pair, Verifier
-from geojax.datasets.records import Failure
-from geojax.descriptors.contract import Rows
-from geojax.extraction.extract import Descriptions
-from geojax.extraction.tasks import Measured
+from geojax.datasets.records import Failure, log_failures
+from geojax.extraction.results import CachedArrays, Descriptors
 from geojax.extraction.workers import Jobs, map_in_workers
 from geojax.geometry.registration.matching import Match
+from geojax.learning.contract import Rows
 from geojax.progress import progress
 
 Places = tuple[int, int]
 
 
-class Comparisons:
+class Alignments:
     """The `matches` of the pairs that have been aligned so far, each with its lower place first."""
 
-    def __init__(self, found: Descriptions[Measured], tolerance: float, jobs: Jobs) -> None:
+    def __init__(self, found: Descriptors[CachedArrays], tolerance: float, jobs: Jobs) -> None:
         self._shapes, self._names, self._jobs = found.descriptors.shapes, found.paths, jobs
-        self._verifier = Verifier.of(tolerance, found.descriptors.cache.loading)
+        self._verifier = Verifier.of(tolerance, found.descriptors.loading)
         self.matches: dict[Places, Match | None] = {}
         self.failures: list[Failure] = []
 
     def align(self, asked: Iterable[Places]) -> None:
+        """Add the pairs that are `asked` for to `matches`, from the cache or by the workers."""
         waiting: dict[Places, Pair] = {}
         for first, second in sorted(set(asked) - self.matches.keys()):
             pair = Pair(self._shapes[first], self._shapes[second])
             if (known := self._verifier.recall(pair)) is None:
                 waiting[first, second] = pair
             self.matches[first, second] = known if isinstance(known, Match) else None
-        places, pairs = list(waiting), list(waiting.values())
-        with progress("Aligning", len(pairs)) as advance:
-            for task, outcome in map_in_workers(self._verifier, pairs, self._jobs):
+        with progress("Aligning", len(waiting)) as advance:
+            for places, outcome in map_in_workers(self._verifier, waiting.items(), self._jobs):
                 if isinstance(outcome, Match | bool):
-                    self._verifier.remember(pairs[task], outcome)
-                    self.matches[places[task]] = outcome if isinstance(outcome, Match) else None
+                    self._verifier.remember(waiting[places], outcome)
+                    self.matches[places] = outcome if isinstance(outcome, Match) else None
                 else:
-                    self._fail(*places[task], outcome or "the process ended")
+                    self._fail(*places, outcome or "the process ended")
                 advance(1)
 
     def merge(
@@ -74,7 +72,7 @@ class Comparisons:
     def _fail(self, first: int, second: int, cause: str) -> None:
         cause = f"was not compared with {self._names[first]}: {cause}"
         self.failures.append(Failure(self._names[second], cause))
-        logging.getLogger("geojax").error("%s", self.failures[-1])
+        log_failures(self.failures[-1:])
 
 
 def same_content(digests: Sequence[str]) -> DisjointSet:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from geojax.copies.comparing import Comparisons, Places, same_content
+from geojax.copies.comparing import Alignments, Places, same_content
 from geojax.copies.results import Copy, Duplicates, Related
 from geojax.datasets.records import Collection
 from geojax.descriptors.fingerprint import Fingerprint
 from geojax.errors import UsageError, check_size_factor, some_of
-from geojax.extraction.extract import Descriptions, extract
-from geojax.extraction.tasks import Measured
+from geojax.extraction.extract import extract
+from geojax.extraction.results import CachedArrays, Descriptors
 from geojax.extraction.workers import Jobs
 from geojax.files import real_path
 from geojax.geometry.registration.matching import IDENTICAL, Match
@@ -49,17 +49,17 @@ def find_duplicates(
 
     # A fingerprint knows no size, so a part's other sizes could crowd out its true copy.
     keys = np.array([[*arrays["values"], np.log(arrays["radius"])] for arrays in found.descriptors])
-    comparisons, sets = Comparisons(found, tolerance, jobs), same_content(found.digests)
+    alignments, sets = Alignments(found, tolerance, jobs), same_content(found.digests)
     wider = max(tolerance, 1)
-    comparisons.merge(sets, keys, wider * _REACH_AT_ONE_SIZE, _CANDIDATES_AT_ONE_SIZE, joins)
-    comparisons.merge(sets, keys[:, :-1], wider * _REACH, _CANDIDATES, joins)
-    groups = _mutual_groups([sorted(members) for members in sets.subsets()], comparisons, joins)
+    alignments.merge(sets, keys, wider * _REACH_AT_ONE_SIZE, _CANDIDATES_AT_ONE_SIZE, joins)
+    alignments.merge(sets, keys[:, :-1], wider * _REACH, _CANDIDATES, joins)
+    groups = _mutual_groups([sorted(members) for members in sets.subsets()], alignments, joins)
     return Duplicates(
-        tuple(_copies(group, found, comparisons) for group in groups if len(group) > 1),
-        _related(groups, found.paths, comparisons),
+        tuple(_copies(group, found, alignments) for group in groups if len(group) > 1),
+        _related(groups, found.paths, alignments),
         len(found.paths),
         found.notes + loading.size_notes(found.paths),
-        found.failures + tuple(comparisons.failures),
+        found.failures + tuple(alignments.failures),
     )
 
 
@@ -74,12 +74,10 @@ def _each_file_once(collection: Collection) -> Collection:
         return collection
     kept = collection.select([n for n in range(len(collection.members)) if n not in others])
     names = some_of([paths[place] for place in sorted(others)])
-    return kept.noting(f"passed over further names of one file: {names}")
+    return kept.with_notes(f"passed over further names of one file: {names}")
 
 
-def _mutual_groups(
-    sets: list[list[int]], comparisons: Comparisons, joins: Joins
-) -> list[list[int]]:
+def _mutual_groups(sets: list[list[int]], alignments: Alignments, joins: Joins) -> list[list[int]]:
     """Split each set until all its members match each other.
 
     A coarse mesh can match two fine ones that differ. Exact copies need not meet again, so each
@@ -92,10 +90,10 @@ def _mutual_groups(
             (group, first, rest) for group, (first, *rest) in zip(members, sets, strict=True)
         ]
         while waiting:
-            comparisons.align((first, other) for _, first, rest in waiting for other in rest)
+            alignments.align((first, other) for _, first, rest in waiting for other in rest)
             asked, waiting = waiting, []
             for group, first, rest in asked:
-                matches = ((other, comparisons.matches[first, other]) for other in rest)
+                matches = ((other, alignments.matches[first, other]) for other in rest)
                 is_exact = {other: m.exact for other, m in matches if m and joins(m)}
                 group += [other for other, exact in is_exact.items() if exact]
                 if undecided := [other for other, exact in is_exact.items() if not exact]:
@@ -108,11 +106,11 @@ def _mutual_groups(
 
 
 def _copies(
-    group: Sequence[int], found: Descriptions[Measured], comparisons: Comparisons
+    group: Sequence[int], found: Descriptors[CachedArrays], alignments: Alignments
 ) -> tuple[Copy, ...]:
     copies, first_of = [], dict[str, int]()
     for place in group:
-        match = comparisons.matches.get((group[0], place)) or IDENTICAL
+        match = alignments.matches.get((group[0], place)) or IDENTICAL
         twin = first_of.setdefault(found.digests[place], place)
         names = found.paths[twin], found.paths[place]
         on_disk = is_path(found.descriptors.shapes[place][1])
@@ -124,12 +122,12 @@ def _copies(
 
 
 def _related(
-    groups: Sequence[Sequence[int]], paths: Sequence[str], comparisons: Comparisons
+    groups: Sequence[Sequence[int]], paths: Sequence[str], alignments: Alignments
 ) -> tuple[Related, ...]:
     """A pair for each two groups that are alike, with only the nearest variants, which go last."""
     first_of = {place: group[0] for group in groups for place in group}
     pairs: dict[frozenset[int], tuple[Places, Match]] = {}
-    for places, match in sorted(comparisons.matches.items()):
+    for places, match in sorted(alignments.matches.items()):
         if match and len(firsts := frozenset(first_of[place] for place in places)) == 2:
             pairs.setdefault(firsts, (places, match))
     listed, kept = Counter[int](), []

@@ -33,11 +33,15 @@ class FileFacts(NamedTuple):
 
 @dataclass(frozen=True)
 class Copy:
-    """A member of a group, against the group's first.
+    """A member of a group of duplicates, against the group's first.
 
-    `scale` is the ratio of their sizes. After alignment, `residual` is their root mean square
-    distance as a share of the radius, and `deviation` their largest in millimetres.
-    `identical_to` names an earlier member that is byte for byte the same.
+    Attributes:
+        path: Its file.
+        scale: The ratio of their sizes.
+        residual: Their root mean square distance after alignment, as a share of the radius.
+        mirrored: Whether it is the first's mirror image.
+        deviation: Their largest distance after alignment, in millimetres.
+        identical_to: An earlier member that is byte for byte the same, if there is one.
     """
 
     path: str
@@ -57,8 +61,13 @@ class Copy:
 class Related:
     """Two files that cannot stand in for each other, and how the second differs from the first.
 
-    A `variant` has another surface, by up to `deviation` millimetres. Else it is `mirrored`, or
-    only `scaled`. `unit_change` names the conversion that its `scale` equals, if there is one.
+    Attributes:
+        paths: The two files.
+        relation: `variant` if the surface differs, and else `mirrored`, or only `scaled`.
+        scale: The ratio of their sizes.
+        mirrored: Whether the second was mirrored to lay it on the first.
+        deviation: Their largest distance after alignment, in millimetres.
+        unit_change: The conversion of units that the `scale` equals, if there is one.
     """
 
     paths: tuple[str, str]
@@ -83,9 +92,14 @@ class Related:
 
 @dataclass(frozen=True, eq=False)
 class Duplicates:
-    """`groups` hold interchangeable files. In `related`, one file of a group stands for all.
+    """What `duplicates` gives.
 
-    `shapes` counts those that were compared.
+    Attributes:
+        groups: The sets of interchangeable files.
+        related: Pairs that are mirrored, scaled or variants. One file of a group stands for all.
+        shapes: The number of shapes that were compared.
+        notes: What a reader of the result should know.
+        failures: The shapes that were left out, each with its `path` and `cause`.
     """
 
     groups: tuple[tuple[Copy, ...], ...]
@@ -95,6 +109,7 @@ class Duplicates:
     failures: tuple[Failure, ...]
 
     def as_json(self) -> dict[str, Any]:
+        """The document that `geojax duplicates --json` prints."""
         named = [copy.path for group in self.groups for copy in group]
         named += [path for pair in self.related for path in pair.paths]
         return {

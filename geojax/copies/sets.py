@@ -10,14 +10,15 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.spatial import KDTree
 
-from geojax.copies.comparing import Comparisons, same_content
+from geojax.copies.comparing import Alignments, same_content
 from geojax.datasets.records import Collection
 from geojax.descriptors.fingerprint import LENGTH, Fingerprint
-from geojax.extraction.extract import Descriptions, extract
-from geojax.extraction.tasks import Measured
+from geojax.extraction.extract import extract
+from geojax.extraction.results import CachedArrays
 from geojax.extraction.workers import Jobs
 from geojax.geometry.registration.matching import Match
 from geojax.mesh.loading import Loading
+from geojax.mesh.units import Unit
 
 _SAME, _LOSSY = 1e-7, 3e-3  # what float32 and a lossy format do to a fingerprint
 _REACH, _CANDIDATES, _NEIGHBOURS = 0.01, 2, 16
@@ -27,15 +28,22 @@ Fingerprints = Float[np.ndarray, "_shapes _length"]
 
 
 class CopySets(NamedTuple):
-    """For each member: the place of the first of its copies, and its fingerprint or else NaN."""
+    """For each member: the place of the first of its copies, its fingerprint, and its digest.
+
+    One that cannot be read has NaN, and an empty digest.
+    """
 
     firsts: Int[np.ndarray, " _shapes"]
     fingerprints: Fingerprints
+    digests: list[str]
 
 
-def find_copy_sets(collection: Collection, jobs: Jobs) -> CopySets:
-    """A shape that cannot be read is a set of its own, and is not reported here."""
-    found = _fingerprinted(collection, jobs)
+def find_copy_sets(collection: Collection, units: Unit | None, jobs: Jobs) -> CopySets:
+    """Find the copies in a `collection`, whose files are in `units` if they declare none.
+
+    A shape that cannot be read is a set of its own, and is not reported here.
+    """
+    found = extract(collection, [Fingerprint()], Loading(units), jobs, quiet=True)
     places, keys = np.array(found.indices, int), _rows(found.descriptors)
     firsts = np.arange(len(collection.members))
     everyone = np.full((len(firsts), LENGTH), np.nan)
@@ -46,19 +54,18 @@ def find_copy_sets(collection: Collection, jobs: Jobs) -> CopySets:
             for other in tree.query_ball_point(keys[row], _SAME):
                 sets.merge(row, other)
                 met.add(other)
-        Comparisons(found, 1.0, jobs).merge(sets, keys, _REACH, _CANDIDATES, _is_copy)
+        Alignments(found, 1.0, jobs).merge(sets, keys, _REACH, _CANDIDATES, _is_copy)
         for rows in map(sorted, sets.subsets()):
             firsts[places[rows]] = places[rows[0]]
-    return CopySets(firsts, everyone)
-
-
-def fingerprints_of(collection: Collection, jobs: Jobs) -> Fingerprints:
-    """What a model keeps, to know its training shapes in other files."""
-    return _rows(_fingerprinted(collection, jobs).descriptors).astype(np.float32)
+    digests = dict(zip(found.indices, found.digests, strict=True))
+    return CopySets(firsts, everyone, [digests.get(place, "") for place in range(len(firsts))])
 
 
 def are_among(fingerprints: Fingerprints, known: Fingerprints) -> Bool[np.ndarray, " shapes"]:
-    """With nothing to align, a copy is what lies far nearer to a known shape than the others do."""
+    """Which of the `fingerprints` are those of a `known` shape.
+
+    With nothing to align, a copy is what lies far nearer to a known shape than the others do.
+    """
     tree = KDTree(known)
     gaps, nearest = tree.query(np.nan_to_num(fingerprints))
     around = tree.query(known[nearest], _NEIGHBOURS)[0]
@@ -66,11 +73,7 @@ def are_among(fingerprints: Fingerprints, known: Fingerprints) -> Bool[np.ndarra
     return gaps <= np.clip(spacing / 10, 10 * _SAME, _LOSSY)
 
 
-def _fingerprinted(collection: Collection, jobs: Jobs) -> Descriptions:
-    return extract(collection, [Fingerprint()], Loading(), jobs, quiet=True)
-
-
-def _rows(measured: Measured) -> Fingerprints:
+def _rows(measured: CachedArrays) -> Fingerprints:
     return np.array([arrays["values"] for arrays in measured]).reshape(-1, LENGTH)
 
 

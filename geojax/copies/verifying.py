@@ -10,14 +10,14 @@ from scipy.spatial import KDTree
 
 from geojax.errors import ShapeError
 from geojax.extraction.cache import Cache, Entry
-from geojax.extraction.tasks import Source, read_source
+from geojax.extraction.sources import Source, read_source
 from geojax.files import cache_folder, digest_of
 from geojax.geometry.registration.matching import IDENTICAL, Match, match
 from geojax.geometry.registration.surface import Surface
 from geojax.mesh.loading import Loading
 from geojax.mesh.records import Faces, Mesh, Points, RawMesh, Repairs, face_areas
 from geojax.mesh.repair.options import FOR_RENDERING
-from geojax.mesh.repair.pipeline import repair
+from geojax.mesh.repair.pipeline import repairer
 from geojax.mesh.repair.welding import weld_coincident
 from geojax.mesh.topology import drop_unused
 from geojax.settings import flatten
@@ -92,7 +92,7 @@ def _prepared(digest: str, source: Source, loading: Loading) -> _Prepared:
     raw = loading.in_millimetres(held)
     if len(raw.faces):
         return _Prepared(Surface.of(*_welded(raw)), None, raw.has_cutters)
-    mesh = repair(raw, [FOR_RENDERING])[FOR_RENDERING].mesh
+    mesh = repairer(raw)(FOR_RENDERING).mesh
     points = raw.vertices[np.isfinite(raw.vertices).all(axis=1)]
     return _Prepared(Surface.of(mesh.vertices, mesh.faces), points, False)
 

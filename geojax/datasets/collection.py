@@ -24,7 +24,22 @@ Labels = PathLike | Sequence[Any] | None
 
 
 def open_collection(data: Data, labels: Labels = None) -> Collection:
-    """A folder with an optional label file, or a list of shapes with an optional list of labels."""
+    """List a collection's shapes with their labels. No shape is read.
+
+    Args:
+        data: A folder, whose first level of subfolders names the classes, or a list of shapes.
+        labels: A CSV or `.cla` file that selects and labels a folder's shapes, or a list of labels
+            for a list of shapes.
+
+    Returns:
+        The collection, which every function takes in place of a folder.
+
+    Example:
+        >>> import geojax
+        >>> collection = geojax.open_collection(geojax.write_creatures("shapes", poses=2))
+        >>> len(collection.members), collection.members[0].label
+        (12, 'bird')
+    """
     if isinstance(data, Collection):
         if labels is not None:
             raise DataError("a Collection carries its own labels")
@@ -39,6 +54,16 @@ def open_collection(data: Data, labels: Labels = None) -> Collection:
     if isinstance(labels, str | os.PathLike | Mapping) or len(labels) != len(shapes):
         raise DataError("a list of shapes needs a list of as many labels, in the same order")
     return Collection(tuple(map(Member, shapes, map(_label_text, labels))))
+
+
+def label_files(root: Path, shapes: Sequence[Path], label_file: Path | None) -> Collection:
+    """The `shapes` under `root`, with the labels of a `label_file`, or else of their folders."""
+    if label_file is None:
+        found = Collection(tuple(members_by_folder(root, shapes)))
+    else:
+        found = _from_label_file(root, shapes, label_file)
+    groups = sorted({member.group for member in found.members if member.group})
+    return found.with_notes(*_near_twins(found.classes, "classes"), *_near_twins(groups, "groups"))
 
 
 def gather(shapes: Shapes) -> Collection:
@@ -89,13 +114,7 @@ def _from_folder(root: Path, label_file: Path | None) -> Collection:
     listing = list_shapes(root)
     if not listing.shapes:
         raise DataError(str(next(iter(listing.failures), f"{root}: holds no shape files")))
-    if label_file is None:
-        found = Collection(tuple(members_by_folder(root, listing.shapes)))
-    else:
-        found = _from_label_file(root, listing.shapes, label_file)
-    groups = sorted({member.group for member in found.members if member.group})
-    twins = _near_twins(found.classes, "classes") + _near_twins(groups, "groups")
-    found = found.noting(*listing.notes, *twins)
+    found = label_files(root, listing.shapes, label_file).with_notes(*listing.notes)
     return replace(found, failures=listing.failures + found.failures)
 
 

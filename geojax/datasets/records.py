@@ -1,7 +1,8 @@
 """What is known about a collection before any shape is read."""
 
+import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -30,6 +31,12 @@ class Failure:
         return f"{self.path}: {self.cause}"
 
 
+def log_failures(failures: Iterable[Failure]) -> None:
+    """Log the `failures` as errors, so that a program which never looks at them shows them."""
+    for failure in failures:
+        logging.getLogger("geojax").error("%s", failure)
+
+
 @dataclass(frozen=True)
 class Member:
     """A shape with its class, its side of a given split, and a group that no split divides.
@@ -47,12 +54,21 @@ class Member:
 
 @dataclass(frozen=True)
 class Collection:
-    """`parents` holds a class file's hierarchy. `notes` say what was passed over."""
+    """Shapes with their labels, as `open_collection` finds them.
+
+    Attributes:
+        members: Each has its `shape`, `label`, `split` and `group`.
+        parents: The parent of each class, where a class file gives a hierarchy.
+        notes: What was passed over.
+        failures: What was named and could not be found.
+        digests: The digests of the files that this run has read already, by their paths.
+    """
 
     members: tuple[Member, ...]
     parents: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
+    digests: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def names(self) -> list[str]:
@@ -64,17 +80,20 @@ class Collection:
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The labels, sorted."""
         return tuple(sorted({m.label for m in self.members if m.label is not None}))
 
     @property
     def has_own_split(self) -> bool:
+        """Whether it has members marked `train`, and members marked `test`."""
         return {"train", "test"} <= {member.split for member in self.members}
 
     def select(self, indices: Sequence[int]) -> Self:
+        """The members at these `indices`."""
         return replace(self, members=tuple(self.members[index] for index in indices))
 
     def part(self, split: str) -> Self:
-        """The members that are marked `train`, `val` or `test`."""
+        """The members of one `split`: `train`, `val` or `test`."""
         if not (kept := tuple(member for member in self.members if member.split == split)):
             raise DataError(f"the collection has no {split} part")
         return replace(self, members=kept)
@@ -89,10 +108,16 @@ class Collection:
         unlabelled = [name for name, member in named if member.label is None]
         if not unlabelled:
             return kept
-        return kept.noting(f"left out what has no label: {some_of(unlabelled)}")
+        return kept.with_notes(f"left out what has no label: {some_of(unlabelled)}")
 
     def unlabelled(self) -> Self:
+        """The same members without their labels."""
         return replace(self, members=tuple(replace(m, label=None) for m in self.members))
 
-    def noting(self, *notes: str) -> Self:
+    def knowing(self, digests: Mapping[str, str]) -> Self:
+        """A copy that knows further `digests`."""
+        return replace(self, digests={**self.digests, **digests})
+
+    def with_notes(self, *notes: str) -> Self:
+        """A copy with further `notes`."""
         return replace(self, notes=self.notes + notes)

@@ -1,43 +1,56 @@
 """What the cache, the workers and the methods ask of a descriptor."""
 
-from collections.abc import Mapping, Sequence
-from typing import ClassVar, Protocol, runtime_checkable
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-from jaxtyping import Float
 
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import RepairOptions
 
 Arrays = Mapping[str, np.ndarray]
-Rows = Float[np.ndarray, "_shapes _features"]
 
 
 class Descriptor(Protocol):
-    """A frozen dataclass of settings that can be called on a mesh."""
+    """What is costly to compute of a shape, and is therefore cached.
+
+    It is a frozen dataclass of settings that can be called on a mesh.
+    """
 
     name: ClassVar[str]
 
     @property
     def version(self) -> int | str:
-        """It changes whenever the numbers do, through repair too.
-
-        Caches and stored models compare it.
-        """
+        """It changes whenever the numbers do. Caches and stored models compare it."""
 
     @property
     def repair_options(self) -> RepairOptions:
         """How a shape is to be repaired first."""
 
     def __call__(self, mesh: Mesh) -> Arrays:
-        """What is costly to measure, and is therefore cached."""
+        """The arrays of one `mesh`, by name. Workers run this."""
 
 
 @runtime_checkable
 class TwoStage(Protocol):
-    """A descriptor whose workers leave a last step to the main process, which has the devices."""
+    """A descriptor whose last step runs in the main process, which has the devices."""
 
-    batch: ClassVar[int]  # how many shapes it would like at once
+    @property
+    def first_stage(self) -> Callable[[Mesh], Arrays]:
+        """The part that workers run."""
 
-    def finish(self, shapes: Sequence[Arrays]) -> list[Arrays | str]:
-        """Each shape's whole arrays, or the cause of its failure."""
+    def finish(self, arrays: Arrays) -> Arrays:
+        """A shape's descriptor, from the `arrays` of its first stage."""
+
+
+class Readout(NamedTuple):
+    """Descriptors, and the cheap step from one shape's cached arrays to a method's input.
+
+    Attributes:
+        descriptors: What is cached. Methods share those that are equal.
+        function: Takes the arrays of each descriptor, and gives an array or a dictionary of them.
+            None leaves the first descriptor's arrays on disk, to be read a shape at a time.
+    """
+
+    descriptors: tuple[Descriptor, ...]
+    function: Callable[..., Any] | None = None

@@ -24,7 +24,23 @@ Image = UInt8[np.ndarray, "_rows _columns"]
 
 @dataclass(frozen=True)
 class DepthViews(Settings):
-    """The settings of the cameras. Called on a mesh, it gives the features of all its views."""
+    """The cameras of the depth images. Called on a mesh, it gives the SIFT features in all of them.
+
+    Attributes:
+        cameras: `dodecahedra` for the 20 vertices of each of several dodecahedra, `rolled` for
+            those of one in four rolls, or `ring` for 12 views around an upright shape.
+        rotations: The number of dodecahedra.
+        up: The axis that a ring goes around.
+        align: Whether the shape is first turned onto its principal axes.
+        size: The number of pixels across an image.
+        shrink: The factor by which an image is averaged down before SIFT.
+
+    Example:
+        >>> import geojax, trimesh
+        >>> views = geojax.DepthViews(cameras="ring", size=64)
+        >>> geojax.depth_images(geojax.load(trimesh.creation.box()), views).shape
+        (12, 64, 64)
+    """
 
     name: ClassVar[str] = "depth-sift"
     version: ClassVar[int] = 1
@@ -58,12 +74,20 @@ _DEFAULTS = DepthViews()
 def depth_images(
     mesh: Mesh, settings: DepthViews = _DEFAULTS
 ) -> UInt8[np.ndarray, "views size size"]:
-    """What each camera sees of the shape in the unit ball: 255 is nearest, and 0 is nothing.
+    """Draw what each camera sees of a shape that is scaled into the unit ball.
 
-    >>> import geojax, trimesh
-    >>> images = depth_images(geojax.load(trimesh.creation.icosphere(4)))
-    >>> images.shape, images[0, 128, 128].item(), images[0, 0, 0].item()
-    ((200, 256, 256), 255, 0)
+    Args:
+        mesh: A repaired surface, as `load` gives it.
+        settings: The cameras, and the size of an image.
+
+    Returns:
+        An image for each camera, in which 255 is nearest and 0 is the background.
+
+    Example:
+        >>> import geojax, trimesh
+        >>> images = geojax.depth_images(geojax.load(trimesh.creation.icosphere(4)))
+        >>> images.shape, images[0, 128, 128].item(), images[0, 0, 0].item()
+        ((200, 256, 256), 255, 0)
     """
     return np.stack(list(_rendered(mesh, settings)))
 

@@ -1,12 +1,16 @@
 """Every point signature by name, at each vertex of a mesh."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from geojax.descriptors import signatures
-from geojax.descriptors.moments import moment_signatures
+from geojax.descriptors.moments import GeodesicMoments, moment_signatures
+from geojax.descriptors.spectra import SampledSpectrum
 from geojax.errors import UsageError
 from geojax.geometry.spectral.laplacian import Spectrum, laplace_spectrum
 from geojax.mesh.records import Mesh
+
+SignatureName = Literal["gm", "gps", "hks", "sihks", "wks", "sgws"]
+SignatureSettings = GeodesicMoments | SampledSpectrum
 
 _SPECTRAL = {
     "gps": signatures.global_point_signature,
@@ -17,19 +21,22 @@ _SPECTRAL = {
 }
 
 
-def point_signatures(
-    mesh: Mesh,
-    name: Literal["gm", "gps", "hks", "sihks", "wks", "sgws"],
-    spectrum: Spectrum | None = None,
-) -> signatures.Signatures:
-    """A row for each of `mesh.vertices`, at unit area. Pass `laplace_spectrum(mesh)` to reuse it.
+def check_signature_name(name: object) -> None:
+    """Refuse a `name` that is not that of a point signature."""
+    if not isinstance(name, str) or name not in get_args(SignatureName):
+        known = ", ".join(get_args(SignatureName))
+        raise UsageError(
+            f"unknown signature {name!r}: those with a row for each vertex are {known}"
+        )
 
-    >>> import geojax, trimesh
-    >>> point_signatures(geojax.load(trimesh.creation.icosphere(4)), "hks").shape
-    (2562, 16)
-    """
-    if name == "gm":
-        return moment_signatures(mesh)
-    if name not in _SPECTRAL:
-        raise UsageError(f"unknown signature {name!r}: they are gm, {', '.join(_SPECTRAL)}")
-    return _SPECTRAL[name](spectrum or laplace_spectrum(mesh))
+
+def vertex_signatures(
+    mesh: Mesh, name: str, settings: SignatureSettings, spectrum: Spectrum | None = None
+) -> signatures.Signatures:
+    """The signature of that `name` at each of `mesh.vertices`, from the `spectrum` if given."""
+    if isinstance(settings, GeodesicMoments):
+        return moment_signatures(mesh, settings)
+    spectrum = spectrum or laplace_spectrum(mesh, settings.eigenpairs, settings.mass)
+    if len(spectrum.functions) != len(mesh.vertices):
+        raise UsageError("the spectrum is of another mesh: pass the mesh that it was taken of")
+    return _SPECTRAL[name](spectrum)

@@ -33,7 +33,19 @@ Images = UInt8[np.ndarray, "_views _rows _columns"]
 
 @dataclass(frozen=True)
 class ShadedViews(Settings):
-    """20 views from all sides or, if `up` names an upright collection's axis, a ring of 12."""
+    """The cameras of the shaded views.
+
+    Attributes:
+        up: The axis that an upright collection stands on. It gives a ring of 12 views in place of
+            20 from all sides.
+        size: The number of pixels across a view.
+
+    Example:
+        >>> import geojax, trimesh
+        >>> views = geojax.ShadedViews(up="z", size=56)
+        >>> geojax.shaded_images(geojax.load(trimesh.creation.box()), views).shape
+        (12, 56, 56)
+    """
 
     up: Axis | None = None
     size: Annotated[int, Field(ge=28, le=518, multiple_of=14)] = 112
@@ -43,12 +55,22 @@ _DEFAULTS = ShadedViews()
 
 
 def shaded_images(mesh: Mesh, settings: ShadedViews = _DEFAULTS) -> Images:
-    """Grey on white. Each view is zoomed to fit and, without `up`, rolled to stand upright.
+    """Draw a shape in grey on white, as the image network sees it.
 
-    >>> import geojax, trimesh
-    >>> images = shaded_images(geojax.load(trimesh.creation.icosphere(4)))
-    >>> images.shape, images[0, 0, 0].item()
-    ((20, 112, 112), 255)
+    Each view is zoomed to fit and, without `up`, rolled so that its long direction is vertical.
+
+    Args:
+        mesh: A repaired surface, as `load` gives it.
+        settings: The cameras, and the size of a view.
+
+    Returns:
+        An image for each camera.
+
+    Example:
+        >>> import geojax, trimesh
+        >>> images = geojax.shaded_images(geojax.load(trimesh.creation.icosphere(4)))
+        >>> images.shape, images[0, 0, 0].item()
+        ((20, 112, 112), 255)
     """
     vertices = in_unit_ball(mesh, align=settings.up is None)
     if settings.up:

@@ -40,4 +40,5 @@ class SampledSpectrum(Settings):
 
 
 def spectrum_in(arrays: Arrays) -> Spectrum:
+    """The spectrum that the cached `arrays` of a `SampledSpectrum` hold."""
     return Spectrum(arrays["values"], arrays["functions"].astype(float), arrays["weights"])

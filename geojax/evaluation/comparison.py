@@ -1,142 +1,190 @@
-"""Queries against a gallery, wherever their distances come from, and the scores of that."""
+"""The result of comparing methods, and its tables."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
 
-import numpy as np
-from jaxtyping import Bool, Float, Int
+from geojax.datasets.records import Failure
+from geojax.evaluation.results import Classification, Retrieval
+from geojax.files import PathLike, write_csv
+from geojax.markup import latex_table, markdown_table, plain_table
+from geojax.outputs import comparison_output
 
-from geojax.datasets.records import Member
-from geojax.errors import DataError, some_of
-from geojax.evaluation.metrics import Scores, list_scores, micro_and_macro, query_scores
-from geojax.neighbours.ranking import Distances, Embedded, Ranking, nearest_first
-from geojax.progress import progress
+MetricName = Literal["accuracy", "nn", "ft", "st", "e", "dcg", "map"]
 
-_RANKS_KEPT = 10
-
-Indices = Int[np.ndarray, " _indices"]
-MicroMacro = Float[np.ndarray, "2 _scores"]
-
-
-@dataclass(frozen=True, eq=False)
-class Gallery:
-    """Labelled shapes under their names, and which of them answer a query."""
-
-    members: Sequence[Member]
-
-    @cached_property
-    def names(self) -> list[str]:
-        return [member.shape for member in self.members]
-
-    @cached_property
-    def _classes(self) -> tuple[list[str], Indices]:
-        names, numbers = np.unique([str(m.label) for m in self.members], return_inverse=True)
-        return names.tolist(), numbers
-
-    @cached_property
-    def _subclasses(self) -> np.ndarray:
-        return np.array([member.subclass or member.label for member in self.members])
-
-    def answers(self, query: Member) -> Bool[np.ndarray, " gallery"]:
-        """Which shapes are of the query's class."""
-        names, numbers = self._classes
-        return numbers == (names.index(query.label) if query.label in names else -1)
-
-    def score_list(self, query: Member, listed: Indices) -> Scores:
-        """Gains are 3 for the query's subclass, 2 for its bare class, and 1 for a sibling."""
-        relevant, subclasses = self.answers(query), self._subclasses[listed]
-        grades = [subclasses == (query.subclass or query.label), subclasses == query.label]
-        return list_scores(relevant[listed] * np.select(grades, [3, 2], 1), int(relevant.sum()))
+TITLES = {
+    "accuracy": "Accuracy",
+    "nn": "NN",
+    "ft": "FT",
+    "st": "ST",
+    "e": "E",
+    "dcg": "DCG",
+    "map": "mAP",
+}
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """`rows(indices)` yields those queries' distances to the gallery, so that no matrix is held.
+@dataclass(frozen=True)
+class MethodScore:
+    """One method in a comparison. Scores are fractions.
 
-    `places` has each query's own place in the gallery, or -1. `vectors` are the gallery's.
+    Attributes:
+        name: The method's name, with the settings that were varied.
+        mean: Its mean score over the repeats.
+        low: The lower end of that mean's 95% interval.
+        high: The upper end.
+        scores: The score in each repeat.
+        metrics: The mean of every metric of the task.
+        describe_seconds: The time for all descriptors, which is short if the cache had them.
+        fit_seconds: The time to fit and score one repeat.
+        settings: All its settings.
     """
 
-    queries: Sequence[Member]
-    gallery: Gallery
-    places: Indices
-    rows: Callable[[Indices], Iterable[Distances]]
-    vectors: Embedded | None = None
-    reranked: bool = False
+    name: str
+    mean: float
+    low: float
+    high: float
+    scores: tuple[float, ...]
+    metrics: Mapping[str, float]
+    describe_seconds: float
+    fit_seconds: float
+    settings: Mapping[str, Any] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    """Two methods of a comparison.
+
+    Attributes:
+        a: The name of one.
+        b: The name of the other.
+        difference: The mean score of `a` less that of `b`.
+        low: The lower end of the difference's own 95% interval.
+        high: The upper end.
+        p: The two-sided p-value, adjusted for all the pairs by Holm's method.
+        p_unadjusted: The same before that.
+    """
+
+    a: str
+    b: str
+    difference: float
+    low: float
+    high: float
+    p: float
+    p_unadjusted: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What `compare` gives. Printed, it is a table of the methods and one of the pairs.
+
+    Attributes:
+        metric: The score that is tested.
+        methods: Each one's `name`, `mean`, `low`, `high`, `scores`, `metrics` and times.
+        pairs: For each two: `a`, `b`, their `difference` from `low` to `high`, and `p`.
+        protocol: The shapes and the splits, in words.
+        test: The statistical test, in words.
+        results: What `evaluate` would give for each method on these splits, by its name.
+        notes: What a reader of the result should know.
+        failures: The shapes that some method could not describe. All methods leave them out.
+    """
+
+    metric: MetricName
+    methods: tuple[MethodScore, ...]
+    pairs: tuple[PairedTest, ...]
+    protocol: str
+    test: str
+    results: Mapping[str, Classification | Retrieval]
+    notes: tuple[str, ...]
+    failures: tuple[Failure, ...]
+
+    def __repr__(self) -> str:
+        header = ["A", "B", "A − B", "95% interval", "p"]
+        pairs = [
+            [t.a, t.b, f"{100 * t.difference:+.2f}", _interval(t.low, t.high), _chance(t.p)]
+            for t in self.pairs
+        ]
+        parts = [
+            self.protocol,
+            plain_table(self._cells()),
+            plain_table([header, *pairs]),
+            self.test,
+        ]
+        return "\n\n".join(parts)
 
     @property
-    def has_own_queries(self) -> bool:
-        return self.queries is not self.gallery.members
+    def metric_title(self) -> str:
+        """The `metric` as tables head it."""
+        return TITLES[self.metric]
 
-    def each_query(self) -> Iterator[tuple[Member, Distances]]:
-        return zip(self.queries, self.rows(np.arange(len(self.queries))), strict=True)
+    def table(self, format: Literal["markdown", "latex"] = "markdown") -> str:
+        """A row for each method, and a caption, in that `format`. LaTeX needs `booktabs`."""
+        writer = {"markdown": markdown_table, "latex": latex_table}[format]
+        return writer(self._cells(), f"{self.protocol} {self.test}")
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the table as `.md`, `.tex` or `.csv`, by the suffix of `path`.
+
+        A CSV has fractions at full precision, and a column with the p-value against each method.
+        Another file than this function's own is replaced only with `overwrite`.
+        """
+        with comparison_output(Path(path), overwrite).writing() as scratch:
+            if (suffix := Path(path).suffix.lower()) != ".csv":
+                scratch.write_text(
+                    self.table("latex" if suffix == ".tex" else "markdown"),
+                    "utf-8",
+                    "backslashreplace",
+                )
+                return
+            names, ends = (
+                [m.name for m in self.methods],
+                [f"{self.metric} {end}" for end in ("low", "high")],
+            )
+            header = ["method", *self.methods[0].metrics, *ends, "describe seconds", "fit seconds"]
+            rows = (
+                [m.name, *m.metrics.values(), m.low, m.high, m.describe_seconds, m.fit_seconds]
+                + ["" if other == m.name else self._p(m.name, other) for other in names]
+                for m in self.methods
+            )
+            write_csv(scratch, header + [f"p against {name}" for name in names], rows)  # type: ignore[arg-type]
+
+    def as_json(self) -> dict[str, Any]:
+        """The document that `geojax compare --json` prints."""
+        lists = {
+            name: list(map(asdict, getattr(self, name)))
+            for name in ("methods", "pairs", "failures")
+        }
+        conditions = next(iter(self.results.values())).as_json()
+        shared = ("task", "seed", "repeats", "split", "train_shapes", "test_shapes", "labels_used")
+        about = {"metric": self.metric, "test": self.test, "notes": self.notes}
+        return lists | about | {name: conditions[name] for name in shared}
+
+    def _p(self, first: str, second: str) -> float:
+        return next(test.p for test in self.pairs if {test.a, test.b} == {first, second})
+
+    def _cells(self) -> list[list[str]]:
+        best = max(self.methods, key=lambda method: method.mean)
+        interval = "95% interval" + (
+            "" if self.metric == "accuracy" else f" of {self.metric_title}"
+        )
+        header = ["Method", *(TITLES[name] for name in best.metrics), interval]
+        rows = [
+            [
+                method.name,
+                *(f"{100 * score:.2f}" for score in method.metrics.values()),
+                _interval(method.low, method.high),
+                "best" if method is best else _chance(self._p(method.name, best.name)),
+                f"{method.describe_seconds:.1f}",
+                f"{method.fit_seconds:.1f}",
+            ]
+            for method in self.methods
+        ]
+        return [[*header, "p against the best", "Describing, s", "Fitting, s"], *rows]
 
 
-class Copies(NamedTuple):
-    """The number of each query and of each shape of the gallery, which its copies share.
-
-    `learned` has the numbers of the shapes whose labels were learned.
-    """
-
-    queries: Indices
-    gallery: Indices
-    learned: Indices
+def _interval(low: float, high: float) -> str:
+    return f"{100 * low:.2f} to {100 * high:.2f}"
 
 
-@dataclass(frozen=True, eq=False)
-class Scored:
-    """`copied` counts the queries with a copy in the gallery or in training.
-
-    `without_copies` leaves the first sort out of each ranking, and the second sort's queries.
-    """
-
-    princeton: MicroMacro
-    contest: MicroMacro | None
-    rankings: tuple[Ranking, ...]
-    notes: tuple[str, ...]
-    copied: int
-    without_copies: Scores | None
-
-
-def score_comparison(
-    comparison: Comparison, list_length: int | None, copies: Copies | None = None
-) -> Scored:
-    """Princeton's measures leave out the query, and skip one that has no other of its class."""
-    gallery = comparison.gallery
-    scores, scored_labels, lists, rankings = [], [], [], []
-    copied, clean = 0, []
-    with progress("Ranking", len(comparison.queries)) as advance:
-        for number, (query, row) in enumerate(comparison.each_query()):
-            order = nearest_first(row)
-            others = order[order != comparison.places[number]]
-            if (relevant := gallery.answers(query)[others]).any():
-                scores.append(query_scores(relevant))
-                scored_labels.append(query.label)
-                if copies:
-                    own = copies.queries[number]
-                    distinct, leaked = copies.gallery[others] != own, own in copies.learned
-                    copied += bool(leaked or not distinct.all())
-                    if not leaked and relevant[distinct].any():
-                        clean.append(
-                            scores[-1] if distinct.all() else query_scores(relevant[distinct])
-                        )
-            if list_length:
-                lists.append(gallery.score_list(query, order[:list_length]))
-            rankings.append(Ranking.of(query.shape, gallery.names, row, others[:_RANKS_KEPT]))
-            advance(1)
-    if not scores:
-        raise DataError("no class has two shapes among those ranked, so none can be scored")
-    labels = [query.label for query in comparison.queries]
-    contest = micro_and_macro(lists, labels) if lists else None
-    lone = sorted(map(str, set(labels) - set(scored_labels)))
-    note = (
-        f"{len(labels) - len(scores):,} of {len(labels):,} queries have no score, since the "
-        f"gallery has no other shape of their class: {some_of(lone)}"
-    )
-    notes = (note,) if len(scores) < len(labels) else ()
-    princeton, without = (
-        micro_and_macro(scores, scored_labels),
-        np.mean(clean, 0) if clean else None,
-    )
-    return Scored(princeton, contest, tuple(rankings), notes, copied, without)
+def _chance(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"

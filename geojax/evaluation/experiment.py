@@ -9,8 +9,8 @@ from typing import Any
 from geojax.errors import UsageError, one_line
 from geojax.evaluation.protocol import Protocol
 from geojax.files import PathLike, decode
+from geojax.methods.building import MethodLike, make_method
 from geojax.methods.contract import Method
-from geojax.methods.registry import DEFAULT_METHOD, make_method
 from geojax.settings import configure, unused_notes
 
 _SECTIONS = {"method": str, "protocol": dict, "settings": dict}
@@ -18,7 +18,7 @@ _SECTIONS = {"method": str, "protocol": dict, "settings": dict}
 
 @dataclass(frozen=True)
 class Experiment:
-    """`notes` name what was asked for and has no effect."""
+    """A method and a protocol. `notes` name what was asked for and has no effect."""
 
     method: Method
     protocol: Protocol
@@ -26,16 +26,19 @@ class Experiment:
 
 
 def plan(
-    method: str | None,
+    method: MethodLike,
     config: PathLike | None,
     settings: Mapping[str, Any] | None,
     protocol: Mapping[str, Any],
 ) -> Experiment:
-    """Arguments that are not None win over the file, and the file over the defaults."""
+    """Merge a `method` or a `config` file with further `settings` and values of the `protocol`.
+
+    Arguments that are not None win over the file, and the file over the defaults.
+    """
     if method is not None and config is not None:
         raise UsageError("give a method or a configuration file, not both")
     if config is None:
-        stored = Experiment(make_method(method or DEFAULT_METHOD), Protocol())
+        stored = Experiment(make_method(method), Protocol())
     else:
         try:
             stored = _read(Path(config))

@@ -11,7 +11,7 @@ from jaxtyping import Real
 
 from geojax.datasets.records import Collection
 from geojax.errors import DataError, UsageError, one_line
-from geojax.evaluation.comparison import Comparison, Gallery, Indices, score_comparison
+from geojax.evaluation.queries import Indices, LabelledGallery, QueryDistances, score_queries
 from geojax.evaluation.results import Retrieval
 from geojax.files import PathLike, check_reachable, replacing, write_csv
 from geojax.neighbours.ranking import Distances
@@ -59,16 +59,18 @@ def score_matrix(
         raise DataError(
             f"{name}is largest on its diagonal: negate similarities, or set a masked diagonal to 0"
         )
-    comparison = Comparison(chosen.members, Gallery(chosen.members), everyone, rows)
-    scored = score_comparison(comparison, list_length)
-    return Retrieval(None, (), chosen.notes + scored.notes, (), (scored,), comparison, list_length)
+    distances = QueryDistances(chosen.members, LabelledGallery(chosen.members), everyone, rows)
+    scored = score_queries(distances, list_length)
+    return Retrieval(None, (), chosen.notes + scored.notes, (), (scored,), distances, list_length)
 
 
 def labels_beside(path: Path) -> Path:
+    """The label file that goes with the matrix at `path`."""
     return path.with_name(f"{path.name}.csv")
 
 
 def check_matrix_output(path: Path, overwrite: bool) -> None:
+    """Refuse a `path` for a matrix if it has another suffix, or would replace something."""
     if path.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"{path}: a matrix must end in {' or '.join(_SUFFIXES)}")
     for file in (path, labels_beside(path)):
@@ -78,18 +80,31 @@ def check_matrix_output(path: Path, overwrite: bool) -> None:
 
 
 def write_matrix(result: Retrieval, path: PathLike, *, overwrite: bool = False) -> None:
-    """The first repeat's distances, and beside them `PATH.csv` with each row's shape and label."""
-    path, comparison = Path(path), result.comparison
+    """Write the distances between all shapes, and beside them `PATH.csv` with each row's label.
+
+    Args:
+        result: What `evaluate` gives for retrieval. Its first repeat is written.
+        path: A `.matrix` or `.npy` file.
+        overwrite: Allows it to replace a file.
+
+    Example:
+        >>> import geojax
+        >>> shapes = geojax.write_creatures("shapes", poses=4)
+        >>> geojax.write_matrix(geojax.evaluate(shapes, "gm", task="retrieve"), "gm.npy")
+        >>> geojax.score("gm.npy", "gm.npy.csv").micro.nn > 0.9
+        True
+    """
+    path, distances = Path(path), result.distances
     check_matrix_output(path, overwrite)
-    members = comparison.gallery.members
-    if comparison.has_own_queries:
+    members = distances.gallery.members
+    if distances.has_own_queries:
         raise UsageError("a matrix is square, so it cannot hold queries apart from the gallery")
     order = np.argsort([member.line for member in members], kind="stable")
     with replacing(path) as scratch, scratch.open("wb") as file:
         if path.suffix.lower() == ".npy":
             header = {"descr": _FLOAT.str, "fortran_order": False, "shape": (len(order),) * 2}
             np.lib.format.write_array_header_1_0(file, header)
-        for row in comparison.rows(order):
+        for row in distances.rows(order):
             file.write(row[order].astype(_FLOAT).tobytes())
     listed = ((members[i].shape, str(members[i].label), members[i].subclass or "") for i in order)
     with replacing(labels_beside(path)) as scratch:

@@ -9,8 +9,8 @@ import numpy as np
 
 from geojax.datasets.records import Collection, Failure, Member
 from geojax.errors import DataError, UsageError, one_line, some_of
-from geojax.evaluation.comparison import Gallery, Indices
 from geojax.evaluation.metrics import LONGEST_LIST, micro_and_macro
+from geojax.evaluation.queries import Indices, LabelledGallery
 from geojax.evaluation.results import Contest, ListScores, Retrieval
 from geojax.files import PathLike, check_new_folder, decode, replacing
 from geojax.mesh.io.reading import is_shape_file
@@ -20,13 +20,23 @@ _MAX_BYTES = 2**24
 
 
 def write_lists(result: Retrieval, folder: PathLike) -> None:
-    """The first repeat's lists, into a new or empty folder. An id is a file's bare name."""
-    folder, comparison = Path(folder), result.comparison
+    """Write a SHREC 2016 result file for each query. A shape's id is its file's bare name.
+
+    Args:
+        result: What `evaluate` gives for retrieval. Its first repeat is written.
+        folder: A new or empty folder.
+
+    Example:
+        >>> import geojax
+        >>> shapes = geojax.write_creatures("shapes", poses=4)
+        >>> geojax.write_lists(geojax.evaluate(shapes, "gm", list_length=4), "lists")
+    """
+    folder, distances = Path(folder), result.distances
     check_new_folder(folder)
-    ids, length = _ids(comparison.gallery.members), result.list_length or LONGEST_LIST
+    ids, length = _ids(distances.gallery.members), result.list_length or LONGEST_LIST
     with replacing(folder) as scratch:
         scratch.mkdir()
-        for name, (_, row) in zip(_ids(comparison.queries), comparison.each_query(), strict=True):
+        for name, (_, row) in zip(_ids(distances.queries), distances.each_query(), strict=True):
             lines = (f"{ids[index]} {row[index]:.7g}\n" for index in nearest_first(row)[:length])
             (scratch / name).write_text("".join(lines), "utf-8", "surrogateescape")
 
@@ -36,7 +46,7 @@ def score_lists(
 ) -> ListScores:
     """Every labelled shape is a query. One whose list is absent or faulty fails, and scores 0."""
     chosen = (listed.part(part) if part else listed).labelled()
-    gallery, ids = Gallery(chosen.members), _ids(chosen.members)
+    gallery, ids = LabelledGallery(chosen.members), _ids(chosen.members)
     place = _finder(ids)
     files = {place(path.name.removesuffix(".txt")): path for path in sorted(folder.iterdir())}
     found = [query for index, query in enumerate(chosen.members) if index in files]

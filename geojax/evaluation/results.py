@@ -9,15 +9,30 @@ import numpy as np
 from jaxtyping import Int
 
 from geojax.datasets.records import Failure, Member
-from geojax.evaluation.comparison import Comparison, MicroMacro, Scored
 from geojax.evaluation.metrics import METRICS, ContestScores, RetrievalScores
+from geojax.evaluation.queries import MicroMacro, QueryDistances, RankingScores
 from geojax.geometry.rendering.cameras import Axis
-from geojax.neighbours.ranking import Embedded, Ranking
+from geojax.neighbours.ranking import Ranking, Vectors
 
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
-    """`split` is `own`, `random`, `none` or `model`; the sizes are those of the first repeat."""
+    """How a result came about. The counts are those of the first repeat.
+
+    Attributes:
+        method: The method's name.
+        settings: All its settings.
+        up: The axis that the shapes were said to stand on.
+        task: `classify` or `retrieve`.
+        seed: The seed, or None for a stored model.
+        repeats: The number of splits or runs.
+        split: `own`, `random`, `none`, or `model` for the shapes that a stored model has not seen.
+        train_shapes: The number of shapes that were fitted on.
+        test_shapes: The number that were classified or ranked.
+        queries: The number of queries.
+        labels_used: Whether labels were learned.
+        fitted_on_scored_shapes: Whether the scored shapes were seen, without their labels.
+    """
 
     method: str
     settings: dict[str, Any]
@@ -64,6 +79,8 @@ class Outcome(NamedTuple):
 
 
 class Prediction(NamedTuple):
+    """A scored shape in one repeat, with the calibrated `probability` of the predicted class."""
+
     repeat: int
     path: str
     label: str
@@ -73,10 +90,14 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """`splits` has, for each repeat, the shapes under their names with the side that each had.
+    """What the results of all tasks have. Scores are fractions.
 
-    `weights` has the shares that each repeat gave its parts. Another tool's distances have
-    neither conditions nor splits.
+    Attributes:
+        conditions: The method, the split and the counts. Another tool's distances have none.
+        splits: For each repeat, the shapes with the side that each had.
+        notes: What a reader of the result should know.
+        failures: The shapes that were left out, each with its `path` and `cause`.
+        weights: For each repeat, the share of each block of features, if the method joins several.
     """
 
     conditions: Conditions | None
@@ -87,10 +108,12 @@ class Evaluation:
 
     @property
     def mean_weights(self) -> dict[str, float]:
+        """The `weights`, averaged over the repeats."""
         names = self.weights[0] if self.weights else ()
         return {name: float(np.mean([w[name] for w in self.weights])) for name in names}
 
     def as_json(self) -> dict[str, Any]:
+        """The document that the command prints with `--json`."""
         return (asdict(self.conditions) if self.conditions else {}) | {
             "weights": [dict(shares) for shares in self.weights if shares],
             "notes": self.notes,
@@ -100,11 +123,18 @@ class Evaluation:
 
 @dataclass(frozen=True, eq=False)
 class Classification(Evaluation):
-    """`outcomes` has every scored shape of every repeat. `embed()` gives the first's vectors."""
+    """What `evaluate` gives for classification. It has all that an `Evaluation` has too.
+
+    Attributes:
+        classes: The labels, sorted.
+        outcomes: Each scored shape of each repeat: `repeat`, `path`, `label`, `predicted`.
+        embed: Gives the vectors of the first repeat's scored shapes.
+        probabilities: Gives the probability of each outcome: see `predictions`.
+    """
 
     classes: tuple[str, ...]
     outcomes: tuple[Outcome, ...]
-    embed: Callable[[], Embedded] = field(repr=False)
+    embed: Callable[[], Vectors] = field(repr=False)
     probabilities: Callable[[], Sequence[float]] = field(repr=False)
 
     @cached_property
@@ -126,6 +156,7 @@ class Classification(Evaluation):
 
     @property
     def accuracies(self) -> tuple[float, ...]:
+        """The share of right answers in each repeat."""
         repeats, right = zip(
             *((p.repeat, p.predicted == p.label) for p in self.outcomes), strict=True
         )
@@ -133,10 +164,12 @@ class Classification(Evaluation):
 
     @property
     def accuracy(self) -> float:
+        """The mean of the `accuracies`."""
         return float(np.mean(self.accuracies))
 
     @property
     def deviation(self) -> float | None:
+        """The sample deviation of the `accuracies`, or None for one repeat."""
         return _deviation(self.accuracies)
 
     @property
@@ -176,18 +209,26 @@ class Contest(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Retrieval(Evaluation):
-    """`micro` averages over queries, `macro` over classes. `comparison` is the first repeat's."""
+    """What `evaluate` gives for retrieval. It has all that an `Evaluation` has too.
 
-    repeats: tuple[Scored, ...]
-    comparison: Comparison
+    Attributes:
+        repeats: The scores of each repeat.
+        distances: Computes the first repeat's distances, a query at a time.
+        list_length: The length of the lists that `shrec16` scores.
+    """
+
+    repeats: tuple[RankingScores, ...]
+    distances: QueryDistances
     list_length: int | None
 
     @property
     def micro(self) -> RetrievalScores:
+        """`nn`, `ft`, `st`, `e`, `dcg`, `map` and `precision`, as means over the queries."""
         return RetrievalScores.of(np.mean([r.princeton[0] for r in self.repeats], axis=0))
 
     @property
     def macro(self) -> RetrievalScores:
+        """As `micro`, but as means of the classes' means."""
         return RetrievalScores.of(np.mean([r.princeton[1] for r in self.repeats], axis=0))
 
     @property
@@ -203,6 +244,7 @@ class Retrieval(Evaluation):
 
     @property
     def shrec16(self) -> Contest | None:
+        """SHREC 2016's measures, as `micro` and `macro`, if a `list_length` was given."""
         scores = [repeat.contest for repeat in self.repeats if repeat.contest is not None]
         return Contest.of(np.mean(scores, axis=0)) if scores else None
 
@@ -213,6 +255,7 @@ class Retrieval(Evaluation):
 
     @property
     def deviation(self) -> dict[str, float | None]:
+        """The sample deviation of each metric over the repeats, or None for one repeat."""
         return {
             name: _deviation([repeat.princeton[0, column] for repeat in self.repeats])
             for column, name in enumerate(METRICS)
@@ -223,7 +266,7 @@ class Retrieval(Evaluation):
         others = {
             "macro": asdict(self.macro),
             "deviation": self.deviation,
-            "reranked": self.comparison.reranked,
+            "reranked": self.distances.reranked,
             "copied": self.copied,
             "without_copies": asdict(without) if self.copied and without else None,
         }

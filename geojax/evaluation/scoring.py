@@ -1,10 +1,9 @@
-"""Running a protocol: describe once, then fit and score on each split."""
+"""Scoring a method under a protocol: describe once, then fit and score on each split."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,19 +11,22 @@ from geojax.copies.sets import find_copy_sets
 from geojax.datasets.records import Collection, Member
 from geojax.datasets.splits import Split
 from geojax.errors import DataError, some_of
-from geojax.evaluation.comparison import Indices
 from geojax.evaluation.protocol import Protocol, repeat_run
-from geojax.evaluation.results import Classification, Conditions, Retrieval
-from geojax.evaluation.trials import Described, Trial, classify, retrieve
-from geojax.extraction.extract import Descriptions
+from geojax.evaluation.queries import Indices
+from geojax.evaluation.results import Classification, Conditions, Evaluation, Retrieval
+from geojax.evaluation.trials import LabelledInputs, Trial, classify, retrieve
+from geojax.extraction.extract import with_digests
+from geojax.extraction.results import Descriptors
 from geojax.extraction.workers import Jobs
-from geojax.methods.contract import Fitted, Inputs, Method
-from geojax.methods.model import fit_model, method_inputs
-from geojax.methods.safeguards import fit_temperature
-from geojax.methods.soups import decide_soups
+from geojax.methods.contract import Method
+from geojax.methods.pipeline import Inputs
+from geojax.models.fitting import fit_model, held_out_temperature
+from geojax.models.inputs import extract_inputs
+from geojax.models.soups import decide_soups
 from geojax.progress import progress
-from geojax.settings import flatten
 from geojax.training.run import Run
+
+Described = tuple[Collection, Descriptors[Inputs]]  # shapes, and the inputs of those that have any
 
 
 def score_method(
@@ -35,48 +37,101 @@ def score_method(
     run: Run,
     jobs: Jobs,
 ) -> Classification | Retrieval:
+    """Score a `method` on a labelled `collection`, or for `queries`: see `geojax.evaluate`."""
     collection = protocol.narrow(collection)
     kind = protocol.split_kind(collection)
     protocol.splits(collection, kind, run)  # an impossible split should not wait for descriptors
-    method = decide_soups(method, collection.part("train") if kind == "own" else collection, jobs)
-    asked, shapes = describe_both(collection, queries, partial(method_inputs, method), jobs)
-    kept = collection.select(shapes.found.indices).labelled()
-    splits = protocol.splits(kept, kind, run, shapes.copies.tolist())
+    voters = collection.part("train") if kind == "own" else None
+    method, collection = decide_soups(method, collection, jobs, voters)
+    describe = partial(
+        extract_inputs, method, jobs=jobs, supervised=protocol.uses_labels, fingerprints=True
+    )
+    parts = [(part, describe(part)) for part in (collection, queries) if part]
+    shapes, *asked = with_copies(parts, method, jobs)
+    splits = protocol.splits(
+        Collection(shapes.members).labelled(), kind, run, shapes.copies.tolist()
+    )
+    return score_splits(method, shapes, asked[0] if asked else None, splits, kind, protocol, run)
 
+
+def with_copies(parts: Sequence[Described], method: Method, jobs: Jobs) -> list[LabelledInputs]:
+    """Each of the `parts` with its labels, and with the copies that are found among them all."""
+    everyone = Collection(())
+    for collection, found in parts:
+        found.require_some()
+        described = with_digests(collection.select(found.indices), found)
+        everyone = Collection(everyone.members + described.members).knowing(
+            {**everyone.digests, **described.digests}
+        )
+    numbers = find_copy_sets(everyone, method.loading.units, jobs).firsts
+    ends = np.cumsum([len(found.paths) for _, found in parts])
+    return [
+        LabelledInputs.of(*part, own)
+        for part, own in zip(parts, np.split(numbers, ends), strict=False)
+    ]
+
+
+def score_splits(
+    method: Method,
+    shapes: LabelledInputs,
+    queries: LabelledInputs | None,
+    splits: Sequence[Split],
+    kind: str,
+    protocol: Protocol,
+    run: Run,
+) -> Classification | Retrieval:
+    """Fit and score a method on each split.
+
+    Args:
+        method: The method.
+        shapes: Its inputs.
+        queries: Those of separate queries, if there are any.
+        splits: One for each repeat.
+        kind: Whether they are the collection's `own`, `random`, or `none`.
+        protocol: The task.
+        run: The seed.
+    """
     trained = {shapes.found.digests[index] for split in splits for index in split.train}
-    overlaps = bool(trained.intersection((asked or shapes).found.digests))
-    if asked and overlaps and protocol.uses_labels:
+    if queries and protocol.uses_labels and trained.intersection(queries.found.digests):
         raise DataError("some queries are also training shapes, so they cannot be scored")
-    conditions = {
-        "seed": run.seed,
-        "repeats": protocol.repeats,
-        "split": kind,
-        "train_shapes": len(splits[0].train),
-        "test_shapes": len(splits[0].test),
-        "fitted_on_scored_shapes": not protocol.uses_labels,
-    }
+    conditions = Conditions(
+        method=method.name,
+        settings=method.settings,
+        up=method.up,
+        task=protocol.task,
+        seed=run.seed,
+        repeats=protocol.repeats,
+        split=kind,
+        train_shapes=len(splits[0].train),
+        test_shapes=len(splits[0].test),
+        queries=len(queries.members) if queries else len(splits[0].test),
+        labels_used=protocol.uses_labels,
+        fitted_on_scored_shapes=not protocol.uses_labels,
+    )
     notes = _split_notes(shapes, splits, protocol) if protocol.uses_labels else ()
     notes += copy_notes(shapes, "; no split divides them" if kind == "random" else "")
     sides = tuple(_sides(shapes, split) for split in splits) if protocol.uses_labels else ()
+    about = Evaluation(conditions, sides, shapes.found.notes + notes, shapes.found.failures)
     trials = _fit_each(method, shapes, splits, protocol.uses_labels, run)
-    return score_trials(method, protocol, trials, shapes, asked, conditions, sides, notes)
+    return score_trials(trials, about, queries, protocol)
 
 
-def describe_both(
-    collection: Collection,
-    queries: Collection | None,
-    inputs_of: Callable[[Collection, Jobs], Descriptions[Inputs]],
-    jobs: Jobs,
-) -> tuple[Described | None, Described]:
-    """The queries and the collection, with the copies found among them all."""
-    asked, found = queries and inputs_of(queries, jobs), inputs_of(collection, jobs)
-    everyone = Collection(collection.members + (queries.members if queries else ()))
-    own, others = np.split(find_copy_sets(everyone, jobs).firsts, [len(collection.members)])
-    shapes = Described.of(collection, found, own)
-    return Described.of(queries, asked, others) if queries and asked else None, shapes
+def score_trials(
+    trials: Iterable[Trial], about: Evaluation, queries: LabelledInputs | None, protocol: Protocol
+) -> Classification | Retrieval:
+    """The result of the `protocol`'s task on these `trials`, with what `about` says of them."""
+    if protocol.task == "classify":
+        return classify(trials, about)
+    if queries:
+        notes = tuple(f"queries: {note}" for note in queries.found.notes)
+        about = replace(
+            about, notes=about.notes + notes, failures=about.failures + queries.found.failures
+        )
+    return retrieve(trials, about, queries, protocol.list_length)
 
 
-def copy_notes(shapes: Described, ending: str = "") -> tuple[str, ...]:
+def copy_notes(shapes: LabelledInputs, ending: str = "") -> tuple[str, ...]:
+    """A note that names the `shapes` which are in several files, if any are."""
     names: dict[int, list[str]] = defaultdict(list)
     for number, path in zip(shapes.copies.tolist(), shapes.found.paths, strict=True):
         names[number].append(path)
@@ -85,63 +140,33 @@ def copy_notes(shapes: Described, ending: str = "") -> tuple[str, ...]:
     return (note,) if sets else ()
 
 
-def score_trials(
-    method: Method,
-    protocol: Protocol,
-    trials: Iterable[Trial],
-    shapes: Described,
-    queries: Described | None,
-    fitting: dict[str, Any],
-    splits: tuple[Sequence[Member], ...],
-    notes: Sequence[str],
-) -> Classification | Retrieval:
-    conditions = Conditions(
-        method=method.name,
-        settings=flatten(method),
-        up=method.up,
-        task=protocol.task,
-        queries=len(queries.members) if queries else fitting["test_shapes"],
-        labels_used=protocol.uses_labels,
-        **fitting,
-    )
-    notes, failures = (*shapes.found.notes, *notes), shapes.found.failures
-    if protocol.task == "classify":
-        return Classification(conditions, splits, notes, failures, **classify(trials))
-    if queries:
-        notes += tuple(f"queries: {note}" for note in queries.found.notes)
-        failures += queries.found.failures
-    scores = retrieve(trials, queries, protocol.list_length)
-    return Retrieval(conditions, splits, notes + scores["repeats"][0].notes, failures, **scores)
-
-
 def _fit_each(
-    method: Method, shapes: Described, splits: Sequence[Split], uses_labels: bool, run: Run
+    method: Method, shapes: LabelledInputs, splits: Sequence[Split], uses_labels: bool, run: Run
 ) -> Iterator[Trial]:
     with progress("Repeats", len(splits)) as advance:
         for repeat, split in enumerate(splits):
             train, stage = shapes.select(split.train), repeat_run(run, repeat)
-            labels = train.labels if uses_labels else None
-            model = fit_model(method, train.found, labels, stage, for_scoring=True)
+            model = fit_model(method, train.found, train.labels if uses_labels else None, stage)
             learned = train.copies if uses_labels else train.copies[:0]
-            calibrate = None
-            if not method.calibrates:
-                calibrate = partial(_temperature, method, shapes, split.train, stage)
+            calibrate = partial(_temperature, method, shapes, split.train, stage)
             yield Trial(model, shapes.select(split.test), learned, calibrate)
             advance(1)
 
 
-def _temperature(method: Method, shapes: Described, rows: Indices, run: Run) -> Fitted:
+def _temperature(method: Method, shapes: LabelledInputs, rows: Indices, run: Run) -> float:
+    """It selects the rows only when asked, so that no repeat holds a copy of its inputs."""
     train = shapes.select(rows)
-    targets = np.unique(train.labels, return_inverse=True)[1].astype(np.int32)
-    return fit_temperature(method, train.found.descriptors, targets, run)
+    return held_out_temperature(method, train.found.descriptors, train.labels, run)
 
 
-def _sides(shapes: Described, split: Split) -> list[Member]:
+def _sides(shapes: LabelledInputs, split: Split) -> list[Member]:
     side = dict.fromkeys(split.train.tolist(), "train") | dict.fromkeys(split.test.tolist(), "test")
     return [replace(member, split=side.get(row)) for row, member in enumerate(shapes.members)]
 
 
-def _split_notes(shapes: Described, splits: Sequence[Split], protocol: Protocol) -> tuple[str, ...]:
+def _split_notes(
+    shapes: LabelledInputs, splits: Sequence[Split], protocol: Protocol
+) -> tuple[str, ...]:
     notes, found = [], shapes.found
     if unused := len(found.paths) - len(splits[0].train) - len(splits[0].test):
         notes.append(f"left out {unused:,} shapes that are in neither the train nor the test part")

@@ -8,12 +8,12 @@ from geojax.copies.sets import are_among, find_copy_sets
 from geojax.datasets.records import Collection
 from geojax.errors import DataError, StorageError, UsageError, some_of
 from geojax.evaluation.protocol import Protocol
-from geojax.evaluation.results import Classification, Retrieval
-from geojax.evaluation.scoring import copy_notes, describe_both, score_trials
+from geojax.evaluation.results import Classification, Conditions, Evaluation, Retrieval
+from geojax.evaluation.scoring import copy_notes, score_trials, with_copies
 from geojax.evaluation.trials import Trial
-from geojax.extraction.tasks import digest_if_readable
 from geojax.extraction.workers import Jobs
-from geojax.methods.model import Model
+from geojax.mesh.loading import is_path
+from geojax.models.model import Model
 
 
 def score_model(
@@ -23,7 +23,10 @@ def score_model(
     protocol: Protocol,
     jobs: Jobs,
 ) -> Classification | Retrieval:
-    """With `queries`, they alone must be unseen: the gallery may be what the model learned from."""
+    """Score a `model` on a labelled `collection`: see `geojax.evaluate`.
+
+    With `queries`, they alone must be unseen: the gallery may be what the model learned from.
+    """
     if protocol.uses_labels and not model.classes:
         raise UsageError("this model was fitted without labels, so it can only --task retrieve")
     if not model.seen:
@@ -37,44 +40,61 @@ def score_model(
     if protocol.task == "classify":
         collection = _noting_unknown_classes(model, collection)
 
-    asked, shapes = describe_both(collection, queries, model.inputs_of, jobs)
-    digests = shapes.found.digests + (asked.found.digests if asked else ())
-    fitting = {
-        "seed": None,
-        "repeats": 1,
-        "split": "model",
-        "train_shapes": len(model.seen),
-        "test_shapes": len(shapes.members),
-        "fitted_on_scored_shapes": any(map(model.has_seen, digests)),
-    }
-    trials, notes = [Trial(model, shapes, shapes.copies[:0])], copy_notes(shapes)
-    return score_trials(model.method, protocol, trials, shapes, asked, fitting, (), notes)
+    parts = [
+        (part, model.inputs_of(part, jobs, fingerprints=True))
+        for part in (collection, queries)
+        if part
+    ]
+    shapes, *others = with_copies(parts, model.method, jobs)
+    asked, digests = others[0] if others else None, [d for _, found in parts for d in found.digests]
+    conditions = Conditions(
+        method=model.method.name,
+        settings=model.method.settings,
+        up=model.method.up,
+        task=protocol.task,
+        seed=None,
+        repeats=1,
+        split="model",
+        train_shapes=len(model.seen),
+        test_shapes=len(shapes.members),
+        queries=len((asked or shapes).members),
+        labels_used=protocol.uses_labels,
+        fitted_on_scored_shapes=any(map(model.has_seen, digests)),
+    )
+    about = Evaluation(
+        conditions, (), shapes.found.notes + copy_notes(shapes), shapes.found.failures
+    )
+    return score_trials([Trial(model, shapes, shapes.copies[:0])], about, asked, protocol)
 
 
 def _unseen(model: Model, collection: Collection, part: str | None, jobs: Jobs) -> Collection:
     """Unless a part is asked for, a test part that the model has kept away from is the one."""
-    seen = [model.has_seen(digest_if_readable(member.shape) or "") for member in collection.members]
+    firsts, fingerprints, digests = find_copy_sets(collection, model.method.loading.units, jobs)
+    files = zip(collection.members, digests, strict=True)
+    collection = collection.knowing({str(m.shape): d for m, d in files if d and is_path(m.shape)})
+    seen = list(map(model.has_seen, digests))
     members = list(zip(collection.members, seen, strict=True))
-    firsts, fingerprints = find_copy_sets(collection, jobs)
     known = np.array(seen, bool)
-    if "fingerprints" in model.fitted:
-        known |= are_among(fingerprints, model.fitted["fingerprints"])
+    if model.fingerprints is not None:
+        known |= are_among(fingerprints, model.fingerprints)
     else:
-        collection = collection.noting("this model knows its training files only by their bytes")
+        collection = collection.with_notes(
+            "this model knows its training files only by their bytes"
+        )
     known = np.isin(firsts, firsts[known])
     groups = {m.group for m, learned in zip(collection.members, known, strict=True) if learned} - {
         None
     }
     tested = any(learned and member.split == "test" for member, learned in members)
     if not part and collection.has_own_split and not tested:
-        part, collection = "test", collection.noting("scored the collection's test part alone")
+        part, collection = "test", collection.with_notes("scored the collection's test part alone")
     wanted = [index for index, (member, _) in enumerate(members) if part in (None, member.split)]
     kept = [index for index in wanted if not (known[index] or members[index][0].group in groups)]
     if wanted and not kept:
         raise DataError("the model learned the labels of all these shapes, so none can be scored")
     count = len(wanted) - len(kept)
     note = f"left out the {count:,} shapes that the model learned, their copies and their groups"
-    return collection.select(kept).noting(*[note] * (len(kept) < len(wanted)))
+    return collection.select(kept).with_notes(*[note] * (len(kept) < len(wanted)))
 
 
 def _noting_unknown_classes(model: Model, collection: Collection) -> Collection:
@@ -84,4 +104,4 @@ def _noting_unknown_classes(model: Model, collection: Collection) -> Collection:
             f"the model has none of the classes {some_of(unknown)}: try --task retrieve"
         )
     note = f"the model has no class {some_of(unknown)}, so those count as wrong"
-    return collection.noting(note) if unknown else collection
+    return collection.with_notes(note) if unknown else collection

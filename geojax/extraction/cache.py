@@ -8,9 +8,9 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ _FORMAT = 2
 _ABOUT = "about.json"
 
 
-@dataclass(frozen=True, eq=False)
-class Entry:
+class Entry(NamedTuple):
     """One described shape. `digest` identifies its content."""
 
     digest: str
@@ -36,13 +35,13 @@ class Entry:
 
 @dataclass(frozen=True)
 class Cache:
-    """`identity` tells these entries from all others for the same content."""
+    """The entries in `folder` of one kind, which `identity` tells from all other kinds."""
 
     folder: Path
     identity: Mapping[str, object]
 
     def find(self, digest: str) -> Entry | None:
-        """None if the entry is absent or damaged; the archive's checksums show damage."""
+        """The entry for a `digest`, or None if it is absent or its checksums show damage."""
         try:
             with zipfile.ZipFile(self._path(digest)) as archive:
                 parts = {name: archive.read(name) for name in archive.namelist()}
@@ -55,6 +54,7 @@ class Cache:
             return None
 
     def store(self, entry: Entry) -> None:
+        """Write an `entry`, whole or not at all."""
         key, repairs = self._key(entry.digest), asdict(entry.repairs)
         about = {"key": key, "repairs": repairs, "arrays": list(entry.arrays)}
         try:
@@ -80,15 +80,10 @@ class Cache:
         return self.folder / "descriptors" / name[:2] / f"{name[2:]}.zip"
 
 
-@dataclass(frozen=True)
-class DescriptorCache(Cache):
-    descriptor: Descriptor
-    loading: Loading
-
-    @classmethod
-    def of(cls, descriptor: Descriptor, loading: Loading) -> Self:
-        # A setting that is not compared, such as where weights lie, changes no number.
-        inert = {f.name: f.default for f in fields(cast(Any, descriptor)) if not f.compare}
-        settings = json.dumps(flatten(descriptor) | inert | flatten(loading), sort_keys=True)
-        identity = {"descriptor": descriptor.name, "version": descriptor.version}
-        return cls(cache_folder(), {**identity, "settings": settings}, descriptor, loading)
+def descriptor_cache(descriptor: Descriptor, loading: Loading) -> Cache:
+    """The cache of one `descriptor`, by its name, version and settings and those of `loading`."""
+    settings = flatten(descriptor) | flatten(loading)
+    # An encoder is known by its version, so its weights may move.
+    kept = {name: value for name, value in settings.items() if not name.startswith("encoder.")}
+    identity = {"descriptor": descriptor.name, "version": descriptor.version}
+    return Cache(cache_folder(), identity | {"settings": json.dumps(kept, sort_keys=True)})

@@ -1,73 +1,26 @@
 """Describing many shapes: from the cache where possible, on all cores, past any bad file."""
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
-from geojax.datasets.records import Collection, Failure
-from geojax.descriptors.contract import Descriptor, TwoStage
-from geojax.errors import DataError, ShapeError, check_count
-from geojax.extraction.cache import DescriptorCache
-from geojax.extraction.tasks import (
-    Delivery,
-    Measured,
-    Order,
-    Source,
-    digest_of_source,
-    finish,
-    measure,
-    source_of,
-)
-from geojax.extraction.workers import Jobs, map_in_workers
-from geojax.mesh.loading import Loading, Shape
+from geojax.datasets.records import Collection, Failure, log_failures
+from geojax.descriptors.contract import Descriptor
+from geojax.descriptors.function import FunctionDescriptor
+from geojax.errors import ShapeError
+from geojax.extraction.results import CachedArrays, Descriptors
+from geojax.extraction.sources import Source, read_content, source_of
+from geojax.extraction.tasks import Result, Step, Task, run_task, store_result
+from geojax.extraction.workers import WORKER_DIED, Jobs, check_jobs, map_in_workers
+from geojax.mesh.io.reading import ShapeFile
+from geojax.mesh.loading import Loading
 from geojax.mesh.records import Repairs, summarise_repairs
 from geojax.progress import progress
 
-Held = TypeVar("Held", bound=Any)
-Other = TypeVar("Other", bound=Any)
-
-_WORKER_DIED = "ended the process that was describing it, perhaps for lack of memory"
+_MOST_BYTES_SENT = 2**26  # a worker reads a larger file itself, so that few are held at once
 
 
-@dataclass(frozen=True, eq=False)
-class Descriptions(Generic[Held]):
-    """A row for each shape that could be described, and the cause for each that could not.
-
-    `indices` are the rows' places among the shapes that were asked for.
-    """
-
-    paths: tuple[str, ...]
-    descriptors: Held
-    indices: tuple[int, ...]
-    digests: tuple[str, ...]
-    repairs: tuple[Repairs, ...]
-    notes: tuple[str, ...]
-    failures: tuple[Failure, ...]
-
-    def require_some(self) -> None:
-        if not self.paths:
-            raise DataError(f"none of the {len(self.failures):,} shapes could be described")
-
-    def holding(self, descriptors: Other) -> "Descriptions[Other]":
-        """The same shapes, a stage further on."""
-        fields: dict[str, Any] = vars(self) | {"descriptors": descriptors}
-        return Descriptions(**fields)
-
-    def noting(self, *notes: str) -> Self:
-        return replace(self, notes=self.notes + notes)
-
-    def select(self, rows: Iterable[int]) -> Self:
-        rows = list(rows)
-        columns = ("paths", "indices", "digests", "repairs")
-        kept: dict[str, Any] = {c: tuple(getattr(self, c)[row] for row in rows) for c in columns}
-        return replace(self, descriptors=cast(Held, self.descriptors[rows]), **kept)
-
-
-class _Receipt(NamedTuple):
-    """A shape is in the cache under this digest."""
-
+class _Done(NamedTuple):
     source: Source
     digest: str
     repairs: Repairs
@@ -80,75 +33,106 @@ def extract(
     jobs: Jobs,
     *,
     quiet: bool = False,
-) -> Descriptions[Measured]:
-    """Each descriptor is stored as soon as it is done, so an interrupted run loses none.
+    follow_ups: Mapping[bool, Sequence[Descriptor]] | None = None,
+) -> Descriptors[CachedArrays]:
+    """Bring each shape's descriptors into the cache, reading and repairing the shape once.
 
-    The result reads the first of `descriptors`, and tells of the repairs made for that one.
-    Failures are also logged, so that a program which never looks at them still shows them,
-    unless this is a `quiet` pass over shapes that another will report on.
+    Each is stored as soon as it is done, so an interrupted run loses none.
+
+    Args:
+        collection: The shapes. Those whose digests it knows are not read if all is in the cache.
+        descriptors: What to compute.
+        loading: How shapes are taken in.
+        jobs: The number of worker processes, or the address of a Dask scheduler.
+        quiet: Do not log the failures, since another pass will report on these shapes.
+        follow_ups: Descriptors that a later pass is likely to need, and that are computed while a
+            shape is in memory: those under the truth of the first descriptor's one value.
+
+    Returns:
+        The arrays of the first descriptor, and the repairs that were made for it.
     """
-    check_count("jobs", jobs)
-    shapes = [member.shape for member in collection.members]
-    caches = [DescriptorCache.of(descriptor, loading) for descriptor in descriptors]
-    done: dict[int, _Receipt] = {}
-    causes: dict[int, str] = {}
-    with progress("Describing", len(shapes)) as advance:
-        for index, outcome in _outcomes(shapes, caches, jobs):
-            if isinstance(outcome, str):
-                causes[index] = outcome
+    check_jobs(jobs)
+    remote, names = isinstance(jobs, str), collection.names
+    steps = [Step.of(descriptor, loading, remote=remote) for descriptor in descriptors]
+    later = {
+        verdict: tuple(Step.of(descriptor, loading, remote=remote) for descriptor in further)
+        for verdict, further in (follow_ups or {}).items()
+    }
+    everything = [*descriptors, *(d for further in (follow_ups or {}).values() for d in further)]
+    outcomes: dict[int, _Done | str] = {}
+
+    def lacking(digest: str) -> tuple[tuple[Step, ...], Repairs | None]:
+        entries = [step.cache.find(digest) for step in steps]
+        missing = tuple(step for step, entry in zip(steps, entries, strict=True) if not entry)
+        return missing, entries[0].repairs if entries[0] else None
+
+    def plan(index: int) -> tuple[Source, Repairs | None, Task] | _Done:
+        source = source_of(collection.members[index].shape)
+        digest, content = collection.digests.get(names[index]), None
+        if digest is None:
+            digest, content = read_content(source)
+        missing, repairs = lacking(digest)
+        if repairs is not None and not missing:
+            return _Done(source, digest, repairs)
+        is_sent = isinstance(content, ShapeFile) and len(content.content) <= _MOST_BYTES_SENT
+        sent = content if content and is_sent and not remote else source
+        return source, repairs, Task(sent, loading, missing, later)
+
+    with progress("Describing", len(names)) as advance:
+
+        def tasks() -> Iterator[tuple[tuple[int, Source, Repairs | None], Task]]:
+            for index in range(len(names)):
+                try:
+                    planned = plan(index)
+                except ShapeError as error:
+                    outcomes[index] = str(error)
+                else:
+                    if not isinstance(planned, _Done):
+                        yield (index, *planned[:2]), planned[2]
+                        continue
+                    outcomes[index] = planned
+                advance(1)
+
+        if len(names) == 1 and not remote:  # not worth a process, and there is no batch to protect
+            results: Iterator = ((key, run_task(task)) for key, task in tasks())
+        else:
+            code = "".join(d.version for d in everything if isinstance(d, FunctionDescriptor))
+            results = map_in_workers(run_task, tasks(), jobs, code)
+        for (index, source, repairs), result in results:
+            if isinstance(result, Result):
+                store_result(result, everything)
+                outcomes[index] = _Done(source, result.digest, repairs or result.repairs)
             else:
-                done[index] = outcome
+                outcomes[index] = result or WORKER_DIED
             advance(1)
 
-    names, done = collection.names, dict(sorted(done.items()))
-    failures = collection.failures + tuple(Failure(names[i], causes[i]) for i in sorted(causes))
-    for failure in () if quiet else failures:
-        logging.getLogger("geojax").error("%s", failure)
-    repairs = tuple(receipt.repairs for receipt in done.values())
-    return Descriptions(
+    found = _collected(collection, dict(sorted(outcomes.items())), descriptors[0], loading)
+    log_failures(() if quiet else found.failures)
+    return found
+
+
+def with_digests(collection: Collection, found: Descriptors) -> Collection:
+    """The `collection`, knowing the digests that were `found`, so no file is hashed again."""
+    files = {str(m.shape) for m in collection.members if isinstance(m.shape, str | Path)}
+    known = zip(found.paths, found.digests, strict=True)
+    return collection.knowing({path: digest for path, digest in known if path in files})
+
+
+def _collected(
+    collection: Collection, outcomes: Mapping[int, _Done | str], first: Descriptor, loading: Loading
+) -> Descriptors[CachedArrays]:
+    names = collection.names
+    done = {index: outcome for index, outcome in outcomes.items() if isinstance(outcome, _Done)}
+    failures = (Failure(names[i], cause) for i, cause in outcomes.items() if isinstance(cause, str))
+    repairs = tuple(shape.repairs for shape in done.values())
+    return Descriptors(
         paths=tuple(names[index] for index in done),
-        descriptors=Measured(caches[0], tuple((r.digest, r.source) for r in done.values())),
+        descriptors=CachedArrays(
+            first, loading, tuple((s.digest, s.source) for s in done.values())
+        ),
         indices=tuple(done),
-        digests=tuple(receipt.digest for receipt in done.values()),
+        digests=tuple(shape.digest for shape in done.values()),
         repairs=repairs,
         notes=collection.notes + summarise_repairs(repairs),
-        failures=failures,
+        failures=(*collection.failures, *failures),
     )
-
-
-def _outcomes(
-    shapes: Sequence[Shape], caches: Sequence[DescriptorCache], jobs: Jobs
-) -> Iterator[tuple[int, _Receipt | str]]:
-    orders: list[Order] = []
-    waiting: list[tuple[int, Repairs | None]] = []
-    for index, shape in enumerate(shapes):
-        try:
-            source = source_of(shape)
-            digest = digest_of_source(source)
-        except ShapeError as error:
-            yield index, str(error)
-            continue
-        entries = [cache.find(digest) for cache in caches]
-        lacking = tuple(cache for cache, entry in zip(caches, entries, strict=True) if not entry)
-        repairs = entries[0].repairs if entries[0] else None
-        if repairs is not None and not lacking:
-            yield index, _Receipt(source, digest, repairs)
-        else:
-            orders.append(Order(source, lacking, remote=isinstance(jobs, str)))
-            waiting.append((index, repairs))
-
-    # One shape is not worth starting a process for, and there is no batch to protect.
-    alone = len(shapes) == 1 and not isinstance(jobs, str)
-    results = enumerate(map(measure, orders)) if alone else map_in_workers(measure, orders, jobs)
-    size = max(c.descriptor.batch if isinstance(c.descriptor, TwoStage) else 1 for c in caches)
-    while batch := list(islice(results, size)):
-        delivered = {task: outcome for task, outcome in batch if isinstance(outcome, Delivery)}
-        causes = finish([(orders[task], delivery) for task, delivery in delivered.items()])
-        failed = {list(delivered)[place]: cause for place, cause in causes.items()}
-        for task, outcome in batch:
-            (index, repairs), outcome = waiting[task], failed.get(task, outcome)
-            if isinstance(outcome, Delivery):
-                source = orders[task].source
-                yield index, _Receipt(source, outcome.digest, repairs or outcome.repairs[0])
-            else:
-                yield index, outcome or _WORKER_DIED

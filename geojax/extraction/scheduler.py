@@ -1,12 +1,13 @@
 """Running one function over many tasks on a Dask cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from itertools import islice
 from typing import TypeVar
 
 from geojax.errors import DataError, UsageError, one_line
 
+Key = TypeVar("Key")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -15,10 +16,11 @@ _PATIENCE = "10s"
 
 
 def map_on_cluster(
-    function: Callable[[Task], Result], tasks: Sequence[Task], address: str
-) -> Iterator[tuple[int, Result | None]]:
-    """Yield each task's index and result as it finishes, or None if it kills worker after worker.
+    function: Callable[[Task], Result], tasks: Iterator[tuple[Key, Task]], address: str
+) -> Iterator[tuple[Key, Result | None]]:
+    """Call `function` on each of the `tasks`, on the workers of the scheduler at `address`.
 
+    Yields each task's key and result as it finishes, or None if it kills worker after worker.
     Dask gives a lost worker's tasks to the others.
     """
     try:
@@ -30,16 +32,15 @@ def map_on_cluster(
     except (OSError, ValueError) as error:
         raise DataError(f"no Dask scheduler answers at {address} ({one_line(error)})") from error
     with client:
-        waiting, running = enumerate(tasks), as_completed(loop=client.loop)
-        places: dict[object, int] = {}
+        running, keys = as_completed(loop=client.loop), dict[object, Key]()
 
         def top_up() -> None:
             # Results wait in memory, so few are asked for ahead. Workers may still be joining.
             threads = max(1, sum(client.nthreads().values()))
-            room = max(0, _UNDER_WAY_PER_THREAD * threads - len(places))
-            for place, task in islice(waiting, room):
+            room = max(0, _UNDER_WAY_PER_THREAD * threads - len(keys))
+            for key, task in islice(tasks, room):
                 future = client.submit(_call, function, _Sealed(task), pure=False)
-                places[future.key] = place
+                keys[future.key] = key
                 running.add(future)
 
         top_up()
@@ -52,9 +53,9 @@ def map_on_cluster(
                 raise DataError(f"lost the Dask scheduler at {address}: run this again") from error
             except ImportError as error:
                 raise DataError(f"a Dask worker lacks geojax or a part of it ({error})") from error
-            place = places.pop(future.key)
+            key = keys.pop(future.key)
             top_up()
-            yield place, result
+            yield key, result
 
 
 class _Sealed:

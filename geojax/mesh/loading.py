@@ -1,7 +1,7 @@
 """Loading a shape from a path, a trimesh object or arrays, as a repaired `Mesh`."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
@@ -15,7 +15,7 @@ from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.reading import declares_unit, parse, read_file
 from geojax.mesh.records import Mesh, RawMesh, Repairs
 from geojax.mesh.repair.options import RepairOptions, SoupRule
-from geojax.mesh.repair.pipeline import Repaired, repair
+from geojax.mesh.repair.pipeline import Repaired, repairer
 from geojax.mesh.units import MILLIMETRES, Unit
 from geojax.settings import Settings
 
@@ -55,21 +55,14 @@ class Loading(Settings):
         """A descriptor's repair options, with `remove_debris` taken from these settings."""
         return replace(options, remove_debris=self.remove_debris)
 
-    def surfaces(
-        self, held: RawMesh | Mesh, wanted: Iterable[RepairOptions]
-    ) -> dict[RepairOptions, Repaired]:
-        """Convert a shape to millimetres and repair it, once for each set of options.
+    def repairer(self, stored: RawMesh | Mesh) -> Callable[[RepairOptions], Repaired]:
+        """A function from repair options to a `stored` shape's surface, in millimetres.
 
-        Args:
-            held: The shape as it was stored. A `Mesh` is already repaired, and is left as it is.
-            wanted: The sets of repair options.
-
-        Returns:
-            The repaired surface for each set of options.
+        A `Mesh` is already repaired, and is left as it is.
         """
-        if isinstance(held, Mesh):
-            return dict.fromkeys(wanted, Repaired(held, Repairs()))
-        return repair(self.in_millimetres(held), wanted)
+        if isinstance(stored, Mesh):
+            return lambda _: Repaired(stored, Repairs())
+        return repairer(self.in_millimetres(stored))
 
     def size_notes(self, names: Iterable[str]) -> tuple[str, ...]:
         """Notes on the units assumed in comparing the sizes of the files with these names."""
@@ -190,7 +183,7 @@ def inspect(
     options = RepairOptions(soups=soups, remove_debris=remove_debris)
     with naming_shape(shape):
         stored = read_shape(shape)
-        repaired = Loading(units).surfaces(stored, [options])[options]
+        repaired = Loading(units).repairer(stored)(options)
     unit, parts = (stored.unit, stored.parts) if isinstance(stored, RawMesh) else (None, ())
     counts, names = (len(stored.vertices), len(stored.faces)), tuple(part.name for part in parts)
     return Inspection(*counts, unit, names, repaired.repairs, repaired.mesh)

@@ -173,7 +173,7 @@ class Repairs:
     crack_vertices: int = _count("vertices moved to close cracks")
     stitches: int = _count("T-junctions stitched")
     non_manifold_edges: int = _count("non-manifold edges joined")
-    open_edges: int = _count("edges of holes and rims left open")
+    open_edges: int = _count("boundary edges left open")
     debris: int = _count("small pieces far from the rest removed")
     specks: int = _count("specks removed")
     soup_links: int = _count("links across narrow spaces of a CAD soup")

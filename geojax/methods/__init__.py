@@ -1,1 +1,1 @@
-"""Named recipes behind one contract, and the models that they fit."""
+"""Recipes: each method is a descriptor, transforms and a head, with its settings."""

@@ -1,80 +1,68 @@
-"""What every method does. A new method is one file that meets this, and a line in the registry."""
+"""What every method is: settings, and a recipe that makes a `Pipeline` of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
-from jaxtyping import Float, Int
 
-from geojax.descriptors.contract import Arrays, Descriptor, Rows
-from geojax.extraction.tasks import Measured
+from geojax.descriptors.contract import Descriptor
+from geojax.extraction.readout import log_sizes, read_rows
+from geojax.extraction.results import CachedArrays
 from geojax.geometry.rendering.cameras import Axis
+from geojax.learning.contract import Rows
 from geojax.mesh.loading import Loading
 from geojax.mesh.units import Unit
-from geojax.neighbours.ranker import RankingSettings
-from geojax.neighbours.ranking import Embedded, Metric
+from geojax.methods.pipeline import Pipeline
 from geojax.settings import Settings, flatten
 from geojax.training.run import Run
-
-# All that was learned: nested dictionaries of NumPy arrays, so that it is stored without pickles.
-Fitted = dict[str, Any]
-# Classes are numbered from 0, and each has a shape.
-Targets = Int[np.ndarray, " _shapes"]
-Probabilities = Float[np.ndarray, "_shapes _classes"]
-
-
-@dataclass(frozen=True, eq=False)
-class Parts:
-    """Several arrays, each with a row for each shape."""
-
-    arrays: Arrays
-
-    @classmethod
-    def of(cls, shapes: Iterable[Arrays], count: int) -> Self:
-        arrays: dict[str, np.ndarray] = {}
-        for index, parts in enumerate(shapes):
-            arrays = arrays or {n: np.empty((count, *a.shape), a.dtype) for n, a in parts.items()}
-            for name, part in parts.items():
-                arrays[name][index] = part
-        return cls(arrays)
-
-    def __len__(self) -> int:
-        return len(next(iter(self.arrays.values())))
-
-    def __getitem__(self, rows: Any) -> Self:
-        return type(self)({name: array[rows] for name, array in self.arrays.items()})
-
-
-# Local features stay on disk, and become rows only under a fitted vocabulary.
-Inputs = Rows | Parts | Measured
 
 
 @dataclass(frozen=True)
 class Method(Settings, ABC):
-    """A frozen dataclass of settings, whose functions are pure."""
+    """A way to describe, classify and rank shapes. It holds settings, and nothing that is fitted.
+
+    `make_method` gives a built-in one, and `compose` your own.
+
+    Attributes:
+        name: What results and stored models call it.
+        loading: How it takes in a shape: its unit, and whether debris is removed.
+
+    Example:
+        >>> import geojax
+        >>> method = geojax.make_method("gm", {"moments": 10})
+        >>> method.name, method.settings["descriptor.moments"]
+        ('gm', 10)
+    """
 
     name: ClassVar[str]
-    metric: ClassVar[Metric] = "euclidean"
-    # Whether `fit` sets a temperature on held-out shapes by itself.
-    calibrates: ClassVar[bool] = True
 
     loading: Loading = Loading()
 
-    if TYPE_CHECKING:  # each method has it as a setting of its own type
+    @abstractmethod
+    def pipeline(self, supervised: bool) -> Pipeline:
+        """Its parts: for learning from labels if `supervised`, and else for ranking without."""
 
-        @property
-        def descriptor(self) -> Descriptor: ...
+    def raw_rows(self, cached: CachedArrays, run: Run) -> Rows:
+        """The descriptor of each `cached` shape as it is defined, before anything is fitted."""
+        pipeline = self.pipeline(supervised=False)
+        rows = read_rows(pipeline.readout, cached)
+        return np.column_stack([rows, log_sizes(cached)]) if pipeline.keep_size else rows
 
     @property
-    def measurements(self) -> tuple[Descriptor, ...]:
-        """What the workers compute and the cache keeps. Methods share those that are equal."""
-        return (self.descriptor,)
+    def settings(self) -> dict[str, object]:
+        """Every setting under its dotted name."""
+        return flatten(self)
+
+    @property
+    def descriptors(self) -> tuple[Descriptor, ...]:
+        """What workers compute of a shape, and the cache keeps."""
+        return self.pipeline(supervised=False).readout.descriptors
 
     @property
     def versions(self) -> dict[str, int | str]:
-        return {descriptor.name: descriptor.version for descriptor in self.measurements}
+        """The version of each descriptor, which must be that of a stored model."""
+        return {descriptor.name: descriptor.version for descriptor in self.descriptors}
 
     @property
     def up(self) -> Axis | None:
@@ -83,36 +71,11 @@ class Method(Settings, ABC):
 
     @property
     def keeps_size(self) -> bool:
-        """Whether a shape's size changes its descriptor."""
-        values = flatten(self).items()
-        return any(value for name, value in values if name.endswith(("keep_size", "literal")))
+        """Whether a setting lets a shape's size count."""
+        return any(
+            v for name, v in self.settings.items() if name.endswith(("keep_size", "literal"))
+        )
 
     def in_units(self, units: Unit | None) -> Self:
         """This method for files that declare no unit and are in `units`. None keeps its own."""
         return replace(self, loading=replace(self.loading, units=units)) if units else self
-
-    def prepare(self, measured: Measured) -> Inputs:
-        """The inputs of the functions below. Each shape's depend on that shape alone."""
-        return measured
-
-    def rows(self, inputs: Any, run: Run) -> Rows:
-        """What `describe` writes without a model. Local features need a vocabulary for it."""
-        return inputs
-
-    @abstractmethod
-    def fit(self, inputs: Any, targets: Targets | None, run: Run) -> Fitted:
-        """A classifier if there are targets, and else an embedding learned without labels."""
-
-    @abstractmethod
-    def embed(self, fitted: Fitted, inputs: Any) -> Embedded:
-        """Vectors to be compared by the `rules`."""
-
-    def rules(self, fitted: Fitted) -> RankingSettings:
-        return RankingSettings(self.metric)
-
-    def features(self, fitted: Fitted, inputs: Any) -> Rows:
-        """What shapes look like before any label bends them towards the known classes."""
-        return self.embed(fitted, inputs)
-
-    @abstractmethod
-    def probabilities(self, fitted: Fitted, inputs: Any) -> Probabilities: ...

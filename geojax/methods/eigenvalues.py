@@ -2,27 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
-from scipy.special import jn_zeros
 
 from geojax.descriptors.affinity import SourceDistances, affinity_eigenvalues
-from geojax.descriptors.contract import Arrays, Rows
+from geojax.descriptors.contract import Arrays
+from geojax.descriptors.eigenvalues import Values, compact_shape_dna, disc_ratios, weyl_line
 from geojax.descriptors.spectra import SampledSpectrum
 from geojax.errors import UsageError
-from geojax.methods.contract import Fitted
-from geojax.methods.rows import OnRows, OnWhitenedRows, Row
+from geojax.learning.chain import Apply
+from geojax.learning.contract import Transform
+from geojax.learning.whitening import Whitening
+from geojax.methods.baseline import GENTLE_WHITENING, Baseline
 from geojax.settings import Count, Positive
 
-_WEAKEST_AFFINITY = 1e-6
+_LEAST_AFFINITY = 1e-6  # keeps the logarithm of an eigenvalue finite
 
 
 @dataclass(frozen=True)
-class OnEigenvalues(OnRows):
-    """The first `eigenvalues` of the Laplace-Beltrami operator at unit area, without the zero."""
+class OnEigenvalues(Baseline):
+    """Uses the first `eigenvalues` of the Laplace-Beltrami operator at unit area, without the 0."""
 
     descriptor: SampledSpectrum = SampledSpectrum()
     eigenvalues: Annotated[int, Field(ge=2)] = 30
@@ -35,13 +36,9 @@ class OnEigenvalues(OnRows):
     def overridden(self) -> Mapping[str, str]:
         return {"descriptor.points": "a method on eigenvalues alone"}
 
-    def values(self, arrays: Arrays) -> Row:
+    def values(self, arrays: Arrays) -> Values:
+        """λ_1, λ_2, … from one shape's cached `arrays`."""
         return arrays["values"][: self.eigenvalues]
-
-    @property
-    def weyl(self) -> Row:
-        """4πi, the line that the eigenvalues of every surface approach."""
-        return 4 * np.pi * np.arange(1, self.eigenvalues + 1)
 
 
 @dataclass(frozen=True)
@@ -50,11 +47,12 @@ class ShapeDNA(OnEigenvalues):
 
     name: ClassVar[str] = "shapedna"
 
-    def row(self, arrays: Arrays) -> Row:
+    def row(self, arrays: Arrays) -> Values:
         return self.values(arrays)
 
-    def conditioned(self, fitted: Fitted, rows: Rows) -> Rows:
-        return rows / self.weyl
+    @property
+    def scaling(self) -> tuple[Transform, ...]:
+        return (Apply(lambda rows: rows / weyl_line(self.eigenvalues)),)
 
 
 @dataclass(frozen=True)
@@ -66,32 +64,39 @@ class CompactShapeDNA(OnEigenvalues):
     eigenvalues: Annotated[int, Field(ge=2)] = 64
     coefficients: Count = 33
 
-    def row(self, arrays: Arrays) -> Row:
-        return np.abs(np.fft.rfft(self.values(arrays) - self.weyl))[: self.coefficients]
+    def row(self, arrays: Arrays) -> Values:
+        return compact_shape_dna(self.values(arrays), self.coefficients)
 
 
 @dataclass(frozen=True)
 class GPS(OnEigenvalues):
-    """λ_i^(−1/2), the spread of the GPS embedding along each axis, compared times √i."""
+    """λ_i^(−1/2), the spread of the global point signature on each axis, compared times √i."""
 
     name: ClassVar[str] = "gps"
 
-    def row(self, arrays: Arrays) -> Row:
+    def row(self, arrays: Arrays) -> Values:
         return self.values(arrays) ** -0.5
 
-    def conditioned(self, fitted: Fitted, rows: Rows) -> Rows:
-        return rows * np.sqrt(self.weyl)
+    @property
+    def scaling(self) -> tuple[Transform, ...]:
+        return (Apply(lambda rows: rows * np.sqrt(weyl_line(self.eigenvalues))),)
 
 
 @dataclass(frozen=True)
-class F1(OnEigenvalues, OnWhitenedRows):
+class F1(OnEigenvalues):
     """λ_1 / λ_i (Khabou et al. 2007). All share λ_1, which whitening keeps from ruling."""
 
     name: ClassVar[str] = "f1"
 
-    def row(self, arrays: Arrays) -> Row:
+    whitening: Whitening = GENTLE_WHITENING
+
+    def row(self, arrays: Arrays) -> Values:
         values = self.values(arrays)
         return values[0] / values[1:]
+
+    @property
+    def scaling(self) -> tuple[Transform, ...]:
+        return (self.whitening,)
 
 
 @dataclass(frozen=True)
@@ -100,32 +105,31 @@ class F2(OnEigenvalues):
 
     name: ClassVar[str] = "f2"
 
-    def row(self, arrays: Arrays) -> Row:
+    def row(self, arrays: Arrays) -> Values:
         values = self.values(arrays)
         return values[:-1] / values[1:]
 
-    def conditioned(self, fitted: Fitted, rows: Rows) -> Rows:
-        return np.log(rows)
+    @property
+    def scaling(self) -> tuple[Transform, ...]:
+        return (Apply(np.log),)
 
 
 @dataclass(frozen=True)
 class F3(F1):
-    """`f1` less the same for a disc with a fixed rim. That constant changes no score."""
+    """`f1` less the same ratios of a disc. That constant changes no score."""
 
     name: ClassVar[str] = "f3"
 
-    def row(self, arrays: Arrays) -> Row:
+    def row(self, arrays: Arrays) -> Values:
         return super().row(arrays) - disc_ratios(self.eigenvalues)
 
-    def fit_conditioning(self, rows: Rows, supervised: bool) -> Fitted:
-        return super().fit_conditioning(rows + disc_ratios(self.eigenvalues), supervised)
-
-    def conditioned(self, fitted: Fitted, rows: Rows) -> Rows:
-        return super().conditioned(fitted, rows + disc_ratios(self.eigenvalues))
+    @property
+    def scaling(self) -> tuple[Transform, ...]:
+        return Apply(lambda rows: rows + disc_ratios(self.eigenvalues)), self.whitening
 
 
 @dataclass(frozen=True)
-class EVD(OnRows):
+class EVD(Baseline):
     """Eigenvalues of a Gaussian affinity of geodesic distances, compared by their logarithms."""
 
     name: ClassVar[str] = "evd"
@@ -134,21 +138,10 @@ class EVD(OnRows):
     eigenvalues: Count = 30
     width: Positive = 0.15
 
-    def row(self, arrays: Arrays) -> Row:
+    def row(self, arrays: Arrays) -> Values:
         values = affinity_eigenvalues(arrays, self.width)[: self.eigenvalues]
         return np.pad(values, (0, self.eigenvalues - len(values)))
 
-    def conditioned(self, fitted: Fitted, rows: Rows) -> Rows:
-        return np.log(rows + _WEAKEST_AFFINITY)
-
-
-@cache
-def disc_ratios(count: int) -> Row:
-    """λ_1 / λ_i for i from 2 to `count`. A disc's λ are the squared zeros of Bessel functions.
-
-    >>> disc_ratios(4).round(4).tolist()
-    [0.3939, 0.3939, 0.2193]
-    """
-    reach = int(2 * np.sqrt(count)) + 3
-    zeros = np.sort([jn_zeros(abs(order), reach) for order in range(-reach, reach + 1)], axis=None)
-    return (zeros[0] / zeros[1:count]) ** 2
+    @property
+    def scaling(self) -> tuple[Transform, ...]:
+        return (Apply(lambda rows: np.log(rows + _LEAST_AFFINITY)),)

@@ -1,88 +1,94 @@
-"""`mvcnn`: views through a pretrained network, pooled, under a head (Luciano 2018, 1.6.4)."""
+"""`mvcnn`: views through a pretrained image network, pooled (Luciano 2018, section 1.6.4)."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal
+from operator import itemgetter
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
-from geojax.descriptors.contract import Arrays, Rows
-from geojax.extraction.tasks import Measured
+from geojax import learning
+from geojax.descriptors.contract import Arrays, Readout
+from geojax.descriptors.view_features import ViewFeatures
+from geojax.encoders.dinov2 import Dinov2
+from geojax.extraction.readout import log_sizes, read_rows
+from geojax.extraction.results import CachedArrays
 from geojax.geometry.rendering.cameras import Axis
-from geojax.methods.contract import Fitted, Parts
-from geojax.methods.joined import Blocks, Joined
-from geojax.methods.lengths import unit_groups, unit_rows
-from geojax.methods.rings import facing_alike, fit_ring
-from geojax.methods.sizes import log_size
-from geojax.methods.view_features import ViewFeatures
-from geojax.methods.weighting import Shares
-from geojax.neighbours.ranking import Embedded
+from geojax.learning.block_weights import Weights
+from geojax.learning.blocks import WeightedBlocks
+from geojax.learning.contract import Rows, Transform
+from geojax.learning.projection import PCA
+from geojax.learning.ring import OrderedViews
+from geojax.learning.scaling import NormaliseGroups, NormaliseViews, unit_rows
+from geojax.methods.contract import Method
+from geojax.methods.pipeline import Pipeline
 from geojax.settings import WITHOUT_LABELS
 from geojax.training.run import Run
 
+# Without labels, a larger collection is fitted on a sample, and keeps fewer dimensions.
+_LARGE_COLLECTION, _DIMENSIONS = 4097, 256
+_RING_WEIGHTS = (0.0, 0.5, 0.85)
+
 
 @dataclass(frozen=True)
-class OnViews(Joined):
-    """The block `views` is pooled. With labels and `up`, `ring` keeps the views in their order."""
+class OnViews(Method):
+    """What `mvcnn` and `fused` share: blocks of features from the views, and the head.
 
-    descriptor: ViewFeatures = ViewFeatures()
+    The block `views` pools them. With labels and an `up` axis, `ring` keeps them in their order.
+    """
+
+    descriptor: ViewFeatures = ViewFeatures(encoder=Dinov2())
     pooling: Literal["both", "mean", "max"] = "both"
+    keep_size: bool = False
 
     @property
     def up(self) -> Axis | None:
         return self.descriptor.up
 
-    @property
-    def keeps_views(self) -> bool:
-        return self.up is not None
-
-    def each_shape(self, measured: Measured) -> Iterator[Arrays]:
-        for arrays in measured:
-            views = arrays["features"].astype(np.float32)
-            pooled = {"mean": views.mean(axis=0), "max": views.max(axis=0)}
-            chosen = [row for name, row in pooled.items() if self.pooling in (name, "both")]
-            parts = {"pooled": np.array(chosen), "size": np.array([log_size(arrays)])}
-            yield parts | ({"views": arrays["features"]} if self.keeps_views else {})
-
-    def rows(self, inputs: Parts, run: Run) -> Rows:
-        pooled = inputs.arrays["pooled"]
+    def raw_rows(self, cached: CachedArrays, run: Run) -> Rows:
+        """The pooled features, at length 1."""
+        pooled = read_rows(Readout((self.descriptor,), self._pooled), cached)
         rows = unit_rows(pooled.reshape(len(pooled), -1))
-        return np.hstack([rows, inputs.arrays["size"]]) if self.keep_size else rows
+        return np.column_stack([rows, log_sizes(cached)]) if self.keep_size else rows
 
-    def fit_blocks(self, inputs: Parts, supervised: bool, run: Run) -> Fitted:
-        fitted = {"pooled": inputs.arrays["pooled"].mean(axis=0)}
-        if supervised and self.up:
-            return fitted | {"ring": fit_ring(inputs.arrays["views"], run.stage("ring").seed)}
-        return fitted
+    def view_inputs(self, arrays: Arrays, supervised: bool) -> dict[str, Any]:
+        """The input of each block, from one shape's cached `arrays`."""
+        ring = {"ring": arrays["features"]} if supervised and self.up else {}
+        return {"views": self._pooled(arrays)} | ring
 
-    def blocks(self, fitted: Fitted, inputs: Parts, training: bool) -> Blocks:
-        blocks = {"views": unit_groups(inputs.arrays["pooled"] - fitted["pooled"])}
-        if "ring" in fitted:
-            blocks["ring"] = facing_alike(fitted["ring"], inputs.arrays["views"], not training)
-        return blocks
+    def view_blocks(self, supervised: bool) -> tuple[dict[str, Transform], list[Weights]]:
+        """The transform of each block, and the weights to choose from, the safest first."""
+        if not (supervised and self.up):
+            return {"views": NormaliseGroups()}, [{"views": 1.0}]
+        blocks: dict[str, Transform] = {"ring": OrderedViews(), "views": NormaliseGroups()}
+        return blocks, [{"views": 1 - weight, "ring": weight} for weight in _RING_WEIGHTS]
 
-    def options(self, fitted: Fitted) -> list[Shares]:
-        if "ring" not in fitted:
-            return [{"views": 1.0}]
-        return [{"views": 1 - share, "ring": share} for share in (0.0, 0.5, 0.85)]
+    def with_head(self, readout: Readout, blocks: WeightedBlocks, supervised: bool) -> Pipeline:
+        """The pipeline that joins the `blocks`, and puts kernel ridge on them if `supervised`."""
+        return Pipeline(
+            readout,
+            (blocks,),
+            learning.KernelRidge() if supervised else PCA(_DIMENSIONS, _LARGE_COLLECTION),
+            keep_size=self.keep_size,
+            fit_limit=None if supervised else _LARGE_COLLECTION,
+        )
+
+    def _pooled(self, arrays: Arrays) -> Rows:
+        views = arrays["features"].astype(np.float32)
+        pooled = {"mean": views.mean(axis=0), "max": views.max(axis=0)}
+        return np.array([row for name, row in pooled.items() if self.pooling in (name, "both")])
 
 
 @dataclass(frozen=True)
 class MVCNN(OnViews):
-    """With `unpooled` and no labels, each view keeps its vector, for equation 1.36."""
+    """With `unpooled` and no labels, shapes are compared as sets of views (equation 1.36)."""
 
     name: ClassVar[str] = "mvcnn"
 
     unpooled: Annotated[bool, WITHOUT_LABELS] = False
 
-    @property
-    def keeps_views(self) -> bool:
-        return self.unpooled or super().keeps_views
-
-    def embed(self, fitted: Fitted, inputs: Parts) -> Embedded:
-        if "head" in fitted or not self.unpooled:
-            return super().embed(fitted, inputs)
-        views = inputs.arrays["views"] - fitted["blocks"]["pooled"][0]
-        views = unit_rows(views.reshape(-1, views.shape[2])).reshape(views.shape)
-        sizes = self.sizes(fitted, inputs)[:, None]
-        return np.concatenate([views, sizes.repeat(views.shape[1], axis=1)], axis=2)
+    def pipeline(self, supervised: bool) -> Pipeline:
+        if self.unpooled and not supervised:
+            views = Readout((self.descriptor,), itemgetter("features"))
+            return Pipeline(views, (NormaliseViews(),), keep_size=self.keep_size)
+        readout = Readout((self.descriptor,), lambda arrays: self.view_inputs(arrays, supervised))
+        return self.with_head(readout, WeightedBlocks(*self.view_blocks(supervised)), supervised)

@@ -1,25 +1,30 @@
-"""The methods by name."""
+"""Finding a method by its name: built in, installed as an entry point, or in a user's module."""
 
-from collections.abc import Mapping
+import importlib
+import sys
+from importlib.metadata import entry_points
+from operator import attrgetter
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from geojax.errors import UsageError
+from geojax.errors import GeojaxError, UsageError, one_line
+from geojax.files import real_path
 from geojax.methods.contract import Method
-from geojax.settings import configure
 
 DEFAULT_METHOD = "fused"
+ENTRY_POINTS = "geojax.methods"
 
 # Imported on demand, so that no method waits for the libraries of another.
 METHODS = {
     "fused": "geojax.methods.fused:Fused",
     "mvcnn": "geojax.methods.mvcnn:MVCNN",
-    "deepgm": "geojax.methods.deepgm:DeepGM",
-    "gm": "geojax.methods.gm:GM",
-    "deepsnf": "geojax.methods.deepsnf:DeepSNF",
+    "deepgm": "geojax.methods.moments:DeepGM",
+    "gm": "geojax.methods.moments:GM",
+    "deepsnf": "geojax.methods.snf:DeepSNF",
     "snf": "geojax.methods.snf:SNF",
-    "bovf": "geojax.methods.bovf:BagOfWords",
-    "dbn": "geojax.methods.dbn:DBN",
+    "bovf": "geojax.methods.words:BagOfWords",
+    "dbn": "geojax.methods.words:DBN",
     "fisher": "geojax.methods.fisher:Fisher",
     "shapedna": "geojax.methods.eigenvalues:ShapeDNA",
     "cshapedna": "geojax.methods.eigenvalues:CompactShapeDNA",
@@ -28,14 +33,62 @@ METHODS = {
     "f2": "geojax.methods.eigenvalues:F2",
     "f3": "geojax.methods.eigenvalues:F3",
     "evd": "geojax.methods.eigenvalues:EVD",
-    "hks": "geojax.methods.pooled:HKS",
-    "sihks": "geojax.methods.pooled:SIHKS",
-    "wks": "geojax.methods.pooled:WKS",
-    "sgws": "geojax.methods.pooled:SGWS",
+    "hks": "geojax.methods.signatures:HKS",
+    "sihks": "geojax.methods.signatures:SIHKS",
+    "wks": "geojax.methods.signatures:WKS",
+    "sgws": "geojax.methods.signatures:SGWS",
 }
 
 
-def make_method(name: str, settings: Mapping[str, Any] | None = None) -> Method:
+def built_in(name: str) -> Method:
+    """The built-in method of that `name`, with its default settings."""
     if name not in METHODS:
-        raise UsageError(f"unknown method {name!r}: the methods are {', '.join(METHODS)}")
-    return configure(resolve_name(METHODS[name])(), settings or {})
+        known = ", ".join([*METHODS, *installed_names()])
+        raise UsageError(
+            f"unknown method {name!r}: the methods are {known}; "
+            "or give your own as module:name, or a file of features"
+        )
+    return resolve_name(METHODS[name])()
+
+
+def is_built_in(method: Method) -> bool:
+    """Whether its name and settings say all about a `method`, so that it holds no user's code."""
+    if method.name not in METHODS:
+        return False
+    usual = built_in(method.name)
+    return type(method) is type(usual) and method.settings.keys() == usual.settings.keys()
+
+
+def installed_names() -> list[str]:
+    """The names under which installed packages offer methods. None can replace a built-in one."""
+    return sorted(entry_points(group=ENTRY_POINTS).names - METHODS.keys())
+
+
+def load_installed(name: str) -> Any:
+    """What the installed entry point of that `name` stands for."""
+    try:
+        return entry_points(group=ENTRY_POINTS)[name].load()
+    except Exception as error:  # it runs another package's code
+        raise UsageError(f"the installed method {name!r} does not load: {_cause(error)}") from error
+
+
+def load_named(text: str) -> Any:
+    """What `module:name` or `file.py:name` stands for. The module may lie in the working folder."""
+    place, _, name = text.rpartition(":")
+    file = real_path(place) if place.endswith(".py") else None
+    # Last on the path, so that no file there hides a library.
+    if (folder := str(file.parent if file else Path.cwd())) not in sys.path:
+        sys.path.append(folder)
+    importlib.invalidate_caches()
+    try:
+        module = importlib.import_module(file.stem if file else place)
+        if file and real_path(module.__file__ or "") != file:
+            raise ImportError(f"another module is named {file.stem}: rename the file")
+        return attrgetter(name)(module)
+    except Exception as error:  # it runs the user's code
+        raise UsageError(f"the method {text} does not load: {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    kind = "" if isinstance(error, GeojaxError) else f"{type(error).__name__}: "
+    return f"{kind}{one_line(error)}"

@@ -20,45 +20,50 @@ _ROWS_AT_ONCE = 1024
 
 Vectors = Float[np.ndarray, "_shapes _features"]
 Places = Int[np.ndarray, " _places"]
-Finder = Any  # a FAISS index
+FaissIndex = Any
 
 
-def build_finder(vectors: Vectors) -> Finder:
-    """An inverted file of 2√n cells, with a byte for each number."""
-    faiss = _faiss()
+def build_faiss_index(vectors: Vectors) -> FaissIndex:
+    """An index of the `vectors`: an inverted file of 2√n cells, with a byte for each number."""
     cells = round(2 * len(vectors) ** 0.5)
-    finder = faiss.index_factory(_single(vectors[:1]).shape[1], f"IVF{cells},SQ8")
-    finder.train(_single(vectors[:: max(1, len(vectors) // (_TRAINED_PER_CELL * cells))]))
+    # FAISS vectorises only widths that its registers divide.
+    index = _faiss().index_factory(-(-vectors.shape[1] // 16) * 16, f"IVF{cells},SQ8")
+    index.train(_padded(vectors[:: max(1, len(vectors) // (_TRAINED_PER_CELL * cells))], index))
     for start in range(0, len(vectors), LARGE):
-        finder.add(_single(vectors[start : start + LARGE]))
-    return finder
+        index.add(_padded(vectors[start : start + LARGE], index))
+    return index
 
 
-def write_finder(finder: Finder, path: Path) -> None:
+def write_faiss_index(index: FaissIndex, path: Path) -> None:
+    """Store an `index` in the file at `path`."""
     faiss = _faiss()
-    faiss.serialize_index(finder).tofile(path)  # FAISS cannot open every name that Python can
+    faiss.serialize_index(index).tofile(path)  # FAISS cannot open every name that Python can
 
 
-def read_finder(path: Path) -> Finder:
+def read_faiss_index(path: Path) -> FaissIndex:
+    """The index that `write_faiss_index` stored at `path`."""
     faiss = _faiss()
     return faiss.deserialize_index(np.fromfile(path, np.uint8))
 
 
-def candidates(finder: Finder, queries: Vectors, count: int) -> Int[np.ndarray, "queries count"]:
-    """Nearest first, and then -1 if the cells that were searched hold too few."""
+def candidates(index: FaissIndex, queries: Vectors, count: int) -> Int[np.ndarray, "queries count"]:
+    """The places of about the `count` nearest to each query, and then -1 if too few are found."""
     faiss = _faiss()
     reach = faiss.SearchParametersIVF()
     reach.nprobe = _CELLS_FOR_QUERIES
-    return finder.search(_single(queries), count, params=reach)[1]
+    return index.search(_padded(queries, index), count, params=reach)[1]
 
 
 def nearest_others(
-    vectors: Vectors, count: int, finder: Finder | None
+    vectors: Vectors, count: int, index: FaissIndex | None
 ) -> tuple[Int[np.ndarray, "shapes count"], Float32[np.ndarray, "shapes count"]]:
-    """Each vector's nearest others and their Euclidean distances, nearest first."""
+    """The places of each vector's `count` nearest others, and their Euclidean distances.
+
+    They are exact unless a FAISS `index` of the `vectors` is given.
+    """
     size, wanted = len(vectors), min(count + _SPARE, len(vectors))
     places, distances = np.empty((size, count), np.int32), np.empty((size, count), np.float32)
-    near = _by_cells(vectors, wanted, finder) if finder else _by_products(vectors, wanted)
+    near = _by_cells(vectors, wanted, index) if index else _by_products(vectors, wanted)
     for start in range(0, size, _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         block, found = vectors[rows], np.sort(near[rows])
@@ -94,15 +99,15 @@ def _by_products(vectors: Vectors, count: int) -> Int[np.ndarray, "shapes count"
     return near
 
 
-def _by_cells(vectors: Vectors, count: int, finder: Finder) -> Int[np.ndarray, "shapes count"]:
+def _by_cells(vectors: Vectors, count: int, index: FaissIndex) -> Int[np.ndarray, "shapes count"]:
     """A cell meets all who ask for it in one matrix product, which beats a search for each."""
-    size, probes = len(vectors), min(_CELLS_FOR_GRAPHS, finder.nlist)
-    blocks = (_single(vectors[start : start + LARGE]) for start in range(0, size, LARGE))
-    cells = np.concatenate([finder.quantizer.assign(b, probes).astype(np.int32) for b in blocks])
-    members, askers = (_by_value(table, finder.nlist) for table in (cells[:, :1], cells))
+    size, probes = len(vectors), min(_CELLS_FOR_GRAPHS, index.nlist)
+    blocks = (_padded(vectors[start : start + LARGE], index) for start in range(0, size, LARGE))
+    cells = np.concatenate([index.quantizer.assign(b, probes).astype(np.int32) for b in blocks])
+    members, askers = (_by_value(table, index.nlist) for table in (cells[:, :1], cells))
     near, squares = np.full((size, count), -1, np.int32), np.full((size, count), np.inf, np.float32)
     own = np.einsum("ij,ij->i", vectors, vectors)
-    with progress("Finding neighbours", finder.nlist) as advance:
+    with progress("Finding neighbours", index.nlist) as advance:
         for held, asking in zip(members, askers, strict=True):
             doubled, step = (
                 -2 * vectors[held].T,
@@ -130,6 +135,5 @@ def _lengths(vectors: Vectors) -> Float[np.ndarray, " _shapes"]:
     return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
 
 
-def _single(vectors: Vectors) -> Vectors:
-    """FAISS vectorises only widths that its registers divide."""
-    return np.pad(vectors.astype(np.float32), [(0, 0), (0, -vectors.shape[1] % 16)])
+def _padded(vectors: Vectors, index: FaissIndex) -> Vectors:
+    return np.pad(vectors.astype(np.float32), [(0, 0), (0, index.d - vectors.shape[1])])

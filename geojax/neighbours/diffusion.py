@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Float32, Int
 
 from geojax.compiled import kernel
-from geojax.neighbours.candidates import Finder, Places, Vectors, nearest_others
+from geojax.neighbours.candidates import FaissIndex, Places, Vectors, nearest_others
 
 _DAMPING = 0.99  # α: the chance that a random walk goes on
 _RESIDUAL_TOLERANCE = 2e-5  # the mass that may stay at a node, for each unit of its degree
@@ -32,15 +32,15 @@ class NeighbourGraph(NamedTuple):
     weights: Float32[np.ndarray, "_shapes _count"]
 
     @classmethod
-    def of(cls, vectors: Vectors, count: int, finder: Finder | None = None) -> Self:
+    def of(cls, vectors: Vectors, count: int, faiss_index: FaissIndex | None = None) -> Self:
         """Build the graph.
 
         Args:
             vectors: A row for each shape.
             count: The number of neighbours of each.
-            finder: A FAISS index of the vectors, for an approximate search.
+            faiss_index: A FAISS index of the vectors, for an approximate search.
         """
-        neighbours, distances = nearest_others(vectors, min(count, len(vectors) - 1), finder)
+        neighbours, distances = nearest_others(vectors, min(count, len(vectors) - 1), faiss_index)
         weights, own = np.zeros_like(distances), np.arange(len(vectors))[:, None]
         for rank, others in enumerate(neighbours.T):
             listed = (neighbours[others] == own) & np.isfinite(distances[others])

@@ -1,132 +1,144 @@
-"""A gallery that is ready for queries, under a method's rules of comparison."""
+"""A gallery of vectors that is ready for queries, under a method's ranking settings."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float32
 
-from geojax.neighbours.candidates import LARGE, Finder, Places, build_finder, candidates
+from geojax.neighbours.candidates import LARGE, FaissIndex, Places, build_faiss_index, candidates
 from geojax.neighbours.diffusion import NeighbourGraph
 from geojax.neighbours.ranking import (
     Distances,
-    Embedded,
     Metric,
+    Vectors,
     distance_rows,
     distances_between,
     nearest_first,
 )
 
-# A fingerprint rides along at this scale, at which it counts for nothing in the plain distance.
-FAINT = 0.01
+_LEAST_HEAT = 1e-3  # of the peak: what a shape counts as having that diffusion does not reach
+_REMESHED_DISTANCE = 0.03  # between fingerprints: remeshed copies lie well within this
+_COPY_DISTANCE = 1e-6  # and one mesh in two formats within this
+_FEWEST_CANDIDATES = 256
 
-_COLD = 1e-3
-_COPY = 0.03 * FAINT  # remeshed copies' fingerprints lie well within this
-_SAME = 1e-6 * FAINT  # and those of one mesh in two formats within this
-_CANDIDATES = 256
+Heat = tuple[Places, Distances]  # the shapes that diffusion reached, and how much each got
 
 
-@dataclass(frozen=True)
-class RankingSettings:
-    """With `neighbours`, distances are re-ranked by diffusion on a graph of that many.
+class RankingSettings(NamedTuple):
+    """How a method's vectors are compared.
 
-    The last `fingerprint` numbers of a vector bring copies nearer, where they nearly agree.
-    Unless they agree to rounding, `least_distance` is then added, so that zero is for a copy.
+    Attributes:
+        metric: The distance between two vectors.
+        neighbours: If it is not 0, distances are re-ranked by diffusion on a graph of that many.
+        copies_first: Whether shapes are brought nearer where their fingerprints nearly agree.
+        least_distance: With `copies_first`, this is added for all but exact copies.
     """
 
     metric: Metric = "euclidean"
     neighbours: int = 0
-    fingerprint: int = 0
+    copies_first: bool = False
     least_distance: float = 0.0
+
+
+class Embedding(NamedTuple):
+    """What shapes are ranked by: their vectors and, for `copies_first`, their fingerprints."""
+
+    vectors: Vectors
+    fingerprints: Float32[np.ndarray, "_shapes _length"] | None = None
+
+    def select(self, rows: Places | list[int]) -> "Embedding":
+        """The embedding of the shapes at these `rows`."""
+        return Embedding(
+            self.vectors[rows], None if self.fingerprints is None else self.fingerprints[rows]
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Ranker:
-    """Ranks the `vectors` for a query. An exact copy is at zero."""
+    """Ranks the shapes of a `gallery` for a query. An exact copy is at a distance of zero.
 
-    vectors: Embedded
-    rules: RankingSettings
+    `graph` is there for diffusion, and `faiss_index` proposes candidates in a large gallery.
+    """
+
+    gallery: Embedding
+    settings: RankingSettings
     graph: NeighbourGraph | None
-    finder: Finder | None
+    faiss_index: FaissIndex | None
 
     @classmethod
-    def of(cls, vectors: Embedded, rules: RankingSettings, *, exact: bool = True) -> Self:
-        """Unless it is to be `exact`, a large gallery is searched through FAISS."""
+    def of(cls, gallery: Embedding, settings: RankingSettings, *, exact: bool = True) -> Self:
+        """Prepare a `gallery`. Unless it is to be `exact`, a large one goes through FAISS."""
+        vectors, count = gallery.vectors, settings.neighbours
         scan = exact or len(vectors) < LARGE or vectors.ndim > 2
-        finder = None if scan else build_finder(vectors)
-        graph = NeighbourGraph.of(vectors, rules.neighbours, finder) if rules.neighbours else None
-        return cls(vectors, rules, graph, finder)
+        faiss_index = None if scan else build_faiss_index(vectors)
+        graph = NeighbourGraph.of(vectors, count, faiss_index) if count else None
+        return cls(gallery, settings, graph, faiss_index)
 
-    def rows(self, queries: Embedded) -> Iterator[Distances]:
-        """From each query in turn, to all of the gallery."""
-        everything = np.arange(len(self.vectors))
-        plain = distance_rows(queries, self.vectors, self.rules.metric)
-        fingerprints = self._fingerprints(everything)
-        for query, row in zip(queries, plain, strict=True):
-            yield self._final(query, everything, fingerprints, row, self._diffused(everything, row))
+    def rows(self, queries: Embedding) -> Iterator[Distances]:
+        """The distances from each of the `queries` in turn, to all of the gallery."""
+        everything = np.arange(len(self.gallery.vectors))
+        plain = distance_rows(queries.vectors, self.gallery.vectors, self.settings.metric)
+        for number, row in enumerate(plain):
+            yield self._final(
+                queries.select([number]), everything, row, self._heat(everything, row)
+            )
 
     def nearest(
-        self, query: Embedded, count: int, allowed: Bool[np.ndarray, " gallery"] | None = None
+        self, query: Embedding, count: int, allowed: Bool[np.ndarray, " gallery"] | None = None
     ) -> tuple[Places, Distances]:
-        """The `count` nearest of the `allowed` shapes, to a query that is one row."""
-        places = np.arange(len(self.vectors))
-        if self.finder:
-            (found,) = candidates(self.finder, query, max(_CANDIDATES, 4 * count))
+        """The places and distances of the `count` nearest of the `allowed`, to one `query`."""
+        size = len(self.gallery.vectors)
+        places = np.arange(size)
+        if self.faiss_index:
+            wanted = max(_FEWEST_CANDIDATES, 4 * count)
+            (found,) = candidates(self.faiss_index, query.vectors, wanted)
             found = np.sort(found[found >= 0])
             places = found if len(found) >= count else places
-        distances = self._plain(query, places)
-        reached, heat = self._diffused(places, distances)
-        if len(places) < len(self.vectors):
-            wanted = reached
+        distances = self._plain(query.vectors, places)
+        heat = self._heat(places, distances)
+        if len(places) < size:
+            further = heat[0]
             if allowed is not None and allowed[places].sum() < 4 * count:
-                wanted = np.append(reached, np.flatnonzero(allowed))
-            places = np.union1d(places, wanted)
-            distances = self._plain(query, places)
-        fingerprints = self._fingerprints(places)
-        distances = self._final(query[0], places, fingerprints, distances, (reached, heat))
+                further = np.append(further, np.flatnonzero(allowed))
+            places = np.union1d(places, further)
+            distances = self._plain(query.vectors, places)
+        distances = self._final(query, places, distances, heat)
         order = nearest_first(distances)
         order = (order if allowed is None else order[allowed[places[order]]])[:count]
         return places[order], distances[order]
 
-    def _plain(self, query: Embedded, places: Places) -> Distances:
-        if len(places) == len(self.vectors):
-            return next(distance_rows(query, self.vectors, self.rules.metric))
-        blocks = (self.vectors[places[i : i + LARGE]] for i in range(0, len(places), LARGE))
-        return np.concatenate([next(distance_rows(query, b, self.rules.metric)) for b in blocks])
+    def _plain(self, query: Vectors, places: Places) -> Distances:
+        vectors, metric = self.gallery.vectors, self.settings.metric
+        if len(places) == len(vectors):
+            return next(distance_rows(query, vectors, metric))
+        blocks = (vectors[places[start : start + LARGE]] for start in range(0, len(places), LARGE))
+        return np.concatenate([next(distance_rows(query, block, metric)) for block in blocks])
 
-    def _diffused(self, places: Places, distances: Distances) -> tuple[Places, Distances]:
+    def _heat(self, places: Places, distances: Distances) -> Heat:
         if self.graph is None:
             return places[:0], distances[:0]
-        count = min(self.rules.neighbours, len(places) - 1)
+        count = min(self.settings.neighbours, len(places) - 1)
         near = np.flatnonzero(distances <= np.partition(distances, count)[count])
         near = near[nearest_first(distances[near])[: count + 1]]
         return self.graph.diffuse(places[near], distances[near])
 
-    def _fingerprints(self, places: Places) -> Embedded | None:
-        return self.vectors[places, -self.rules.fingerprint :] if self.rules.fingerprint else None
-
     def _final(
-        self,
-        query: np.ndarray,
-        places: Places,
-        fingerprints: Embedded | None,
-        distances: Distances,
-        diffused: tuple[Places, Distances],
+        self, query: Embedding, places: Places, distances: Distances, heat: Heat
     ) -> Distances:
-        if fingerprints is None:
-            return self._reranked(places, distances, diffused)
-        own = query[None, -fingerprints.shape[1] :]
-        (apart,) = distances_between(own, fingerprints, "euclidean")
-        nearness = (apart / _COPY).clip(max=1)
-        reranked = self._reranked(places, distances * nearness * nearness**2, diffused)
-        return reranked + self.rules.least_distance * (apart > _SAME)
+        known = self.gallery.fingerprints
+        if known is None or query.fingerprints is None:
+            return self._reranked(places, distances, heat)
+        known = known if len(places) == len(known) else known[places]
+        (apart,) = distances_between(query.fingerprints, known, "euclidean")
+        factors = (apart / _REMESHED_DISTANCE).clip(max=1) ** 3
+        reranked = self._reranked(places, distances * factors, heat)
+        return reranked + self.settings.least_distance * (apart > _COPY_DISTANCE)
 
-    def _reranked(
-        self, places: Places, distances: Distances, diffused: tuple[Places, Distances]
-    ) -> Distances:
+    def _reranked(self, places: Places, distances: Distances, heat: Heat) -> Distances:
         if self.graph is None:
             return distances
-        heat = np.zeros(len(places))
-        heat[np.searchsorted(places, diffused[0])] = diffused[1]
-        return np.log1p(distances * (1 + _COLD) / (heat + _COLD))
+        shares = np.zeros(len(places))
+        shares[np.searchsorted(places, heat[0])] = heat[1]
+        return np.log1p(distances * (1 + _LEAST_HEAT) / (shares + _LEAST_HEAT))

@@ -11,7 +11,7 @@ from geojax.compiled import kernel
 
 Metric = Literal["cityblock", "euclidean"]
 # A vector for each shape, or for each view of each shape.
-Embedded = Float[np.ndarray, "_shapes *_views _features"]
+Vectors = Float[np.ndarray, "_shapes *_views _features"]
 Distances = Real[np.ndarray, " _gallery"]
 
 _BLOCK_ENTRIES = 2**22
@@ -21,9 +21,9 @@ _CANCELLED = 1e-6
 
 
 def distances_between(
-    queries: Embedded, gallery: Embedded, metric: Metric
+    queries: Vectors, gallery: Vectors, metric: Metric
 ) -> Float[np.ndarray, "queries gallery"]:
-    """Shapes with several views are compared by `view_distances`."""
+    """From each of the `queries` to each of the `gallery`. Sets of views ignore the `metric`."""
     if queries.ndim > 2:
         return np.array([view_distances(query, gallery) for query in queries])
     if metric == "cityblock" or len(queries) == 1:
@@ -48,7 +48,7 @@ def _direct(queries: np.ndarray, gallery: np.ndarray, euclidean: bool) -> np.nda
     return distances
 
 
-def _euclidean(queries: Embedded, gallery: Embedded) -> Float[np.ndarray, "queries gallery"]:
+def _euclidean(queries: Vectors, gallery: Vectors) -> Float[np.ndarray, "queries gallery"]:
     """By a matrix product, rounded so that equal vectors tie, and copies are at zero."""
     lengths = np.add.outer(*(np.einsum("ij,ij->i", rows, rows) for rows in (queries, gallery)))
     squares = lengths - 2 * queries @ gallery.T
@@ -79,16 +79,16 @@ def view_distances(
     return np.concatenate(means)
 
 
-def distance_rows(queries: Embedded, gallery: Embedded, metric: Metric) -> Iterator[Distances]:
+def distance_rows(queries: Vectors, gallery: Vectors, metric: Metric) -> Iterator[Distances]:
     """From each query in turn, to all of the gallery."""
     size = max(1, _BLOCK_ENTRIES // len(gallery))
     for start in range(0, len(queries), size):
         yield from distances_between(queries[start : start + size], gallery, metric)
 
 
-def one_vector_each(embedded: Embedded) -> Float[np.ndarray, "shapes features"]:
+def one_vector_each(vectors: Vectors) -> Float[np.ndarray, "shapes features"]:
     """The mean over the views, where each view has a vector."""
-    return embedded if embedded.ndim == 2 else embedded.mean(axis=1)
+    return vectors if vectors.ndim == 2 else vectors.mean(axis=1)
 
 
 def nearest_first(distances: Distances) -> Int[np.ndarray, " ranks"]:
@@ -115,7 +115,13 @@ def distance_text(distance: float) -> str:
 
 @dataclass(frozen=True)
 class Ranking:
-    """The shapes nearest to a query, nearest first."""
+    """The shapes nearest to a query, nearest first.
+
+    Attributes:
+        query: The query's path, or its place such as `query 0` for a shape in memory.
+        paths: The shapes that were found.
+        distances: Their distances from the query.
+    """
 
     query: str
     paths: tuple[str, ...]
@@ -125,4 +131,5 @@ class Ranking:
     def of(
         cls, query: str, gallery: Sequence[str], distances: Distances, order: Int[np.ndarray, " _"]
     ) -> "Ranking":
+        """From the `distances` to all of a `gallery`, and the `order` of those to keep."""
         return cls(query, tuple(gallery[i] for i in order), tuple(distances[order].tolist()))

@@ -1,4 +1,4 @@
-"""The sparse autoencoder (Luciano 2018, section 2.2.2)."""
+"""The sparse autoencoder and its loss (Luciano 2018, section 2.2.2)."""
 
 from dataclasses import dataclass
 
@@ -6,47 +6,81 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from geojax.nn.batch import Batch, Params, weight_penalty
-from geojax.nn.stack import PRECISION, dense
+from geojax.nn.batch import Batch, Metrics
+from geojax.nn.layers import PRECISION, AnyArray, dense
+from geojax.nn.losses import weight_penalty
 
 
-class Autoencoder(nn.Module):
-    """h = σ(Wx + b) and x̂ = Wᵀh + b′, with σ on x̂ too if the input is a layer of sigmoids."""
+class SparseAutoencoder(nn.Module):
+    """An autoencoder with tied weights: h = σ(Wx + b), and x̂ = Wᵀh + b′. Calling it gives h.
+
+    Attributes:
+        units: The number of hidden units.
+        linear_decoder: False puts σ on x̂ too, for inputs between 0 and 1.
+
+    Example:
+        >>> import jax, jax.numpy as jnp
+        >>> from geojax import nn
+        >>> module, inputs = nn.SparseAutoencoder(2), jnp.ones((5, 3))
+        >>> variables = module.init(jax.random.key(0), inputs)
+        >>> codes = module.apply(variables, inputs)
+        >>> codes.shape, module.apply(variables, codes, method="decode").shape
+        ((5, 2), (5, 3))
+    """
 
     units: int
-    linear_decoder: bool
+    linear_decoder: bool = True
 
     @nn.compact
-    def __call__(
-        self, inputs: Float[Array, "rows inputs"]
-    ) -> tuple[Float[Array, "rows units"], Float[Array, "rows inputs"]]:
-        encoder = dense(self.units, "encoder")
-        codes = nn.sigmoid(encoder(inputs))
-        tied = encoder.variables["params"]["kernel"].T
-        bias = self.param("decoder_bias", nn.initializers.zeros, inputs.shape[-1:], jnp.float32)
-        decoded = jnp.dot(codes, tied, precision=PRECISION) + bias
-        return codes, decoded if self.linear_decoder else nn.sigmoid(decoded)
+    def __call__(self, inputs: Float[AnyArray, "*rows inputs"]) -> Float[Array, "*rows units"]:
+        self.param("decoder_bias", nn.initializers.zeros, inputs.shape[-1:], jnp.float32)
+        return nn.sigmoid(dense(self.units, "encoder")(inputs))
+
+    def decode(self, codes: Float[AnyArray, "*rows units"]) -> Float[Array, "*rows inputs"]:
+        """The reconstruction x̂ from the hidden units' activities `codes`."""
+        params = self.variables["params"]
+        decoded = jnp.dot(codes, params["encoder"]["kernel"].T, precision=PRECISION)
+        decoded += params["decoder_bias"]
+        return decoded if self.linear_decoder else nn.sigmoid(decoded)
 
 
 @dataclass(frozen=True)
 class SparseReconstruction:
-    """½ mean‖x − x̂‖² + (λ/2)‖W‖² + β Σ_j KL(ρ ‖ ρ̂_j), where ρ̂_j is unit j's mean activity."""
+    """½ mean‖x − x̂‖² + (λ/2)‖W‖² + β Σ_j KL(ρ ‖ ρ̂_j), where ρ̂_j is unit j's mean activity.
 
-    autoencoder: Autoencoder
-    weight_decay: float
-    sparsity: float
-    sparsity_weight: float
+    Its metrics are the first term, the `error`, and the mean `activity` of all units.
 
-    def __call__(self, params: Params, batch: Batch) -> Float[Array, ""]:
-        codes, decoded = self.autoencoder.apply({"params": params}, batch.data)
-        error = batch.mean(jnp.sum((batch.data - decoded) ** 2, axis=1)) / 2
-        divergence = bernoulli_divergence(self.sparsity, batch.mean(codes)).sum()
-        return (
-            error + self.weight_decay * weight_penalty(params) + self.sparsity_weight * divergence
-        )
+    Attributes:
+        weight_decay: λ.
+        sparsity: ρ, the activity that each unit should have.
+        sparsity_weight: β.
+
+    Example:
+        >>> import jax, jax.numpy as jnp
+        >>> from geojax import nn
+        >>> module, batch = nn.SparseAutoencoder(2), nn.Batch.of(jnp.ones((5, 3)))
+        >>> variables = module.init(jax.random.key(0), batch.inputs)
+        >>> def loss(variables):
+        ...     return module.apply(variables, batch, method=nn.SparseReconstruction())[0]
+        >>> jax.jit(jax.grad(loss))(variables)["params"]["encoder"]["kernel"].shape
+        (3, 2)
+    """
+
+    weight_decay: float = 1e-4
+    sparsity: float = 0.1
+    sparsity_weight: float = 3.0
+
+    def __call__(self, module: SparseAutoencoder, batch: Batch) -> tuple[Float[Array, ""], Metrics]:
+        codes = module(batch.inputs)
+        error = batch.mean(jnp.sum((batch.inputs - module.decode(codes)) ** 2, axis=1)) / 2
+        activities = batch.mean(codes)
+        divergence = _bernoulli_divergence(self.sparsity, activities).sum()
+        penalty = self.weight_decay * weight_penalty(module.variables["params"])
+        loss = error + penalty + self.sparsity_weight * divergence
+        return loss, {"error": error, "activity": activities.mean()}
 
 
-def bernoulli_divergence(target: float, actual: Float[Array, " units"]) -> Float[Array, " units"]:
+def _bernoulli_divergence(target: float, actual: Float[Array, " units"]) -> Float[Array, " units"]:
     """KL(ρ ‖ ρ̂), kept finite for a unit that is always on or always off."""
     actual = jnp.clip(actual, 1e-6, 1 - 1e-6)
     return target * jnp.log(target / actual) + (1 - target) * jnp.log((1 - target) / (1 - actual))

@@ -1,40 +1,82 @@
-"""What a model's loss and the training loop agree on."""
+"""The examples that a loss is given."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray, Shaped
+from flax import struct
+from jaxtyping import Array, Float
 
-DEVICE_AXIS = "devices"
+from geojax.errors import UsageError
 
-Params = Any  # a tree of arrays
+Metrics = Mapping[str, Array]
+# Takes a bound module and a `Batch`. Gives a number or one for each row, and perhaps metrics.
+Loss = Callable[..., Any]
 
 
-class Batch(NamedTuple):
-    """One device's share of a batch. Rows that only pad it have a weight of zero.
+@struct.dataclass
+class Batch:
+    """Examples, with what a loss needs to give the same value on any number of devices.
 
-    Each row has its own random key, which is the same on any number of devices.
+    Attributes:
+        inputs: An array with a row for each example, or a dictionary of such arrays.
+        targets: The same, or None without labels.
+        keys: A random key for each row, or None.
+        weights: 1 for an example, and 0 for a row that only pads a device's share. None is all 1.
+        train: Whether dropout and input noise are on.
+        axis: The name of the axis of devices that share the batch, or None outside `pmap`.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from geojax import nn
+        >>> batch = nn.Batch.of(jnp.array([[1.0, 2.0], [3.0, 6.0]]))
+        >>> batch.mean(batch.inputs).tolist()
+        [2.0, 4.0]
     """
 
-    data: Any
-    weights: Float[Array, " rows"]
-    keys: Shaped[PRNGKeyArray, "..."]
+    inputs: Any
+    targets: Any = None
+    keys: Any = None
+    weights: Any = None
+    train: bool = struct.field(pytree_node=False, default=False)
+    axis: str | None = struct.field(pytree_node=False, default=None)
+
+    @classmethod
+    def of(cls, inputs: Any, targets: Any = None, *, key: Array | None = None) -> Self:
+        """Make a batch of your own arrays.
+
+        Args:
+            inputs: A row for each example.
+            targets: A row for each example, if there are labels.
+            key: A random key, which the losses that draw samples need. It turns `train` on.
+
+        Returns:
+            The batch, with the key split into one for each row.
+        """
+        if key is None:
+            return cls(inputs, targets)
+        rows = len(jax.tree.leaves(inputs)[0])
+        return cls(inputs, targets, jax.random.split(key, rows), train=True)
 
     def mean(self, values: Float[Array, "rows *rest"]) -> Float[Array, "*rest"]:
-        """The mean over the whole batch, on all devices together."""
-        weights = jnp.expand_dims(self.weights, range(1, values.ndim))
-        total, count = jax.lax.psum(((weights * values).sum(axis=0), weights.sum()), DEVICE_AXIS)
+        """Average over the examples of all devices together, without the padding.
+
+        Args:
+            values: A row for each row of this batch.
+
+        Returns:
+            The mean row.
+        """
+        weights = jnp.ones(len(values), jnp.float32) if self.weights is None else self.weights
+        weights = jnp.expand_dims(weights, range(1, values.ndim))
+        sums = (weights * values).sum(axis=0), weights.sum()
+        total, count = jax.lax.psum(sums, self.axis) if self.axis else sums
         return total / count
 
 
-# An objective must be hashable: equal ones share one compilation.
-Objective = Callable[[Params, Batch], Float[Array, ""]]
-
-
-def weight_penalty(params: Params) -> Float[Array, ""]:
-    """½‖W‖² over all weight matrices. Biases are free."""
-    return (
-        jnp.stack([jnp.sum(leaf**2) for leaf in jax.tree.leaves(params) if leaf.ndim > 1]).sum() / 2
-    )
+def keys_of(batch: Batch) -> Array:
+    """The batch's random keys, for a loss that cannot do without them."""
+    if batch.keys is None:
+        raise UsageError("this loss draws samples: make the batch with Batch.of(inputs, key=key)")
+    return batch.keys

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from geojax.nn.stack import PRECISION
+from geojax.nn.layers import PRECISION
 
 Network = Float[Array, "nodes nodes"]
 
@@ -14,7 +14,18 @@ _LEAST = 1e-12
 def affinity(distances: Network, neighbours: int) -> Network:
     """The normal density of d_ij, with the deviation (m_i + m_j + d_ij) / 6.
 
-    m_i is the mean distance from node i to its nearest `neighbours`.
+    Args:
+        distances: d, between all nodes.
+        neighbours: m_i is the mean distance from node i to this many of its nearest.
+
+    Returns:
+        The affinity of each two nodes, for `fuse_networks`.
+
+    Example:
+        >>> import geojax, jax.numpy as jnp
+        >>> line = jnp.arange(4.0)
+        >>> int(geojax.affinity(abs(line - line[:, None]), 2)[0, 1:].argmax())
+        0
     """
     usual = jnp.sort(distances, axis=1)[:, 1 : neighbours + 1].mean(axis=1)
     deviations = jnp.maximum((usual[:, None] + usual + distances) / 6, _LEAST)
@@ -26,12 +37,21 @@ def fuse_networks(
 ) -> Network:
     """Repeat P_v ← S_v · mean(other P) · S_vᵀ for all views together, and average them.
 
-    S_v keeps each row's `neighbours` largest entries. P is normalised at the start, after each
-    round and at the end, as in SNFtool 2.3.
+    P is normalised at the start, after each round and at the end, as in SNFtool 2.3.
 
-    >>> fused = fuse_networks(jnp.ones((2, 3, 3)), neighbours=3)
-    >>> [round(entry, 4) for entry in fused[0].tolist()]
-    [0.5, 0.25, 0.25]
+    Args:
+        affinities: A matrix for each view, of which there are two or more.
+        neighbours: S_v keeps this many of each row's largest entries.
+        rounds: How often the views are updated.
+
+    Returns:
+        The fused network.
+
+    Example:
+        >>> import geojax, jax.numpy as jnp
+        >>> fused = geojax.fuse_networks(jnp.ones((2, 3, 3)), neighbours=3)
+        >>> [round(entry, 4) for entry in fused[0].tolist()]
+        [0.5, 0.25, 0.25]
     """
     if len(affinities) < 2:
         raise ValueError("fusion needs two views or more")

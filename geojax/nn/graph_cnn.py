@@ -1,33 +1,41 @@
 """Convolution over a graph's random-walk neighbours (Hechtlinger et al. 2017), in a LeNet."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Float
 
-from geojax.nn.batch import Batch, Params, weight_penalty
-from geojax.nn.stack import PRECISION, dense
-
-# Each node's neighbours, nearest first. Tuples, so that equal networks share one compilation.
-Neighbours = tuple[tuple[int, ...], ...]
+from geojax.nn.graphs import Neighbours
+from geojax.nn.layers import PRECISION, AnyArray, dense
 
 _activation = partial(nn.leaky_relu, negative_slope=0.1)
 
 
 class GraphConvolution(nn.Module):
-    """out[i] = b + Σ_r x[neighbours[i][r]] · W[r], with the same W at every node."""
+    """out[i] = b + Σ_r x[neighbours[i][r]] · W[r], with the same W at every node.
+
+    Attributes:
+        neighbours: Each node's neighbours, nearest first, as `walk_neighbours` gives them.
+        filters: The number of output channels.
+
+    Example:
+        >>> import jax, jax.numpy as jnp
+        >>> from geojax import nn
+        >>> layer = nn.GraphConvolution(nn.walk_neighbours(nn.grid_graph(4), 1, 9), filters=5)
+        >>> inputs = jnp.ones((7, 16, 2))  # [rows, nodes, channels]
+        >>> layer.apply(layer.init(jax.random.key(0), inputs), inputs).shape
+        (7, 16, 5)
+    """
 
     neighbours: Neighbours
     filters: int
 
     @nn.compact
     def __call__(
-        self, inputs: Float[Array, "*rows nodes channels"]
+        self, inputs: Float[AnyArray, "*rows nodes channels"]
     ) -> Float[Array, "*rows nodes filters"]:
         table = np.array(self.neighbours)
         shape = (table.shape[1], inputs.shape[-1], self.filters)
@@ -38,62 +46,69 @@ class GraphConvolution(nn.Module):
         return jnp.dot(gathered, kernel.reshape(-1, self.filters), precision=PRECISION) + bias
 
 
-class LeNet(nn.Module):
-    """Graph convolutions, a hidden layer that is the descriptor, and a linear layer of `outputs`.
+class GraphCNN(nn.Module):
+    """Graph convolutions, a hidden layer that is the descriptor, and a linear output layer.
 
-    `graphs` has the neighbours for each convolution. With `pooling`, the nodes are a square grid
-    that is halved after each, by the maximum of 2 × 2.
+    It takes `[rows, nodes, channels]`. Train it with `CrossEntropy` or `SquaredError`.
+
+    Attributes:
+        graphs: The neighbours for each convolution.
+        filters: The number of channels of each convolution.
+        outputs: The size of the last layer, such as the number of classes.
+        units: The size of the hidden layer.
+        pooling: Whether the nodes are a square grid that is halved after each convolution, by
+            the maximum of 2 × 2.
+        dropout: The share of the hidden layer's inputs that is dropped in training.
+
+    Example:
+        >>> import jax, jax.numpy as jnp
+        >>> from geojax import nn
+        >>> graphs = tuple(nn.walk_neighbours(nn.grid_graph(side), 1, 9) for side in (8, 4))
+        >>> module, inputs = nn.GraphCNN(graphs, (4, 8), 3, pooling=True), jnp.ones((7, 64, 1))
+        >>> variables = module.init(jax.random.key(0), inputs)
+        >>> module.apply(variables, inputs).shape
+        (7, 3)
+        >>> module.apply(variables, inputs, method="embed").shape
+        (7, 100)
     """
 
     graphs: tuple[Neighbours, ...]
     filters: tuple[int, ...]
-    pooling: bool
-    units: int
     outputs: int
+    units: int = 100
+    pooling: bool = False
     dropout: float = 0.0
 
-    @nn.compact
+    def setup(self) -> None:
+        self.layer = list(map(GraphConvolution, self.graphs, self.filters))
+        self.hidden = dense(self.units)
+        # From zero, so that the first steps do not turn the hidden units off to quiet it.
+        self.output = nn.Dense(self.outputs, kernel_init=nn.initializers.zeros, precision=PRECISION)
+
     def __call__(
-        self, inputs: Float[Array, "rows nodes channels"], keys: Array | None = None
-    ) -> tuple[Float[Array, "rows units"], Float[Array, "rows outputs"]]:
-        """`keys`, one for each row, turn dropout on."""
-        for depth, (graph, filters) in enumerate(zip(self.graphs, self.filters, strict=True)):
-            inputs = GraphConvolution(graph, filters, name=f"layer_{depth}")(inputs)
+        self, inputs: Float[AnyArray, "*rows nodes channels"], keys: Array | None = None
+    ) -> Float[Array, "*rows outputs"]:
+        return self.output(self.embed(inputs, keys))
+
+    def embed(
+        self, inputs: Float[AnyArray, "*rows nodes channels"], keys: Array | None = None
+    ) -> Float[Array, "*rows units"]:
+        """The hidden layer for these `inputs`. `keys`, one for each row, turn dropout on."""
+        for convolution in self.layer:
+            inputs = convolution(inputs)
             # The activation keeps the order of its inputs, so it can wait for the pooling.
             inputs = _activation(_pool(inputs) if self.pooling else inputs)
-        flat = inputs.reshape(len(inputs), -1)
+        flat = inputs.reshape(*inputs.shape[:-2], -1)
         if keys is not None and self.dropout:
             draw = partial(jax.random.bernoulli, p=1 - self.dropout, shape=flat.shape[1:])
             flat *= jax.vmap(draw)(keys) / (1 - self.dropout)
-        codes = _activation(dense(self.units, "hidden")(flat))
-        # From zero, so that the first steps do not turn the hidden units off to quiet it.
-        last = nn.Dense(
-            self.outputs, kernel_init=nn.initializers.zeros, precision=PRECISION, name="output"
-        )
-        return codes, last(codes)
+        return _activation(self.hidden(flat))
 
 
-@dataclass(frozen=True)
-class LeNetLoss:
-    """Cross-entropy for whole-number targets, and else half the squared error; plus (λ/2)‖W‖²."""
-
-    network: LeNet
-    weight_decay: float
-
-    def __call__(self, params: Params, batch: Batch) -> Float[Array, ""]:
-        inputs, targets = batch.data
-        _, outputs = self.network.apply({"params": params}, inputs, batch.keys)
-        if jnp.issubdtype(targets.dtype, jnp.integer):
-            losses = optax.losses.softmax_cross_entropy_with_integer_labels(outputs, targets)
-        else:
-            losses = optax.losses.l2_loss(outputs, targets).sum(axis=1)
-        return batch.mean(losses) + self.weight_decay * weight_penalty(params)
-
-
-def _pool(inputs: Float[Array, "rows nodes channels"]) -> Float[Array, "rows quarter channels"]:
+def _pool(inputs: Float[AnyArray, "*rows nodes channels"]) -> Float[AnyArray, "*rows _ channels"]:
     """An odd side loses its last row and column."""
-    rows, nodes, channels = inputs.shape
+    *rows, nodes, channels = inputs.shape
     side = round(nodes**0.5)
-    even = inputs.reshape(rows, side, side, channels)[:, : side // 2 * 2, : side // 2 * 2]
-    cells = even.reshape(rows, side // 2, 2, side // 2, 2, channels)
-    return cells.max(axis=(2, 4)).reshape(rows, -1, channels)
+    even = inputs.reshape(-1, side, side, channels)[:, : side // 2 * 2, : side // 2 * 2]
+    cells = even.reshape(-1, side // 2, 2, side // 2, 2, channels)
+    return cells.max(axis=(2, 4)).reshape(*rows, -1, channels)

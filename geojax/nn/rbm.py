@@ -1,85 +1,121 @@
 """Restricted Boltzmann machines (Liu et al. 2014, section 2.2; Luciano 2018, section 1.5.1)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, Shaped
 
-from geojax.nn.batch import Batch, Params, weight_penalty
-from geojax.nn.stack import PRECISION
+from geojax.errors import UsageError
+from geojax.nn.batch import Batch, Metrics, keys_of
+from geojax.nn.layers import PRECISION, AnyArray
+from geojax.nn.losses import weight_penalty
 
-Visible = Float[Array, "*rows visible"]
-Hidden = Float[Array, "*rows hidden"]
+Visible = Shaped[AnyArray, "*rows visible"]
+Hidden = Shaped[AnyArray, "*rows hidden"]
 
 
 class RBM(nn.Module):
-    """p(v, h) ∝ exp(−E), with binary hidden units h.
+    """p(v, h) ∝ exp(−E), with binary hidden units h. Calling it gives p(h_j = 1 | v).
 
     For Bernoulli visible units, E = −vᵀWh − bᵀh − cᵀv. For Gaussian ones of unit variance,
     E = −vᵀWh − bᵀh + ½‖v − c‖².
+
+    Attributes:
+        units: The number of hidden units.
+        visible: `bernoulli` for inputs from 0 to 1, and `gaussian` for standardised ones.
+
+    Example:
+        >>> import jax, jax.numpy as jnp
+        >>> from geojax import nn
+        >>> rbm, inputs = nn.RBM(2), jnp.ones((5, 3))
+        >>> variables = rbm.init(jax.random.key(0), inputs)
+        >>> rbm.apply(variables, inputs, method="free_energy").shape
+        (5,)
     """
 
-    inputs: int
     units: int
-    visible: Literal["bernoulli", "gaussian"]
-
-    def setup(self) -> None:
-        small, zeros = nn.initializers.normal(0.01), nn.initializers.zeros
-        self.encoder = nn.Dense(self.units, kernel_init=small, precision=PRECISION)
-        self.visible_bias = self.param("visible_bias", zeros, (self.inputs,), jnp.float32)
+    visible: Literal["bernoulli", "gaussian"] = "bernoulli"
 
     def __call__(self, visible: Visible) -> Hidden:
-        """p(h_j = 1 | v)."""
-        return nn.sigmoid(self.encoder(visible))
+        return nn.sigmoid(self._hidden_logits(visible))
 
     def visible_means(self, hidden: Hidden) -> Visible:
-        """The mean of v given h, which for a Bernoulli unit is p(v_i = 1 | h)."""
-        weights = self.encoder.variables["params"]["kernel"]
-        drive = jnp.dot(hidden, weights.T, precision=PRECISION) + self.visible_bias
-        return drive if self.visible == "gaussian" else nn.sigmoid(drive)
+        """The mean of v given the `hidden` units, which for a Bernoulli unit is p(v_i = 1 | h)."""
+        params = self.variables["params"]
+        logits = jnp.dot(hidden, params["encoder"]["kernel"].T, precision=PRECISION)
+        logits += params["visible_bias"]
+        return logits if self.visible == "gaussian" else nn.sigmoid(logits)
 
     def free_energy(self, visible: Visible) -> Float[Array, "*rows"]:
-        """F(v) = −log Σ_h exp(−E(v, h))."""
-        if self.visible == "gaussian":
-            own = (visible - self.visible_bias) ** 2 / 2
-        else:
-            own = -visible * self.visible_bias
-        return own.sum(axis=-1) - nn.softplus(self.encoder(visible)).sum(axis=-1)
+        """F(v) = −log Σ_h exp(−E(v, h)), for each row of `visible`."""
+        logits, bias = self._hidden_logits(visible), self.variables["params"]["visible_bias"]
+        own = (visible - bias) ** 2 / 2 if self.visible == "gaussian" else -(visible * bias)
+        return own.sum(axis=-1) - nn.softplus(logits).sum(axis=-1)
 
-    def reconstruct(
-        self, visible: Float[Array, " visible"], key: PRNGKeyArray, steps: int
-    ) -> Float[Array, " visible"]:
-        """Gibbs sampling from `visible`. The last step gives the mean, which has less noise."""
-        keys = jax.random.split(key, (steps, 2))
+    def reconstruct(self, visible: Visible, keys: Array, steps: int = 1) -> Visible:
+        """Gibbs sampling.
+
+        Args:
+            visible: Where the chains start, a row for each.
+            keys: A random key for each chain.
+            steps: How often both layers are sampled.
+
+        Returns:
+            The visible means after the last step, which have less noise than a sample.
+        """
+        keys = jax.vmap(partial(jax.random.split, num=(steps, 2)))(keys)
+        bernoulli = jax.vmap(jax.random.bernoulli)
         for step in range(steps):
-            hidden = jax.random.bernoulli(keys[step, 0], self(visible))
-            means = self.visible_means(hidden.astype(visible.dtype))
+            hidden = bernoulli(keys[:, step, 0], self(visible))
+            means = self.visible_means(hidden.astype(jnp.float32))
             if self.visible == "gaussian":
-                visible = means + jax.random.normal(keys[step, 1], means.shape, means.dtype)
+                normal = partial(jax.random.normal, shape=means.shape[1:], dtype=means.dtype)
+                visible = means + jax.vmap(normal)(keys[:, step, 1])
             else:
-                visible = jax.random.bernoulli(keys[step, 1], means).astype(means.dtype)
+                visible = bernoulli(keys[:, step, 1], means).astype(means.dtype)
         return means
+
+    @nn.compact
+    def _hidden_logits(self, visible: Visible) -> Hidden:
+        if self.visible not in ("bernoulli", "gaussian"):
+            raise UsageError(f"visible units are bernoulli or gaussian, not {self.visible!r}")
+        self.param("visible_bias", nn.initializers.zeros, visible.shape[-1:], jnp.float32)
+        small = nn.initializers.normal(0.01)
+        return nn.Dense(self.units, kernel_init=small, precision=PRECISION, name="encoder")(visible)
 
 
 @dataclass(frozen=True)
 class ContrastiveDivergence:
     """mean F(v) − mean F(v′) + (λ/2)‖W‖², with the reconstruction v′ held constant.
 
-    Its gradient is the CD-k rule, ⟨v′h′⟩ − ⟨vh⟩ (Hinton 2002), for k `gibbs_steps`.
+    Its gradient is the CD-k rule, ⟨v′h′⟩ − ⟨vh⟩ (Hinton 2002). Its value need not fall as the
+    machine learns, so watch its metric, the reconstruction `error` ½ mean‖v − v′‖².
+
+    Attributes:
+        gibbs_steps: k.
+        weight_decay: λ.
+
+    Example:
+        >>> import jax, jax.numpy as jnp
+        >>> from geojax import nn
+        >>> rbm, key = nn.RBM(2), jax.random.key(0)
+        >>> batch = nn.Batch.of(jnp.ones((5, 8)), key=key)
+        >>> variables = rbm.init(key, batch.inputs)
+        >>> loss, metrics = rbm.apply(variables, batch, method=nn.ContrastiveDivergence())
+        >>> round(float(metrics["error"]), 1)  # each of 8 units is a half off
+        1.0
     """
 
-    rbm: RBM
     gibbs_steps: int = 1
     weight_decay: float = 0.0
 
-    def __call__(self, params: Params, batch: Batch) -> Float[Array, ""]:
-        apply: Callable[..., Any] = partial(self.rbm.apply, {"params": params})
-        reconstruct = partial(apply, steps=self.gibbs_steps, method="reconstruct")
-        drawn = jax.lax.stop_gradient(jax.vmap(reconstruct)(batch.data, batch.keys))
-        gaps = apply(batch.data, method="free_energy") - apply(drawn, method="free_energy")
-        return batch.mean(gaps) + self.weight_decay * weight_penalty(params)
+    def __call__(self, rbm: RBM, batch: Batch) -> tuple[Float[Array, ""], Metrics]:
+        data = jnp.asarray(batch.inputs, jnp.float32)
+        drawn = jax.lax.stop_gradient(rbm.reconstruct(data, keys_of(batch), self.gibbs_steps))
+        gap = batch.mean(rbm.free_energy(data) - rbm.free_energy(drawn))
+        penalty = self.weight_decay * weight_penalty(rbm.variables["params"])
+        return gap + penalty, {"error": batch.mean(jnp.sum((data - drawn) ** 2, axis=1)) / 2}

@@ -7,42 +7,76 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from geojax.nn.batch import Batch, Params, weight_penalty
-from geojax.nn.stack import dense
+from geojax.nn.batch import Batch, Metrics, keys_of
+from geojax.nn.layers import AnyArray, dense
+from geojax.nn.losses import weight_penalty
 
 
 class VariationalAutoencoder(nn.Module):
-    """z ~ N(0, I) and x ~ N(Vσ(z) + c, s²I), with a diagonal Gaussian q(z | x).
+    """z ~ N(0, I) and x ~ N(Vσ(z) + c, s²I), with a diagonal Gaussian q(z | x) and a learned s.
 
-    σ of q's mean is a sigmoid layer, so these stack like the sparse autoencoders. s is learned.
+    Calling it gives σ of q's mean. That is a sigmoid layer, so these stack as sparse ones do.
+
+    Attributes:
+        units: The number of latent variables.
+
+    Example:
+        >>> import jax, jax.numpy as jnp
+        >>> from geojax import nn
+        >>> module, inputs = nn.VariationalAutoencoder(2), jnp.ones((5, 3))
+        >>> module.apply(module.init(jax.random.key(0), inputs), inputs).shape
+        (5, 2)
     """
 
     units: int
 
+    def setup(self) -> None:
+        self.encoder, self.spread = dense(self.units), dense(self.units)
+
+    def __call__(self, inputs: Float[AnyArray, "*rows inputs"]) -> Float[Array, "*rows units"]:
+        if self.is_initializing():  # so that `init` makes the decoder's parameters too
+            self.elbo(inputs, 0.0)
+        return nn.sigmoid(self.encoder(inputs))
+
     @nn.compact
-    def __call__(
-        self, inputs: Float[Array, "rows inputs"], draws: Float[Array, "rows units"] | float = 0.0
-    ) -> Float[Array, " rows"]:
-        """The evidence lower bound, with its expectation estimated from standard normal `draws`."""
-        means = dense(self.units, "encoder")(inputs)
-        log_spreads = dense(self.units, "spread")(inputs)
+    def elbo(
+        self, inputs: Float[AnyArray, "*rows inputs"], draws: Float[Array, "*rows units"] | float
+    ) -> Float[Array, "*rows"]:
+        """The evidence lower bound of each of the `inputs`, at standard normal `draws` of z."""
+        means, log_spreads = self.encoder(inputs), self.spread(inputs)
         codes = nn.sigmoid(means + jnp.exp(log_spreads) * draws)
-        decoded = dense(inputs.shape[1], "decoder")(codes)
+        decoded = dense(inputs.shape[-1], "decoder")(codes)
         noise = jnp.exp(self.param("log_noise", nn.initializers.constant(-2.0), (), jnp.float32))
         likelihood = jax.scipy.stats.norm.logpdf(inputs, decoded, noise)
         divergence = (means**2 + jnp.exp(2 * log_spreads) - 1) / 2 - log_spreads
-        return likelihood.sum(axis=1) - divergence.sum(axis=1)
+        return likelihood.sum(axis=-1) - divergence.sum(axis=-1)
 
 
 @dataclass(frozen=True)
-class NegativeEvidenceBound:
-    """−ELBO (Kingma and Welling 2014), plus (λ/2)‖W‖²."""
+class NegativeELBO:
+    """Minus the evidence lower bound (Kingma and Welling 2014), plus (λ/2)‖W‖².
 
-    autoencoder: VariationalAutoencoder
-    weight_decay: float
+    Its metric is the `elbo` itself.
 
-    def __call__(self, params: Params, batch: Batch) -> Float[Array, ""]:
-        shape = (self.autoencoder.units,)
-        draws = jax.vmap(lambda key: jax.random.normal(key, shape, jnp.float32))(batch.keys)
-        bounds = jnp.asarray(self.autoencoder.apply({"params": params}, batch.data, draws))
-        return self.weight_decay * weight_penalty(params) - batch.mean(bounds)
+    Attributes:
+        weight_decay: λ.
+
+    Example:
+        >>> import jax, jax.numpy as jnp
+        >>> from geojax import nn
+        >>> module, key = nn.VariationalAutoencoder(2), jax.random.key(0)
+        >>> batch = nn.Batch.of(jnp.ones((5, 3)), key=key)
+        >>> variables = module.init(key, batch.inputs)
+        >>> loss, metrics = module.apply(variables, batch, method=nn.NegativeELBO())
+        >>> bool(loss == -metrics["elbo"])
+        True
+    """
+
+    weight_decay: float = 0.0
+
+    def __call__(
+        self, module: VariationalAutoencoder, batch: Batch
+    ) -> tuple[Float[Array, ""], Metrics]:
+        draw = jax.vmap(lambda key: jax.random.normal(key, (module.units,), jnp.float32))
+        elbo = batch.mean(module.elbo(batch.inputs, draw(keys_of(batch))))
+        return self.weight_decay * weight_penalty(module.variables["params"]) - elbo, {"elbo": elbo}

@@ -10,13 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from geojax.nn.batch import Params
+from geojax.nn.layers import Params
 
 # ImageNet's, with which the network was trained.
 _MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 class Block(nn.Module):
+    """Attention and a two-layer network, each added to the tokens with a learned gain."""
+
     heads: int
     hidden: int
 
@@ -39,7 +41,25 @@ class Block(nn.Module):
 
 
 class VisionTransformer(nn.Module):
-    """Square images with colours from 0 to 1 → the class token joined to the mean patch token."""
+    """DINOv2's vision transformer.
+
+    It takes square images with colours from 0 to 1, and gives each one's class token joined to
+    its mean patch token. `geojax.Dinov2` runs it with the published weights.
+
+    Attributes:
+        width: The size of a token.
+        layers: The number of blocks.
+        heads: The number of attention heads.
+        hidden: The size of the hidden layer in each block.
+        patch: The number of pixels across a patch.
+
+    Example:
+        >>> import jax, jax.numpy as jnp
+        >>> from geojax import nn
+        >>> module, images = nn.VisionTransformer(16, 2, 2, 32, 14), jnp.zeros((5, 28, 28, 3))
+        >>> module.apply(module.init(jax.random.key(0), images), images).shape
+        (5, 32)
+    """
 
     width: int
     layers: int
@@ -65,7 +85,9 @@ class VisionTransformer(nn.Module):
 def from_published(
     config: Mapping[str, Any], weights: Mapping[str, np.ndarray], size: int
 ) -> tuple[VisionTransformer, Params]:
-    """A `Dinov2Model` of Hugging Face, for images of this size."""
+    """The module and its parameters, from the `config` and `weights` of Hugging Face's
+    `Dinov2Model`, for images that are `size` pixels across.
+    """
     width, patch = config["hidden_size"], config["patch_size"]
     layers = config["num_hidden_layers"]
     hidden = int(width * config["mlp_ratio"])

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from geojax.copies.results import Duplicates
 from geojax.evaluation.results import Classification, Retrieval
-from geojax.methods.matches import Matches
+from geojax.models.results import Matches
 from geojax.neighbours.ranking import Ranking, distance_text
 from geojax.report.maps import ShapeMap, shape_map
 from geojax.report.plots import plot_precision_recall
@@ -32,6 +32,8 @@ class Card(NamedTuple):
 
 
 class Strip(NamedTuple):
+    """A row of pictures under a title."""
+
     title: str
     cards: list[Card]
 
@@ -46,6 +48,8 @@ class Confusion(NamedTuple):
 
 @dataclass(frozen=True)
 class Page:
+    """All that the template fills in."""
+
     title: str
     subtitle: str
     scores: dict[str, str]
@@ -58,6 +62,7 @@ class Page:
 
 
 def page_of(result: Result) -> Page:
+    """The page for a `result` of any kind."""
     if isinstance(result, Classification):
         return _classification(result)
     if isinstance(result, Retrieval):
@@ -105,9 +110,9 @@ def _classification(result: Classification) -> Page:
 
 
 def _retrieval(result: Retrieval) -> Page:
-    comparison, strips = result.comparison, []
-    label_of = {member.shape: str(member.label) for member in comparison.gallery.members}
-    for query, ranking in zip(comparison.queries, result.rankings, strict=True):
+    distances, strips = result.distances, []
+    label_of = {member.shape: str(member.label) for member in distances.gallery.members}
+    for query, ranking in zip(distances.queries, result.rankings, strict=True):
         labels = [label_of[path] for path in ranking.paths]
         cards = [
             Card(path, label, "right" if label == query.label else "wrong")
@@ -121,7 +126,7 @@ def _retrieval(result: Retrieval) -> Page:
     scores = {n: f"{100 * s:.2f} %" for n, s in zip(names, astuple(result.micro), strict=False)}
     return Page(
         "Retrieval",
-        f"{result.conditions}{', re-ranked by diffusion' if comparison.reranked else ''}",
+        f"{result.conditions}{', re-ranked by diffusion' if distances.reranked else ''}",
         scores | _copies(result) | _weights(result),
         "Queries and their nearest, the worst first",
         strips[:_MOST_ROWS],

@@ -8,9 +8,9 @@ from jaxtyping import Float
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
-from geojax.descriptors.contract import Rows
 from geojax.errors import UsageError
 from geojax.evaluation.results import Classification, Retrieval
+from geojax.learning.contract import Rows
 from geojax.neighbours.ranking import one_vector_each
 from geojax.search.clusters import Clustering
 
@@ -34,15 +34,16 @@ class ShapeMap(NamedTuple):
 
 
 def shape_map(result: Classification | Retrieval | Clustering) -> ShapeMap:
+    """Lay the shapes of a `result` out in the plane, by t-SNE."""
     if isinstance(result, Clustering):
         groups = (f"cluster {number + 1}" for number in result.assignments)
         shapes, vectors = list(zip(result.paths, groups, strict=True)), result.vectors
     elif isinstance(result, Classification):
         shapes = [(p.path, p.label) for p in result.predictions if p.repeat == 1]
         vectors = result.embed()
-    elif result.comparison.vectors is not None:
-        shapes = [(member.shape, str(member.label)) for member in result.comparison.gallery.members]
-        vectors = result.comparison.vectors
+    elif result.distances.vectors is not None:
+        shapes = [(member.shape, str(member.label)) for member in result.distances.gallery.members]
+        vectors = result.distances.vectors
     else:
         raise UsageError("a map needs vectors, and a file of distances has none")
     shown = np.sort(np.random.default_rng(0).permutation(len(shapes))[:MOST_POINTS])

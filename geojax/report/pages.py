@@ -37,10 +37,21 @@ def write_report(
     overwrite: bool = False,
     jobs: Jobs = None,
 ) -> None:
-    """Write the page of an evaluation, a search, duplicates or clusters.
+    """Write a result as one HTML page, with pictures that are drawn from the files that it names.
 
-    Pictures are drawn from the files that the result names. For shapes in memory, pass the same
-    lists as `shapes` and `queries`. With `up`, the pictures stand upright.
+    Args:
+        result: What `evaluate`, a search, `duplicates` or `cluster` gives.
+        path: The `.html` file.
+        shapes: The list of shapes behind the result, if they were in memory.
+        queries: The same for the queries of a search.
+        up: The axis that the shapes stand on, so that the pictures are upright.
+        overwrite: Allows it to replace another file than an unchanged page.
+        jobs: The number of worker processes, or the address of a Dask scheduler.
+
+    Example:
+        >>> import geojax
+        >>> shapes = geojax.write_creatures("shapes", poses=4)
+        >>> geojax.write_report(geojax.cluster(shapes, "wks", k=6), "clusters.html")
     """
     output = report_output(Path(path), overwrite)
     page = page_of(result)

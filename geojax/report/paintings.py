@@ -20,7 +20,20 @@ from geojax.report.thumbnails import thumbnails
 
 
 def plot_matches(*rankings: Ranking) -> Figure:
-    """A row for each ranking: the query, then what was found."""
+    """Draw a row of pictures for each ranking: the query, and then what was found.
+
+    Args:
+        *rankings: Those of a search or of a retrieval, among files.
+
+    Returns:
+        A Matplotlib figure.
+
+    Example:
+        >>> import geojax
+        >>> shapes = geojax.write_creatures("shapes", poses=4)
+        >>> matches = geojax.index(shapes, "wks", out="index").search(shapes / "bird", k=3)
+        >>> geojax.plot_matches(*matches).savefig("matches.png")
+    """
     rows = [(ranking.query, *ranking.paths) for ranking in rankings]
     images = thumbnails({name: name for row in rows for name in row}, None, None)
     columns = max(map(len, rows))
@@ -37,7 +50,21 @@ def plot_matches(*rankings: Ranking) -> Figure:
 
 
 def plot_signature(mesh: Mesh, values: Float[np.ndarray, " vertices"]) -> Figure:
-    """A number for each of `mesh.vertices`, painted on the surface and seen from two sides."""
+    """Paint a number for each vertex on the surface, and show that from two sides.
+
+    Args:
+        mesh: A repaired surface, as `load` gives it.
+        values: A number for each of `mesh.vertices`.
+
+    Returns:
+        A Matplotlib figure.
+
+    Example:
+        >>> import geojax, trimesh
+        >>> mesh = geojax.load(trimesh.creation.capsule())
+        >>> heat = geojax.point_signatures(mesh, "hks")
+        >>> geojax.plot_signature(mesh, heat[:, 0]).savefig("heat.png")
+    """
     if len(values) != len(mesh.vertices):
         raise UsageError(f"{len(values):,} values cannot paint {len(mesh.vertices):,} vertices")
     figure, scale = Figure((8, 4), layout="constrained"), Normalize(values.min(), values.max())

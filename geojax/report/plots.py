@@ -1,5 +1,8 @@
 """Plots of results and models. Each is a Matplotlib figure, for `savefig` as PNG or PDF."""
 
+from collections.abc import Iterator, Mapping
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float
 from matplotlib import colormaps
@@ -7,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from geojax.errors import UsageError
+from geojax.evaluation.comparison import Comparison
 from geojax.evaluation.results import Classification, Retrieval
-from geojax.methods.model import Model
+from geojax.models.model import Model
 from geojax.report.maps import shape_map
 from geojax.search.clusters import Clustering
-from geojax.settings import leaves
 
 _NAMED = 60
 _IN_LEGEND = 20
@@ -19,7 +22,19 @@ _SMOOTHED_POINTS = 200
 
 
 def plot_confusion(result: Classification) -> Figure:
-    """Each true class's shapes, shared out among the classes that they were given."""
+    """Plot which classes the shapes of each true class were given.
+
+    Args:
+        result: What `evaluate` gives for classification.
+
+    Returns:
+        A Matplotlib figure.
+
+    Example:
+        >>> import geojax
+        >>> shapes = geojax.write_creatures("shapes", poses=4)
+        >>> geojax.plot_confusion(geojax.evaluate(shapes, "gm")).savefig("confusion.png")
+    """
     counts, names = result.confusion, [literal(name) for name in result.classes]
     side = 3 + 0.18 * min(len(names), _NAMED)
     figure, axes = _axes((side + 1, side), "Predicted class", "True class")
@@ -35,10 +50,23 @@ def plot_confusion(result: Classification) -> Figure:
 
 
 def plot_precision_recall(*results: Retrieval) -> Figure:
-    """For each result, the mean over queries, and dashed the mean over classes."""
+    """Plot precision against recall: the mean over queries, and dashed the mean over classes.
+
+    Args:
+        *results: What `evaluate` or `score` gives for retrieval, one for each curve.
+
+    Returns:
+        A Matplotlib figure.
+
+    Example:
+        >>> import geojax
+        >>> shapes = geojax.write_creatures("shapes", poses=4)
+        >>> results = [geojax.evaluate(shapes, name, task="retrieve") for name in ("gm", "wks")]
+        >>> geojax.plot_precision_recall(*results).savefig("curves.png")
+    """
     figure, axes = _axes((6, 4), "Recall", "Precision")
     for result in results:
-        name = result.conditions.method if result.conditions else "given distances"
+        name = literal(result.conditions.method) if result.conditions else "given distances"
         recall = np.linspace(0, 1, len(result.micro.precision) + 1)[1:]
         (line,) = axes.plot(recall, result.micro.precision, label=f"{name}, by query")
         axes.plot(recall, result.macro.precision, "--", c=line.get_color(), label="by class")
@@ -49,7 +77,19 @@ def plot_precision_recall(*results: Retrieval) -> Figure:
 
 
 def plot_map(result: Classification | Retrieval | Clustering) -> Figure:
-    """A t-SNE map of the shapes, coloured by class or by cluster."""
+    """Plot a t-SNE map of the shapes, coloured by class or by cluster.
+
+    Args:
+        result: What `evaluate` or `cluster` gives.
+
+    Returns:
+        A Matplotlib figure.
+
+    Example:
+        >>> import geojax
+        >>> shapes = geojax.write_creatures("shapes", poses=4)
+        >>> geojax.plot_map(geojax.cluster(shapes, "wks", k=6)).savefig("map.png")
+    """
     placed = shape_map(result)
     figure, axes = _axes((7.5, 5.5), "", "")
     groups = placed.distinct_groups
@@ -63,9 +103,53 @@ def plot_map(result: Classification | Retrieval | Clustering) -> Figure:
     return figure
 
 
+def plot_comparison(result: Comparison) -> Figure:
+    """Plot each method's score with its 95% interval, over the score of each repeat.
+
+    Args:
+        result: What `compare` gives.
+
+    Returns:
+        A Matplotlib figure.
+
+    Example:
+        >>> import geojax
+        >>> shapes = geojax.write_creatures("shapes", poses=4)
+        >>> result = geojax.compare(shapes, ["gm", "wks"], repeats=2)
+        >>> geojax.plot_comparison(result).savefig("comparison.png")
+    """
+    across = f"{result.metric_title}, %, with its 95% interval"
+    figure, axes = _axes((7, 1.1 + 0.4 * len(result.methods)), across, "")
+    for row, method in enumerate(result.methods):
+        mean, low, high = 100 * np.array([method.mean, method.low, method.high])
+        axes.plot(100 * np.array(method.scores), [row + 0.2] * len(method.scores), "|", c="0.6")
+        axes.errorbar(mean, row, xerr=[[mean - low], [high - mean]], fmt="o", c="C0", capsize=3)
+        axes.annotate(
+            f"{mean:.1f}", (mean, row), (0, 5), textcoords="offset points", ha="center", size=8
+        )
+    axes.set_yticks(range(len(result.methods)), [literal(m.name) for m in result.methods])
+    axes.set_ylim(len(result.methods) - 0.4, -0.7)
+    axes.grid(axis="x", alpha=0.3)
+    return figure
+
+
 def plot_training(model: Model) -> Figure:
-    """The loss of each stage of training, with a running mean."""
-    if not (curves := model.fitted.get("curves")):
+    """Plot the loss of each stage of training, with a running mean.
+
+    Args:
+        model: A model with a network in it.
+
+    Returns:
+        A Matplotlib figure.
+
+    Example:
+        >>> import geojax, flax.linen as nn
+        >>> head = geojax.learning.NetworkClassifier(nn.Dense(8))
+        >>> method = geojax.compose("wks", head=head)
+        >>> model = geojax.train(geojax.write_creatures("shapes", poses=4), method)
+        >>> geojax.plot_training(model).savefig("training.png")
+    """
+    if not (curves := model.curves):
         raise UsageError(f"{model.method.name} is fitted in closed form, so it has no such curve")
     figure = Figure((3 * len(curves), 2.8), layout="constrained")
     for column, (name, losses) in enumerate(curves.items(), 1):
@@ -77,14 +161,25 @@ def plot_training(model: Model) -> Figure:
 
 
 def plot_weights(model: Model) -> Figure:
-    """The shares of a joined method's parts, or the first layer of a network."""
+    """Plot the share of each block of features, or the weights of a network's first layer.
+
+    Args:
+        model: A model of `fused` or `mvcnn`, or one with a network in it.
+
+    Returns:
+        A Matplotlib figure.
+
+    Example:
+        >>> import geojax
+        >>> shapes = geojax.write_creatures("shapes", poses=4)
+        >>> geojax.plot_weights(geojax.train(shapes)).savefig("weights.png")
+    """
     if model.weights:
         figure, axes = _axes((5, 2.2), "Share of the squared distance", "")
         axes.bar_label(axes.barh(list(model.weights), list(model.weights.values())), padding=3)
         axes.set_xlim(0, 1.1)
         return figure
-    layers = [array for name, array in leaves(model.fitted) if name.endswith("kernel")]
-    if not layers:
+    if not (layers := list(_kernels(model.state))):
         raise UsageError(f"{model.method.name} has neither parts to weigh nor a network")
     first: Float[np.ndarray, "units inputs"] = layers[0].reshape(-1, layers[0].shape[-1]).T
     figure, axes = _axes((7, 4.5), "Input", "Unit of the first layer")
@@ -103,6 +198,15 @@ def colours(count: int) -> list[tuple[float, float, float, float]]:
 def literal(text: str) -> str:
     """Matplotlib would read what lies between dollar signs as a formula."""
     return text.encode(errors="backslashreplace").decode().replace("$", r"\$")
+
+
+def _kernels(state: Any) -> Iterator[np.ndarray]:
+    """The weight matrices in a fitted state, with those of a network's first layer first."""
+    if isinstance(state, Mapping):
+        yield from [state["kernel"]] if "kernel" in state else ()
+        state = tuple(state[key] for key in sorted(state, key=lambda key: key != "layer_0"))
+    for part in state if isinstance(state, tuple) else ():
+        yield from _kernels(part)
 
 
 def _axes(size: tuple[float, float], across: str, up: str) -> tuple[Figure, Axes]:

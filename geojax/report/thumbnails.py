@@ -22,6 +22,8 @@ SIZE = 128
 
 @dataclass(frozen=True)
 class Thumbnail:
+    """A shape's picture as a descriptor, so that workers draw it and the cache keeps it."""
+
     name: ClassVar[str] = "thumbnail"
     version: ClassVar[int] = 2
     repair_options: ClassVar[RepairOptions] = FOR_RENDERING

@@ -9,9 +9,10 @@ import numpy as np
 
 from geojax.datasets.records import Collection
 from geojax.errors import UsageError, some_of
-from geojax.extraction.tasks import digest_if_readable
+from geojax.extraction.sources import digest_if_readable
+from geojax.files import common_folder
 from geojax.mesh.io.reading import content_of
-from geojax.search.coverage import common_folder, moved_root, out_of_reach
+from geojax.search.coverage import moved_root, out_of_reach
 from geojax.search.index import Index
 
 _LARGE_SHARE, _FEW = 0.5, 5
@@ -25,14 +26,18 @@ class Entry(NamedTuple):
 
     digest: str
     vector: np.ndarray
+    fingerprint: np.ndarray | None
     radius: float
 
 
-class Changes(NamedTuple):
-    """What became of an index's entries.
+class IndexChanges(NamedTuple):
+    """What became of an index's entries. A place is one among the collection's members now.
 
-    Some serve again, by their new places, and some are out of reach, by their paths. The files of
-    others are `gone`, or were `edited`, by their new places.
+    Attributes:
+        unchanged: The entries that serve again, by their places.
+        unreachable: Those whose files may well be there but cannot be read, by their paths.
+        gone: The files that are no longer there.
+        edited: The files whose content is new, by their places.
     """
 
     unchanged: dict[int, Entry]
@@ -43,21 +48,31 @@ class Changes(NamedTuple):
 
 def find_changes(
     old: Index, collection: Collection, paths: list[Path] | None, drop_all: bool
-) -> Changes:
-    """By content, so a file that is renamed or moved is not described again."""
+) -> IndexChanges:
+    """Compare an `old` index with the `collection` now, whose files are at `paths`.
+
+    Shapes go by content, so a file that is renamed or moved is not described again. With
+    `drop_all`, what is out of reach counts as gone.
+    """
+
+    gallery, (vectors, fingerprints) = old.gallery, old.gallery.ranker.gallery
 
     def entry(row: int) -> Entry:
-        return Entry(old.digests[row], old.ranker.vectors[row], old.radii[row])
+        fingerprint = None if fingerprints is None else fingerprints[row]
+        return Entry(old.digests[row], vectors[row], fingerprint, gallery.radii[row])
 
     rows = {digest: row for row, digest in enumerate(old.digests)}
-    digests = [digest_if_readable(member.shape) for member in collection.members]
+    digests = [
+        collection.digests.get(name) or digest_if_readable(member.shape)
+        for name, member in zip(collection.names, collection.members, strict=True)
+    ]
     unchanged = {place: entry(rows[d]) for place, d in enumerate(digests) if d and d in rows}
     now = paths or list(map(Path, collection.names))
     readable = {now[place]: place for place, digest in enumerate(digests) if digest}
-    root = old.root and moved_root(
-        old.root, ((old.names[rows[e.digest]], now[p]) for p, e in unchanged.items())
+    root = gallery.root and moved_root(
+        gallery.root, ((gallery.names[rows[e.digest]], now[p]) for p, e in unchanged.items())
     )
-    before = {(root or Path()) / name: row for row, name in enumerate(old.names)}
+    before = {(root or Path()) / name: row for row, name in enumerate(gallery.names)}
     # A shape has moved if its content is in a file that is new, and not just in another copy.
     arrived = {
         content_of(d)
@@ -70,21 +85,21 @@ def find_changes(
         p: path for path, p in readable.items() if paths and path in before and p not in unchanged
     }
     if drop_all:
-        return Changes(unchanged, {}, lost, edited)
+        return IndexChanges(unchanged, {}, lost, edited)
 
     unreachable = {}
     if root and paths:
         judged = out_of_reach(lost, [root / name for name in old.mounts])
         unreachable = {p: entry(before[p]) for p, away in zip(lost, judged, strict=True) if away}
     gone = [path for path in lost if path not in unreachable]
-    elsewhere = (common_folder([*paths, *unreachable]) if paths else None) != old.root
-    left_behind = any(os.path.lexists(old.path(before[path])) for path in gone)
+    elsewhere = (common_folder([*paths, *unreachable]) if paths else None) != gallery.root
+    left_behind = any(os.path.lexists(gallery.path(before[path])) for path in gone)
     if elsewhere and (len(lost) == len(old) or left_behind):
         raise UsageError(
-            f"the index is of another collection ({old.root or 'shapes in memory'}), and would "
+            f"the index is of another collection ({gallery.root or 'shapes in memory'}), and would "
             f"lose {len(lost):,} shapes: choose another folder, or pass --overwrite"
         )
-    return Changes(unchanged, unreachable, gone, edited)
+    return IndexChanges(unchanged, unreachable, gone, edited)
 
 
 def confirm_loss(gone: list[Path], size: int, ask: Prune) -> None:

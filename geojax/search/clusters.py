@@ -8,10 +8,10 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, silhouette_score
 
 from geojax.datasets.records import Collection, Failure
-from geojax.descriptors.contract import Rows
 from geojax.errors import UsageError
-from geojax.extraction.extract import Descriptions
-from geojax.neighbours.ranking import Embedded, one_vector_each
+from geojax.extraction.results import Descriptors
+from geojax.learning.contract import Rows
+from geojax.neighbours.ranking import Vectors, one_vector_each
 
 _SAMPLE = 2000
 _COUNTS_TRIED = 16
@@ -25,14 +25,24 @@ class Cluster(NamedTuple):
 
     @property
     def representative(self) -> str:
+        """The shape that is nearest to the centre."""
         return self.paths[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
-    """Clusters go from the largest down. `assignments` and `vectors` have a row for each path.
+    """What `cluster` gives.
 
-    `ari` and `nmi` compare with the labels, where there are some. Nothing was fitted on those.
+    Attributes:
+        clusters: From the largest down, each with its `paths` and its `representative`.
+        paths: The shapes that could be described.
+        assignments: Each one's cluster, by its place in `clusters`.
+        vectors: Each one's vector.
+        silhouette: How well the clusters are separated, from −1 to 1.
+        ari: The adjusted Rand index against the labels, if there are some.
+        nmi: The normalised mutual information with them.
+        notes: What a reader of the result should know.
+        failures: The shapes that were left out, each with its `path` and `cause`.
     """
 
     clusters: tuple[Cluster, ...]
@@ -46,6 +56,7 @@ class Clustering:
     failures: tuple[Failure, ...]
 
     def as_json(self) -> dict[str, Any]:
+        """The document that `geojax cluster --json` prints."""
         return {
             "clusters": [
                 {"representative": c.representative, "paths": c.paths} for c in self.clusters
@@ -58,8 +69,9 @@ class Clustering:
 
 
 def find_clusters(
-    collection: Collection, found: Descriptions[Embedded], count: int | None, seed: int
+    collection: Collection, found: Descriptors[Vectors], count: int | None, seed: int
 ) -> Clustering:
+    """Sort the vectors that were `found` of a `collection` into `count` clusters: see `cluster`."""
     vectors = one_vector_each(found.descriptors)
     distinct = len(np.unique(vectors, axis=0))
     if count is not None and count > distinct:

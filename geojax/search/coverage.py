@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from geojax.datasets.records import Collection
-from geojax.files import real_path
+from geojax.files import common_folder, real_path
 from geojax.mesh.loading import is_path
 
 
@@ -27,10 +27,6 @@ def locate(collection: Collection, folder: Path | None) -> list[Path] | None:
     given = folder or common_folder(paths)
     real = real_path(given)
     return [real / path.relative_to(given) for path in paths]
-
-
-def common_folder(paths: Iterable[Path]) -> Path:
-    return Path(os.path.commonpath({path.parent for path in paths}))
 
 
 def moved_root(root: Path, matches: Iterable[tuple[str, Path]]) -> Path:

@@ -17,15 +17,20 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from geojax.descriptors import fingerprint
 from geojax.errors import StorageError, UsageError, one_line
 from geojax.files import PathLike, check_reachable, clear_scratch, naming, real_path, replacing
-from geojax.methods.storage import load_model, write_model
-from geojax.neighbours.candidates import read_finder, write_finder
+from geojax.methods.building import MethodLike
+from geojax.models.gallery import Gallery
+from geojax.models.loading import load_model, needs_code
+from geojax.models.model import Model
+from geojax.models.storage import write_model
+from geojax.neighbours.candidates import read_faiss_index, write_faiss_index
 from geojax.neighbours.diffusion import NeighbourGraph
-from geojax.neighbours.ranker import Ranker
+from geojax.neighbours.ranker import Embedding, Ranker
 from geojax.search.index import Index
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "index.json"
 
 _LOOKED_FOR = 100
@@ -33,8 +38,26 @@ _DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, Sto
 _STATE = re.compile(r"state-[0-9a-f]{32}")
 
 
-def open_index(folder: PathLike) -> Index:
-    """Open a stored index. It goes on answering from this state, whatever updates follow."""
+def open_index(folder: PathLike, method: MethodLike = None) -> Index:
+    """Open a stored index. It goes on answering from this state, whatever updates follow.
+
+    Args:
+        folder: Where `index` stored it.
+        method: For an index of your own method: that method, since no code is stored. An
+            installed entry point needs none, and ready features only for new queries.
+
+    Returns:
+        The index.
+
+    Raises:
+        StorageError: It is absent, damaged or from a newer geojax.
+
+    Example:
+        >>> import geojax
+        >>> _ = geojax.index(geojax.write_creatures("shapes", poses=4), "wks", out="index")
+        >>> len(geojax.open_index("index"))
+        24
+    """
     folder = Path(folder)
     if not is_index(folder):
         cause = "holds no index: if indexing was interrupted, run it again"
@@ -42,7 +65,7 @@ def open_index(folder: PathLike) -> Index:
     while True:
         manifest = (folder / MANIFEST).read_bytes()
         try:
-            return _read(folder, json.loads(manifest))
+            return _read(folder, json.loads(manifest), method)
         except _DAMAGE as error:
             if manifest == (folder / MANIFEST).read_bytes():  # else an update has just replaced it
                 raise StorageError(
@@ -52,8 +75,15 @@ def open_index(folder: PathLike) -> Index:
 
 
 def is_index(folder: Path) -> bool:
-    """Other programs write an `index.json` too."""
+    """Whether a `folder` holds an index. Other programs write an `index.json` too."""
     return (folder / MANIFEST).is_file() and any(_STATE.fullmatch(p.name) for p in folder.iterdir())
+
+
+def index_needs_code(folder: Path) -> bool:
+    """Whether the index in a `folder` is of the user's own method."""
+    with suppress(*_DAMAGE):
+        return needs_code(folder / Path(json.loads((folder / MANIFEST).read_bytes())["state"]).name)
+    return False
 
 
 @contextmanager
@@ -97,24 +127,28 @@ def _clear_leftovers(folder: Path) -> None:
 
 
 def _write(index: Index, folder: Path) -> None:
-    state, ranker = folder / f"state-{uuid.uuid4().hex}", index.ranker
-    write_model(index.model, state)
-    (state / "shapes.json").write_text(json.dumps({"names": index.names, "digests": index.digests}))
+    state, gallery = folder / f"state-{uuid.uuid4().hex}", index.gallery
+    ranker = gallery.ranker
+    write_model(index.model.stored(), state)
+    (state / "shapes.json").write_text(
+        json.dumps({"names": gallery.names, "digests": index.digests})
+    )
     graph = ranker.graph._asdict() if ranker.graph else {}
-    for name, array in {"vectors": ranker.vectors, "radii": index.radii, **graph}.items():
-        np.save(state / f"{name}.npy", array, allow_pickle=False)
-    if ranker.finder:
-        write_finder(ranker.finder, state / "finder.faiss")
+    for name, array in {**ranker.gallery._asdict(), "radii": gallery.radii, **graph}.items():
+        if array is not None:
+            np.save(state / f"{name}.npy", array, allow_pickle=False)
+    if ranker.faiss_index:
+        write_faiss_index(ranker.faiss_index, state / "finder.faiss")
     manifest = {
         "format": FORMAT,
         "state": state.name,
         "seed": index.seed,
-        "root": index.root and str(index.root),
-        "root_from_here": index.root and _relative(index.root, folder),
+        "root": gallery.root and str(gallery.root),
+        "root_from_here": gallery.root and _relative(gallery.root, folder),
         "labels": index.labels and str(index.labels),
         "labels_from_here": index.labels and _relative(index.labels, folder),
         "mounts": index.mounts,
-        "finder": bool(ranker.finder),
+        "finder": bool(ranker.faiss_index),
     }
     with replacing(folder / MANIFEST) as scratch:
         scratch.write_text(json.dumps(manifest, indent=2) + "\n")
@@ -123,7 +157,7 @@ def _write(index: Index, folder: Path) -> None:
                 os.fsync(file.fileno())
 
 
-def _read(folder: Path, manifest: dict[str, Any]) -> Index:
+def _read(folder: Path, manifest: dict[str, Any], method: MethodLike) -> Index:
     if manifest["format"] > FORMAT:
         raise ValueError(f"its format {manifest['format']} is from a newer geojax: upgrade")
     state = folder / Path(manifest["state"]).name
@@ -131,26 +165,38 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Index:
     def array(name: str) -> np.ndarray:
         return np.asarray(np.load(state / f"{name}.npy", mmap_mode="r"))
 
-    model, shapes = load_model(state), json.loads((state / "shapes.json").read_bytes())
-    graph = NeighbourGraph(*map(array, NeighbourGraph._fields)) if model.rules.neighbours else None
-    finder = read_finder(state / "finder.faiss") if manifest["finder"] else None
-    ranker = Ranker(array("vectors"), model.rules, graph, finder)
-    root = _root(folder, manifest, shapes["names"])
+    model, shapes = load_model(state, method), json.loads((state / "shapes.json").read_bytes())
+    settings = model.pipeline.ranking
+    if manifest["format"] < 3:
+        embedding = _split_off_fingerprints(array("vectors"), model)
+    else:
+        embedding = Embedding(
+            array("vectors"), array("fingerprints") if settings.copies_first else None
+        )
+    graph = NeighbourGraph(*map(array, NeighbourGraph._fields)) if settings.neighbours else None
+    faiss_index = read_faiss_index(state / "finder.faiss") if manifest["finder"] else None
+    ranker, root = (
+        Ranker(embedding, settings, graph, faiss_index),
+        _root(folder, manifest, shapes["names"]),
+    )
     labels = None
     if manifest.get("labels"):
         beside = real_path(folder / manifest["labels_from_here"])
         labels = beside if beside.is_file() else Path(manifest["labels"])
-    return Index(
-        model,
-        manifest["seed"],
-        root,
-        shapes["names"],
-        shapes["digests"],
-        array("radii"),
-        ranker,
-        labels,
-        tuple(manifest.get("mounts", ())),
+    gallery, mounts = (
+        Gallery(root, shapes["names"], array("radii"), ranker),
+        manifest.get("mounts", ()),
     )
+    return Index(model, manifest["seed"], gallery, shapes["digests"], labels, tuple(mounts))
+
+
+def _split_off_fingerprints(vectors: np.ndarray, model: Model) -> Embedding:
+    """Before format 3, the vectors of `fused` ended in a hundredth of the fingerprint."""
+    if model.method.name != "fused" or model.classes:
+        return Embedding(vectors)
+    features, faint = np.hsplit(vectors, [-fingerprint.LENGTH])
+    fingerprints = 100 * faint if model.pipeline.ranking.copies_first else None
+    return Embedding(np.ascontiguousarray(features), fingerprints)
 
 
 def _root(folder: Path, manifest: dict[str, Any], names: list[str]) -> Path | None:

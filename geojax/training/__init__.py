@@ -1,1 +1,5 @@
-"""One compiled, data-parallel training loop for all models, and its checkpoints."""
+"""One training loop for any Flax module and Optax optimiser, on all devices, with checkpoints."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

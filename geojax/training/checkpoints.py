@@ -1,25 +1,59 @@
-"""All use of Orbax, whose interface is still changing."""
+"""Checkpoints of a run. This is all use of Orbax, whose interface is still changing."""
 
+import re
 import shutil
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
+import optax
 
 from geojax.errors import StorageError
+from geojax.files import PathLike, digest_of
+from geojax.nn.batch import Batch
+from geojax.training.devices import DEVICE_AXIS
+from geojax.training.examples import Examples
+from geojax.training.steps import Objective, State, update
 
 _PREFIX = "geojax-checkpoint-"
 
 
-def own_folder(folder: Path, identity: str) -> Path:
-    """Where in `folder` the run with this digest keeps its checkpoint. Another's is refused.
+def identity(
+    objective: Objective,
+    optimiser: optax.GradientTransformation,
+    start: State,
+    data: tuple[Examples, Examples | None],
+    options: list[Any],
+) -> str:
+    """A digest of all that decides a run's result.
+
+    Args:
+        objective: The module and the loss. They count by the program that an update traces.
+        optimiser: It counts in the same way.
+        start: The state before the first update.
+        data: The training examples, and those for validation.
+        options: Further plain values, such as the seed.
+    """
+
+    def step(state: State, example: Examples, key: jax.Array) -> Any:
+        batch = Batch(*example, key[None], train=True, axis=DEVICE_AXIS)
+        return update(objective, optimiser, state, batch, key)
+
+    trace = jax.make_jaxpr(step, axis_env=[(DEVICE_AXIS, 1)])
+    program = trace(start, data[0].rows(slice(1)), jax.random.key(0))
+    text = re.sub(r" at 0x\w+", "", repr([program, options]))
+    arrays = map(_as_numpy, jax.tree.leaves([start, data, program.consts]))
+    return digest_of([text.encode(), *(array.tobytes() for array in arrays)])
+
+
+def own_folder(folder: PathLike, identity: str) -> Path:
+    """Where in `folder` the run with this `identity` keeps its checkpoint. Another's is refused.
 
     Orbax takes any subfolder that is named by a number for its own, so it gets a folder to itself.
     """
-    own = folder.absolute() / f"{_PREFIX}{identity[:32]}"
-    if others := set(folder.absolute().glob(f"{_PREFIX}*")) - {own}:
+    own = Path(folder).absolute() / f"{_PREFIX}{identity[:32]}"
+    if others := set(own.parent.glob(f"{_PREFIX}*")) - {own}:
         raise StorageError(
             f"{min(others)}: is the checkpoint of a run with other data, another model or other "
             "settings: choose another folder, or delete this one"
@@ -28,28 +62,47 @@ def own_folder(folder: Path, identity: str) -> Path:
 
 
 def save(own: Path, step: int, state: Any) -> None:
-    """Write atomically. The leaves are NumPy arrays, so any number of devices can resume."""
-    leaves = [np.asarray(leaf) for leaf in jax.tree.leaves(state)]
+    """Write a tree of arrays atomically, in such a way that any number of devices can resume."""
+    import orbax.checkpoint as ocp  # slow to import
+
     with _manager(own) as manager:
-        manager.save(step, args=ocp.args.StandardSave(leaves))
+        manager.save(step, args=ocp.args.StandardSave(list(map(_as_numpy, jax.tree.leaves(state)))))
 
 
 def restore(own: Path, like: Any) -> tuple[int, Any]:
-    """The last saved step and its state, or step 0 and `like` if there is none that is whole."""
+    """The last saved step and its tree, or step 0 and the tree `like` if none is whole."""
+    import orbax.checkpoint as ocp
+
     leaves, structure = jax.tree.flatten(like)
-    target = ocp.args.StandardRestore([np.asarray(leaf) for leaf in leaves])
+    target = ocp.args.StandardRestore(list(map(_as_numpy, leaves)))
     own.mkdir(parents=True, exist_ok=True)
     try:
         with _manager(own) as manager:
             if (step := manager.latest_step()) is not None:
-                return step, jax.tree.unflatten(structure, manager.restore(step, args=target))
+                restored = map(_like, manager.restore(step, args=target), leaves)
+                return step, jax.tree.unflatten(structure, restored)
     except Exception:  # training is deterministic, so damage costs only time
         shutil.rmtree(own)
     return 0, like
 
 
-def _manager(own: Path) -> ocp.CheckpointManager:
+def _manager(own: Path) -> Any:
+    import orbax.checkpoint as ocp
+
     options = ocp.CheckpointManagerOptions(
         max_to_keep=1, enable_async_checkpointing=False, cleanup_tmp_directories=True
     )
     return ocp.CheckpointManager(own, options=options)
+
+
+def _is_key(leaf: Any) -> bool:
+    """Optimisers that add noise keep a random key, which NumPy cannot hold."""
+    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _as_numpy(leaf: Any) -> np.ndarray:
+    return np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
+
+
+def _like(array: Any, original: Any) -> Any:
+    return jax.random.wrap_key_data(array) if _is_key(original) else np.array(array)

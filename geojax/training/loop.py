@@ -1,157 +1,237 @@
-"""The training loop: Optax updates, compiled a chunk of steps at a time, on all devices."""
+"""The training loop: compiled runs of updates, with a check and a checkpoint between them."""
 
-import re
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import is_dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
+import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Float, Int, UInt32
 
-from geojax.errors import TrainingError
-from geojax.files import digest_of
-from geojax.nn.batch import DEVICE_AXIS, Batch, Objective, Params
+from geojax.errors import TrainingError, UsageError, check_count
+from geojax.nn.batch import Loss
+from geojax.nn.layers import Params
 from geojax.progress import progress
-from geojax.training.batches import Schedule, batch_indices
+from geojax.training import checkpoints
+from geojax.training.devices import replicate, shared
+from geojax.training.examples import Examples, batch_indices
+from geojax.training.results import Progress, Trained
 from geojax.training.run import Run
+from geojax.training.steps import (
+    Objective,
+    State,
+    compile_initial,
+    compile_updates,
+    compile_validation,
+)
 
-_CHUNK = 100
+Optimiser: TypeAlias = optax.GradientTransformation | optax.MultiSteps | optax.Schedule | float
+
+_USUAL_STEPS = 1000
+_VALIDATION_BLOCK = 1024
 _SECONDS_BETWEEN_CHECKPOINTS = 5.0
-_ADAM = optax.scale_by_adam()
-
-State = tuple[Params, optax.OptState]
 
 
-@dataclass(frozen=True, eq=False)
-class Trained:
-    params: Params
-    losses: Float[np.ndarray, " steps"]
+class _History(NamedTuple):
+    """All that a checkpoint holds. Values that are yet to come are NaN."""
+
+    state: State
+    best_variables: Mapping[str, Any]
+    metrics: dict[str, np.ndarray]
+    validation: dict[str, np.ndarray]
 
 
 def train(
-    objective: Objective,
-    params: Params,
+    module: nn.Module,
+    loss: Loss,
     data: Any,
-    schedule: Schedule,
-    run: Run,
-    optimiser: optax.GradientTransformation = _ADAM,
+    optimiser: Optimiser = 1e-3,
+    *,
+    steps: int | None = None,
+    epochs: int | None = None,
+    batch_size: int = 128,
+    params: Params | None = None,
+    validation: Any = None,
+    check_every: int = 100,
+    callback: Callable[[Progress], Any] | None = None,
+    patience: int | None = None,
+    monitor: str = "loss",
+    run: Run = Run(),
 ) -> Trained:
-    """Minimise `objective` over `data`, a tree of arrays with a row for each example.
+    """Train any Flax module, with each batch shared among all devices.
 
-    `optimiser` gives the direction, and the schedule the step size. If the run has checkpoints,
-    training goes on from the last one and ends exactly where an unbroken run would.
+    Args:
+        module: A Linen module. It may have dropout and batch statistics.
+        loss: A function of the module, bound to its variables, and of a `geojax.nn.Batch`. It
+            gives a loss for each row or one for all, alone or with a dictionary of metrics.
+        data: The inputs, or `(inputs, targets)`. Each is an array or a dictionary of arrays.
+        optimiser: Any Optax optimiser. A learning rate or a schedule alone means Adam.
+        steps: The number of updates; 1,000 unless `epochs` is given.
+        epochs: The number of passes over the data, in place of `steps`.
+        batch_size: The most examples in a batch, on all devices together.
+        params: Parameters to start from, for all of the module or some of its submodules.
+        validation: Held-out data, in the form of `data`, which is scored at each check.
+        check_every: The number of updates between checks.
+        callback: Is given the `Progress` at each check. Returning True stops training.
+        patience: Stop after this many checks without a better validation metric, and return
+            the variables of the best.
+        monitor: The validation metric that `patience` watches. Lower is better, except for
+            `accuracy` and `elbo`.
+        run: The seed, the devices, and a folder for checkpoints. With that, the same call goes
+            on after an interruption, and ends exactly where an unbroken run would.
+
+    Returns:
+        The trained variables, and the metrics.
+
+    Raises:
+        TrainingError: The loss or a parameter turned NaN or infinite.
+        StorageError: The folder holds the checkpoint of another run.
+
+    Example:
+        >>> import flax.linen, numpy as np, optax
+        >>> from geojax import nn, training
+        >>> x = np.random.default_rng(0).normal(size=(200, 2))
+        >>> y = (x[:, 0] > x[:, 1]).astype(int)
+        >>> trained = training.train(
+        ...     flax.linen.Dense(2), nn.CrossEntropy(), (x[:150], y[:150]), optax.adamw(0.1),
+        ...     steps=300, validation=(x[150:], y[150:]),
+        ... )
+        >>> bool(trained.validation["accuracy"][-1] > 0.95)
+        True
     """
-    examples = len(jax.tree.leaves(data)[0])
-    total, batches = schedule.total_steps(examples), schedule.batches_per_epoch(examples)
-    if total == 0:
-        return Trained(jax.device_get(params), np.empty(0, np.float32))
-    devices = run.devices or tuple(jax.local_devices())
-    run_chunk = _compiled_chunk(objective, optimiser, devices)
-    fresh = jax.device_get(((params, optimiser.init(params)), np.zeros(total, np.float32)))
-    done, (state, losses) = 0, fresh
-    if run.checkpoints is not None:
-        from geojax.training import checkpoints  # Orbax is slow to import
+    examples = Examples.of(data)
+    held_out = None if validation is None else Examples.of(validation)
+    check_count("batch_size", batch_size)
+    check_count("check_every", check_every)
+    check_count("patience", patience)
+    if patience and held_out is None:
+        raise UsageError("patience watches a validation metric: pass validation data too")
+    total = _total_steps(steps, epochs, -(-examples.size // batch_size))
+    checks = np.minimum(np.arange(check_every, total + check_every, check_every), total)
+    if isinstance(optimiser, optax.MultiSteps):
+        optimiser = optax.GradientTransformationExtraArgs(optimiser.init, optimiser.update)
+    if not isinstance(optimiser, optax.GradientTransformation):
+        optimiser = optax.adam(optimiser)
+    # A function may read a global that has changed since, so it gets a compilation of its own.
+    objective = Objective(module, loss if is_dataclass(loss) else partial(loss))
+    devices = tuple(run.devices or jax.local_devices())
 
-        identity = run.identity or _identity(objective, optimiser, fresh[0], data, schedule, run)
+    history = _start(objective, optimiser, examples, params, run.seed, total, checks)
+    if patience and monitor not in history.metrics:
+        raise UsageError(f"there is no metric {monitor!r}: they are {', '.join(history.metrics)}")
+    done, folder = 0, None
+    if run.checkpoints is not None and total:
+        options = [total, batch_size, check_every, patience, monitor, run.seed]
+        identity = run.identity or checkpoints.identity(
+            objective, optimiser, history.state, (examples, held_out), options
+        )
         folder = checkpoints.own_folder(run.checkpoints, identity)
-        done, (state, losses) = checkpoints.restore(folder, fresh)
-    losses = np.array(losses)
-    data = on_each(devices, data)
-    key = np.asarray(jax.random.key_data(jax.random.key(run.stage("noise").seed)))
+        done, history = checkpoints.restore(folder, history)
+    resumed_from, check, saved_at = done, int(np.sum(checks <= done)), -np.inf
 
-    saved_at = -np.inf
+    def best_check() -> int:
+        sign = -1 if monitor in ("accuracy", "elbo") else 1
+        return int(np.nan_to_num(sign * history.validation[monitor], nan=np.inf).argmin())
+
+    def has_stalled() -> bool:
+        return patience is not None and check - 1 - best_check() >= patience
+
+    updates = shared(compile_updates, objective, optimiser, devices)
+    on_devices, key = replicate(devices, examples), jax.random.key(run.stage("noise").seed)
     with progress(run.name.capitalize(), total, done) as advance:
-        while done < total:
-            steps, count = np.arange(done, done + _CHUNK), min(_CHUNK, total - done)
-            indices = batch_indices(run.seed, steps, examples, batches, len(devices))
-            rates = schedule.rates(steps, examples).astype(np.float32)
-            result = jax.device_get(run_chunk(data, indices, state, rates, key, done, count))
-            state, chunk_losses = jax.tree.map(lambda copies: copies[0], result)
-            losses[done : done + count] = chunk_losses[:count]
-            done += count
-            _check_finite(run, losses[:done], state)
-            is_due = done == total or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS
-            if run.checkpoints is not None and is_due:
-                checkpoints.save(folder, done, (state, losses))
-                saved_at = time.monotonic()
-            advance(count)
-    if run.on_losses:
-        run.on_losses(run.name, losses)
-    return Trained(state[0], losses)
-
-
-@lru_cache(maxsize=32)
-def _compiled_chunk(
-    objective: Objective, optimiser: optax.GradientTransformation, devices: tuple[Any, ...]
-) -> Callable[..., Any]:
-    def chunk(
-        data: Any,
-        indices: Int[Array, "steps rows"],
-        state: State,
-        rates: Float[Array, " steps"],
-        key: UInt32[Array, "..."],
-        first: Int[Array, ""],
-        count: Int[Array, ""],
-    ) -> tuple[State, Float[Array, " steps"]]:
-        def step(i: Int[Array, ""], carried: tuple[State, Array]) -> tuple[State, Array]:
-            (params, moments), losses = carried
-            rows = jnp.maximum(indices[i], 0)
-            step_key = jax.random.fold_in(jax.random.wrap_key_data(key), first + i)
-            batch = Batch(
-                data=jax.tree.map(lambda array: array[rows], data),
-                weights=(indices[i] >= 0).astype(jnp.float32),
-                keys=jax.vmap(jax.random.fold_in, (None, 0))(step_key, rows),
+        while done < total and not has_stalled():
+            first, done = done, int(checks[check])
+            rows = batch_indices(
+                run.seed, first + np.arange(check_every), examples.size, batch_size, len(devices)
             )
-            loss, gradients = jax.value_and_grad(objective)(params, batch)
-            # Every device differentiates the same global loss, so the mean is the true gradient.
-            gradients = jax.lax.pmean(gradients, DEVICE_AXIS)
-            directions, moments = optimiser.update(gradients, moments, params)
-            params = jax.tree.map(lambda old, way: old - rates[i] * way, params, directions)
-            return (params, moments), losses.at[i].set(loss.astype(losses.dtype))
+            key_data = np.asarray(jax.random.key_data(key))
+            copies = updates(on_devices, *rows, history.state, key_data, first, done - first)
+            state, metrics = jax.tree.map(lambda each: each[0], jax.device_get(copies))
+            scores = {} if held_out is None else _validate(objective, state, held_out, key)
+            for name, values in metrics.items():
+                history.metrics[name][first:done] = values[: done - first]
+                history.validation[name][check] = scores.get(name, np.nan)
+            _check_finite(run, history.metrics["loss"][:done], state)
+            history = history._replace(state=state)
+            if patience and best_check() == check:
+                history = history._replace(best_variables=state.variables)
+            check += 1
 
-        return jax.lax.fori_loop(0, count, step, (state, jnp.zeros_like(rates)))
+            is_due = time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS
+            if folder and (is_due or done == total or has_stalled()):
+                checkpoints.save(folder, done, history)
+                saved_at = time.monotonic()
+            advance(done - first)
+            means = {name: float(v[first:done].mean()) for name, v in history.metrics.items()}
+            if callback and np.array_equal(
+                callback(Progress(done, means, scores, state.variables)), True
+            ):
+                break
 
-    in_axes = (0, 0, None, None, None, None, None)
-    return jax.pmap(chunk, DEVICE_AXIS, in_axes=in_axes, devices=devices)
+    if run.on_losses and done:
+        run.on_losses(run.name, history.metrics["loss"][:done])
+    is_best = patience and check
+    return Trained(
+        module,
+        history.best_variables if is_best else history.state.variables,
+        int(checks[best_check()]) if is_best else done,
+        {name: values[:done] for name, values in history.metrics.items()},
+        {} if held_out is None else {name: v[:check] for name, v in history.validation.items()},
+        checks[:check],
+        resumed_from,
+    )
 
 
-def on_each(devices: tuple[Any, ...], data: Any) -> Any:
-    """Copy the data to the devices once, and not with every chunk."""
-    sharding = jax.NamedSharding(jax.sharding.Mesh(devices, (DEVICE_AXIS,)), jax.P(DEVICE_AXIS))
-    copies = jax.tree.map(lambda array: np.broadcast_to(array, (len(devices), *array.shape)), data)
-    return jax.device_put(copies, sharding)
+def _total_steps(steps: int | None, epochs: int | None, batches_per_epoch: int) -> int:
+    if steps is not None and epochs is not None:
+        raise UsageError("give steps or epochs, not both")
+    total = _USUAL_STEPS if steps is None else steps
+    total = total if epochs is None else epochs * batches_per_epoch
+    if total < 0:
+        raise UsageError(f"steps and epochs must be 0 or more, not {steps or epochs}")
+    return total
 
 
-def _check_finite(run: Run, losses: Float[np.ndarray, " steps"], state: State) -> None:
-    if not all(np.isfinite(array).all() for array in [losses, *jax.tree.leaves(state)]):
+def _start(
+    objective: Objective,
+    optimiser: optax.GradientTransformation,
+    examples: Examples,
+    given: Params | None,
+    seed: int,
+    total: int,
+    checks: np.ndarray,
+) -> _History:
+    key, example = jax.random.key(seed), examples.rows(slice(1))
+    collections = dict(shared(compile_initial, objective)(key, example))
+    params = dict(collections.pop("params"))
+    if unknown := set(given or ()) - set(params):
+        raise UsageError(f"params has {sorted(unknown)}, and the module has {sorted(params)}")
+    params = jax.device_put(params | dict(given or {}))
+    state = jax.device_get(State(params, collections, optimiser.init(params)))
+    names = jax.eval_shape(shared(compile_validation, objective), state, example, key)
+    metrics, validation = (
+        {name: np.full(size, np.nan, np.float32) for name in names} for size in (total, len(checks))
+    )
+    return _History(state, state.variables, metrics, validation)
+
+
+def _validate(
+    objective: Objective, state: State, examples: Examples, key: jax.Array
+) -> dict[str, float]:
+    score = shared(compile_validation, objective)
+    starts = range(0, examples.size, _VALIDATION_BLOCK)
+    blocks = [examples.rows(slice(start, start + _VALIDATION_BLOCK)) for start in starts]
+    scores, sizes = [score(state, block, key) for block in blocks], [block.size for block in blocks]
+    return {name: float(np.average([s[name] for s in scores], 0, sizes)) for name in scores[0]}
+
+
+def _check_finite(run: Run, losses: np.ndarray, state: State) -> None:
+    if not all(np.isfinite(array).all() for array in [losses, *jax.tree.leaves(state.params)]):
         step = np.append(np.flatnonzero(~np.isfinite(losses)) + 1, len(losses))[0]
         raise TrainingError(
             f"the loss or its gradient turned NaN or infinite by step {step} of {run.name}: "
-            "lower that stage's learning_rate"
+            "lower that stage's learning_rate, and check that targets are within the classes"
         )
-
-
-def _identity(
-    objective: Objective,
-    optimiser: optax.GradientTransformation,
-    state: State,
-    data: Any,
-    schedule: Schedule,
-    run: Run,
-) -> str:
-    """A digest of all that decides the result. Functions count by the programs that they trace."""
-    params, moments = state
-    row = jax.tree.map(lambda array: array[:1], data)
-    batch = Batch(row, jnp.ones(1), jax.random.split(jax.random.key(0), 1))
-    programs = (
-        jax.make_jaxpr(objective, axis_env=[(DEVICE_AXIS, 1)])(params, batch),
-        jax.make_jaxpr(optimiser.update)(params, moments, params),
-    )
-    text = re.sub(r" at 0x\w+", "", repr([programs, schedule, run.seed]))
-    arrays = jax.tree.leaves([state, data, [program.consts for program in programs]])
-    return digest_of([text.encode(), *(np.asarray(array).tobytes() for array in arrays)])

@@ -8,13 +8,14 @@ import numpy as np
 
 from geojax.datasets.collection import gather
 from geojax.datasets.records import Member
-from geojax.evaluation.comparison import Comparison, Gallery, score_comparison
+from geojax.evaluation.queries import LabelledGallery, QueryDistances, score_queries
 from geojax.files import cache_folder
-from geojax.methods.contract import Method, Parts
-from geojax.methods.model import method_inputs
-from geojax.methods.registry import make_method
-from geojax.neighbours.ranker import Ranker
-from stages.searching import vectors
+from geojax.methods.building import make_method
+from geojax.methods.contract import Method
+from geojax.models.inputs import extract_inputs
+from geojax.neighbours.ranker import Embedding, Ranker
+from geojax.settings import leaves
+from stages.searching import embedding
 from stages.shapes import describe_anew
 from stages.timing import timed
 
@@ -31,15 +32,13 @@ def million(path: Path) -> Iterator[list[str]]:
     ]
     deepgm, fused = make_method("deepgm"), make_method("fused")
     codes = np.random.default_rng(0).random((_GALLERY, deepgm.retrieval_layers[-1]), np.float32)
-    for method, embedded in ((deepgm, codes), (fused, vectors(_GALLERY, 1))):
+    for method, embedded in ((deepgm, Embedding(codes)), (fused, embedding(_GALLERY, 1))):
         for entry in _entries():
             entry.unlink()
         seconds = timed(partial(describe_anew, path, method.name)).seconds
         stored = sum(entry.stat().st_size for entry in _entries())
-        inputs = method_inputs(method, gather(path), 1).descriptors
-        held = sum(
-            a.nbytes for a in (inputs.arrays.values() if isinstance(inputs, Parts) else inputs)
-        )
+        inputs = extract_inputs(method, gather(path), 1, supervised=False).descriptors
+        held = sum(array.nbytes for _, array in leaves({"all": inputs.values}))
         hours = seconds * _MILLION / 3600, _seconds_a_pair(method, embedded) * _MILLION**2 / 3600
         sizes = (f"{size * _MILLION / 1e9:.1f}" for size in (stored, held))
         yield [f"`{method.name}`", f"{hours[0]:.0f}", *sizes, f"{hours[1]:.0f}"]
@@ -50,13 +49,13 @@ def _entries() -> list[Path]:
     return list(cache_folder().glob("descriptors/*/*.zip"))
 
 
-def _seconds_a_pair(method: Method, embedded: np.ndarray) -> float:
-    members = [Member(str(place), str(place % 55)) for place in range(len(embedded))]
-    ranker = Ranker.of(embedded, method.rules({}), exact=False)
-    comparison = Comparison(
+def _seconds_a_pair(method: Method, embedded: Embedding) -> float:
+    members = [Member(str(place), str(place % 55)) for place in range(_GALLERY)]
+    ranker = Ranker.of(embedded, method.pipeline(supervised=False).ranking, exact=False)
+    distances = QueryDistances(
         members[:_QUERIES],
-        Gallery(members),
+        LabelledGallery(members),
         np.arange(_QUERIES),
-        lambda i: ranker.rows(embedded[i]),
+        lambda i: ranker.rows(embedded.select(i)),
     )
-    return timed(partial(score_comparison, comparison, 1000), 2).seconds / _QUERIES / len(embedded)
+    return timed(partial(score_queries, distances, 1000), 2).seconds / _QUERIES / _GALLERY

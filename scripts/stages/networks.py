@@ -13,22 +13,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import BernoulliRBM, MLPClassifier, MLPRegressor
 
 import geojax
+from geojax import nn
 from geojax.encoders.weights import USUAL_WEIGHTS, find_weights
-from geojax.methods.image_network import image_features
-from geojax.neighbours.walks import grid_graph, walk_neighbours
-from geojax.nn.autoencoder import Autoencoder, SparseReconstruction
-from geojax.nn.graph_cnn import LeNet, LeNetLoss
-from geojax.nn.rbm import RBM, ContrastiveDivergence
-from geojax.nn.stack import Classifier, CrossEntropy
-from geojax.nn.variational import NegativeEvidenceBound, VariationalAutoencoder
-from geojax.training.batches import Schedule
-from geojax.training.loop import train
-from geojax.training.run import Run
-from geojax.training.stacks import initial
+from geojax.training import train
 from stages.timing import Timed, against, timed
 
 _EPOCHS, _BATCH, _SIDE = 5, 50, 29
-_PLAIN_STEPS = optax.identity()
+_ADAM, _PLAIN_STEPS = optax.adam(0.003), optax.sgd(0.003)
 
 _RNG = np.random.default_rng(0)
 _WIDE, _NARROW, _IMAGES = (
@@ -41,10 +32,9 @@ _SPARSE, _CLASSIFIER = "Sparse autoencoder 400-200", "Classifier 400-200-100-10"
 
 def training(_: Path) -> Iterator[list[str]]:
     warnings.simplefilter("ignore", ConvergenceWarning)
-    rbm = RBM(1000, 1000, "bernoulli")
     peer = timed(lambda: BernoulliRBM(1000, batch_size=_BATCH, n_iter=_EPOCHS).fit(_WIDE), 3)
-    for name, optimiser in ((", plain steps", [_PLAIN_STEPS]), ("", [])):
-        own = _trained(rbm, ContrastiveDivergence(rbm), _WIDE, *optimiser)
+    for name, optimiser in ((", plain steps", _PLAIN_STEPS), ("", _ADAM)):
+        own = _trained(nn.RBM(1000), nn.ContrastiveDivergence(), _WIDE, optimiser)
         yield against(f"RBM 1000-1000{name}", own, "scikit-learn, plain steps", peer)
 
     same = {"activation": "logistic", "batch_size": _BATCH, "max_iter": _EPOCHS}
@@ -62,7 +52,7 @@ def pytorch(path: Path) -> Iterator[list[str]]:
         "Variational autoencoder 400-200": _variational(),
         _CLASSIFIER: _classifier(),
         "GraphCNN of `deepsnf`": _graph_network(),
-        "The image network on 20 views": timed(partial(image_features, weights, images)),
+        "The image network on 20 views": timed(partial(geojax.Dinov2(), images)),
     }
     if not (find_spec("torch") and find_spec("transformers")):
         yield from (against(name, run, "", None) for name, run in own.items())
@@ -87,27 +77,29 @@ def pytorch(path: Path) -> Iterator[list[str]]:
 
 
 def _sparse() -> Timed:
-    coder = Autoencoder(200, linear_decoder=True)
-    return _trained(coder, SparseReconstruction(coder, 1e-4, 0.1, 3.0), _NARROW)
+    return _trained(nn.SparseAutoencoder(200), nn.SparseReconstruction(), _NARROW)
 
 
 def _variational() -> Timed:
-    coder = VariationalAutoencoder(200)
-    return _trained(coder, NegativeEvidenceBound(coder, 1e-4), _NARROW)
+    return _trained(nn.VariationalAutoencoder(200), nn.NegativeELBO(1e-4), _NARROW)
 
 
 def _classifier() -> Timed:
-    classifier = Classifier((200, 100), 10)
-    return _trained(classifier, CrossEntropy(classifier, 1e-4), (_NARROW, _TARGETS))
+    classifier = nn.Classifier(nn.SigmoidEncoder((200, 100)), 10)
+    return _trained(classifier, nn.CrossEntropy(1e-4), (_NARROW, _TARGETS))
 
 
 def _graph_network() -> Timed:
-    tables = (walk_neighbours(grid_graph(_SIDE >> depth), 1, 9).tolist() for depth in range(2))
-    network = LeNet(tuple(tuple(map(tuple, t)) for t in tables), (8, 16), True, 100, 10, 0.3)
-    return _trained(network, LeNetLoss(network, 1e-4), (_IMAGES, _TARGETS))
+    graphs = tuple(nn.walk_neighbours(nn.grid_graph(_SIDE >> depth), 1, 9) for depth in range(2))
+    network = nn.GraphCNN(graphs, (8, 16), 10, pooling=True, dropout=0.3)
+    return _trained(network, nn.CrossEntropy(1e-4), (_IMAGES, _TARGETS))
 
 
-def _trained(module: Any, objective: Any, data: Any, *optimiser: Any) -> Timed:
-    start = initial(module, Run(), data[0] if isinstance(data, tuple) else data)
-    schedule = Schedule(steps=0, epochs=_EPOCHS, batch_size=_BATCH)
-    return timed(lambda: train(objective, start, data, schedule, Run(), *optimiser))
+def _trained(module: Any, loss: Any, data: Any, optimiser: Any = _ADAM) -> Timed:
+    """The first weights are drawn beforehand, as the peers' are."""
+    start = train(module, loss, data, optimiser, steps=0).params
+    return timed(
+        partial(
+            train, module, loss, data, optimiser, epochs=_EPOCHS, batch_size=_BATCH, params=start
+        )
+    )

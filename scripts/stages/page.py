@@ -45,9 +45,9 @@ SECTIONS = [
         "From a file to its descriptors",
         "potpourri3d and SciPy are timed for the distances alone, and SciPy is given geojax's "
         "graph. Embree only finds each pixel's triangle. trimesh welds and drops bad faces, and "
-        "joins no pieces. The JAX back end is meant for accelerators.",
+        "joins no pieces.",
         "shapes",
-        ["reading", "moments", "device", "spectrum", "depth", "fused"],
+        ["reading", "moments", "spectrum", "depth", "fused"],
         AGAINST_PEERS,
     ),
     Section(

@@ -11,16 +11,17 @@ import numpy as np
 
 import geojax
 from geojax.descriptors import fingerprint
-from geojax.methods.registry import make_method
-from geojax.neighbours.ranker import Ranker
+from geojax.methods.pipeline import PipelineState
+from geojax.models.gallery import Gallery
+from geojax.neighbours.ranker import Embedding, Ranker
 from geojax.search.storage import write_index
 from stages.timing import timed
 
-_WIDTH, _LATENT, _QUERIES = 256 + fingerprint.LENGTH, 12, 100
+_WIDTH, _LATENT, _QUERIES = 256, 12, 100
 _EXACT_GRAPH = 100_000
 
 
-def vectors(count: int, seed: int) -> np.ndarray:
+def embedding(count: int, seed: int) -> Embedding:
     """A thousand overlapping classes of uneven size, each on a sheet of its own, with noise."""
     fixed, rng = np.random.default_rng(0), np.random.default_rng(seed)
     fall = np.arange(1, _WIDTH + 1) ** -0.5
@@ -34,7 +35,7 @@ def vectors(count: int, seed: int) -> np.ndarray:
         spread = rng.normal(size=(places.sum(), _LATENT)) @ sheet
         drawn = (centre + 0.8 * spread + 0.3 * rng.normal(size=spread.shape)) * fall
         rows[places] = drawn / np.linalg.norm(drawn, axis=1, keepdims=True)
-    return rows
+    return Embedding(rows, rng.random((count, fingerprint.LENGTH), np.float32))
 
 
 def search(counts: list[int]) -> Iterator[list[str]]:
@@ -60,32 +61,37 @@ def search(counts: list[int]) -> Iterator[list[str]]:
 
 
 def _build(folder: Path, count: int) -> list[str]:
-    rows, model = vectors(count, 1), geojax.Model(make_method("fused"), {}, (), {}, frozenset())
-    built = timed(lambda: Ranker.of(rows, model.rules, exact=False), 1)
+    model = geojax.Model(
+        geojax.make_method("fused"), PipelineState((), 0, None), (), {}, frozenset()
+    )
+    rows = embedding(count, 1)
+    built = timed(lambda: Ranker.of(rows, model.pipeline.ranking, exact=False), 1)
     names, digests = [f"parts/{n}.stl" for n in range(count)], [f"{n:064}" for n in range(count)]
-    write_index(geojax.Index(model, 0, None, names, digests, np.ones(count), built.result), folder)
+    write_index(
+        geojax.Index(model, 0, Gallery(None, names, np.ones(count), built.result), digests), folder
+    )
     return [f"{built.seconds:.0f}", built.peak]
 
 
 def _ask(folder: Path) -> tuple[list[str], list[np.ndarray]]:
-    def one(query: np.ndarray) -> tuple[float, np.ndarray]:
-        start, places = time.perf_counter(), index.ranker.nearest(query[None], 10)[0]
+    def one(query: Embedding) -> tuple[float, np.ndarray]:
+        start, places = time.perf_counter(), ranker.nearest(query, 10)[0]
         return 1000 * (time.perf_counter() - start), places
 
-    index, queries = geojax.open_index(folder), vectors(_QUERIES, 2)
-    one(np.array(index.ranker.vectors[0]))  # loads the compiled kernel
-    run = timed(lambda: [one(query) for query in queries], 1)
+    ranker, queries = geojax.open_index(folder).gallery.ranker, embedding(_QUERIES, 2)
+    one(ranker.gallery.select([0]))  # loads the compiled kernel
+    run = timed(lambda: [one(queries.select([row])) for row in range(_QUERIES)], 1)
     times, found = zip(*run.result, strict=True)
     return [f"{np.median(times):.1f}", f"{max(times):.1f}", run.peak], list(found)
 
 
 def _check(folder: Path, found: list[np.ndarray]) -> list[str]:
     """Past 100,000 shapes an exact graph takes too long, so the exact scan uses the stored one."""
-    stored, queries = geojax.open_index(folder).ranker, vectors(_QUERIES, 2)
-    exact = Ranker(stored.vectors, stored.rules, stored.graph, None)
-    if stored.finder and len(stored.vectors) <= _EXACT_GRAPH:
-        exact = Ranker.of(stored.vectors, stored.rules)
+    stored, queries = geojax.open_index(folder).gallery.ranker, embedding(_QUERIES, 2)
+    exact = Ranker(stored.gallery, stored.settings, stored.graph, None)
+    if stored.faiss_index and len(stored.gallery.vectors) <= _EXACT_GRAPH:
+        exact = Ranker.of(stored.gallery, stored.settings)
     wanted = (np.argsort(row, kind="stable")[:10] for row in exact.rows(queries))
     recall = np.mean([np.isin(*pair) for pair in zip(found, wanted, strict=True)])
-    flat = timed(lambda: faiss.knn(queries[:1], stored.vectors, 10))
+    flat = timed(lambda: faiss.knn(queries.vectors[:1], stored.gallery.vectors, 10))
     return [f"{recall:.3f}", f"{1000 * flat.seconds:.1f}"]

@@ -16,9 +16,7 @@ from trimesh.ray.ray_pyembree import RayMeshIntersector
 
 import geojax
 from geojax.descriptors.depth import sift_features
-from geojax.encoders.weights import find_weights
-from geojax.extraction.cache import DescriptorCache
-from geojax.extraction.tasks import Order, finish, measure
+from geojax.extraction.tasks import Step, Task, run_task, store_result
 from geojax.geometry.geodesics.distances import graph_distances
 from geojax.geometry.geodesics.graph import geodesic_graph
 from geojax.geometry.geodesics.quadrature import quadrature
@@ -26,8 +24,8 @@ from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.rendering.cameras import Cameras, dodecahedra
 from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.records import RawMesh
-from geojax.mesh.repair.pipeline import repair
-from geojax.methods.registry import make_method
+from geojax.mesh.repair.pipeline import repairer
+from geojax.models.inputs import descriptors_of
 from stages.timing import against, timed, write_blob
 
 Rows = Iterator[list[str]]
@@ -42,7 +40,9 @@ def reading(path: Path) -> Rows:
             peer = timed(partial(trimesh.load_mesh, file, process=False))
             same = np.allclose(own.result.vertices[own.result.faces], peer.result.triangles)
             yield against(f"Reading {kind.upper()}", own, "trimesh", peer, "Equal" * same)
-    yield against("Repair", timed(partial(repair, raw)), "trimesh", timed(partial(_cleaned, raw)))
+    yield against(
+        "Repair", timed(partial(geojax.load, raw)), "trimesh", timed(partial(_cleaned, raw))
+    )
 
 
 def moments(path: Path) -> Rows:
@@ -69,21 +69,6 @@ def moments(path: Path) -> Rows:
     yield against("The same, with reading and repair", whole, "The same", every)
 
 
-def device(path: Path) -> Rows:
-    """On whatever devices JAX finds."""
-    import jax
-
-    from geojax.methods.device_moments import DeviceMoments
-
-    mesh, settings, count = geojax.load(path), DeviceMoments(), 4 * jax.local_device_count()
-    batch = [settings(mesh)] * count
-    own = timed(partial(settings.finish, batch), 2)
-    peer = timed(lambda: [geojax.moment_descriptor(mesh) for _ in batch], 2)
-    apart = np.abs(own.result[0]["scatter"] / peer.result[0] - 1).max()
-    stage = f"Moments of {count} meshes in JAX, on {jax.devices()[0].device_kind}"
-    yield against(stage, own, "The compiled kernel", peer, f"Within {apart:.0e}")
-
-
 def spectrum(path: Path) -> Rows:
     mesh = geojax.load(path)
     own, peer = timed(partial(geojax.laplace_spectrum, mesh, 50)), timed(partial(_lapy, mesh), 3)
@@ -100,16 +85,14 @@ def depth(path: Path) -> Rows:
     plain = timed(lambda: [sift.detectAndCompute(image, None) for image in drawn.result], 1)
     own = timed(lambda: [sift_features(image, views.shrink) for image in drawn.result], 2)
     yield against("SIFT on them, at half size", own, "OpenCV, at full size", plain)
-    whole = timed(lambda: views(repair(parse(read_file(path)), views.repair_options).mesh), 2)
+    whole = timed(lambda: views(repairer(parse(read_file(path)))(views.repair_options).mesh), 2)
     yield against("A file to its SIFT features", whole, "The same", plain)
 
 
 def fused(path: Path) -> Rows:
-    from geojax.methods.image_network import image_features
-
-    mesh, method = geojax.load(path), make_method("fused")
+    mesh, method = geojax.load(path), geojax.make_method("fused")
     drawn = timed(partial(geojax.shaded_images, mesh))
-    bare = timed(partial(image_features, find_weights(method.descriptor.weights), drawn.result))
+    bare = timed(partial(method.descriptor.encoder, drawn.result))
     cast = timed(partial(_hits, mesh, dodecahedra(1), 2 * method.descriptor.size), 3)
     yield against("20 shaded views, oversampled twice", drawn, "Embree", cast)
     peers = bare._replace(seconds=bare.seconds + timed(partial(_lapy, mesh), 3).seconds)
@@ -149,6 +132,7 @@ def _lapy(mesh: geojax.Mesh) -> np.ndarray:
 
 def describe_anew(path: Path, method: str) -> None:
     """All that a shape costs, from its file into the cache."""
-    chosen = make_method(method)
-    order = Order(path, tuple(DescriptorCache.of(d, chosen.loading) for d in chosen.measurements))
-    finish([(order, measure(order))])
+    chosen = geojax.make_method(method)
+    descriptors = descriptors_of(chosen, fingerprints=False)
+    steps = tuple(Step.of(descriptor, chosen.loading) for descriptor in descriptors)
+    store_result(run_task(Task(path, chosen.loading, steps)), descriptors)

@@ -126,7 +126,7 @@ def test_a_killed_run_ends_with_the_model_of_an_unbroken_one(run, creatures, tmp
     assert "unfinished run" in run(*arguments, "killed", "--seed=1", status=2).err
     assert "last checkpoint" in run(*arguments, "killed").err
     run(*arguments, "unbroken")
-    killed, unbroken = (geojax.load_model(name).fitted for name in ("killed", "unbroken"))
+    killed, unbroken = (geojax.load_model(name).state for name in ("killed", "unbroken"))
     np.testing.assert_equal(killed, unbroken)
 
 
@@ -152,8 +152,8 @@ def test_a_moved_model_predicts_the_same_in_a_new_process(creatures, tmp_path):
 
 
 def test_no_command_parses_a_mesh_again(run, creatures, tmp_path, monkeypatch):
-    def without_work(function, tasks, jobs):
-        assert not tasks
+    def without_work(function, tasks, *options):
+        assert not list(tasks)
         return iter(())
 
     data = shutil.copytree(creatures, tmp_path / "data")
@@ -170,8 +170,8 @@ def test_no_command_parses_a_mesh_again(run, creatures, tmp_path, monkeypatch):
         "cluster data -k 3",
     ]
     first = [run(*command.split()).out for command in commands]
-    monkeypatch.setattr("geojax.extraction.tasks.parse", None)
-    for module in ("data.extraction", "copies.comparing"):
+    monkeypatch.setattr("geojax.extraction.sources.parse", None)
+    for module in ("extraction.extract", "copies.comparing"):
         monkeypatch.setattr(f"geojax.{module}.map_in_workers", without_work)
     assert [run(*command.split()).out for command in commands] == first
 

@@ -109,5 +109,5 @@ def test_evaluate_gives_the_probabilities_of_predict():
     scored = geojax.evaluate(shapes, "deepgm", **arguments).predictions
     model = geojax.train(shapes, "deepgm", **arguments)
     found = model.predict([shapes[int(p.path.split()[1])] for p in scored])
-    assert model.fitted["sharpness"] != 1
+    assert model.inverse_temperature != 1
     np.testing.assert_allclose([p.probability for p in scored], found.probabilities.max(1), 1e-5)

@@ -7,19 +7,19 @@ import pytest
 import geojax
 from geojax.errors import UsageError
 from geojax.evaluation.experiment import plan
-from geojax.methods.gm import GM
+from geojax.methods.pipeline import Pipeline
 
 
 @pytest.fixture
 def fits(monkeypatch):
     """What each fit was shown."""
-    seen, fit = [], GM.fit
+    seen, fit = [], Pipeline.fit
 
-    def recording(self, descriptors, targets, run):
-        seen.append(({row.tobytes() for row in descriptors}, targets))
-        return fit(self, descriptors, targets, run)
+    def recording(self, inputs, targets, run):
+        seen.append(({row.tobytes() for row in inputs.values}, targets))
+        return fit(self, inputs, targets, run)
 
-    monkeypatch.setattr(GM, "fit", recording)
+    monkeypatch.setattr(Pipeline, "fit", recording)
     return seen
 
 

@@ -13,7 +13,7 @@ from shapes import QUICK, blob, descriptor, write_off
 import geojax
 from geojax.datasets.collection import gather
 from geojax.errors import StorageError
-from geojax.extraction import tasks as measured
+from geojax.extraction import sources
 from geojax.extraction.extract import extract
 from geojax.extraction.workers import map_in_workers
 from geojax.mesh.loading import Loading
@@ -41,7 +41,7 @@ def test_a_batch_goes_on_past_bad_files(files, tmp_path, empty_cache, caplog):
 
 def test_the_cache_goes_by_content_settings_and_version(files, empty_cache, monkeypatch):
     first = geojax.describe(files[0], "gm")
-    monkeypatch.setattr(measured, "parse", None)  # a miss now fails
+    monkeypatch.setattr(sources, "parse", None)  # a miss now fails
     moved = files[0].rename(files[0].with_name("moved.off"))
     np.testing.assert_array_equal(geojax.describe(moved, "gm").descriptors, first.descriptors)
     assert geojax.describe(moved, "gm").repairs == first.repairs
@@ -104,7 +104,7 @@ def test_only_the_task_that_kills_its_worker_is_lost(tmp_path):
             os.kill(os.getpid(), 9)
         return task * 10
 
-    results = dict(map_in_workers(work, range(9), jobs=2))
+    results = dict(map_in_workers(work, enumerate(range(9)), jobs=2))
     assert results == {task: None if task == 3 else task * 10 for task in range(9)}
 
 

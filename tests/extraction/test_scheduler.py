@@ -13,6 +13,7 @@ import pytest
 from distributed import Client
 from shapes import blob, descriptor, write_off
 
+import geojax
 from geojax.extraction import scheduler as mapping
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
@@ -72,3 +73,12 @@ def test_a_scheduler_that_is_not_there(run, tmp_path, empty_cache, monkeypatch):
         command += ["--scheduler", f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"]
         assert "no Dask scheduler" in run(*command, status=1).err
     run(*command, "--jobs", 2, status=2)
+
+
+def test_a_users_function_is_sent_to_the_workers(cluster, empty_cache):
+    shapes, factor = [blob(1, seed) for seed in range(3)], 2
+    address = cluster[0].scheduler.address
+    found = geojax.describe(shapes, lambda mesh: [factor * mesh.area, os.getpid()], jobs=address)
+    areas, processes = found.descriptors.T
+    np.testing.assert_allclose(areas, [2 * geojax.load(shape).area for shape in shapes])
+    assert set(processes) <= {worker.pid for worker in cluster[1]}

@@ -12,7 +12,7 @@ from geojax.geometry.rendering.cameras import dodecahedra, ring, rolled
 from geojax.geometry.rendering.raster import height_maps
 from geojax.mesh.loading import from_memory
 from geojax.mesh.repair.options import FOR_RENDERING
-from geojax.mesh.repair.pipeline import repair
+from geojax.mesh.repair.pipeline import repairer
 
 SIZE = 64
 CENTRES = (np.arange(SIZE) + 0.5) * 2 / SIZE - 1
@@ -67,7 +67,7 @@ def test_edges_through_pixel_centres_leave_no_gap():
 def test_a_point_cloud_looks_like_its_surface():
     mesh = trimesh.Trimesh(*blob(4))
     cloud = from_memory(trimesh.sample.sample_surface(mesh, 8000, seed=0)[0])
-    opaque = repair(cloud, [FOR_RENDERING])[FOR_RENDERING].mesh
+    opaque = repairer(cloud)(FOR_RENDERING).mesh
     surfaces = [(shape.vertices / 2.2, shape.faces) for shape in (opaque, mesh)]
     assert (
         np.isclose(*(draw(shape, dodecahedra(1)) for shape in surfaces), atol=0.02).mean() > 0.995

@@ -5,7 +5,7 @@ from shapes import QUICK
 
 import geojax
 from geojax.cli.options import parse_settings
-from geojax.methods.registry import make_method
+from geojax.methods.building import make_method
 from geojax.settings import unused_notes
 
 VARIANTS = [

@@ -14,8 +14,8 @@ from shapes import QUICK, blob, box, subdivided, together
 
 import geojax
 from geojax.encoders import weights
+from geojax.encoders.inference import image_features
 from geojax.errors import StorageError
-from geojax.methods.image_network import image_features
 from geojax.neighbours.ranking import view_distances
 
 IMAGES = np.random.default_rng(0).integers(256, size=(5, 56, 56), dtype=np.uint8)
@@ -38,7 +38,7 @@ def test_the_network_does_its_layouts_arithmetic(small_network):
 def test_several_devices_give_what_one_does(small_network, tmp_path):
     np.save(tmp_path / "images.npy", IMAGES)
     program = (
-        "import numpy as np; from geojax.methods.image_network import image_features as f;"
+        "import numpy as np; from geojax.encoders.inference import image_features as f;"
         "from geojax.encoders.weights import find_weights as w, USUAL_WEIGHTS as u;"
         "np.save('out.npy', f(w(u), np.load('images.npy')))"
     )
@@ -68,10 +68,11 @@ def test_an_upright_shape_need_not_face_as_the_training_shapes_do():
     labels = ["chair", "table"] * 6
     shapes = [furniture(kind, seed) for seed, kind in enumerate(labels)]
     model = geojax.train(shapes, "mvcnn", labels=labels, settings=QUICK["mvcnn"] | {"up": "z"})
-    model.fitted["shares"] = {"views": np.array(0.0), "ring": np.array(1.0)}
+    (blocks,) = model.state.transforms
+    only_ring = model.state._replace(transforms=(blocks._replace(weights={"views": 0, "ring": 1}),))
     turned = Rotation.from_euler("z", 90, degrees=True).apply(shapes[0][0]), shapes[0][1]
     inputs = model.inputs_of(geojax.open_collection([shapes[0], turned, shapes[2]]), None)
-    own, same, other = model.method.features(model.fitted, inputs.descriptors)
+    own, same, other = model.pipeline.novelty_features(only_ring, inputs.descriptors)
     assert np.linalg.norm(own - same) < 0.1 * np.linalg.norm(own - other)
 
 
@@ -134,3 +135,23 @@ def test_weights_of_half_precision_give_nearly_the_same_features(small_network, 
         for weights in (small_network, folder)
     )
     np.testing.assert_allclose(half, whole, atol=0.01)
+
+
+def silhouettes(images):
+    return (images < 255).reshape(len(images), 4, -1).mean(axis=2)
+
+
+def test_the_encoder_is_a_part_that_is_passed_in(tmp_path):
+    shapes, labels = (
+        [furniture(kind, n) for n, kind in enumerate(["chair", "table"] * 4)],
+        list("ct" * 4),
+    )
+    method = geojax.make_method("mvcnn", {"encoder": silhouettes, "up": "z"})
+    geojax.train(shapes, method, labels=labels, out=tmp_path)
+    new = [furniture("table", 20), furniture("chair", 21)]
+    assert geojax.predict(tmp_path, new, method=method).labels == ("t", "c")
+    with pytest.raises(geojax.GeojaxError, match="code is not stored"):
+        geojax.load_model(tmp_path)
+    other = geojax.make_method("mvcnn", {"encoder": lambda images: 2 * silhouettes(images)})
+    with pytest.raises(StorageError, match="with the encoder"):
+        geojax.predict(tmp_path, new, method=other)

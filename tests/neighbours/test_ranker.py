@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 import geojax
 from geojax.neighbours import ranker
 from geojax.neighbours.diffusion import NeighbourGraph
-from geojax.neighbours.ranker import Ranker, RankingSettings
+from geojax.neighbours.ranker import Embedding, Ranker, RankingSettings
 from geojax.neighbours.ranking import distances_between, nearest_first
 
 
@@ -53,7 +53,9 @@ def test_diffusion_follows_classes_that_curve(size, gain):
     along = np.tile(np.linspace(0, min(size / 8, 8), size), 4) + rng.normal(0, 0.002, 4 * size)
     vectors = np.column_stack([along, labels + 0.2 * np.sin(along)])
     plain, diffused = (
-        geojax.score(np.array(list(Ranker.of(vectors, rules).rows(vectors))), labels).micro.ft
+        geojax.score(
+            np.array(list(Ranker.of(Embedding(vectors), rules).rows(Embedding(vectors)))), labels
+        ).micro.ft
         for rules in (RankingSettings(), RankingSettings(neighbours=16))
     )
     assert diffused > plain + gain
@@ -63,34 +65,40 @@ def test_diffusion_follows_classes_that_curve(size, gain):
 def test_a_copy_comes_first_even_among_copies(size):
     vectors = np.concatenate([clumps(1, size), clumps(1, 1, seed=1).repeat(size - 1, axis=0)])
     for query, row in zip(
-        vectors, Ranker.of(vectors, RankingSettings(neighbours=16)).rows(vectors), strict=True
+        vectors,
+        Ranker.of(Embedding(vectors), RankingSettings(neighbours=16)).rows(Embedding(vectors)),
+        strict=True,
     ):
         np.testing.assert_array_equal(row == 0, (vectors == query).all(axis=1))
         assert np.isfinite(row).all()
 
 
 @pytest.mark.parametrize(
-    "rules", [RankingSettings("cityblock"), RankingSettings(neighbours=16, fingerprint=2)]
+    "rules", [RankingSettings("cityblock"), RankingSettings(neighbours=16, copies_first=True)]
 )
 def test_faiss_finds_what_an_exact_search_does(rules, monkeypatch):
     monkeypatch.setattr(ranker, "LARGE", 1000)
-    vectors, queries = clumps(350, 20), clumps(30, 1, seed=1)
+    vectors, queries = (
+        Embedding(rows, rows[:, :2].copy() if rules.copies_first else None)
+        for rows in (clumps(350, 20), clumps(30, 1, seed=1))
+    )
     exact, quick = Ranker.of(vectors, rules), Ranker.of(vectors, rules, exact=False)
-    rare = np.arange(len(vectors)) % 500 == 0
-    assert quick.finder and not exact.finder
+    rare = np.arange(7000) % 500 == 0
+    assert quick.faiss_index and not exact.faiss_index
     for allowed in (np.ones_like(rare), rare):
         hits = []
-        for query, row in zip(queries, exact.rows(queries), strict=True):
+        for number, row in enumerate(exact.rows(queries)):
+            query = queries.select([number])
             wanted = np.argsort(np.where(allowed, row, np.inf), kind="stable")[:10]
-            np.testing.assert_array_equal(exact.nearest(query[None], 10, allowed)[0], wanted)
-            hits += np.isin(quick.nearest(query[None], 10, allowed)[0], wanted).tolist()
+            np.testing.assert_array_equal(exact.nearest(query, 10, allowed)[0], wanted)
+            hits += np.isin(quick.nearest(query, 10, allowed)[0], wanted).tolist()
         assert len(hits) == 300 and np.mean(hits) >= 0.98
 
 
 def test_on_macos_faiss_allows_a_second_openmp_and_keeps_to_one_thread():
     program = (
-        "import os, sys, faiss, numpy; from geojax.neighbours.candidates import build_finder\n"
-        "sys.platform = 'darwin'; build_finder(numpy.random.rand(999, 4))\n"
+        "import os, sys, faiss, numpy; from geojax.neighbours.candidates import build_faiss_index\n"
+        "sys.platform = 'darwin'; build_faiss_index(numpy.random.rand(999, 4))\n"
         "print(os.environ['KMP_DUPLICATE_LIB_OK'], faiss.omp_get_max_threads())"
     )
     environment = os.environ | {"OMP_NUM_THREADS": "2"}

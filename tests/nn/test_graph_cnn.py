@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from scipy.signal import correlate
 
-from geojax.neighbours.walks import correlation_graph, grid_graph, walk_neighbours
 from geojax.nn.graph_cnn import GraphConvolution, _pool
+from geojax.nn.graphs import correlation_graph, grid_graph, walk_neighbours
 
 RNG = np.random.default_rng(0)
 
@@ -13,7 +13,7 @@ RNG = np.random.default_rng(0)
 def test_on_a_grid_it_is_an_ordinary_convolution_away_from_the_border(steps, width):
     side, reach = 13, width // 2
     table = walk_neighbours(grid_graph(side), steps, width**2)
-    layer = GraphConvolution(tuple(map(tuple, table.tolist())), filters=1)
+    layer = GraphConvolution(table, filters=1)
     image = jax.random.normal(jax.random.key(1), (side, side, 2))
     params = layer.init(jax.random.key(0), image.reshape(-1, 2))
     window = np.zeros((width, width, 2))

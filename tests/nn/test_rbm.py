@@ -8,11 +8,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, logsumexp, softmax
 
-from geojax.nn.batch import DEVICE_AXIS, Batch
-from geojax.nn.rbm import RBM, ContrastiveDivergence
-from geojax.training.batches import Schedule
-from geojax.training.loop import train
-from geojax.training.run import Run
+from geojax.nn import RBM, Batch, ContrastiveDivergence
+from geojax.training import train
 
 RNG = np.random.default_rng(0)
 VISIBLE = np.array(list(product([0, 1], repeat=6)), np.float32)
@@ -39,7 +36,7 @@ def log_likelihood(params, data, kind):
 
 def call(kind, method, *arguments):
     first, *rest = arguments
-    return RBM(6, 4, kind).apply({"params": PARAMS}, jnp.asarray(first), *rest, method=method)
+    return RBM(4, kind).apply({"params": PARAMS}, jnp.asarray(first), *rest, method=method)
 
 
 @pytest.mark.parametrize("kind", ["bernoulli", "gaussian"])
@@ -65,19 +62,18 @@ def test_the_visible_conditionals_are_exact(kind):
 
 def test_a_long_chain_reaches_the_models_distribution():
     keys = jax.random.split(jax.random.key(0), 20_000)
-    drawn = jax.vmap(lambda key: call("bernoulli", "reconstruct", VISIBLE[0], key, 30))(keys)
+    drawn = call("bernoulli", "reconstruct", np.zeros((len(keys), 6), np.float32), keys, 30)
     exact = softmax(logsumexp(-energies(PARAMS, VISIBLE, "bernoulli"), axis=1)) @ VISIBLE
     np.testing.assert_allclose(drawn.mean(axis=0), exact, atol=0.005)
 
 
 def test_the_gradient_is_the_contrastive_divergence_rule():
     keys = jax.random.split(jax.random.key(0), len(VISIBLE))
-    batch = jax.tree.map(lambda a: a[None], Batch(VISIBLE, np.ones(64, np.float32), keys))
-    gradient = jax.grad(ContrastiveDivergence(RBM(6, 4, "bernoulli")))
-    found = jax.vmap(gradient, (None, 0), axis_name=DEVICE_AXIS)(PARAMS, batch)
-    drawn = jax.vmap(lambda v, key: call("bernoulli", "reconstruct", v, key, 1))(VISIBLE, keys)
+    batch, loss = Batch(VISIBLE, keys=keys), ContrastiveDivergence()
+    found = jax.grad(lambda params: RBM(4).apply({"params": params}, batch, method=loss)[0])(PARAMS)
+    drawn = call("bernoulli", "reconstruct", VISIBLE, keys)
     rule = drawn.T @ expit(drawn @ W + B) - VISIBLE.T @ expit(VISIBLE @ W + B)
-    np.testing.assert_allclose(found["encoder"]["kernel"][0], rule / 64, atol=1e-5)
+    np.testing.assert_allclose(found["encoder"]["kernel"], rule / 64, atol=1e-5)
 
 
 @pytest.mark.parametrize("gibbs_steps", [1, 5])
@@ -90,11 +86,12 @@ def test_training_raises_the_exact_likelihood(kind, gibbs_steps):
         4 * patterns - 2 + rng.normal(size=(200, 6)),
     )
     data = (flipped if kind == "bernoulli" else blurred).astype(np.float32)
-    rbm = RBM(6, 4, kind)
+    rbm = RBM(4, kind)
     start = jax.device_get(rbm.init(jax.random.key(0), jnp.asarray(data))["params"])
-    objective = ContrastiveDivergence(rbm, gibbs_steps)
+    objective = ContrastiveDivergence(gibbs_steps)
     stages = [
-        train(objective, start, data, Schedule(n, 0, 50, 0.03), Run()).params for n in (0, 40, 600)
+        train(rbm, objective, data, 0.02, steps=n, batch_size=50, params=start).params
+        for n in (0, 40, 600)
     ]
     before, between, after = (log_likelihood(params, data, kind) for params in stages)
     assert before < between < after and after > before + 1.5

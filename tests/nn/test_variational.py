@@ -14,7 +14,7 @@ def test_the_bound_is_the_evidence_less_the_divergence_from_the_true_posterior()
     params = module.init(jax.random.key(1), x)["params"] | {"log_noise": np.float32(0)}
     mean, log_spread = ((x @ params[name]["kernel"]).item() for name in ("encoder", "spread"))
     draws = jnp.linspace(-8, 8, 2001)[:, None]
-    bounds = module.apply({"params": params}, jnp.repeat(x, len(draws), 0), draws)
+    bounds = module.apply({"params": params}, jnp.repeat(x, len(draws), 0), draws, method="elbo")
     found = np.average(bounds, weights=norm.pdf(draws[:, 0]))
 
     z = np.linspace(-12, 12, 4001)

@@ -25,6 +25,10 @@ def parts(tmp_path):
     return tmp_path / "library" / "parts"
 
 
+def vectors(index):
+    return index.gallery.ranker.gallery.vectors
+
+
 def names(index, query, **options):
     (ranking,) = geojax.open_index(index).search(query, **options).rankings
     return [Path(path).name for path in ranking.paths]
@@ -56,7 +60,7 @@ def test_an_update_describes_only_what_changed(parts, tmp_path, empty_cache):
     third = geojax.index(parts, out=tmp_path / "index")
     assert len(third) == len(third.model.seen) == 9
     fresh = geojax.index(parts, "gm", out=tmp_path / "fresh")
-    np.testing.assert_allclose(third.ranker.vectors, fresh.ranker.vectors, atol=1e-4)
+    np.testing.assert_allclose(vectors(third), vectors(fresh), atol=1e-4)
 
 
 def test_an_index_shrinks_with_its_folder_but_not_to_a_subfolder(parts, tmp_path):
@@ -76,8 +80,8 @@ def test_the_weights_may_move(parts, tmp_path, small_network):
     assert names(tmp_path / "index", blob(1, 4))[0] == "4.off"  # through GEOJAX_WEIGHTS
     geojax.index(parts, settings={"weights": str(second)}, out=tmp_path / "index")
     again = geojax.open_index(tmp_path / "index")
-    assert again.model.method.descriptor.weights == str(second)
-    np.testing.assert_array_equal(again.ranker.vectors, made.ranker.vectors)
+    assert again.model.method.descriptor.encoder.weights == str(second)
+    np.testing.assert_array_equal(vectors(again), vectors(made))
     with pytest.raises(StorageError, match="needs the config"):
         geojax.describe(parts, settings={"weights": str(first)})
 
@@ -97,12 +101,12 @@ def test_a_given_model_is_never_fitted_again(parts, tmp_path, creatures):
 def test_an_index_moves_alone_or_with_its_shapes(parts, tmp_path):
     geojax.index(parts, "gm", out=parts.parent / "index")
     shutil.copytree(parts.parent / "index", tmp_path / "alone")
-    assert geojax.open_index(tmp_path / "alone").path(0) == str(parts / "0.off")
+    assert geojax.open_index(tmp_path / "alone").gallery.path(0) == str(parts / "0.off")
     moved = parts.parent.rename(tmp_path / "moved")
     (moved / "parts" / "0.off").unlink()
-    assert geojax.open_index(moved / "index").path(0) == str(moved / "parts" / "0.off")
+    assert geojax.open_index(moved / "index").gallery.path(0) == str(moved / "parts" / "0.off")
     assert names(tmp_path / "alone", blob(1, 4))[0] == "4.off"
-    assert geojax.index(moved / "parts", out=tmp_path / "alone").root == moved / "parts"
+    assert geojax.index(moved / "parts", out=tmp_path / "alone").gallery.root == moved / "parts"
 
 
 def test_results_can_keep_to_the_querys_size(parts, tmp_path):
@@ -137,7 +141,7 @@ def test_faiss_is_stored_with_a_large_index(creatures, tmp_path, monkeypatch):
     monkeypatch.setattr(ranker, "LARGE", 10)
     geojax.index(creatures, settings=FUSED, out=tmp_path / "quick")
     quick, query = geojax.open_index(tmp_path / "quick"), creatures / "bird" / "bird-00.off"
-    assert quick.ranker.finder.ntotal == 36
+    assert quick.gallery.ranker.faiss_index.ntotal == 36
     assert quick.search(query).rankings[0].paths == exact.search(query).rankings[0].paths
 
 
@@ -145,11 +149,11 @@ def test_an_update_in_the_middle_of_opening(parts, tmp_path, monkeypatch):
     before = geojax.index(parts, "gm", out=tmp_path / "index")
     held, load = geojax.open_index(tmp_path / "index"), storage.load_model
 
-    def overtaken(state):
+    def overtaken(state, method):
         monkeypatch.setattr(storage, "load_model", load)
         (parts / "0.off").unlink()
         geojax.index(parts, out=tmp_path / "index")
-        return load(state)
+        return load(state, method)
 
     monkeypatch.setattr(storage, "load_model", overtaken)
     assert len(geojax.open_index(tmp_path / "index")) == 9
@@ -181,3 +185,9 @@ def test_kills_at_random_moments_leave_the_old_index_or_the_new(parts, tmp_path)
         assert geojax.open_index(out).search(files[0]).rankings in answers
     geojax.index(files[:5], out=out, prune=True)
     assert len(list(out.glob("[!.]*"))) == 2
+
+
+def test_a_model_searches_a_gallery_as_its_index_does(parts, tmp_path):
+    index = geojax.index(parts, settings=FUSED, out=tmp_path / "index")
+    queries = [blob(1, 50), parts / "3.off"]
+    assert index.model.search(queries, parts, 5).rankings == index.search(queries, 5).rankings

@@ -66,7 +66,10 @@ def test_what_is_out_of_reach_is_kept(library, monkeypatch, lose):
     write_off(library / "own" / "new.off", blob(1, 50))
     for _ in range(2):
         after = update(library)
-        assert after.names == [*before.names, "own/new.off"] and "kept 8 shapes" in after.notes[-1]
+        assert (
+            after.gallery.names == [*before.gallery.names, "own/new.off"]
+            and "kept 8 shapes" in after.notes[-1]
+        )
     found = after.search(blob(1, 5), k=1)
     assert found.stale == {str(library / "disk" / "5.off"): "missing"}
     assert len(update(library, prune=True)) == 3
@@ -90,7 +93,7 @@ def test_an_absent_backup_is_kept_and_a_moved_folder_is_not(library):
     leave_empty(library / "backup", None)
     (library / "disk").rename(library / "renamed")
     (library / "disk").mkdir()
-    folders = [name.split("/")[0] for name in update(library).names]
+    folders = [name.split("/")[0] for name in update(library).gallery.names]
     assert folders == ["backup"] * 2 + ["own"] * 2 + ["renamed"] * 8
 
 
@@ -98,7 +101,7 @@ def test_a_library_may_move_while_a_disk_is_away(library):
     before = update(library)
     unplug_link(library / "disk", None)
     after = update(moved := library.rename(library.parent / "moved"))
-    assert (after.root, after.names) == (moved, before.names)
+    assert (after.gallery.root, after.gallery.names) == (moved, before.gallery.names)
 
 
 def test_damaged_files_count_as_a_loss(library):

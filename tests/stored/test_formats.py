@@ -52,9 +52,18 @@ def test_an_update_renews_what_is_now_read_otherwise_without_fitting_again(store
     after = geojax.index(folder / "shapes", out=folder / "indexes" / "gm")
     assert "12 shapes are new or changed, and 0 are gone" in after.notes
     assert after.model.seen == before.model.seen
-    np.testing.assert_allclose(after.ranker.vectors, before.ranker.vectors, atol=1e-2)
+    np.testing.assert_allclose(
+        *(i.gallery.ranker.gallery.vectors for i in (after, before)), atol=1e-2
+    )
 
 
 def test_a_model_still_knows_its_training_files(stored):
     with pytest.raises(geojax.GeojaxError, match="learned the labels of all"):
         geojax.evaluate(stored[0] / "shapes", model=stored[0] / "models" / "gm")
+
+
+@pytest.mark.parametrize("name", ["fused-upright", "fused-sized", "deepsnf", "fisher", "dbn"])
+def test_a_model_stored_again_in_todays_format_still_predicts_as_it_did(stored, name):
+    folder, answers = stored
+    geojax.load_model(folder / "models" / name).save(folder / "again" / name)
+    assert_predicts((folder, {f"again/{name}": answers[f"models/{name}"]}), f"again/{name}")

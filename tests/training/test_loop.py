@@ -3,137 +3,258 @@ import os
 import subprocess
 import sys
 
+import flax.linen as linen
 import jax
 import numpy as np
 import optax
 import pytest
 
-from geojax.errors import StorageError, TrainingError
-from geojax.neighbours.walks import grid_graph, walk_neighbours
-from geojax.nn.autoencoder import Autoencoder, SparseReconstruction
-from geojax.nn.graph_cnn import LeNet, LeNetLoss
-from geojax.nn.rbm import RBM, ContrastiveDivergence
-from geojax.nn.stack import Classifier, CrossEntropy
-from geojax.training import checkpoints, loop
-from geojax.training.batches import Schedule, batch_indices
-from geojax.training.loop import train
-from geojax.training.run import Run
+from geojax import nn
+from geojax.errors import DataError, StorageError, TrainingError, UsageError
+from geojax.training import Run, Schedule, loop, pretrain_stack, train
+from geojax.training.examples import batch_indices
 
 RNG = np.random.default_rng(0)
 INPUTS = RNG.normal(size=(23, 4)).astype(np.float32)
 TARGETS = RNG.normal(size=23).astype(np.float32)
-SCHEDULE = Schedule(steps=350, batch_size=10, learning_rate=0.02)
+LABELS = np.arange(23) % 3
+LINEAR = linen.Dense(1, use_bias=False)
+USUAL = {
+    "module": LINEAR,
+    "loss": nn.SquaredError(),
+    "data": (INPUTS, TARGETS),
+    "optimiser": optax.adam(0.02),
+}
 
 
-def squares(params, batch):
-    inputs, targets = batch.data
-    return batch.mean((inputs @ params - targets) ** 2)
+def fit(**changes):
+    return train(**USUAL | {"steps": 350, "batch_size": 10} | changes)
 
 
-def fit(run, schedule=SCHEDULE, **options):
-    return train(squares, np.zeros(4, np.float32), (INPUTS, TARGETS), schedule, run, **options)
+def assert_same(first, second):
+    jax.tree.map(
+        np.testing.assert_array_equal, *((t.variables, t.metrics) for t in (first, second))
+    )
 
 
-def test_it_finds_the_least_squares_solution():
-    trained = fit(Run(), Schedule(steps=600, learning_rate=0.05))
-    np.testing.assert_allclose(trained.params, np.linalg.lstsq(INPUTS, TARGETS)[0], atol=1e-4)
-    assert trained.losses.shape == (600,)
-    assert trained.losses[0] == pytest.approx(np.mean(TARGETS**2))
+class Normalised(linen.Module):
+    @linen.compact
+    def __call__(self, inputs, train):
+        hidden = linen.BatchNorm(use_running_average=not train, momentum=0.9)(inputs)
+        return linen.Dense(3)(linen.Dropout(0.5, deterministic=not train)(linen.Dense(16)(hidden)))
+
+
+@pytest.mark.parametrize(
+    "optimiser",
+    [
+        optax.adam(optax.cosine_decay_schedule(0.05, 600)),
+        optax.adamw(0.02, weight_decay=0),
+        optax.chain(optax.clip(1), optax.sgd(0.1, momentum=0.5)),
+        optax.inject_hyperparams(optax.sgd)(learning_rate=0.2),
+        optax.MultiSteps(optax.sgd(0.2), 2),
+        optax.lbfgs(),
+        optax.chain(optax.sgd(0.2), optax.contrib.reduce_on_plateau(patience=500)),
+        optax.linear_schedule(0.05, 0, 600),
+        0.02,
+    ],
+)
+def test_any_optimiser_finds_the_least_squares_solution(optimiser):
+    trained = fit(
+        optimiser=optimiser, steps=600, batch_size=99, params={"kernel": np.zeros((4, 1))}
+    )
+    solution = np.linalg.lstsq(INPUTS, TARGETS)[0]
+    np.testing.assert_allclose(trained.params["kernel"][:, 0], solution, atol=1e-3)
+    assert trained.metrics["loss"].shape == (600,)
+    assert trained.metrics["loss"][0] == pytest.approx(np.mean(TARGETS**2) / 2)
+
+
+def test_it_takes_the_steps_of_a_plain_optax_loop():
+    optimiser, params = optax.adamw(0.05, weight_decay=0.3), {"kernel": np.ones((4, 1), "f4")}
+    trained = fit(optimiser=optimiser, steps=20, batch_size=99, params=params)
+    state = optimiser.init(params)
+    for _ in range(20):
+        gradient = INPUTS.T @ (INPUTS @ params["kernel"] - TARGETS[:, None]) / 23
+        changes, state = optimiser.update({"kernel": gradient}, state, params)
+        params = optax.apply_updates(params, changes)
+    np.testing.assert_allclose(trained.params["kernel"], params["kernel"], atol=1e-5)
+
+
+def test_a_loss_may_be_a_plain_function_of_each_row_with_its_own_metrics():
+    def loss(module, batch):
+        errors = module(batch.inputs["x"])[:, 0] - batch.targets
+        return errors**2 / 2, {"absolute": abs(errors)}
+
+    data = {"x": INPUTS}, TARGETS
+    trained = fit(loss=loss, data=data, validation=data)
+    np.testing.assert_allclose(trained.params["kernel"], fit().params["kernel"], atol=1e-5)
+    expected = np.abs(trained.apply(INPUTS)[:, 0] - TARGETS).mean()
+    assert trained.validation["absolute"][-1] == pytest.approx(expected)
+    assert trained.checks.tolist() == [100, 200, 300, 350]
+
+
+def test_dropout_and_batch_statistics_are_on_in_training_alone():
+    data = 5 + 3 * INPUTS, LABELS
+    trained = fit(module=Normalised(), loss=nn.CrossEntropy(), data=data, validation=data)
+    running = trained.variables["batch_stats"]["BatchNorm_0"]["mean"]
+    np.testing.assert_allclose(running, data[0].mean(axis=0), atol=0.3)
+    expected = optax.losses.softmax_cross_entropy_with_integer_labels(
+        trained.apply(data[0]), LABELS
+    )
+    assert trained.validation["loss"][-1] == pytest.approx(expected.mean())
+    assert trained.metrics["loss"][-50:].mean() > trained.validation["loss"][-1]
+
+
+def test_the_callback_is_told_numbers_and_can_stop():
+    told = []
+    trained = fit(check_every=30, callback=lambda p: told.append(p) or p.step == 90)
+    assert [progress.step for progress in told] == [30, 60, 90] and trained.step == 90
+    assert told[1].training["loss"] == pytest.approx(trained.metrics["loss"][30:60].mean())
+    assert_same(trained, fit(steps=90, check_every=30))
+
+
+def test_early_stopping_returns_the_best_and_stays_stopped(tmp_path):
+    memorising = linen.Sequential((linen.Dense(64), linen.relu, linen.Dense(1)))
+    options = {
+        "module": memorising,
+        "data": (INPUTS[:12], TARGETS[:12]),
+        "validation": (INPUTS[12:], TARGETS[12:]),
+        "check_every": 5,
+        "patience": 3,
+        "run": Run(checkpoints=tmp_path),
+    }
+    trained = fit(**options)
+    best = trained.validation["loss"].argmin()
+    assert len(trained.checks) == best + 4 < 70 and trained.step == trained.checks[best]
+    error = np.mean((trained.apply(INPUTS[12:])[:, 0] - TARGETS[12:]) ** 2) / 2
+    assert error == pytest.approx(trained.validation["loss"][best])
+    assert_same(fit(**options), trained)
+
+
+@pytest.mark.parametrize(
+    ("changes", "error", "cause"),
+    [
+        ({"patience": 2}, UsageError, "pass validation"),
+        (
+            {"patience": 2, "validation": (INPUTS, TARGETS), "monitor": "f1"},
+            UsageError,
+            "error, loss",
+        ),
+        ({"epochs": 2}, UsageError, "not both"),
+        ({"data": (INPUTS, TARGETS[1:])}, DataError, "one row for each"),
+        ({"data": (INPUTS, ["a"] * 23)}, DataError, "must be numbers"),
+        ({"data": (1e60 * INPUTS.astype(float), TARGETS)}, DataError, "past the range"),
+        ({"params": {"params": {}}}, UsageError, "the module has"),
+        ({"optimiser": 1e30, "run": Run().stage("tuning")}, TrainingError, "NaN.*of tuning"),
+    ],
+)
+def test_a_mistake_is_named(changes, error, cause):
+    with pytest.raises(error, match=cause):
+        fit(**changes)
 
 
 @pytest.mark.parametrize("devices", [1, 3, 4, 16])
 def test_an_epoch_shows_each_example_once(devices):
-    indices = batch_indices(0, np.arange(3, 6), examples=23, batches=3, devices=devices)
-    assert sorted(indices[indices >= 0]) == list(range(23))
+    indices, counted = batch_indices(0, np.arange(3, 6), 23, 8, devices)
+    assert sorted(indices[counted]) == list(range(23))
 
 
 def test_the_seed_decides_the_result():
-    np.testing.assert_array_equal(fit(Run(1)).params, fit(Run(1)).params)
-    assert np.any(fit(Run(1)).params != fit(Run(2)).params)
+    assert_same(fit(run=Run(1)), fit(run=Run(1)))
+    assert np.any(fit(run=Run(1)).params["kernel"] != fit(run=Run(2)).params["kernel"])
 
 
-def test_an_interrupted_run_goes_on_and_ends_like_an_unbroken_one(tmp_path, monkeypatch):
-    saved, save = [], checkpoints.save
-
-    def save_and_stop(folder, step, state):
-        save(folder, step, state)
-        saved.append(step)
-        if step == 200:
+@pytest.mark.parametrize("optimiser", [Schedule(350).optimiser(23), optax.noisy_sgd(0.01, key=0)])
+def test_an_interrupted_run_ends_like_an_unbroken_one(tmp_path, monkeypatch, optimiser):
+    def interrupt(progress):
+        if progress.step == 200:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
-    monkeypatch.setattr(checkpoints, "save", save_and_stop)
+    options = {"module": Normalised(), "loss": nn.CrossEntropy(), "data": (INPUTS, LABELS)}
     with pytest.raises(KeyboardInterrupt):
-        fit(Run(checkpoints=tmp_path))
-    resumed, unbroken = fit(Run(checkpoints=tmp_path)), fit(Run())
-    assert saved == [100, 200, 300, 350]
-    np.testing.assert_array_equal(resumed.params, unbroken.params)
-    np.testing.assert_array_equal(resumed.losses, unbroken.losses)
+        fit(**options, optimiser=optimiser, callback=interrupt, run=Run(0, tmp_path))
+    resumed = fit(**options, optimiser=optimiser, run=Run(0, tmp_path))
+    assert resumed.resumed_from == 200
+    assert_same(resumed, fit(**options, optimiser=optimiser))
 
 
 def test_a_damaged_checkpoint_is_trained_again(tmp_path):
-    expected = fit(Run(checkpoints=tmp_path))
+    expected = fit(run=Run(checkpoints=tmp_path))
     for path in filter(lambda path: path.is_file(), tmp_path.rglob("*")):
         path.write_bytes(b"")
     (tmp_path / "2026").mkdir()
     mine = [tmp_path / "notes.txt", tmp_path / "2026" / "results.csv"]
     for path in mine:
         path.write_text("mine")
-    np.testing.assert_array_equal(fit(Run(checkpoints=tmp_path)).params, expected.params)
+    assert_same(fit(run=Run(checkpoints=tmp_path)), expected)
     assert [path.read_text() for path in mine] == ["mine", "mine"]
 
 
 def test_the_checkpoint_of_another_run_is_refused_and_kept(tmp_path):
-    run, start = Run(checkpoints=tmp_path), np.zeros(4, np.float32)
-    usual = {"objective": squares, "params": start, "data": (INPUTS, TARGETS), "schedule": SCHEDULE}
-    expected = train(**usual, run=run)
+    expected = fit(run=Run(0, tmp_path))
     for change in (
         {"data": (INPUTS, -TARGETS)},
-        {"params": start + 1},
-        {"objective": lambda params, batch: 2 * squares(params, batch)},
-        {"schedule": Schedule(steps=350, batch_size=10)},
-        {"optimiser": optax.scale_by_adam(b1=0.5)},
+        {"params": {"kernel": np.ones((4, 1))}},
+        {"loss": nn.SquaredError(0.1)},
+        {"steps": 351},
+        {"optimiser": optax.adam(0.02, b1=0.5)},
         {"run": Run(1, tmp_path)},
     ):
         with pytest.raises(StorageError, match="other data, another model"):
-            train(**usual | {"run": run} | change)
-    np.testing.assert_array_equal(train(**usual, run=run).params, expected.params)
+            fit(**{"run": Run(0, tmp_path)} | change)
+    assert_same(fit(run=Run(0, tmp_path)), expected)
 
 
-def test_divergence_is_an_error_that_names_the_stage():
-    with pytest.raises(TrainingError, match=r"NaN.*of fine tuning"):
-        fit(Run().stage("fine tuning"), Schedule(learning_rate=1e30))
+def test_a_stack_is_its_layers_one_after_another():
+    layers, loss = [nn.RBM(5, "gaussian"), nn.RBM(2)], nn.ContrastiveDivergence()
+    stack, codes = pretrain_stack(layers, loss, INPUTS, steps=30), INPUTS
+    for number, layer in enumerate(layers, 1):
+        codes = train(layer, loss, codes, steps=30, run=Run().stage(f"training {number}")).apply(
+            codes
+        )
+    np.testing.assert_allclose(stack.apply(INPUTS), codes, atol=1e-6)
 
 
 def differences_between_one_and_four_devices():
     """Plain gradient descent, since Adam would hide a gradient that is four times too large."""
     assert jax.local_device_count() == 4
-    sparse = SparseReconstruction(Autoencoder(6, True), 0.01, 0.1, 3.0)
-    noisy = CrossEntropy(Classifier((6,), 3), 0.01, noise=0.3)
-    gibbs = ContrastiveDivergence(RBM(4, 6, "gaussian"), 2, 0.01)
-    square = tuple(map(tuple, walk_neighbours(grid_graph(2), 1, 3).tolist()))
-    graph = LeNetLoss(LeNet((square,), (3,), False, 5, 3, dropout=0.3), 0.01)
-    for objective, module, data in [
-        (gibbs, gibbs.rbm, INPUTS),
-        (graph, graph.network, (INPUTS[..., None], np.arange(23) % 3)),
-        (sparse, sparse.autoencoder, INPUTS),
-        (sparse, sparse.autoencoder, INPUTS[:3]),
-        (noisy, noisy.classifier, (INPUTS, np.arange(23) % 3)),
+    square = nn.walk_neighbours(nn.grid_graph(2), 1, 3)
+    for module, loss, data, batch_size in [
+        (nn.RBM(6, "gaussian"), nn.ContrastiveDivergence(2, 0.01), INPUTS, 10),
+        (
+            nn.GraphCNN((square,), (3,), 3, 5, dropout=0.3),
+            nn.CrossEntropy(0.01),
+            (INPUTS[..., None], LABELS),
+            10,
+        ),
+        (nn.SparseAutoencoder(6), nn.SparseReconstruction(0.01), INPUTS, 10),
+        (nn.SparseAutoencoder(6), nn.SparseReconstruction(0.01), INPUTS[:3], 10),
+        (
+            nn.Classifier(nn.SigmoidEncoder((6,)), 3),
+            nn.CrossEntropy(0.01, 0.3),
+            (INPUTS, LABELS),
+            10,
+        ),
+        (LINEAR, lambda module, batch: (module(batch.inputs) - 1) ** 2, INPUTS, 10),
+        (LINEAR, lambda module, batch: ((module(batch.inputs) - 1) ** 2).mean(), INPUTS[:16], 8),
     ]:
-        start = module.init(jax.random.key(0), jax.device_put(jax.tree.leaves(data)[0]))["params"]
         one, four = (
-            train(objective, start, data, SCHEDULE, Run(devices=devices), optax.identity()).params
-            for devices in (tuple(jax.devices()[:1]), None)
+            train(
+                module, loss, data, optax.sgd(0.01), steps=200, batch_size=batch_size, run=run
+            ).params
+            for run in (Run(devices=tuple(jax.devices()[:1])), Run())
         )
         yield max(
             map(float, jax.tree.leaves(jax.tree.map(lambda a, b: abs(a - b).max(), one, four)))
         )
+    searched = fit(optimiser=optax.lbfgs(), steps=20, batch_size=99).params["kernel"][:, 0]
+    yield float(np.abs(searched - np.linalg.lstsq(INPUTS, TARGETS)[0]).max()) / 100
 
 
 def test_four_devices_give_the_result_of_one():
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
     printed = subprocess.check_output([sys.executable, __file__], env=environment)
-    np.testing.assert_allclose(json.loads(printed), np.zeros(5), atol=1e-5)
+    np.testing.assert_allclose(json.loads(printed), np.zeros(8), atol=1e-5)
 
 
 if __name__ == "__main__":

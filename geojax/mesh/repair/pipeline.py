@@ -3,7 +3,7 @@
 Tolerances are shares of the shape's size, which is the square root of its area.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
@@ -40,21 +40,18 @@ class _Cleaned(NamedTuple):
     counts: Counts
 
 
-def repair(raw: RawMesh, wanted: Iterable[RepairOptions]) -> dict[RepairOptions, Repaired]:
-    """Weld, clean, refine and join a shape, in each of several ways.
+def repairer(raw: RawMesh) -> Callable[[RepairOptions], Repaired]:
+    """Prepare to weld, clean, refine and join a shape, in as many ways as descriptors need.
 
     Args:
         raw: The shape as it was stored.
-        wanted: The options of each way. Welding and cleaning are done once for all of them.
 
     Returns:
-        The surface under each of the options.
+        A function from options to the repaired surface. It welds and cleans once for all options,
+        and remembers each result.
     """
     is_cloud, clean = not len(raw.faces), cache(partial(_clean, raw))
-    return {
-        options: _connect(clean(is_cloud and options.opaque, options.remove_debris), options)
-        for options in set(wanted)
-    }
+    return cache(lambda o: _connect(clean(is_cloud and o.opaque, o.remove_debris), o))
 
 
 def looks_like_soup(mesh: Mesh) -> bool:

@@ -1,0 +1,78 @@
+"""`geojax compare`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+import geojax
+from geojax.cli import options
+from geojax.cli.output import finish, show, show_json
+from geojax.outputs import Output, comparison_output
+
+
+def compare(
+    data: options.Data,
+    methods: Annotated[
+        list[str] | None,
+        Option("--method", metavar="NAME", help="A method, as for `evaluate`; repeatable."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=V1,V2", help="Change a setting, or compare values of it."),
+    ] = None,
+    labels: options.Labels = None,
+    task: options.Task = None,
+    supervised: options.Supervised = False,
+    metric: Annotated[
+        Literal["accuracy", "nn", "ft", "st", "e", "dcg", "map"] | None,
+        Option(help="What is tested. The default is accuracy, or for retrieval ft."),
+    ] = None,
+    train_fraction: options.TrainFraction = None,
+    repeats: Annotated[
+        int | None, Option(help="The default is 10 for random splits, or else 1.")
+    ] = None,
+    part: options.Part = None,
+    out: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Write the table: .md, .csv or .tex; repeatable."),
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a plot: .png, .pdf or .svg.")
+    ] = None,
+    units: options.Units = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Score several methods or settings on the same splits, with intervals and paired tests."""
+    for path in out or ():
+        comparison_output(path, overwrite)  # refuses a bad place before the work
+    picture = plot and Output(plot, "plot", (".png", ".pdf", ".svg"), overwrite)
+    result = geojax.compare(
+        data,
+        methods or [None],
+        labels=labels,
+        settings=options.parse_settings(settings, units),
+        task=task,
+        supervised=supervised,
+        metric=metric,
+        train_fraction=train_fraction,
+        repeats=repeats,
+        part=part,
+        units=units,
+        seed=seed,
+        jobs=options.workers(jobs, scheduler),
+    )
+    if json:
+        show_json(result.as_json())
+    for line in () if json else repr(result).splitlines():
+        show(line)
+    for path in out or ():
+        result.save(path, overwrite=overwrite)
+    if picture:
+        with picture.writing() as scratch:
+            geojax.plot_comparison(result).savefig(scratch, dpi=150)
+    finish(result.notes, result.failures)

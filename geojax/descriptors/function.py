@@ -1,0 +1,88 @@
+"""A user's function from a mesh to an array, as a descriptor."""
+
+import inspect
+import pickle
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
+from operator import itemgetter
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from geojax.descriptors.contract import Arrays, Readout
+from geojax.errors import ShapeError, UsageError, one_line
+from geojax.mesh.records import Mesh
+from geojax.mesh.repair.options import RepairOptions
+from geojax.settings import is_plain
+from geojax.user_code import code_digest, is_user_file, pack
+
+
+@dataclass(frozen=True)
+class FunctionDescriptor:
+    """Caches what a function gives for each mesh, flattened, until the function is edited.
+
+    Attributes:
+        function: Takes a `Mesh` as `geojax.load` gives it, and returns numbers.
+        arguments: Its keyword arguments with plain defaults, which are settings.
+    """
+
+    name: ClassVar[str] = "function"
+    repair_options: ClassVar[RepairOptions] = RepairOptions()
+
+    function: Callable[..., Any]
+    arguments: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> Self:
+        """The descriptor of a `function`, with the settings that its signature shows."""
+        signature = inspect.signature(function)
+        try:
+            signature.bind("mesh")
+        except TypeError as error:
+            raise UsageError(f"a descriptor must take a mesh alone, but: {error}") from None
+        others = list(signature.parameters.values())[1:]
+        return cls(function, {p.name: p.default for p in others if is_plain(p.default)})
+
+    @cached_property
+    def version(self) -> str:
+        """The function's own `version` attribute if it has one, and else a digest of its code."""
+        return str(getattr(self.function, "version", None) or code_digest(self.function))
+
+    @property
+    def readout(self) -> Readout:
+        """A shape's row is the function's result."""
+        return Readout((self,), itemgetter("values"))
+
+    @cached_property
+    def packed(self) -> Callable[[Mesh], Arrays]:
+        """The same as calling this, in a form that any process can unpickle."""
+        return partial(_call, pack(self.function), self.arguments)
+
+    def __call__(self, mesh: Mesh) -> Arrays:
+        return self.packed(mesh)
+
+
+_unpacked = lru_cache(maxsize=8)(pickle.loads)
+
+
+def _call(packed: bytes, arguments: Mapping[str, Any], mesh: Mesh) -> Arrays:
+    try:
+        result = _unpacked(packed)(mesh, **arguments)
+    except Exception as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if is_user_file(f.filename)]
+        place = "".join(f" at {frame.filename}:{frame.lineno}" for frame in frames[-1:])
+        raise ShapeError(
+            f"the function raised {type(error).__name__}{place}: {one_line(error)}"
+        ) from error
+    try:
+        if result is None or np.iscomplexobj(result):
+            raise TypeError
+        values = np.asarray(result, float).ravel()
+    except (TypeError, ValueError):
+        kind = getattr(result, "dtype", type(result).__name__)
+        raise ShapeError(f"the function must give an array of real numbers, not {kind}") from None
+    if not (values.size and np.isfinite(values).all()):
+        raise ShapeError("the function gave NaN, infinity or an empty array")
+    return {"values": values}

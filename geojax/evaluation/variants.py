@@ -1,0 +1,86 @@
+"""The methods of a comparison: each one that is asked for, at each value of the varied settings."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from geojax.errors import UsageError
+from geojax.methods.building import MethodLike, make_method
+from geojax.methods.contract import Method
+from geojax.settings import (
+    SettingValues,
+    configure,
+    full_name,
+    leaves,
+    matching_names,
+    parse_assignment,
+)
+
+
+def variants(
+    methods: Sequence[MethodLike] | Mapping[str, MethodLike], settings: SettingValues
+) -> dict[str, Method]:
+    """Build the methods to compare, under distinct names.
+
+    Args:
+        methods: A list of methods, or a mapping from the names to give them.
+        settings: Each applies to the methods that have it. A list of values gives a method for
+            each, unless the setting itself is a list, as `layers` is: then a list of lists does.
+
+    >>> list(variants(["gm", "wks"], {"moments": [10, 20], "floor": 0.1}))
+    ['gm moments=10', 'gm moments=20', 'wks']
+    """
+    if isinstance(methods, Mapping):
+        titled = [(str(title), make_method(method)) for title, method in methods.items()]
+    else:
+        built = map(make_method, methods if isinstance(methods, list | tuple) else [methods])
+        titled = [(method.name, method) for method in built]
+    asked = dict(leaves(settings or {}))
+    known = list(dict.fromkeys(name for _, method in titled for name in method.settings))
+    for name in asked:
+        if not matching_names(name, known):
+            full_name(name, known)  # raises the error that suggests another
+
+    named: dict[str, Method] = {}
+    for title, method in titled:
+        own = method.settings
+        choices = {
+            name: _choices(value, own[full_name(name, list(own))])
+            for name, value in asked.items()
+            if matching_names(name, list(own))
+        }
+        for values in product(*choices.values()):
+            changes = dict(zip(choices, values, strict=True))
+            varied = (f"{k}={_text(v)}" for k, v in changes.items() if len(choices[k]) > 1)
+            name = unique = " ".join([title, *varied])
+            while unique in named:
+                unique = f"{name} ({sum(other.startswith(name) for other in named) + 1})"
+            named[unique] = configure(method, changes)
+    if len(named) < 2:
+        raise UsageError("a comparison needs two methods, or two values of a setting")
+    return named
+
+
+def _choices(value: Any, default: Any) -> list[Any]:
+    if isinstance(value, str):  # as the command line gives words
+        return [_word(word.strip()) for word in value.split(",")]
+    if not isinstance(value, list | tuple | range | np.ndarray):
+        return [value]
+    is_one_list = isinstance(default, tuple) and not any(isinstance(v, list | tuple) for v in value)
+    return [value] if is_one_list else list(value)
+
+
+def _word(word: str) -> Any:
+    return None if word == "none" else parse_assignment(f"_={word}")[1]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(map(_text, value))
+    return (
+        str(value).lower()
+        if isinstance(value, bool | None)
+        else getattr(value, "__name__", str(value))
+    )

@@ -1,0 +1,66 @@
+"""Scoring rows of features as they are, such as those in a file that `describe` wrote."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from geojax.datasets.collection import Labels, label_files, open_collection
+from geojax.datasets.descriptor_files import DescriptorFile
+from geojax.datasets.records import Collection
+from geojax.errors import DataError
+from geojax.evaluation.queries import LabelledGallery, QueryDistances, score_queries
+from geojax.evaluation.results import Retrieval
+from geojax.extraction.feature_table import RAW_NOTE
+from geojax.files import common_folder
+from geojax.mesh.loading import is_path
+from geojax.neighbours.ranker import Ranker
+from geojax.neighbours.ranking import Metric
+
+
+def score_vectors(
+    file: DescriptorFile,
+    labels: Labels,
+    metric: Metric | None,
+    part: str | None,
+    list_length: int | None,
+) -> Retrieval:
+    """Rank each row of a `file` against the others, and score that: see `geojax.score`."""
+    if file.paths is None:
+        raise DataError("the descriptors need the `paths` of their shapes, to find their labels")
+    names = file.paths.tolist()
+    listed, rows = _labelled(names, labels)
+    chosen = (listed.part(part) if part else listed).labelled()
+    members = tuple(chosen.members)
+    embedding = file.embedding.select([rows[member.shape] for member in members])
+    settings = file.ranking._replace(metric=metric or file.ranking.metric)
+    ranker = Ranker.of(embedding, settings)
+    distances = QueryDistances(
+        members,
+        LabelledGallery(members),
+        np.arange(len(members)),
+        lambda indices: ranker.rows(embedding.select(indices)),
+        embedding.vectors,
+        ranker.graph is not None,
+    )
+    scored = score_queries(distances, list_length)
+    unknown = f"ranked by {settings.metric} distance as they are: a .npz says what its rows are"
+    notes = {"raw": (RAW_NOTE,), "unknown": (unknown,), "scored": ()}[file.kind]
+    notes += chosen.notes + scored.notes
+    return Retrieval(None, (), notes, chosen.failures, (scored,), distances, list_length)
+
+
+def _labelled(names: list[str], labels: Labels) -> tuple[Collection, dict[str, int]]:
+    """The shapes under their names with their labels, and the row of each name."""
+    rows = {name: row for row, name in enumerate(names)}
+    if len(rows) < len(names):
+        raise DataError("the descriptors have two rows for one path")
+    if not (labels is None or is_path(labels)):
+        return open_collection(names, labels), rows
+    files = {Path(name).absolute(): name for name in names}
+    listed = label_files(
+        common_folder(files), list(files), None if labels is None else Path(labels)
+    )
+    return replace(
+        listed, members=tuple(replace(m, shape=files[m.shape]) for m in listed.members)
+    ), rows

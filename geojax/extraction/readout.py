@@ -1,0 +1,43 @@
+"""From the cached arrays of many shapes to arrays in memory, with a row for each shape."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from geojax.descriptors.contract import Readout
+from geojax.errors import DataError
+from geojax.extraction.results import CachedArrays
+from geojax.settings import leaves, nest
+
+_WHOLE = "rows"  # the name under which a plain array is collected
+
+
+def read_rows(readout: Readout, cached: CachedArrays) -> Any:
+    """Apply a `readout` to each of the `cached` shapes, and stack what it gives.
+
+    Returns:
+        An array or a dictionary of arrays, as the readout's function gives for one shape. If it
+        has no function, the arrays stay on disk.
+    """
+    if readout.function is None:
+        return cached
+    stacked: dict[str, np.ndarray] = {}
+    each = zip(*map(cached.of, readout.descriptors), strict=True)
+    for row, arrays in enumerate(each):
+        for name, values in leaves({_WHOLE: readout.function(*arrays)}):
+            if name not in stacked:
+                stacked[name] = np.empty((len(cached), *values.shape), values.dtype)
+            if values.shape != stacked[name].shape[1:]:
+                raise DataError(
+                    f"a descriptor must be as long for every shape, but has {values.size:,} "
+                    f"numbers for one and {stacked[name][0].size:,} for another: "
+                    "pool what it gives for each vertex, by a histogram or by quantiles"
+                )
+            stacked[name][row] = values
+    return nest(stacked)[_WHOLE]
+
+
+def log_sizes(cached: CachedArrays) -> Float[np.ndarray, " shapes"]:
+    """The logarithm of the size of each of the `cached` shapes, which is the root of its area."""
+    return np.array([np.log(arrays["area"]) / 2 for arrays in cached])

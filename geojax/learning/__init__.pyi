@@ -1,0 +1,11 @@
+from .chain import Apply as Apply
+from .contract import Head as Head
+from .contract import Transform as Transform
+from .networks import NetworkClassifier as NetworkClassifier
+from .networks import NetworkEncoder as NetworkEncoder
+from .projection import PCA as PCA
+from .ridge import KernelRidge as KernelRidge
+from .scaling import Normalise as Normalise
+from .scaling import Standardise as Standardise
+from .svm import SVM as SVM
+from .whitening import Whitening as Whitening

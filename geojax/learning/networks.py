@@ -1,0 +1,149 @@
+"""Any Flax module as a part of a method.
+
+JAX is imported where a network is needed, so that describing shapes does not wait for it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from geojax import nn, training
+from geojax.errors import UsageError
+from geojax.learning.contract import Head, Probabilities, Rows, Targets, Transform
+from geojax.training.run import Run
+from geojax.training.schedule import Schedule
+
+Variables = Mapping[str, Any]  # Flax's: nested dictionaries of arrays
+
+
+class NetworkState(NamedTuple):
+    """A module's variables: its parameters, and any others such as batch statistics."""
+
+    variables: Variables
+
+
+@dataclass(frozen=True)
+class NetworkClassifier(Head[NetworkState]):
+    """Trains your Flax module under a softmax layer. Its output is then the embedding.
+
+    Attributes:
+        module: Maps a batch of rows to a batch of features, of any width. If its `__call__` takes
+            `train`, it may have dropout and batch statistics.
+        optimiser: Any Optax optimiser. By default it is the schedule's Adam.
+        schedule: The number of steps and the size of a batch.
+        loss: The loss of the logits, as `geojax.training.train` takes it. By default it is
+            `CrossEntropy()`.
+
+    Example:
+        >>> import flax.linen as nn, numpy as np, optax
+        >>> from geojax import learning, training
+        >>> module = nn.Sequential((nn.Dense(8), nn.relu))
+        >>> head = learning.NetworkClassifier(module, optax.adamw(0.05), training.Schedule(100))
+        >>> state = head.fit(np.eye(3), np.arange(3), training.Run())
+        >>> head.probabilities(state, np.eye(3)).argmax(axis=1).tolist()
+        [0, 1, 2]
+    """
+
+    module: Any
+    optimiser: Any = None
+    schedule: Schedule = Schedule()
+    loss: Any = None
+
+    def fit(self, inputs: Rows, targets: Any, run: Run) -> NetworkState:
+        classifier = nn.Classifier(self.module, int(targets.max()) + 1)
+        loss, stage = self.loss or nn.CrossEntropy(), run.stage("classifier")
+        data = _checked(inputs), targets
+        return NetworkState(
+            train_stage(classifier, loss, data, self.schedule, stage, self.optimiser)
+        )
+
+    def transform(self, state: NetworkState, inputs: Rows) -> Rows:
+        return apply_module(self._classifier(state), state.variables, inputs, "embed")
+
+    def probabilities(self, state: NetworkState, inputs: Rows) -> Probabilities:
+        logits = apply_module(self._classifier(state), state.variables, inputs)
+        return softmax(logits.astype(float), axis=1)
+
+    def _classifier(self, state: NetworkState) -> Any:
+        return nn.Classifier(self.module, len(state.variables["params"]["softmax"]["bias"]))
+
+
+@dataclass(frozen=True)
+class NetworkEncoder(Transform[NetworkState]):
+    """Trains your Flax module without labels, and gives its output.
+
+    Attributes:
+        module: Maps a batch of rows to a batch of features.
+        loss: Its loss, as `geojax.training.train` takes it.
+        optimiser: Any Optax optimiser. By default it is the schedule's Adam.
+        schedule: The number of steps and the size of a batch.
+
+    Example:
+        >>> import numpy as np
+        >>> from geojax import learning, nn, training
+        >>> step = learning.NetworkEncoder(nn.SparseAutoencoder(2), nn.SparseReconstruction())
+        >>> step.fit_transform(np.eye(5), None, training.Run())[1].shape
+        (5, 2)
+    """
+
+    module: Any
+    loss: Any
+    optimiser: Any = None
+    schedule: Schedule = Schedule()
+
+    def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> NetworkState:
+        data, stage = (_checked(inputs), None), run.stage("encoder")
+        return NetworkState(
+            train_stage(self.module, self.loss, data, self.schedule, stage, self.optimiser)
+        )
+
+    def transform(self, state: NetworkState, inputs: Rows) -> Rows:
+        return apply_module(self.module, state.variables, inputs).reshape(len(inputs), -1)
+
+
+def train_stage(
+    module: Any,
+    loss: Any,
+    data: tuple[np.ndarray, np.ndarray | None],
+    schedule: Schedule,
+    run: Run,
+    optimiser: Any = None,
+    params: Variables | None = None,
+) -> Variables:
+    """The variables that `geojax.training.train` gives for these arguments, under a `schedule`."""
+    examples = len(data[0])
+    return training.train(
+        module,
+        loss,
+        data,
+        schedule.optimiser(examples) if optimiser is None else optimiser,
+        steps=schedule.total_steps(examples),
+        batch_size=schedule.batch_size,
+        params=params,
+        run=run,
+    ).variables
+
+
+def apply_module(
+    module: Any,
+    variables: Variables,
+    inputs: np.ndarray,
+    method: str | None = None,
+    block: int = 4096,
+) -> Any:
+    """The output of a `module` or of its `method` in float32, with `block` rows at a time."""
+    from geojax.training import results
+
+    return results.apply_module(module, variables, inputs.astype(np.float32), method, block)
+
+
+def _checked(inputs: Rows) -> Rows:
+    """Raw moments span twenty orders of magnitude, on which any network silently fails."""
+    if (largest := np.abs(inputs).max()) > 1e6:
+        raise UsageError(
+            f"the network's inputs reach {largest:.0e}: put Whitening() or Standardise() before it"
+        )
+    return inputs.astype(np.float32)

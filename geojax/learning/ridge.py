@@ -1,0 +1,105 @@
+"""Kernel ridge classification, whose leave-one-out scores have a closed form."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy.linalg import inv, solve
+from scipy.special import softmax
+from sklearn.metrics.pairwise import rbf_kernel
+
+from geojax.learning.calibration import Scores, fit_temperature
+from geojax.learning.contract import Head, Probabilities, Rows, Targets
+from geojax.learning.sampling import bounded_sample
+from geojax.learning.scaling import unit_rows
+from geojax.training.run import Run
+
+GAMMA = 0.3  # of the Gaussian kernel, for features of length 1
+
+_PENALTY, _PENALTY_PER_MEMBER = 0.015, 4e-4
+_LANDMARKS = 4096
+_USUAL_INVERSE_TEMPERATURE = 8.0
+_FEATURE_WEIGHT = 0.05  # beside the probabilities, in supervised retrieval
+_BLOCK = 2048
+
+Kernel = Float[np.ndarray, "_shapes _others"]
+
+
+class RidgeState(NamedTuple):
+    """The scores of x are exp(−GAMMA ‖x − landmarks‖²) @ weights."""
+
+    landmarks: Rows
+    weights: Scores
+    inverse_temperature: float
+
+
+@dataclass(frozen=True)
+class KernelRidge(Head[RidgeState]):
+    """Kernel ridge regression onto the classes, for rows of length 1: put `Normalise` before it.
+
+    It is exact up to 4,096 shapes, and with more it is fitted through that many landmarks. It
+    transforms rows to their probabilities, and adds a little of the rows to order each class.
+
+    Example:
+        >>> import numpy as np
+        >>> from geojax import learning, training
+        >>> head, rows = learning.KernelRidge(), np.eye(3)
+        >>> state = head.fit(rows, np.arange(3), training.Run())
+        >>> head.probabilities(state, rows).argmax(axis=1).tolist()
+        [0, 1, 2]
+    """
+
+    calibrates: ClassVar[bool] = True
+
+    def fit(self, inputs: Rows, targets: Any, run: Run) -> RidgeState:
+        chosen = bounded_sample(targets, _LANDMARKS, run.generator("landmarks"))
+        landmarks, classes = inputs[chosen].astype(np.float32), np.arange(targets.max() + 1)
+        own, penalties = _kernel(landmarks, landmarks), _penalties(targets)
+        if len(chosen) == len(targets):
+            left, right = own + np.diag(penalties[chosen]), 1.0 * (targets[chosen, None] == classes)
+        else:
+            left, right = own + 1e-4 * np.eye(len(own)), np.zeros((len(own), len(classes)))
+            for start in range(0, len(inputs), _BLOCK):
+                block = slice(start, start + _BLOCK)
+                kernel = _kernel(inputs[block], landmarks)
+                weighted = kernel.T / penalties[block]
+                left += weighted @ kernel
+                right += weighted @ (targets[block, None] == classes)
+        factor = leave_one_out_losses(own, targets[chosen])[0]
+        return RidgeState(landmarks, solve(left, right, assume_a="pos"), factor)
+
+    def transform(self, state: RidgeState, inputs: Rows) -> Rows:
+        # At length 1, a doubtful shape is nearer to the sure ones of its likeliest class.
+        probabilities = unit_rows(self.probabilities(state, inputs))
+        return np.hstack([probabilities, _FEATURE_WEIGHT * inputs], dtype=np.float32)
+
+    def probabilities(self, state: RidgeState, inputs: Rows) -> Probabilities:
+        blocks = np.array_split(inputs, -(-len(inputs) // _BLOCK))
+        scores = [_kernel(block, state.landmarks) @ state.weights for block in blocks]
+        return softmax(state.inverse_temperature * np.concatenate(scores), axis=1)
+
+
+def leave_one_out_scores(kernel: Kernel, targets: Targets) -> Scores:
+    """Each shape's scores under the classifier that is fitted on the others, from the `kernel`."""
+    wanted = np.eye(targets.max() + 1)[targets]
+    inverse = inv(kernel + np.diag(_penalties(targets)))
+    return wanted - inverse @ wanted / inverse.diagonal()[:, None]
+
+
+def leave_one_out_losses(kernel: Kernel, targets: Targets) -> tuple[float, Float[np.ndarray, " _"]]:
+    """The best inverse temperature, and the cross-entropy of each shape not alone in its class."""
+    targets = np.unique(targets, return_inverse=True)[1]
+    judged = np.bincount(targets)[targets] > 1
+    if not judged.any():
+        return _USUAL_INVERSE_TEMPERATURE, np.zeros(1)
+    return fit_temperature(leave_one_out_scores(kernel, targets)[judged], targets[judged])
+
+
+def _penalties(targets: Targets) -> Float[np.ndarray, " _shapes"]:
+    """A shape of a large class is fitted less closely, so that it cannot crowd out a small one."""
+    return _PENALTY + _PENALTY_PER_MEMBER * np.bincount(targets)[targets]
+
+
+def _kernel(rows: Rows, landmarks: Rows) -> Kernel:
+    return rbf_kernel(rows.astype(float), landmarks.astype(float), GAMMA)

@@ -1,0 +1,163 @@
+"""Stacks of sigmoid layers as parts of a method: pretrained alone, or fine-tuned with labels.
+
+JAX is imported where a network is needed, so that describing shapes does not wait for it.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, softmax
+
+from geojax import nn, training
+from geojax.learning.contract import Head, Probabilities, Rows, Targets, Transform
+from geojax.learning.networks import Variables, apply_module, train_stage
+from geojax.training.run import Run
+from geojax.training.schedule import Schedule
+
+
+class StackState(NamedTuple):
+    """The parameters of a `SigmoidEncoder`: a kernel and a bias for each layer."""
+
+    encoder: Variables
+
+
+class FineTunedState(NamedTuple):
+    """The parameters of a `SigmoidEncoder`, and of the softmax layer on top of it."""
+
+    encoder: Variables
+    softmax: Variables
+
+
+@dataclass(frozen=True)
+class Stack(Transform[StackState]):
+    """Layers that are trained one at a time, without labels. It gives the top one's activity.
+
+    Attributes:
+        layers: The number of units of each.
+        weight_decay: λ of the penalty (λ/2)‖W‖².
+        schedule: How each is trained.
+    """
+
+    layer_name: ClassVar[str]
+
+    layers: tuple[int, ...]
+    weight_decay: float
+    schedule: Schedule
+
+    @abstractmethod
+    def modules_and_loss(self) -> tuple[list[Any], Any]:
+        """The Flax module of each layer, and their loss."""
+
+    def first_layer_inputs(self, rows: Rows) -> Rows:
+        """The `rows` as the first layer takes them."""
+        return rows.astype(np.float32)
+
+    def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> StackState:
+        trained = training.pretrain_stack(
+            *self.modules_and_loss(),
+            self.first_layer_inputs(inputs),
+            self.schedule.optimiser(len(inputs)),
+            steps=self.schedule.total_steps(len(inputs)),
+            batch_size=self.schedule.batch_size,
+            run=replace(run, name=self.layer_name),
+        )
+        return StackState(trained.params)
+
+    def transform(self, state: StackState, inputs: Rows) -> Rows:
+        encoder, rows = nn.SigmoidEncoder(self.layers), self.first_layer_inputs(inputs)
+        return apply_module(encoder, {"params": state.encoder}, rows)
+
+
+@dataclass(frozen=True)
+class Autoencoders(Stack):
+    """A stack of sparse or variational autoencoders. `sparsity` is ρ, and its weight β."""
+
+    layer_name: ClassVar[str] = "autoencoder"
+
+    kind: Literal["sparse", "variational"]
+    sparsity: float
+    sparsity_weight: float
+
+    def modules_and_loss(self) -> tuple[list[Any], Any]:
+        if self.kind == "variational":
+            variational = [nn.VariationalAutoencoder(units) for units in self.layers]
+            return variational, nn.NegativeELBO(self.weight_decay)
+        # Only the first layer's inputs can lie outside the range of a sigmoid.
+        sparse = [
+            nn.SparseAutoencoder(units, depth == 0) for depth, units in enumerate(self.layers)
+        ]
+        loss = nn.SparseReconstruction(self.weight_decay, self.sparsity, self.sparsity_weight)
+        return sparse, loss
+
+
+@dataclass(frozen=True)
+class DeepBeliefNet(Stack):
+    """A stack of RBMs on rows of length 1. `visible` is the kind of the first one's units."""
+
+    layer_name: ClassVar[str] = "RBM"
+
+    visible: Literal["gaussian", "bernoulli"]
+    gibbs_steps: int
+
+    def modules_and_loss(self) -> tuple[list[Any], Any]:
+        machines = [nn.RBM(self.layers[0], self.visible), *map(nn.RBM, self.layers[1:])]
+        return machines, nn.ContrastiveDivergence(self.gibbs_steps, self.weight_decay)
+
+    def first_layer_inputs(self, rows: Rows) -> Rows:
+        """Of unit variance for Gaussian units; for Bernoulli units, the normal CDF of that."""
+        standard = (rows * np.sqrt(rows.shape[1])).astype(np.float32)
+        return standard if self.visible == "gaussian" else ndtr(standard)
+
+
+@dataclass(frozen=True)
+class FineTuned(Head[FineTunedState]):
+    """Pretrains a stack, trains a softmax layer on it, and then trains all of them together.
+
+    Attributes:
+        stack: The layers.
+        softmax: How the softmax layer is trained alone.
+        fine_tuning: How the whole is trained.
+        noise: The deviation of Gaussian noise on the inputs in fine-tuning.
+    """
+
+    stack: Stack
+    softmax: Schedule
+    fine_tuning: Schedule
+    noise: float = 0.0
+
+    def fit(self, inputs: Rows, targets: Any, run: Run) -> FineTunedState:
+        pretrained, codes = self.stack.fit_transform(inputs, None, run)
+        classes, decay = int(targets.max()) + 1, self.stack.weight_decay
+        top = train_stage(
+            nn.Classifier(nn.SigmoidEncoder(()), classes),
+            nn.CrossEntropy(decay),
+            (codes, targets),
+            self.softmax,
+            run.stage("softmax layer"),
+        )
+        whole = train_stage(
+            self._classifier(classes),
+            nn.CrossEntropy(decay, self.noise),
+            (self.stack.first_layer_inputs(inputs), targets),
+            self.fine_tuning,
+            run.stage("fine tuning"),
+            params={"encoder": pretrained.encoder, **top["params"]},
+        )
+        return FineTunedState(**whole["params"])
+
+    def transform(self, state: FineTunedState, inputs: Rows) -> Rows:
+        return self.stack.transform(StackState(state.encoder), inputs)
+
+    def probabilities(self, state: FineTunedState, inputs: Rows) -> Probabilities:
+        module, rows = (
+            self._classifier(len(state.softmax["bias"])),
+            self.stack.first_layer_inputs(inputs),
+        )
+        return softmax(
+            apply_module(module, {"params": state._asdict()}, rows).astype(float), axis=1
+        )
+
+    def _classifier(self, classes: int) -> Any:
+        return nn.Classifier(nn.SigmoidEncoder(self.stack.layers), classes)

@@ -1,0 +1,151 @@
+"""One-against-all support vector machines, whose fitted state is plain arrays."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy.special import softmax
+from sklearn import config_context
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC, LinearSVC
+
+from geojax.learning.calibration import Scores, fit_temperature
+from geojax.learning.contract import Head, Probabilities, Rows, Targets
+from geojax.learning.sampling import stratified_folds
+from geojax.training.run import Run
+
+_PENALTIES = (10.0, 100.0, 1.0, 1000.0)
+_WIDTHS = (0.3, 0.1, 1.0, 0.03)  # γ times the total variance; a small one is nearly linear
+_FOLDS = 4
+_MAX_TUNING_SHAPES = 2000
+_BLOCK = 2048
+
+Views = Float[np.ndarray, "_shapes _views _features"]
+
+
+class SVMState(NamedTuple):
+    """The decision values of x are exp(−gamma ‖x − support‖²) @ weights + bias."""
+
+    support: Rows
+    weights: Scores
+    bias: np.ndarray
+    gamma: float
+    inverse_temperature: float = 1.0
+
+
+class LinearSVMState(NamedTuple):
+    """The decision values of x are x @ weights + bias."""
+
+    weights: Scores
+    bias: np.ndarray
+    inverse_temperature: float = 1.0
+
+
+@dataclass(frozen=True)
+class SVM(Head[SVMState]):
+    """A support vector machine with a Gaussian kernel. It transforms rows to decision values.
+
+    The kernel's width, the penalty and a temperature are chosen by four-fold cross-validation, on
+    at most about 2,000 of the training shapes.
+
+    Example:
+        >>> import numpy as np
+        >>> from geojax import learning, training
+        >>> rows, targets = np.arange(8.0)[:, None], np.arange(8) // 4
+        >>> state = learning.SVM().fit(rows, targets, training.Run())
+        >>> learning.SVM().probabilities(state, np.array([[0.5], [6.5]])).argmax(axis=1).tolist()
+        [0, 1]
+    """
+
+    calibrates: ClassVar[bool] = True
+
+    def fit(self, inputs: Rows, targets: Any, run: Run) -> SVMState:
+        variance = max(float(inputs.var(axis=0).sum()), 1e-12)
+        rng = np.random.default_rng(run.seed)
+        sample, folds = stratified_folds(targets, _MAX_TUNING_SHAPES, _FOLDS, rng)
+        held_out = folds >= 0
+        (penalty, width), factor = (_PENALTIES[0], _WIDTHS[0]), 1.0
+        if held_out.any():
+            truth = targets[sample][held_out]
+            kernels = {w: rbf_kernel(inputs[sample], gamma=w / variance) for w in _WIDTHS}
+            trials = {
+                (c, w): _held_out_scores(kernels[w], targets[sample], folds, c)
+                for c, w in product(_PENALTIES, _WIDTHS)
+            }
+            fits = {key: fit_temperature(scores[held_out], truth) for key, scores in trials.items()}
+            penalty, width = min(fits, key=lambda choice: fits[choice][1].mean())
+            factor = fits[penalty, width][0]
+        return _fit(inputs, targets, penalty, width / variance)._replace(inverse_temperature=factor)
+
+    def transform(self, state: SVMState, inputs: Rows) -> Scores:
+        blocks = np.array_split(inputs, -(-len(inputs) // _BLOCK))
+        kernels = (rbf_kernel(block, state.support, state.gamma) for block in blocks)
+        return np.concatenate([kernel @ state.weights for kernel in kernels]) + state.bias
+
+    def probabilities(self, state: SVMState, inputs: Rows) -> Probabilities:
+        return softmax(state.inverse_temperature * self.transform(state, inputs), axis=1)
+
+
+@dataclass(frozen=True)
+class MultiViewSVM(Head[LinearSVMState]):
+    """A linear SVM for which each view is an example. A shape gets the mean of its views' values.
+
+    Attributes:
+        penalty: The SVM's C.
+    """
+
+    calibrates: ClassVar[bool] = True
+
+    penalty: float = 1.0
+
+    def fit(self, inputs: Views, targets: Any, run: Run) -> LinearSVMState:
+        sample, folds = stratified_folds(targets, _MAX_TUNING_SHAPES, _FOLDS, run.generator("svm"))
+        held_out, kept, factor = sample[folds == 0], sample[folds != 0], 1.0
+        if len(held_out):
+            trial = self._fit(inputs[kept], targets[kept])
+            factor = fit_temperature(self.transform(trial, inputs[held_out]), targets[held_out])[0]
+        return self._fit(inputs, targets)._replace(inverse_temperature=factor)
+
+    def transform(self, state: LinearSVMState, inputs: Views) -> Scores:
+        return inputs.mean(axis=1, dtype=float) @ state.weights + state.bias
+
+    def probabilities(self, state: LinearSVMState, inputs: Views) -> Probabilities:
+        return softmax(state.inverse_temperature * self.transform(state, inputs), axis=1)
+
+    def _fit(self, views: Views, targets: Targets) -> LinearSVMState:
+        examples, labels = views.reshape(-1, views.shape[2]), np.repeat(targets, views.shape[1])
+        machine = LinearSVC(C=self.penalty, dual=False, tol=1e-2).fit(examples, labels)
+        # Of two classes, scikit-learn scores the second only.
+        signs = np.array([-1, 1]) if len(machine.classes_) == 2 else 1
+        return LinearSVMState(machine.coef_.T * signs, machine.intercept_ * signs)
+
+
+def _one_against_all(machine: SVC, inputs: Rows, targets: Targets) -> tuple[Scores, np.ndarray]:
+    """Each example's weight for each class, and each class's bias."""
+    classes = int(targets.max()) + 1
+    weights, bias = np.zeros((len(inputs), classes)), np.zeros(classes)
+    # Tuning fits thousands of small machines, and checking each costs more than fitting it.
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        for label in range(classes):
+            machine.fit(inputs, targets == label)
+            weights[machine.support_, label] = machine.dual_coef_[0]
+            bias[label] = machine.intercept_[0]
+    return weights, bias
+
+
+def _fit(inputs: Rows, targets: Targets, penalty: float, gamma: float) -> SVMState:
+    weights, bias = _one_against_all(SVC(C=penalty, gamma=gamma), inputs, targets)
+    used = weights.any(axis=1)
+    return SVMState(inputs[used], weights[used], bias, gamma)
+
+
+def _held_out_scores(kernel: Rows, targets: Targets, folds: Targets, penalty: float) -> Scores:
+    scores = np.zeros((len(kernel), targets.max() + 1))
+    machine = SVC(C=penalty, kernel="precomputed")
+    for fold in np.unique(folds[folds >= 0]):
+        out, kept = folds == fold, folds != fold
+        weights, bias = _one_against_all(machine, kernel[np.ix_(kept, kept)], targets[kept])
+        scores[out] = kernel[np.ix_(out, kept)] @ weights + bias
+    return scores

@@ -1,0 +1,61 @@
+"""Tables as plain text, Markdown and LaTeX. A cell stays text, whatever characters it holds."""
+
+import re
+from collections.abc import Sequence
+
+Cells = Sequence[Sequence[str]]  # the header, and then the rows
+
+_LATEX = {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}",
+    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+}  # fmt: skip
+
+
+def printable(text: str, encoding: str | None = None) -> str:
+    """The `text` on one line, with what could command a terminal or lacks an `encoding` escaped."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return shown.encode(encoding or "utf-8", "backslashreplace").decode(encoding or "utf-8")
+
+
+def plain_table(cells: Cells) -> str:
+    """The `cells` in aligned columns."""
+    table = [list(map(printable, row)) for row in cells]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+
+
+def markdown_table(cells: Cells, caption: str) -> str:
+    """The `cells` as a Markdown table, with the `caption` under it.
+
+    >>> print(markdown_table([["Method", "p"], ["a|b_c", "< 0.001"]], "Two splits."), end="")
+    | Method | p |
+    | :-- | --: |
+    | a\\|b\\_c | \\< 0.001 |
+    <BLANKLINE>
+    Two splits.
+    """
+
+    def text(cell: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&$~]", r"\\\g<0>", printable(cell))
+
+    header, *rows = (list(map(text, row)) for row in cells)
+    lines = [header, [":--"] + ["--:"] * (len(header) - 1), *rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{text(caption)}\n"
+
+
+def latex_table(cells: Cells, caption: str) -> str:
+    """The `cells` as a LaTeX table for the package `booktabs`, with the `caption`."""
+
+    def text(cell: str) -> str:
+        return printable(cell).translate(str.maketrans(_LATEX))
+
+    header, *rows = (" & ".join(map(text, row)) + r" \\" for row in cells)
+    start = [r"\begin{table}", r"\centering\small", rf"\caption{{{text(caption)}}}"]
+    start += [
+        rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}",
+        r"\toprule",
+        header,
+        r"\midrule",
+    ]
+    return "\n".join([*start, *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])

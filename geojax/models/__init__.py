@@ -1,0 +1,1 @@
+"""A fitted method: fitting it, asking it, and storing it."""

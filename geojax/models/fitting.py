@@ -1,0 +1,84 @@
+"""Fitting a method to described shapes, and what keeps a classifier's answers honest."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from geojax.errors import DataError
+from geojax.extraction.results import Descriptors
+from geojax.learning.calibration import fit_temperature, log_probabilities
+from geojax.learning.contract import Targets
+from geojax.learning.novelty import MOST_REFERENCES, fit_novelty
+from geojax.learning.sampling import stratified_folds, stratified_sample
+from geojax.methods.contract import Method
+from geojax.methods.pipeline import Inputs
+from geojax.models.model import SEEN_DIGITS, Model
+from geojax.training.run import Run
+
+_FOLDS = 4
+_FEWEST_HELD_OUT = 20  # fewer would set the temperature by chance
+
+
+def fit_model(
+    method: Method, found: Descriptors[Inputs], labels: Sequence[str] | None, run: Run
+) -> Model:
+    """Fit a method, with all that scoring it needs.
+
+    Args:
+        method: The method.
+        found: Its inputs for the training shapes.
+        labels: Their labels, or None to fit it without.
+        run: The seed, and the place for checkpoints.
+
+    Returns:
+        The model, which lacks what `with_safeguards` adds.
+    """
+    if len(found.paths) < 2:
+        raise DataError(f"fitting needs two shapes or more, and there are {len(found.paths)}")
+    classes = tuple(sorted(set(labels or ())))
+    if labels is not None and len(classes) < 2:
+        raise DataError(f"a classifier needs two classes, and only {classes[0]!r} is left")
+    targets, curves = None if labels is None else _targets(labels), dict[str, np.ndarray]()
+    recording = replace(run, on_losses=curves.__setitem__)
+    state = method.pipeline(labels is not None).fit(found.descriptors, targets, recording)
+    seen = frozenset(digest[:SEEN_DIGITS] for digest in found.digests)
+    return Model(method, state, classes, method.versions, seen, curves=curves)
+
+
+def with_safeguards(model: Model, inputs: Inputs, labels: Sequence[str] | None, run: Run) -> Model:
+    """The `model` of these `inputs` and `labels`, with what changes no score.
+
+    That is its temperature, its limit for unfamiliar shapes, and its training shapes'
+    fingerprints. A model without labels needs none of them.
+    """
+    if labels is None:
+        return model
+    sample = stratified_sample(_targets(labels), MOST_REFERENCES, run.generator("novelty"))
+    return replace(
+        model,
+        inverse_temperature=held_out_temperature(model.method, inputs, labels, run),
+        novelty=fit_novelty(model.pipeline.novelty_features(model.state, inputs[sample])),
+        fingerprints=np.asarray(inputs.fingerprints, np.float32),
+    )
+
+
+def held_out_temperature(method: Method, inputs: Inputs, labels: Sequence[str], run: Run) -> float:
+    """The inverse temperature of a `method` on these `inputs` and `labels`.
+
+    Unless its head sets one by itself, it is fitted once more, without the quarter of the shapes
+    that then set it.
+    """
+    pipeline, targets = method.pipeline(supervised=True), _targets(labels)
+    sample, folds = stratified_folds(targets, len(targets), _FOLDS, run.generator("calibration"))
+    kept, held_out = sample[folds != 0], sample[folds == 0]
+    if pipeline.classifier.calibrates or len(held_out) < _FEWEST_HELD_OUT:
+        return 1.0
+    state = pipeline.fit(inputs[kept], targets[kept], run.stage("calibration"))
+    scores = log_probabilities(pipeline.probabilities(state, inputs[held_out]))
+    return fit_temperature(scores, targets[held_out])[0]
+
+
+def _targets(labels: Sequence[str]) -> Targets:
+    number = {label: index for index, label in enumerate(sorted(set(labels)))}
+    return np.array([number[label] for label in labels], np.int32)

@@ -1,0 +1,79 @@
+"""From shapes to what a method's pipeline is given."""
+
+import numpy as np
+
+from geojax.datasets.descriptor_files import DescriptorFile
+from geojax.datasets.records import Collection
+from geojax.descriptors.contract import Descriptor
+from geojax.descriptors.fingerprint import Fingerprint
+from geojax.errors import UsageError
+from geojax.extraction.extract import extract
+from geojax.extraction.feature_table import FeatureTable
+from geojax.extraction.readout import log_sizes, read_rows
+from geojax.extraction.results import CachedArrays, Descriptors
+from geojax.extraction.workers import Jobs
+from geojax.methods.contract import Method
+from geojax.methods.pipeline import Inputs
+
+
+def extract_for(
+    method: Method, collection: Collection, jobs: Jobs, *, fingerprints: bool = False
+) -> Descriptors[CachedArrays]:
+    """Bring the `method`'s descriptors into the cache, with the `fingerprints` if asked."""
+    if isinstance(getattr(method, "descriptor", None), DescriptorFile):
+        raise UsageError("pass ready features to the function that is given their shapes")
+    found = extract(collection, descriptors_of(method, fingerprints), method.loading, jobs)
+    return found.with_notes(*method.loading.size_notes(found.paths) if method.keeps_size else ())
+
+
+def descriptors_of(method: Method, fingerprints: bool) -> list[Descriptor]:
+    """What is computed of a shape for a `method`, and the fingerprint if it is wanted too."""
+    descriptors = list(method.descriptors)
+    is_wanted = fingerprints or method.pipeline(supervised=False).ranking.copies_first
+    return descriptors + [Fingerprint()] * (is_wanted and Fingerprint() not in descriptors)
+
+
+def feature_table(method: Method) -> FeatureTable | None:
+    """The ready features that a `method` has in place of a descriptor, if it has any."""
+    descriptor = getattr(method, "descriptor", None)
+    return descriptor if isinstance(descriptor, FeatureTable) else None
+
+
+def extract_inputs(
+    method: Method,
+    collection: Collection,
+    jobs: Jobs,
+    *,
+    supervised: bool,
+    fingerprints: bool = False,
+) -> Descriptors[Inputs]:
+    """Describe shapes for a method.
+
+    Args:
+        method: The method.
+        collection: The shapes.
+        jobs: The number of worker processes, or the address of a Dask scheduler.
+        supervised: Whether the inputs are for its pipeline with labels.
+        fingerprints: Whether to add each shape's fingerprint and radius, at the same reading.
+
+    Returns:
+        The inputs of those shapes that could be described.
+    """
+    pipeline, table = method.pipeline(supervised), feature_table(method)
+    found = extract_for(method, collection, jobs, fingerprints=fingerprints)
+    cached, values = found.descriptors, None
+    if table:
+        rows = table.look_up(found)
+        cached, values = (
+            cached[np.flatnonzero(np.isin(found.indices, rows.indices))],
+            rows.descriptors,
+        )
+        found = rows.with_descriptors(cached)
+    if not found.paths:
+        return found.with_descriptors(Inputs(np.empty((0, 0))))
+    values = read_rows(pipeline.readout, cached) if values is None else values
+    sizes, marks, radii = log_sizes(cached) if pipeline.keep_size else None, None, None
+    if fingerprints or pipeline.ranking.copies_first:
+        pairs = [(arrays["values"], arrays["radius"]) for arrays in cached.of(Fingerprint())]
+        marks, radii = map(np.array, zip(*pairs, strict=True))
+    return found.with_descriptors(Inputs(values, sizes, marks, radii))

@@ -1,0 +1,84 @@
+"""Graphs over the entries of a descriptor, and each entry's nearest by a random walk."""
+
+import numpy as np
+from jaxtyping import Float
+
+Similarities = Float[np.ndarray, "_nodes _nodes"]
+
+# Each node's neighbours, nearest first. Tuples, so that equal networks share one compilation.
+Neighbours = tuple[tuple[int, ...], ...]
+
+_TIE = 1e-9
+_LEAST_SPREAD = 1e-6
+
+
+def grid_graph(side: int) -> Similarities:
+    """The graph of a square image, in which each pixel is joined to the eight around it.
+
+    Args:
+        side: The number of pixels across.
+
+    Returns:
+        The matrix of adjacency, with the pixels numbered by rows.
+
+    Example:
+        >>> from geojax import nn
+        >>> nn.grid_graph(3).sum(axis=1).tolist()
+        [3.0, 5.0, 3.0, 5.0, 8.0, 5.0, 3.0, 5.0, 3.0]
+    """
+    line = np.abs(np.subtract.outer(np.arange(side), np.arange(side))) <= 1
+    return np.kron(line, line) - np.eye(side**2)
+
+
+def correlation_graph(examples: Float[np.ndarray, "examples nodes"]) -> Similarities:
+    """The graph in which features are as similar as they are correlated.
+
+    Args:
+        examples: A row for each example, and a column for each feature.
+
+    Returns:
+        The absolute correlations between the columns. A constant one is like itself alone.
+
+    Example:
+        >>> import numpy as np
+        >>> from geojax import nn
+        >>> nn.correlation_graph(np.array([[1.0, 4, 7], [2, 2, 7]]))[0].round(3).tolist()
+        [1.0, 1.0, 0.0]
+    """
+    centred = examples - examples.mean(axis=0, dtype=float)
+    spread = centred.std(axis=0)
+    standard = centred / np.where(spread > _LEAST_SPREAD, spread, np.inf)
+    return np.maximum(np.abs(standard.T @ standard) / len(examples), np.eye(len(spread)))
+
+
+def walk_neighbours(similarities: Similarities, steps: int, count: int) -> Neighbours:
+    """The nodes that a random walk from each node visits most, by Q = Σ (D⁻¹S)^i.
+
+    Visits that differ only by rounding are a tie, which goes in the order of the nodes. A
+    node that reaches too few others takes their places itself.
+
+    Args:
+        similarities: S, the weights of the graph's edges.
+        steps: The length of the walk.
+        count: How many neighbours each node gets.
+
+    Returns:
+        Each node's neighbours, nearest first, for `GraphConvolution`.
+
+    Example:
+        >>> from geojax import nn
+        >>> nn.walk_neighbours(nn.grid_graph(3), 1, 6)[8]
+        (8, 4, 5, 7, 8, 8)
+    """
+    totals = similarities.sum(axis=1, keepdims=True)
+    transitions = similarities / np.where(totals > 0, totals, 1)
+    visits = identity = np.eye(len(similarities))
+    for _ in range(steps):
+        visits = identity + transitions @ visits
+    order = np.argsort(-visits, axis=1)
+    falls = -np.diff(np.take_along_axis(visits, order, axis=1), axis=1, prepend=0)
+    levels = np.cumsum(falls > _TIE, axis=1)
+    nearest = np.take_along_axis(order, np.lexsort((order, levels), axis=1)[:, :count], axis=1)
+    reached = np.take_along_axis(visits, nearest, axis=1) > 0
+    table = np.where(reached, nearest, np.arange(len(nearest))[:, None])
+    return tuple(map(tuple, table.tolist()))

@@ -1,0 +1,52 @@
+"""Geodesic moments in JAX, for gradients and for distances of your own."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from geojax.nn.layers import PRECISION, AnyArray
+
+
+def geodesic_moments(
+    distances: Float[AnyArray, "sources points"],
+    areas: Float[AnyArray, " points"],
+    weights: Float[AnyArray, " sources"] | None = None,
+    moments: int = 20,
+) -> Float[Array, "moments moments"]:
+    """The moment descriptor of a matrix of distances (Luciano 2018, section 2.3).
+
+    With the surface scaled to unit area, μ_k(j) = k Σ_i d_ji^(k−1) a_i, and the result is
+    S_kl = Σ_j w_j μ_k(j) μ_l(j). It can be jitted, with `moments` static, vmapped, and
+    differentiated by all three arrays. To batch meshes, pad them with zero areas and weights.
+
+    S_kl grows as a length to the power k + l − 2. In float32 it overflows at 20 moments once a
+    distance is about nine times the root of the area: use fewer then, or float64.
+
+    Args:
+        distances: From each source to each point, in any unit.
+        areas: The area around each point, in the square of that unit.
+        weights: The area that each source stands for. By default the sources are the points.
+        moments: p, the number of moments.
+
+    Returns:
+        S, which is what `geojax.moment_descriptor` gives for a mesh's geodesic distances.
+
+    Example:
+        >>> import geojax, jax, numpy as np, trimesh
+        >>> mesh = geojax.load(trimesh.creation.icosphere())
+        >>> distances = geojax.geodesic_distances(mesh, np.arange(len(mesh.vertices)))
+        >>> def mean_distance(areas):
+        ...     return geojax.nn.geodesic_moments(distances, areas, moments=2)[0, 1] / 2
+        >>> value, gradient = jax.value_and_grad(mean_distance)(mesh.vertex_areas)
+        >>> print(f"{value:.2f}")  # about √π / 4
+        0.45
+    """
+    weights = jnp.asarray(areas if weights is None else weights)
+    area = jnp.sum(areas)
+    lengths = jnp.asarray(distances) / jnp.sqrt(area)
+    # Whole powers, whose derivatives are finite at a distance of zero.
+    columns = [
+        order * jnp.dot(lengths ** (order - 1), areas / area, precision=PRECISION)
+        for order in range(1, moments + 1)
+    ]
+    signatures = jnp.stack(columns)
+    return jnp.dot(signatures * (weights / weights.sum()), signatures.T, precision=PRECISION)

@@ -1,0 +1,117 @@
+"""What training reports while it runs, and what it returns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from geojax.nn.layers import Params, forward
+from geojax.training.devices import shared
+
+
+@dataclass(frozen=True, eq=False)
+class Progress:
+    """What the callback of `train` is told at each check.
+
+    Attributes:
+        step: The number of updates so far.
+        training: Each metric's mean over the batches since the last check.
+        validation: Each metric on the validation data, if there is any.
+        variables: The module's variables now.
+
+    Example:
+        >>> import numpy as np
+        >>> from geojax import nn, training
+        >>> def report(progress):
+        ...     print(progress.step, sorted(progress.training))
+        >>> inputs, loss = np.eye(4), nn.SparseReconstruction()
+        >>> _ = training.train(nn.SparseAutoencoder(2), loss, inputs, steps=200, callback=report)
+        100 ['activity', 'error', 'loss']
+        200 ['activity', 'error', 'loss']
+    """
+
+    step: int
+    training: Mapping[str, float]
+    validation: Mapping[str, float]
+    variables: Mapping[str, Any] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trained:
+    """A trained module, and the record of its training.
+
+    Attributes:
+        module: The Flax module.
+        variables: Its variables, as NumPy arrays. With `patience` they are the best check's.
+        step: The number of updates behind those variables.
+        metrics: `loss` and the loss's own metrics, each with a value for each update.
+        validation: The same on the validation data, with a value for each check.
+        checks: The step of each check.
+        resumed_from: The step of the checkpoint that this call went on from, or 0.
+
+    Example:
+        >>> import numpy as np
+        >>> from geojax import nn, training
+        >>> trained = training.train(nn.RBM(3), nn.ContrastiveDivergence(), np.eye(4), steps=50)
+        >>> trained.metrics["error"].shape, trained.apply(np.eye(4)).shape
+        ((50,), (4, 3))
+    """
+
+    module: nn.Module
+    variables: Mapping[str, Any]
+    step: int
+    metrics: Mapping[str, Float[np.ndarray, " steps"]]
+    validation: Mapping[str, Float[np.ndarray, " checks"]]
+    checks: Int[np.ndarray, " checks"]
+    resumed_from: int = 0
+
+    def __repr__(self) -> str:
+        return f"<{type(self.module).__name__} after {self.step:,} steps>"
+
+    @property
+    def params(self) -> Params:
+        """The module's parameters: `variables["params"]`."""
+        return self.variables["params"]
+
+    def apply(self, inputs: Any, method: str | None = None) -> Any:
+        """The output for `inputs` of the module, or of its named `method`, without dropout."""
+        return apply_module(self.module, self.variables, inputs, method)
+
+
+def apply_module(
+    module: nn.Module,
+    variables: Mapping[str, Any],
+    inputs: Any,
+    method: str | None = None,
+    block: int = 4096,
+) -> Any:
+    """Run a module outside training, compiled.
+
+    Args:
+        module: Any Flax module.
+        variables: Its variables.
+        inputs: An array with a row for each example, or a dictionary of those.
+        method: The name of another method than `__call__`.
+        block: How many rows go through at once, which bounds the memory.
+
+    Returns:
+        Its outputs for all rows, as NumPy arrays.
+    """
+    compiled = shared(_compile_apply, module, method)
+    inputs = dict(inputs) if isinstance(inputs, Mapping) else np.asarray(inputs)
+    outputs = [
+        compiled(variables, jax.tree.map(lambda rows, at=start: rows[at : at + block], inputs))
+        for start in range(0, len(jax.tree.leaves(inputs)[0]), block)
+    ]
+    return jax.tree.map(lambda *blocks: np.concatenate(blocks), *outputs)
+
+
+def _compile_apply(module: nn.Module, method: str | None) -> Callable[..., Any]:
+    def call(bound: nn.Module, inputs: Any) -> Any:
+        return getattr(bound, method)(inputs) if method else forward(bound, inputs, train=False)
+
+    return jax.jit(lambda variables, inputs: module.apply(variables, inputs, method=call))

@@ -1,0 +1,57 @@
+"""The settings of one stage of a built-in method's training."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from pydantic import Field
+
+from geojax.settings import Count, Positive, Settings
+
+if TYPE_CHECKING:
+    import optax
+
+
+@dataclass(frozen=True)
+class Schedule(Settings):
+    """How long a stage trains, and at which rate.
+
+    It runs for `steps` updates or `epochs` passes, whichever is more. So a small collection
+    converges, and a large one is seen often enough.
+
+    Attributes:
+        steps: The least number of updates.
+        epochs: The least number of passes over the examples.
+        batch_size: The most examples in a batch.
+        learning_rate: Adam's at the start. It falls to zero along a half cosine.
+
+    Example:
+        >>> from geojax.training import Schedule
+        >>> schedule = Schedule(steps=100, epochs=5, batch_size=10)
+        >>> schedule.total_steps(50), schedule.total_steps(5000)
+        (100, 2500)
+    """
+
+    steps: Annotated[int, Field(ge=0)] = 1000
+    epochs: Annotated[int, Field(ge=0)] = 20
+    batch_size: Count = 128
+    learning_rate: Positive = 0.003
+
+    def total_steps(self, examples: int) -> int:
+        """The number of updates for that many `examples`."""
+        return max(self.steps, self.epochs * -(-examples // self.batch_size))
+
+    def optimiser(self, examples: int) -> "optax.GradientTransformation":
+        """Adam with the cosine decay that suits that many `examples`."""
+        return _cosine_adam(self.learning_rate, self.total_steps(examples))
+
+
+@lru_cache(maxsize=32)  # the same object shares its compilation between repeats
+def _cosine_adam(peak: float, steps: int) -> "optax.GradientTransformation":
+    import jax.numpy as jnp
+    import optax
+
+    # A table, since devices round a float32 cosine differently.
+    rates = peak * (1 + np.cos(np.pi * np.arange(steps + 1) / max(steps, 1))) / 2
+    return optax.adam(lambda step: jnp.asarray(rates.astype(np.float32))[step])

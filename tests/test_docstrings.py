@@ -1,0 +1,49 @@
+"""Every public name is documented in full, and every example in a docstring runs."""
+
+import doctest
+import importlib
+import inspect
+import pkgutil
+
+import pytest
+
+import geojax
+
+MODULES = [m.name for m in pkgutil.walk_packages(geojax.__path__, "geojax.")]
+MODULES.remove("geojax.__main__")
+PUBLIC = {
+    f"{module.__name__}.{name}": member
+    for module in (geojax, geojax.nn, geojax.training, geojax.learning)
+    for name in module.__all__
+    if callable(member := getattr(module, name))
+}
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in MODULES if ">>>" in inspect.getsource(importlib.import_module(n))]
+)
+def test_the_examples_run(name, tmp_path, monkeypatch):
+    examples = [
+        t for t in doctest.DocTestFinder().find(importlib.import_module(name)) if t.examples
+    ]
+    assert examples
+    for example in examples:
+        (tmp_path / example.name).mkdir()
+        monkeypatch.chdir(tmp_path / example.name)
+        assert not doctest.DocTestRunner().run(example).failed
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_has_its_arguments_its_result_and_an_example(name):
+    member = PUBLIC[name]
+    text = inspect.getdoc(member)
+    assert "Example:" in text
+    if inspect.isclass(member):
+        names = vars(member).get("__annotations__", {})
+        needed = [
+            n for n in names if "ClassVar" not in str(names[n]) and n not in ("parent", "name")
+        ]
+    else:
+        signature = inspect.signature(member)
+        needed = [*signature.parameters, *["Returns"] * (signature.return_annotation is not None)]
+    assert [word for word in needed if f"{word}:" not in text and word[0] != "_"] == []
