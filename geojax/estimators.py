@@ -55,7 +55,12 @@ class _ShapeEstimator(BaseEstimator):
         params = super().get_params(deep=False)
         try:
             settings = make_method(self.method, self.settings).settings if deep else {}
-        except (GeojaxError, TypeError, AttributeError):  # bad parameters must wait for `fit`
+        except (
+            GeojaxError,
+            TypeError,
+            ValueError,
+            AttributeError,
+        ):  # bad parameters must wait for `fit`
             settings = {}
         return params | {_PREFIX + name.replace(".", "__"): v for name, v in settings.items()}
 

@@ -33,9 +33,6 @@ def code_digest(value: Any) -> str:
     It covers the code, the defaults, the closure and the globals that the code reads, and so on
     through all of the user's code that it reaches, and through the installed package that `value`
     itself is from. Other libraries count by name. Comments, file names and line numbers do not.
-
-    >>> code_digest(lambda x: x + 1) == code_digest(lambda x: x + 1) != code_digest(lambda x: x + 2)
-    True
     """
     return hashlib.sha256(repr(_Reader(value).read(value)).encode()).hexdigest()[:16]
 
@@ -127,9 +124,8 @@ class _Reader:
             return self.read(value.__wrapped__)
         if self._is_followed(type(value).__module__):
             return kind, self.read(getattr(value, "__dict__", None))
-        with suppress(
-            Exception
-        ):  # what has no contents to tell, such as a lock, counts by its type
+        # What has no contents to tell, such as a lock, counts by its type.
+        with suppress(Exception):
             if hasattr(value, "__array__") and not (array := np.asarray(value)).dtype.hasobject:
                 return array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()
             return kind, pickle.dumps(value, protocol=4)

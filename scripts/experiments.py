@@ -13,7 +13,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import loky
 from filelock import FileLock, Timeout
 from record import Result, read_record, write_row
 
@@ -106,7 +105,7 @@ class Runner:
     made: set[str] = field(default_factory=set)
 
     def evaluate(self, benchmark: Benchmark, **arguments: Any) -> Result | None:
-        """The scores of `geojax.evaluate`, with the `seconds` of a repeat from a full cache."""
+        """The scores of `geojax.evaluate`, with the processor `seconds` of one repeat."""
         arguments = {name: value for name, value in arguments.items() if value is not None}
         method = method_of(arguments)
 
@@ -115,9 +114,9 @@ class Runner:
             shapes = benchmark.shapes.part(part) if part else benchmark.shapes
             extract_for(*decide_soups(method, shapes, None), None, fingerprints=True)
             find_copy_sets(shapes, None, None)
-            start = time.perf_counter()
+            start = time.process_time()
             result = geojax.evaluate(benchmark.shapes, **with_config(arguments)).as_json()
-            return result | {"seconds": (time.perf_counter() - start) / result["repeats"]}
+            return result | {"seconds": (time.process_time() - start) / result["repeats"]}
 
         return self.recall([benchmark], method, arguments, work)
 
@@ -142,11 +141,7 @@ class Runner:
                         or read_record(self.record).get(title, {}).get("inputs") != inputs
                     ):
                         print(title, file=sys.stderr, flush=True)
-                        write_row(
-                            self.record,
-                            title,
-                            work() | {"cores": loky.cpu_count(), "inputs": inputs},
-                        )
+                        write_row(self.record, title, work() | {"inputs": inputs})
                         self.made.add(title)
             except Timeout:
                 pass

@@ -45,8 +45,8 @@ are quoted.* Liu prints a second tier that reads as precision, so it is doubled 
 
 Accuracy is on shapes that training has not seen, and ± is the deviation over splits. Retrieval is
 fitted without labels on the shapes that it ranks, in one run; only `fused` re-ranks. Seconds are
-rough, and for one split and for the retrieval run, once the shapes are in the cache; the number of
-cores is in brackets. [Speed](speed.md) has the cost of describing a shape.
+rough processor times, for one split and for the retrieval run, once the shapes are in the cache.
+[Speed](speed.md) has the cost of describing a shape.
 
 Scores on a set that was not held out from tuning are somewhat optimistic. A trained network's
 score can differ by a point from one machine to another."""
@@ -99,9 +99,7 @@ def _row(benchmark: Benchmark, runner: Runner, run: dict[str, Any]) -> list[str]
         _italic(is_published and q.get(name))
         for q in (benchmark.quoted, benchmark.quoted_retrieval)
     )
-    seconds = ", ".join(
-        f"{r['seconds']:.0f} ({r['cores']})" if r else "–" for r in (classified, ranked)
-    )
+    seconds = ", ".join(f"{r['seconds']:.0f}" if r else "–" for r in (classified, ranked))
     return [title, accuracy(classified), next(quoted), retrieval(ranked), next(quoted), seconds]
 
 

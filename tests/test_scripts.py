@@ -45,7 +45,7 @@ def test_the_api_reference_is_that_of_the_docstrings():
 @pytest.mark.parametrize("network", ["autoencoders", "dbn", "graph_cnn"])
 def test_a_training_script_learns(network, creatures, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["train", str(creatures), "200"])
-    runpy.run_path(SCRIPTS / f"train_{network}.py")
+    runpy.run_path(str(SCRIPTS / f"train_{network}.py"))
     assert float(capsys.readouterr().out.split()[-1].rstrip("%")) > 70
 
 

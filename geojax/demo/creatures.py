@@ -8,7 +8,8 @@ import trimesh
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
-from geojax.files import PathLike
+from geojax.errors import StorageError
+from geojax.files import PathLike, replacing
 from geojax.mesh.records import Faces, Points
 from geojax.mesh.topology import drop_unused, sides
 
@@ -67,7 +68,7 @@ def write_creatures(folder: PathLike, poses: int = 12, seed: int = 0) -> Path:
         The folder.
 
     Raises:
-        FileExistsError: One of the files exists already. None is replaced.
+        StorageError: One of the files exists with other content. None is replaced.
 
     Example:
         >>> import geojax
@@ -80,8 +81,13 @@ def write_creatures(folder: PathLike, poses: int = 12, seed: int = 0) -> Path:
         (Path(folder) / species).mkdir(parents=True, exist_ok=True)
         for pose in range(poses):
             mesh = trimesh.Trimesh(*creature(species, rng), process=False)
-            with (Path(folder) / species / f"{species}-{pose:02}.off").open("x") as file:
-                file.write(str(mesh.export(file_type="off")))
+            path = Path(folder) / species / f"{species}-{pose:02}.off"
+            content = str(mesh.export(file_type="off")).encode()
+            if not path.exists():
+                with replacing(path) as scratch:
+                    scratch.write_bytes(content)
+            elif path.read_bytes() != content:
+                raise StorageError(f"{path}: holds another shape; choose another folder")
     return Path(folder)
 
 

@@ -72,7 +72,7 @@ def _call(packed: bytes, arguments: Mapping[str, Any], mesh: Mesh) -> Arrays:
         result = _unpacked(packed)(mesh, **arguments)
     except Exception as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if is_user_file(f.filename)]
-        place = "".join(f" at {frame.filename}:{frame.lineno}" for frame in frames[-1:])
+        place = "".join(f" in {frame.name}, line {frame.lineno}" for frame in frames[-1:])
         raise ShapeError(
             f"the function raised {type(error).__name__}{place}: {one_line(error)}"
         ) from error

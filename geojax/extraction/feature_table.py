@@ -10,8 +10,6 @@ from jaxtyping import Float
 from geojax.datasets.descriptor_files import DescriptorFile
 from geojax.datasets.names import NameIndex
 from geojax.datasets.records import Collection, Failure, log_failures
-from geojax.descriptors.contract import Readout
-from geojax.descriptors.fingerprint import Fingerprint
 from geojax.errors import DataError, some_of
 from geojax.extraction.results import CachedArrays, Descriptors
 from geojax.extraction.sources import digest_if_readable
@@ -32,11 +30,6 @@ class FeatureTable:
     rows: Float[np.ndarray, "_shapes _features"]
     digests: np.ndarray
     names: np.ndarray
-
-    @property
-    def readout(self) -> Readout:
-        """Shapes are still read, for the fingerprints that keep copies on one side of a split."""
-        return Readout((Fingerprint(),))
 
     def look_up(self, found: Descriptors[CachedArrays]) -> Descriptors[np.ndarray]:
         """The row of each shape that was `found`. One that has none fails."""

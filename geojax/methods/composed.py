@@ -10,6 +10,8 @@ from pydantic import Field
 
 from geojax import learning
 from geojax.datasets.descriptor_files import DescriptorFile
+from geojax.descriptors.contract import Readout
+from geojax.descriptors.fingerprint import Fingerprint
 from geojax.extraction.feature_table import FeatureTable
 from geojax.extraction.results import CachedArrays
 from geojax.geometry.rendering.cameras import Axis
@@ -69,10 +71,13 @@ class Composed(Method):
         return {"descriptor.loading": "a composition, which has its own"}
 
     def pipeline(self, supervised: bool) -> Pipeline:
-        is_method = isinstance(self.descriptor, Method)
-        base = (
-            self.descriptor.pipeline(supervised) if is_method else Pipeline(self.descriptor.readout)
-        )
+        if isinstance(self.descriptor, Method):
+            base = self.descriptor.pipeline(supervised)
+        elif isinstance(self.descriptor, FeatureTable | DescriptorFile):
+            # Shapes are still read, for the fingerprints that keep copies on one side of a split.
+            base = Pipeline(Readout((Fingerprint(),)))
+        else:
+            base = Pipeline(self.descriptor.readout)
         scales = self.standardise == "always" or (supervised and self.standardise == "supervised")
         return replace(
             base,

@@ -70,6 +70,10 @@ class Gallery:
         if not found.paths:
             return Matches((), found.notes, found.failures), []
         embedding = method.pipeline(supervised).embed(state, found.descriptors)
+        # Rounded as the gallery is, so that a shape of it is at no distance from itself.
+        embedding = embedding._replace(
+            vectors=embedding.vectors.astype(self.ranker.gallery.vectors.dtype)
+        )
         rankings, listed = [], set()
         for row, (place, radius) in enumerate(
             zip(found.indices, np.asarray(found.descriptors.radii), strict=True)

@@ -37,7 +37,9 @@ def test_each_method_scores_as_it_does_alone(run, creatures, tmp_path):
 
 @pytest.mark.parametrize("task", ["classify", "retrieve"])
 def test_a_real_difference_is_found_and_none_between_equals(creatures, task):
-    result = geojax.compare(creatures, {"a": "wks", "b": "wks", "noise": noise}, task=task)
+    result = geojax.compare(
+        creatures, {"a": "wks", "b": "wks", "noise": noise}, task=task, repeats=4
+    )
     equals, *others = result.pairs
     assert (equals.difference, equals.p) == (0, 1)
     assert all(pair.p < 0.01 and 0 < pair.low < pair.difference for pair in others)

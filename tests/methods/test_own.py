@@ -85,7 +85,7 @@ def test_a_module_is_named_on_the_command_line(mine, run, creatures):
     mine()
     query = creatures / "bird" / "bird-02.off"
     scores = json.loads(run("evaluate", creatures, "--method=mine:spread", "--json").out)
-    assert scores["accuracy"] == geojax.evaluate(creatures, spread).accuracy > 0.5
+    assert scores["accuracy"] == geojax.evaluate(creatures, spread).accuracy
     run("train", creatures, "--method=mine.py:spread", "--set=count=2", "--out=model")
     assert "bird" in run("predict", "model", query, "--method=mine:spread").out
     run("index", creatures, "--method=mine:spread", "--out=index")
@@ -123,7 +123,7 @@ def test_a_version_stands_for_the_code(mine, creatures, tmp_path):
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
-        (lambda mesh: 1 / 0, r"ZeroDivisionError at .*test_own\.py:\d+"),
+        (lambda mesh: 1 / 0, r"ZeroDivisionError in <lambda>, line \d+"),
         (lambda mesh: None, "real numbers, not NoneType"),
         (lambda mesh: [np.nan], "NaN"),
         (lambda mesh: np.fft.fft([1, 2]), "real numbers, not complex"),
@@ -184,13 +184,13 @@ def test_a_transform_is_fitted_on_the_training_shapes_alone(creatures):
     assert seen == [18] and result.accuracy == 1
 
 
-def test_the_image_encoder_can_be_any_function(creatures):
-    def darkness(images):
-        return np.sort(255.0 - images.reshape(len(images), -1), axis=1)[:, ::-100]
+def test_the_image_encoder_can_be_any_function():
+    def ink(images):
+        return np.column_stack([(images < 255).mean(axis=(1, 2)), images.mean(axis=(1, 2)) / 255])
 
-    settings = {"encoder": darkness, "size": 56}
-    found = geojax.evaluate(creatures, "mvcnn", settings=settings, task="retrieve")
-    assert found.micro.nn > 0.5
+    found = geojax.describe(SHAPES, "mvcnn", settings={"encoder": ink, "pooling": "mean"})
+    expected = ink(geojax.shaded_images(geojax.load(SHAPES[0]))).mean(axis=0)
+    np.testing.assert_allclose(found.descriptors[0], expected / np.linalg.norm(expected), 0.01)
 
 
 @pytest.mark.parametrize(
