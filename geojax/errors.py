@@ -48,6 +48,12 @@ def check_count(name: str, count: float | str | None) -> None:
         raise UsageError(f"{name} must be 1 or more, not {count}")
 
 
+def check_instance(role: str, value: object) -> None:
+    """Refuse a `value` that is a class, where its `role` needs an object of it."""
+    if isinstance(value, type):
+        raise UsageError(f"{role} must be an object, not a class: write {value.__name__}(...)")
+
+
 def check_size_factor(factor: float | None, example: float) -> None:
     """Refuse a `factor` of size that is not above 1, and give an `example` of one that is."""
     if factor is not None and not factor > 1:

@@ -142,7 +142,7 @@ class ShapeClassifier(ClassifierMixin, _ShapeEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the labels `y` of the shapes `X`, and return the classifier."""
         y = column_or_1d(y, warn=True)
-        check_consistent_length(X, y)
+        check_consistent_length(self._collection(X, reset=True).members, y)
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)
         return self._fit(X, [str(self.classes_[number]) for number in numbers])

@@ -19,7 +19,7 @@ from record import Result, read_record, write_row
 import geojax
 from geojax.copies.sets import find_copy_sets
 from geojax.datasets.records import Collection
-from geojax.evaluation.experiment import plan
+from geojax.evaluation.experiment import plan_experiment
 from geojax.files import cache_folder
 from geojax.models.inputs import extract_for
 from geojax.models.soups import decide_soups
@@ -157,7 +157,9 @@ def with_config(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def method_of(arguments: dict[str, Any]) -> geojax.Method:
     given = with_config(arguments)
-    return plan(given.get("method"), given.get("config"), given.get("settings"), {}).method
+    return plan_experiment(
+        given.get("method"), given.get("config"), given.get("settings"), {}
+    ).method
 
 
 def command_line(description: str, out: str) -> tuple[dict[str, Benchmark], Runner, Path]:

@@ -15,11 +15,11 @@ from geojax.files import PathLike
 from geojax.geometry.spectral.laplacian import Spectrum
 from geojax.mesh.loading import Loading, Shape, naming_shape, read_shape
 from geojax.mesh.units import Unit
-from geojax.methods.building import MethodLike, for_collection, make_method
+from geojax.methods.building import MethodLike, bind_features, make_method
 from geojax.methods.composed import Composed
 from geojax.models.fitting import fit_model
 from geojax.models.inputs import extract_for, extract_inputs, feature_table
-from geojax.models.loading import opened
+from geojax.models.loading import as_model
 from geojax.models.model import Model
 from geojax.models.results import DescriptorRows
 from geojax.models.soups import decide_soups
@@ -85,8 +85,8 @@ def describe(
         return _per_vertex(shapes, "hks" if method is None else method, settings, units, jobs)
     if model is not None:
         refuse_with_model(settings=settings or None)
-        return opened(model, method, units).describe(shapes, jobs=jobs)
-    chosen, collection = for_collection(
+        return as_model(model, method, units).describe(shapes, jobs=jobs)
+    chosen, collection = bind_features(
         make_method(method, settings).in_units(units), gather(shapes)
     )
     collection = collection.with_notes(

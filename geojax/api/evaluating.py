@@ -11,14 +11,14 @@ from geojax.datasets.collection import Data, Labels, open_collection
 from geojax.datasets.descriptor_files import as_descriptor_file
 from geojax.datasets.label_file import read_label_file
 from geojax.errors import UsageError, refuse_with_model
-from geojax.evaluation.comparing import compare_methods
 from geojax.evaluation.comparison import TITLES, Comparison, MetricName
-from geojax.evaluation.experiment import plan
+from geojax.evaluation.experiment import plan_experiment
 from geojax.evaluation.matrices import score_matrix
 from geojax.evaluation.protocol import Part, Protocol, Task
 from geojax.evaluation.result_files import score_lists
 from geojax.evaluation.results import Classification, ListScores, Retrieval
 from geojax.evaluation.scoring import score_method
+from geojax.evaluation.side_by_side import compare_methods
 from geojax.evaluation.transfer import score_model
 from geojax.evaluation.variants import variants
 from geojax.evaluation.vectors import score_vectors
@@ -26,8 +26,8 @@ from geojax.extraction.workers import Jobs
 from geojax.files import PathLike
 from geojax.mesh.loading import is_path
 from geojax.mesh.units import Unit
-from geojax.methods.building import MethodLike, for_collection
-from geojax.models.loading import opened
+from geojax.methods.building import MethodLike, bind_features
+from geojax.models.loading import as_model
 from geojax.models.model import Model
 from geojax.models.results import DescriptorRows
 from geojax.neighbours.ranking import Metric
@@ -97,33 +97,36 @@ def evaluate(
     if model is not None:
         fitting = {"train_fraction": train_fraction, "repeats": repeats}
         refuse_with_model(config=config, settings=settings or None, **fitting)
-        model, method = opened(model, method, units), None
-    ranks = (
+        model, method = as_model(model, method, units), None
+    implies_retrieval = (
         queries is not None
         or list_length
         or supervised
         or (model is not None and not model.classes)
     )
     protocol = {
-        "task": task or ("retrieve" if ranks else None),
+        "task": task or ("retrieve" if implies_retrieval else None),
         "supervised": supervised,
         "train_fraction": train_fraction,
         "repeats": repeats,
         "part": part,
         "list_length": list_length,
     }
-    experiment = plan(method, config, settings, protocol)
+    experiment = plan_experiment(method, config, settings, protocol)
     collection = open_collection(data, labels)
-    asked = None if queries is None else open_collection(queries, query_labels).labelled(least=1)
+    query_shapes = (
+        None if queries is None else open_collection(queries, query_labels).labelled(least=1)
+    )
     chosen = experiment.method.in_units(units) if model is None else model.method
-    chosen, collection = for_collection(chosen, collection)
+    chosen, collection = bind_features(chosen, collection)
     if model is not None:
-        collection = collection.with_notes(*["the seed has no effect with a model"] * bool(seed))
+        if seed:
+            collection = collection.with_notes("the seed has no effect with a model")
         return score_model(
-            collection, asked, replace(model, method=chosen), experiment.protocol, jobs
+            collection, query_shapes, replace(model, method=chosen), experiment.protocol, jobs
         )
     collection = collection.with_notes(*experiment.notes)
-    return score_method(collection, asked, chosen, experiment.protocol, Run(seed), jobs)
+    return score_method(collection, query_shapes, chosen, experiment.protocol, Run(seed), jobs)
 
 
 def compare(
@@ -184,7 +187,7 @@ def compare(
     protocol = configure(Protocol(), given | {"repeats": 1 if repeats is None else repeats})
     named, collection = variants(methods, settings), open_collection(data, labels)
     for name, method in named.items():
-        named[name], collection = for_collection(method.in_units(units), collection)
+        named[name], collection = bind_features(method.in_units(units), collection)
         notes = unused_notes(
             method, settings, "with labels" if protocol.uses_labels else "without labels"
         )
@@ -232,6 +235,7 @@ def score(
     if labels is None or metric:
         raise UsageError("distances need --labels, in the order of their rows, and no --metric")
     if is_path(labels):
+        # No shape is read, so any name counts as a file.
         listed = read_label_file(Path(labels), is_file=bool)
     else:
         names = [f"shape {index}" for index in range(len(cast(Sized, labels)))]

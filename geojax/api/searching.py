@@ -11,11 +11,11 @@ from geojax.extraction.workers import Jobs
 from geojax.files import PathLike, real_path
 from geojax.mesh.loading import Loading, is_path
 from geojax.mesh.units import Unit
-from geojax.methods.building import MethodLike, for_collection, make_method
+from geojax.methods.building import MethodLike, bind_features, make_method
 from geojax.methods.contract import Method
 from geojax.models.fitting import fit_model
 from geojax.models.inputs import extract_inputs
-from geojax.models.loading import opened
+from geojax.models.loading import as_model
 from geojax.models.model import Model
 from geojax.models.soups import decide_soups
 from geojax.search.changes import Prune
@@ -73,7 +73,7 @@ def index(
     asked: Method | Model | None = None
     if model is not None:
         refuse_with_model(settings=settings or None)
-        asked = opened(model, method, units)
+        asked = as_model(model, method, units)
     elif method is not None:
         asked = make_method(method, settings).in_units(units)
     folder, source, old = Path(out), Path(data) if is_path(data) else None, None
@@ -165,7 +165,7 @@ def cluster(
     check_count("k", k)
     collection, run = open_collection(data, labels), Run(seed)
     if model is None:
-        chosen, collection = for_collection(
+        chosen, collection = bind_features(
             make_method(method, settings).in_units(units), collection
         )
         collection = collection.with_notes(*unused_notes(chosen, settings, "without labels"))
@@ -174,7 +174,7 @@ def cluster(
         model = fit_model(chosen, found, None, run)
     else:
         refuse_with_model(settings=settings or None)
-        model = opened(model, method, units)
+        model = as_model(model, method, units)
         found = model.inputs_of(collection, jobs)
         found.require_some()
     if model.classes and any(map(model.has_seen, found.digests)):

@@ -6,16 +6,16 @@ from pathlib import Path
 from geojax.datasets.collection import Data, Labels, Shapes, open_collection
 from geojax.datasets.records import Collection
 from geojax.errors import DataError
-from geojax.evaluation.experiment import plan
+from geojax.evaluation.experiment import plan_experiment
 from geojax.evaluation.protocol import Protocol, Task, repeat_run
 from geojax.evaluation.scoring import with_copies
 from geojax.extraction.workers import Jobs
 from geojax.files import PathLike
 from geojax.mesh.units import Unit
-from geojax.methods.building import MethodLike, for_collection
+from geojax.methods.building import MethodLike, bind_features
 from geojax.models.fitting import fit_model, with_safeguards
 from geojax.models.inputs import extract_inputs
-from geojax.models.loading import opened
+from geojax.models.loading import as_model
 from geojax.models.model import Model
 from geojax.models.results import Predictions
 from geojax.models.resuming import check_early, fit_into
@@ -68,12 +68,12 @@ def train(
         >>> geojax.train(geojax.write_creatures("shapes", poses=4), "wks", out="model")
         <wks model with 6 classes>
     """
-    experiment = plan(method, config, settings, {"task": task, "supervised": supervised})
+    experiment = plan_experiment(method, config, settings, {"task": task, "supervised": supervised})
     run, uses_labels = Run(seed), experiment.protocol.uses_labels
     if out is not None:
         check_early(Path(out), overwrite)
     collection = open_collection(data, labels).with_notes(*experiment.notes)
-    chosen, collection = for_collection(experiment.method.in_units(units), collection)
+    chosen, collection = bind_features(experiment.method.in_units(units), collection)
     if include_test and (train_fraction is not None or not uses_labels):
         cause = "with --train-fraction" if uses_labels else "without labels"
         collection = collection.with_notes(f"--include-test has no effect {cause}")
@@ -135,7 +135,7 @@ def predict(
         >>> geojax.predict(geojax.train(shapes, "gm"), shapes / "bird").labels
         ('bird', 'bird', 'bird', 'bird')
     """
-    return opened(model, method, units).predict(shapes, jobs=jobs)
+    return as_model(model, method, units).predict(shapes, jobs=jobs)
 
 
 def _training_part(collection: Collection) -> Collection:

@@ -1,7 +1,6 @@
 """Rows of features from elsewhere: the files that `describe` writes, matrices, and tables."""
 
 import csv
-import io
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,8 +9,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from geojax.datasets.feature_columns import FeatureColumns, feature_columns, parse_feature_csv
 from geojax.errors import DataError, UsageError, one_line
-from geojax.files import decode, from_text, write_csv
+from geojax.files import decode, write_csv
 from geojax.mesh.loading import is_path
 from geojax.neighbours.ranker import Embedding, RankingSettings
 
@@ -31,6 +31,7 @@ class DescriptorFile(NamedTuple):
         ranking: How that method compares them.
         views: If it is not 0, a row holds the vectors of that many views, one after another.
         fingerprints: The shapes' fingerprints, if the ranking uses them.
+        notes: What was left out in reading them. They are not written.
     """
 
     rows: Float[np.ndarray, "_shapes _features"]
@@ -40,6 +41,7 @@ class DescriptorFile(NamedTuple):
     ranking: RankingSettings = RankingSettings()
     views: int = 0
     fingerprints: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def embedding(self) -> Embedding:
@@ -55,7 +57,8 @@ class DescriptorFile(NamedTuple):
             write_csv(path, header, ([name, *row.tolist()] for name, row in named))
             return
         arrays = {"descriptors": self.rows, **self._asdict(), **self.ranking._asdict()}
-        kept = {k: v for k, v in arrays.items() if v is not None and k not in ("rows", "ranking")}
+        unwritten = ("rows", "ranking", "notes")
+        kept = {k: v for k, v in arrays.items() if v is not None and k not in unwritten}
         with path.open("wb") as file:
             np.savez(file, **kept)
 
@@ -78,8 +81,9 @@ def as_descriptor_file(source: Any) -> DescriptorFile:
     if isinstance(source, Mapping):
         names, source = list(source), list(source.values())
     elif hasattr(source, "columns") and hasattr(source, "index"):
-        source = source.set_index("path") if "path" in source.columns else source
-        names = None if source.index.dtype.kind in "iu" else list(source.index)
+        index = [] if source.index.dtype.kind in "iu" else list(source.index)
+        columns = [(heading, column.tolist()) for heading, column in source.items()]
+        return _checked(_of_table(feature_columns(columns, index)))
     try:
         rows = np.array(source)
     except ValueError:
@@ -107,7 +111,7 @@ def _checked(file: DescriptorFile) -> DescriptorFile:
 
 def _read(path: Path) -> DescriptorFile:
     if path.suffix.lower() == ".csv":
-        return _read_table(decode(path.read_bytes()))
+        return _of_table(parse_feature_csv(decode(path.read_bytes())))
     stored = np.load(path)
     if isinstance(stored, np.ndarray):
         return DescriptorFile(stored)
@@ -122,36 +126,6 @@ def _read(path: Path) -> DescriptorFile:
         )
 
 
-def _read_table(text: str) -> DescriptorFile:
-    """A header, and then each shape's name and its numbers, perhaps saved by a spreadsheet."""
-    lines = [line for line in text.splitlines(keepends=True) if line.strip(" \t\r\n,;\x1a")]
-    lines = lines[1:] if lines and lines[0].startswith("sep=") else lines
-    delimiter = max(",;\t", key="".join(lines[:1]).count)
-    table = list(
-        csv.reader(
-            io.StringIO("".join(lines), newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-    )
-    if len(table) < 2 or len(table[0]) < 2:
-        raise DataError(
-            "needs a header, and then a line for each shape: its path, then its numbers"
-        )
-    header, *body = table
-    if header[1].strip() == "vertex":
-        raise DataError("has a row for each vertex, and not for each shape")
-    if all(map(_is_number, header[1:])) and header[1] not in ("0", "1"):
-        body = table  # no header; pandas numbers its columns
-    rows = np.empty((len(body), len(header) - 1))
-    for number, (name, *cells) in enumerate(body):
-        if len(cells) != rows.shape[1] or not all(map(_is_number, cells)):
-            raise DataError(f"the line of {name!r} does not have {rows.shape[1]:,} numbers")
-        rows[number] = [float(cell.replace(",", ".")) for cell in cells]
-    return DescriptorFile(rows, np.array([from_text(cells[0].strip()) for cells in body]))
-
-
-def _is_number(cell: str) -> bool:
-    try:
-        float(cell.replace(",", "."))
-    except ValueError:
-        return False
-    return True
+def _of_table(table: FeatureColumns) -> DescriptorFile:
+    paths = None if table.names is None else np.array(table.names)
+    return DescriptorFile(table.rows, paths, notes=table.notes)

@@ -12,13 +12,16 @@ from geojax.files import from_text
 
 # Headings without case, spaces or punctuation, each list in order of preference.
 # `id` is last because a column of row numbers would find numbered files too.
-_NAME_HEADINGS = (
+NAME_HEADINGS = (
     "file", "filename", "path", "filepath", "mesh", "shape", "modelid", "model", "name", "id",
 )  # fmt: skip
 _LABEL_HEADINGS = ("label", "labels", "class", "classname", "category", "synsetid")
 _SPLIT_HEADINGS = ("split", "set", "subset", "partition")
 _GROUP_HEADINGS = ("group", "groupid", "subject", "subjectid")
 _SUBCLASS_HEADINGS = ("subclass", "sublabel", "subcategory", "subsynsetid")
+KNOWN_HEADINGS = frozenset(
+    NAME_HEADINGS + _LABEL_HEADINGS + _SPLIT_HEADINGS + _GROUP_HEADINGS + _SUBCLASS_HEADINGS
+)
 _DELIMITERS = ",;\t|"
 
 Row = tuple[int, list[str]]  # a line number and its cells
@@ -58,6 +61,11 @@ def parse_label_table(text: str, is_file: IsFile) -> tuple[list[Member], tuple[s
     return [member for member in members if member.shape], layout.notes
 
 
+def plain_heading(cell: str) -> str:
+    """The heading in a `cell`, without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", cell).casefold()
+
+
 def _rows(text: str, delimiter: str) -> list[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
@@ -72,8 +80,8 @@ def _rows(text: str, delimiter: str) -> list[Row]:
 def _under_header(rows: list[Row], is_file: IsFile) -> _Layout | None:
     """The layout below the first row that has a known name heading and label heading."""
     for position, (_, cells) in enumerate(rows):
-        headings = [re.sub(r"[\W_]", "", cell).casefold() for cell in cells]
-        names, labels = _columns(headings, _NAME_HEADINGS), _columns(headings, _LABEL_HEADINGS)
+        headings = list(map(plain_heading, cells))
+        names, labels = _columns(headings, NAME_HEADINGS), _columns(headings, _LABEL_HEADINGS)
         if not (names and labels):
             continue
         if headings.count(headings[labels[0]]) > 1:

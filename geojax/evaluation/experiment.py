@@ -25,7 +25,7 @@ class Experiment:
     notes: tuple[str, ...] = ()
 
 
-def plan(
+def plan_experiment(
     method: MethodLike,
     config: PathLike | None,
     settings: Mapping[str, Any] | None,

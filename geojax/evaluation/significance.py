@@ -91,6 +91,8 @@ def paired_test(
     chances = [2 * stats.t.sf(abs(mean) / max(e.size, 1e-300), e.freedom) for e in errors]
     if half < 1e-12:  # all the same, which each cluster has one chance in two to be
         chances.append(2.0 ** (1 - len(np.unique(design.clusters))))
+        # The largest share of shapes that could differ, and yet have been missed.
+        half = 1 - (1 - CONFIDENCE) ** (1 / len(np.unique(design.shapes)))
     if counts and not _is_resampled(design):
         chances.append(
             sign_flip_test(np.bincount(design.clusters, differences).round().astype(int))

@@ -46,7 +46,7 @@ def score_vectors(
     scored = score_queries(distances, list_length)
     unknown = f"ranked by {settings.metric} distance as they are: a .npz says what its rows are"
     notes = {"raw": (RAW_NOTE,), "unknown": (unknown,), "scored": ()}[file.kind]
-    notes += chosen.notes + scored.notes
+    notes += file.notes + chosen.notes + scored.notes
     return Retrieval(None, (), notes, chosen.failures, (scored,), distances, list_length)
 
 

@@ -25,11 +25,19 @@ RAW_NOTE = (
 
 @dataclass(frozen=True, eq=False)
 class FeatureTable:
-    """`rows` of features, with the digest of each one's shape, and its file's name if any."""
+    """Ready features that have been matched to shapes.
+
+    Attributes:
+        rows: A row for each shape.
+        digests: Each shape's content.
+        names: Its file's name, if it has one.
+        source: Where the rows came from, if that may name further shapes. It is not stored.
+    """
 
     rows: Float[np.ndarray, "_shapes _features"]
     digests: np.ndarray
     names: np.ndarray
+    source: DescriptorFile | None = None
 
     def look_up(self, found: Descriptors[CachedArrays]) -> Descriptors[np.ndarray]:
         """The row of each shape that was `found`. One that has none fails."""
@@ -57,8 +65,8 @@ def match_features(file: DescriptorFile, collection: Collection) -> tuple[Featur
     Returns:
         The table, and the `collection` knowing the digests of the files that were read for it.
     """
-    if file.kind == "raw":
-        collection = collection.with_notes(RAW_NOTE)
+    notes = (*file.notes, RAW_NOTE) if file.kind == "raw" else file.notes
+    collection = collection.with_notes(*(note for note in notes if note not in collection.notes))
     if file.digests is not None and file.paths is not None:
         names = np.array([Path(path).name for path in file.paths.tolist()])
         return FeatureTable(file.rows, file.digests, names), collection
@@ -73,7 +81,8 @@ def match_features(file: DescriptorFile, collection: Collection) -> tuple[Featur
         raise DataError("no row of the features is of one of these shapes")
     names = np.array([Path(shapes[row]).name if is_path(shapes[row]) else "" for row in kept])
     known = {str(shapes[row]): str(digests[row]) for row in kept if is_path(shapes[row])}
-    table = FeatureTable(file.rows[kept], np.array([digests[row] for row in kept]), names)
+    source = None if file.paths is None else file
+    table = FeatureTable(file.rows[kept], np.array([digests[row] for row in kept]), names, source)
     return table, collection.knowing(known)
 
 

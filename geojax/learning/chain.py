@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from geojax.learning.contract import Targets, Transform
+from geojax.errors import UsageError
+from geojax.learning.contract import Targets, Transform, take
 from geojax.training.run import Run
 
 
@@ -15,7 +16,7 @@ class Apply(Transform[None]):
     """A function of the rows, which learns nothing. `compose` wraps plain functions in this.
 
     Attributes:
-        function: Takes a matrix, and gives one with a row for each of its rows.
+        function: Takes a matrix, and treats each of its rows by itself.
 
     Example:
         >>> import numpy as np
@@ -27,7 +28,14 @@ class Apply(Transform[None]):
     function: Callable[[Any], Any]
 
     def fit(self, inputs: Any, targets: Targets | None, run: Run) -> None:
-        return None
+        """Refuse a function that mixes rows: a prediction would depend on the rest of its batch."""
+        together, alone = (self.transform(None, take(inputs, slice(n))) for n in (None, 1))
+        is_alike = np.ndim(together) > 0 and together[:1].shape == alone.shape
+        if not (is_alike and np.allclose(together[:1], alone, 1e-3, 1e-6, equal_nan=True)):
+            raise UsageError(
+                "a function that is a transform must treat each row by itself: to learn from the "
+                "training shapes, use a learning.Transform such as Standardise()"
+            )
 
     def transform(self, state: None, inputs: Any) -> Any:
         return np.asarray(self.function(inputs))

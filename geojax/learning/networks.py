@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from geojax import nn, training
-from geojax.errors import UsageError
+from geojax.errors import UsageError, check_instance
 from geojax.learning.contract import Head, Probabilities, Rows, Targets, Transform
 from geojax.training.run import Run
 from geojax.training.schedule import Schedule
@@ -51,6 +51,9 @@ class NetworkClassifier(Head[NetworkState]):
     optimiser: Any = None
     schedule: Schedule = Schedule()
     loss: Any = None
+
+    def __post_init__(self) -> None:
+        check_instance("a module", self.module)
 
     def fit(self, inputs: Rows, targets: Any, run: Run) -> NetworkState:
         classifier = nn.Classifier(self.module, int(targets.max()) + 1)
@@ -114,6 +117,10 @@ def train_stage(
     params: Variables | None = None,
 ) -> Variables:
     """The variables that `geojax.training.train` gives for these arguments, under a `schedule`."""
+    if not isinstance(schedule, Schedule):
+        raise UsageError(
+            f"the schedule must be like training.Schedule(steps=100), not {schedule!r}"
+        )
     examples = len(data[0])
     return training.train(
         module,

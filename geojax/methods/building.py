@@ -10,7 +10,7 @@ from geojax.datasets.descriptor_files import SUFFIXES, DescriptorFile, as_descri
 from geojax.datasets.records import Collection
 from geojax.descriptors.function import FunctionDescriptor
 from geojax.descriptors.moments import GeodesicMoments
-from geojax.errors import UsageError
+from geojax.errors import UsageError, check_instance
 from geojax.extraction.feature_table import FeatureTable, match_features
 from geojax.learning.chain import Apply
 from geojax.learning.contract import Head, Transform
@@ -82,6 +82,7 @@ def compose(
         >>> geojax.evaluate(shapes, method).accuracy > 0.8
         True
     """
+    check_instance("a head", head)
     if head is not None and not isinstance(head, Head):
         raise UsageError("a head must be a learning.Head: for a Flax module, NetworkClassifier")
     base = _base(descriptor)
@@ -92,11 +93,13 @@ def compose(
     return replace(base, **{key: value for key, value in changes.items() if value is not None})
 
 
-def for_collection(method: Method, collection: Collection) -> tuple[Method, Collection]:
+def bind_features(method: Method, collection: Collection) -> tuple[Method, Collection]:
     """If the `method` is ready features, match their rows to the shapes of the `collection`."""
-    if not (isinstance(method, Composed) and isinstance(method.descriptor, DescriptorFile)):
+    file = getattr(method, "descriptor", None)
+    file = file.source if isinstance(file, FeatureTable) else file
+    if not (isinstance(method, Composed) and isinstance(file, DescriptorFile)):
         return method, collection
-    table, collection = match_features(method.descriptor, collection)
+    table, collection = match_features(file, collection)
     return replace(method, descriptor=table), collection
 
 
@@ -118,6 +121,7 @@ def _resolve(method: MethodLike) -> Method:
 
 def _base(descriptor: MethodLike) -> Composed:
     """The composition of a descriptor alone."""
+    check_instance("a descriptor", descriptor)
     is_name = isinstance(descriptor, str) and Path(descriptor).suffix.lower() not in SUFFIXES
     if is_name or isinstance(descriptor, Method):
         method = _resolve(descriptor)
@@ -150,13 +154,14 @@ def _base(descriptor: MethodLike) -> Composed:
 
 
 def _transform(step: Any) -> Transform:
+    check_instance("a transform", step)
     if isinstance(step, Head):
         raise UsageError(f"{type(step).__name__} is a head: pass it as head=")
     if isinstance(step, Transform):
         return step
     if hasattr(step, "init_with_output"):
         raise UsageError("wrap a Flax module in learning.NetworkEncoder or NetworkClassifier")
-    if isinstance(step, type) or not callable(step):
+    if not callable(step):
         raise UsageError(f"a transform must be a learning.Transform or a function, not {step!r}")
     return Apply(step)
 

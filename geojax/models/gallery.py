@@ -10,7 +10,7 @@ from geojax.datasets.collection import Shapes, gather
 from geojax.errors import check_count, check_size_factor
 from geojax.extraction.workers import Jobs
 from geojax.mesh.loading import is_path
-from geojax.methods.building import for_collection
+from geojax.methods.building import bind_features
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import PerShape, PipelineState
 from geojax.models.inputs import extract_inputs
@@ -65,7 +65,7 @@ class Gallery:
         """
         check_count("k", k)
         check_size_factor(size_within, example=1.2)
-        method, asked = for_collection(method, gather(queries))
+        method, asked = bind_features(method, gather(queries))
         found = extract_inputs(method, asked, jobs, supervised=supervised, fingerprints=True)
         if not found.paths:
             return Matches((), found.notes, found.failures), []

@@ -65,7 +65,9 @@ def needs_code(folder: Path) -> bool:
         return False  # opening it will say what is wrong
 
 
-def opened(model: Model | PathLike, method: MethodLike = None, units: Unit | None = None) -> Model:
+def as_model(
+    model: Model | PathLike, method: MethodLike = None, units: Unit | None = None
+) -> Model:
     """A `model` or the one in that folder, with its own `method` if given, for files in `units`."""
     if not isinstance(model, Model):
         return load_model(model, method).in_units(units)

@@ -18,7 +18,7 @@ from geojax.learning.calibration import with_temperature
 from geojax.learning.contract import Probabilities, Rows
 from geojax.learning.novelty import Novelty, is_unfamiliar
 from geojax.mesh.units import Unit
-from geojax.methods.building import for_collection
+from geojax.methods.building import bind_features
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import Inputs, Pipeline, PipelineState
 from geojax.methods.registry import is_built_in
@@ -188,7 +188,7 @@ class Model:
         self, collection: Collection, jobs: Jobs, *, fingerprints: bool = False
     ) -> Descriptors[Inputs]:
         """The inputs of a `collection`'s shapes, with their `fingerprints` if asked for."""
-        method, collection = for_collection(self.method, collection)
+        method, collection = bind_features(self.method, collection)
         check_versions(self.versions, method)
         return extract_inputs(
             method, collection, jobs, supervised=bool(self.classes), fingerprints=fingerprints
@@ -207,6 +207,7 @@ class Model:
     def stored(self) -> storage.StoredModel:
         """The model as plain data, which is what `save` writes."""
         table = feature_table(self.method)
+        features = table and {name: getattr(table, name) for name in ("rows", "digests", "names")}
         parts = ("state", "inverse_temperature", "novelty", "fingerprints", "curves")
         return storage.StoredModel(
             self.method.name,
@@ -215,7 +216,7 @@ class Model:
             self.versions,
             self.classes,
             self.seen,
-            {name: getattr(self, name) for name in parts} | {"features": table and vars(table)},
+            {name: getattr(self, name) for name in parts} | {"features": features},
         )
 
 

@@ -1,1 +1,1 @@
-"""The index, duplicates and clusters."""
+"""Finding shapes in a collection: the index, and clusters."""

@@ -12,7 +12,7 @@ from geojax.errors import DataError, some_of
 from geojax.extraction.extract import with_digests
 from geojax.extraction.workers import Jobs
 from geojax.files import common_folder
-from geojax.methods.building import for_collection
+from geojax.methods.building import bind_features
 from geojax.methods.contract import Method
 from geojax.models.fitting import fit_model
 from geojax.models.gallery import Gallery
@@ -56,7 +56,7 @@ def updated(
     is_given = isinstance(recipe, Model)
     model = recipe if isinstance(recipe, Model) else old.model if old else None
     asked = recipe.method if isinstance(recipe, Model) else recipe
-    method, collection = for_collection(asked, collection)
+    method, collection = bind_features(asked, collection)
     has_new_features = method is not asked and feature_table(method) is not None
     if not is_given:
         method, collection = decide_soups(method, collection, jobs)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -16,6 +16,7 @@ from geojax.nn.batch import Loss
 from geojax.nn.layers import Params
 from geojax.progress import progress
 from geojax.training import checkpoints
+from geojax.training.arguments import Optimiser, as_optimiser, check_objective, total_steps
 from geojax.training.devices import replicate, shared
 from geojax.training.examples import Examples, batch_indices
 from geojax.training.results import Progress, Trained
@@ -28,9 +29,6 @@ from geojax.training.steps import (
     compile_validation,
 )
 
-Optimiser: TypeAlias = optax.GradientTransformation | optax.MultiSteps | optax.Schedule | float
-
-_USUAL_STEPS = 1000
 _VALIDATION_BLOCK = 1024
 _SECONDS_BETWEEN_CHECKPOINTS = 5.0
 
@@ -109,12 +107,10 @@ def train(
     check_count("patience", patience)
     if patience and held_out is None:
         raise UsageError("patience watches a validation metric: pass validation data too")
-    total = _total_steps(steps, epochs, -(-examples.size // batch_size))
+    total = total_steps(steps, epochs, -(-examples.size // batch_size))
     checks = np.minimum(np.arange(check_every, total + check_every, check_every), total)
-    if isinstance(optimiser, optax.MultiSteps):
-        optimiser = optax.GradientTransformationExtraArgs(optimiser.init, optimiser.update)
-    if not isinstance(optimiser, optax.GradientTransformation):
-        optimiser = optax.adam(optimiser)
+    optimiser = as_optimiser(optimiser)
+    check_objective(module, loss, [examples] if held_out is None else [examples, held_out])
     # A function may read a global that has changed since, so it gets a compilation of its own.
     objective = Objective(module, loss if is_dataclass(loss) else partial(loss))
     devices = tuple(run.devices or jax.local_devices())
@@ -185,16 +181,6 @@ def train(
     )
 
 
-def _total_steps(steps: int | None, epochs: int | None, batches_per_epoch: int) -> int:
-    if steps is not None and epochs is not None:
-        raise UsageError("give steps or epochs, not both")
-    total = _USUAL_STEPS if steps is None else steps
-    total = total if epochs is None else epochs * batches_per_epoch
-    if total < 0:
-        raise UsageError(f"steps and epochs must be 0 or more, not {steps or epochs}")
-    return total
-
-
 def _start(
     objective: Objective,
     optimiser: optax.GradientTransformation,
@@ -233,5 +219,5 @@ def _check_finite(run: Run, losses: np.ndarray, state: State) -> None:
         step = np.append(np.flatnonzero(~np.isfinite(losses)) + 1, len(losses))[0]
         raise TrainingError(
             f"the loss or its gradient turned NaN or infinite by step {step} of {run.name}: "
-            "lower that stage's learning_rate, and check that targets are within the classes"
+            "lower that stage's learning_rate"
         )

@@ -7,8 +7,10 @@ from typing import Any
 import flax.linen as nn
 import jax
 import numpy as np
+from flax.errors import InvalidRngError
 from jaxtyping import Float, Int
 
+from geojax.errors import UsageError
 from geojax.nn.layers import Params, forward
 from geojax.training.devices import shared
 
@@ -103,10 +105,16 @@ def apply_module(
     """
     compiled = shared(_compile_apply, module, method)
     inputs = dict(inputs) if isinstance(inputs, Mapping) else np.asarray(inputs)
-    outputs = [
-        compiled(variables, jax.tree.map(lambda rows, at=start: rows[at : at + block], inputs))
-        for start in range(0, len(jax.tree.leaves(inputs)[0]), block)
-    ]
+    try:
+        outputs = [
+            compiled(variables, jax.tree.map(lambda rows, at=start: rows[at : at + block], inputs))
+            for start in range(0, len(jax.tree.leaves(inputs)[0]), block)
+        ]
+    except InvalidRngError as error:
+        raise UsageError(
+            "the module draws random numbers outside training: give its __call__ an argument "
+            "`train`, and write Dropout(rate, deterministic=not train)"
+        ) from error
     return jax.tree.map(lambda *blocks: np.concatenate(blocks), *outputs)
 
 

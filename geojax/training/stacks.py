@@ -9,7 +9,8 @@ import numpy as np
 from geojax.errors import UsageError
 from geojax.nn.batch import Loss
 from geojax.nn.classifier import SigmoidEncoder
-from geojax.training.loop import Optimiser, train
+from geojax.training.arguments import Optimiser
+from geojax.training.loop import train
 from geojax.training.results import Trained, apply_module
 from geojax.training.run import Run
 

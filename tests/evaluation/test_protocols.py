@@ -6,7 +6,7 @@ import pytest
 
 import geojax
 from geojax.errors import UsageError
-from geojax.evaluation.experiment import plan
+from geojax.evaluation.experiment import plan_experiment
 from geojax.methods.pipeline import Pipeline
 
 
@@ -78,7 +78,7 @@ def test_identical_files_across_the_split_are_reported(with_own_split):
 
 @pytest.mark.parametrize("config", sorted((Path(__file__).parents[2] / "configs").glob("*.toml")))
 def test_the_configurations_load(config):
-    assert plan(None, config, None, {}).method.name in config.stem
+    assert plan_experiment(None, config, None, {}).method.name in config.stem
 
 
 def test_arguments_win_over_the_configuration(tmp_path):
@@ -86,7 +86,9 @@ def test_arguments_win_over_the_configuration(tmp_path):
     config.write_text(
         'method = "gm"\n[protocol]\nrepeats = 4\n[settings]\nmoments = 9\nsources = 9'
     )
-    experiment = plan(None, config, {"sources": "all"}, {"repeats": None, "task": "retrieve"})
+    experiment = plan_experiment(
+        None, config, {"sources": "all"}, {"repeats": None, "task": "retrieve"}
+    )
     assert experiment.method.descriptor == geojax.GeodesicMoments(moments=9, sources="all")
     assert (experiment.protocol.repeats, experiment.protocol.task) == (4, "retrieve")
 
@@ -104,4 +106,4 @@ def test_arguments_win_over_the_configuration(tmp_path):
 )
 def test_a_bad_setting_is_named(settings, cause):
     with pytest.raises(UsageError, match=cause):
-        plan("deepgm", None, settings, {})
+        plan_experiment("deepgm", None, settings, {})

@@ -74,3 +74,9 @@ def test_queries_of_one_class_count_as_one_cluster():
     covered = [score_interval(0.5 + d.clip(-0.5, 0.5), fixed(classes)) for d in draws]
     assert 0.02 < false < 0.08 and found > 0.9
     assert 0.92 < np.mean([e.low < 0.5 < e.high for e in covered]) < 0.98
+
+
+def test_a_tie_on_few_shapes_is_no_proof_of_equality():
+    estimate, p = paired_test(np.zeros(6), fixed(range(6)), counts=True)
+    unseen = stats.binomtest(0, 6, alternative="less").proportion_ci().high
+    assert p == 1 and estimate == pytest.approx((0, -unseen, unseen))

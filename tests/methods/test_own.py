@@ -6,11 +6,13 @@ import sys
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import EntryPoint, EntryPoints
+from pathlib import Path
 
 import numpy as np
 import pandas
 import pytest
 from shapes import blob, write
+from sklearn.model_selection import cross_val_predict
 
 import geojax
 from geojax import learning
@@ -200,9 +202,35 @@ def test_the_image_encoder_can_be_any_function():
         (lambda: geojax.compose(spread, geojax.nn.RBM(3)), "wrap a Flax module"),
         (lambda: geojax.compose(spread, head=geojax.nn.RBM(3)), "NetworkClassifier"),
         (lambda: geojax.make_method(geojax.nn.RBM(3)), "starts from a descriptor"),
+        (lambda: geojax.compose(geojax.GeodesicMoments), "not a class"),
+        (lambda: learning.NetworkClassifier(geojax.nn.RBM), "not a class"),
         (lambda: geojax.make_method(lambda mesh, count: 0), "a mesh alone"),
     ],
 )
 def test_a_part_in_the_wrong_place_is_told_its_place(build, cause):
     with pytest.raises(UsageError, match=cause):
         build()
+
+
+def test_a_table_of_features_serves_new_shapes_and_gives_no_label_away(creatures, tmp_path):
+    found = geojax.describe(creatures, spread)
+    paths, labels = list(found.paths), np.repeat(range(6), 6)
+    frame = pandas.DataFrame(found.descriptors).assign(
+        Label=labels, file=[Path(p).name for p in paths]
+    )
+    text = frame.reset_index(names="id").to_csv(sep=";", decimal=",", index=False)
+    write(tmp_path / "saved.csv", "Features\n\n" + text.replace("\n", ";\r\n"))
+    expected = cross_val_predict(geojax.ShapeClassifier(spread), paths, labels, cv=2)
+    for features in (frame, tmp_path / "saved.csv"):
+        predicted = cross_val_predict(geojax.ShapeClassifier(features), paths, labels, cv=2)
+        np.testing.assert_array_equal(predicted, expected)
+        assert "the column 'Label' is no feature" in " ".join(
+            geojax.evaluate(creatures, features).notes
+        )
+    with pytest.raises(DataError, match=r"'note' holds 'fine' for 'bird-00\.off'"):
+        geojax.make_method(frame.assign(note="fine"))
+
+
+def test_a_function_that_mixes_rows_is_no_transform():
+    with pytest.raises(UsageError, match="each row by itself"):
+        geojax.train(SHAPES, geojax.compose(spread, lambda x: x - x.mean(0)), task="retrieve")

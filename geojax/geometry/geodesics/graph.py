@@ -2,7 +2,8 @@
 
 A path along mesh edges zigzags, by an amount that depends on the triangulation. So each vertex
 also gets chords: straight lines across a few triangles unfolded into the plane, until no gap
-between its directions is wider than a fixed angle. Every arc is a true path on the surface.
+between its directions is wider than a fixed angle. Every arc is a true path on the surface,
+except for a mesh's links, which are straight steps between its separate pieces.
 """
 
 from typing import NamedTuple
@@ -47,10 +48,11 @@ def geodesic_graph(mesh: Mesh) -> Graph:
     step /= _STEPS_ACROSS
     edges = Edges.of(mesh.faces)
     sides, links = (pair_lengths(mesh.vertices, ends) / step for ends in (edges.ends, mesh.links))
-    once = np.flatnonzero(edges.twins < np.arange(len(edges.twins)))
-    pairs = np.concatenate([edges.ends.take(once, axis=0), mesh.links])
+    # Each triangle has its own copy of an edge, whose twin is that of the triangle across it.
+    unique = np.flatnonzero(edges.twins < np.arange(len(edges.twins)))
+    pairs = np.concatenate([edges.ends.take(unique, axis=0), mesh.links])
     chords = find_chords(mesh.faces.ravel(), edges.twins, sides)
-    arcs = _by_vertex(len(mesh.vertices), pairs, np.concatenate([sides[once], links]), chords)
+    arcs = _by_vertex(len(mesh.vertices), pairs, np.concatenate([sides[unique], links]), chords)
     return Graph(*arcs, float(step / size))
 
 
@@ -58,7 +60,7 @@ def geodesic_graph(mesh: Mesh) -> Graph:
 def _by_vertex(
     vertex_count: int,
     pairs: Int[np.ndarray, "pairs 2"],
-    spans: Float[np.ndarray, " pairs"],
+    pair_lengths: Float[np.ndarray, " pairs"],
     chords: UInt32[np.ndarray, "chords 3"],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A counting sort of the arcs by the vertex that owns them."""
@@ -79,5 +81,5 @@ def _by_vertex(
             owner = pairs[pair, end]
             starts[owner] -= 1
             neighbours[starts[owner]] = pairs[pair, 1 - end]
-            lengths[starts[owner]] = round(spans[pair])
+            lengths[starts[owner]] = round(pair_lengths[pair])
     return starts, neighbours, lengths
