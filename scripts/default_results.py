@@ -1,19 +1,24 @@
 """The part of the results page that is about `fused`: what each step adds, and how sure it is."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from experiments import Benchmark, Runner, method_of
 from record import Result
 from reporting import NOT_RUN, accuracy, table
+from scipy.spatial.transform import Rotation
+from sklearn.metrics import roc_auc_score
 
 import geojax
 from geojax.copies.sets import find_copy_sets
 from geojax.datasets.splits import random_split
+from geojax.mesh.loading import read_shape
 
 ABLATION = {
     "`fused`": {},
+    "Each shape turned at random": {"turned": True},
     "Without re-ranking": {"neighbours": 0},
     "Views alone": {"spectral_share": 0},
     "Spectra alone": {"spectral_share": 1},
@@ -24,8 +29,11 @@ _BINS = 10
 
 def ablation_section(benchmarks: list[Benchmark], runner: Runner) -> Iterator[str]:
     def row(benchmark: Benchmark, title: str, changes: dict[str, Any]) -> list[str]:
-        settings = benchmark.upright | changes
-        run = {"method": "fused"} | ({"settings": settings} if settings else {})
+        if "turned" in changes:
+            work = partial(_turned, benchmark)
+            ranked = runner.recall([benchmark], geojax.make_method(), changes, work)
+            return ["", title, "", _scores(ranked, "nn", "ft", "map"), "", ""]
+        run = {"method": "fused"} | ({"settings": changes} if changes else {})
         halves = (
             {"train_fraction": 0.5, "repeats": 10 if not changes else 5}
             if benchmark.protocol
@@ -37,7 +45,7 @@ def ablation_section(benchmarks: list[Benchmark], runner: Runner) -> Iterator[st
             return [*cells, "", _scores(ranked, "nn", "ft", "map"), "", ""]
         classified = runner.evaluate(benchmark, **run, **halves)
         supervised = ""
-        if not benchmark.protocol and changes.get("spectral_share", 0) == 0:
+        if not benchmark.protocol and "spectral_share" not in changes:
             supervised = _scores(
                 runner.evaluate(benchmark, **run, supervised=True, task="retrieve"), "map"
             )
@@ -52,17 +60,23 @@ def ablation_section(benchmarks: list[Benchmark], runner: Runner) -> Iterator[st
 
     yield "## The default"
     yield (
-        "One set of defaults for every row; the ModelNet sets have `up=z`. Accuracy is on ten "
+        "One set of defaults for every set, with no `up` unless a row says so. Accuracy is on ten "
         "random splits that train on half (five for the ablations), or on the set's own split. "
         "Retrieval uses no labels, and ranks the whole set, or its test part where it has a split "
         "of its own. Supervised retrieval learns the training part and ranks the test part. The "
         "weights are those chosen with labels, and then without."
     )
     header = ["Set", "Variant", "Accuracy", "NN / FT / mAP", "Supervised mAP", "Weights"]
-    yield table(header, (row(b, *variant) for b in benchmarks for variant in ABLATION.items()))
+    rows = (
+        row(b, *variant)
+        for b in benchmarks
+        for variant in (
+            ABLATION | ({f"`up={b.upright['up']}`": b.upright} if b.upright else {})
+        ).items()
+    )
+    yield table(header, rows)
     for benchmark in (b for b in benchmarks if not b.protocol):
-        upright = {"settings": benchmark.upright} if benchmark.upright else {}
-        if (result := runner.evaluate(benchmark, method="fused", **upright)) and "copied" in result:
+        if (result := runner.evaluate(benchmark, method="fused")) and "copied" in result:
             yield (
                 f"{result['copied']} of {benchmark.title}'s test shapes have a copy in its "
                 "training set. All scores here include them, as published ones do. Without them, "
@@ -72,21 +86,21 @@ def ablation_section(benchmarks: list[Benchmark], runner: Runner) -> Iterator[st
 
 def confidence_section(benchmarks: list[Benchmark], runner: Runner) -> Iterator[str]:
     def row(benchmark: Benchmark, name: str) -> list[str]:
-        run = {"method": name, "settings": benchmark.upright if name == "fused" else {}}
+        run = {"method": name}
         result = runner.recall(
             [benchmark], method_of(run), {"confidence": name}, lambda: _confidence(benchmark, run)
         )
-        keys = ("accuracy", "confidence", "error", "known", "unknown")
+        keys = ("accuracy", "confidence", "error", "known", "unknown", "auroc")
         return [benchmark.title, f"`{name}`", *(_scores(result, key) for key in keys)]
 
     yield "## Probabilities and unfamiliar shapes"
     yield (
         "A model is trained on half of the shapes of three classes in four, and `predict` meets "
         "all the others. The calibration error is the mean gap between probability and accuracy, "
-        "over ten bins. One split."
+        "over ten bins. AUROC is that of the `novelty` behind the flag. One split."
     )
     header = ["Set", "Method", "Accuracy", "Mean probability", "Calibration error"]
-    flags = ["Flagged, of known classes", "Flagged, of unknown classes"]
+    flags = ["Flagged, of known classes", "Flagged, of unknown classes", "AUROC"]
     yield table(header + flags, (row(b, name) for b in benchmarks for name in ("fused", "deepgm")))
 
 
@@ -109,8 +123,17 @@ def _confidence(benchmark: Benchmark, run: dict[str, Any]) -> Result:
         "unknown": flags[~known],
     }
     return {key: float(values.mean()) for key, values in scores.items()} | {
-        "error": float(np.abs(gaps).sum() / len(right))
+        "error": float(np.abs(gaps).sum() / len(right)),
+        "auroc": roc_auc_score(~known, found.novelty),
     }
+
+
+def _turned(benchmark: Benchmark) -> Result:
+    shapes = benchmark.shapes.part(benchmark.part) if benchmark.part else benchmark.shapes
+    stored = (read_shape(member.shape) for member in shapes.members)
+    turned = [(Rotation.random(rng=n).apply(s.vertices), s.faces) for n, s in enumerate(stored)]
+    labels = [member.label for member in shapes.members]
+    return geojax.evaluate(turned, labels=labels, task="retrieve").as_json()
 
 
 def _scores(result: Result | None, *names: str) -> str:

@@ -21,8 +21,8 @@ from geojax.copies.sets import find_copy_sets
 from geojax.datasets.records import Collection
 from geojax.evaluation.experiment import plan_experiment
 from geojax.files import cache_folder
+from geojax.models.adapting import adapt
 from geojax.models.inputs import extract_for
-from geojax.models.soups import decide_soups
 
 ROOT = Path(__file__).parents[1]
 
@@ -32,17 +32,19 @@ class Benchmark:
     """An entry of `benchmarks.toml`, with its shapes if they were found.
 
     Retrieval without labels ranks `part` of it, or else all. `upright` has the setting that names
-    its up axis, for the methods that take one. `measured` describes the copy that was run, and is
+    its up axis, for the methods that take one. `methods` limits those that are run.
+    `measured` describes the copy that was run, and is
     empty if none ever was.
     """
 
     title: str
     credit: str
     paper: str
-    source: str
+    source: str = ""
     caveat: str = ""
     held_out: str = ""
     part: str | None = None
+    methods: list[str] = field(default_factory=list)
     upright: dict[str, str] = field(default_factory=dict)
     protocol: dict[str, Any] = field(default_factory=dict)
     quoted: dict[str, str] = field(default_factory=dict)
@@ -112,7 +114,7 @@ class Runner:
         def work() -> Result:
             part = arguments.get("part")
             shapes = benchmark.shapes.part(part) if part else benchmark.shapes
-            extract_for(*decide_soups(method, shapes, None), None, fingerprints=True)
+            extract_for(*adapt(method, shapes, None), None, fingerprints=True)
             find_copy_sets(shapes, None, None)
             start = time.process_time()
             result = geojax.evaluate(benchmark.shapes, **with_config(arguments)).as_json()

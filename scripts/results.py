@@ -75,9 +75,10 @@ def benchmark_section(benchmark: Benchmark, runner: Runner) -> Iterator[str]:
         split = f"{repeats} random splits{fewer}, training on {fraction:.0%}."
     ranked = f" Retrieval ranks the {benchmark.part} part." if benchmark.part else ""
     yield f"## {benchmark.title}"
-    yield f"{split}{ranked} Quoted figures: {benchmark.source}."
-    upright = {"settings": benchmark.upright} if benchmark.upright else {}
-    runs = [{"method": name} | (upright if name in ON_NETWORK else {}) for name in METHODS]
+    quoted = f" Quoted figures: {benchmark.source}." if benchmark.source else ""
+    yield f"{split}{ranked}{quoted}"
+    runs: list[dict[str, Any]] = [{"method": name} for name in benchmark.methods or METHODS]
+    runs += [{"method": n, "settings": benchmark.upright} for n in ON_NETWORK if benchmark.upright]
     runs += benchmark.variants
     rows = [_row(benchmark, runner, run) for run in runs]
     done = [row for row in rows if (row[1], row[3]) != (NOT_RUN, NOT_RUN)]

@@ -34,7 +34,7 @@ def write_network(folder, seed=0):
     return folder
 
 
-def by_hand(weights, grey):
+def by_hand(weights, grey, kept=range(SIDE**2)):
     """For one image of the size that the positions were made for."""
 
     def dense(name, x):
@@ -50,6 +50,7 @@ def by_hand(weights, grey):
     x = dense("embeddings.patch_embeddings.projection", np.array(patches))
     x = np.vstack([weights["embeddings.cls_token"][0], x])
     x += weights["embeddings.position_embeddings"][0]
+    x = x[[0, *np.add(kept, 1)]]
     for layer in (f"encoder.layer.{number}" for number in range(LAYERS)):
         normal, names = norm(f"{layer}.norm1", x), ("query", "key", "value")
         parts = (np.hsplit(dense(f"{layer}.attention.attention.{n}", normal), HEADS) for n in names)

@@ -17,12 +17,12 @@ from geojax.mesh.loading import Loading, Shape, naming_shape, read_shape
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features, make_method
 from geojax.methods.composed import Composed
+from geojax.models.adapting import adapt
 from geojax.models.fitting import fit_model
 from geojax.models.inputs import extract_for, extract_inputs, feature_table
 from geojax.models.loading import as_model
 from geojax.models.model import Model
 from geojax.models.results import DescriptorRows
-from geojax.models.soups import decide_soups
 from geojax.neighbours.ranker import Embedding
 from geojax.settings import SettingValues, unused_notes
 from geojax.training.run import Run
@@ -93,7 +93,7 @@ def describe(
         *unused_notes(chosen, settings, "without labels" if scored else "without a model")
     )
     if scored:
-        chosen, collection = decide_soups(chosen, collection, jobs)
+        chosen, collection = adapt(chosen, collection, jobs)
         found = extract_inputs(chosen, collection, jobs, supervised=False)
         found.require_some()
         fitted = fit_model(chosen, found, None, repeat_run(Run(seed), 0))

@@ -13,11 +13,11 @@ from geojax.mesh.loading import Loading, is_path
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features, make_method
 from geojax.methods.contract import Method
+from geojax.models.adapting import adapt
 from geojax.models.fitting import fit_model
 from geojax.models.inputs import extract_inputs
 from geojax.models.loading import as_model
 from geojax.models.model import Model
-from geojax.models.soups import decide_soups
 from geojax.search.changes import Prune
 from geojax.search.clusters import Clustering, find_clusters
 from geojax.search.index import Index
@@ -169,7 +169,7 @@ def cluster(
             make_method(method, settings).in_units(units), collection
         )
         collection = collection.with_notes(*unused_notes(chosen, settings, "without labels"))
-        chosen, collection = decide_soups(chosen, collection, jobs)
+        chosen, collection = adapt(chosen, collection, jobs)
         found = extract_inputs(chosen, collection, jobs, supervised=False)
         model = fit_model(chosen, found, None, run)
     else:

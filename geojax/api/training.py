@@ -13,13 +13,13 @@ from geojax.extraction.workers import Jobs
 from geojax.files import PathLike
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features
+from geojax.models.adapting import adapt
 from geojax.models.fitting import fit_model, with_safeguards
 from geojax.models.inputs import extract_inputs
 from geojax.models.loading import as_model
 from geojax.models.model import Model
 from geojax.models.results import Predictions
 from geojax.models.resuming import check_early, fit_into
-from geojax.models.soups import decide_soups
 from geojax.settings import SettingValues, configure
 from geojax.training.run import Run
 
@@ -85,7 +85,7 @@ def train(
         collection = _training_part(collection)
     sampling = configure(Protocol(), {"train_fraction": train_fraction})
 
-    chosen, collection = decide_soups(chosen, collection, jobs)
+    chosen, collection = adapt(chosen, collection, jobs)
     wants_copies = uses_labels or train_fraction is not None
     found = extract_inputs(
         chosen, collection, jobs, supervised=uses_labels, fingerprints=wants_copies

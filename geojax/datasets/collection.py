@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from geojax.datasets.folders import list_shapes, members_by_folder, split_by_folder
+from geojax.datasets.folders import list_shapes, members_by_folder, splits_by_folder
 from geojax.datasets.label_file import is_class_file, read_label_file
 from geojax.datasets.names import NameIndex
 from geojax.datasets.records import Collection, Failure, Member
@@ -131,7 +131,8 @@ def _from_label_file(root: Path, shapes: Sequence[Path], label_file: Path) -> Co
         matched[path] for path in (matched if is_class_file(label_file) else sorted(matched))
     ]
     if not any(member.split for member in members):
-        members = [replace(m, split=split_by_folder(root, m.shape)) for m in members]
+        splits = dict(zip(shapes, splits_by_folder(root, shapes), strict=True))
+        members = [replace(m, split=splits[m.shape]) for m in members]
     if unnamed := [shape.relative_to(root) for shape in shapes if shape not in matched]:
         notes += (f"left out what has no label: {some_of(unnamed)}",)
     return Collection(tuple(members), listed.parents, notes, tuple(failures))

@@ -53,22 +53,61 @@ def members_by_folder(root: Path, shapes: Sequence[Path]) -> list[Member]:
 
     The class is the first folder that is not named for a split.
     """
-    places = [
-        [part for part in shape.relative_to(root).parts[:-1] if not split_named(part)]
-        for shape in shapes
-    ]
+    folders = _folders(root, shapes)
+    places = [[name for name, split in own if not split] for own in folders]
     # Unpacking an archive often wraps the collection in one more folder.
     while len({place[0] for place in places if place}) == 1 and max(map(len, places)) > 1:
         places = [place[1:] for place in places]
     return [
-        Member(shape, place[0] if place else None, split_by_folder(root, shape))
-        for shape, place in zip(shapes, places, strict=True)
+        Member(shape, place[0] if place else None, split)
+        for shape, place, split in zip(shapes, places, splits_by_folder(root, shapes), strict=True)
     ]
 
 
-def split_by_folder(root: Path, shape: Path) -> str | None:
-    """The split that the innermost such folder under `root` names: train, test, val or None."""
-    return next(filter(None, map(split_named, reversed(shape.relative_to(root).parts[:-1]))), None)
+def splits_by_folder(root: Path, shapes: Sequence[Path]) -> list[str | None]:
+    """For each shape under `root`, the split that its innermost such folder names, or None."""
+    folders = _folders(root, shapes)
+    return [next((split for _, split in reversed(own) if split), None) for own in folders]
+
+
+def _folders(root: Path, shapes: Sequence[Path]) -> list[list[tuple[str, str | None]]]:
+    """Each shape's folders, with the split that each names."""
+    paths = [shape.relative_to(root).parts[:-1] for shape in shapes]
+    distinct = set(paths)
+    trains = {
+        p[: d + 1] for p in distinct for d, name in enumerate(p) if name.casefold() == "train"
+    }
+    classes = {folder for folder in trains if _is_class(folder, distinct)}
+    named = {
+        path: [
+            (n, None if path[: d + 1] in classes else split_named(n)) for d, n in enumerate(path)
+        ]
+        for path in distinct
+    }
+    return [named[path] for path in paths]
+
+
+def _is_class(folder: tuple[str, ...], paths: set[tuple[str, ...]]) -> bool:
+    """Whether a `folder` named `train` is a class like `bus`, given all `paths` of shapes' folders.
+
+    It is if no other split stands beside it, and it is laid out as the folders beside it are, with
+    subfolders of its own.
+    """
+    *parent, name = folder
+    below = [
+        p[len(parent) :] for p in paths if p[: len(parent)] == folder[:-1] and p != folder[:-1]
+    ]
+    if any(split_named(first) for first, *_ in below if first != name):
+        return False
+    own, others = (
+        {
+            tuple(n for n in rest if not split_named(n))
+            for first, *rest in below
+            if (first == name) == is_own
+        }
+        for is_own in (True, False)
+    )
+    return bool(set(map(len, own)) & set(map(len, others))) and not (own & others) - {()}
 
 
 def _is_hidden_or_system(name: str) -> bool:

@@ -1,6 +1,6 @@
 """What the cache, the workers and the methods ask of a descriptor."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -14,7 +14,8 @@ Arrays = Mapping[str, np.ndarray]
 class Descriptor(Protocol):
     """What is costly to compute of a shape, and is therefore cached.
 
-    It is a frozen dataclass of settings that can be called on a mesh.
+    It is a frozen dataclass of settings that can be called on a mesh. If it has arrays as a
+    `fallback`, a shape on which it fails gets those, and is not left out.
     """
 
     name: ClassVar[str]
@@ -35,12 +36,14 @@ class Descriptor(Protocol):
 class TwoStage(Protocol):
     """A descriptor whose last step runs in the main process, which has the devices."""
 
+    batch_size: ClassVar[int]
+
     @property
     def first_stage(self) -> Callable[[Mesh], Arrays]:
         """The part that workers run."""
 
-    def finish(self, arrays: Arrays) -> Arrays:
-        """A shape's descriptor, from the `arrays` of its first stage."""
+    def finish(self, shapes: Sequence[Arrays]) -> list[Arrays]:
+        """The descriptors of up to `batch_size` `shapes`, from the arrays of their first stage."""
 
 
 class Readout(NamedTuple):

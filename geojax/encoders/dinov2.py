@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from jaxtyping import Float32, UInt8
 
 from geojax.encoders.weights import USUAL_WEIGHTS, find_weights
-from geojax.settings import Settings
+from geojax.settings import Count, Settings
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,12 @@ class Dinov2(Settings):
 
     Attributes:
         weights: A name on Hugging Face, or a folder. The first use of a name downloads them.
+        patches: Only so many patches of an image are looked at: those with the least white.
+            `auto` is all, except in a method, which takes 48, or 80 for upright views.
+        features: `mixed` joins the class token, the deviation of the patch tokens, and their mean
+            at two thirds of the depth. `last` joins the class token and the last layer's mean.
+        precision: `bfloat16` multiplies in that type, and adds in float32. `auto` does so on the
+            processors that are faster at it.
 
     Example:
         >>> import geojax, trimesh
@@ -25,6 +32,9 @@ class Dinov2(Settings):
     """
 
     weights: str = field(default=USUAL_WEIGHTS, compare=False)  # the version tells them apart
+    patches: Count | Literal["all", "auto"] = "auto"
+    features: Literal["mixed", "last"] = "mixed"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -39,6 +49,8 @@ class Dinov2(Settings):
     def __call__(
         self, images: UInt8[np.ndarray, "views size size"]
     ) -> Float32[np.ndarray, "views features"]:
-        from geojax.encoders.inference import image_features  # imports JAX
+        from geojax.encoders.inference import fastest_type, image_features  # imports JAX
 
-        return image_features(find_weights(self.weights), images)
+        operands = fastest_type() if self.precision == "auto" else self.precision
+        patches = None if isinstance(self.patches, str) else self.patches
+        return image_features(find_weights(self.weights), images, patches, self.features, operands)

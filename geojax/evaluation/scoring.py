@@ -20,9 +20,9 @@ from geojax.extraction.results import Descriptors
 from geojax.extraction.workers import Jobs
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import Inputs
+from geojax.models.adapting import adapt
 from geojax.models.fitting import fit_model, held_out_temperature
 from geojax.models.inputs import extract_inputs
-from geojax.models.soups import decide_soups
 from geojax.progress import progress
 from geojax.training.run import Run
 
@@ -42,7 +42,7 @@ def score_method(
     kind = protocol.split_kind(collection)
     protocol.splits(collection, kind, run)  # an impossible split should not wait for descriptors
     voters = collection.part("train") if kind == "own" else None
-    method, collection = decide_soups(method, collection, jobs, voters)
+    method, collection = adapt(method, collection, jobs, voters)
     describe = partial(
         extract_inputs, method, jobs=jobs, supervised=protocol.uses_labels, fingerprints=True
     )

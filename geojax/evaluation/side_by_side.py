@@ -19,8 +19,8 @@ from geojax.evaluation.trials import LabelledInputs
 from geojax.extraction.extract import with_digests
 from geojax.extraction.workers import Jobs
 from geojax.methods.contract import Method
+from geojax.models.adapting import adapt
 from geojax.models.inputs import extract_inputs
-from geojax.models.soups import decide_soups
 from geojax.training.run import Run
 
 Result = Classification | Retrieval
@@ -40,7 +40,7 @@ def compare_methods(
     decided, found, describing = {}, {}, {}
     for name, method in methods.items():
         start, voters = time.perf_counter(), collection.part("train") if kind == "own" else None
-        decided[name], collection = decide_soups(method, collection, jobs, voters)
+        decided[name], collection = adapt(method, collection, jobs, voters)
         found[name] = extract_inputs(
             decided[name], collection, jobs, supervised=protocol.uses_labels, fingerprints=True
         )

@@ -83,7 +83,7 @@ class Cache:
 def descriptor_cache(descriptor: Descriptor, loading: Loading) -> Cache:
     """The cache of one `descriptor`, by its name, version and settings and those of `loading`."""
     settings = flatten(descriptor) | flatten(loading)
-    # An encoder is known by its version, so its weights may move.
-    kept = {name: value for name, value in settings.items() if not name.startswith("encoder.")}
+    # The version names the weights by their checksum, so they may move.
+    kept = {name: value for name, value in settings.items() if name != "encoder.weights"}
     identity = {"descriptor": descriptor.name, "version": descriptor.version}
     return Cache(cache_folder(), identity | {"settings": json.dumps(kept, sort_keys=True)})

@@ -8,9 +8,10 @@ from geojax.datasets.records import Collection, Failure, log_failures
 from geojax.descriptors.contract import Descriptor
 from geojax.descriptors.function import FunctionDescriptor
 from geojax.errors import ShapeError
+from geojax.extraction.finishing import storing
 from geojax.extraction.results import CachedArrays, Descriptors
 from geojax.extraction.sources import Source, read_content, source_of
-from geojax.extraction.tasks import Result, Step, Task, run_task, store_result
+from geojax.extraction.tasks import Result, Step, Task, run_task
 from geojax.extraction.workers import WORKER_DIED, Jobs, check_jobs, map_in_workers
 from geojax.mesh.io.reading import ShapeFile
 from geojax.mesh.loading import Loading
@@ -78,7 +79,7 @@ def extract(
         sent = content if content and is_sent and not remote else source
         return source, repairs, Task(sent, loading, missing, later)
 
-    with progress("Describing", len(names)) as advance:
+    with progress("Describing", len(names)) as advance, storing(everything) as store:
 
         def tasks() -> Iterator[tuple[tuple[int, Source, Repairs | None], Task]]:
             for index in range(len(names)):
@@ -100,7 +101,7 @@ def extract(
             results = map_in_workers(run_task, tasks(), jobs, code)
         for (index, source, repairs), result in results:
             if isinstance(result, Result):
-                store_result(result, everything)
+                store(result)
                 outcomes[index] = _Done(source, result.digest, repairs or result.repairs)
             else:
                 outcomes[index] = result or WORKER_DIED

@@ -1,6 +1,7 @@
 """From the cached arrays of many shapes to arrays in memory, with a row for each shape."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float
@@ -11,6 +12,35 @@ from geojax.extraction.results import CachedArrays
 from geojax.settings import leaves, nest
 
 _WHOLE = "rows"  # the name under which a plain array is collected
+_MOST_BYTES_HELD = 2**30
+
+
+@dataclass(frozen=True, eq=False)
+class RowsOnDisk:
+    """What `read_rows` would give, for too many shapes to hold. `in_memory` reads a selection."""
+
+    readout: Readout
+    cached: CachedArrays
+
+    def __len__(self) -> int:
+        return len(self.cached)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(self, cached=self.cached[rows])
+
+
+def rows_of(readout: Readout, cached: CachedArrays) -> Any:
+    """`read_rows` of the `cached` shapes under a `readout`, or `RowsOnDisk` if that is large."""
+    if readout.function is not None:
+        each = sum(array.nbytes for _, array in leaves({_WHOLE: read_rows(readout, cached[[0]])}))
+        if each * len(cached) > _MOST_BYTES_HELD:
+            return RowsOnDisk(readout, cached)
+    return read_rows(readout, cached)
+
+
+def in_memory(rows: Any) -> Any:
+    """The `rows` that `rows_of` gave, as arrays."""
+    return read_rows(rows.readout, rows.cached) if isinstance(rows, RowsOnDisk) else rows
 
 
 def read_rows(readout: Readout, cached: CachedArrays) -> Any:

@@ -9,7 +9,7 @@ from geojax.descriptors.contract import Arrays, Descriptor
 from geojax.errors import DataError, StorageError
 from geojax.extraction.cache import descriptor_cache
 from geojax.extraction.sources import Source
-from geojax.extraction.tasks import Result, Step, Task, run_task, store_result
+from geojax.extraction.tasks import Result, Step, Task, run_task, store_results
 from geojax.mesh.loading import Loading
 from geojax.mesh.records import Repairs
 
@@ -41,7 +41,7 @@ class CachedArrays:
             if entry is None:  # the cache may be emptied at any time
                 task = Task(source, self.loading, (Step.of(self.descriptor, self.loading),))
                 if isinstance(result := run_task(task), Result):
-                    store_result(result, [self.descriptor])
+                    store_results([result], [self.descriptor])
                 entry = cache.find(digest)
             if entry is None:
                 raise StorageError(f"{source}: changed while it was in use: run this again")

@@ -13,6 +13,8 @@ from geojax.mesh.loading import Loading
 from geojax.mesh.records import Mesh, Repairs
 from geojax.mesh.repair.options import RepairOptions
 
+_PASSING_ERRORS = (MemoryError, ImportError, OSError)  # they say nothing of the shape
+
 
 class Step(NamedTuple):
     """One descriptor, as a worker needs it.
@@ -22,12 +24,14 @@ class Step(NamedTuple):
         options: How the mesh is repaired first.
         cache: Where the arrays belong.
         stores: Whether the worker puts them there. If not, it sends them back.
+        fallback: The arrays of a shape on which it fails, if that is no failure of the shape.
     """
 
     compute: Callable[[Mesh], Arrays]
     options: RepairOptions
     cache: Cache
     stores: bool
+    fallback: Arrays | None
 
     @classmethod
     def of(cls, descriptor: Descriptor, loading: Loading, *, remote: bool = False) -> "Step":
@@ -38,8 +42,9 @@ class Step(NamedTuple):
         elif isinstance(descriptor, FunctionDescriptor):
             compute = descriptor.packed
         stores = not (remote or isinstance(descriptor, TwoStage))
+        fallback = getattr(descriptor, "fallback", None)
         options = loading.completed(descriptor.repair_options)
-        return cls(compute, options, descriptor_cache(descriptor, loading), stores)
+        return cls(compute, options, descriptor_cache(descriptor, loading), stores, fallback)
 
 
 class Task(NamedTuple):
@@ -79,12 +84,16 @@ def run_task(task: Task) -> Result | str:
     return Result(first.digest, first.repairs, unstored)
 
 
-def store_result(result: Result, descriptors: Sequence[Descriptor]) -> None:
-    """Store what a worker sent back, after the last step of those `descriptors` that have two."""
-    second_stages = {d.name: d.finish for d in descriptors if isinstance(d, TwoStage)}
-    for cache, entry in result.unstored:
-        finish = second_stages.get(str(cache.identity["descriptor"]))
-        cache.store(entry._replace(arrays=finish(entry.arrays)) if finish else entry)
+def store_results(results: Sequence[Result], descriptors: Sequence[Descriptor]) -> None:
+    """Store what workers sent back, after the last step of those `descriptors` that have two."""
+    for descriptor in {d.name: d for d in descriptors}.values():
+        unstored = (pair for result in results for pair in result.unstored)
+        own = [pair for pair in unstored if pair[0].identity["descriptor"] == descriptor.name]
+        arrays = [entry.arrays for _, entry in own]
+        if own and isinstance(descriptor, TwoStage):
+            arrays = descriptor.finish(arrays)
+        for (cache, entry), finished in zip(own, arrays, strict=True):
+            cache.store(entry._replace(arrays=finished))
 
 
 def _compute(task: Task) -> list[tuple[Step, Entry]]:
@@ -92,8 +101,13 @@ def _compute(task: Task) -> list[tuple[Step, Entry]]:
     repaired = task.loading.repairer(stored)
 
     def take(step: Step) -> tuple[Step, Entry]:
-        surface = repaired(step.options)
-        return step, Entry(digest, step.compute(surface.mesh), surface.repairs)
+        try:
+            surface = repaired(step.options)
+            return step, Entry(digest, step.compute(surface.mesh), surface.repairs)
+        except Exception as error:
+            if step.fallback is None or isinstance(error, _PASSING_ERRORS):
+                raise
+            return step, Entry(digest, step.fallback, Repairs())
 
     computed = list(map(take, task.steps))
     if task.follow_ups:

@@ -27,6 +27,8 @@ ONE_THREAD = dict.fromkeys(
 )  # fmt: skip
 WORKER_DIED = "ended the process that was describing it, perhaps for lack of memory"
 
+# glibc would hand each shape's arrays back to the system, and fault them in again for the next.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 _IDLE_SECONDS = 120
 _TRIES_ALONE = 2
 
@@ -62,7 +64,7 @@ def map_in_workers(
     waiting, asked = iter(tasks), -1 if jobs is None or isinstance(jobs, str) else int(jobs)
     most = asked if asked > 0 else max(loky.cpu_count() + 1 + asked, 1)
     # A user's function may use JAX, which must leave the accelerator to the main process.
-    environment = ONE_THREAD | {"JAX_PLATFORMS": "cpu"}
+    environment = ONE_THREAD | _KEEP_FREED_MEMORY | {"JAX_PLATFORMS": "cpu"}
     if code:
         environment["GEOJAX_CODE"] = digest_of(os.fsencode(part) for part in (code, *sys.path))
     suspects: list[tuple[Key, Task]] = []

@@ -3,11 +3,8 @@
 import numpy as np
 from jaxtyping import Float
 
-from geojax.mesh.records import Faces, Mesh, Points, face_areas
-
-# Corners, midpoints and the centre of a triangle: with these weights they integrate cubics exactly.
-_NODES = np.vstack([np.eye(3), (1 - np.eye(3)) / 2, np.full(3, 1 / 3)])
-_WEIGHTS = np.array([3, 3, 3, 8, 8, 8, 27]) / 60
+from geojax.geometry.integrals import moment_tensor, surface_moments
+from geojax.mesh.records import Faces, Mesh, Points
 
 
 def centre_and_radius(mesh: Mesh) -> tuple[Float[np.ndarray, "3"], float]:
@@ -17,13 +14,8 @@ def centre_and_radius(mesh: Mesh) -> tuple[Float[np.ndarray, "3"], float]:
 
 
 def covariance(vertices: Points, faces: Faces) -> Float[np.ndarray, "3 3"]:
-    """The mean of xxᵀ over the surface: its covariance, if it is centred.
-
-    The midpoints of the triangles' sides integrate it exactly.
-    """
-    corners, areas = vertices[faces], face_areas(vertices, faces)
-    midpoints = ((corners + corners[:, [1, 2, 0]]) / 2).reshape(-1, 3)
-    return (midpoints.T * np.repeat(areas / areas.sum() / 3, 3)) @ midpoints
+    """The mean of xxᵀ over the surface: its covariance, if it is centred."""
+    return moment_tensor(surface_moments(vertices, faces, 2), 2)
 
 
 def in_unit_ball(mesh: Mesh, *, align: bool, keep_hand: bool = False) -> Points:
@@ -43,13 +35,8 @@ def in_unit_ball(mesh: Mesh, *, align: bool, keep_hand: bool = False) -> Points:
     vertices /= np.linalg.norm(vertices, axis=1).max()
     if not align:
         return vertices
-    corners, areas = vertices[mesh.faces.T], face_areas(vertices, mesh.faces)
-    second, third = np.zeros((3, 3)), np.zeros((3, 3, 3))
-    for node, weight in zip(_NODES, _WEIGHTS, strict=True):
-        points = np.tensordot(node, corners, 1)
-        weighted = points.T * (weight * areas)
-        second += weighted @ points
-        third += (weighted[:, None] * points.T) @ points
+    moments = surface_moments(vertices, mesh.faces, 3)
+    second, third = moment_tensor(moments, 2), moment_tensor(moments, 3)
     axes = np.linalg.eigh(second).eigenvectors[:, ::-1]
     skews = np.einsum("ijk,ia,ja,ka->a", third, axes, axes, axes)
     axes = np.where(skews < 0, -axes, axes)

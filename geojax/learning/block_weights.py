@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float
-from sklearn.metrics.pairwise import euclidean_distances
 
 from geojax.learning.contract import Rows, Targets
 from geojax.learning.ridge import GAMMA, leave_one_out_losses
 from geojax.learning.sampling import bounded_sample
+from geojax.neighbours.ranking import squared_distances
 
 _MOST_JUDGED = 1500  # shapes
-_ENOUGH_LABELS = 150  # from here on the best candidate is trusted
+_ENOUGH_LABELLED, _ENOUGH_UNLABELLED = 150, 800  # from so many shapes on, the best is trusted
 _NEIGHBOURHOODS = (2, 4, 8, 16)
 
 Weights = Mapping[str, float]  # each block's share of the squared distance
@@ -31,12 +31,12 @@ def choose_weights(
 
     Args:
         blocks: Rows of length 1, by the name of their block.
-        candidates: The weights to choose from, the safest first.
+        candidates: The weights to choose from, the preferred first.
         targets: The shapes' classes, if labels are used.
         rng: Draws the shapes that are judged, if there are many.
 
     Returns:
-        The first candidate within a standard error of the best; with many labels, the best.
+        The first candidate within a standard error of the best; with many shapes, the best.
     """
     if len(candidates) == 1:
         return candidates[0]
@@ -46,20 +46,17 @@ def choose_weights(
         if targets is None
         else bounded_sample(targets, _MOST_JUDGED, rng)
     )
-    squares = {
-        name: euclidean_distances(rows[sample].astype(float), squared=True)
-        for name, rows in blocks.items()
-    }
+    squares = {name: squared_distances(rows[sample], rows[sample]) for name, rows in blocks.items()}
 
     def loss(weights: Weights) -> Float[np.ndarray, " _shapes"]:
-        joined = np.sum([weight * squares[name] for name, weight in weights.items()], axis=0)
+        joined = np.sum([w * squares[name] for name, w in weights.items() if w], axis=0)
         if targets is None:
             return -neighbour_overlap(joined)
         return leave_one_out_losses(np.exp(-GAMMA * joined), targets[sample])[1]
 
     losses = np.array([loss(weights) for weights in candidates])
     best = int(losses.mean(axis=1).argmin())
-    if targets is not None and size >= _ENOUGH_LABELS:
+    if size >= (_ENOUGH_UNLABELLED if targets is None else _ENOUGH_LABELLED):
         return candidates[best]
     excess = losses - losses[best]
     # Neighbours share their overlap, so there are about a quarter as many independent losses.
@@ -67,7 +64,8 @@ def choose_weights(
     close = excess.mean(axis=1) <= errors
     if targets is None:  # overlap flatters blocks of few dimensions, so doubt never favours them
         widest = max(blocks, key=lambda name: blocks[name].shape[1])
-        close &= [weights[widest] >= candidates[best][widest] for weights in candidates]
+        least = min(candidates[best][widest], candidates[0][widest])
+        close &= [weights[widest] >= least for weights in candidates]
     return candidates[int(close.argmax())]
 
 

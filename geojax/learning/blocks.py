@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geojax.learning.block_weights import Weights, choose_weights
-from geojax.learning.contract import Rows, Targets, Transform
+from geojax.learning.contract import Rows, Targets, Transform, take
 from geojax.training.run import Run
 
 
@@ -24,7 +24,7 @@ class WeightedBlocks(Transform[BlocksState]):
 
     Attributes:
         blocks: The transform for the input of each name, in the order of the columns.
-        candidates: The weights to choose from on the training shapes, the safest first.
+        candidates: The weights to choose from on the training shapes, the preferred first.
     """
 
     blocks: Mapping[str, Transform]
@@ -54,3 +54,30 @@ class WeightedBlocks(Transform[BlocksState]):
 def _joined(rows: Mapping[str, Rows], weights: Weights) -> Rows:
     weighted = [weights[name] ** 0.5 * block for name, block in rows.items() if weights[name]]
     return np.hstack(weighted, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class SkipMissing(Transform[Any]):
+    """Keeps the shapes with NaN in a dictionary of inputs away from an `inner` transform.
+
+    Their rows are zero, which is the mean of centred rows. So other blocks decide about them.
+    """
+
+    inner: Transform
+
+    def fit(self, inputs: Mapping[str, Rows], targets: Targets | None, run: Run) -> Any:
+        present = _is_present(inputs)
+        rows = np.flatnonzero(present) if present.sum() > 1 else np.arange(len(present))
+        own = None if targets is None else targets[rows]
+        return self.inner.fit(take(_filled(inputs), rows), own, run)
+
+    def transform(self, state: Any, inputs: Mapping[str, Rows]) -> Rows:
+        return self.inner.transform(state, _filled(inputs)) * _is_present(inputs)[:, None]
+
+
+def _is_present(inputs: Mapping[str, Rows]) -> np.ndarray:
+    return np.isfinite(np.hstack(list(inputs.values()))).all(axis=1)
+
+
+def _filled(inputs: Mapping[str, Rows]) -> dict[str, Rows]:
+    return {name: np.nan_to_num(rows, nan=1) for name, rows in inputs.items()}

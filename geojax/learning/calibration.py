@@ -2,7 +2,6 @@
 
 import numpy as np
 from jaxtyping import Float
-from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from geojax.learning.contract import Probabilities, Targets
@@ -20,6 +19,8 @@ def fit_temperature(scores: Scores, truth: Targets) -> tuple[float, Float[np.nda
     Returns:
         The factor, which is the inverse of the temperature, and each shape's loss under it.
     """
+    from scipy.optimize import minimize_scalar  # slow to import
+
     # Platt's correction: a few held-out shapes, all right, are no ground for certainty.
     doubt = 1 / (len(truth) + 2)
 

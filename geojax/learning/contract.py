@@ -64,6 +64,8 @@ class Head(Transform[State]):
     Attributes:
         calibrates: Whether `fit` sets a temperature on held-out shapes by itself. If not, geojax
             fits the method a second time to set one.
+        judges_novelty: Whether it has a `novelty` of its own. If not, unfamiliar shapes are told
+            by their distance from the training shapes.
 
     Example:
         >>> import numpy as np, scipy
@@ -81,10 +83,15 @@ class Head(Transform[State]):
     """
 
     calibrates: ClassVar[bool] = False
+    judges_novelty: ClassVar[bool] = False
 
     @abstractmethod
     def probabilities(self, state: State, inputs: Any) -> Probabilities:
         """The probability of each class for each row of `inputs`, under the fitted `state`."""
+
+    def novelty(self, state: State, inputs: Any) -> Float[np.ndarray, " _shapes"]:
+        """With `judges_novelty`: a number for each of the `inputs`, above 0 if it is unfamiliar."""
+        raise NotImplementedError
 
     def novelty_features(self, state: State, inputs: Any) -> Rows:
         """The rows by which unfamiliar shapes are told: by default the `inputs` themselves."""

@@ -7,12 +7,13 @@ import numpy as np
 from jaxtyping import Float
 from scipy.linalg import inv, solve
 from scipy.special import softmax
-from sklearn.metrics.pairwise import rbf_kernel
 
 from geojax.learning.calibration import Scores, fit_temperature
 from geojax.learning.contract import Head, Probabilities, Rows, Targets
+from geojax.learning.novelty import FALSE_ALARM_RATE
 from geojax.learning.sampling import bounded_sample
 from geojax.learning.scaling import unit_rows
+from geojax.neighbours.ranking import squared_distances
 from geojax.training.run import Run
 
 GAMMA = 0.3  # of the Gaussian kernel, for features of length 1
@@ -22,16 +23,21 @@ _LANDMARKS = 4096
 _USUAL_INVERSE_TEMPERATURE = 8.0
 _FEATURE_WEIGHT = 0.05  # beside the probabilities, in supervised retrieval
 _BLOCK = 2048
+_COPY_KERNEL = np.exp(-GAMMA * 0.01)
 
 Kernel = Float[np.ndarray, "_shapes _others"]
 
 
 class RidgeState(NamedTuple):
-    """The scores of x are exp(−GAMMA ‖x − landmarks‖²) @ weights."""
+    """The scores of x are exp(−GAMMA ‖x − landmarks‖²) @ weights.
+
+    A shape is unfamiliar if its best score is under `least_score`.
+    """
 
     landmarks: Rows
     weights: Scores
     inverse_temperature: float
+    least_score: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ class KernelRidge(Head[RidgeState]):
     """
 
     calibrates: ClassVar[bool] = True
+    judges_novelty: ClassVar[bool] = True
 
     def fit(self, inputs: Rows, targets: Any, run: Run) -> RidgeState:
         chosen = bounded_sample(targets, _LANDMARKS, run.generator("landmarks"))
@@ -67,7 +74,8 @@ class KernelRidge(Head[RidgeState]):
                 left += weighted @ kernel
                 right += weighted @ (targets[block, None] == classes)
         factor = leave_one_out_losses(own, targets[chosen])[0]
-        return RidgeState(landmarks, solve(left, right, assume_a="pos"), factor)
+        least = _least_score(own, targets[chosen])
+        return RidgeState(landmarks, solve(left, right, assume_a="pos"), factor, least)
 
     def transform(self, state: RidgeState, inputs: Rows) -> Rows:
         # At length 1, a doubtful shape is nearer to the sure ones of its likeliest class.
@@ -75,9 +83,11 @@ class KernelRidge(Head[RidgeState]):
         return np.hstack([probabilities, _FEATURE_WEIGHT * inputs], dtype=np.float32)
 
     def probabilities(self, state: RidgeState, inputs: Rows) -> Probabilities:
-        blocks = np.array_split(inputs, -(-len(inputs) // _BLOCK))
-        scores = [_kernel(block, state.landmarks) @ state.weights for block in blocks]
-        return softmax(state.inverse_temperature * np.concatenate(scores), axis=1)
+        return softmax(state.inverse_temperature * _scores(state, inputs), axis=1)
+
+    def novelty(self, state: RidgeState, inputs: Rows) -> Float[np.ndarray, " _shapes"]:
+        """The scores fall to zero away from the training shapes, which probabilities cannot."""
+        return state.least_score - _scores(state, inputs).max(axis=1)
 
 
 def leave_one_out_scores(kernel: Kernel, targets: Targets) -> Scores:
@@ -96,10 +106,24 @@ def leave_one_out_losses(kernel: Kernel, targets: Targets) -> tuple[float, Float
     return fit_temperature(leave_one_out_scores(kernel, targets)[judged], targets[judged])
 
 
+def _scores(state: RidgeState, inputs: Rows) -> Scores:
+    blocks = np.array_split(inputs, -(-len(inputs) // _BLOCK))
+    return np.concatenate([_kernel(block, state.landmarks) @ state.weights for block in blocks])
+
+
+def _least_score(kernel: Kernel, targets: Targets) -> float:
+    """What all but a few shapes reach when they are left out. A copy would help, so goes too."""
+    distinct = ~np.triu(kernel > _COPY_KERNEL, 1).any(axis=0)
+    kernel, targets = kernel[distinct][:, distinct], targets[distinct]
+    judged = np.bincount(targets)[targets] > 1  # one that is alone in its class is then unknown
+    best = leave_one_out_scores(kernel, targets).max(axis=1)[judged | ~judged.any()]
+    return float(np.quantile(best, FALSE_ALARM_RATE, method="lower"))
+
+
 def _penalties(targets: Targets) -> Float[np.ndarray, " _shapes"]:
     """A shape of a large class is fitted less closely, so that it cannot crowd out a small one."""
     return _PENALTY + _PENALTY_PER_MEMBER * np.bincount(targets)[targets]
 
 
 def _kernel(rows: Rows, landmarks: Rows) -> Kernel:
-    return rbf_kernel(rows.astype(float), landmarks.astype(float), GAMMA)
+    return np.exp(-GAMMA * squared_distances(rows, landmarks))

@@ -13,17 +13,22 @@ from geojax.training.run import Run
 
 _DIMENSIONS = 128  # for each view
 _MOST_EXAMPLES = 1024
+_MARGIN = 0.05  # in cosines; a box looks much the same from four sides, and mostly stands right
 _BLOCK = 1024
 
 Views = Float[np.ndarray, "_shapes _views _features"]
 
 
 class RingState(NamedTuple):
-    """The views' mean and principal axes, and training shapes that show which way to face."""
+    """The views' mean and principal axes, and training shapes that show which way to face.
+
+    A shape is turned only if that makes it more like one of those by the `margin`.
+    """
 
     centre: np.ndarray
     axes: Rows
     examples: Rows
+    margin: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class OrderedViews(Transform[RingState]):
         flat = sample.reshape(-1, inputs.shape[2]).astype(np.float32)
         centre = flat.mean(axis=0)
         axes = singular_vectors(flat - centre, _DIMENSIONS, run.stage("ring").seed)
-        return RingState(centre, axes, _rows(sample, centre, axes, None))
+        return RingState(centre, axes, _rows(sample, centre, axes, None), _MARGIN)
 
     def fit_transform(
         self, inputs: Views, targets: Targets | None, run: Run
@@ -52,12 +57,18 @@ class OrderedViews(Transform[RingState]):
         return _rows(inputs, *state)
 
 
-def _rows(views: Views, centre: np.ndarray, axes: Rows, examples: Rows | None) -> Rows:
+def _rows(
+    views: Views, centre: np.ndarray, axes: Rows, examples: Rows | None, margin: float = 0.0
+) -> Rows:
     rows = []
     for block in np.array_split(views, -(-len(views) // _BLOCK)):
         reduced = (block - centre) @ axes
         starts = range(1 if examples is None else views.shape[1])
         turned = np.array([np.roll(reduced, s, axis=1).reshape(len(block), -1) for s in starts])
-        best = 0 if examples is None else np.argmax([(t @ examples.T).max(1) for t in turned], 0)
+        best = np.zeros(len(block), int)
+        if examples is not None:
+            likeness = np.array([(unit_rows(turn) @ examples.T).max(axis=1) for turn in turned])
+            likeness[0] += margin
+            best = likeness.argmax(axis=0)
         rows.append(unit_rows(turned[best, np.arange(len(block))]))
     return np.concatenate(rows)

@@ -1,4 +1,7 @@
-"""One-against-all support vector machines, whose fitted state is plain arrays."""
+"""One-against-all support vector machines, whose fitted state is plain arrays.
+
+scikit-learn is imported only to fit one, since that takes longer than a whole search.
+"""
 
 from dataclasses import dataclass
 from itertools import product
@@ -7,13 +10,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from jaxtyping import Float
 from scipy.special import softmax
-from sklearn import config_context
-from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.svm import SVC, LinearSVC
 
 from geojax.learning.calibration import Scores, fit_temperature
 from geojax.learning.contract import Head, Probabilities, Rows, Targets
 from geojax.learning.sampling import stratified_folds
+from geojax.neighbours.ranking import squared_distances
 from geojax.training.run import Run
 
 _PENALTIES = (10.0, 100.0, 1.0, 1000.0)
@@ -69,7 +70,8 @@ class SVM(Head[SVMState]):
         (penalty, width), factor = (_PENALTIES[0], _WIDTHS[0]), 1.0
         if held_out.any():
             truth = targets[sample][held_out]
-            kernels = {w: rbf_kernel(inputs[sample], gamma=w / variance) for w in _WIDTHS}
+            squares = squared_distances(inputs[sample], inputs[sample])
+            kernels = {w: np.exp(-w / variance * squares) for w in _WIDTHS}
             trials = {
                 (c, w): _held_out_scores(kernels[w], targets[sample], folds, c)
                 for c, w in product(_PENALTIES, _WIDTHS)
@@ -81,7 +83,7 @@ class SVM(Head[SVMState]):
 
     def transform(self, state: SVMState, inputs: Rows) -> Scores:
         blocks = np.array_split(inputs, -(-len(inputs) // _BLOCK))
-        kernels = (rbf_kernel(block, state.support, state.gamma) for block in blocks)
+        kernels = (np.exp(-state.gamma * squared_distances(b, state.support)) for b in blocks)
         return np.concatenate([kernel @ state.weights for kernel in kernels]) + state.bias
 
     def probabilities(self, state: SVMState, inputs: Rows) -> Probabilities:
@@ -116,17 +118,21 @@ class MultiViewSVM(Head[LinearSVMState]):
 
     def _fit(self, views: Views, targets: Targets) -> LinearSVMState:
         examples, labels = views.reshape(-1, views.shape[2]), np.repeat(targets, views.shape[1])
+        from sklearn.svm import LinearSVC
+
         machine = LinearSVC(C=self.penalty, dual=False, tol=1e-2).fit(examples, labels)
         # Of two classes, scikit-learn scores the second only.
         signs = np.array([-1, 1]) if len(machine.classes_) == 2 else 1
         return LinearSVMState(machine.coef_.T * signs, machine.intercept_ * signs)
 
 
-def _one_against_all(machine: SVC, inputs: Rows, targets: Targets) -> tuple[Scores, np.ndarray]:
+def _one_against_all(machine: Any, inputs: Rows, targets: Targets) -> tuple[Scores, np.ndarray]:
     """Each example's weight for each class, and each class's bias."""
     classes = int(targets.max()) + 1
     weights, bias = np.zeros((len(inputs), classes)), np.zeros(classes)
     # Tuning fits thousands of small machines, and checking each costs more than fitting it.
+    from sklearn import config_context
+
     with config_context(assume_finite=True, skip_parameter_validation=True):
         for label in range(classes):
             machine.fit(inputs, targets == label)
@@ -136,6 +142,8 @@ def _one_against_all(machine: SVC, inputs: Rows, targets: Targets) -> tuple[Scor
 
 
 def _fit(inputs: Rows, targets: Targets, penalty: float, gamma: float) -> SVMState:
+    from sklearn.svm import SVC
+
     weights, bias = _one_against_all(SVC(C=penalty, gamma=gamma), inputs, targets)
     used = weights.any(axis=1)
     return SVMState(inputs[used], weights[used], bias, gamma)
@@ -143,6 +151,8 @@ def _fit(inputs: Rows, targets: Targets, penalty: float, gamma: float) -> SVMSta
 
 def _held_out_scores(kernel: Rows, targets: Targets, folds: Targets, penalty: float) -> Scores:
     scores = np.zeros((len(kernel), targets.max() + 1))
+    from sklearn.svm import SVC
+
     machine = SVC(C=penalty, kernel="precomputed")
     for fold in np.unique(folds[folds >= 0]):
         out, kept = folds == fold, folds != fold

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from geojax.compiled import kernel
 from geojax.errors import ShapeError
 from geojax.mesh.units import Unit
 
@@ -30,9 +31,21 @@ def no_pairs() -> Pairs:
 
 def face_areas(vertices: Points, faces: Faces) -> Float[np.ndarray, " faces"]:
     """The area of each triangle."""
-    first, second, third = vertices.take(faces.T, axis=0)  # faster than indexing
-    normals = np.cross(second - first, third - first)
-    return np.sqrt(np.einsum("ij,ij->i", normals, normals)) / 2
+    arrays = np.ascontiguousarray(vertices, float).view(), np.ascontiguousarray(faces, "i8").view()
+    for array in arrays:
+        array.flags.writeable = False  # one compiled version then serves all arrays
+    return _face_areas(*arrays)
+
+
+@kernel
+def _face_areas(vertices: Points, faces: Faces) -> Float[np.ndarray, " faces"]:
+    areas = np.empty(len(faces))
+    for face in range(len(faces)):
+        a, b, c = vertices[faces[face, 0]], vertices[faces[face, 1]], vertices[faces[face, 2]]
+        u, v = (b[0] - a[0], b[1] - a[1], b[2] - a[2]), (c[0] - a[0], c[1] - a[1], c[2] - a[2])
+        x, y, z = u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]
+        areas[face] = np.sqrt(x * x + y * y + z * z) / 2
+    return areas
 
 
 def surface_samples(

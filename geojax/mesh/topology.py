@@ -8,8 +8,6 @@ from typing import Self
 
 import numpy as np
 from jaxtyping import Bool, Int
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from geojax.compiled import kernel
 from geojax.mesh.records import Faces, Pairs, Points
@@ -65,8 +63,7 @@ class Edges:
 
 def components(count: int, pairs: Pairs) -> Labels:
     """Label `count` items with their connected components, from 0. `pairs` are the edges."""
-    graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
-    return connected_components(graph, directed=False)[1].astype(np.int64)
+    return _components(count, np.array(pairs, np.int64, order="C"))
 
 
 def pieces(vertex_count: int, faces: Faces) -> Labels:
@@ -95,6 +92,16 @@ def unique_rows(rows: np.ndarray) -> tuple[Labels, Labels]:
     return order[is_new], places
 
 
+def unique_faces(faces: Faces) -> Labels:
+    """The index of the first face on each set of corners, in the order of the sorted corners."""
+    a, b, c = faces.T.astype(np.int64)
+    low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+    middle = a + b + c - low - high
+    if high.max(initial=0) < 2**21:  # all three fit in one number, which sorts quicker
+        return np.unique(low << 42 | middle << 21 | high, return_index=True)[1]
+    return unique_rows(np.column_stack([low << 32 | middle, high]))[0]
+
+
 def z_order_keys(points: Points) -> Labels:
     """The Morton code of each point. Sorted by it, neighbours in space stay close together."""
     offsets = points - points.min(axis=0)
@@ -114,6 +121,26 @@ def drop_unused(vertices: Points, faces: Faces) -> tuple[Points, Faces]:
 def _pair_keys(pairs: Pairs) -> Labels:
     first, second = pairs.T.astype(np.int64, copy=False)
     return np.minimum(first, second) << 32 | np.maximum(first, second)
+
+
+@kernel
+def _components(count: int, pairs: Pairs) -> Labels:
+    """Union-find, in which a root is the lowest of its set. It needs no sparse matrix built."""
+    parents = np.arange(count)
+    for pair in range(len(pairs)):
+        a, b = pairs[pair, 0], pairs[pair, 1]
+        while a != b:
+            a, b = max(a, b), min(a, b)
+            if parents[a] == a:
+                parents[a] = b
+            above = parents[parents[a]]
+            parents[a], a = above, above
+    found = 0
+    for item in range(count):
+        is_root = parents[item] == item
+        parents[item] = found if is_root else parents[parents[item]]
+        found += is_root
+    return parents
 
 
 @kernel

@@ -1,16 +1,17 @@
 """`fused`: views and spectra, weighted for the collection at hand, and re-ranked by diffusion."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from geojax.descriptors.contract import Arrays, Readout
+from geojax.descriptors.contract import Arrays, Descriptor, Readout
 from geojax.descriptors.spectra import SampledSpectrum
+from geojax.descriptors.spectral_summary import SpectralSummary
 from geojax.extraction.readout import read_rows
 from geojax.extraction.results import CachedArrays
-from geojax.learning.blocks import WeightedBlocks
+from geojax.learning.blocks import SkipMissing, WeightedBlocks
 from geojax.learning.chain import Chain
 from geojax.learning.contract import Rows
 from geojax.learning.scaling import Normalise, UnitVariance
@@ -20,18 +21,20 @@ from geojax.methods.mvcnn import OnViews
 from geojax.methods.pipeline import Pipeline
 from geojax.methods.signatures import HKS, WKS
 from geojax.neighbours.ranker import RankingSettings
-from geojax.settings import WHEN_FITTING, WITHOUT_LABELS, NonNegative
+from geojax.settings import WITHOUT_LABELS, NonNegative
 from geojax.training.run import Run
 
 _WHITENING = Whitening(floor=0.3, retrieval_floor=0.3)
 _SPECTRAL = (HKS(whitening=_WHITENING), WKS(whitening=_WHITENING), ShapeDNA())
 # The three count equally.
-_SPECTRA = WeightedBlocks(
-    {m.name: Chain((*m.scaling, UnitVariance(), Normalise())) for m in _SPECTRAL},
-    [{m.name: 1 / len(_SPECTRAL) for m in _SPECTRAL}],
+_SPECTRA = SkipMissing(
+    WeightedBlocks(
+        {m.name: Chain((*m.scaling, UnitVariance(), Normalise())) for m in _SPECTRAL},
+        [{m.name: 1 / len(_SPECTRAL) for m in _SPECTRAL}],
+    )
 )
-# The safest first. Views always keep a share, since spectra cannot tell poses apart.
-_SPECTRAL_SHARES = (0.15, 0.3, 0.0, 0.5, 0.7, 0.85)
+# The preferred first. Views always keep a share, since spectra cannot tell poses apart.
+_SPECTRAL_SHARES = (0.1, 0.3, 0.0, 0.5, 0.7, 0.85)
 _RAW_SPECTRAL_FACTOR = 0.15  # gives raw spectra about the spread of the views, on everyday shapes
 
 
@@ -40,20 +43,23 @@ class Fused(OnViews):
     """The blocks of `mvcnn`, and a block of spectral descriptors.
 
     Attributes:
-        spectral_share: The weight of the spectra. By default it is chosen.
+        spectral_share: The weight of the spectra. By default it is chosen. At 0 none is computed.
+        spectra: Whether they are those of a `coarse` copy of the mesh, or of the `full` one.
         neighbours: The size of the graph for re-ranking. 0 turns that off.
         least_distance: What is added to the distance of all but exact copies.
     """
 
     name: ClassVar[str] = "fused"
 
-    spectral_share: Annotated[Annotated[float, Field(ge=0, le=1)] | None, WHEN_FITTING] = None
+    spectral_share: Annotated[float, Field(ge=0, le=1)] | None = None
+    spectra: Literal["coarse", "full"] = "coarse"
     neighbours: Annotated[int, Field(ge=0, le=100), WITHOUT_LABELS] = 16
     least_distance: Annotated[NonNegative, WITHOUT_LABELS] = 0.01
 
     def pipeline(self, supervised: bool) -> Pipeline:
-        def inputs(views: Arrays, spectrum: Arrays) -> dict[str, Any]:
-            return self.view_inputs(views, supervised) | {"spectra": _spectral_rows(spectrum)}
+        def inputs(views: Arrays, *spectra: Arrays) -> dict[str, Any]:
+            rows = {"spectra": self._spectral_rows(*spectra)} if spectra else {}
+            return self.view_inputs(views, supervised) | rows
 
         blocks, of_views = self.view_blocks(supervised)
         shares = _SPECTRAL_SHARES if self.spectral_share is None else (self.spectral_share,)
@@ -62,8 +68,8 @@ class Fused(OnViews):
             for share in shares
             for weights in of_views
         ]
-        in_order = dict(sorted((blocks | {"spectra": _SPECTRA}).items()))
-        readout = Readout((self.descriptor, SampledSpectrum()), inputs)
+        in_order = dict(sorted((blocks | ({"spectra": _SPECTRA} if any(shares) else {})).items()))
+        readout = Readout((self.view_features, *self._spectral_descriptors), inputs)
         pipeline = self.with_head(readout, WeightedBlocks(in_order, candidates), supervised)
         # Where the size counts, a copy in another size is not the same thing.
         ranking = RankingSettings(
@@ -73,10 +79,19 @@ class Fused(OnViews):
 
     def raw_rows(self, cached: CachedArrays, run: Run) -> Rows:
         """The logarithms of the spectral descriptors and the pooled views, at fixed weights."""
-        spectral = read_rows(Readout((SampledSpectrum(),), _spectral_rows), cached).values()
-        logs = [_RAW_SPECTRAL_FACTOR * np.log(rows) / rows.shape[1] ** 0.5 for rows in spectral]
+        logs = []
+        for descriptor in self._spectral_descriptors:
+            for rows in read_rows(Readout((descriptor,), self._spectral_rows), cached).values():
+                logs.append(
+                    _RAW_SPECTRAL_FACTOR * np.nan_to_num(np.log(rows)) / rows.shape[1] ** 0.5
+                )
         return np.hstack([*logs, super().raw_rows(cached, run)], dtype=np.float32)
 
+    @property
+    def _spectral_descriptors(self) -> tuple[Descriptor, ...]:
+        if self.spectral_share == 0:
+            return ()
+        return (SpectralSummary() if self.spectra == "coarse" else SampledSpectrum(),)
 
-def _spectral_rows(spectrum: Arrays) -> dict[str, np.ndarray]:
-    return {method.name: method.row(spectrum) for method in _SPECTRAL}
+    def _spectral_rows(self, arrays: Arrays) -> Arrays:
+        return arrays if self.spectra == "coarse" else {m.name: m.row(arrays) for m in _SPECTRAL}

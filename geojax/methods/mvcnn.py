@@ -1,6 +1,6 @@
 """`mvcnn`: views through a pretrained image network, pooled (Luciano 2018, section 1.6.4)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -19,13 +19,15 @@ from geojax.learning.contract import Rows, Transform
 from geojax.learning.projection import PCA
 from geojax.learning.ring import OrderedViews
 from geojax.learning.scaling import NormaliseGroups, NormaliseViews, unit_rows
+from geojax.learning.views import WhitenedViews
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import Pipeline
 from geojax.settings import WITHOUT_LABELS
 from geojax.training.run import Run
 
-# Without labels, a larger collection is fitted on a sample, and keeps fewer dimensions.
+# Without labels, over 4,096 shapes are fitted on a sample, and keep fewer dimensions.
 _LARGE_COLLECTION, _DIMENSIONS = 4097, 256
+_PATCHES, _UPRIGHT_PATCHES = 48, 80  # only upright views gain enough from more detail
 _RING_WEIGHTS = (0.0, 0.5, 0.85)
 
 
@@ -33,37 +35,55 @@ _RING_WEIGHTS = (0.0, 0.5, 0.85)
 class OnViews(Method):
     """What `mvcnn` and `fused` share: blocks of features from the views, and the head.
 
-    The block `views` pools them. With labels and an `up` axis, `ring` keeps them in their order.
+    A block is a group of features with one weight. The block `views` pools the views. With labels
+    and an `up` axis, the block `ring` keeps the ring of views in its order.
+
+    Attributes:
+        descriptor: The cameras and the image encoder.
+        pooling: `whitened` is the mean after `WhitenedViews`. `both` joins the plain `mean` and
+            the `max`.
+        keep_size: Whether the size is a further feature.
     """
 
     descriptor: ViewFeatures = ViewFeatures(encoder=Dinov2())
-    pooling: Literal["both", "mean", "max"] = "both"
+    pooling: Literal["whitened", "both", "mean", "max"] = "whitened"
     keep_size: bool = False
 
     @property
     def up(self) -> Axis | None:
         return self.descriptor.up
 
+    @property
+    def view_features(self) -> ViewFeatures:
+        """The descriptor, with a number of patches in place of `auto`."""
+        encoder = self.descriptor.encoder
+        if not (isinstance(encoder, Dinov2) and encoder.patches == "auto"):
+            return self.descriptor
+        patches = _UPRIGHT_PATCHES if self.up else _PATCHES
+        return replace(self.descriptor, encoder=replace(encoder, patches=patches))
+
     def raw_rows(self, cached: CachedArrays, run: Run) -> Rows:
         """The pooled features, at length 1."""
-        pooled = read_rows(Readout((self.descriptor,), self._pooled), cached)
+        pooled = read_rows(Readout((self.view_features,), self._pooled), cached)
         rows = unit_rows(pooled.reshape(len(pooled), -1))
         return np.column_stack([rows, log_sizes(cached)]) if self.keep_size else rows
 
     def view_inputs(self, arrays: Arrays, supervised: bool) -> dict[str, Any]:
         """The input of each block, from one shape's cached `arrays`."""
         ring = {"ring": arrays["features"]} if supervised and self.up else {}
-        return {"views": self._pooled(arrays)} | ring
+        views = arrays["features"] if self.pooling == "whitened" else self._pooled(arrays)
+        return {"views": views} | ring
 
     def view_blocks(self, supervised: bool) -> tuple[dict[str, Transform], list[Weights]]:
-        """The transform of each block, and the weights to choose from, the safest first."""
+        """The transform of each block, and the weights to choose from, the preferred first."""
+        pooling = WhitenedViews() if self.pooling == "whitened" else NormaliseGroups()
         if not (supervised and self.up):
-            return {"views": NormaliseGroups()}, [{"views": 1.0}]
-        blocks: dict[str, Transform] = {"ring": OrderedViews(), "views": NormaliseGroups()}
+            return {"views": pooling}, [{"views": 1.0}]
+        blocks: dict[str, Transform] = {"ring": OrderedViews(), "views": pooling}
         return blocks, [{"views": 1 - weight, "ring": weight} for weight in _RING_WEIGHTS]
 
     def with_head(self, readout: Readout, blocks: WeightedBlocks, supervised: bool) -> Pipeline:
-        """The pipeline that joins the `blocks`, and puts kernel ridge on them if `supervised`."""
+        """The `blocks`, then kernel ridge if `supervised`, and else PCA for a large collection."""
         return Pipeline(
             readout,
             (blocks,),
@@ -75,7 +95,8 @@ class OnViews(Method):
     def _pooled(self, arrays: Arrays) -> Rows:
         views = arrays["features"].astype(np.float32)
         pooled = {"mean": views.mean(axis=0), "max": views.max(axis=0)}
-        return np.array([row for name, row in pooled.items() if self.pooling in (name, "both")])
+        names = {"whitened": ["mean"], "both": ["mean", "max"]}.get(self.pooling, [self.pooling])
+        return np.array([pooled[name] for name in names])
 
 
 @dataclass(frozen=True)
@@ -88,7 +109,9 @@ class MVCNN(OnViews):
 
     def pipeline(self, supervised: bool) -> Pipeline:
         if self.unpooled and not supervised:
-            views = Readout((self.descriptor,), itemgetter("features"))
+            views = Readout((self.view_features,), itemgetter("features"))
             return Pipeline(views, (NormaliseViews(),), keep_size=self.keep_size)
-        readout = Readout((self.descriptor,), lambda arrays: self.view_inputs(arrays, supervised))
+        readout = Readout(
+            (self.view_features,), lambda arrays: self.view_inputs(arrays, supervised)
+        )
         return self.with_head(readout, WeightedBlocks(*self.view_blocks(supervised)), supervised)

@@ -9,6 +9,7 @@ from jaxtyping import Float
 
 from geojax.descriptors.contract import Readout
 from geojax.errors import DataError
+from geojax.extraction.readout import in_memory
 from geojax.learning.chain import Chain
 from geojax.learning.contract import Head, Probabilities, Rows, Targets, Transform, row_count, take
 from geojax.neighbours.ranker import Embedding, RankingSettings
@@ -82,11 +83,11 @@ class Pipeline:
         if self.fit_limit and len(inputs) > self.fit_limit:
             sample = np.sort(run.generator("sample").permutation(len(inputs))[: self.fit_limit])
             inputs, targets = inputs[sample], None if targets is None else targets[sample]
-        chain = Chain(self.transforms)
+        chain, values = Chain(self.transforms), in_memory(inputs.values)
         size = 0.0 if inputs.log_sizes is None else float(inputs.log_sizes.mean())
         if self.head is None:
-            return PipelineState(chain.fit(inputs.values, targets, run), size, None)
-        states, features = chain.fit_transform(inputs.values, targets, run)
+            return PipelineState(chain.fit(values, targets, run), size, None)
+        states, features = chain.fit_transform(values, targets, run)
         features = self._with_size(_checked(features, len(inputs)), inputs, size)
         return PipelineState(states, size, self.head.fit(features, targets, run))
 
@@ -100,6 +101,10 @@ class Pipeline:
         """The classifier's probability of each class, for the shapes with these `inputs`."""
         return self._through(self.classifier.probabilities, state, inputs)
 
+    def novelty(self, state: PipelineState, inputs: Inputs) -> PerShape:
+        """The classifier's own judgement of how unfamiliar the shapes with these `inputs` are."""
+        return self._through(lambda *a: self.classifier.novelty(*a)[:, None], state, inputs)[:, 0]
+
     def novelty_features(self, state: PipelineState, inputs: Inputs) -> Rows:
         """The rows by which unfamiliar shapes are told, for the shapes with these `inputs`."""
         return self._through(self.classifier.novelty_features, state, inputs)
@@ -110,7 +115,7 @@ class Pipeline:
         outputs = []
         for rows in np.array_split(np.arange(len(inputs)), -(-len(inputs) // _BLOCK)):
             block = inputs[rows]
-            features = Chain(self.transforms).transform(state.transforms, block.values)
+            features = Chain(self.transforms).transform(state.transforms, in_memory(block.values))
             features = self._with_size(_checked(features, len(rows)), block, state.mean_log_size)
             outputs.append(_checked(last(state.head, features), len(rows)) if last else features)
         return np.concatenate(outputs)

@@ -54,11 +54,14 @@ def with_safeguards(model: Model, inputs: Inputs, labels: Sequence[str] | None, 
     """
     if labels is None:
         return model
-    sample = stratified_sample(_targets(labels), MOST_REFERENCES, run.generator("novelty"))
+    novelty = None
+    if not model.pipeline.classifier.judges_novelty:
+        sample = stratified_sample(_targets(labels), MOST_REFERENCES, run.generator("novelty"))
+        novelty = fit_novelty(model.pipeline.novelty_features(model.state, inputs[sample]))
     return replace(
         model,
         inverse_temperature=held_out_temperature(model.method, inputs, labels, run),
-        novelty=fit_novelty(model.pipeline.novelty_features(model.state, inputs[sample])),
+        novelty=novelty,
         fingerprints=np.asarray(inputs.fingerprints, np.float32),
     )
 

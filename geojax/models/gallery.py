@@ -1,7 +1,7 @@
 """Shapes that are ready to be searched. A model's search and an index's are both this one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from geojax.methods.contract import Method
 from geojax.methods.pipeline import PerShape, PipelineState
 from geojax.models.inputs import extract_inputs
 from geojax.models.results import Matches
-from geojax.neighbours.ranker import Ranker
+from geojax.neighbours.ranker import Embedding, Ranker
 from geojax.neighbours.ranking import Ranking
 
 
@@ -63,29 +63,48 @@ class Gallery:
         Returns:
             The rankings, and the places of all the shapes in them.
         """
-        check_count("k", k)
-        check_size_factor(size_within, example=1.2)
+        check_search(k, size_within)
         method, asked = bind_features(method, gather(queries))
         found = extract_inputs(method, asked, jobs, supervised=supervised, fingerprints=True)
         if not found.paths:
             return Matches((), found.notes, found.failures), []
+        names = [
+            path if is_path(asked.members[place].shape) else f"query {place}"
+            for path, place in zip(found.paths, found.indices, strict=True)
+        ]
         embedding = method.pipeline(supervised).embed(state, found.descriptors)
+        radii = np.asarray(found.descriptors.radii)
+        matches, listed = self.rank(method, names, embedding, radii, k, size_within)
+        notes = tuple(dict.fromkeys(found.notes + matches.notes))
+        return replace(matches, notes=notes, failures=found.failures), listed
+
+    def rank(
+        self,
+        method: Method,
+        names: Sequence[str],
+        embedding: Embedding,
+        radii: PerShape,
+        k: int,
+        size_within: float | None,
+    ) -> tuple[Matches, list[int]]:
+        """As `search`, for described queries with these `names`, `embedding` and `radii`."""
         # Rounded as the gallery is, so that a shape of it is at no distance from itself.
-        embedding = embedding._replace(
-            vectors=embedding.vectors.astype(self.ranker.gallery.vectors.dtype)
-        )
+        vectors = embedding.vectors.astype(self.ranker.gallery.vectors.dtype)
         rankings, listed = [], set()
-        for row, (place, radius) in enumerate(
-            zip(found.indices, np.asarray(found.descriptors.radii), strict=True)
-        ):
-            name = found.paths[row] if is_path(asked.members[place].shape) else f"query {place}"
+        for row, (name, radius) in enumerate(zip(names, radii, strict=True)):
             allowed = None
             if size_within:
                 allowed = np.abs(np.log(self.radii / radius)) <= np.log(size_within)
-            places, distances = self.ranker.nearest(embedding.select([row]), k, allowed)
+            query = Embedding(vectors, embedding.fingerprints).select([row])
+            places, distances = self.ranker.nearest(query, k, allowed)
             rankings.append(Ranking(name, tuple(map(self.path, places)), tuple(distances.tolist())))
             listed.update(places.tolist())
-        notes = found.notes
-        if size_within or method.keeps_size:
-            notes += method.loading.size_notes([*found.paths, *self.names])
-        return Matches(tuple(rankings), tuple(dict.fromkeys(notes)), found.failures), sorted(listed)
+        uses_size = size_within or method.keeps_size
+        notes = method.loading.size_notes([*names, *self.names]) if uses_size else ()
+        return Matches(tuple(rankings), notes, ()), sorted(listed)
+
+
+def check_search(k: int, size_within: float | None) -> None:
+    """Refuse a number of results `k`, or a factor `size_within`, that makes no sense."""
+    check_count("k", k)
+    check_size_factor(size_within, example=1.2)

@@ -9,7 +9,7 @@ from geojax.descriptors.fingerprint import Fingerprint
 from geojax.errors import UsageError
 from geojax.extraction.extract import extract
 from geojax.extraction.feature_table import FeatureTable
-from geojax.extraction.readout import log_sizes, read_rows
+from geojax.extraction.readout import log_sizes, rows_of
 from geojax.extraction.results import CachedArrays, Descriptors
 from geojax.extraction.workers import Jobs
 from geojax.methods.contract import Method
@@ -37,6 +37,11 @@ def feature_table(method: Method) -> FeatureTable | None:
     """The ready features that a `method` has in place of a descriptor, if it has any."""
     descriptor = getattr(method, "descriptor", None)
     return descriptor if isinstance(descriptor, FeatureTable) else None
+
+
+def has_ready_features(method: Method) -> bool:
+    """Whether a `method` has ready features in place of a descriptor, matched to shapes or not."""
+    return isinstance(getattr(method, "descriptor", None), FeatureTable | DescriptorFile)
 
 
 def extract_inputs(
@@ -71,7 +76,7 @@ def extract_inputs(
         found = rows.with_descriptors(cached)
     if not found.paths:
         return found.with_descriptors(Inputs(np.empty((0, 0))))
-    values = read_rows(pipeline.readout, cached) if values is None else values
+    values = rows_of(pipeline.readout, cached) if values is None else values
     sizes, marks, radii = log_sizes(cached) if pipeline.keep_size else None, None, None
     if fingerprints or pipeline.ranking.copies_first:
         pairs = [(arrays["values"], arrays["radius"]) for arrays in cached.of(Fingerprint())]

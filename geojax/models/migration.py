@@ -16,7 +16,7 @@ from geojax.learning import (
     vocabulary,
     whitening,
 )
-from geojax.learning.blocks import BlocksState, WeightedBlocks
+from geojax.learning.blocks import BlocksState, SkipMissing, WeightedBlocks
 from geojax.learning.chain import Chain
 from geojax.learning.contract import Transform
 from geojax.learning.novelty import Novelty
@@ -29,12 +29,22 @@ Tree = dict[str, Any]
 _RENAMED = {"descriptor.weights": "descriptor.encoder.weights", "vocabulary.keep_size": "keep_size"}
 # The settings that format 1 lacks, at the values under which it answers as it did.
 _BEFORE_FORMAT_2 = {"loading.convert_units": False, "loading.remove_debris": False}
+_VIEWS_BEFORE_FORMAT_3 = {
+    "descriptor.cameras": "dodecahedron",
+    "descriptor.encoder.patches": "all",
+    "descriptor.encoder.features": "last",
+    "descriptor.encoder.precision": "float32",
+}
 _IMAGES = ("fused", "lengths", "steps", "steps by place")
 
 
 def upgrade_settings(manifest: Tree) -> Tree:
     """The settings in a `manifest` of any format, under today's names."""
     settings = {_RENAMED.get(name, name): value for name, value in manifest["settings"].items()}
+    settings |= {
+        "fused": _VIEWS_BEFORE_FORMAT_3 | {"spectra": "full"},
+        "mvcnn": _VIEWS_BEFORE_FORMAT_3,
+    }.get(manifest["method"], {})
     if manifest["format"] > 1:
         return settings
     return (
@@ -66,6 +76,8 @@ def upgrade_arrays(pipeline: Pipeline, arrays: dict[str, np.ndarray]) -> Tree:
 def _state(part: Transform | None, old: Tree, keep_size: bool) -> Any:
     if isinstance(part, Chain):
         return tuple(_state(step, old, keep_size) for step in part.steps)
+    if isinstance(part, SkipMissing):
+        return _state(part.inner, old, keep_size)
     if isinstance(part, WeightedBlocks):
         if "shares" not in old:  # the spectral descriptors of `fused`, which count equally
             blocks = {name: _state(block, old[name], False) for name, block in part.blocks.items()}

@@ -16,11 +16,11 @@ from geojax.files import PathLike, naming
 from geojax.learning.blocks import BlocksState
 from geojax.learning.calibration import with_temperature
 from geojax.learning.contract import Probabilities, Rows
-from geojax.learning.novelty import Novelty, is_unfamiliar
+from geojax.learning.novelty import Novelty, past_limit
 from geojax.mesh.units import Unit
 from geojax.methods.building import bind_features
 from geojax.methods.contract import Method
-from geojax.methods.pipeline import Inputs, Pipeline, PipelineState
+from geojax.methods.pipeline import Inputs, PerShape, Pipeline, PipelineState
 from geojax.methods.registry import is_built_in
 from geojax.models import storage
 from geojax.models.gallery import Gallery
@@ -42,7 +42,7 @@ class Model:
         versions: The version of each descriptor when it was fitted.
         seen: The start of each training shape's digest, so that none is scored unawares.
         inverse_temperature: The factor on its logits that calibrates them.
-        novelty: What tells unfamiliar shapes, if it has classes.
+        novelty: What tells unfamiliar shapes, if it has classes and its head does not.
         fingerprints: Those of the shapes whose labels it learned, to know them in other files.
         curves: The losses of each stage of training, by the stage's name.
         notes: What a reader should know of the run that made it. They are not stored.
@@ -100,19 +100,20 @@ class Model:
         if not self.classes:
             raise UsageError("this model was fitted without labels, so it cannot name a class")
         found = self.inputs_of(gather(shapes), jobs)
-        chances, flags = np.empty((0, len(self.classes))), np.zeros(len(found.paths), bool)
+        chances, novelty = np.empty((0, len(self.classes))), np.zeros(0)
         if found.paths:
-            chances = self.probabilities(found.descriptors)
-        if found.paths and self.novelty:
-            features = self.pipeline.novelty_features(self.state, found.descriptors)
-            flags = is_unfamiliar(self.novelty, features)
+            chances, novelty = (
+                self.probabilities(found.descriptors),
+                self._novelty(found.descriptors),
+            )
         labels = tuple(self.classes[best] for best in chances.argmax(axis=1))
         return Predictions(
             found.paths,
             labels,
             self.classes,
             chances,
-            tuple(flags.tolist()),
+            tuple((novelty > 0).tolist()),
+            novelty,
             found.notes,
             found.failures,
         )
@@ -218,6 +219,13 @@ class Model:
             self.seen,
             {name: getattr(self, name) for name in parts} | {"features": features},
         )
+
+    def _novelty(self, inputs: Inputs) -> PerShape:
+        if self.novelty:
+            return past_limit(self.novelty, self.pipeline.novelty_features(self.state, inputs))
+        if self.pipeline.classifier.judges_novelty:
+            return self.pipeline.novelty(self.state, inputs)
+        return np.zeros(len(inputs))
 
 
 def check_versions(versions: Mapping[str, int | str], method: Method) -> None:

@@ -82,6 +82,7 @@ class Predictions:
         classes: The model's classes.
         probabilities: A row for each path, and a column for each class. They are calibrated.
         unfamiliar: Whether each shape is unlike all that the model was trained on.
+        novelty: How unlike it is, on the model's own scale. Above 0 it is `unfamiliar`.
         notes: What a reader of the result should know.
         failures: The shapes that were left out, each with its `path` and `cause`.
     """
@@ -91,6 +92,7 @@ class Predictions:
     classes: tuple[str, ...]
     probabilities: Float[np.ndarray, "paths classes"]
     unfamiliar: tuple[bool, ...]
+    novelty: Float[np.ndarray, " paths"]
     notes: tuple[str, ...]
     failures: tuple[Failure, ...]
 

@@ -16,6 +16,7 @@ _BLOCK_ENTRIES = 2**24
 _TRAINED_PER_CELL = 40
 _CELLS_FOR_QUERIES, _CELLS_FOR_GRAPHS = 64, 24
 _SPARE = 8
+_ROUNDING = 1e-5
 _ROWS_AT_ONCE = 1024
 
 Vectors = Float[np.ndarray, "_shapes _features"]
@@ -31,6 +32,20 @@ def build_faiss_index(vectors: Vectors) -> FaissIndex:
     index.train(_padded(vectors[:: max(1, len(vectors) // (_TRAINED_PER_CELL * cells))], index))
     for start in range(0, len(vectors), LARGE):
         index.add(_padded(vectors[start : start + LARGE], index))
+    return index
+
+
+def updated_faiss_index(index: FaissIndex, vectors: Vectors, before: Places) -> FaissIndex:
+    """A copy of an `index` for these `vectors`, with each one's place in it `before`, or −1."""
+    faiss, now = _faiss(), np.full(index.ntotal, -1)
+    index, added = faiss.clone_index(index), np.flatnonzero(before < 0)
+    now[before[before >= 0]] = np.flatnonzero(before >= 0)
+    index.remove_ids(np.flatnonzero(now < 0))
+    for cell in range(index.nlist):
+        if size := index.invlists.list_size(cell):
+            places = faiss.rev_swig_ptr(index.invlists.get_ids(cell), size)
+            places[:] = now[places]
+    index.add_with_ids(_padded(vectors[added], index), added)
     return index
 
 
@@ -55,24 +70,33 @@ def candidates(index: FaissIndex, queries: Vectors, count: int) -> Int[np.ndarra
 
 
 def nearest_others(
-    vectors: Vectors, count: int, index: FaissIndex | None
-) -> tuple[Int[np.ndarray, "shapes count"], Float32[np.ndarray, "shapes count"]]:
+    vectors: Vectors, count: int, index: FaissIndex | None, asked: Places | None = None
+) -> tuple[Int[np.ndarray, "rows count"], Float32[np.ndarray, "rows count"]]:
     """The places of each vector's `count` nearest others, and their Euclidean distances.
 
-    They are exact unless a FAISS `index` of the `vectors` is given.
+    They are exact unless a FAISS `index` of the `vectors` is given. `asked` limits an exact search
+    to the vectors at those places.
     """
-    size, wanted = len(vectors), min(count + _SPARE, len(vectors))
+    asked = np.arange(len(vectors)) if asked is None else asked
+    size, wanted = len(asked), min(count + _SPARE, len(vectors))
     places, distances = np.empty((size, count), np.int32), np.empty((size, count), np.float32)
-    near = _by_cells(vectors, wanted, index) if index else _by_products(vectors, wanted)
+    near = _by_cells(vectors, wanted, index) if index else _by_products(vectors, wanted, asked)
     for start in range(0, size, _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        block, found = vectors[rows], np.sort(near[rows])
+        block, found = vectors[asked[rows]], np.sort(near[rows])
         gaps = np.transpose([_lengths(vectors[column] - block) for column in found.T])
-        gaps[(found < 0) | (found == np.arange(start, start + len(block))[:, None])] = np.inf
+        gaps[(found < 0) | (found == asked[rows, None])] = np.inf
         order = np.argsort(gaps, kind="stable")[:, :count]
         places[rows] = np.take_along_axis(found, order, 1).clip(min=0)
         distances[rows] = np.take_along_axis(gaps, order, 1)
     return places, distances
+
+
+def nearest_distances(vectors: Vectors, others: Vectors) -> Float[np.ndarray, " _shapes"]:
+    """From each of the `vectors` to the nearest of a few `others`, rounded down."""
+    own, theirs = (np.einsum("ij,ij->i", rows, rows) for rows in (vectors, others))
+    squares = (1 - _ROUNDING) * (own[:, None] + theirs) - 2 * (vectors @ others.T)
+    return np.sqrt(squares.min(axis=1).clip(min=0))
 
 
 def _faiss() -> Any:
@@ -90,11 +114,11 @@ def _faiss() -> Any:
     return faiss
 
 
-def _by_products(vectors: Vectors, count: int) -> Int[np.ndarray, "shapes count"]:
-    near, step = np.empty((len(vectors), count), np.int32), max(1, _BLOCK_ENTRIES // len(vectors))
+def _by_products(vectors: Vectors, count: int, asked: Places) -> Int[np.ndarray, "rows count"]:
+    near, step = np.empty((len(asked), count), np.int32), max(1, _BLOCK_ENTRIES // len(vectors))
     halves = np.einsum("ij,ij->i", vectors, vectors) / 2
-    for start in range(0, len(vectors), step):
-        farness = halves - vectors[start : start + step] @ vectors.T
+    for start in range(0, len(asked), step):
+        farness = halves - vectors[asked[start : start + step]] @ vectors.T
         near[start : start + step] = np.argpartition(farness, count - 1)[:, :count]
     return near
 

@@ -11,10 +11,17 @@ import numpy as np
 from jaxtyping import Float, Float32, Int
 
 from geojax.compiled import kernel
-from geojax.neighbours.candidates import FaissIndex, Places, Vectors, nearest_others
+from geojax.neighbours.candidates import (
+    FaissIndex,
+    Places,
+    Vectors,
+    nearest_distances,
+    nearest_others,
+)
 
 _DAMPING = 0.99  # α: the chance that a random walk goes on
 _RESIDUAL_TOLERANCE = 2e-5  # the mass that may stay at a node, for each unit of its degree
+_NEW_AT_ONCE = 64
 _DISTANCE_TOLERANCE = 1e-4  # relative; closer distances have the same rank
 
 
@@ -41,12 +48,29 @@ class NeighbourGraph(NamedTuple):
             faiss_index: A FAISS index of the vectors, for an approximate search.
         """
         neighbours, distances = nearest_others(vectors, min(count, len(vectors) - 1), faiss_index)
-        weights, own = np.zeros_like(distances), np.arange(len(vectors))[:, None]
-        for rank, others in enumerate(neighbours.T):
-            listed = (neighbours[others] == own) & np.isfinite(distances[others])
-            mutual = listed.any(axis=1) & np.isfinite(distances[:, rank])
-            weights[:, rank] = mutual / (1 + np.maximum(rank, listed.argmax(axis=1))) ** 2
-        return cls(neighbours, distances, weights)
+        return cls(neighbours, distances, _weights(neighbours, distances, np.arange(len(vectors))))
+
+    def updated(self, vectors: Vectors, before: Places) -> Self:
+        """The graph after some shapes have come or gone. Only the rows that change are computed.
+
+        Args:
+            vectors: A row for each shape now.
+            before: Each one's place in this graph, or −1 if it is new.
+        """
+        is_new, count = before < 0, self.neighbours.shape[1]
+        now = np.full(len(self.neighbours), -1, np.int32)
+        now[before[~is_new]] = np.flatnonzero(~is_new)
+        neighbours, distances = now[self.neighbours[before]], self.distances[before]
+        changed = is_new | (neighbours < 0).any(axis=1)
+        for start in range(0, is_new.sum(), _NEW_AT_ONCE):
+            added = vectors[np.flatnonzero(is_new)[start : start + _NEW_AT_ONCE]]
+            nearest = nearest_distances(vectors, added)
+            changed |= nearest <= (1 + _DISTANCE_TOLERANCE) * distances[:, -1]
+        rows, weights = np.flatnonzero(changed), self.weights[before]
+        neighbours[rows], distances[rows] = nearest_others(vectors, count, None, rows)
+        rows = np.flatnonzero(changed | changed[neighbours].any(axis=1))
+        weights[rows] = _weights(neighbours, distances, rows)
+        return type(self)(neighbours, distances, weights)
 
     def diffuse(
         self, nearest: Places, distances: Float[np.ndarray, " _places"]
@@ -68,6 +92,16 @@ class NeighbourGraph(NamedTuple):
         seeds = 1 / np.maximum(np.arange(len(nearest)), reverse_ranks) ** 2
         reached, heat = _push(self.neighbours, self.weights, nearest, seeds / seeds.sum())
         return reached, heat / heat.max()
+
+
+def _weights(neighbours: np.ndarray, distances: np.ndarray, rows: Places) -> np.ndarray:
+    """The weights of the edges in these `rows` of the graph."""
+    weights = np.zeros((len(rows), neighbours.shape[1]), np.float32)
+    for rank, others in enumerate(neighbours[rows].T):
+        listed = (neighbours[others] == rows[:, None]) & np.isfinite(distances[others])
+        mutual = listed.any(axis=1) & np.isfinite(distances[rows, rank])
+        weights[:, rank] = mutual / (1 + np.maximum(rank, listed.argmax(axis=1))) ** 2
+    return weights
 
 
 @kernel

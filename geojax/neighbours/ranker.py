@@ -7,7 +7,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Float32
 
-from geojax.neighbours.candidates import LARGE, FaissIndex, Places, build_faiss_index, candidates
+from geojax.neighbours.candidates import (
+    LARGE,
+    FaissIndex,
+    Places,
+    build_faiss_index,
+    candidates,
+    updated_faiss_index,
+)
 from geojax.neighbours.diffusion import NeighbourGraph
 from geojax.neighbours.ranking import (
     Distances,
@@ -22,6 +29,7 @@ _LEAST_HEAT = 1e-3  # of the peak: what a shape counts as having that diffusion 
 _REMESHED_DISTANCE = 0.03  # between fingerprints: remeshed copies lie well within this
 _COPY_DISTANCE = 1e-6  # and one mesh in two formats within this
 _FEWEST_CANDIDATES = 256
+_SMALL_CHANGE = 0.005  # of the shapes; each that comes or goes costs about 16 exact searches
 
 Heat = tuple[Places, Distances]  # the shapes that diffusion reached, and how much each got
 
@@ -75,6 +83,20 @@ class Ranker:
         faiss_index = None if scan else build_faiss_index(vectors)
         graph = NeighbourGraph.of(vectors, count, faiss_index) if count else None
         return cls(gallery, settings, graph, faiss_index)
+
+    def updated(self, gallery: Embedding, before: Places) -> Self:
+        """The ranker of a changed `gallery`, given each shape's place `before`, or −1 if it is new.
+
+        After a small change, only the part of the graph that it touches is computed again.
+        """
+        sizes, kept = (len(self.gallery.vectors), len(before)), int(np.sum(before >= 0))
+        is_small = sum(sizes) - 2 * kept <= _SMALL_CHANGE * kept
+        was_large, is_large = (size >= LARGE for size in sizes)
+        if not is_small or was_large != is_large or min(sizes) <= self.settings.neighbours + 1:
+            return self.of(gallery, self.settings, exact=False)
+        graph = self.graph and self.graph.updated(gallery.vectors, before)
+        finder = self.faiss_index and updated_faiss_index(self.faiss_index, gallery.vectors, before)
+        return type(self)(gallery, self.settings, graph, finder)
 
     def rows(self, queries: Embedding) -> Iterator[Distances]:
         """The distances from each of the `queries` in turn, to all of the gallery."""

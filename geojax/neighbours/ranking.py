@@ -57,6 +57,13 @@ def _euclidean(queries: Vectors, gallery: Vectors) -> Float[np.ndarray, "queries
     return np.sqrt(squares).astype(np.float32).astype(float)
 
 
+def squared_distances(rows: Vectors, others: Vectors) -> Float[np.ndarray, "rows others"]:
+    """The squared Euclidean distance from each of the `rows` to each of the `others`."""
+    rows, others = rows.astype(float), others.astype(float)
+    lengths = np.add.outer(*(np.einsum("ij,ij->i", each, each) for each in (rows, others)))
+    return (lengths - 2 * rows @ others.T).clip(min=0)
+
+
 def view_distances(
     query: Float[np.ndarray, "views features"], gallery: Float[np.ndarray, "gallery _ features"]
 ) -> Float[np.ndarray, " gallery"]:

@@ -1,6 +1,7 @@
 """DINOv2 (Oquab et al. 2024): a vision transformer, and its published weights in Flax's layout."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import cv2
@@ -8,12 +9,18 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float, Int
 
 from geojax.nn.layers import Params
 
 # ImageNet's, with which the network was trained.
 _MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+_KINDS = ("weight", "bias")
+
+Images = Float[Array, "images size size 3"]
+Kept = Int[Array, "images _kept"] | None
+Tokens = Float[Array, "images _tokens _width"]
 
 
 class Block(nn.Module):
@@ -21,30 +28,30 @@ class Block(nn.Module):
 
     heads: int
     hidden: int
+    operands: DTypeLike
 
     @nn.compact
-    def __call__(
-        self, tokens: Float[Array, "images tokens width"], _: None
-    ) -> tuple[Float[Array, "images tokens width"], None]:
-        width = tokens.shape[-1]
+    def __call__(self, tokens: Tokens) -> Tokens:
+        width, dense = tokens.shape[-1], partial(_dense, operands=self.operands)
         gains = self.param("gains", nn.initializers.ones, (2, width))
-        projected = nn.Dense(3 * width, name="qkv")(nn.LayerNorm(name="norm1")(tokens))
-        queries, keys, values = jnp.split(
-            projected.reshape(*tokens.shape[:2], 3 * self.heads, -1), 3, axis=2
-        )
-        attended = nn.dot_product_attention(queries, keys, values).reshape(tokens.shape)
-        tokens += gains[0] * nn.Dense(width, name="mix")(attended)
-        hidden = nn.Dense(self.hidden, name="fc1")(nn.LayerNorm(name="norm2")(tokens))
+        projected = dense(3 * width, name="qkv")(nn.LayerNorm(name="norm1")(tokens))
+        by_head = projected.reshape(*tokens.shape[:2], 3, self.heads, -1)
+        queries, keys, values = by_head.transpose(2, 0, 3, 1, 4)
+        attention = nn.softmax(queries @ keys.mT / keys.shape[-1] ** 0.5)
+        attended = (attention @ values).swapaxes(1, 2).reshape(tokens.shape)
+        tokens += gains[0] * dense(width, name="mix")(attended)
+        hidden = dense(self.hidden, name="fc1")(nn.LayerNorm(name="norm2")(tokens))
         # The exact GELU, by erf: XLA's erfc, which `nn.gelu` calls, is several times as slow.
         hidden *= (1 + jax.lax.erf(hidden * 0.5**0.5)) / 2
-        return tokens + gains[1] * nn.Dense(width, name="fc2")(hidden), None
+        return tokens + gains[1] * dense(width, name="fc2")(hidden)
 
 
 class VisionTransformer(nn.Module):
     """DINOv2's vision transformer.
 
-    It takes square images with colours from 0 to 1, and gives each one's class token joined to
-    its mean patch token. `geojax.Dinov2` runs it with the published weights.
+    It takes square images with colours from 0 to 1, and perhaps the places of the patches that
+    are `kept` of each. It gives each image's class token, and then a token for each patch.
+    `geojax.Dinov2` runs it with the published weights.
 
     Attributes:
         width: The size of a token.
@@ -52,13 +59,14 @@ class VisionTransformer(nn.Module):
         heads: The number of attention heads.
         hidden: The size of the hidden layer in each block.
         patch: The number of pixels across a patch.
+        operands: The type in which the dense layers multiply. They always add in float32.
 
     Example:
         >>> import jax, jax.numpy as jnp
         >>> from geojax import nn
         >>> module, images = nn.VisionTransformer(16, 2, 2, 32, 14), jnp.zeros((5, 28, 28, 3))
         >>> module.apply(module.init(jax.random.key(0), images), images).shape
-        (5, 32)
+        (5, 5, 16)
     """
 
     width: int
@@ -66,43 +74,81 @@ class VisionTransformer(nn.Module):
     heads: int
     hidden: int
     patch: int
+    operands: DTypeLike = jnp.float32
+
+    def setup(self) -> None:
+        self.blocks = [Block(self.heads, self.hidden, self.operands) for _ in range(self.layers)]
+        self.norm = nn.LayerNorm()
+
+    def __call__(self, images: Images, kept: Kept = None) -> Tokens:
+        tokens = self.embed(images, kept)
+        for block in self.blocks:
+            tokens = block(tokens)
+        return self.normalise(tokens)
+
+    def normalise(self, tokens: Tokens) -> Tokens:
+        """The `tokens` after any block, under the network's last normalisation."""
+        return self.norm(tokens)
 
     @nn.compact
-    def __call__(self, images: Float[Array, "images size size 3"]) -> Float[Array, "images _"]:
+    def embed(self, images: Images, kept: Kept = None) -> Tokens:
+        """The tokens before the first block, for the patches that are `kept` of the `images`."""
         count, side = len(images), images.shape[1] // self.patch
-        cut = ((images - _MEAN) / _SPREAD).reshape(count, side, self.patch, side, self.patch, 3)
-        patches = cut.swapaxes(2, 3).reshape(count, side**2, -1)
-        tokens = jnp.pad(nn.Dense(self.width, name="patches")(patches), ((0, 0), (1, 0), (0, 0)))
-        tokens += self.param("positions", nn.initializers.normal(), tokens.shape[1:])
-        blocks = nn.scan(
-            Block, variable_axes={"params": 0}, split_rngs={"params": True}, length=self.layers
-        )
-        tokens, _ = blocks(self.heads, self.hidden, name="blocks")(tokens, None)
-        tokens = nn.LayerNorm(name="norm")(tokens)
-        return jnp.concatenate([tokens[:, 0], tokens[:, 1:].mean(axis=1)], axis=1)
+        cut = images.reshape(count, side, self.patch, side, self.patch, 3).swapaxes(2, 3)
+        patches = cut.reshape(count, side**2, -1, 3)
+        positions = self.param("positions", nn.initializers.normal(), (1 + side**2, self.width))
+        if kept is not None:
+            patches = jnp.take_along_axis(patches, kept[..., None, None], axis=1)
+            positions = positions[jnp.pad(kept + 1, ((0, 0), (1, 0)))]
+        flat = ((patches - _MEAN) / _SPREAD).reshape(*patches.shape[:2], -1)
+        embedded = _dense(self.width, self.operands, "patches")(flat)
+        return jnp.pad(embedded, ((0, 0), (1, 0), (0, 0))) + positions
+
+
+def _dense(units: int, operands: DTypeLike, name: str) -> nn.Dense:
+    """Whatever type the `operands` of its product have, the sums are in float32."""
+
+    def product(left: Array, right: Array, axes: Any, precision: Any) -> Array:
+        left, right = left.astype(operands), right.astype(operands)
+        return jax.lax.dot_general(left, right, axes, precision, jnp.float32)
+
+    def as_given(*args: Any, dtype: Any = None, inexact: bool = True) -> list[Any]:
+        return list(args)
+
+    return nn.Dense(units, dot_general=product, promote_dtype=as_given, name=name)
 
 
 def from_published(
-    config: Mapping[str, Any], weights: Mapping[str, np.ndarray], size: int
+    config: Mapping[str, Any], weights: Mapping[str, np.ndarray], size: int, operands: DTypeLike
 ) -> tuple[VisionTransformer, Params]:
-    """The module and its parameters, from the `config` and `weights` of Hugging Face's
-    `Dinov2Model`, for images that are `size` pixels across.
+    """The module and its parameters for images that are `size` pixels across.
+
+    The `config` and the `weights` are those of Hugging Face's `Dinov2Model`. The large matrices
+    are rounded to the type of the `operands`.
     """
     width, patch = config["hidden_size"], config["patch_size"]
     layers = config["num_hidden_layers"]
     hidden = int(width * config["mlp_ratio"])
-    network = VisionTransformer(width, layers, config["num_attention_heads"], hidden, patch)
+    network = VisionTransformer(
+        width, layers, config["num_attention_heads"], hidden, patch, operands
+    )
 
-    def stacked(name: str) -> np.ndarray:
-        return np.stack([weights[f"encoder.layer.{layer}.{name}"] for layer in range(layers)])
+    def block(prefix: str) -> Params:
+        own = {name.removeprefix(prefix): array for name, array in weights.items()}
 
-    def dense(*names: str) -> Params:
-        kernels = [stacked(f"{name}.weight").mT for name in names]
-        biases = [stacked(f"{name}.bias") for name in names]
-        return {"kernel": np.concatenate(kernels, axis=-1), "bias": np.concatenate(biases, axis=-1)}
+        def dense(*names: str) -> Params:
+            kernel, bias = (np.concatenate([own[f"{n}.{kind}"] for n in names]) for kind in _KINDS)
+            return {"kernel": kernel.astype(operands).T, "bias": bias}
 
-    def norm(name: str) -> Params:
-        return {"scale": stacked(f"{name}.weight"), "bias": stacked(f"{name}.bias")}
+        return {
+            "qkv": dense(*(f"attention.attention.{part}" for part in ("query", "key", "value"))),
+            "mix": dense("attention.output.dense"),
+            "fc1": dense("mlp.fc1"),
+            "fc2": dense("mlp.fc2"),
+            "norm1": {"scale": own["norm1.weight"], "bias": own["norm1.bias"]},
+            "norm2": {"scale": own["norm2.weight"], "bias": own["norm2.bias"]},
+            "gains": np.stack([own[f"layer_scale{i}.lambda1"] for i in (1, 2)]),
+        }
 
     projection = weights["embeddings.patch_embeddings.projection.weight"]
     params = {
@@ -111,15 +157,7 @@ def from_published(
             "bias": weights["embeddings.patch_embeddings.projection.bias"],
         },
         "positions": _positions(weights, size // patch),
-        "blocks": {
-            "qkv": dense(*(f"attention.attention.{part}" for part in ("query", "key", "value"))),
-            "mix": dense("attention.output.dense"),
-            "fc1": dense("mlp.fc1"),
-            "fc2": dense("mlp.fc2"),
-            "norm1": norm("norm1"),
-            "norm2": norm("norm2"),
-            "gains": np.stack([stacked(f"layer_scale{i}.lambda1") for i in (1, 2)], axis=1),
-        },
+        **{f"blocks_{layer}": block(f"encoder.layer.{layer}.") for layer in range(layers)},
         "norm": {"scale": weights["layernorm.weight"], "bias": weights["layernorm.bias"]},
     }
     return network, params

@@ -2,15 +2,18 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from geojax.datasets.collection import Shapes
-from geojax.datasets.records import Failure
+from geojax.datasets.collection import Shapes, gather
+from geojax.datasets.records import Collection, Failure
 from geojax.extraction.sources import digest_if_readable
 from geojax.extraction.workers import Jobs
 from geojax.mesh.io.reading import content_of
+from geojax.mesh.loading import is_path
 from geojax.mesh.units import Unit
-from geojax.models.gallery import Gallery
+from geojax.models.gallery import Gallery, check_search
+from geojax.models.inputs import has_ready_features
 from geojax.models.model import Model, check_versions
 from geojax.models.results import Matches, Stale
 
@@ -74,14 +77,34 @@ class Index:
         Returns:
             A ranking for each query that could be described.
         """
-        model = self.model.in_units(units)
-        check_versions(model.versions, model.method)
-        found, listed = self.gallery.search(
-            model.method, model.state, bool(model.classes), shapes, k, size_within, jobs
-        )
+        check_search(k, size_within)
+        model, gallery, asked = self.model.in_units(units), self.gallery, gather(shapes)
+        if not units and (rows := self._indexed_rows(asked)):
+            own = gallery.ranker.gallery.select(rows), gallery.radii[rows]
+            found, listed = gallery.rank(model.method, asked.names, *own, k, size_within)
+            found = replace(found, notes=asked.notes + found.notes, failures=asked.failures)
+        else:
+            check_versions(model.versions, model.method)
+            found, listed = gallery.search(
+                model.method, model.state, bool(model.classes), asked, k, size_within, jobs
+            )
         stale = {self.gallery.path(place): mark for place in listed if (mark := self._stale(place))}
         note = f"{len(stale):,} results have moved or changed: run `geojax index` again"
         return replace(found, stale=stale, notes=found.notes + (note,) * bool(stale))
+
+    def _indexed_rows(self, queries: Collection) -> list[int]:
+        """If all the queries are indexed files, their rows: nothing need be described then."""
+        rows = []
+        for shape in (member.shape for member in queries.members):
+            row = self._rows.get(digest_if_readable(shape)) if is_path(shape) else None
+            if row is None or has_ready_features(self.model.method):
+                return []
+            rows.append(row)
+        return rows
+
+    @cached_property
+    def _rows(self) -> dict[str | None, int]:
+        return {digest: row for row, digest in enumerate(self.digests)}
 
     def _stale(self, place: int) -> Stale | None:
         if self.gallery.root is None:

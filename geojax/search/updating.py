@@ -1,5 +1,6 @@
 """Bringing an index up to date with a collection, at the cost of what has changed."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -14,11 +15,11 @@ from geojax.extraction.workers import Jobs
 from geojax.files import common_folder
 from geojax.methods.building import bind_features
 from geojax.methods.contract import Method
+from geojax.models.adapting import adapt
 from geojax.models.fitting import fit_model
 from geojax.models.gallery import Gallery
 from geojax.models.inputs import extract_inputs, feature_table
 from geojax.models.model import Model, check_versions
-from geojax.models.soups import decide_soups
 from geojax.neighbours.ranker import Embedding, Ranker
 from geojax.search.changes import Entry, IndexChanges, Prune, confirm_loss, find_changes
 from geojax.search.coverage import locate, mount_points
@@ -58,8 +59,8 @@ def updated(
     asked = recipe.method if isinstance(recipe, Model) else recipe
     method, collection = bind_features(asked, collection)
     has_new_features = method is not asked and feature_table(method) is not None
-    if not is_given:
-        method, collection = decide_soups(method, collection, jobs)
+    if model is None:
+        method, collection = adapt(method, collection, jobs)
     paths = locate(collection, folder)
     changes = (
         find_changes(old, collection, paths, prune is True) if old else IndexChanges({}, {}, [], {})
@@ -69,7 +70,7 @@ def updated(
         model = replace(model, method=method)  # the weights may have moved
         if is_given or kept:  # what is out of reach cannot be described again
             check_versions(model.versions, method)
-        elif model.versions != method.versions or has_new_features:
+        elif not method.versions.items() <= model.versions.items() or has_new_features:
             model, entries = None, {}
 
     describe = partial(
@@ -113,7 +114,10 @@ def updated(
         embedding = Embedding(
             np.array(rows, np.float32), None if marks[0] is None else np.array(marks)
         )
-        ranker = Ranker.of(embedding, model.pipeline.ranking, exact=False)
+        if old and model.state is old.model.state:
+            ranker = old.gallery.ranker.updated(embedding, _places_before(old.digests, digests))
+        else:
+            ranker = Ranker.of(embedding, model.pipeline.ranking, exact=False)
     notes += (
         (f"{described:,} shapes are new or changed, and {len(gone):,} are gone",) if old else ()
     )
@@ -141,6 +145,14 @@ def has_changed(old: Index, new: Index) -> bool:
         return index.gallery.ranker, places, index.seed, index.model.method.settings
 
     return stored(old) != stored(new)
+
+
+def _places_before(old: list[str], new: list[str]) -> np.ndarray:
+    """The place among the `old` digests of each `new` one, or −1. Each old one serves once."""
+    places = defaultdict(list)
+    for place in reversed(range(len(old))):
+        places[old[place]].append(place)
+    return np.array([places[digest].pop() if places[digest] else -1 for digest in new])
 
 
 def _named(

@@ -15,7 +15,9 @@ import numpy as np
 import psutil
 import trimesh
 
-from stages.timing import against, timed, write_blob
+import geojax
+from geojax.extraction.workers import ONE_THREAD
+from stages.timing import Timed, against, timed, write_blob
 
 _GEOJAX = [sys.executable, "-m", "geojax"]
 _CLASSES = 55
@@ -23,15 +25,23 @@ _PARTS = ["train"] * 7 + ["val"] + ["test"] * 2  # as in SHREC 2016
 
 
 def start(_: Path) -> Iterator[list[str]]:
-    commands = [*_GEOJAX, "--help"], [sys.executable, "-c", "import flax"]
-    own, peer = (timed(partial(subprocess.check_output, command)) for command in commands)
-    yield against("`geojax --help`", own._replace(peak=""), "`import flax`", peer)
+    def command(*arguments: str) -> Timed:
+        run = partial(subprocess.check_output, arguments, cwd=folder, env=_usual_environment())
+        return timed(run, 9)._replace(peak="")
+
+    with tempfile.TemporaryDirectory() as folder:
+        shapes = geojax.write_creatures(Path(folder, "shapes"), poses=34)
+        geojax.index(shapes, out=Path(folder, "index"))
+        peer = command(sys.executable, "-c", "import flax")
+        yield against("`geojax --help`", command(*_GEOJAX, "--help"), "`import flax`", peer)
+        search = command(*_GEOJAX, "search", "index", "shapes/bird/bird-00.off")
+        yield against("`geojax search` for one of 204 indexed files", search, "The same", peer)
 
 
 def workers(_: Path) -> Iterator[list[str]]:
     def describe(jobs: int) -> None:
         command = ["describe", folder, "--method", "gm", "--jobs", str(jobs), "--out", "out.npz"]
-        _run(command, Path(folder), Path(folder, f".cache-{jobs}"))
+        run_command(command, Path(folder), Path(folder, f".cache-{jobs}"))
 
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(1000):
@@ -53,10 +63,11 @@ def collections(counts: list[int]) -> Iterator[list[str]]:
             folder, cache = Path(scratch), Path(scratch, "cache")
             _write_classes(folder / "shapes", count)
             method = ["shapes", "--method", "deepgm", "--json"]
-            described = _run(["describe", *method, "--out", "out.npz"], folder, cache)[1]
-            result, ranked = _run(["evaluate", *method, "--list-length", "1000"], folder, cache)
-            score = json.loads(result)["shrec16"]["micro"]["map"]
-            yield [f"{count:,}", *described, *ranked, f"{100 * score:.1f}"]
+            described = run_command(["describe", *method, "--out", "out.npz"], folder, cache)
+            ranked = run_command(["evaluate", *method, "--list-length", "1000"], folder, cache)
+            score = json.loads(ranked.result)["shrec16"]["micro"]["map"]
+            cells = (cell for r in (described, ranked) for cell in (f"{r.seconds:,.0f}", r.peak))
+            yield [f"{count:,}", *cells, f"{100 * score:.1f}"]
 
 
 def _write_classes(folder: Path, count: int) -> None:
@@ -74,17 +85,27 @@ def _write_classes(folder: Path, count: int) -> None:
         (folder / str(kind) / part / f"{number}.off").write_text(f"OFF\n42 80 0\n{points}{faces}")
 
 
-def _run(arguments: list[str], folder: Path, cache: Path) -> tuple[bytes, list[str]]:
-    """What it printed, its seconds, and the most memory seen in it and its workers together."""
+def run_command(arguments: list[str], folder: Path, cache: Path, code: Path | None = None) -> Timed:
+    """What it printed, with the most memory that was seen in it and its workers together.
+
+    `code` is a checkout to run, in place of the installed package.
+    """
+    place = _usual_environment() | {"GEOJAX_CACHE": str(cache)}
+    place |= {"PYTHONPATH": str(code)} if code else {}
     begun, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as printed:
-        place = os.environ | {"GEOJAX_CACHE": str(cache)}
         process = psutil.Popen([*_GEOJAX, *arguments], cwd=folder, env=place, stdout=printed)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children())))
-            time.sleep(0.2)
+            time.sleep(0.05)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, arguments)
         printed.seek(0)
-        return printed.read(), [f"{time.perf_counter() - begun:,.0f}", f"{peak / 1e9:.2f}"]
+        return Timed(time.perf_counter() - begun, f"{peak / 1e9:.2f}", printed.read())
+
+
+def _usual_environment() -> dict[str, str]:
+    """As a user has it: with all threads, and with compiled modules kept."""
+    unset = (*ONE_THREAD, "PYTHONDONTWRITEBYTECODE")
+    return {name: value for name, value in os.environ.items() if name not in unset}

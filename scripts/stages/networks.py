@@ -21,6 +21,8 @@ from stages.timing import Timed, against, timed
 _EPOCHS, _BATCH, _SIDE = 5, 50, 29
 _ADAM, _PLAIN_STEPS = optax.adam(0.003), optax.sgd(0.003)
 
+_WHOLE_NETWORK = geojax.Dinov2(patches="all", features="last", precision="float32")
+
 _RNG = np.random.default_rng(0)
 _WIDE, _NARROW, _IMAGES = (
     _RNG.random((1000, *s), np.float32) for s in ([1000], [400], [_SIDE**2, 4])
@@ -52,7 +54,7 @@ def pytorch(path: Path) -> Iterator[list[str]]:
         "Variational autoencoder 400-200": _variational(),
         _CLASSIFIER: _classifier(),
         "GraphCNN of `deepsnf`": _graph_network(),
-        "The image network on 20 views": timed(partial(geojax.Dinov2(), images)),
+        "The image network on 20 whole views": timed(partial(_WHOLE_NETWORK, images)),
     }
     if not (find_spec("torch") and find_spec("transformers")):
         yield from (against(name, run, "", None) for name, run in own.items())

@@ -22,6 +22,7 @@ class Section(NamedTuple):
     header: list[str] | None = None
     counts: list[int] | None = None
     all_cores: bool = False
+    takes_shapes: bool = False
 
 
 def introduction(mesh: Path | None, stages: list[str]) -> str:
@@ -42,12 +43,36 @@ def introduction(mesh: Path | None, stages: list[str]) -> str:
 
 SECTIONS = [
     Section(
+        "The default",
+        "`geojax describe` from an empty cache, as a whole command on all cores, beside the first "
+        "release. `--shapes FOLDER` gives the shapes. The peak includes the workers.",
+        "release",
+        ["release"],
+        AGAINST_PEERS,
+        all_cores=True,
+        takes_shapes=True,
+    ),
+    Section(
+        "Awkward shapes",
+        "From an STL file into the cache, for `fused`.",
+        "kinds",
+        ["kinds"],
+    ),
+    Section(
         "From a file to its descriptors",
         "potpourri3d and SciPy are timed for the distances alone, and SciPy is given geojax's "
         "graph. Embree only finds each pixel's triangle. trimesh welds and drops bad faces, and "
         "joins no pieces.",
         "shapes",
         ["reading", "moments", "spectrum", "depth", "fused"],
+        AGAINST_PEERS,
+    ),
+    Section(
+        "Solvers",
+        "The hand-written ones, at the sizes of `fused`, of the spectral methods and of "
+        "`duplicates`. Open3D is timed if it is installed.",
+        "solvers",
+        ["lanczos", "closest", "alignment"],
         AGAINST_PEERS,
     ),
     Section(
@@ -87,7 +112,8 @@ SECTIONS = [
     Section(
         "Search",
         "The index holds generated vectors as wide as those of `fused`, in a thousand overlapping "
-        "classes. A query includes re-ranking, and not its descriptor. Recall is against an exact "
+        "classes. Building and adding are of the graph and the inverted file. "
+        "A query includes re-ranking, and not its descriptor. Recall is against an exact "
         "search on an exact graph; past 100,000 shapes, on the stored graph. Flat FAISS is an "
         "exact search without re-ranking.",
         "searching",

@@ -43,6 +43,7 @@ def search(counts: list[int]) -> Iterator[list[str]]:
         "Shapes",
         "Building, s",
         "Peak GB",
+        "Adding 10, s",
         "Query, ms",
         f"Slowest of {_QUERIES}",
         "Peak GB",
@@ -70,7 +71,9 @@ def _build(folder: Path, count: int) -> list[str]:
     write_index(
         geojax.Index(model, 0, Gallery(None, names, np.ones(count), built.result), digests), folder
     )
-    return [f"{built.seconds:.0f}", built.peak]
+    more = Embedding(*map(np.vstack, zip(rows, embedding(10, 3), strict=True)))
+    added = timed(lambda: built.result.updated(more, np.append(np.arange(count), [-1] * 10)), 1)
+    return [f"{built.seconds:.1f}", built.peak, f"{added.seconds:.2f}"]
 
 
 def _ask(folder: Path) -> tuple[list[str], list[np.ndarray]]:

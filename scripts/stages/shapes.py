@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,12 +17,12 @@ from trimesh.ray.ray_pyembree import RayMeshIntersector
 
 import geojax
 from geojax.descriptors.depth import sift_features
-from geojax.extraction.tasks import Step, Task, run_task, store_result
+from geojax.extraction.tasks import Step, Task, run_task, store_results
 from geojax.geometry.geodesics.distances import graph_distances
 from geojax.geometry.geodesics.graph import geodesic_graph
 from geojax.geometry.geodesics.quadrature import quadrature
 from geojax.geometry.pose import in_unit_ball
-from geojax.geometry.rendering.cameras import Cameras, dodecahedra
+from geojax.geometry.rendering.cameras import Cameras, around_axes, dodecahedra
 from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.records import RawMesh
 from geojax.mesh.repair.pipeline import repairer
@@ -91,13 +92,16 @@ def depth(path: Path) -> Rows:
 
 def fused(path: Path) -> Rows:
     mesh, method = geojax.load(path), geojax.make_method("fused")
-    drawn = timed(partial(geojax.shaded_images, mesh))
-    bare = timed(partial(method.descriptor.encoder, drawn.result))
-    cast = timed(partial(_hits, mesh, dodecahedra(1), 2 * method.descriptor.size), 3)
-    yield against("20 shaded views, oversampled twice", drawn, "Embree", cast)
-    peers = bare._replace(seconds=bare.seconds + timed(partial(_lapy, mesh), 3).seconds)
-    whole = timed(partial(describe_anew, path, "fused"))
-    yield against("A file to all of `fused`", whole, "The network alone, plus LaPy", peers)
+    drawn = timed(partial(method.view_features.first_stage, mesh))
+    cast = timed(partial(_hits, mesh, around_axes(), method.descriptor.size), 3)
+    yield against("9 shaded views", drawn, "Embree", cast)
+    images = drawn.result["images"]
+    own, full = (
+        timed(partial(replace(method.view_features.encoder, precision=p), images))
+        for p in ("auto", "float32")
+    )
+    apart = np.std(own.result - full.result) / np.std(full.result)
+    yield against("The image network on them", own, "In float32", full, f"Within {apart:.1%}")
 
 
 def sizes(counts: list[int]) -> Rows:
@@ -131,8 +135,8 @@ def _lapy(mesh: geojax.Mesh) -> np.ndarray:
 
 
 def describe_anew(path: Path, method: str) -> None:
-    """All that a shape costs, from its file into the cache."""
+    """All that a shape costs, from its file into the cache. The network gets a padded batch."""
     chosen = geojax.make_method(method)
     descriptors = descriptors_of(chosen, fingerprints=False)
     steps = tuple(Step.of(descriptor, chosen.loading) for descriptor in descriptors)
-    store_result(run_task(Task(path, chosen.loading, steps)), descriptors)
+    store_results([run_task(Task(path, chosen.loading, steps))], descriptors)

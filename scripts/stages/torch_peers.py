@@ -14,7 +14,7 @@ Loss = tuple[nn.Module, Callable[..., torch.Tensor]]
 
 
 def image_network(folder: Path) -> Callable[[np.ndarray], np.ndarray]:
-    """The reference implementation, from grey images to the features of `mvcnn`."""
+    """The reference implementation, from grey images to the class token and the mean patch."""
     model = Dinov2Model.from_pretrained(folder)
     mean, spread = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 

@@ -1,8 +1,9 @@
 import unicodedata
+from itertools import product
 
 import numpy as np
 import pytest
-from shapes import blob
+from shapes import blob, write
 
 import geojax
 from geojax.datasets.collection import gather
@@ -178,3 +179,17 @@ def test_unusual_labels_in_utf_8_are_read_as_typed(tmp_path, label):
         (tmp_path / f"{name}.off").touch()
     (tmp_path / "labels.csv").write_text(f"file,label\na,{label}\nb,dog\n", "utf-8")
     assert set(geojax.open_collection(tmp_path, tmp_path / "labels.csv").classes) == {label, "dog"}
+
+
+@pytest.mark.parametrize("layout", ["{kind}", "{kind}/{split}", "{split}/{kind}", "{kind}/{kind}1"])
+def test_a_train_is_a_class_beside_a_bus(layout, tmp_path):
+    expected = list(product(("Bus", "Train"), ("test", "train")))
+    for kind, split in expected:
+        write(tmp_path / "data" / layout.format(kind=kind, split=split) / f"{kind}{split}.off", "")
+    table = write(
+        tmp_path / "a.csv", "file,label\n" + "".join(f"{k}{s},{k}\n" for k, s in expected)
+    )
+    for labels in (None, table):
+        members = geojax.open_collection(tmp_path / "data", labels).members
+        found = {(m.label, m.split) for m in members}
+        assert found == {(kind, split if "split" in layout else None) for kind, split in expected}

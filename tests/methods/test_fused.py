@@ -5,7 +5,11 @@ from shapes import QUICK, blob, box
 
 import geojax
 from geojax.demo.creatures import SPECIES, creature
-from geojax.methods import mvcnn
+from geojax.descriptors import spectral_summary
+from geojax.errors import ShapeError
+from geojax.learning import blocks
+from geojax.methods import fused, mvcnn
+from geojax.models import adapting
 
 
 @pytest.mark.parametrize("method", ["fused", "deepgm", "shapedna"])
@@ -38,3 +42,42 @@ def test_five_shapes_each_find_themselves_first():
     for place, ranking in enumerate(model.search(shapes, shapes)):
         assert (ranking.paths[0], ranking.distances[0]) == (f"shape {place}", 0)
         assert len(ranking.paths) == 5 and ranking.distances[1] > 0
+
+
+def test_a_shape_without_a_spectrum_is_found_by_its_views(creatures, empty_cache, monkeypatch):
+    def failing(*arguments, **options):
+        raise ShapeError("is too thin")
+
+    model = geojax.train(creatures, task="retrieve", settings={"size": 56, "spectral_share": 0.5})
+    bird = trimesh.load_mesh(creatures / "bird" / "bird-00.off")
+    monkeypatch.setattr(spectral_summary, "laplace_spectrum", failing)
+    query = bird.vertices * [1.03, 1, 1], bird.faces
+    assert np.isfinite(geojax.describe(query, settings={"size": 56}).descriptors).all()
+    (ranking,) = model.search(query, creatures, k=1)
+    assert ranking.paths[0].endswith("bird-00.off")
+
+
+@pytest.mark.parametrize(("share", "computed"), [(0.0, 20), (0.15, 36)])
+def test_a_sample_decides_whether_spectra_are_computed(
+    share, computed, creatures, empty_cache, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(adapting, "_LARGE_COLLECTION", 30)
+    monkeypatch.setattr(adapting, "_SAMPLE", 20)
+    monkeypatch.setattr(fused, "_SPECTRAL_SHARES", (share, share + 1e-3))
+    monkeypatch.setattr(blocks, "choose_weights", lambda rows, candidates, *_: candidates[0])
+    for _ in range(2):
+        index = geojax.index(creatures, settings={"size": 56}, out=tmp_path / "index")
+        assert index.model.weights["spectra"] == share
+    assert (
+        sum(b"spectral-summary" in f.read_bytes() for f in empty_cache.rglob("*.zip")) == computed
+    )
+
+
+def test_rows_that_stay_on_disk_give_the_same_result(creatures, monkeypatch):
+    def scores():
+        ranked = geojax.evaluate(creatures, settings={"size": 56}, task="retrieve")
+        return ranked.rankings, geojax.evaluate(creatures, settings={"size": 56}).predictions
+
+    held = scores()
+    monkeypatch.setattr("geojax.extraction.readout._MOST_BYTES_HELD", 0)
+    assert scores() == held

@@ -191,7 +191,9 @@ def test_the_image_encoder_can_be_any_function():
         return np.column_stack([(images < 255).mean(axis=(1, 2)), images.mean(axis=(1, 2)) / 255])
 
     found = geojax.describe(SHAPES, "mvcnn", settings={"encoder": ink, "pooling": "mean"})
-    expected = ink(geojax.shaded_images(geojax.load(SHAPES[0]))).mean(axis=0)
+    expected = ink(
+        geojax.shaded_images(geojax.load(SHAPES[0]), geojax.ShadedViews(None, 196, "axes"))
+    ).mean(axis=0)
     np.testing.assert_allclose(found.descriptors[0], expected / np.linalg.norm(expected), 0.01)
 
 

@@ -13,12 +13,11 @@ from scipy.spatial.transform import Rotation
 from shapes import QUICK, blob, box, subdivided, together
 
 import geojax
-from geojax.encoders import weights
-from geojax.encoders.inference import image_features
 from geojax.errors import StorageError
 from geojax.neighbours.ranking import view_distances
 
 IMAGES = np.random.default_rng(0).integers(256, size=(5, 56, 56), dtype=np.uint8)
+ZOOMED = geojax.ShadedViews(size=196, cameras="axes", patches=48)
 
 
 def furniture(kind, seed):
@@ -30,31 +29,54 @@ def furniture(kind, seed):
 
 
 def test_the_network_does_its_layouts_arithmetic(small_network):
-    found = image_features(weights.find_weights(str(small_network)), IMAGES)
+    found = geojax.Dinov2(patches="all", features="last", precision="float32")(IMAGES)
     tensors = load_file(small_network / "model.safetensors")
     np.testing.assert_allclose(found, [by_hand(tensors, image) for image in IMAGES], atol=1e-4)
 
 
-def test_several_devices_give_what_one_does(small_network, tmp_path):
+def test_only_the_fullest_patches_are_looked_at(small_network):
+    kept, image = [1, 6, 7, 12], np.full((4, 4, 14, 14), 254, np.uint8)
+    image.reshape(16, 14, 14)[kept] = IMAGES[:4, :14, :14]
+    image = image.swapaxes(1, 2).reshape(56, 56)
+    found = geojax.Dinov2(patches=4, features="last", precision="float32")(image[None])
+    expected = by_hand(load_file(small_network / "model.safetensors"), image, kept)
+    np.testing.assert_allclose(found[0], expected, atol=1e-4)
+
+
+def test_bfloat16_moves_the_pretrained_features_little(real_network):
+    views = geojax.make_method().view_features.first_stage(geojax.load(blob()))["images"]
+    full, half = (geojax.Dinov2(patches=48, precision=p)(views) for p in ("float32", "bfloat16"))
+    assert 0 < np.std(half - full) < 0.05 * np.std(full - full.mean(axis=0))
+
+
+def test_several_devices_give_what_one_does(tmp_path):
     np.save(tmp_path / "images.npy", IMAGES)
     program = (
-        "import numpy as np; from geojax.encoders.inference import image_features as f;"
-        "from geojax.encoders.weights import find_weights as w, USUAL_WEIGHTS as u;"
-        "np.save('out.npy', f(w(u), np.load('images.npy')))"
+        "import numpy as np, geojax;"
+        "np.save('out.npy', geojax.Dinov2(patches=9, precision='float32')(np.load('images.npy')))"
     )
     devices = os.environ | {"JAX_NUM_CPU_DEVICES": "3"}
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=devices, check=True)
-    alone = image_features(weights.find_weights(str(small_network)), IMAGES)
+    alone = geojax.Dinov2(patches=9, precision="float32")(IMAGES)
     np.testing.assert_allclose(np.load(tmp_path / "out.npy"), alone, atol=1e-5)
 
 
-def test_views_do_not_depend_on_pose_winding_or_triangles():
+@pytest.mark.parametrize("shape", [blob(), furniture("chair", 0), box((1, 1, 30))])
+def test_a_view_is_as_large_as_its_patches_allow(shape):
+    images = geojax.shaded_images(geojax.load(shape), ZOOMED)
+    covered = ((images < 250).reshape(9, 14, 14, 14, 14).sum(axis=(2, 4)) > 14).sum(axis=(1, 2))
+    is_whole = (images[:, :14] < 250).any(axis=(1, 2)) | (images[:, :, :14] < 250).any(axis=(1, 2))
+    assert covered.max() <= 48 and np.all((covered > 30) | is_whole)
+
+
+@pytest.mark.parametrize("views", [geojax.ShadedViews(), ZOOMED])
+def test_views_do_not_depend_on_pose_winding_or_triangles(views):
     vertices, faces = blob(2)
     finer, more = subdivided((Rotation.random(rng=0).apply(vertices * [-3, 3, 3]) + 5, faces))
     more[::2] = more[::2, ::-1]
-    first = geojax.shaded_images(geojax.Mesh(vertices, faces)).astype(int)
-    second = geojax.shaded_images(geojax.Mesh(finer, more))
-    assert np.abs(first - second).mean() < 0.1 and first.std() > 50
+    first = geojax.shaded_images(geojax.Mesh(vertices, faces), views).astype(int)
+    second = geojax.shaded_images(geojax.Mesh(finer, more), views)
+    assert np.abs(first - second).mean() < 0.1 and first.std() > 30
 
 
 def test_the_up_axis_may_be_any():
@@ -80,7 +102,7 @@ def test_unpooled_views_are_compared_as_sets():
     shapes = [blob(1, seed) for seed in range(3)]
     settings = QUICK["mvcnn"] | {"unpooled": True}
     model = geojax.train(shapes, "mvcnn", task="retrieve", settings=settings)
-    views = model.describe(shapes).descriptors.reshape(3, 20, -1)
+    views = model.describe(shapes).descriptors.reshape(3, 9, -1)
     (ranking,) = model.search(shapes[0], shapes)
     np.testing.assert_allclose(
         ranking.distances, np.sort(view_distances(views[0], views)), atol=1e-3
@@ -117,7 +139,7 @@ def test_missing_or_damaged_weights_say_what_to_do(creatures, tmp_path):
 def test_the_pretrained_network_sorts_furniture(real_network, real_data):
     kinds = ("chair", "monitor", "toilet")
     paths = [
-        p for kind in kinds for p in sorted(real_data.glob(f"modelnet10-*/{kind}/*/*.off"))[:5]
+        p for kind in kinds for p in sorted(real_data.glob(f"modelnet10-*/{kind}/*/*.off"))[:10]
     ]
     labels = [path.parts[-3] for path in paths]
     result = geojax.evaluate(paths, labels=labels, task="retrieve", settings={"up": "z"})

@@ -4,7 +4,10 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from strategies import quick, seeds
 
 import geojax
 from geojax.neighbours import ranker
@@ -106,3 +109,28 @@ def test_on_macos_faiss_allows_a_second_openmp_and_keeps_to_one_thread():
         b"True",
         b"1",
     ]
+
+
+@quick(10)
+@given(seeds(), st.integers(0, 5), st.integers(0, 5))
+def test_an_updated_graph_is_the_one_built_anew(seed, gone, added):
+    rng = np.random.default_rng(seed)
+    vectors = rng.normal(size=(305, 6)).astype(np.float32)
+    rows = rng.permutation([*range(gone, 300), *range(300, 300 + added)])
+    graph = NeighbourGraph.of(vectors[:300], 8).updated(
+        vectors[rows], np.where(rows < 300, rows, -1)
+    )
+    np.testing.assert_equal(tuple(graph), tuple(NeighbourGraph.of(vectors[rows], 8)))
+
+
+def test_an_update_of_a_large_gallery_finds_new_shapes_and_no_old_ones(monkeypatch):
+    monkeypatch.setattr("geojax.neighbours.ranker.LARGE", 100)
+    vectors = np.random.default_rng(0).normal(size=(3003, 16)).astype(np.float32)
+    old = Ranker.of(Embedding(vectors[:3000]), RankingSettings(neighbours=8), exact=False)
+    monkeypatch.setattr(Ranker, "of", None)
+    rows = np.array([3000, *range(2, 1500), 3001, 3002, *range(1500, 3000)])
+    new = old.updated(Embedding(vectors[rows]), np.where(rows < 3000, rows, -1))
+    assert (old.faiss_index.ntotal, new.faiss_index.ntotal) == (3000, 3001)
+    for place in (0, 1, 1499, 1500, 3000):
+        places, distances = new.nearest(new.gallery.select([place]), 3)
+        assert (places[0], distances[0]) == (place, 0)

@@ -191,3 +191,17 @@ def test_a_model_searches_a_gallery_as_its_index_does(parts, tmp_path):
     index = geojax.index(parts, settings=FUSED, out=tmp_path / "index")
     queries = [blob(1, 50), parts / "3.off"]
     assert index.model.search(queries, parts, 5).rankings == index.search(queries, 5).rankings
+
+
+def test_a_query_in_the_index_or_the_cache_needs_no_jax(parts, tmp_path, empty_cache):
+    def search(query):
+        code = "import geojax, sys; print(geojax.open_index('index').search(sys.argv[1])[0]);"
+        code += "assert not {'jax', 'sklearn'} & set(sys.modules)"
+        return subprocess.check_output([sys.executable, "-c", code, query], cwd=tmp_path, text=True)
+
+    index = geojax.index(parts, settings=FUSED, out=tmp_path / "index")
+    other = write_off(tmp_path / "other.off", blob(1, 50))
+    (own,), (new,) = index.search(parts / "3.off"), index.search(other)
+    assert search(other) == f"{new}\n"
+    shutil.rmtree(empty_cache)
+    assert str(own.paths) in search(parts / "3.off") and not empty_cache.exists()

@@ -67,3 +67,12 @@ def test_a_model_stored_again_in_todays_format_still_predicts_as_it_did(stored, 
     folder, answers = stored
     geojax.load_model(folder / "models" / name).save(folder / "again" / name)
     assert_predicts((folder, {f"again/{name}": answers[f"models/{name}"]}), f"again/{name}")
+
+
+def test_an_update_of_the_default_index_keeps_its_fit_and_its_answers(stored, tmp_path):
+    folder = shutil.copytree(stored[0], tmp_path / "moved")
+    after = geojax.index(folder / "shapes", out=folder / "indexes" / "fused")
+    assert not any("fitted" in note for note in after.notes)
+    found, expected = rankings(folder / "indexes" / "fused", folder), stored[1]["indexes/fused"]
+    assert found[1]["names"] == expected[1]["names"]
+    np.testing.assert_allclose(found[1]["distances"], expected[1]["distances"], 0.02, 2e-3)

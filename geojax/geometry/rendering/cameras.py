@@ -29,6 +29,11 @@ _ROTATION_VECTORS = (
     (-1.46, -0.5, -1.05), (-0.06, 0.63, 2.56), (0.27, -0.28, 1.72), (2.21, 1.29, 0.5),
     (-0.75, 0.13, -1.56), (-0.22, 2.18, 0.98),
 )  # fmt: skip
+# Along the two shorter axes, from four corners of a cube, and near the far end of each axis.
+_AROUND_AXES = np.array([
+    (0, 1, 0), (0, 0, 1), (-1, -1, -1), (-1, 1, 1), (1, -1, 1), (1, 1, -1),
+    (-0.4, 0.4, -1), (-0.4, -1, -0.4), (-1, -0.4, 0.4),
+])  # fmt: skip
 _RING_VIEWS = 12
 _ELEVATION = np.radians(30)
 
@@ -37,6 +42,14 @@ def dodecahedra(rotations: int = 10) -> Cameras:
     """Cameras at a dodecahedron's 20 vertices, in up to ten `rotations` (Liu et al. 2014)."""
     matrices = Rotation.from_rotvec(_ROTATION_VECTORS[:rotations]).as_matrix()
     return _with_opposites((_facing(_HALF_DODECAHEDRON) @ matrices[:, None].mT).reshape(-1, 3, 3))
+
+
+def around_axes() -> Cameras:
+    """Nine cameras for a shape along its principal axes, whose roll is of no account."""
+    positions = _AROUND_AXES / np.linalg.norm(_AROUND_AXES, axis=1, keepdims=True)
+    rights = np.cross(np.eye(3)[np.abs(positions).argmin(axis=1)], positions)
+    rights /= np.linalg.norm(rights, axis=1, keepdims=True)
+    return np.stack([rights, np.cross(positions, rights), positions], axis=1)
 
 
 def rolled() -> Cameras:

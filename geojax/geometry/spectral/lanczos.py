@@ -24,7 +24,7 @@ Values = Float[np.ndarray, " _count"]
 
 
 def lowest_pairs(
-    stiffness: csc_array, masses: csc_array, count: int, shift: float
+    stiffness: csc_array, masses: csc_array, count: int, shift: float, rough: bool = False
 ) -> tuple[Values, Vectors]:
     """Solve the generalised eigenproblem Kx = λMx for its lowest eigenpairs.
 
@@ -33,6 +33,8 @@ def lowest_pairs(
         masses: The symmetric matrix M.
         count: The number of eigenpairs.
         shift: A σ for which K + σM is positive definite.
+        rough: Stop after a fixed number of steps. The highest pairs are then a little off, and
+            an eigenvalue has at most eight copies.
 
     Returns:
         The eigenvalues in rising order, and the eigenvectors as columns, not normalised.
@@ -46,20 +48,22 @@ def lowest_pairs(
 
     # A block finds no more copies of a repeated eigenvalue than it has vectors.
     for width in (_BLOCK_WIDTH * 2**doublings for doublings in counting()):
-        values, vectors = _largest_pairs(operator, len(order), count, width)
-        if width >= count or np.all(
-            values[width - 1 :] < (1 - _MULTIPLICITY_TOLERANCE) * values[: 1 - width]
+        values, vectors = _largest_pairs(operator, len(order), count, width, rough)
+        if (
+            rough
+            or width >= count
+            or np.all(values[width - 1 :] < (1 - _MULTIPLICITY_TOLERANCE) * values[: 1 - width])
         ):
             break
     return 1 / values - shift, factor.solve_transposed(vectors)[np.argsort(order)]
 
 
 def _largest_pairs(
-    operator: Callable[[Vectors], Vectors], size: int, count: int, width: int
+    operator: Callable[[Vectors], Vectors], size: int, count: int, width: int, rough: bool
 ) -> tuple[Values, Vectors]:
     """Block Lanczos with full reorthogonalisation. A small problem is solved densely."""
     block = _orthonormal(np.random.default_rng(0).uniform(-1, 1, (width, size)))
-    steps = _VECTORS_PER_PAIR * count // width + 4
+    steps = _VECTORS_PER_PAIR * count // width + (0 if rough else 4)
     basis, projected = np.empty((steps * width, size)), np.empty((0, 0))
     while len(projected) + (steps + 1) * width < size:
         done, added = len(projected), steps * width
@@ -75,7 +79,7 @@ def _largest_pairs(
             block = _orthonormal(block - (block @ basis[:stop].T) @ basis[:stop])
         values, coefficients = _dense_largest_pairs(projected, count)
         residuals = np.linalg.norm(block @ remainder.T @ coefficients[-width:], axis=0)
-        if np.all(residuals < _RESIDUAL_TOLERANCE * values + _ROUNDING_FLOOR * values[0]):
+        if rough or np.all(residuals < _RESIDUAL_TOLERANCE * values + _ROUNDING_FLOOR * values[0]):
             return values, basis.T @ coefficients
         steps = len(basis) // (8 * width) + 1
     return _dense_largest_pairs(operator(np.eye(size)), count)

@@ -40,7 +40,9 @@ class Spectrum(NamedTuple):
     weights: Float[np.ndarray, " _points"]
 
 
-def laplace_spectrum(mesh: Mesh, count: int = 64, mass: Mass = "mean") -> Spectrum:
+def laplace_spectrum(
+    mesh: Mesh, count: int = 64, mass: Mass = "mean", *, rough: bool = False
+) -> Spectrum:
     """Compute the lowest eigenpairs of a mesh's Laplace-Beltrami operator.
 
     The surface is scaled to unit area, and discretised with linear finite elements (cotangent
@@ -51,6 +53,7 @@ def laplace_spectrum(mesh: Mesh, count: int = 64, mass: Mass = "mean") -> Spectr
         count: The number of eigenpairs, not counting the constant function.
         mass: The mass matrix. `"consistent"` puts eigenvalues too high, `"lumped"` about as much
             too low, and `"mean"` is the mean of the two matrices.
+        rough: Take a fixed number of steps, which leaves the highest eigenpairs a little off.
 
     Returns:
         The eigenvalues, and the eigenfunctions at every vertex.
@@ -75,7 +78,7 @@ def laplace_spectrum(mesh: Mesh, count: int = 64, mass: Mass = "mean") -> Spectr
     # The first eigenvalue of a long thin shape is tiny, and the shift must not dwarf it.
     centred = mesh.vertices - weights @ mesh.vertices
     shift = mesh.area / (weights @ (centred**2).sum(axis=1)) / 10
-    values, functions = lowest_pairs(stiffness, masses, count + 1, shift)
+    values, functions = lowest_pairs(stiffness, masses, count + 1, shift, rough)
     values, functions = values[1:], functions[:, 1:]
     if not values[0] > 0:
         raise ShapeError("is too thin for its spectrum to be computed")

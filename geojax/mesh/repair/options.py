@@ -18,12 +18,14 @@ class RepairOptions(Settings):
         soups: Which shapes count as CAD soups, in which paths may cross any narrow space.
         opaque: For rendering: a point cloud's triangles may overlap, but leave no holes.
         remove_debris: Whether small pieces far from the rest are dropped.
+        coarse: Whether the surface is simplified to a bounded size, and refined less.
     """
 
     refine: bool = True
     soups: SoupRule = "never"
     opaque: bool = False
     remove_debris: bool = False
+    coarse: bool = False
 
 
 FOR_RENDERING = RepairOptions(refine=False, opaque=True)

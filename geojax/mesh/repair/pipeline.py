@@ -12,13 +12,16 @@ import numpy as np
 
 from geojax.errors import ShapeError
 from geojax.mesh.records import Faces, Mesh, Points, RawMesh, Repairs, face_areas, no_pairs
-from geojax.mesh.repair import debris, joining, overlaps, refinement, soups, welding
+from geojax.mesh.repair import debris, joining, overlaps, refinement, simplification, soups, welding
 from geojax.mesh.repair.options import RepairOptions, SoupRule
 from geojax.mesh.topology import Edges, components, drop_unused, pieces, unique_pairs
 
 GAP = 0.0025  # boundary edges, or separate pieces, that are closer than this meet
 LONGEST_EDGE = 0.04  # longer edges are divided
+COARSE_FACES, COARSE_EDGE = 2000, 0.07  # the bounds of a coarse surface
 SOUP_REACH = 0.08  # the widest space that a link may cross in a polygon soup
+
+_LEAST_KEPT_AREA = 1e-3
 
 Counts = dict[str, int]
 
@@ -88,11 +91,25 @@ def _connect(cleaned: _Cleaned, options: RepairOptions) -> Repaired:
     size, rule, divided = _size(vertices, faces), options.soups, 0
     if rule == "auto" and "points" in counts:  # a cloud's patches are an accident
         rule = "never"
-    if options.refine:
+    if options.coarse:
+        vertices, faces = _coarsened(vertices, faces, size)
+        edges = Edges.of(faces)
+    elif options.refine:
         vertices, faces, divided = refinement.refine(vertices, faces, LONGEST_EDGE * size)
         edges = Edges.of(faces) if divided else edges
     mesh, joined = _join(vertices, faces, edges, size, rule)
     return Repaired(mesh, Repairs(**counts, **joined, refined_faces=divided))
+
+
+def _coarsened(vertices: Points, faces: Faces, size: float) -> tuple[Points, Faces]:
+    """At most a few thousand vertices, with no edge much longer than the others."""
+    if len(faces) > COARSE_FACES:
+        simple = simplification.simplify(vertices, faces, COARSE_FACES)
+        if face_areas(*simple).sum() < _LEAST_KEPT_AREA * size**2:  # as from a heap of dust
+            simple = drop_unused(vertices, faces[:COARSE_FACES])
+        welded = welding.weld_coincident(*simple, size)
+        vertices, faces = welded.vertices, welded.faces
+    return refinement.refine(vertices, faces, COARSE_EDGE * size, COARSE_FACES // 2)[:2]
 
 
 def _size(vertices: Points, faces: Faces) -> float:

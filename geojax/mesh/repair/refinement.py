@@ -15,23 +15,26 @@ Point = tuple[float, float, float]
 Row = tuple[int, int, int, int, int]
 
 
-def refine(vertices: Points, faces: Faces, longest: float) -> tuple[Points, Faces, int]:
+def refine(
+    vertices: Points, faces: Faces, longest: float, most_added: int = _MAX_ADDED_VERTICES
+) -> tuple[Points, Faces, int]:
     """Divide triangles until their edges are about `longest` at most.
 
     Each long edge is cut into equal parts, so the faces on both its sides agree on the new
     vertices. A face is bisected across its longest side until it is narrow, and then filled with a
-    triangle strip: bisecting a sliver to the end would add needless vertices.
+    triangle strip: bisecting a sliver to the end would add needless vertices. Edges stay longer
+    where over about `most_added` vertices would be needed.
 
     Returns:
         The vertices, with the new ones last; the faces; and how many faces were divided.
     """
     lengths = pair_lengths(vertices, sides(faces)).reshape(-1, 3)
-    if lengths.max() <= longest:
-        return vertices, faces, 0
     # A wire mesh has a great length of edges for its area, so accept longer ones there.
-    while np.floor(lengths / longest).sum() / 2 > _MAX_ADDED_VERTICES:
+    while np.floor(lengths / longest).sum() / 2 > most_added:
         longest *= 1.25
     coarse = lengths.max(axis=1) > longest
+    if not coarse.any():
+        return vertices, faces, 0
     added, divided = _divide(np.ascontiguousarray(vertices), faces[coarse], longest)
     return (
         np.concatenate([vertices, added]),

@@ -8,7 +8,15 @@ from scipy.spatial import KDTree
 
 from geojax.errors import ShapeError
 from geojax.mesh.records import Faces, Points, face_areas, no_pairs, pair_lengths
-from geojax.mesh.topology import Edges, Labels, components, drop_unused, unique_rows, z_order_keys
+from geojax.mesh.topology import (
+    Edges,
+    Labels,
+    components,
+    drop_unused,
+    unique_faces,
+    unique_rows,
+    z_order_keys,
+)
 
 _WELD_RADIUS = 1e-6  # of √area: about what float32 and six decimals lose
 _CRACK_SHARE_OF_EDGE = 0.3  # under a half, so that no vertex reaches its own neighbours' partners
@@ -79,10 +87,12 @@ def close_cracks(vertices: Points, faces: Faces, edges: Edges, width: float) -> 
 def _within_rounding(points: Points, radius: float) -> Labels:
     """Label the points so that those within `radius` of each other share a label."""
     # Close points are close along any line, which rules most out without a tree.
-    along = (points - points[0]) @ np.array([0.53, 0.61, 0.589])
-    order = np.argsort(along)
-    tight = np.flatnonzero(np.diff(along[order]) <= radius)
-    suspects = np.flatnonzero(np.bincount(np.concatenate([order[tight], order[tight + 1]])))
+    suspects = np.arange(len(points))
+    for line in ((0.53, 0.61, 0.589), (0.81, -0.33, -0.484)):
+        along = (points[suspects] - points[0]) @ line
+        order = np.argsort(along)
+        tight = np.flatnonzero(np.diff(along[order]) <= radius)
+        suspects = suspects[np.flatnonzero(np.bincount(np.append(order[tight], order[tight + 1])))]
     close = _near_pairs(points[suspects], np.full(len(suspects), radius))
     return components(len(points), suspects[close])
 
@@ -111,7 +121,7 @@ def _useful_faces(vertices: Points, faces: Faces) -> tuple[Bool[np.ndarray, " fa
     has_area = face_areas(vertices, faces) > 1e-10 * spans**2
     if not has_area.any():
         raise ShapeError("has no area: all its faces are lines or points")
-    return has_area, np.flatnonzero(has_area)[unique_rows(np.sort(faces[has_area], axis=1))[0]]
+    return has_area, np.flatnonzero(has_area)[unique_faces(faces[has_area])]
 
 
 def _result(

@@ -1,0 +1,81 @@
+"""Exact means of monomials over a surface, so that its triangulation plays no part in them."""
+
+from functools import cache
+from itertools import product
+from math import factorial, prod
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from geojax.compiled import kernel
+from geojax.mesh.records import Faces, Points, face_areas
+
+_FACES_AT_ONCE = 64
+
+Moments = Float[np.ndarray, "_x_powers _y_powers _z_powers"]
+
+
+def surface_moments(vertices: Points, faces: Faces, degree: int) -> Moments:
+    """The table whose entry [a, b, c] is the mean of xᵃyᵇzᶜ, for a + b + c up to the `degree`.
+
+    On a triangle with corners u, v and w, the mean of the monomial with powers α and degree n is
+    2 α! / (n + 2)! times the coefficient of t^α in 1 / ((1 − u·t)(1 − v·t)(1 − w·t)).
+    """
+    powers, lower, factors = _monomials(degree)
+    areas, table = face_areas(vertices, faces), np.zeros((degree + 1,) * 3)
+    sums = _coefficient_sums(np.ascontiguousarray(vertices), faces, areas / areas.sum(), lower)
+    table[*powers.T] = factors * sums
+    return table
+
+
+def moment_tensor(moments: Moments, degree: int) -> Float[np.ndarray, "..."]:
+    """The mean of x ⊗ x ⊗ …, with `degree` factors, from a table of `moments`."""
+    axes = np.indices((3,) * degree)
+    return moments[tuple((axes == axis).sum(axis=0) for axis in range(3))]
+
+
+@cache
+def _monomials(degree: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Their powers, the place of each after a division by x, y or z, and 2 α! / (n + 2)!."""
+    powers = np.array([p for p in product(range(degree + 1), repeat=3) if sum(p) <= degree])
+    places = np.full((degree + 2,) * 3, len(powers))  # a power of −1 finds a row of zeros
+    places[*powers.T] = np.arange(len(powers))
+    lower = np.column_stack([places[*(powers - step).T] for step in np.eye(3, dtype=int)])
+    factors = [2 * prod(map(factorial, p)) / factorial(sum(p) + 2) for p in powers.tolist()]
+    return powers, lower, np.array(factors)
+
+
+@kernel
+def _coefficient_sums(
+    vertices: Points,
+    faces: Faces,
+    weights: Float[np.ndarray, " faces"],
+    lower: Int[np.ndarray, "monomials 3"],
+) -> Float[np.ndarray, " monomials"]:
+    """Divides a power series by each corner's factor in turn. Faces are the SIMD lanes."""
+    series = np.zeros((len(lower) + 1, _FACES_AT_ONCE))
+    sums = np.zeros_like(series)
+    point = np.zeros((3, _FACES_AT_ONCE))
+    for start in range(0, len(faces), _FACES_AT_ONCE):
+        count = min(_FACES_AT_ONCE, len(faces) - start)
+        series[:] = 0
+        series[0, :count] = weights[start : start + count]
+        for corner in range(3):
+            for face in range(count):
+                for axis in range(3):
+                    point[axis, face] = vertices[faces[start + face, corner], axis]
+            for term in range(1, len(lower)):
+                own, x, y, z = (
+                    series[term],
+                    series[lower[term, 0]],
+                    series[lower[term, 1]],
+                    series[lower[term, 2]],
+                )
+                for face in range(len(own)):
+                    own[face] += (
+                        point[0, face] * x[face]
+                        + point[1, face] * y[face]
+                        + point[2, face] * z[face]
+                    )
+        sums += series
+    return sums[:-1].sum(axis=1)

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import trimesh
+from shapes import blob, box, horseshoe, subdivided, together
+
+import geojax
+from geojax.descriptors.spectral_summary import SpectralSummary
+from geojax.mesh.loading import Loading, read_shape
+from geojax.mesh.repair import simplification
+
+AWKWARD = {
+    "slivers": trimesh.creation.cylinder(1, 10, sections=2000),
+    "plate": together(
+        *((blob(1)[0] + [5 * (n % 20), 5 * (n // 20), 0], blob(1)[1]) for n in range(200))
+    ),
+    "dust": together(*(box(at=p) for p in np.random.default_rng(0).normal(0, 1e3, (1000, 3)))),
+    "ring": trimesh.creation.torus(1, 0.05),
+    "wire": box((1, 1, 1e4)),
+}
+
+
+def coarse(shape):
+    return Loading().repairer(read_shape(shape))(SpectralSummary.repair_options).mesh
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_no_shape_makes_the_problem_large(name):
+    mesh = coarse(AWKWARD[name])
+    assert len(mesh.vertices) < 5000
+    found, fallback = SpectralSummary()(mesh), SpectralSummary().fallback
+    assert all(found[n].shape == fallback[n].shape and found[n].min() > 0 for n in fallback)
+
+
+@pytest.mark.parametrize("on_grid", [False, True])
+def test_a_sphere_keeps_its_eigenvalues(on_grid, monkeypatch):
+    monkeypatch.setattr(simplification, "_MOST_COLLAPSED", 8000 if on_grid else 10**6)
+    found = SpectralSummary()(coarse(trimesh.creation.icosphere(5)))["shapedna"]
+    degrees = np.repeat(range(1, 6), range(3, 12, 2))[:30]
+    np.testing.assert_allclose(found, 4 * np.pi * degrees * (degrees + 1), 0.03)
+
+
+def test_limbs_that_nearly_touch_stay_apart():
+    shape = subdivided(horseshoe(0.05), 2)
+    expected = geojax.laplace_spectrum(geojax.load(shape), 10).values
+    np.testing.assert_allclose(SpectralSummary()(coarse(shape))["shapedna"][:10], expected, 0.02)
