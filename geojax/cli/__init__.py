@@ -1,5 +1,6 @@
 """Thin commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -54,7 +55,12 @@ def start() -> None:
     """The program itself, which unlike a library may say where XLA keeps its programs."""
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "xla"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
-    main()
+    # Importing makes many objects that stay, and collecting among them is much of a short command.
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,5 +1,6 @@
 """Figures that show the shapes themselves."""
 
+import textwrap
 from pathlib import PurePath
 
 import numpy as np
@@ -37,12 +38,12 @@ def plot_matches(*rankings: Ranking) -> Figure:
     rows = [(ranking.query, *ranking.paths) for ranking in rankings]
     images = thumbnails({name: name for row in rows for name in row}, None, None)
     columns = max(map(len, rows))
-    figure = Figure((1.5 * columns, 1.7 * len(rows)), layout="constrained")
+    figure = Figure((1.5 * columns, 1.8 * len(rows)), layout="constrained")
     for row, names in zip(figure.subplots(len(rows), columns, squeeze=False), rows, strict=True):
         for axes in row:
             axes.set_axis_off()
         for axes, name in zip(row, names, strict=False):
-            axes.set_title(literal(PurePath(name).name), size=8)
+            axes.set_title(literal(textwrap.fill(PurePath(name).name, 20)), size=8)
             if name in images:
                 axes.imshow(images[name], "gray", vmin=0, vmax=255)
         row[0].title.set_weight("bold")

@@ -98,7 +98,7 @@ def run_command(arguments: list[str], folder: Path, cache: Path, code: Path | No
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children())))
-            time.sleep(0.05)
+            time.sleep(0.2)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, arguments)
         printed.seek(0)

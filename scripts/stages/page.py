@@ -70,7 +70,9 @@ SECTIONS = [
     Section(
         "Solvers",
         "The hand-written ones, at the sizes of `fused`, of the spectral methods and of "
-        "`duplicates`. Open3D is timed if it is installed.",
+        "`duplicates`. Open3D is timed if it is installed. Neither of the peers for closest "
+        "points can serve at run time: libigl holds GPL parts, and Open3D has float32 only and "
+        "needs OpenGL's libraries.",
         "solvers",
         ["lanczos", "closest", "alignment"],
         AGAINST_PEERS,

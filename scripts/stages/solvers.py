@@ -26,19 +26,19 @@ Rows = Iterator[list[str]]
 
 
 def lanczos(path: Path) -> Rows:
-    """ARPACK gets the same factorisation, and a tolerance that gives about the same accuracy."""
+    """ARPACK gets the same factorisation. At a looser tolerance it misses repeated eigenvalues."""
 
-    def arpack(count: int, tolerance: float) -> np.ndarray:
+    def arpack(count: int) -> np.ndarray:
         shifted = (stiffness + masses).tocsc()
         factors = splu(shifted, "MMD_AT_PLUS_A", 0, relax=1, options={"SymmetricMode": True})
         inverse = LinearOperator(stiffness.shape, factors.solve, dtype=float)
-        return np.sort(eigsh(stiffness, count, masses, sigma=-1, OPinv=inverse, tol=tolerance)[0])
+        return np.sort(eigsh(stiffness, count, masses, sigma=-1, OPinv=inverse, tol=1e-5)[0])
 
-    for coarse, count, tolerance in ((True, 40, 1e-2), (False, 65, 1e-5)):
+    for coarse, count in ((True, 40), (False, 65)):
         mesh = Loading().repairer(read_shape(path))(RepairOptions(coarse=coarse)).mesh
         stiffness, masses = operators(mesh, "mean")
         own = timed(partial(lowest_pairs, stiffness, masses, count, 1.0, coarse))
-        peer = timed(partial(arpack, count, tolerance))
+        peer = timed(partial(arpack, count))
         apart = np.abs(own.result[0][1:31] / peer.result[1:31] - 1).max()
         stage = f"{count} eigenpairs of {len(mesh.vertices):,} vertices"
         yield against(stage, own, "SciPy's ARPACK", peer, f"The first 30 within {apart:.0e}")
