@@ -55,7 +55,7 @@ def _coefficient_sums(
     """Divides a power series by each corner's factor in turn. Faces are the SIMD lanes."""
     series = np.zeros((len(lower) + 1, _FACES_AT_ONCE))
     sums = np.zeros_like(series)
-    point = np.zeros((3, _FACES_AT_ONCE))
+    point, step = np.zeros((3, _FACES_AT_ONCE)), np.zeros(_FACES_AT_ONCE)
     for start in range(0, len(faces), _FACES_AT_ONCE):
         count = min(_FACES_AT_ONCE, len(faces) - start)
         series[:] = 0
@@ -64,18 +64,22 @@ def _coefficient_sums(
             for face in range(count):
                 for axis in range(3):
                     point[axis, face] = vertices[faces[start + face, corner], axis]
-            for term in range(1, len(lower)):
-                own, x, y, z = (
-                    series[term],
-                    series[lower[term, 0]],
-                    series[lower[term, 1]],
-                    series[lower[term, 2]],
+            for term in range(np.uint64(1), np.uint64(len(lower))):
+                # Unsigned indices and no views of rows: either would keep this from vectorising.
+                x, y, z = (
+                    np.uint64(lower[term, 0]),
+                    np.uint64(lower[term, 1]),
+                    np.uint64(lower[term, 2]),
                 )
-                for face in range(len(own)):
-                    own[face] += (
-                        point[0, face] * x[face]
-                        + point[1, face] * y[face]
-                        + point[2, face] * z[face]
+                for face in range(_FACES_AT_ONCE):
+                    step[face] = (
+                        point[0, face] * series[x, face]
+                        + point[1, face] * series[y, face]
+                        + point[2, face] * series[z, face]
                     )
-        sums += series
+                for face in range(_FACES_AT_ONCE):
+                    series[term, face] += step[face]
+        for term in range(len(lower)):
+            for face in range(_FACES_AT_ONCE):
+                sums[term, face] += series[term, face]
     return sums[:-1].sum(axis=1)

@@ -40,7 +40,16 @@ def start(_: Path) -> Iterator[list[str]]:
 
 def workers(_: Path) -> Iterator[list[str]]:
     def describe(jobs: int) -> None:
-        command = ["describe", folder, "--method", "gm", "--jobs", str(jobs), "--out", "out.npz"]
+        command = [
+            "describe",
+            folder,
+            "--method",
+            "gm",
+            "--jobs",
+            str(jobs),
+            "--out",
+            f"{jobs}.npz",
+        ]
         run_command(command, Path(folder), Path(folder, f".cache-{jobs}"))
 
     with tempfile.TemporaryDirectory() as folder:

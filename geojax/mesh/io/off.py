@@ -1,6 +1,9 @@
 """Reading OFF, Geomview's Object File Format."""
 
 import re
+from itertools import repeat
+
+import numpy as np
 
 from geojax.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
@@ -33,12 +36,17 @@ def parse_off(content: bytes) -> RawMesh:
 
     vertices = read_columns(body[:vertex_count], range(3), "vertex")
     faces = body[vertex_count : vertex_count + face_count]
-    sizes = read_columns(faces, range(1), "face", int)[:, 0]
-    groups = []
+    raw = make_raw_mesh(vertices, _polygons(faces))
+    check_last_face(content, raw)
+    return raw
+
+
+def _polygons(faces: list[str]) -> list[np.ndarray]:
+    if all(map(str.startswith, faces, repeat("3 "))):  # the usual case, in one pass
+        return [read_columns(faces, range(1, 4), "face", int)]
+    sizes, groups = read_columns(faces, range(1), "face", int)[:, 0], []
     for size, _, group in by_size(faces, sizes):
         if not 0 < size < len(group[0]):
             raise ShapeError(f"the face line {group[0][:60]!r} does not have {size} corners")
         groups.append(read_columns(group, range(1, size + 1), "face", int))
-    raw = make_raw_mesh(vertices, groups)
-    check_last_face(content, raw)
-    return raw
+    return groups

@@ -28,7 +28,8 @@ def content_lines(content: bytes) -> list[str]:
 
 def with_plain_nans(text: str) -> str:
     """Replace Windows's `-1.#IND` and `-nan(ind)` by NaN, so that none is read as -1."""
-    marked = any(mark in text for mark in (".#", ",#", "("))  # far quicker than the pattern
+    marked = "#" in text or "(" in text  # far quicker than the pattern
+    marked = marked and any(mark in text for mark in (".#", ",#", "("))
     return _WINDOWS_NAN.sub("nan", text) if marked else text
 
 
