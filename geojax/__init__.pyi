@@ -8,6 +8,7 @@ from .api.evaluating import compare as compare
 from .api.evaluating import evaluate as evaluate
 from .api.evaluating import score as score
 from .api.searching import cluster as cluster
+from .api.searching import diff as diff
 from .api.searching import duplicates as duplicates
 from .api.searching import index as index
 from .api.training import predict as predict
@@ -34,6 +35,7 @@ from .geometry.geodesics.distances import geodesic_distances as geodesic_distanc
 from .geometry.spectral.laplacian import laplace_spectrum as laplace_spectrum
 from .mesh.loading import inspect as inspect
 from .mesh.loading import load as load
+from .mesh.loading import parts as parts
 from .mesh.records import Mesh as Mesh
 from .methods.building import compose as compose
 from .methods.building import make_method as make_method

@@ -17,7 +17,7 @@ from scipy.integrate import quad
 from scipy.spatial.transform import Rotation
 
 import geojax
-from geojax.datasets.folders import list_shapes
+from geojax.datasets.listing import list_shapes
 from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.records import RawMesh
 

@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("stages", nargs="*", metavar="STAGE")
     parser.add_argument("--mesh", type=Path)
     parser.add_argument("--shapes", type=Path, help="a folder of real shapes, for release")
-    parser.add_argument("--counts", nargs="+", type=int, help="for sizes, search or collections")
+    parser.add_argument("--counts", nargs="+", type=int, help="for the stages that grow")
     arguments = parser.parse_args()
     if unknown := set(arguments.stages) - set(known):
         parser.error(f"unknown stages: {' '.join(unknown)}")

@@ -7,8 +7,9 @@ from typing import cast
 
 import numpy as np
 
-from geojax.datasets.collection import Data, Labels, open_collection
+from geojax.datasets.collection import Data, Labels, chosen_columns, open_collection
 from geojax.datasets.descriptor_files import as_descriptor_file
+from geojax.datasets.exclusions import Patterns
 from geojax.datasets.label_file import read_label_file
 from geojax.errors import UsageError, refuse_with_model
 from geojax.evaluation.comparison import TITLES, Comparison, MetricName
@@ -42,6 +43,9 @@ def evaluate(
     method: MethodLike = None,
     *,
     labels: Labels = None,
+    name_column: str | None = None,
+    label_column: str | None = None,
+    exclude: Patterns = None,
     config: PathLike | None = None,
     settings: SettingValues = None,
     model: Model | PathLike | None = None,
@@ -62,7 +66,10 @@ def evaluate(
     Args:
         data: A folder of class folders, any folder with `labels`, or a list of shapes with them.
         method: Any that `make_method` takes. By default it is `fused`.
-        labels: A CSV or `.cla` file for a folder, or a list for a list of shapes.
+        labels: A label file for a folder, or a list for a list of shapes.
+        name_column: The heading of the label file's column of names. By default it is found.
+        label_column: The heading of its column of labels, if that is not `label` or the like.
+        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
         config: A file with a method, a protocol and settings. The other arguments win over it.
         settings: Changes to the method's settings, by name.
         model: A model or its folder, which is scored on the shapes that it has not learned.
@@ -113,10 +120,15 @@ def evaluate(
         "list_length": list_length,
     }
     experiment = plan_experiment(method, config, settings, protocol)
-    collection = open_collection(data, labels)
-    query_shapes = (
-        None if queries is None else open_collection(queries, query_labels).labelled(least=1)
+    collection = open_collection(
+        data, labels, name_column=name_column, label_column=label_column, exclude=exclude
     )
+    query_shapes = None
+    if queries is not None:
+        headings = (name_column, label_column) if is_path(query_labels) else (None, None)
+        query_shapes = open_collection(
+            queries, query_labels, name_column=headings[0], label_column=headings[1]
+        ).labelled(least=1)
     chosen = experiment.method.in_units(units) if model is None else model.method
     chosen, collection = bind_features(chosen, collection)
     if model is not None:
@@ -134,6 +146,9 @@ def compare(
     methods: Sequence[MethodLike] | Mapping[str, MethodLike],
     *,
     labels: Labels = None,
+    name_column: str | None = None,
+    label_column: str | None = None,
+    exclude: Patterns = None,
     settings: SettingValues = None,
     task: Task | None = None,
     supervised: bool = False,
@@ -150,7 +165,10 @@ def compare(
     Args:
         data: A folder of class folders, any folder with `labels`, or a list of shapes with them.
         methods: A list of any that `make_method` takes, or a mapping from the names to give them.
-        labels: A CSV or `.cla` file for a folder, or a list for a list of shapes.
+        labels: A label file for a folder, or a list for a list of shapes.
+        name_column: The heading of the label file's column of names. By default it is found.
+        label_column: The heading of its column of labels, if that is not `label` or the like.
+        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
         settings: Each applies to the methods that have it, and a list of values compares those.
             A setting that is itself a list, such as `layers`, needs a list of lists for that.
         task: `classify`, the default, or `retrieve`, which ranks all shapes without labels.
@@ -185,7 +203,12 @@ def compare(
         )
     given = {"task": task, "supervised": supervised, "train_fraction": train_fraction, "part": part}
     protocol = configure(Protocol(), given | {"repeats": 1 if repeats is None else repeats})
-    named, collection = variants(methods, settings), open_collection(data, labels)
+    named, collection = (
+        variants(methods, settings),
+        open_collection(
+            data, labels, name_column=name_column, label_column=label_column, exclude=exclude
+        ),
+    )
     for name, method in named.items():
         named[name], collection = bind_features(method.in_units(units), collection)
         notes = unused_notes(
@@ -202,6 +225,8 @@ def score(
     distances: PathLike | np.ndarray | DescriptorRows,
     labels: Labels = None,
     *,
+    name_column: str | None = None,
+    label_column: str | None = None,
     metric: Metric | None = None,
     part: Part | None = None,
     list_length: int | None = None,
@@ -213,6 +238,8 @@ def score(
             result files; or what `describe` gives or writes, as `.npz` or `.csv`.
         labels: A label file or a list. For a matrix it is in the order of the rows. Descriptors
             find theirs by their paths, and by default in their class folders.
+        name_column: The heading of the label file's column of names. By default it is found.
+        label_column: The heading of its column of labels, if that is not `label` or the like.
         metric: For descriptors: `euclidean` or `cityblock`. By default it is their method's own.
         part: Use only the `train`, `val` or `test` part.
         list_length: Add SHREC 2016's measures, of each query's first so many.
@@ -229,14 +256,17 @@ def score(
     configure(Protocol(), {"part": part, "list_length": list_length})
     if metric not in (None, "euclidean", "cityblock"):
         raise UsageError(f"the metric must be euclidean or cityblock, not {metric!r}")
+    columns = chosen_columns(labels, name_column, label_column)
     is_file = is_path(distances) and Path(distances).suffix.lower() in (".npz", ".csv")
     if is_file or isinstance(distances, DescriptorRows):
-        return score_vectors(as_descriptor_file(distances), labels, metric, part, list_length)
+        return score_vectors(
+            as_descriptor_file(distances), labels, columns, metric, part, list_length
+        )
     if labels is None or metric:
         raise UsageError("distances need --labels, in the order of their rows, and no --metric")
     if is_path(labels):
         # No shape is read, so any name counts as a file.
-        listed = read_label_file(Path(labels), is_file=bool)
+        listed = read_label_file(Path(labels), lambda name: 2 * bool(name), columns)
     else:
         names = [f"shape {index}" for index in range(len(cast(Sized, labels)))]
         listed = open_collection(names, labels)

@@ -1,15 +1,18 @@
-"""The verbs for finding things: `index`, `duplicates` and `cluster`."""
+"""The verbs for finding things: `index`, `duplicates`, `diff` and `cluster`."""
 
 from dataclasses import replace
 from pathlib import Path
 
+from geojax.copies.difference import Difference, find_difference
 from geojax.copies.duplicates import find_duplicates
 from geojax.copies.results import Duplicates
 from geojax.datasets.collection import Data, Labels, open_collection
+from geojax.datasets.exclusions import Patterns
+from geojax.datasets.label_columns import Columns
 from geojax.errors import check_count, refuse_with_model
 from geojax.extraction.workers import Jobs
-from geojax.files import PathLike, real_path
-from geojax.mesh.loading import Loading, is_path
+from geojax.files import PathLike
+from geojax.mesh.loading import Loading, Shape, is_path
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features, make_method
 from geojax.methods.contract import Method
@@ -21,7 +24,8 @@ from geojax.models.model import Model
 from geojax.search.changes import Prune
 from geojax.search.clusters import Clustering, find_clusters
 from geojax.search.index import Index
-from geojax.search.reopening import open_for_update, remembered_collection
+from geojax.search.reopening import open_for_update
+from geojax.search.scope import Scope
 from geojax.search.storage import is_index, updating, write_index
 from geojax.search.updating import has_changed, updated
 from geojax.settings import SettingValues, unused_notes
@@ -35,6 +39,10 @@ def index(
     out: PathLike,
     model: Model | PathLike | None = None,
     labels: Labels = None,
+    name_column: str | None = None,
+    label_column: str | None = None,
+    exclude: Patterns = None,
+    parts: bool | None = None,
     settings: SettingValues = None,
     units: Unit | None = None,
     overwrite: bool = False,
@@ -44,8 +52,8 @@ def index(
 ) -> Index:
     """Make a collection searchable, or bring its index up to date.
 
-    An update keeps the index's own method, settings, units, seed and label file. It keeps the
-    shapes that are out of reach, and stops if half of the shapes are gone.
+    An update keeps the index's own method, settings, units, seed, label file and exclusions.
+    It keeps the shapes that are out of reach, and stops if half of the shapes are gone.
 
     Args:
         data: A folder, or a list of shapes. It needs no labels.
@@ -54,6 +62,11 @@ def index(
         out: The index's folder.
         model: A model or its folder, to use in place of fitting one.
         labels: A label file that selects the shapes.
+        name_column: The heading of the label file's column of names. By default it is found.
+        label_column: The heading of its column of labels, if that is not `label` or the like.
+        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
+        parts: Whether the objects of plates, scenes and assemblies are found by themselves too.
+            They are, unless an index was made without them.
         settings: Changes to the method's settings, by name.
         units: The unit of the shapes that declare none. By default it is millimetres.
         overwrite: Start afresh, whatever `out` holds.
@@ -77,18 +90,19 @@ def index(
     elif method is not None:
         asked = make_method(method, settings).in_units(units)
     folder, source, old = Path(out), Path(data) if is_path(data) else None, None
-    collection = open_collection(data, labels)
+    given = data, labels, Columns(name_column, label_column), exclude, parts
+    scope = Scope().changed(*given)
+    # A new index's folder is made only once there are shapes for it.
+    collection = None if is_index(folder) else scope.collection(data, labels)
     with updating(folder, overwrite):
         if is_index(folder) and not overwrite:
             old, asked = open_for_update(folder, asked, settings, units, seed)
-            seed = old.seed
-            if old.labels and source and labels is None:
-                labels, collection = old.labels, remembered_collection(source, old.labels)
+            seed, scope, collection = old.seed, old.scope.changed(*given), None
+        collection = collection or scope.collection(data, labels)
         recipe = asked or make_method(None, settings).in_units(units)
-        new = updated(old, collection, source, recipe, Run(seed or 0).seed, prune, jobs)
+        new = updated(old, collection, source, scope, recipe, Run(seed or 0).seed, prune, jobs)
         notes = unused_notes(new.model.method, settings, "without labels") if settings else ()
-        label_file = real_path(labels) if is_path(labels) else None
-        new = replace(new, labels=label_file, notes=notes + new.notes)
+        new = replace(new, notes=notes + new.notes)
         if old is None or has_changed(old, new):
             write_index(new, folder)
     return new
@@ -98,6 +112,9 @@ def duplicates(
     data: Data,
     *,
     labels: Labels = None,
+    name_column: str | None = None,
+    label_column: str | None = None,
+    exclude: Patterns = None,
     mirrored: bool = False,
     size_within: float | None = None,
     tolerance: float = 1.0,
@@ -109,6 +126,9 @@ def duplicates(
     Args:
         data: A folder, or a list of shapes.
         labels: A label file that selects the shapes.
+        name_column: The heading of the label file's column of names. By default it is found.
+        label_column: The heading of its column of labels, if that is not `label` or the like.
+        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
         mirrored: Let mirror images into groups.
         size_within: Let sizes into groups that differ by up to this factor.
         tolerance: Multiplies the distances that are allowed, by up to 10.
@@ -125,8 +145,39 @@ def duplicates(
         >>> [copy.path for copy in group]
         ['shape 0', 'shape 2']
     """
-    collection = open_collection(data, labels)
+    collection = open_collection(
+        data, labels, name_column=name_column, label_column=label_column, exclude=exclude
+    )
     return find_duplicates(collection, Loading(units), mirrored, size_within, tolerance, jobs)
+
+
+def diff(
+    first: Shape, second: Shape, *, ignore_below: float | None = None, units: Unit | None = None
+) -> Difference:
+    """Lay one shape on another so that what is unchanged coincides, and measure the rest.
+
+    Args:
+        first: A shape, such as the earlier revision.
+        second: The shape to lay on it.
+        ignore_below: Deviations under this many millimetres make no region. By default it is what
+            rounding, tessellation and noise explain.
+        units: The unit of the shapes that declare none. By default it is millimetres.
+
+    Returns:
+        The relation, the transform, the deviations, the changes in volume and area, and the
+        regions. `write_report` paints them.
+
+    Raises:
+        ShapeError: One of the two cannot be read.
+
+    Example:
+        >>> import geojax, trimesh
+        >>> short, long = (trimesh.creation.box((10, 20, length)) for length in (30, 32))
+        >>> found = geojax.diff(short, long)
+        >>> found.relation, round(found.volume_change), found.regions[0].change
+        ('variant', 400, 'added')
+    """
+    return find_difference((first, second), Loading(units), ignore_below)
 
 
 def cluster(
@@ -136,6 +187,9 @@ def cluster(
     k: int | None = None,
     model: Model | PathLike | None = None,
     labels: Labels = None,
+    name_column: str | None = None,
+    label_column: str | None = None,
+    exclude: Patterns = None,
     settings: SettingValues = None,
     units: Unit | None = None,
     seed: int = 0,
@@ -149,6 +203,9 @@ def cluster(
         k: The number of clusters. By default it is the one with the best silhouette.
         model: A model or its folder, to use in place of fitting one.
         labels: Labels to score the clusters by. Nothing is fitted on them.
+        name_column: The heading of the label file's column of names. By default it is found.
+        label_column: The heading of its column of labels, if that is not `label` or the like.
+        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
         settings: Changes to the method's settings, by name.
         units: The unit of the shapes that declare none. By default it is millimetres.
         seed: Decides the fit and the clusters.
@@ -163,7 +220,12 @@ def cluster(
         6
     """
     check_count("k", k)
-    collection, run = open_collection(data, labels), Run(seed)
+    collection, run = (
+        open_collection(
+            data, labels, name_column=name_column, label_column=label_column, exclude=exclude
+        ),
+        Run(seed),
+    )
     if model is None:
         chosen, collection = bind_features(
             make_method(method, settings).in_units(units), collection

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from geojax.datasets.collection import Data, Labels, Shapes, open_collection
+from geojax.datasets.exclusions import Patterns
 from geojax.datasets.records import Collection
 from geojax.errors import DataError
 from geojax.evaluation.experiment import plan_experiment
@@ -29,6 +30,9 @@ def train(
     method: MethodLike = None,
     *,
     labels: Labels = None,
+    name_column: str | None = None,
+    label_column: str | None = None,
+    exclude: Patterns = None,
     config: PathLike | None = None,
     settings: SettingValues = None,
     task: Task | None = None,
@@ -46,7 +50,10 @@ def train(
     Args:
         data: A folder of class folders, any folder with `labels`, or a list of shapes with them.
         method: Any that `make_method` takes. By default it is `fused`.
-        labels: A CSV or `.cla` file for a folder, or a list for a list of shapes.
+        labels: A label file for a folder, or a list for a list of shapes.
+        name_column: The heading of the label file's column of names. By default it is found.
+        label_column: The heading of its column of labels, if that is not `label` or the like.
+        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
         config: A file with a method, a protocol and settings. The other arguments win over it.
         settings: Changes to the method's settings, by name.
         task: `classify`, the default, or `retrieve`, which needs no labels and uses every shape.
@@ -72,7 +79,9 @@ def train(
     run, uses_labels = Run(seed), experiment.protocol.uses_labels
     if out is not None:
         check_early(Path(out), overwrite)
-    collection = open_collection(data, labels).with_notes(*experiment.notes)
+    collection = open_collection(
+        data, labels, name_column=name_column, label_column=label_column, exclude=exclude
+    ).with_notes(*experiment.notes)
     chosen, collection = bind_features(experiment.method.in_units(units), collection)
     if include_test and (train_fraction is not None or not uses_labels):
         cause = "with --train-fraction" if uses_labels else "without labels"

@@ -19,6 +19,9 @@ def cluster(
     method: options.Method = None,
     model: Annotated[Path | None, Option(help="Cluster this model's descriptors.")] = None,
     labels: options.Labels = None,
+    name_column: options.NameColumn = None,
+    label_column: options.LabelColumn = None,
+    exclude: options.Exclude = None,
     out: Annotated[
         Path | None, Option(metavar="FILE.csv", help="Write each shape's cluster.")
     ] = None,
@@ -43,6 +46,9 @@ def cluster(
         k=k,
         model=model,
         labels=labels,
+        name_column=name_column,
+        label_column=label_column,
+        exclude=exclude,
         settings=changes,
         units=units,
         seed=seed,

@@ -31,6 +31,9 @@ def describe(
     ] = False,
     model: Annotated[Path | None, Option(help="Write this model's learned descriptors.")] = None,
     labels: options.Labels = None,
+    name_column: options.NameColumn = None,
+    label_column: options.LabelColumn = None,
+    exclude: options.Exclude = None,
     settings: options.Settings = None,
     units: options.Units = None,
     seed: options.Seed = 0,
@@ -44,7 +47,13 @@ def describe(
     changes = options.parse_settings(settings, units)
     if labels is not None and len(shapes) > 1:
         raise UsageError("--labels selects from one folder")
-    chosen = shapes if labels is None else geojax.open_collection(shapes[0], labels)
+    chosen = geojax.open_collection(
+        shapes if labels is None else shapes[0],
+        labels,
+        name_column=name_column,
+        label_column=label_column,
+        exclude=exclude,
+    )
     found = geojax.describe(
         chosen,
         method,

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 def duplicates(
     data: options.Folder,
     labels: options.Labels = None,
+    name_column: options.NameColumn = None,
+    label_column: options.LabelColumn = None,
+    exclude: options.Exclude = None,
     mirrored: Annotated[bool, Option(help="Whether a mirror image joins its group.")] = False,
     size_within: Annotated[
         float | None,
@@ -34,6 +37,9 @@ def duplicates(
     found = geojax.duplicates(
         data,
         labels=labels,
+        name_column=name_column,
+        label_column=label_column,
+        exclude=exclude,
         mirrored=mirrored,
         size_within=size_within,
         tolerance=tolerance,
@@ -62,7 +68,6 @@ def _show(found: "Duplicates") -> None:
 
 
 def _row(path: str, remark: str = "") -> list[str]:
-    from geojax.copies.results import FileFacts
+    from geojax.copies.results import file_cells
 
-    facts = FileFacts.of(path)
-    return ["", path, *(facts.cells() if facts else ("", "")), remark]
+    return ["", path, *(file_cells(path) or ("", "")), remark]

@@ -19,6 +19,16 @@ def index(
     method: options.Method = None,
     model: Annotated[Path | None, Option(help="Use this model, and fit nothing.")] = None,
     labels: options.Labels = None,
+    name_column: options.NameColumn = None,
+    label_column: options.LabelColumn = None,
+    exclude: options.Exclude = None,
+    parts: Annotated[
+        bool | None,
+        Option(
+            help="Whether the objects of plates and assemblies are found by themselves too.",
+            show_default="parts",
+        ),
+    ] = None,
     settings: options.Settings = None,
     units: options.Units = None,
     seed: Annotated[int | None, Option(min=0, help="Decides the fit; 0 at first.")] = None,
@@ -39,6 +49,10 @@ def index(
         out=out,
         model=model,
         labels=labels,
+        name_column=name_column,
+        label_column=label_column,
+        exclude=exclude,
+        parts=parts,
         settings=options.parse_settings(settings, units),
         overwrite=overwrite,
         prune=prune or _ask,
@@ -46,12 +60,19 @@ def index(
         seed=seed,
         jobs=options.workers(jobs, scheduler),
     )
-    name, weights = made.model.method.name, made.model.weights
+    name, weights, found = made.model.method.name, made.model.weights, len(made.gallery.parts)
     if json:
-        about = {"out": str(out), "method": name, "shapes": len(made), "weights": weights}
+        about = {
+            "out": str(out),
+            "method": name,
+            "shapes": len(made),
+            "parts": found,
+            "weights": weights,
+        }
         show_json(about | {"failures": [asdict(failure) for failure in made.failures]})
     else:
-        show(f"Indexed {len(made):,} shapes with {name} in {out}")
+        within = f", and {found:,} parts within them," if found else ""
+        show(f"Indexed {len(made):,} shapes{within} with {name} in {out}")
         show_weights(weights)
     finish(made.notes, made.failures)
 

@@ -44,9 +44,8 @@ def _show(report: dict[str, Any], assumed: str) -> None:
         show(f"  holds    {report['vertices']:,} vertices, {report['faces']:,} triangles")
     else:
         show(f"  holds    {report['vertices']:,} points")
-    if len(report["parts"]) > 1:
-        names = list(filter(None, dict.fromkeys(report["parts"])))
-        show(f"  parts    {len(report['parts']):,}{': ' if names else ''}{some_of(names)}")
+    if names := [f"{name} × {n:,}" if n > 1 else name for name, n in report["parts"].items()]:
+        show(f"  parts    {some_of(names, 12)}")
     show(f"  unit     {report['unit'] or f'none declared, so taken as {assumed}'}")
     for kind, count in report["repairs"].items():
         show(f"  repair   {REPAIR_MEANINGS[kind]}: {count:,}")

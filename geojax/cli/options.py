@@ -9,11 +9,28 @@ from geojax.errors import UsageError
 
 # geojax reports an unreadable file itself, and goes on with the others.
 Shapes = Annotated[
-    list[Path], Argument(metavar="PATH...", help="Shape files, or folders of them.", readable=False)
+    list[Path],
+    Argument(
+        metavar="PATH...", help="Shape files, or folders or ZIP archives of them.", readable=False
+    ),
 ]
 Data = Annotated[Path, Argument(help="A folder of class folders, or any folder with --labels.")]
 Folder = Annotated[Path, Argument(metavar="DATA", help="A folder of shapes. It needs no labels.")]
-Labels = Annotated[Path | None, Option(metavar="FILE", help="A label file: CSV or .cla.")]
+Labels = Annotated[
+    Path | None, Option(metavar="FILE", help="A label file: CSV, .xlsx, .ods or .cla.")
+]
+NameColumn = Annotated[
+    str | None, Option(metavar="HEADING", help="The label file's column that names the files.")
+]
+LabelColumn = Annotated[
+    str | None, Option(metavar="HEADING", help="The label file's column that holds the labels.")
+]
+Exclude = Annotated[
+    list[str] | None,
+    Option(
+        metavar="PATTERN", help="Leave out these files or folders, as in .gitignore; repeatable."
+    ),
+]
 Method = Annotated[
     str | None,
     Option(

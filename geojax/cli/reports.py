@@ -10,7 +10,7 @@ from geojax.outputs import report_output
 
 if TYPE_CHECKING:
     from geojax.geometry.rendering.cameras import Axis
-    from geojax.report.contents import Result
+    from geojax.report.pages import Reportable
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Report:
         if self.path is not None:
             report_output(self.path, self.overwrite)
 
-    def write(self, result: "Result", up: "Axis | None" = None) -> None:
+    def write(self, result: "Reportable", up: "Axis | None" = None) -> None:
         if self.path is not None:
             geojax.write_report(result, self.path, up=up, overwrite=self.overwrite, jobs=self.jobs)
             tell(f"note: wrote {self.path}")

@@ -20,8 +20,10 @@ def score(
     ],
     labels: Annotated[
         Path | None,
-        Option(metavar="FILE", help="CSV or .cla; for a matrix, in the order of its rows."),
+        Option(metavar="FILE", help="A label file; for a matrix, in the order of its rows."),
     ] = None,
+    name_column: options.NameColumn = None,
+    label_column: options.LabelColumn = None,
     metric: Annotated[
         Literal["euclidean", "cityblock"] | None,
         Option(help="For descriptors. A .npz names its own."),
@@ -33,7 +35,15 @@ def score(
     """Score another tool's distances, or the descriptors that `describe` wrote."""
     from geojax.cli.scores import show_scores
 
-    result = geojax.score(distances, labels, metric=metric, part=part, list_length=list_length)
+    result = geojax.score(
+        distances,
+        labels,
+        name_column=name_column,
+        label_column=label_column,
+        metric=metric,
+        part=part,
+        list_length=list_length,
+    )
     if json:
         show_json(result.as_json())
     else:

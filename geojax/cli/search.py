@@ -19,6 +19,9 @@ def search(
         float | None,
         Option(metavar="FACTOR", help="Only shapes within this factor of the query's size."),
     ] = None,
+    include_self: Annotated[
+        bool, Option("--include-self", help="List a query's own file too, if it is indexed.")
+    ] = False,
     method: options.OwnMethod = None,
     units: options.Units = None,
     report: options.Report = None,
@@ -28,21 +31,29 @@ def search(
     json: options.Json = False,
 ) -> None:
     """Find the shapes of an index that are most like each query."""
+    from geojax.mesh.parts.records import part_label
     from geojax.neighbours.ranking import distance_text
 
     page = Report(report, overwrite, options.workers(jobs, scheduler))
     opened = geojax.open_index(index, method)
-    found = opened.search(shapes, k, size_within=size_within, units=units, jobs=page.jobs)
+    found = opened.search(
+        shapes, k, size_within=size_within, include_self=include_self, units=units, jobs=page.jobs
+    )
     if json:
         show_json(found.as_json())
     for ranking in () if json else found.rankings:
         show(ranking.query)
-        results = zip(ranking.paths, ranking.distances, strict=True)
+        results = zip(ranking.paths, ranking.parts, ranking.distances, strict=True)
         show_table(
-            ("", f"{distance_text(distance):>7}", near_path(path), found.remark(path))
-            for path, distance in results
+            (
+                "",
+                f"{distance_text(distance):>7}",
+                part_label(near_path(path), part),
+                found.remark(path),
+            )
+            for path, part, distance in results
         )
         if not ranking.paths:
-            show("  nothing of that size")
+            show("  nothing of that size" if size_within else "  nothing else")
     page.write(found, opened.model.method.up)
     finish(found.notes, found.failures)

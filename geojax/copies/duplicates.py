@@ -1,6 +1,5 @@
 """Groups of interchangeable files: candidates by fingerprint, verdicts by alignment."""
 
-import filecmp
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,15 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from geojax.copies.comparing import Alignments, Places, same_content
+from geojax.copies.contained import find_contained
 from geojax.copies.results import Copy, Duplicates, Related
 from geojax.datasets.records import Collection
 from geojax.descriptors.fingerprint import Fingerprint
 from geojax.errors import UsageError, check_size_factor, some_of
 from geojax.extraction.extract import extract
+from geojax.extraction.parts import with_parts
 from geojax.extraction.results import CachedArrays, Descriptors
 from geojax.extraction.workers import Jobs
 from geojax.files import real_path
 from geojax.geometry.registration.matching import IDENTICAL, Match
+from geojax.learning.contract import Rows
+from geojax.mesh.io.archives import read_bytes
 from geojax.mesh.loading import Loading, is_path
 
 # How far apart fingerprints may be, and how many of the nearest are aligned.
@@ -39,7 +42,11 @@ def find_duplicates(
     if not 0 < tolerance <= 10:
         raise UsageError(f"--tolerance is a factor above 0 and up to 10, not {tolerance}")
     check_size_factor(size_within, example=1.01)
-    found = extract(_each_file_once(collection), [Fingerprint()], loading, jobs)
+    shapes = with_parts(_each_file_once(collection), [Fingerprint()], loading, jobs)
+    everything = extract(shapes.collection, [Fingerprint()], loading, jobs)
+    is_part = np.array([shapes.part_name(place) is not None for place in everything.indices], bool)
+    wholes, parts = np.flatnonzero(~is_part), np.flatnonzero(is_part)
+    found = everything.select(wholes)
     found.require_some()
 
     def joins(match: Match | None) -> bool:
@@ -47,20 +54,41 @@ def find_duplicates(
             return False
         return max(match.scale, 1 / match.scale) <= (size_within or 1)
 
-    # A fingerprint knows no size, so a part's other sizes could crowd out its true copy.
-    keys = np.array([[*arrays["values"], np.log(arrays["radius"])] for arrays in found.descriptors])
+    every_key = _keys(everything)
+    keys = every_key[wholes]
     alignments, sets = Alignments(found, tolerance, jobs), same_content(found.digests)
     wider = max(tolerance, 1)
     alignments.merge(sets, keys, wider * _REACH_AT_ONE_SIZE, _CANDIDATES_AT_ONE_SIZE, joins)
     alignments.merge(sets, keys[:, :-1], wider * _REACH, _CANDIDATES, joins)
     groups = _mutual_groups([sorted(members) for members in sets.subsets()], alignments, joins)
+
+    # With the parts first, pairs come in the order of the files that must be split for them.
+    order = np.append(parts, wholes)
+    both, places = everything.select(order), [everything.indices[row] for row in order]
+    file_at = {shapes.owners[place]: row for row, place in enumerate(places)}
+    within = Alignments(both, tolerance, jobs)
+    contained = find_contained(
+        [shapes.collection.members[place].shape for place in places[: len(parts)]],
+        [file_at[shapes.owners[place]] for place in places[: len(parts)]],
+        [len(parts) + group[0] for group in groups],
+        both.paths,
+        every_key[order],
+        wider * _REACH_AT_ONE_SIZE,
+        within,
+        joins,
+    )
     return Duplicates(
         tuple(_copies(group, found, alignments) for group in groups if len(group) > 1),
-        _related(groups, found.paths, alignments),
+        contained + _related(groups, found.paths, alignments),
         len(found.paths),
         found.notes + loading.size_notes(found.paths),
-        found.failures + tuple(alignments.failures),
+        found.failures + tuple(alignments.failures + within.failures),
     )
+
+
+def _keys(found: Descriptors[CachedArrays]) -> Rows:
+    """A fingerprint knows no size, so a shape's other sizes could crowd out its true copy."""
+    return np.array([[*own["values"], np.log(own["radius"])] for own in found.descriptors])
 
 
 def _each_file_once(collection: Collection) -> Collection:
@@ -115,7 +143,7 @@ def _copies(
         names = found.paths[twin], found.paths[place]
         on_disk = is_path(found.descriptors.shapes[place][1])
         # A file and its gzipped form have one digest.
-        equal = twin != place and on_disk and filecmp.cmp(*names, shallow=False)
+        equal = twin != place and on_disk and len({read_bytes(Path(n)) for n in names}) == 1
         measured = match.scale, match.residual, match.mirrored, match.deviation
         copies.append(Copy(found.paths[place], *measured, found.paths[twin] if equal else None))
     return tuple(copies)

@@ -1,34 +1,21 @@
 """What `duplicates` finds: interchangeable files, and files that are only related."""
 
 from dataclasses import asdict, dataclass
-from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 from rich.filesize import decimal
 
 from geojax.datasets.records import Failure
 from geojax.geometry.registration.matching import Match
+from geojax.mesh.io.archives import status_of
 from geojax.mesh.units import unit_change
 
 
-class FileFacts(NamedTuple):
-    """A file's size in bytes, and when it was last changed."""
-
-    size: int
-    modified: datetime
-
-    @classmethod
-    def of(cls, path: str) -> Self | None:
-        """None for a shape in memory, or a file that is not there."""
-        try:
-            status = Path(path).stat()
-        except OSError:
-            return None
-        return cls(status.st_size, datetime.fromtimestamp(status.st_mtime).astimezone())
-
-    def cells(self) -> tuple[str, str]:
-        return decimal(self.size), f"{self.modified:%Y-%m-%d %H:%M}"
+def file_cells(path: str) -> tuple[str, str] | None:
+    """The size and the date of the file at `path`, as people are shown them, if it is there."""
+    status = status_of(Path(path))
+    return None if status is None else (decimal(status.size), f"{status.modified:%Y-%m-%d %H:%M}")
 
 
 @dataclass(frozen=True)
@@ -63,19 +50,22 @@ class Related:
 
     Attributes:
         paths: The two files.
-        relation: `variant` if the surface differs, and else `mirrored`, or only `scaled`.
+        relation: `variant` if the surface differs, and else `mirrored`, or only `scaled`. It
+            is `part` if the first's shape is a part of the second.
         scale: The ratio of their sizes.
         mirrored: Whether the second was mirrored to lay it on the first.
         deviation: Their largest distance after alignment, in millimetres.
         unit_change: The conversion of units that the `scale` equals, if there is one.
+        part: The name of that part. Where the first has several, their names are joined by `+`.
     """
 
     paths: tuple[str, str]
-    relation: Literal["mirrored", "scaled", "variant"]
+    relation: Literal["mirrored", "scaled", "variant", "part"]
     scale: float
     mirrored: bool
     deviation: float
     unit_change: str | None
+    part: str | None = None
 
     @classmethod
     def of(cls, first: str, second: str, match: Match) -> Self:
@@ -85,7 +75,13 @@ class Related:
         change = unit_change(match.scale)
         return cls((first, second), relation, match.scale, match.mirrored, match.deviation, change)
 
+    @classmethod
+    def within(cls, first: str, second: str, part: str, deviation: float) -> Self:
+        return cls((first, second), "part", 1.0, False, deviation, None, part)
+
     def __str__(self) -> str:
+        if self.relation == "part":
+            return f"the first is a part of the second: {self.part}"
         variant = [f"variant, off by up to {self.deviation:.3g} mm"] * (self.relation == "variant")
         return ", ".join(variant + _changes(self.scale, self.mirrored))
 
@@ -96,7 +92,8 @@ class Duplicates:
 
     Attributes:
         groups: The sets of interchangeable files.
-        related: Pairs that are mirrored, scaled or variants. One file of a group stands for all.
+        related: Pairs of which one is a part of the other, mirrored, scaled or a variant. One file
+            of a group stands for all.
         shapes: The number of shapes that were compared.
         notes: What a reader of the result should know.
         failures: The shapes that were left out, each with its `path` and `cause`.
@@ -119,7 +116,7 @@ class Duplicates:
             "files": {
                 path: {"bytes": facts.size, "modified": facts.modified.isoformat("T", "seconds")}
                 for path in dict.fromkeys(named)
-                if (facts := FileFacts.of(path))
+                if (facts := status_of(Path(path)))
             },
             "notes": self.notes,
             "failures": [asdict(failure) for failure in self.failures],

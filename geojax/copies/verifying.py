@@ -22,7 +22,7 @@ from geojax.mesh.repair.welding import weld_coincident
 from geojax.mesh.topology import drop_unused
 from geojax.settings import flatten
 
-_VERSION = 12
+_VERSION = 13
 
 
 class Pair(NamedTuple):
@@ -32,7 +32,7 @@ class Pair(NamedTuple):
     second: tuple[str, Source]
 
 
-class _Prepared(NamedTuple):
+class Prepared(NamedTuple):
     """`cloud` has the points of a point cloud. The surface of a file that `is_cut` is not all."""
 
     surface: Surface
@@ -83,18 +83,25 @@ class Verifier:
 
 
 @lru_cache(maxsize=2)  # pairs come in the order of their first shape
-def _prepared(digest: str, source: Source, loading: Loading) -> _Prepared:
+def _prepared(digest: str, source: Source, loading: Loading) -> Prepared:
     now, held = read_source(source)
     if now != digest:
         raise ShapeError("a file changed while it was in use")
+    return prepare(held, loading)
+
+
+def prepare(held: RawMesh | Mesh, loading: Loading) -> Prepared:
+    """The surface of a shape as it is `held`, in the millimetres that `loading` gives it."""
     if isinstance(held, Mesh):
-        return _Prepared(Surface.of(held.vertices, held.faces), None, False)
+        return Prepared(Surface.of(held.vertices, held.faces), None, False)
     raw = loading.in_millimetres(held)
     if len(raw.faces):
-        return _Prepared(Surface.of(*_welded(raw)), None, raw.has_cutters)
+        return Prepared(
+            Surface.of(*_welded(raw))._replace(is_cad=raw.is_cad), None, raw.has_cutters
+        )
     mesh = repairer(raw)(FOR_RENDERING).mesh
     points = raw.vertices[np.isfinite(raw.vertices).all(axis=1)]
-    return _Prepared(Surface.of(mesh.vertices, mesh.faces), points, False)
+    return Prepared(Surface.of(mesh.vertices, mesh.faces), points, False)
 
 
 def _welded(raw: RawMesh) -> tuple[Points, Faces]:
@@ -104,7 +111,7 @@ def _welded(raw: RawMesh) -> tuple[Points, Faces]:
     return welded.vertices, welded.faces
 
 
-def _same_points(first: _Prepared, second: _Prepared) -> bool:
+def _same_points(first: Prepared, second: Prepared) -> bool:
     """A cloud's triangles are a guess, so only the same points in the same place make a copy."""
     if first.cloud is None or second.cloud is None:
         return False

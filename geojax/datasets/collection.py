@@ -10,26 +10,41 @@ from typing import Any
 
 import numpy as np
 
-from geojax.datasets.folders import list_shapes, members_by_folder, splits_by_folder
+from geojax.datasets.exclusions import Exclusions, Patterns
+from geojax.datasets.folders import members_by_folder, splits_by_folder
+from geojax.datasets.label_columns import Columns
 from geojax.datasets.label_file import is_class_file, read_label_file
+from geojax.datasets.listing import excluded_notes, holds_files, list_shapes
 from geojax.datasets.names import NameIndex
 from geojax.datasets.records import Collection, Failure, Member
-from geojax.errors import DataError, some_of
+from geojax.errors import DataError, UsageError, some_of
 from geojax.files import PathLike
-from geojax.mesh.loading import Shape, is_path
+from geojax.mesh.io.archives import list_archive
+from geojax.mesh.loading import Shape, is_path, naming_shape
 
 Data = PathLike | Collection | Sequence[Shape]
 Shapes = Shape | Sequence[Shape]
 Labels = PathLike | Sequence[Any] | None
 
 
-def open_collection(data: Data, labels: Labels = None) -> Collection:
+def open_collection(
+    data: Data,
+    labels: Labels = None,
+    *,
+    name_column: str | None = None,
+    label_column: str | None = None,
+    exclude: Patterns = None,
+) -> Collection:
     """List a collection's shapes with their labels. No shape is read.
 
     Args:
-        data: A folder, whose first level of subfolders names the classes, or a list of shapes.
-        labels: A CSV or `.cla` file that selects and labels a folder's shapes, or a list of labels
-            for a list of shapes.
+        data: A folder or a ZIP archive, whose first level of subfolders names the classes, or a
+            list of shapes.
+        labels: A CSV file, a workbook or a `.cla` file that selects and labels a folder's shapes,
+            or a list of labels for a list of shapes.
+        name_column: The heading of the label file's column of names. By default it is found.
+        label_column: The heading of its column of labels, if that is not `label` or the like.
+        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
 
     Returns:
         The collection, which every function takes in place of a folder.
@@ -40,6 +55,9 @@ def open_collection(data: Data, labels: Labels = None) -> Collection:
         >>> len(collection.members), collection.members[0].label
         (12, 'bird')
     """
+    columns = chosen_columns(labels, name_column, label_column)
+    if exclude and (isinstance(data, Collection) or (labels is not None and not is_path(data))):
+        raise UsageError("--exclude is for folders")
     if isinstance(data, Collection):
         if labels is not None:
             raise DataError("a Collection carries its own labels")
@@ -47,35 +65,46 @@ def open_collection(data: Data, labels: Labels = None) -> Collection:
     if isinstance(data, str | os.PathLike):
         if not (labels is None or is_path(labels)):
             raise DataError("the labels of a folder come from its class folders or a label file")
-        return _from_folder(Path(data), None if labels is None else Path(labels))
+        return _from_folder(
+            Exclusions.of(Path(data), exclude), None if labels is None else Path(labels), columns
+        )
     if labels is None:
-        return gather(data)
+        return gather(data, exclude)
     shapes = list(data)
     if isinstance(labels, str | os.PathLike | Mapping) or len(labels) != len(shapes):
         raise DataError("a list of shapes needs a list of as many labels, in the same order")
     return Collection(tuple(map(Member, shapes, map(_label_text, labels))))
 
 
-def label_files(root: Path, shapes: Sequence[Path], label_file: Path | None) -> Collection:
+def chosen_columns(labels: Labels, name: str | None, label: str | None) -> Columns:
+    """The headings for the `name` and the `label`, which only a file of `labels` can have."""
+    if (name or label) and not is_path(labels):
+        raise UsageError("--name-column and --label-column need a label file: pass --labels")
+    return Columns(name, label)
+
+
+def label_files(
+    root: Path, shapes: Sequence[Path], label_file: Path | None, columns: Columns
+) -> Collection:
     """The `shapes` under `root`, with the labels of a `label_file`, or else of their folders."""
     if label_file is None:
         found = Collection(tuple(members_by_folder(root, shapes)))
     else:
-        found = _from_label_file(root, shapes, label_file)
+        found = _from_label_file(root, shapes, label_file, columns)
     groups = sorted({member.group for member in found.members if member.group})
     return found.with_notes(*_near_twins(found.classes, "classes"), *_near_twins(groups, "groups"))
 
 
-def gather(shapes: Shapes) -> Collection:
-    """One shape or a list of them, with each folder replaced by the shapes under it."""
+def gather(shapes: Shapes, exclude: Patterns = None) -> Collection:
+    """One shape or a list of them, with each folder or archive replaced by the shapes in it."""
     if isinstance(shapes, Collection):
         return shapes
     members: list[Member] = []
     notes: list[str] = []
     failures: list[Failure] = []
     for shape in shapes if _is_many(shapes) else [shapes]:
-        if is_path(shape) and Path(shape).is_dir():
-            listing = list_shapes(Path(shape))
+        if is_path(shape) and holds_files(Path(shape)):
+            listing = list_shapes(Path(shape), Exclusions.of(Path(shape), exclude))
             members += map(Member, listing.shapes)
             notes += listing.notes
             failures += listing.failures
@@ -108,19 +137,31 @@ def _label_text(label: Any) -> str | None:
     return None if label is None or str(label) == "<NA>" or label != label else str(label)
 
 
-def _from_folder(root: Path, label_file: Path | None) -> Collection:
-    if not root.is_dir():
+def _from_folder(exclusions: Exclusions, label_file: Path | None, columns: Columns) -> Collection:
+    if not holds_files(root := exclusions.root):
         raise DataError(f"{root}: {'is not a folder' if root.exists() else 'no such folder'}")
-    listing = list_shapes(root)
-    if not listing.shapes:
-        raise DataError(str(next(iter(listing.failures), f"{root}: holds no shape files")))
-    found = label_files(root, listing.shapes, label_file).with_notes(*listing.notes)
-    return replace(found, failures=listing.failures + found.failures)
+    # A label file may name excluded files too, which are then not missing.
+    listing = list_shapes(root, None if label_file else exclusions)
+    if root in listing.shapes:
+        with naming_shape(root):
+            list_archive(root)  # raises the cause
+    found, notes = Collection(()), listing.notes
+    if listing.shapes:
+        found = label_files(root, listing.shapes, label_file, columns)
+    if label_file:
+        found = replace(found, members=tuple(m for m in found.members if m.shape not in exclusions))
+        notes += excluded_notes(exclusions, [path for path in listing.shapes if path in exclusions])
+    if not found.members:
+        empty = "; ".join([f"{root}: holds no shape files", *notes])
+        raise DataError(str(next(iter(listing.failures), empty)))
+    return replace(found, failures=listing.failures + found.failures).with_notes(*notes)
 
 
-def _from_label_file(root: Path, shapes: Sequence[Path], label_file: Path) -> Collection:
+def _from_label_file(
+    root: Path, shapes: Sequence[Path], label_file: Path, columns: Columns
+) -> Collection:
     index = NameIndex(root, shapes)
-    listed = read_label_file(label_file, lambda name: bool(index.find(name)))
+    listed = read_label_file(label_file, index.strength, columns)
     matched, failures = _match([row for row in listed.members if row.label is not None], index)
     notes = listed.notes
     if not matched:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geojax.datasets.label_table import KNOWN_HEADINGS, NAME_HEADINGS, plain_heading
+from geojax.datasets.label_columns import KNOWN_HEADINGS, NAME_HEADINGS, plain_heading
 from geojax.errors import DataError
 from geojax.files import from_text
 

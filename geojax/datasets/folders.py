@@ -1,51 +1,10 @@
-"""Finding the shapes under a folder, and the classes and splits that their places imply."""
+"""The classes and splits that the places of shapes in their folders imply."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from geojax.datasets.records import Failure, Member, split_named
-from geojax.errors import one_line, some_of
-from geojax.files import real_path
-from geojax.mesh.io.reading import is_shape_file
-
-_SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
-
-
-@dataclass(frozen=True)
-class Listing:
-    """What a folder holds: its shape files, notes on what was skipped, and unreadable folders."""
-
-    shapes: tuple[Path, ...]
-    notes: tuple[str, ...]
-    failures: tuple[Failure, ...]
-
-
-def list_shapes(root: Path) -> Listing:
-    """Every shape file at any depth, in sorted order. Links are followed, but not in circles."""
-    shapes: list[Path] = []
-    skipped: list[Path] = []
-    failures: list[Failure] = []
-
-    def unreadable(error: OSError) -> None:
-        failures.append(Failure(error.filename, one_line(error)))
-
-    for place, folders, files in os.walk(root, onerror=unreadable, followlinks=True):
-        folder = Path(place)
-        ancestors = {real_path(root / up) for up in (folder / "_").relative_to(root).parents}
-        skipped += [folder / name for name in folders if _is_hidden_or_system(name)]
-        folders[:] = [
-            name
-            for name in folders
-            if not _is_hidden_or_system(name) and real_path(folder / name) not in ancestors
-        ]
-        for name in files:
-            is_shape = is_shape_file(Path(name)) and not _is_hidden_or_system(name)
-            (shapes if is_shape else skipped).append(folder / name)
-    names = sorted(str(stray.relative_to(root)) for stray in skipped)
-    notes = (f"passed over what is not a shape: {some_of(names)}",) if skipped else ()
-    return Listing(tuple(sorted(shapes)), notes, tuple(failures))
+from geojax.datasets.records import Member, split_named
+from geojax.mesh.io.archives import on_disk
 
 
 def members_by_folder(root: Path, shapes: Sequence[Path]) -> list[Member]:
@@ -71,8 +30,14 @@ def splits_by_folder(root: Path, shapes: Sequence[Path]) -> list[str | None]:
 
 
 def _folders(root: Path, shapes: Sequence[Path]) -> list[list[tuple[str, str | None]]]:
-    """Each shape's folders, with the split that each names."""
+    """Each shape's folders, with the split that each names.
+
+    An archive under `root` is no class, nor is a folder in it: it may be the collection's download.
+    """
     paths = [shape.relative_to(root).parts[:-1] for shape in shapes]
+    loose = {path: on_disk(root.joinpath(*path, "_")).parent for path in set(paths)}
+    if root.is_dir():
+        paths = [loose[path].relative_to(root).parts for path in paths]
     distinct = set(paths)
     trains = {
         p[: d + 1] for p in distinct for d, name in enumerate(p) if name.casefold() == "train"
@@ -108,7 +73,3 @@ def _is_class(folder: tuple[str, ...], paths: set[tuple[str, ...]]) -> bool:
         for is_own in (True, False)
     )
     return bool(set(map(len, own)) & set(map(len, others))) and not (own & others) - {()}
-
-
-def _is_hidden_or_system(name: str) -> bool:
-    return name.startswith(".") or name.casefold() in _SYSTEM_FILES

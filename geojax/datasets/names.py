@@ -6,6 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
+from geojax.mesh.io.archives import on_disk
+
+_INDIRECT_RULES = ("folder", "number")
+
 
 class NameIndex:
     """An index of the `shapes` under `root`, by every name that a label file may give them.
@@ -22,8 +26,18 @@ class NameIndex:
                 self._found[key].append(shape)
 
     def find(self, name: str) -> list[Path]:
-        """The files that match `name` under the first rule that matches any, or an empty list."""
-        return next((self._found[key] for key in _keys_of_name(name) if key in self._found), [])
+        """The files that match `name` under the first rule that matches any, or an empty list.
+
+        Files in archives count only if no other matches, since an archive is often kept beside
+        what was unpacked from it.
+        """
+        found = next((self._found[key] for key in _keys_of_name(name) if key in self._found), [])
+        return [path for path in found if len(found) == 1 or on_disk(path) == path] or found
+
+    def strength(self, name: str) -> int:
+        """2 if `name` is a file's own, 1 if it is the number or the folder of one, and else 0."""
+        rule = next((key[0] for key in _keys_of_name(name) if key in self._found), None)
+        return 0 if rule is None else 1 if rule in _INDIRECT_RULES else 2
 
 
 def _keys_of_file(above: tuple[str, ...], parts: tuple[str, ...]) -> Iterator[tuple[str, str]]:

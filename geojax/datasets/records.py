@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from geojax.errors import DataError, some_of
-from geojax.mesh.loading import Shape, is_path
+from geojax.mesh.loading import Shape, file_of
 
 _SPLIT_WORDS = {
     "train": "train", "training": "train", "test": "test", "testing": "test",
@@ -74,7 +74,7 @@ class Collection:
     def names(self) -> list[str]:
         """Each member's path or, for a shape in memory, its place."""
         return [
-            str(member.shape) if is_path(member.shape) else f"shape {index}"
+            str(member.shape) if file_of(member.shape) else f"shape {index}"
             for index, member in enumerate(self.members)
         ]
 

@@ -15,7 +15,8 @@ class Descriptor(Protocol):
     """What is costly to compute of a shape, and is therefore cached.
 
     It is a frozen dataclass of settings that can be called on a mesh. If it has arrays as a
-    `fallback`, a shape on which it fails gets those, and is not left out.
+    `fallback`, a shape on which it fails gets those, and is not left out. If it
+    `takes_stored`, it is called on the shape as that is stored, with no repair.
     """
 
     name: ClassVar[str]

@@ -13,7 +13,7 @@ from geojax.evaluation.metrics import LONGEST_LIST, micro_and_macro
 from geojax.evaluation.queries import Indices, LabelledGallery
 from geojax.evaluation.results import Contest, ListScores, Retrieval
 from geojax.files import PathLike, check_new_folder, decode, replacing
-from geojax.mesh.io.reading import is_shape_file
+from geojax.mesh.io.formats import is_shape_file
 from geojax.neighbours.ranking import nearest_first
 
 _MAX_BYTES = 2**24

@@ -7,6 +7,7 @@ import numpy as np
 
 from geojax.datasets.collection import Labels, label_files, open_collection
 from geojax.datasets.descriptor_files import DescriptorFile
+from geojax.datasets.label_columns import Columns
 from geojax.datasets.records import Collection
 from geojax.errors import DataError
 from geojax.evaluation.queries import LabelledGallery, QueryDistances, score_queries
@@ -21,6 +22,7 @@ from geojax.neighbours.ranking import Metric
 def score_vectors(
     file: DescriptorFile,
     labels: Labels,
+    columns: Columns,
     metric: Metric | None,
     part: str | None,
     list_length: int | None,
@@ -29,7 +31,7 @@ def score_vectors(
     if file.paths is None:
         raise DataError("the descriptors need the `paths` of their shapes, to find their labels")
     names = file.paths.tolist()
-    listed, rows = _labelled(names, labels)
+    listed, rows = _labelled(names, labels, columns)
     chosen = (listed.part(part) if part else listed).labelled()
     members = tuple(chosen.members)
     embedding = file.embedding.select([rows[member.shape] for member in members])
@@ -50,7 +52,9 @@ def score_vectors(
     return Retrieval(None, (), notes, chosen.failures, (scored,), distances, list_length)
 
 
-def _labelled(names: list[str], labels: Labels) -> tuple[Collection, dict[str, int]]:
+def _labelled(
+    names: list[str], labels: Labels, columns: Columns
+) -> tuple[Collection, dict[str, int]]:
     """The shapes under their names with their labels, and the row of each name."""
     rows = {name: row for row, name in enumerate(names)}
     if len(rows) < len(names):
@@ -59,7 +63,7 @@ def _labelled(names: list[str], labels: Labels) -> tuple[Collection, dict[str, i
         return open_collection(names, labels), rows
     files = {Path(name).absolute(): name for name in names}
     listed = label_files(
-        common_folder(files), list(files), None if labels is None else Path(labels)
+        common_folder(files), list(files), None if labels is None else Path(labels), columns
     )
     return replace(
         listed, members=tuple(replace(m, shape=files[m.shape]) for m in listed.members)

@@ -75,7 +75,7 @@ def extract(
         missing, repairs = lacking(digest)
         if repairs is not None and not missing:
             return _Done(source, digest, repairs)
-        is_sent = isinstance(content, ShapeFile) and len(content.content) <= _MOST_BYTES_SENT
+        is_sent = isinstance(content, ShapeFile) and content.size <= _MOST_BYTES_SENT
         sent = content if content and is_sent and not remote else source
         return source, repairs, Task(sent, loading, missing, later)
 

@@ -14,6 +14,7 @@ from geojax.errors import DataError, some_of
 from geojax.extraction.results import CachedArrays, Descriptors
 from geojax.extraction.sources import digest_if_readable
 from geojax.files import common_folder
+from geojax.mesh.io.archives import status_of
 from geojax.mesh.io.reading import content_of
 from geojax.mesh.loading import is_path
 
@@ -106,7 +107,7 @@ def _by_name(names: Sequence[str], collection: Collection) -> list:
     shapes = []
     for name in names:
         exact = Path(name).absolute()
-        found = [exact] if exact in files or exact.is_file() else index.find(name) if index else []
+        found = [exact] if exact in files or status_of(exact) else index.find(name) if index else []
         if len(found) > 1:
             raise DataError(
                 f"the features' name {name!r} is ambiguous: it could be {some_of(found)}"

@@ -17,7 +17,7 @@ from geojax.extraction.sources import read_source, source_of
 from geojax.extraction.workers import WORKER_DIED, Jobs, map_in_workers
 from geojax.files import PathLike, write_csv
 from geojax.geometry.spectral.laplacian import Spectrum
-from geojax.mesh.loading import Loading, Shape, is_path
+from geojax.mesh.loading import Loading, Shape, file_of
 from geojax.mesh.records import Mesh, Points, RawMesh, Repairs, summarise_repairs
 from geojax.mesh.repair.vertex_map import vertex_map
 from geojax.outputs import descriptors_output
@@ -94,7 +94,7 @@ def extract_per_vertex(
 ) -> VertexRows:
     """`signatures_in_file_order` of each shape of a `collection`. They are too large to cache."""
     names, work = collection.names, partial(_one_shape, name, settings, loading)
-    shapes = (Path(m.shape).absolute() if is_path(m.shape) else m.shape for m in collection.members)
+    shapes = (source_of(m.shape) if file_of(m.shape) else m.shape for m in collection.members)
     is_alone = len(names) == 1 and not isinstance(jobs, str)
     results = (
         enumerate(map(work, shapes)) if is_alone else map_in_workers(work, enumerate(shapes), jobs)

@@ -1,16 +1,17 @@
 """What a worker does with one shape: parse it, repair it, and compute its missing descriptors."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from geojax.descriptors.contract import Arrays, Descriptor, TwoStage
 from geojax.descriptors.function import FunctionDescriptor
 from geojax.errors import ShapeError, one_line
 from geojax.extraction.cache import Cache, Entry, descriptor_cache
 from geojax.extraction.sources import Source, read_source
+from geojax.extraction.workers import WORKER_DIED
 from geojax.mesh.io.reading import ShapeFile
 from geojax.mesh.loading import Loading
-from geojax.mesh.records import Mesh, Repairs
+from geojax.mesh.records import Repairs
 from geojax.mesh.repair.options import RepairOptions
 
 _PASSING_ERRORS = (MemoryError, ImportError, OSError)  # they say nothing of the shape
@@ -21,14 +22,14 @@ class Step(NamedTuple):
 
     Attributes:
         compute: Gives the arrays of a mesh.
-        options: How the mesh is repaired first.
+        options: How the mesh is repaired first, or None to take the shape as it is stored.
         cache: Where the arrays belong.
         stores: Whether the worker puts them there. If not, it sends them back.
         fallback: The arrays of a shape on which it fails, if that is no failure of the shape.
     """
 
-    compute: Callable[[Mesh], Arrays]
-    options: RepairOptions
+    compute: Callable[[Any], Arrays]
+    options: RepairOptions | None
     cache: Cache
     stores: bool
     fallback: Arrays | None
@@ -36,14 +37,15 @@ class Step(NamedTuple):
     @classmethod
     def of(cls, descriptor: Descriptor, loading: Loading, *, remote: bool = False) -> "Step":
         """The step for a `descriptor`. A `remote` worker cannot reach the cache."""
-        compute: Callable[[Mesh], Arrays] = descriptor
+        compute: Callable[[Any], Arrays] = descriptor
         if isinstance(descriptor, TwoStage):
             compute = descriptor.first_stage
         elif isinstance(descriptor, FunctionDescriptor):
             compute = descriptor.packed
         stores = not (remote or isinstance(descriptor, TwoStage))
         fallback = getattr(descriptor, "fallback", None)
-        options = loading.completed(descriptor.repair_options)
+        takes_stored = getattr(descriptor, "takes_stored", False)
+        options = None if takes_stored else loading.completed(descriptor.repair_options)
         return cls(compute, options, descriptor_cache(descriptor, loading), stores, fallback)
 
 
@@ -84,6 +86,12 @@ def run_task(task: Task) -> Result | str:
     return Result(first.digest, first.repairs, unstored)
 
 
+def is_passing(cause: str) -> bool:
+    """Whether a failure with this `cause` may not happen again, though the shape is the same."""
+    errors = ("MemoryError", "ImportError", "ModuleNotFoundError", "OSError", "PermissionError")
+    return cause == WORKER_DIED or any(f"{error}: " in cause for error in errors)
+
+
 def store_results(results: Sequence[Result], descriptors: Sequence[Descriptor]) -> None:
     """Store what workers sent back, after the last step of those `descriptors` that have two."""
     for descriptor in {d.name: d for d in descriptors}.values():
@@ -102,6 +110,8 @@ def _compute(task: Task) -> list[tuple[Step, Entry]]:
 
     def take(step: Step) -> tuple[Step, Entry]:
         try:
+            if step.options is None:
+                return step, Entry(digest, step.compute(stored), Repairs())
             surface = repaired(step.options)
             return step, Entry(digest, step.compute(surface.mesh), surface.repairs)
         except Exception as error:

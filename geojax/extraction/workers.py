@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from itertools import chain, islice
@@ -61,6 +62,8 @@ def map_in_workers(
         Each task's key and result as it finishes, or None if it kills its worker.
     """
     check_jobs(jobs)
+    # A large shape makes its worker grow, which loky takes for a leak. It replaces it all the same.
+    warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
     waiting, asked = iter(tasks), -1 if jobs is None or isinstance(jobs, str) else int(jobs)
     most = asked if asked > 0 else max(loky.cpu_count() + 1 + asked, 1)
     # A user's function may use JAX, which must leave the accelerator to the main process.

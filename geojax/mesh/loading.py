@@ -1,7 +1,7 @@
 """Loading a shape from a path, a trimesh object or arrays, as a repaired `Mesh`."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
@@ -11,15 +11,18 @@ import numpy as np
 
 from geojax.errors import ShapeError, UsageError
 from geojax.files import PathLike
+from geojax.mesh.io.formats import declares_unit
 from geojax.mesh.io.polygons import make_raw_mesh
-from geojax.mesh.io.reading import declares_unit, parse, read_file
+from geojax.mesh.io.reading import parse, read_file
+from geojax.mesh.parts.records import FilePart
+from geojax.mesh.parts.splitting import find_parts, part_named
 from geojax.mesh.records import Mesh, RawMesh, Repairs
 from geojax.mesh.repair.options import RepairOptions, SoupRule
 from geojax.mesh.repair.pipeline import Repaired, repairer
 from geojax.mesh.units import MILLIMETRES, Unit
 from geojax.settings import Settings
 
-# A path, a trimesh object, a `Mesh`, `(vertices, faces)` or an array of points.
+# A path, a part of a file, a trimesh object, a `Mesh`, `(vertices, faces)` or an array of points.
 Shape = Any
 
 
@@ -84,7 +87,7 @@ class Inspection:
         faces: The number of triangles before repair, with polygons triangulated. It is 0 for a
             point cloud.
         unit: The unit of length that the file declares, or None.
-        parts: The name of each part of a scene. Empty for formats without parts.
+        parts: How often it has each of its distinct parts, by name. Empty if it is one thing.
         repairs: The count of each kind of repair. `repairs.made()` gives those above zero.
         mesh: The repaired surface, as `load` returns it.
 
@@ -98,7 +101,7 @@ class Inspection:
     vertices: int
     faces: int
     unit: Unit | None
-    parts: tuple[str, ...]
+    parts: Mapping[str, int]
     repairs: Repairs
     mesh: Mesh
 
@@ -148,7 +151,33 @@ def load(
         >>> round(geojax.load(square).area, 6), round(geojax.load(square, units="cm").area, 6)
         (4.0, 400.0)
     """
-    return inspect(shape, units=units, soups=soups, remove_debris=remove_debris).mesh
+    options = RepairOptions(soups=soups, remove_debris=remove_debris)
+    with naming_shape(shape):
+        return Loading(units).repairer(read_shape(shape))(options).mesh
+
+
+def parts(path: PathLike) -> tuple[FilePart, ...]:
+    """List the objects of a print plate, a scene or an assembly. Repeats are listed once.
+
+    Args:
+        path: A shape's file.
+
+    Returns:
+        Its parts, each of which is taken wherever a shape is. A file of one thing has none.
+
+    Raises:
+        ShapeError: The file cannot be read.
+
+    Example:
+        >>> import geojax, trimesh
+        >>> cube, ball = trimesh.creation.box(), trimesh.creation.icosphere()
+        >>> _ = (cube + ball.apply_translation([5, 0, 0])).export("plate.stl")
+        >>> [(part.name, round(geojax.load(part).area)) for part in geojax.parts("plate.stl")]
+        [('part 1', 6), ('part 2', 13)]
+    """
+    with naming_shape(path):
+        found = find_parts(parse(file := read_file(Path(path))))
+    return tuple(FilePart(Path(path), part.name, part.copies, file.digest) for part in found)
 
 
 def inspect(
@@ -184,19 +213,27 @@ def inspect(
     with naming_shape(shape):
         stored = read_shape(shape)
         repaired = Loading(units).repairer(stored)(options)
-    unit, parts = (stored.unit, stored.parts) if isinstance(stored, RawMesh) else (None, ())
-    counts, names = (len(stored.vertices), len(stored.faces)), tuple(part.name for part in parts)
-    return Inspection(*counts, unit, names, repaired.repairs, repaired.mesh)
+    unit, found = (stored.unit, find_parts(stored)) if isinstance(stored, RawMesh) else (None, [])
+    counts, copies = (len(stored.vertices), len(stored.faces)), {p.name: p.copies for p in found}
+    return Inspection(*counts, unit, copies, repaired.repairs, repaired.mesh)
 
 
 def read_shape(shape: Shape) -> RawMesh | Mesh:
     """The vertices and triangles of a file or of a shape in memory, with no repair."""
+    if isinstance(shape, FilePart):
+        raw = parse(read_file(shape.path))
+        return part_named(raw, {part.name: part for part in find_parts(raw)}, shape.name)
     return parse(read_file(Path(shape))) if is_path(shape) else from_memory(shape)
 
 
 def is_path(shape: Shape) -> TypeGuard[PathLike]:
     """Whether the shape is given as a path, and not as an object in memory."""
     return isinstance(shape, str | os.PathLike)
+
+
+def file_of(shape: Shape) -> Path | None:
+    """The file that a shape is, or is a part of. None for a shape in memory."""
+    return Path(shape) if is_path(shape) else shape.path if isinstance(shape, FilePart) else None
 
 
 def from_memory(shape: Shape) -> RawMesh | Mesh:
@@ -236,4 +273,4 @@ def naming_shape(shape: Shape) -> Iterator[None]:
     try:
         yield
     except ShapeError as error:
-        raise ShapeError(f"{shape if is_path(shape) else 'the shape'}: {error}") from error
+        raise ShapeError(f"{shape if file_of(shape) else 'the shape'}: {error}") from error

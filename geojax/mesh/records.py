@@ -74,13 +74,15 @@ class Part(NamedTuple):
     Attributes:
         name: Its name in the file, which may be empty.
         item: The number of the top-level object that it belongs to.
-        geometry: The number of its stored surface, which all instances of that surface share.
+        item_name: That object's name.
+        node: The number of the placed node that holds it. A node may hold one for each material.
         faces: Its range among the faces of the whole scene.
     """
 
     name: str
     item: int
-    geometry: int
+    item_name: str
+    node: int
     faces: range
 
 
@@ -96,6 +98,8 @@ class RawMesh:
         unit: The unit of length that the file declares, or None.
         slicer_volumes: The number of a slicer's supports, modifiers and cutters left out.
         has_cutters: Whether any of those is a negative volume, which cuts the print.
+        is_assembly: Whether each of the parts is meant as an object, whatever its form.
+        is_cad: Whether the triangles were made here, of a CAD file's curved faces.
     """
 
     vertices: Points
@@ -105,6 +109,8 @@ class RawMesh:
     unit: Unit | None = None
     slicer_volumes: int = 0
     has_cutters: bool = False
+    is_assembly: bool = False
+    is_cad: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from geojax.descriptors.fingerprint import Fingerprint
 from geojax.errors import UsageError
 from geojax.extraction.extract import extract
 from geojax.extraction.feature_table import FeatureTable
+from geojax.extraction.parts import WithParts, with_parts
 from geojax.extraction.readout import log_sizes, rows_of
 from geojax.extraction.results import CachedArrays, Descriptors
 from geojax.extraction.workers import Jobs
@@ -31,6 +32,18 @@ def descriptors_of(method: Method, fingerprints: bool) -> list[Descriptor]:
     descriptors = list(method.descriptors)
     is_wanted = fingerprints or method.pipeline(supervised=False).ranking.copies_first
     return descriptors + [Fingerprint()] * (is_wanted and Fingerprint() not in descriptors)
+
+
+def parts_for(
+    method: Method, collection: Collection, jobs: Jobs, most: int | None = None
+) -> WithParts:
+    """A `collection` with the parts of those files that have at `most` so many.
+
+    Ready features are of whole files, so a `method` of those gets no parts.
+    """
+    if has_ready_features(method):
+        return WithParts.none(collection)
+    return with_parts(collection, descriptors_of(method, True), method.loading, jobs, most)
 
 
 def feature_table(method: Method) -> FeatureTable | None:

@@ -23,8 +23,9 @@ from geojax.methods.contract import Method
 from geojax.methods.pipeline import Inputs, PerShape, Pipeline, PipelineState
 from geojax.methods.registry import is_built_in
 from geojax.models import storage
-from geojax.models.gallery import Gallery
+from geojax.models.gallery import Gallery, SearchOptions
 from geojax.models.inputs import extract_inputs, feature_table
+from geojax.models.queries import describe_queries
 from geojax.models.results import DescriptorRows, Matches, Predictions
 from geojax.neighbours.ranker import Embedding, Ranker
 
@@ -125,29 +126,40 @@ class Model:
         k: int = 10,
         *,
         size_within: float | None = None,
+        include_self: bool = False,
         jobs: Jobs = None,
     ) -> Matches:
-        """Find the nearest shapes to each query, as an index of the gallery would.
+        """Find the nearest shapes to each query, as an index of the gallery's whole files would.
 
         Args:
             queries: One shape, or a list of shapes and folders.
             gallery: The shapes to search among.
             k: How many results each query gets.
             size_within: Only shapes whose size is within this factor of the query's.
+            include_self: Whether a query's own file may be among its results.
             jobs: The number of worker processes, or the address of a Dask scheduler.
 
         Returns:
             A ranking for each query that could be described.
         """
+        options = SearchOptions(k, size_within, include_self)
         known = self.inputs_of(gather(gallery), jobs, fingerprints=True)
         known.require_some()
         ranker = Ranker.of(self.embed(known.descriptors), self.pipeline.ranking)
         shapes = Gallery(None, known.paths, np.asarray(known.descriptors.radii), ranker)
-        found, _ = shapes.search(
-            self.method, self.state, bool(self.classes), queries, k, size_within, jobs
+        asked = describe_queries(
+            self.method,
+            self.state,
+            gather(queries),
+            jobs,
+            supervised=bool(self.classes),
+            parts=False,
         )
-        notes = known.notes + tuple(f"queries: {note}" for note in found.notes)
-        return replace(found, notes=notes, failures=found.failures + known.failures)
+        found, _ = shapes.rank(self.method, asked.descriptors, options)
+        notes = known.notes + tuple(
+            f"queries: {n}" for n in dict.fromkeys(asked.notes + found.notes)
+        )
+        return replace(found, notes=notes, failures=asked.failures + known.failures)
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Store the model, for `load_model`.

@@ -102,7 +102,8 @@ class Matches(Sequence[Ranking]):
     """What a search gives. It is also the sequence of its rankings.
 
     Attributes:
-        rankings: For each query that could be described: its `query`, `paths` and `distances`.
+        rankings: For each query that could be described: its `query`, `paths`, `parts` and
+            `distances`.
         notes: What a reader of the result should know.
         failures: The shapes that were left out, each with its `path` and `cause`.
         stale: The results whose files are `missing` or have `changed` since they were indexed.
@@ -126,11 +127,15 @@ class Matches(Sequence[Ranking]):
     def as_json(self) -> list[dict[str, Any]]:
         """The document that `geojax search --json` prints."""
 
-        def result(path: str, distance: float) -> dict[str, Any]:
+        def result(path: str, part: str | None, distance: float) -> dict[str, Any]:
+            within = {} if part is None else {"part": part}
             mark = {"stale": self.stale[path]} if path in self.stale else {}
-            return {"path": path, "distance": distance, **mark}
+            return {"path": path, **within, "distance": distance, **mark}
 
         return [
-            {"query": ranking.query, "results": list(map(result, ranking.paths, ranking.distances))}
+            {
+                "query": ranking.query,
+                "results": list(map(result, ranking.paths, ranking.parts, ranking.distances)),
+            }
             for ranking in self.rankings
         ]

@@ -128,11 +128,16 @@ class Ranking:
         query: The query's path, or its place such as `query 0` for a shape in memory.
         paths: The shapes that were found.
         distances: Their distances from the query.
+        parts: From a search: for each, the name of the part of that file, or None for the whole.
     """
 
     query: str
     paths: tuple[str, ...]
     distances: tuple[float, ...]
+    parts: tuple[str | None, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "parts", self.parts or (None,) * len(self.paths))
 
     @classmethod
     def of(

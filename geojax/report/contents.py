@@ -24,11 +24,12 @@ Result = Classification | Retrieval | Matches | Duplicates | Clustering
 
 
 class Card(NamedTuple):
-    """A shape's picture. `mark` is `lead`, `right`, `wrong` or empty."""
+    """The picture of a shape, or of a `part`. `mark` is `lead`, `right`, `wrong` or empty."""
 
     name: str
     caption: str
     mark: str = ""
+    part: str | None = None
 
 
 class Strip(NamedTuple):
@@ -183,8 +184,11 @@ def _clustering(result: Clustering) -> Page:
 
 
 def _neighbours(ranking: Ranking, matches: Matches) -> Strip:
-    found = zip(ranking.paths, ranking.distances, strict=True)
-    cards = [Card(p, f"{distance_text(d)}\n{matches.remark(p)}".strip()) for p, d in found]
+    found = zip(ranking.paths, ranking.parts, ranking.distances, strict=True)
+    cards = [
+        Card(path, f"{distance_text(distance)}\n{matches.remark(path)}".strip(), part=part)
+        for path, part, distance in found
+    ]
     return Strip(ranking.query, [Card(ranking.query, "query", "lead"), *cards])
 
 

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from geojax.errors import UsageError
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.rendering.cameras import ABOUT_FACE, THREE_QUARTERS
+from geojax.mesh.parts.records import part_label
 from geojax.mesh.records import Mesh
 from geojax.neighbours.ranking import Ranking
 from geojax.report.plots import literal
@@ -35,17 +36,19 @@ def plot_matches(*rankings: Ranking) -> Figure:
         >>> matches = geojax.index(shapes, "wks", out="index").search(shapes / "bird", k=3)
         >>> geojax.plot_matches(*matches).savefig("matches.png")
     """
-    rows = [(ranking.query, *ranking.paths) for ranking in rankings]
-    images = thumbnails({name: name for row in rows for name in row}, None, None)
+    rows = [[(r.query, None), *zip(r.paths, r.parts, strict=True)] for r in rankings]
+    images = thumbnails((shown for row in rows for shown in row), {}, None, None)
     columns = max(map(len, rows))
     figure = Figure((1.5 * columns, 1.8 * len(rows)), layout="constrained")
     for row, names in zip(figure.subplots(len(rows), columns, squeeze=False), rows, strict=True):
         for axes in row:
             axes.set_axis_off()
-        for axes, name in zip(row, names, strict=False):
-            axes.set_title(literal(textwrap.fill(PurePath(name).name, 20)), size=8)
-            if name in images:
-                axes.imshow(images[name], "gray", vmin=0, vmax=255)
+        for axes, (name, part) in zip(row, names, strict=False):
+            axes.set_title(
+                literal(textwrap.fill(part_label(PurePath(name).name, part), 20)), size=8
+            )
+            if (name, part) in images:
+                axes.imshow(images[name, part], "gray", vmin=0, vmax=255)
         row[0].title.set_weight("bold")
     return figure
 

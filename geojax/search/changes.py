@@ -1,33 +1,23 @@
 """What has become of the shapes of an index since it was made."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from geojax.datasets.records import Collection
 from geojax.errors import UsageError, some_of
 from geojax.extraction.sources import digest_if_readable
 from geojax.files import common_folder
 from geojax.mesh.io.reading import content_of
-from geojax.search.coverage import moved_root, out_of_reach
+from geojax.mesh.loading import is_path
+from geojax.search.coverage import is_there, moved_root, out_of_reach
+from geojax.search.entries import Entry, stored_entry
 from geojax.search.index import Index
 
 _LARGE_SHARE, _FEW = 0.5, 5
 
 # Whether to drop what is out of reach, or a large share; or else a function that asks about that.
 Prune = bool | Callable[[str], bool]
-
-
-class Entry(NamedTuple):
-    """What an index holds of one shape."""
-
-    digest: str
-    vector: np.ndarray
-    fingerprint: np.ndarray | None
-    radius: float
 
 
 class IndexChanges(NamedTuple):
@@ -47,32 +37,33 @@ class IndexChanges(NamedTuple):
 
 
 def find_changes(
-    old: Index, collection: Collection, paths: list[Path] | None, drop_all: bool
+    old: Index,
+    collection: Collection,
+    paths: list[Path] | None,
+    is_excluded: Callable[[Path], bool],
+    drop_all: bool,
 ) -> IndexChanges:
     """Compare an `old` index with the `collection` now, whose files are at `paths`.
 
-    Shapes go by content, so a file that is renamed or moved is not described again. With
+    Shapes go by content, so a file that is renamed or moved is not described again. The collection
+    must know its files' digests. A file that `is_excluded` now is dropped without more ado. With
     `drop_all`, what is out of reach counts as gone.
     """
-
-    gallery, (vectors, fingerprints) = old.gallery, old.gallery.ranker.gallery
-
-    def entry(row: int) -> Entry:
-        fingerprint = None if fingerprints is None else fingerprints[row]
-        return Entry(old.digests[row], vectors[row], fingerprint, gallery.radii[row])
-
-    rows = {digest: row for row, digest in enumerate(old.digests)}
+    gallery = old.gallery
+    wholes = [row for row in range(len(old.digests)) if row not in gallery.parts]
+    rows = {old.digests[row]: row for row in wholes}
     digests = [
-        collection.digests.get(name) or digest_if_readable(member.shape)
+        collection.digests.get(name) if is_path(member.shape) else digest_if_readable(member.shape)
         for name, member in zip(collection.names, collection.members, strict=True)
     ]
-    unchanged = {place: entry(rows[d]) for place, d in enumerate(digests) if d and d in rows}
+    unchanged = {p: stored_entry(old, rows[d]) for p, d in enumerate(digests) if d and d in rows}
     now = paths or list(map(Path, collection.names))
     readable = {now[place]: place for place, digest in enumerate(digests) if digest}
     root = gallery.root and moved_root(
-        gallery.root, ((gallery.names[rows[e.digest]], now[p]) for p, e in unchanged.items())
+        gallery.root, ((gallery.names[rows[e[0].digest]], now[p]) for p, e in unchanged.items())
     )
-    before = {(root or Path()) / name: row for row, name in enumerate(gallery.names)}
+    before = {(root or Path()) / gallery.names[row]: row for row in wholes}
+    before = {path: row for path, row in before.items() if not is_excluded(path)}
     # A shape has moved if its content is in a file that is new, and not just in another copy.
     arrived = {
         content_of(d)
@@ -90,10 +81,12 @@ def find_changes(
     unreachable = {}
     if root and paths:
         judged = out_of_reach(lost, [root / name for name in old.mounts])
-        unreachable = {p: entry(before[p]) for p, away in zip(lost, judged, strict=True) if away}
+        unreachable = {
+            p: stored_entry(old, before[p]) for p, away in zip(lost, judged, strict=True) if away
+        }
     gone = [path for path in lost if path not in unreachable]
     elsewhere = (common_folder([*paths, *unreachable]) if paths else None) != gallery.root
-    left_behind = any(os.path.lexists(gallery.path(before[path])) for path in gone)
+    left_behind = any(is_there(Path(gallery.path(before[path]))) for path in gone)
     if elsewhere and (len(lost) == len(old) or left_behind):
         raise UsageError(
             f"the index is of another collection ({gallery.root or 'shapes in memory'}), and would "

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from geojax.datasets.records import Collection
 from geojax.files import common_folder, real_path
+from geojax.mesh.io.archives import on_disk, status_of
 from geojax.mesh.loading import is_path
 
 
@@ -27,6 +28,11 @@ def locate(collection: Collection, folder: Path | None) -> list[Path] | None:
     given = folder or common_folder(paths)
     real = real_path(given)
     return [real / path.relative_to(given) for path in paths]
+
+
+def is_there(path: Path) -> bool:
+    """Whether anything has this name, on disk or in an archive."""
+    return os.path.lexists(path) or status_of(path) is not None
 
 
 def moved_root(root: Path, matches: Iterable[tuple[str, Path]]) -> Path:
@@ -71,4 +77,4 @@ def out_of_reach(paths: Sequence[Path], mounts: Sequence[Path]) -> list[bool]:
             return True
         return False
 
-    return list(map(is_unreachable, paths))
+    return [is_unreachable(on_disk(path)) for path in paths]

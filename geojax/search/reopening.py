@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from geojax.datasets.collection import open_collection
-from geojax.datasets.records import Collection
-from geojax.errors import DataError, UsageError
+from geojax.errors import UsageError
 from geojax.mesh.units import Unit
 from geojax.methods.contract import Method
 from geojax.methods.registry import is_built_in
@@ -59,13 +57,3 @@ def open_for_update(
     return old, old.model if old.seed is None or isinstance(asked, Model) else configure(
         own, settings
     )
-
-
-def remembered_collection(source: Path, label_file: Path) -> Collection:
-    """The shapes in the folder `source` that an index's own `label_file` selects."""
-    if not label_file.is_file():
-        raise DataError(
-            f"{label_file}: selects this index's shapes, and is no longer there: "
-            "pass --labels with its new place, or --overwrite to index all"
-        )
-    return open_collection(source, label_file).with_notes(f"selected by {label_file}, as before")

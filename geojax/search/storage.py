@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from geojax.datasets.label_columns import Columns
 from geojax.descriptors import fingerprint
 from geojax.errors import StorageError, UsageError, one_line
 from geojax.files import PathLike, check_reachable, clear_scratch, naming, real_path, replacing
@@ -28,7 +29,9 @@ from geojax.models.storage import write_model
 from geojax.neighbours.candidates import read_faiss_index, write_faiss_index
 from geojax.neighbours.diffusion import NeighbourGraph
 from geojax.neighbours.ranker import Embedding, Ranker
+from geojax.search.coverage import is_there
 from geojax.search.index import Index
+from geojax.search.scope import Scope
 
 FORMAT = 3
 MANIFEST = "index.json"
@@ -128,10 +131,17 @@ def _clear_leftovers(folder: Path) -> None:
 
 def _write(index: Index, folder: Path) -> None:
     state, gallery = folder / f"state-{uuid.uuid4().hex}", index.gallery
-    ranker = gallery.ranker
+    ranker, scope = gallery.ranker, index.scope
     write_model(index.model.stored(), state)
     (state / "shapes.json").write_text(
-        json.dumps({"names": gallery.names, "digests": index.digests})
+        json.dumps(
+            {
+                "names": gallery.names,
+                "digests": index.digests,
+                "parts": list(gallery.parts.items()),
+                "failed": sorted(index.failed),
+            }
+        )
     )
     graph = ranker.graph._asdict() if ranker.graph else {}
     for name, array in {**ranker.gallery._asdict(), "radii": gallery.radii, **graph}.items():
@@ -145,8 +155,11 @@ def _write(index: Index, folder: Path) -> None:
         "seed": index.seed,
         "root": gallery.root and str(gallery.root),
         "root_from_here": gallery.root and _relative(gallery.root, folder),
-        "labels": index.labels and str(index.labels),
-        "labels_from_here": index.labels and _relative(index.labels, folder),
+        "labels": scope.labels and str(scope.labels),
+        "labels_from_here": scope.labels and _relative(scope.labels, folder),
+        "columns": scope.columns,
+        "exclude": scope.exclude,
+        "parts": scope.parts,
         "mounts": index.mounts,
         "finder": bool(ranker.faiss_index),
     }
@@ -183,11 +196,16 @@ def _read(folder: Path, manifest: dict[str, Any], method: MethodLike) -> Index:
     if manifest.get("labels"):
         beside = real_path(folder / manifest["labels_from_here"])
         labels = beside if beside.is_file() else Path(manifest["labels"])
-    gallery, mounts = (
-        Gallery(root, shapes["names"], array("radii"), ranker),
-        manifest.get("mounts", ()),
+    columns, exclude = Columns(*manifest.get("columns", ())), tuple(manifest.get("exclude", ()))
+    return Index(
+        model,
+        manifest["seed"],
+        Gallery(root, shapes["names"], array("radii"), ranker, dict(shapes.get("parts", ()))),
+        shapes["digests"],
+        Scope(labels, columns, exclude, manifest.get("parts", False)),
+        tuple(manifest.get("mounts", ())),
+        frozenset(shapes.get("failed", ())),
     )
-    return Index(model, manifest["seed"], gallery, shapes["digests"], labels, tuple(mounts))
 
 
 def _split_off_fingerprints(vectors: np.ndarray, model: Model) -> Embedding:
@@ -205,7 +223,7 @@ def _root(folder: Path, manifest: dict[str, Any], names: list[str]) -> Path | No
         return None
     beside = real_path(folder / manifest["root_from_here"])
     sample = names[:: 1 + len(names) // _LOOKED_FOR]
-    moved = any(os.path.lexists(beside / name) for name in sample)
+    moved = any(is_there(beside / name) for name in sample)
     return beside if moved else Path(manifest["root"])
 
 

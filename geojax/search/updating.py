@@ -8,22 +8,28 @@ from pathlib import Path
 
 import numpy as np
 
+from geojax.datasets.exclusions import Exclusions
 from geojax.datasets.records import Collection
 from geojax.errors import DataError, some_of
 from geojax.extraction.extract import with_digests
+from geojax.extraction.sources import digest_if_readable
 from geojax.extraction.workers import Jobs
-from geojax.files import common_folder
+from geojax.files import common_folder, real_path
+from geojax.mesh.loading import is_path
 from geojax.methods.building import bind_features
 from geojax.methods.contract import Method
 from geojax.models.adapting import adapt
 from geojax.models.fitting import fit_model
 from geojax.models.gallery import Gallery
-from geojax.models.inputs import extract_inputs, feature_table
+from geojax.models.inputs import feature_table
 from geojax.models.model import Model, check_versions
-from geojax.neighbours.ranker import Embedding, Ranker
-from geojax.search.changes import Entry, IndexChanges, Prune, confirm_loss, find_changes
+from geojax.neighbours.ranker import Ranker
+from geojax.search.changes import IndexChanges, Prune, confirm_loss, find_changes
 from geojax.search.coverage import locate, mount_points
+from geojax.search.entries import Entry, Row, describe_files, embedding_of, part_names
+from geojax.search.failures import failure_keys, known_failures, skipped_note
 from geojax.search.index import Index
+from geojax.search.scope import Scope
 from geojax.training.run import Run
 
 _DRIFT = 0.2
@@ -33,6 +39,7 @@ def updated(
     old: Index | None,
     collection: Collection,
     folder: Path | None,
+    scope: Scope,
     recipe: Method | Model,
     seed: int,
     prune: Prune,
@@ -46,6 +53,7 @@ def updated(
         old: The index as it was, or None.
         collection: The shapes now.
         folder: The folder that the collection was listed from, if any.
+        scope: What was taken of it.
         recipe: A method to fit, or a model to use as it is.
         seed: Decides the fit.
         prune: As for `geojax.index`.
@@ -62,10 +70,15 @@ def updated(
     if model is None:
         method, collection = adapt(method, collection, jobs)
     paths = locate(collection, folder)
-    changes = (
-        find_changes(old, collection, paths, prune is True) if old else IndexChanges({}, {}, [], {})
-    )
-    entries, kept = {} if has_new_features else changes.unchanged, changes.unreachable
+    changes = IndexChanges({}, {}, [], {})
+    if old:
+        collection = _knowing_all(collection)
+        exclusions = Exclusions(
+            real_path(folder) if folder else old.gallery.root or Path(), scope.exclude
+        )
+        changes = find_changes(old, collection, paths, exclusions.holds, prune is True)
+    is_renewed = has_new_features or (old is not None and old.scope.parts != scope.parts)
+    entries, kept = {} if is_renewed else changes.unchanged, changes.unreachable
     if model:
         model = replace(model, method=method)  # the weights may have moved
         if is_given or kept:  # what is out of reach cannot be described again
@@ -74,66 +87,51 @@ def updated(
             model, entries = None, {}
 
     describe = partial(
-        extract_inputs,
+        describe_files,
         method,
         jobs=jobs,
+        parts=scope.parts,
         supervised=bool(model and model.classes),
-        fingerprints=True,
     )
     wanted = [place for place in range(len(collection.members)) if place not in entries]
-    found = describe(collection.select(wanted))
-    notes, failures, described = found.notes, found.failures, len(found.paths)
-    digests = [entry.digest for entry in entries.values()] + list(found.digests)
+    skipped = known_failures(collection, wanted, old.failed if old else frozenset())
+    new = describe(collection, [place for place in wanted if place not in skipped])
+    notes, failures, done = new.found.notes, new.found.failures, set(new.owners)
+    digests = [row.digest for entry in entries.values() for row in entry] + list(new.found.digests)
     if not digests and not kept:
         raise DataError(f"none of the {len(collection.members):,} shapes could be described")
-    done = {wanted[row] for row in found.indices}
     gone = changes.gone + [path for place, path in changes.edited.items() if place not in done]
     if old and prune is not True:
         confirm_loss(gone, len(old), prune)
     may_refit = not is_given and len(digests) > 1 and not kept
     if model is None or (may_refit and model.drift(digests) > _DRIFT):
         if entries:
-            wanted = sorted([*entries, *(wanted[row] for row in found.indices)])
-            rest = replace(collection.select(wanted), failures=())
-            found = describe(with_digests(rest, found))
-            entries, failures = {}, failures + found.failures
-        model = fit_model(method, found, None, Run(seed))
-        notes += (f"fitted {method.name} on {len(found.paths):,} shapes, without labels",)
-    if found.paths:
-        vectors, fingerprints = model.embed(found.descriptors)
-        marks = [None] * len(vectors) if fingerprints is None else list(fingerprints)
-        new = map(Entry, found.digests, vectors, marks, np.asarray(found.descriptors.radii))
-        entries |= dict(zip((wanted[row] for row in found.indices), new, strict=True))
+            rest = replace(with_digests(collection, new.found), failures=())
+            new = describe(rest, sorted({*entries, *done}))
+            entries, failures = {}, failures + new.found.failures
+        model = fit_model(method, new.found, None, Run(seed))
+        notes += (f"fitted {method.name} on {len(new.owners):,} shapes, without labels",)
 
-    root, named = _named(collection, paths, entries, kept)
-    names = [name for name, _ in named]
-    digests, rows, marks, radii = map(list, zip(*(entry for _, entry in named), strict=True))
-    if old and model.state is old.model.state and digests == old.digests and not described:
-        ranker = old.gallery.ranker
-    else:
-        embedding = Embedding(
-            np.array(rows, np.float32), None if marks[0] is None else np.array(marks)
-        )
-        if old and model.state is old.model.state:
-            ranker = old.gallery.ranker.updated(embedding, _places_before(old.digests, digests))
-        else:
-            ranker = Ranker.of(embedding, model.pipeline.ranking, exact=False)
-    notes += (
-        (f"{described:,} shapes are new or changed, and {len(gone):,} are gone",) if old else ()
-    )
+    root, names, rows = _named(collection, paths, entries | new.entries(model), kept)
+    ranker = _ranker(old, model, rows, is_same=not done)
+    if old:
+        notes += (f"{len(done):,} shapes are new or changed, and {len(gone):,} are gone",)
     if kept:
         notes += (
             f"kept {len(kept):,} shapes that are out of reach, which --prune drops: "
             f"{some_of(list(kept), 3)}",
         )
+    notes += skipped_note([str(collection.members[place].shape) for place in skipped])
     return Index(
         model,
         None if is_given else seed,
-        Gallery(root, names, np.array(radii), ranker),
-        digests,
-        mounts=_mounts(old, root, names, kept),
-        notes=notes,
-        failures=failures,
+        Gallery(root, names, np.array([row.radius for row in rows]), ranker, part_names(rows)),
+        [row.digest for row in rows],
+        scope,
+        _mounts(old, root, names, kept),
+        frozenset({*skipped.values(), *failure_keys(collection, failures)}),
+        notes,
+        failures,
     )
 
 
@@ -141,10 +139,27 @@ def has_changed(old: Index, new: Index) -> bool:
     """Whether anything that is stored differs between an `old` index and its update."""
 
     def stored(index: Index) -> tuple[object, ...]:
-        places = index.gallery.root, index.gallery.names, index.labels, index.mounts
+        places = index.gallery.root, index.gallery.names, index.scope, index.mounts, index.failed
         return index.gallery.ranker, places, index.seed, index.model.method.settings
 
     return stored(old) != stored(new)
+
+
+def _knowing_all(collection: Collection) -> Collection:
+    named = zip(collection.names, collection.members, strict=True)
+    files = (name for name, member in named if is_path(member.shape))
+    digests = {name: collection.digests.get(name) or digest_if_readable(name) for name in files}
+    return collection.knowing({name: digest for name, digest in digests.items() if digest})
+
+
+def _ranker(old: Index | None, model: Model, rows: list[Row], *, is_same: bool) -> Ranker:
+    """As much of the `old` one as still holds. If `is_same`, no shape was described anew."""
+    if old is None or model.state is not old.model.state:
+        return Ranker.of(embedding_of(rows), model.pipeline.ranking, exact=False)
+    digests = [row.digest for row in rows]
+    if is_same and digests == old.digests:
+        return old.gallery.ranker
+    return old.gallery.ranker.updated(embedding_of(rows), _places_before(old.digests, digests))
 
 
 def _places_before(old: list[str], new: list[str]) -> np.ndarray:
@@ -160,16 +175,22 @@ def _named(
     paths: list[Path] | None,
     entries: dict[int, Entry],
     kept: dict[Path, Entry],
-) -> tuple[Path | None, list[tuple[str, Entry]]]:
-    """The deepest folder that holds all the files, and each entry with its name under that."""
+) -> tuple[Path | None, list[str], list[Row]]:
+    """The deepest folder that holds all the files, and all rows, with their files' names in it."""
     if paths is None:
-        names = collection.names
-        return None, [(names[place], entries[place]) for place in sorted(entries)]
-    root = common_folder([*paths, *kept])
-    placed = [(paths[place], entries[place]) for place in sorted(entries)]
-    if kept:  # in the order of a listing, so that an absent disk changes nothing
-        placed = sorted([*placed, *kept.items()], key=lambda pair: pair[0])
-    return root, [(path.relative_to(root).as_posix(), entry) for path, entry in placed]
+        root, names = None, collection.names
+        named = [(names[place], entries[place]) for place in sorted(entries)]
+    else:
+        root = common_folder([*paths, *kept])
+        placed = [(paths[place], entries[place]) for place in sorted(entries)]
+        if kept:  # in the order of a listing, so that an absent disk changes nothing
+            placed = sorted([*placed, *kept.items()], key=lambda pair: pair[0])
+        named = [(path.relative_to(root).as_posix(), entry) for path, entry in placed]
+    return (
+        root,
+        [name for name, entry in named for _ in entry],
+        [row for _, entry in named for row in entry],
+    )
 
 
 def _mounts(

@@ -106,7 +106,9 @@ def run_command(arguments: list[str], folder: Path, cache: Path, code: Path | No
         process = psutil.Popen([*_GEOJAX, *arguments], cwd=folder, env=place, stdout=printed)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children())))
+                peak = max(
+                    peak, sum(p.memory_info().rss for p in (process, *process.children(True)))
+                )
             time.sleep(0.2)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, arguments)

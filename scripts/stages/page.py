@@ -112,6 +112,15 @@ SECTIONS = [
         all_cores=True,
     ),
     Section(
+        "Assemblies",
+        "`geojax index` of one file from an empty cache, on all cores. Half of its parts are the "
+        "same washer, which is described once, and the others all differ.",
+        "assemblies",
+        ["assemblies"],
+        counts=[250, 500, 1000, 2000],
+        all_cores=True,
+    ),
+    Section(
         "Search",
         "The index holds generated vectors as wide as those of `fused`, in a thousand overlapping "
         "classes. Building and adding are of the graph and the inverted file. "

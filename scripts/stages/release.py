@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from geojax.datasets.folders import list_shapes
+from geojax.datasets.listing import list_shapes
 from stages.commands import run_command
 from stages.timing import Timed, against, write_blob
 

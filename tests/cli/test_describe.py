@@ -72,10 +72,10 @@ def test_a_shape_is_read_and_welded_once(method, tmp_path, empty_cache, monkeypa
         original = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a: calls.update([name]) or original(*a))
 
-    count(sources, "read_file"), count(sources, "parse"), count(pipeline, "_weld")
+    count(sources, "read_file"), count(sources, "parse_once"), count(pipeline, "_weld")
     here = lambda function, tasks, *_: ((key, function(task)) for key, task in tasks)  # noqa: E731
     monkeypatch.setattr("geojax.extraction.extract.map_in_workers", here)
     for seed in range(6):
         write_off(tmp_path / "data" / "ab"[seed % 2] / f"{seed}.off", blob(1, seed))
     geojax.train(tmp_path / "data", method, settings=QUICK[method])
-    assert calls == {"read_file": 6, "parse": 6, "_weld": 6}
+    assert calls == {"read_file": 6, "parse_once": 6, "_weld": 6}

@@ -134,8 +134,8 @@ def test_a_class_file_keeps_its_order_and_hierarchy(tmp_path):
         ("a.csv", 'file,label\na,"x\nb,y\n', "unclosed quote"),
         ("a.csv", "file,label,split\na,x,tset\n", "line 2 has the split 'tset'"),
         ("a.csv", "file,label,Label\na,x,y\n", "two columns"),
-        ("a.csv", "file,split\na,train\n", "no header"),
-        ("a.xlsx", "PK", "save it as CSV"),
+        ("a.csv", "file,split\na,train\n", "no `label` column"),
+        ("a.xlsx", "PK", "is no workbook"),
     ],
 )
 def test_a_bad_label_file_names_its_cause(tmp_path, name, text, cause):

@@ -41,7 +41,7 @@ def test_a_batch_goes_on_past_bad_files(files, tmp_path, empty_cache, caplog):
 
 def test_the_cache_goes_by_content_settings_and_version(files, empty_cache, monkeypatch):
     first = geojax.describe(files[0], "gm")
-    monkeypatch.setattr(sources, "parse", None)  # a miss now fails
+    monkeypatch.setattr(sources, "parse_once", None)  # a miss now fails
     moved = files[0].rename(files[0].with_name("moved.off"))
     np.testing.assert_array_equal(geojax.describe(moved, "gm").descriptors, first.descriptors)
     assert geojax.describe(moved, "gm").repairs == first.repairs

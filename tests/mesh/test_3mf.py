@@ -86,7 +86,11 @@ def test_nested_assemblies_are_whole_and_keep_their_parts(read):
     raw = read(package(model_xml(objects, '<item objectid="3"/>')))
     cubes = (box(at=(2 * x, 2 * y, 0)) for x in range(10) for y in range(10))
     assert_same_triangles(raw, together(*cubes))
-    assert raw.parts[99] == ("cube", 0, 0, range(1188, 1200))
+    assert (raw.parts[99].name, raw.parts[99].item, raw.parts[99].faces) == (
+        "cube",
+        9,
+        range(1188, 1200),
+    )
 
 
 def test_items_are_placed_by_rows_whatever_their_part_number(read):

@@ -191,7 +191,9 @@ def test_only_what_is_visible_in_the_default_scene_counts(read):
     scenes = [{"nodes": [3]}, {"nodes": [0, 1]}]
     found = read(file.text(file.primitive(*SHAPE), nodes, scenes=scenes, scene=1))
     assert_same_triangles(found, SHAPE)
-    assert found.parts == (("shown", 0, 0, range(len(FACES))),) and found.unit == "m"
+    assert [(p.name, p.faces) for p in found.parts] == [
+        ("shown", range(len(FACES)))
+    ] and found.unit == "m"
 
 
 def test_deep_nesting_needs_no_recursion(read):

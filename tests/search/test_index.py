@@ -41,9 +41,9 @@ def test_two_commands_find_what_the_model_does(run, parts):
     (expected,) = model.search(parts / "3.off", parts, k=4)
     assert [result["path"] for result in found["results"]] == list(expected.paths)
     np.testing.assert_allclose([r["distance"] for r in found["results"]], expected.distances, 1e-4)
-    assert (
-        "0.000  library/parts/3.off" in run("search", "index", parts / "3.off", "x", status=1).out
-    )
+    assert str(parts / "3.off") not in expected.paths
+    printed = run("search", "index", parts / "3.off", "x", "--include-self", status=1).out
+    assert "0.000  library/parts/3.off" in printed
 
 
 def test_an_update_describes_only_what_changed(parts, tmp_path, empty_cache):
@@ -53,7 +53,7 @@ def test_an_update_describes_only_what_changed(parts, tmp_path, empty_cache):
     write_off(parts / "1.off", blob(1, 50))
     second = geojax.index(parts, out=tmp_path / "index")
     assert second.model.seen == first.model.seen
-    assert len(list(empty_cache.rglob("*.zip"))) == 2  # its moments and its size
+    assert len(list(empty_cache.rglob("*.zip"))) == 3  # its moments, its size and its parts
     assert names(tmp_path / "index", blob(1, 0))[0] == "renamed.off"
     assert names(tmp_path / "index", blob(1, 50))[0] == "1.off"
     (parts / "2.off").unlink()

@@ -88,27 +88,48 @@ def initial_rotations(moved: Surface, fixed: Surface, angle_count: int) -> Matri
     if ambiguous.all():
         rotations.append(Rotation.random(_RANDOM_ROTATIONS, rng=0).as_matrix())
     by_axes = (np.concatenate(rotations)[:, None] @ _AXIS_FLIPS).reshape(-1, 3, 3)
-    return np.concatenate([by_axes, _by_planes(moved, fixed)]) if ambiguous.any() else by_axes
+    return (
+        np.concatenate([by_axes, rotations_by_planes(moved, fixed)]) if ambiguous.any() else by_axes
+    )
 
 
 def coarse_fit(moved: Surface, fixed: Surface, start: Similarity) -> Similarity:
     """The least-squares fit of `moved` on `fixed` near `start`, in rotation, shift and scale."""
-    return _icp(moved, fixed, start, _COARSE_POINTS, None, True)
+    return _icp(*_probes(moved, _COARSE_POINTS), fixed, start, None, True)
 
 
-def robust_fit(moved: Surface, fixed: Surface, start: Similarity, *, rescale: bool) -> Similarity:
+def robust_fit(
+    moved: Surface, fixed: Surface, start: Similarity, *, rescale: bool, noise: float | None = None
+) -> Similarity:
     """Refine the fit `start` of `moved` on `fixed`, with little weight on where they differ.
 
-    The scale changes only with `rescale`.
+    The scale changes only with `rescale`. Distances up to the `noise` count in full; by default
+    that is the surfaces' rounding.
     """
-    return _icp(moved, fixed, start, _FINE_POINTS, moved.rounding + fixed.rounding, rescale)
+    noise = noise or moved.rounding + fixed.rounding
+    return _icp(*_probes(moved, _FINE_POINTS), fixed, start, noise, rescale)
+
+
+def fit_vertices(moved: Surface, fixed: Surface, start: Similarity) -> Similarity:
+    """Refine the fit `start` so that the vertices of `moved` lie on `fixed`, without scaling."""
+    points = moved.vertices[:: 1 + len(moved.vertices) // (2 * _FINE_POINTS)]
+    return _icp(points, np.zeros(len(points)), fixed, start, moved.rounding + fixed.rounding, False)
+
+
+def _probes(surface: Surface, count: int) -> tuple[Points, Lengths]:
+    points, faces = surface.probe_points(count)
+    return points, surface.tessellation.sags[faces]
 
 
 def _icp(
-    moved: Surface, fixed: Surface, fit: Similarity, count: int, noise: float | None, rescale: bool
+    points: Points,
+    own_sags: Lengths,
+    fixed: Surface,
+    fit: Similarity,
+    noise: float | None,
+    rescale: bool,
 ) -> Similarity:
     """Point-to-plane ICP: damped Gauss-Newton steps on the weighted distances."""
-    points, faces = moved.probe_points(count)
     unknowns = 7 if rescale else 6
     for _ in range(_MAX_ITERATIONS):
         placed = fit(points)
@@ -121,7 +142,7 @@ def _icp(
         )
         residuals = (offsets * normals).sum(axis=1)
         jacobian = np.column_stack([np.cross(placed, normals), normals, (placed * normals).sum(1)])
-        sags = moved.tessellation.sags[faces] + fixed.tessellation.sags[nearest_faces]
+        sags = own_sags + fixed.tessellation.sags[nearest_faces]
         weights = _weights(residuals, sags, noise)
         weighted = jacobian[:, :unknowns].T * weights
         # The damping holds still what the surface leaves free, as a cylinder does its spin.
@@ -146,7 +167,7 @@ def _weights(residuals: Lengths, sags: Lengths, noise: float | None) -> Lengths:
     return 1 / ((noise + 4 * np.quantile(np.abs(residuals), 0.1) + 2 * sags) ** 2 + residuals**2)
 
 
-def _by_planes(moved: Surface, fixed: Surface) -> Matrices:
+def rotations_by_planes(moved: Surface, fixed: Surface) -> Matrices:
     """Lay two of one surface's flat faces on each two of the other's that meet at that angle."""
     own, others = moved.tessellation.planes, fixed.tessellation.planes
     oblique = np.flatnonzero(np.abs(own @ own[0]) < _MAX_PLANE_COSINE)
@@ -156,12 +177,13 @@ def _by_planes(moved: Surface, fixed: Surface) -> Matrices:
     first, second = np.nonzero(
         np.abs(others @ others.T - own[0] @ own[oblique[0]]) < _COSINE_TOLERANCE
     )
-    source, targets = _frames(own[:1], own[oblique[:1]]), _frames(others[first], others[second])
+    source, targets = frames(own[:1], own[oblique[:1]]), frames(others[first], others[second])
     rotations = np.concatenate([source.mT @ targets, source.mT @ _AXIS_FLIPS[1] @ targets])
     return rotations[np.unique(rotations.round(2) + 0.0, axis=0, return_index=True)[1]]
 
 
-def _frames(first: Points, second: Points) -> Matrices:
+def frames(first: Points, second: Points) -> Matrices:
+    """Orthonormal rows: each `first` unit vector, one towards the `second`, and their product."""
     third = np.cross(first, second)
     third /= np.linalg.norm(third, axis=1, keepdims=True)
     return np.stack([first, np.cross(third, first), third], axis=1)

@@ -1,4 +1,4 @@
-"""Exact closest-point queries on a surface, through a bounding volume hierarchy."""
+"""Exact closest-point and inside queries on a surface, through a bounding volume hierarchy."""
 
 from typing import NamedTuple, Self
 
@@ -11,6 +11,8 @@ from geojax.mesh.records import Faces, Points
 
 Vector = tuple[float, float, float]
 Lengths = Float[np.ndarray, " _lengths"]
+
+_RAYS = ((0.53, 0.61, 0.589), (0.81, -0.33, -0.484))  # along no face or edge that is designed
 
 
 class BoxTree(NamedTuple):
@@ -64,6 +66,20 @@ class BoxTree(NamedTuple):
         The sign of a normal is ignored. The angle is in radians.
         """
         return _has_parallel(self.triangles, self.boxes, points, reach, normals, np.cos(angle))
+
+    def encloses(self, points: Points) -> Bool[np.ndarray, " points"]:
+        """Whether each point is inside. The faces must be wound alike; a few holes do no harm."""
+        points = np.ascontiguousarray(points)
+        rays = (sign * np.array(direction) for direction in _RAYS for sign in (1, -1))
+        votes = [_windings(self.triangles, self.boxes, self.is_repeat, points, ray) for ray in rays]
+        return np.count_nonzero(votes, axis=0) > len(_RAYS)
+
+    @property
+    def is_repeat(self) -> Bool[np.ndarray, " leaves"]:
+        """Whether each leaf only fills the tree, with a triangle that another has too."""
+        repeats = np.ones(len(self.faces), bool)
+        repeats[np.unique(self.faces, return_index=True)[1]] = False
+        return repeats
 
 
 def _at_nodes(leaves: np.ndarray, combine: np.ufunc) -> np.ndarray:
@@ -148,10 +164,47 @@ def _has_parallel(
                 continue
             offset = _offset_to_triangle(triangles, node - len(triangles), point)
             if _dot(offset, offset) <= reach[index] ** 2:
-                corners = triangles[node - len(triangles)]
-                normal = np.cross(corners[1] - corners[0], corners[2] - corners[0])
-                found[index] = (normal * normals[index]).sum() ** 2 > cosine**2 * (normal**2).sum()
+                a, b, c = _corners_from(triangles, node - len(triangles), point)
+                u, v = _add_scaled(b, -1, a), _add_scaled(c, -1, a)
+                rise = _triple((normals[index, 0], normals[index, 1], normals[index, 2]), u, v)
+                found[index] = rise**2 > cosine**2 * (_dot(u, u) * _dot(v, v) - _dot(u, v) ** 2)
     return found
+
+
+@kernel
+def _windings(
+    triangles: np.ndarray, boxes: np.ndarray, skipped: np.ndarray, points: Points, ray: np.ndarray
+) -> Int[np.ndarray, " points"]:
+    """How often a ray from each point leaves the surface, less how often it enters."""
+    found, stack = np.zeros(len(points), np.int64), np.empty(64, np.int64)
+    along = ray[0], ray[1], ray[2]
+    for index in range(len(points)):
+        point, size, stack[0] = (points[index, 0], points[index, 1], points[index, 2]), 1, 1
+        while size:
+            size -= 1
+            node, enters, leaves = stack[size], 0.0, np.inf
+            for axis in range(3):
+                low = (boxes[node, 0, axis] - point[axis]) / along[axis]
+                high = (boxes[node, 1, axis] - point[axis]) / along[axis]
+                enters, leaves = max(enters, min(low, high)), min(leaves, max(low, high))
+            if enters > leaves + 1e-12:
+                continue
+            if node < len(triangles):
+                stack[size], stack[size + 1], size = 2 * node, 2 * node + 1, size + 2
+            elif not skipped[node - len(triangles)]:
+                a, b, c = _corners_from(triangles, node - len(triangles), point)
+                u, v, w = _triple(along, a, b), _triple(along, b, c), _triple(along, c, a)
+                side = _triple(a, b, c)
+                if u * side > 0 and v * side > 0 and w * side > 0:
+                    found[index] += 1 if side > 0 else -1
+    return found
+
+
+@kernel
+def _triple(a: Vector, b: Vector, c: Vector) -> float:
+    return _dot(
+        a, (b[1] * c[2] - b[2] * c[1], b[2] * c[0] - b[0] * c[2], b[0] * c[1] - b[1] * c[0])
+    )
 
 
 @kernel
@@ -163,7 +216,7 @@ def _squared_box_distance(boxes: np.ndarray, node: int, point: Vector) -> float:
 
 
 @kernel
-def _offset_to_triangle(triangles: np.ndarray, face: int, point: Vector) -> Vector:
+def _corners_from(triangles: np.ndarray, face: int, point: Vector) -> tuple[Vector, Vector, Vector]:
     a = _add_scaled(
         (triangles[face, 0, 0], triangles[face, 0, 1], triangles[face, 0, 2]), -1, point
     )
@@ -173,6 +226,12 @@ def _offset_to_triangle(triangles: np.ndarray, face: int, point: Vector) -> Vect
     c = _add_scaled(
         (triangles[face, 2, 0], triangles[face, 2, 1], triangles[face, 2, 2]), -1, point
     )
+    return a, b, c
+
+
+@kernel
+def _offset_to_triangle(triangles: np.ndarray, face: int, point: Vector) -> Vector:
+    a, b, c = _corners_from(triangles, face, point)
     u, v = _add_scaled(b, -1, a), _add_scaled(c, -1, a)
     uu, uv, vv, au, av = _dot(u, u), _dot(u, v), _dot(v, v), _dot(a, u), _dot(a, v)
     s, t, whole = uv * av - vv * au, uv * au - uu * av, uu * vv - uv**2

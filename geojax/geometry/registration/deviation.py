@@ -69,7 +69,19 @@ def deviation(
             beyond_boundary + own.tree.nearest(beyond_boundary)[0],
         ]
     )
-    points = np.concatenate([probes.points, others])
+    return deviation_at(own, other, fit, tolerance, probes, others)
+
+
+def deviation_at(
+    own: Surface,
+    other: Surface,
+    fit: Similarity,
+    tolerance: float,
+    probes: SurfacePoints,
+    others: Points | None = None,
+) -> Deviation:
+    """As `deviation`, at these `probes`, and at `others` that belong to no one face."""
+    points = probes.points if others is None else np.concatenate([probes.points, others])
     offsets, closest = other.tree.nearest(fit(points))
     distances = np.linalg.norm(offsets, axis=1)
     rounding = tolerance * (own.rounding + other.rounding)

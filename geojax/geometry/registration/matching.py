@@ -25,6 +25,7 @@ from geojax.geometry.registration.deviation import (
     knots_agree,
     largest_distance,
 )
+from geojax.geometry.registration.inscribed import as_tessellation
 from geojax.geometry.registration.surface import Surface
 from geojax.mesh.records import Points
 
@@ -113,6 +114,17 @@ def match(fixed: Surface, moved: Surface, tolerance: float = 1.0) -> Match | Non
     Returns:
         The match, or None if a tenth of either surface lies well off the other.
     """
+    trial = _best_trial(fixed, moved, tolerance)
+    return None if trial is None else _result(fixed, moved, trial)
+
+
+def best_fit(fixed: Surface, moved: Surface) -> tuple[Similarity, bool] | None:
+    """The transform behind `match`, and whether it shows the two to be the same."""
+    trial = _best_trial(fixed, moved, 1.0)
+    return None if trial is None else (trial.fit, trial.same)
+
+
+def _best_trial(fixed: Surface, moved: Surface, tolerance: float) -> _Trial | None:
     sag = sum(s.tessellation.sags[s.samples.faces].mean() for s in (fixed, moved))
     widths = np.sqrt([fixed.variances, moved.variances])
     if np.any(
@@ -124,12 +136,12 @@ def match(fixed: Surface, moved: Surface, tolerance: float = 1.0) -> Match | Non
     trials: list[_Trial] = []
     for trial in _trials(fixed, moved, near, tolerance):
         if trial.same:
-            return _result(fixed, moved, trial)
+            return trial
         trials += [trial] if _is_near(trial, near) else []
     if not trials:
         return None
     best = min(trials, key=lambda trial: trial.largest * (2 if trial.fit.mirrors else 1))
-    return _result(fixed, moved, _full_trial(fixed, moved, best.fit, tolerance, True))
+    return _full_trial(fixed, moved, best.fit, tolerance, True)
 
 
 def _trials(fixed: Surface, moved: Surface, near: float, tolerance: float) -> Iterator[_Trial]:
@@ -213,9 +225,24 @@ def _fit_from(
         return scaled
     unscaled = Similarity(scaled.fit.linear * scale, scaled.fit.shift)
     rigid = _full_trial(fixed, moved, robust_fit(moved, fixed, unscaled, rescale=False), tolerance)
+    if not rigid.same and (inscribed := _cad_trial(fixed, moved, rigid, near, tolerance)):
+        return inscribed
     if not differs and not rigid.same:
         return scaled._replace(fit=unscaled)
     return rigid if rigid.same or (not scaled.same and _is_near(rigid, near)) else scaled
+
+
+def _cad_trial(
+    fixed: Surface, moved: Surface, trial: _Trial, near: float, tolerance: float
+) -> _Trial | None:
+    """A trial that shows one surface to be a tessellation of the other, if that is from CAD."""
+    if not _is_near(trial, near):
+        return None
+    if fixed.is_cad and (found := as_tessellation(moved, fixed, trial.fit, tolerance)):
+        return _Trial(*found, True)
+    if moved.is_cad and (found := as_tessellation(fixed, moved, trial.fit.inverse(), tolerance)):
+        return _Trial(found[0].inverse(), found[1][::-1], True)
+    return None
 
 
 def _quick_trial(fixed: Surface, moved: Surface, fit: Similarity, tolerance: float) -> _Trial:

@@ -9,6 +9,7 @@ from geojax.geometry.pose import covariance
 from geojax.geometry.registration.closest import BoxTree
 from geojax.geometry.registration.tessellation import Tessellation
 from geojax.mesh.records import Faces, Points, face_areas, pair_lengths, surface_samples
+from geojax.mesh.solids import consistently_wound
 from geojax.mesh.topology import Edges
 
 SAMPLES = 2048
@@ -34,6 +35,9 @@ class Surface(NamedTuple):
 
     Attributes:
         vertices: The positions in that pose.
+        faces: The triangles, wound alike.
+        centre: The centroid, in the original coordinates.
+        axes: The principal axes in those, as columns.
         tree: The bounding volume hierarchy, for closest points.
         variances: The variances along the axes, in rising order.
         radius: The radius of gyration, in the original units.
@@ -42,9 +46,13 @@ class Surface(NamedTuple):
         samples: Points that are spread uniformly by area.
         centres: Every face's centre, in random order, so that even a tiny feature counts.
         beyond_boundary: Points just outside the boundary edges.
+        is_cad: Whether it is a fine mesh of the curved faces in a CAD file.
     """
 
     vertices: Points
+    faces: Faces
+    centre: Float[np.ndarray, "3"]
+    axes: Float[np.ndarray, "3 3"]
     tree: BoxTree
     variances: Float[np.ndarray, "3"]
     radius: float
@@ -53,20 +61,26 @@ class Surface(NamedTuple):
     samples: SurfacePoints
     centres: SurfacePoints
     beyond_boundary: Points
+    is_cad: bool = False
 
     @classmethod
     def of(cls, stored: Points, faces: Faces) -> Self:
         """Prepare a welded mesh without zero-area faces. `stored` are its original vertices."""
-        areas = face_areas(stored, faces)
-        vertices = stored - areas @ stored[faces].mean(axis=1) / areas.sum()
+        areas, faces = face_areas(stored, faces), consistently_wound(faces, Edges.of(faces))
+        centre = areas @ stored[faces].mean(axis=1) / areas.sum()
+        vertices = stored - centre
         variances, axes = np.linalg.eigh(covariance(vertices, faces))
         radius = float(np.sqrt(variances.sum()))
-        vertices = vertices @ (axes * np.linalg.det(axes)) / radius
+        axes = axes * np.linalg.det(axes)
+        vertices = vertices @ axes / radius
         variances = variances.clip(min=0) / radius**2
         rounding = _rounding(stored, radius, np.sqrt(variances[0]))
         shuffled = np.random.default_rng(0).permutation(len(faces))
         return cls(
             vertices,
+            faces,
+            centre,
+            axes,
             BoxTree.of(vertices, faces),
             variances,
             radius,

@@ -34,15 +34,20 @@ def parse_gltf(content: bytes, buffers: Mapping[str, bytes]) -> RawMesh:
         content: The bytes of the file.
         buffers: The bytes of the external buffer files that it names, by URI.
     """
-    tree, binary = split_container(content)
+    return replace(flatten(scene_nodes(*split_container(content), buffers)), unit="m")
+
+
+def scene_nodes(
+    tree: Tree, binary: memoryview, buffers: Mapping[str, bytes]
+) -> dict[Hashable, Node]:
+    """The scene graph of a file's JSON `tree`, its `binary` chunk and its external `buffers`."""
     for name in tree.get("extensionsRequired", ()):
         if name not in _SUPPORTED_EXTENSIONS and not _IGNORED_EXTENSIONS.search(name):
             raise ShapeError(f"needs the glTF extension {name}: export it without that")
     if "nodes" not in tree:  # a library of meshes
         tree = {**tree, "nodes": [{"mesh": n} for n in range(len(tree.get("meshes", ())))]}
     check_placements(len(tree["nodes"]))
-    nodes = _Scene(tree, Accessors(tree, binary, buffers)).nodes()
-    return replace(flatten(nodes), unit="m")
+    return _Scene(tree, Accessors(tree, binary, buffers)).nodes()
 
 
 class _Scene:

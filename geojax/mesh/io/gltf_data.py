@@ -3,12 +3,15 @@
 import base64
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from geojax.errors import ShapeError
+from geojax.mesh.io.archives import read_bytes
 from geojax.mesh.io.limits import check_counts, check_unpacked_size
 
 Tree = Mapping[str, Any]  # the file's JSON, or an object within it
@@ -53,14 +56,30 @@ def split_container(content: bytes) -> tuple[Tree, memoryview]:
     return tree, binary
 
 
-def buffer_names(content: bytes) -> dict[str, int]:
-    """The other files in which a glTF file keeps its geometry, and their sizes."""
-    return {
-        buffer["uri"]: buffer["byteLength"]
-        for buffer in split_container(content)[0].get("buffers", [])
-        if not buffer.get("uri", "data:").startswith("data:")
-        and not (extension(buffer, *MESHOPT) or {}).get("fallback")
-    }
+def read_buffers(path: Path, content: bytes) -> dict[str, bytes]:
+    """The bytes of the other files in which the glTF file at `path` keeps its geometry, by URI."""
+    try:
+        declared = {
+            buffer["uri"]: buffer["byteLength"]
+            for buffer in split_container(content)[0].get("buffers", [])
+            if not buffer.get("uri", "data:").startswith("data:")
+            and not (extension(buffer, *MESHOPT) or {}).get("fallback")
+        }
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ShapeError("is not valid glTF: its list of buffers is damaged") from error
+    buffers: dict[str, bytes] = {}
+    for name, size in declared.items():
+        relative = Path(unquote(name))
+        if relative.is_absolute() or ".." in relative.parts:
+            raise ShapeError(f"its buffer {name!r} lies outside the file's folder")
+        try:
+            buffers[name] = read_bytes(path.parent / relative)
+        except ShapeError as error:
+            raise ShapeError(f"its buffer {name!r}: {error}") from error
+        if len(buffers[name]) < size:
+            raise ShapeError(f"its buffer {name!r} ends early")
+        check_unpacked_size(sum(map(len, buffers.values())))
+    return buffers
 
 
 def extension(holder: Tree, *names: str) -> Tree | None:

@@ -8,8 +8,11 @@ MAX_FACES = 20_000_000
 MAX_VERTICES = 3 * MAX_FACES
 # A scene can repeat a surface at a few bytes a time, so these bound what a small file can cost.
 MAX_PLACEMENTS = 100_000
-MAX_REPEATS = 1000  # placed triangles for each stored one
+MAX_REPEATS = 2500  # placed triangles for each stored one
 FREELY_REPEATED_FACES = 400_000  # up to this many placed triangles, any ratio is allowed
+MAX_MEMBERS = 1_000_000  # files in an archive
+MAX_NESTING = 2  # archives within archives
+READING_SECONDS, READING_SECONDS_PER_MB = 60, 20
 
 
 def check_counts(*, vertices: int = 0, faces: int = 0) -> None:
@@ -45,6 +48,17 @@ def check_file_size(size: int) -> None:
     """Raise `ShapeError` if a file of `size` bytes is too large."""
     if size > MAX_FILE_BYTES:
         raise ShapeError(f"has {size:,} bytes, past the limit of {MAX_FILE_BYTES:,}")
+
+
+def check_members(count: int) -> None:
+    """Raise `ShapeError` if an archive holds too many files."""
+    if count > MAX_MEMBERS:
+        raise ShapeError(f"holds more files than the limit of {MAX_MEMBERS:,}")
+
+
+def seconds_to_read(size: int) -> float:
+    """How long a native reader may take over a file of `size` bytes."""
+    return READING_SECONDS + READING_SECONDS_PER_MB * size / 1e6
 
 
 def check_unpacked_size(size: int) -> None:

@@ -1,6 +1,7 @@
-"""Reading Wavefront OBJ. Only positions and faces are read, so texture seams split nothing."""
+"""Reading Wavefront OBJ. Textures and normals are not read, so their seams split nothing."""
 
 import re
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -9,7 +10,7 @@ from geojax.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.text import by_size, check_last_face, content_lines, read_columns
-from geojax.mesh.records import RawMesh
+from geojax.mesh.records import Part, RawMesh
 from geojax.mesh.topology import Edges
 
 _LINE_CONTINUATION = re.compile(rb"\\(?<=[\d\s]\\)[ \t]*\r?\n(?=\s*[-+.\d])")
@@ -36,18 +37,34 @@ def parse_obj(content: bytes) -> RawMesh:
     sizes = np.fromiter(map(len, map(str.split, face_lines)), int) - 1
     face_lines = _TEXTURE_AND_NORMAL.sub("", "\n".join(face_lines)).split("\n")
     vertices_so_far, groups = np.cumsum(is_vertex)[is_face], []
+    objects, owners = np.cumsum(keywords == "o")[is_face], np.zeros(len(vertex_lines), int)
     for corners, places, group in by_size(face_lines, sizes):
         indices = read_columns(group, range(1, corners + 1), "face", int)
         # A negative index counts back from the last vertex before its line.
         behind = vertices_so_far[places, None]
         groups.append(np.where(indices < 0, indices + behind, indices - 1))
+        owners.put(groups[-1], objects[places].repeat(corners), mode="clip")
     raw = make_raw_mesh(read_columns(vertex_lines, range(1, 4), "vertex"), groups)
     check_last_face(content, raw, first_index=1)
     if content[-1:].strip(b"\r\n\0") and (lines[-1].startswith("v") or _lacks_faces(raw)):
         raise ShapeError(
             "ends early, with vertices that no face uses; if it is whole, add a line ending"
         )
-    return raw
+    if objects[0] == objects[-1]:
+        return raw
+    names = ["", *(lines[place][2:].strip() for place in np.flatnonzero(keywords == "o"))]
+    return _with_objects(raw, owners[raw.faces], names)
+
+
+def _with_objects(raw: RawMesh, owners: np.ndarray, names: list[str]) -> RawMesh:
+    """The mesh with a part for each object, given that of each corner, unless they are joined."""
+    if np.ptp(owners, axis=1).any():
+        return raw
+    order = np.argsort(owners[:, 0], kind="stable")
+    numbers, starts = np.unique(owners[order, 0], return_index=True)
+    spans = map(range, starts, [*starts[1:], len(order)])
+    parts = (Part(names[n], n, names[n], n, faces) for n, faces in zip(numbers, spans, strict=True))
+    return replace(raw, faces=raw.faces[order], parts=tuple(parts))
 
 
 def _check_is_cloud(content: bytes, keywords: np.ndarray) -> None:

@@ -1,4 +1,4 @@
-"""What glTF and 3MF share: a graph of nodes that place surfaces, flattened into one mesh."""
+"""What scenes share: a graph of nodes that place surfaces, flattened into one mesh."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -43,8 +43,7 @@ class Node(NamedTuple):
 
 
 class _Placement(NamedTuple):
-    name: str
-    item: int
+    part: Part
     geometry: Geometry
     transform: Transform
 
@@ -54,28 +53,31 @@ def flatten(nodes: Mapping[Hashable, Node]) -> RawMesh:
 
     A scene without any surface gives its points.
     """
-    _check_nesting(nodes)
-    placements = _placements(nodes)
+    placements = _placements(_without_empty(nodes))
     placements = [p for p in placements if len(p.geometry.faces)] or placements
     if not placements:
         raise ShapeError("holds no surface and no points")
-    numbers = {g: n for n, g in enumerate(dict.fromkeys(p.geometry for p in placements))}
     sizes = np.array([(len(p.geometry.vertices), len(p.geometry.faces)) for p in placements])
     check_counts(vertices=int(sizes[:, 0].sum()), faces=int(sizes[:, 1].sum()))
-    stored = sum(max(len(g.faces), len(g.vertices)) for g in numbers)
+    stored = sum(max(len(g.faces), len(g.vertices)) for g in {p.geometry for p in placements})
     check_repeats(stored, int(sizes.max(axis=1).sum()))
 
     vertices, faces, parts = [], [], []
     mirrored = np.linalg.det([p.transform for p in placements]) < 0
     starts = (sizes.cumsum(axis=0) - sizes).tolist()
-    for (name, item, geometry, to), flip, (vertex, face) in zip(
+    for (part, geometry, to), flip, (vertex, face) in zip(
         placements, mirrored, starts, strict=True
     ):
         vertices.append(geometry.vertices @ to[:3, :3].T + to[:3, 3])
         faces.append(vertex + (geometry.faces[:, ::-1] if flip else geometry.faces))
-        parts.append(Part(name, item, numbers[geometry], range(face, face + len(faces[-1]))))
+        parts.append(part._replace(faces=range(face, face + len(faces[-1]))))
     raw = make_raw_mesh(np.concatenate(vertices), [np.concatenate(faces)])
     return replace(raw, parts=tuple(parts))
+
+
+def placed_faces(nodes: Mapping[Hashable, Node]) -> int:
+    """The number of triangles that `flatten` would give."""
+    return sum(len(placement.geometry.faces) for placement in _placements(_without_empty(nodes)))
 
 
 def from_trimesh(scene: Any) -> RawMesh:
@@ -90,29 +92,46 @@ def from_trimesh(scene: Any) -> RawMesh:
     return flatten(nodes)
 
 
-def _check_nesting(nodes: Mapping[Hashable, Node]) -> None:
-    """Count before placing, since ten levels of ten copies are a few lines of a file."""
+def _without_empty(nodes: Mapping[Hashable, Node]) -> dict[Hashable, Node]:
+    """The graph without cameras, lights and the like.
+
+    It is counted before it is placed, since ten levels of ten copies are a few lines of a file.
+    """
     graph = {key: [child for child, _ in node.children] for key, node in nodes.items()}
     counts: dict[Hashable, int] = {}
+    kept: dict[Hashable, Node] = {}
     try:
         for key in TopologicalSorter(graph).static_order():
             below = sum(counts[child] for child in graph[key])
             counts[key] = max(len(nodes[key].geometries), 1) + below
+            children = [(child, to) for child, to in nodes[key].children if child in kept]
+            if children or nodes[key].geometries or key is ROOT:
+                kept[key] = nodes[key]._replace(children=children)
     except CycleError:
         raise ShapeError("has an assembly that contains itself") from None
     check_placements(counts[ROOT])
+    return kept
 
 
 def _placements(nodes: Mapping[Hashable, Node]) -> list[_Placement]:
-    """Depth first, without recursion. A surface that is put twice in one place counts once."""
+    """Depth first, without recursion. A surface that is put twice in one place counts once.
+
+    The items are the children of the first node that branches: exporters wrap a scene in others.
+    """
     found: dict[tuple[Geometry, bytes], _Placement] = {}
-    pending = [(key, to, item, "") for item, (key, to) in enumerate(nodes[ROOT].children)][::-1]
+    pending: list[tuple[Hashable, Transform, str, tuple[int, str] | None, bool]] = [
+        (ROOT, IDENTITY, "", None, False)
+    ]
+    number = items = 0
     while pending:
-        key, transform, item, name = pending.pop()
-        node = nodes[key]
+        key, transform, name, item, has_branched = pending.pop()
+        node, number = nodes[key], number + 1
         name = node.name or name
+        if item is None and (has_branched or node.geometries):
+            item, items = (items, node.name), items + 1
         for geometry in node.geometries:
-            placement = _Placement(name, item, geometry, transform)
-            found.setdefault((geometry, transform.tobytes()), placement)
-        pending += [(child, transform @ to, item, name) for child, to in reversed(node.children)]
+            part = Part(name, *(item or (0, "")), number, range(0))
+            found.setdefault((geometry, transform.tobytes()), _Placement(part, geometry, transform))
+        branches = len(node.children) > 1
+        pending += [(c, transform @ to, name, item, branches) for c, to in reversed(node.children)]
     return list(found.values())

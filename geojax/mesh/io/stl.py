@@ -1,6 +1,7 @@
 """Reading STL, as text or binary."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from geojax.files import decode
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.text import with_decimal_points, with_plain_nans
-from geojax.mesh.records import RawMesh
+from geojax.mesh.records import Part, RawMesh
 
 _HEADER_BYTES = 84
 _FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
@@ -21,7 +22,8 @@ def parse_stl(content: bytes) -> RawMesh:
     # Binary files may start with "solid" too, so the keywords of a face decide.
     start = content[:2048].replace(b"\0", b"")
     if re.search(rb"facet.*loop\s+vertex", start, re.IGNORECASE | re.DOTALL):
-        return _parse_text(decode(content).lower())
+        text = decode(content)
+        return replace(_parse_text(text.lower()), parts=_solids(text))
     if start.isascii() and b"\0" not in content[:2048]:
         raise ShapeError("is not an STL file, or ends early: it is text without a facet")
     return _parse_binary(content)
@@ -56,6 +58,16 @@ def _parse_text(text: str) -> RawMesh:
         return _from_corners(np.fromstring(with_decimal_points(" ".join(vertices)), sep=" "))
     except ValueError:
         raise ShapeError("has a vertex that is not three numbers") from None
+
+
+def _solids(text: str) -> tuple[Part, ...]:
+    """The solids of a text file that has several."""
+    if text.lower().count("solid") < 4:  # far quicker than the pattern
+        return ()
+    _, *pieces = re.split(r"(?im)^[ \t]*solid\b[ \t]*([^\r\n]*)", text)
+    ends = np.cumsum([0, *(len(re.findall(r"(?i)end\s*loop", body)) for body in pieces[1::2])])
+    names = enumerate(name.strip(' \t"') for name in pieces[::2])
+    return tuple(Part(name, n, name, n, range(ends[n], ends[n + 1])) for n, name in names)
 
 
 def _from_corners(corners: np.ndarray) -> RawMesh:

@@ -38,6 +38,7 @@ def parse_3mf(content: bytes) -> RawMesh:
         flatten(nodes),
         unit=package.model(package.root).unit,
         slicer_volumes=omitted.total(),
+        is_assembly=True,
         has_cutters=bool(omitted["cutter"]),
     )
 

@@ -11,6 +11,7 @@ from geojax.mesh.topology import Edges, Labels, components, unique_rows
 
 _MIN_POINTS = 50
 _MAX_POINTS = 50_000
+_MAX_COORDINATE = 1e70  # a product of four is still finite
 _NEIGHBOURS = 12  # the distance to the last of them is a point's spacing
 _MERGE_RADIUS = 0.08  # of the spacing: closer points are one point, measured twice
 _JITTER = 0.02  # of the spacing
@@ -43,6 +44,8 @@ def triangulate_cloud(points: Points, *, opaque: bool) -> tuple[Points, Faces]:
         raise ShapeError(
             f"has no faces and only {len(points)} distinct points; a cloud needs {_MIN_POINTS}"
         )
+    if np.abs(points).max() > _MAX_COORDINATE:
+        raise ShapeError("has coordinates too large to compute with")
     spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
     if spreads[1] <= 1e-6 * spreads[0]:
         raise ShapeError("has no area: all its points lie on a line")

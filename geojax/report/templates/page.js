@@ -25,7 +25,9 @@ function card([shape, caption, mark]) {
   const start = name.search(/[^\\/]*$/);
   const facts = [name.slice(shared.length, start), ...(data.files[shape] ?? [])].filter(Boolean);
   const small = element("small", {}, facts.join("\n"));
-  const text = element("figcaption", {}, element("b", {}, name.slice(start)), small, caption);
+  const part = data.parts[shape] ? [element("b", {}, `[${data.parts[shape]}]`)] : [];
+  const title = element("b", {}, name.slice(start));
+  const text = element("figcaption", {}, title, ...part, small, caption);
   return element("figure", { className: mark, title: name }, picture, text);
 }
 
@@ -45,7 +47,7 @@ function showMore() {
 function filter() {
   const wanted = byId("filter").value.toLowerCase();
   const has = (text) => text.toLowerCase().includes(wanted);
-  const named = ([shape]) => has(data.names[shape]);
+  const named = ([shape]) => has(data.names[shape]) || has(data.parts[shape] ?? "");
   const leading = data.strips.filter(([title, cards]) => has(title) || named(cards[0]));
   chosen = [...new Set([...leading, ...data.strips.filter(([, cards]) => cards.some(named))])];
   byId("strips").replaceChildren();

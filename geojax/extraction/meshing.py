@@ -1,0 +1,37 @@
+"""Keeping the meshes of large CAD files in the cache: each pass over one would take minutes."""
+
+import json
+from contextlib import suppress
+
+import numpy as np
+
+from geojax.errors import StorageError
+from geojax.extraction.cache import Cache, Entry
+from geojax.files import cache_folder
+from geojax.mesh.io.formats import FORMATS
+from geojax.mesh.io.reading import ShapeFile, parse
+from geojax.mesh.records import Part, RawMesh, Repairs
+
+_LEAST_BYTES = 2**19
+
+
+def parse_once(file: ShapeFile) -> RawMesh:
+    """As `parse`, but a large STEP or IGES `file` is meshed only if the cache lacks its mesh."""
+    if FORMATS[file.format].name not in ("STEP", "IGES") or file.size < _LEAST_BYTES:
+        return parse(file)
+    cache = Cache(cache_folder(), {"descriptor": "mesh", "version": 1})
+    if entry := cache.find(file.digest):
+        unit, rows = json.loads(entry.arrays["about"].tobytes())
+        parts = tuple(Part(*row[:-2], range(*row[-2:])) for row in rows)  # type: ignore[call-arg]
+        vertices, faces = entry.arrays["vertices"], entry.arrays["faces"].astype(np.int64)
+        return RawMesh(vertices, faces, parts=parts, unit=unit, is_assembly=True, is_cad=True)
+    raw = parse(file)
+    about = [raw.unit, [[*part[:-1], part.faces.start, part.faces.stop] for part in raw.parts]]
+    arrays = {
+        "vertices": raw.vertices,
+        "faces": raw.faces.astype(np.int32),
+        "about": np.frombuffer(json.dumps(about).encode(), np.uint8),
+    }
+    with suppress(StorageError):  # a cluster's worker may have no cache
+        cache.store(Entry(file.digest, arrays, Repairs()))
+    return raw

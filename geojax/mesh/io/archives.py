@@ -1,0 +1,203 @@
+"""Files on disk and files in ZIP archives, alike. `kit.zip/gears/small.stl` is the path of one."""
+
+import io
+import os
+import stat
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from geojax.errors import ShapeError, one_line
+from geojax.files import decode
+from geojax.mesh.io.limits import MAX_NESTING, check_file_size, check_members, check_unpacked_size
+
+_IS_ENCRYPTED, _IS_UTF8 = 0x1, 0x800  # bits of a member's flags
+
+
+class FileStatus(NamedTuple):
+    """A file's size in bytes, and when it was last changed."""
+
+    size: int
+    modified: datetime
+
+
+class _Archive(NamedTuple):
+    file: zipfile.ZipFile
+    members: Mapping[str, zipfile.ZipInfo]
+
+
+def is_archive(path: PurePath) -> bool:
+    """Whether the name is that of a ZIP archive."""
+    return path.suffix.lower() == ".zip"
+
+
+def on_disk(path: Path) -> Path:
+    """The outermost archive that holds this file, or else the file itself."""
+    archives = (up for up in reversed(path.parents) if is_archive(up) and os.path.isfile(up))  # noqa: PTH113 (it raises no error of access)
+    return next(archives, path)
+
+
+def read_bytes(path: Path) -> bytes:
+    """The content of a file, within the limit of size.
+
+    Raises:
+        ShapeError: It is absent, unreadable or too large.
+    """
+    with _failures_of_reading():
+        if (disk := on_disk(path)) != path:
+            return _unpack(*_find(disk, path))
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ShapeError("is not a regular file")
+        check_file_size(status.st_size)
+        return path.read_bytes()
+
+
+def status_of(path: Path) -> FileStatus | None:
+    """None if there is no such file, or it cannot be reached."""
+    try:
+        with _failures_of_reading():
+            if (disk := on_disk(path)) != path:
+                size, modified = _find(disk, path)[1].file_size, disk.stat().st_mtime
+            elif stat.S_ISREG((status := path.stat()).st_mode):
+                size, modified = status.st_size, status.st_mtime
+            else:
+                return None
+    except ShapeError:
+        return None
+    return FileStatus(size, datetime.fromtimestamp(modified).astimezone())
+
+
+def list_archive(path: Path) -> list[Path]:
+    """The files in an archive. One that is an archive too stands for those in it, if it opens.
+
+    Raises:
+        ShapeError: It is damaged, or past a limit.
+    """
+    found: list[Path] = []
+    disk, unpacked = on_disk(path), 0
+    pending = [_inner_path(disk, path)]
+    with _failures_of_reading():
+        _opened(disk, pending[0])
+        while pending:
+            chain = pending.pop()
+            try:
+                members = _opened(disk, chain).members
+            except Exception:  # reading it as a shape will give the cause
+                found.append(disk.joinpath(*chain))
+                continue
+            for name, member in members.items():
+                if is_archive(PurePath(name)) and len(chain) < MAX_NESTING:
+                    check_unpacked_size(unpacked := unpacked + member.file_size)
+                    pending.append((*chain, name))
+                else:
+                    found.append(disk.joinpath(*chain, name))
+            check_members(len(found) + len(pending))
+    return found
+
+
+def siblings(path: Path) -> list[str]:
+    """The names of the files beside this one."""
+    with _failures_of_reading():
+        if (disk := on_disk(path)) == path:
+            return [other.name for other in path.parent.iterdir()]
+        return [other.name for other in list_archive(disk) if other.parent == path.parent]
+
+
+def _inner_path(disk: Path, path: Path) -> tuple[str, ...]:
+    """The name of each archive on the way in from the `disk`'s, and then the file's own."""
+    chain: tuple[str, ...] = ()
+    steps: list[str] = []
+    for step in path.relative_to(disk).parts:
+        steps.append(step)
+        if (name := "/".join(steps)) in _opened(disk, chain).members:
+            chain, steps = (*chain, name), []
+    if steps or len(chain) > MAX_NESTING + 1:
+        raise ShapeError("no such file in its archive")
+    return chain
+
+
+def _find(disk: Path, path: Path) -> tuple[zipfile.ZipFile, zipfile.ZipInfo]:
+    *outer, name = _inner_path(disk, path)
+    archive = _opened(disk, tuple(outer))
+    return archive.file, archive.members[name]
+
+
+def _opened(disk: Path, chain: tuple[str, ...]) -> _Archive:
+    status = disk.stat()
+    return _read_directory(disk.absolute(), chain, (status.st_ctime_ns, status.st_size))
+
+
+@lru_cache(maxsize=4)  # or each member would cost as much as listing all; `stamp` renews it
+def _read_directory(disk: Path, chain: tuple[str, ...], stamp: tuple[int, int]) -> _Archive:
+    if chain:
+        outer = _read_directory(disk, chain[:-1], stamp)
+        file = zipfile.ZipFile(io.BytesIO(_unpack(outer.file, outer.members[chain[-1]])))
+    else:
+        disk.open("rb").close()  # ZipFile would call any error of access damage
+        file = zipfile.ZipFile(_Unheld(disk))
+    check_members(len(file.filelist))
+    named = {_plain_name(member): member for member in file.filelist if not member.is_dir()}
+    return _Archive(file, {name: member for name, member in named.items() if name})
+
+
+def _plain_name(member: zipfile.ZipInfo) -> str:
+    """As unpacking would leave it: with forward slashes, and never outside the archive."""
+    name = member.filename
+    if not (name.isascii() or member.flag_bits & _IS_UTF8):
+        name = decode(name.encode("cp437"))
+    steps = name.replace("\\", "/").split("/")
+    return "/".join(s for s in steps if s not in ("", ".", "..") and not s.endswith(":"))
+
+
+def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    if member.flag_bits & _IS_ENCRYPTED:
+        raise ShapeError("is protected by a password: unpack its archive")
+    check_unpacked_size(member.file_size)
+    with archive.open(member) as stream:
+        return stream.read(member.file_size)  # so a false size cannot fill the memory
+
+
+@contextmanager
+def _failures_of_reading() -> Iterator[None]:
+    try:
+        yield
+    except (ShapeError, MemoryError):
+        raise
+    except NotImplementedError as error:
+        raise ShapeError(f"cannot be unpacked ({one_line(error)}): unpack its archive") from error
+    except Exception as error:  # each way of compressing has its own errors
+        is_access = isinstance(error, OSError) and error.filename
+        cause = one_line(error)
+        raise ShapeError(
+            cause if is_access else f"the ZIP archive ends early or is damaged ({cause})"
+        ) from error
+
+
+class _Unheld(io.RawIOBase):
+    """A file that is open only while it is read. Windows would not let a held one be moved."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._position = path, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence != os.SEEK_SET:
+            offset += self._position if whence == os.SEEK_CUR else self._path.stat().st_size
+        if offset < 0:
+            raise OSError("it is too short")
+        self._position = offset
+        return offset
+
+    def read(self, size: int = -1) -> bytes:
+        with self._path.open("rb") as file:
+            file.seek(self._position)
+            content = file.read(size)
+        self._position += len(content)
+        return content

@@ -1,0 +1,188 @@
+"""Pictures of two shapes, with what was added and removed painted on them."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from jaxtyping import Float, UInt8
+from scipy.spatial import KDTree
+
+from geojax.copies.difference import Difference
+from geojax.geometry.registration.regions import Comparison, Patch, Side
+from geojax.geometry.rendering.raster import Heights, height_maps
+from geojax.geometry.rendering.shading import shade
+from geojax.mesh.records import Points
+
+ADDED, REMOVED = (37, 99, 235), (234, 88, 12)  # blue and orange, which the colour-blind tell apart
+MOST_CLOSE_UPS = 8
+
+_SIZE, _DRAWN_SIZE, _TRIAL_SIZE = 400, 600, 160
+_STRIDE, _EDGE_CONTRAST = 5, 0.1
+_EMPTY, _UNCHANGED, _ADDED, _REMOVED = range(4)
+_INK, _GREY = (28, 36, 48), (215, 215, 215)
+_LEAST_SEEN = 0.08  # the share of a change that a view must show, or else it is cut open
+_LEAST_WIDTH = 0.15  # half of a close-up's width, as a share of the radius
+_TRIED_POINTS = 400
+
+Picture = UInt8[np.ndarray, "_rows _columns 3"]
+
+
+class View(NamedTuple):
+    """An orthographic `camera` that looks at a `centre`, with half of its image's `width`.
+
+    If it `is_cut`, what lies in front of the centre is left out.
+    """
+
+    camera: Float[np.ndarray, "3 3"]
+    centre: Float[np.ndarray, "3"]
+    width: float
+    is_cut: bool = False
+
+    def __call__(self, points: Points) -> Points:
+        return (points - self.centre) @ self.camera.T / self.width
+
+
+class PicturePair(NamedTuple):
+    """The `first` shape and the `second` from one side, under a `title`."""
+
+    title: str
+    first: Picture
+    second: Picture
+
+
+def paint_difference(difference: Difference) -> list[PicturePair]:
+    """Both shapes from two sides with the largest changes numbered, and then each from near by."""
+    found, cameras = difference.comparison, _cameras(difference.comparison.sides[0])
+    patches = found.patches[:MOST_CLOSE_UPS]
+    points = np.vstack(
+        [side.own.vertices @ side.placement.linear + side.placement.shift for side in found.sides]
+    )
+    whole = [_framing(camera, points) for camera in cameras]
+    best = int(np.argmax([_seen(found, view, patches).sum() for view in whole]))
+    opposite = int(np.argmin(cameras[:, 2] @ cameras[best, 2]))
+    pairs = []
+    for title, view in (("The whole", whole[best]), ("From the other side", whole[opposite])):
+        pictures = (_numbered(_painted(found, side, view), view, patches) for side in found.sides)
+        pairs.append(PicturePair(title, *pictures))
+    for number, (patch, region) in enumerate(zip(patches, difference.regions, strict=False), 1):
+        view = _close_up(found, cameras, patch)
+        title = f"{number}. {str(region).capitalize()}{', cut open' * view.is_cut}"
+        pairs.append(PicturePair(title, *(_painted(found, side, view) for side in found.sides)))
+    return pairs
+
+
+def _cameras(first: Side) -> Float[np.ndarray, "cameras 3 3"]:
+    """From above and below, and askew to all faces of a box. The first file's z points up."""
+    turns, heights = np.meshgrid(
+        np.radians(np.arange(-60, 300, 45)), np.radians([35, 62, -35, -62])
+    )
+    flat = np.cos(heights)
+    positions = np.stack([flat * np.cos(turns), flat * np.sin(turns), np.sin(heights)], -1).reshape(
+        -1, 3
+    )
+    rights = np.cross([0, 0, 1], positions) / flat.reshape(-1, 1)
+    return np.stack([rights, np.cross(positions, rights), positions], axis=1) @ first.own.axes
+
+
+def _framing(camera: np.ndarray, points: Points, margin: float = 1.06) -> View:
+    seen = points @ camera.T
+    low, high = seen.min(axis=0), seen.max(axis=0)
+    return View(camera, (low + high) / 2 @ camera, margin * (high - low)[:2].max() / 2)
+
+
+def _close_up(found: Comparison, cameras: np.ndarray, patch: Patch) -> View:
+    views = [_framing(camera, patch.points, 1.5) for camera in cameras]
+    views = [view._replace(width=max(view.width, _LEAST_WIDTH)) for view in views]
+    shares = np.array([_seen(found, view, [patch])[0] for view in views])
+    if shares.max() < _LEAST_SEEN:
+        return max(
+            views, key=lambda view: np.ptp(view(patch.points)[:, :2], axis=0).prod()
+        )._replace(is_cut=True)
+    return views[shares.argmax()]
+
+
+def _seen(found: Comparison, view: View, patches: list[Patch]) -> Float[np.ndarray, " patches"]:
+    """The share of each change that the view shows, on either shape."""
+    maps = [_heights(side, view, _TRIAL_SIZE) for side in found.sides]
+    shares = []
+    for patch in patches:
+        centres = patch.points.reshape(-1, 3, 3).mean(axis=1)
+        seen = view(centres[:: 1 + len(centres) // _TRIED_POINTS])
+        columns, rows = _pixels(seen, _TRIAL_SIZE).round().astype(int).clip(0, _TRIAL_SIZE - 1).T
+        gaps = [np.abs(heights[rows, columns] - seen[:, 2]) for heights in maps]
+        shares.append(np.mean(np.minimum(*gaps) < 4 / _TRIAL_SIZE))
+    return np.array(shares)
+
+
+def _heights(side: Side, view: View, size: int) -> Heights:
+    points, faces = view(side.placement(side.own.vertices)), side.own.faces
+    if view.is_cut:
+        points = view(side.vertices)
+        faces = side.faces[points[side.faces, 2].mean(axis=1) < 0]
+    return next(height_maps(points, faces, np.eye(3)[None], size))
+
+
+def _pixels(seen: Points, size: int) -> Float[np.ndarray, "points 2"]:
+    return seen[:, :2] * [size / 2, -size / 2] + (size - 1) / 2
+
+
+def _painted(found: Comparison, side: Side, view: View) -> Picture:
+    heights = _heights(side, view, _DRAWN_SIZE)
+    # The shading takes the background for far behind, which a close-up's surface may be too.
+    light = shade(heights - heights[np.isfinite(heights)].min(initial=0).astype(np.float32))
+    states = _states(found, side, view, heights, light)
+    colours = np.array([_GREY, _GREY, ADDED, REMOVED])[states] / 255
+    image = np.where(states[..., None] == _EMPTY, 1, colours * (0.35 + 0.85 * light[..., None]))
+    small = cv2.resize(image.clip(0, 1), (_SIZE, _SIZE), interpolation=cv2.INTER_AREA)
+    return (255 * small).round().astype(np.uint8)
+
+
+def _states(
+    found: Comparison, side: Side, view: View, heights: Heights, light: Heights
+) -> UInt8[np.ndarray, "rows columns"]:
+    """What each pixel shows. A coarse grid is tested first, and then each pixel where that varies."""
+    states = np.where(np.isfinite(heights), _UNCHANGED, _EMPTY).astype(np.uint8)
+    changes = KDTree(np.concatenate([s.centres[s.is_changed] for s in found.sides]))
+
+    def test(wanted: np.ndarray) -> None:
+        rows, columns = np.nonzero(wanted & (states != _EMPTY))
+        states[rows, columns] = _UNCHANGED
+        flat = (np.column_stack([columns, rows]) + 0.5 - _DRAWN_SIZE / 2) * [2, -2] / _DRAWN_SIZE
+        points = view.width * np.column_stack([flat, heights[rows, columns]]) @ view.camera
+        points += view.centre
+        near = np.flatnonzero(changes.query(points, 1, 1, 2, 1.5 * found.spacing)[0] < np.inf)
+        if len(near):
+            near = near[found.is_changed(side, points[near])]
+            states[rows[near], columns[near]] = np.where(side.adds(points[near]), _ADDED, _REMOVED)
+
+    grid, window = np.zeros(states.shape, bool), np.ones((_STRIDE + 2,) * 2, np.uint8)
+    grid[_STRIDE // 2 :: _STRIDE, _STRIDE // 2 :: _STRIDE] = True
+    test(grid)
+    coarse = states[grid].reshape(_DRAWN_SIZE // _STRIDE, -1).repeat(_STRIDE, 0).repeat(_STRIDE, 1)
+    varies = cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, window) > 0
+    has_edge = cv2.morphologyEx(light, cv2.MORPH_GRADIENT, window[1:-2, 1:-2]) > _EDGE_CONTRAST
+    np.copyto(states, coarse.clip(min=_UNCHANGED), where=states != _EMPTY)
+    test(varies | (has_edge & (coarse <= _UNCHANGED)))
+    return states
+
+
+def _numbered(picture: Picture, view: View, patches: list[Patch]) -> Picture:
+    for number, patch in enumerate(patches, 1):
+        (x, y), radius = cv2.minEnclosingCircle(
+            _pixels(view(patch.points), _SIZE).astype(np.float32)
+        )
+        if radius < _SIZE / 24:  # a large change needs no pointing at
+            ring = round(radius) + 7
+            cv2.circle(picture, (round(x), round(y)), ring, _INK, 1, cv2.LINE_AA)
+            x, y = x + 0.8 * ring, y - 0.8 * ring
+        cv2.putText(
+            picture,
+            str(number),
+            (round(x), round(y)),
+            cv2.FONT_HERSHEY_SIMPLEX,
+            0.5,
+            _INK,
+            1,
+            cv2.LINE_AA,
+        )
+    return picture

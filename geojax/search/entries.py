@@ -1,0 +1,103 @@
+"""What an index holds of each file: a row for the whole, and one for each of its parts."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from geojax.datasets.records import Collection
+from geojax.extraction.parts import WithParts
+from geojax.extraction.results import Descriptors
+from geojax.extraction.workers import Jobs
+from geojax.methods.contract import Method
+from geojax.methods.pipeline import Inputs
+from geojax.models.inputs import extract_inputs, parts_for
+from geojax.models.model import Model
+from geojax.neighbours.ranker import Embedding
+from geojax.search.index import Index
+
+
+class Row(NamedTuple):
+    """One shape of an index. `part` is None for a whole file."""
+
+    digest: str
+    vector: np.ndarray
+    fingerprint: np.ndarray | None
+    radius: float
+    part: str | None
+
+
+Entry = tuple[Row, ...]  # the whole comes first
+
+
+class Described(NamedTuple):
+    """The inputs that were `found` for some files and their parts.
+
+    Each row has its file's place in the collection as its `owners`, and its name as its `parts`.
+    """
+
+    found: Descriptors[Inputs]
+    owners: list[int]
+    parts: list[str | None]
+
+    def entries(self, model: Model) -> dict[int, Entry]:
+        """The files' entries under a `model`, by their places."""
+        if not self.owners:
+            return {}
+        vectors, fingerprints = model.embed(self.found.descriptors)
+        marks = [None] * len(vectors) if fingerprints is None else list(fingerprints)
+        radii = np.asarray(self.found.descriptors.radii)
+        rows = defaultdict(list)
+        for owner, row in zip(
+            self.owners,
+            map(Row, self.found.digests, vectors, marks, radii, self.parts),
+            strict=True,
+        ):
+            rows[owner].append(row)
+        return {owner: tuple(own) for owner, own in rows.items()}
+
+
+def describe_files(
+    method: Method,
+    collection: Collection,
+    places: Sequence[int],
+    jobs: Jobs,
+    *,
+    parts: bool,
+    supervised: bool,
+) -> Described:
+    """Describe the members of a `collection` at these `places`, and their `parts` if asked."""
+    chosen = collection.select(places)
+    shapes = parts_for(method, chosen, jobs) if parts else WithParts.none(chosen)
+    found = extract_inputs(
+        method, shapes.collection, jobs, supervised=supervised, fingerprints=True
+    )
+    owners = [places[shapes.owners[place]] for place in found.indices]
+    return Described(found, owners, list(map(shapes.part_name, found.indices)))
+
+
+def stored_entry(index: Index, row: int) -> Entry:
+    """The entry of the file whose whole is at that `row` of an `index`."""
+    gallery, (vectors, marks) = index.gallery, index.gallery.ranker.gallery
+    return tuple(
+        Row(
+            index.digests[n],
+            vectors[n],
+            None if marks is None else marks[n],
+            gallery.radii[n],
+            gallery.parts.get(n),
+        )
+        for n in gallery.rows_of_file(row)
+    )
+
+
+def embedding_of(rows: Sequence[Row]) -> Embedding:
+    """What these `rows` are ranked by."""
+    marks = None if rows[0].fingerprint is None else np.array([row.fingerprint for row in rows])
+    return Embedding(np.array([row.vector for row in rows], np.float32), marks)
+
+
+def part_names(rows: Sequence[Row]) -> Mapping[int, str]:
+    """The name of each of the `rows` that is a part, by its place."""
+    return {place: row.part for place, row in enumerate(rows) if row.part is not None}

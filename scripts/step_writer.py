@@ -1,0 +1,109 @@
+"""Writing small STEP assemblies, for the scripts and the tests."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+_UNITS = {"mm": "SI_UNIT(.MILLI.,.METRE.)", "m": "SI_UNIT($,.METRE.)"}
+
+
+class Step:
+    """Entities are added one by one, and `text` is the file. A product is a pair of references."""
+
+    def __init__(self, unit: str = "mm") -> None:
+        self.entities: list[str] = []
+        self.application = self.add("APPLICATION_CONTEXT('')")
+        length = self.add(f"(LENGTH_UNIT()NAMED_UNIT(*){_UNITS[unit]})")
+        angle = self.add("(NAMED_UNIT(*)PLANE_ANGLE_UNIT()SI_UNIT($,.RADIAN.))")
+        self.context = self.add(
+            f"(GEOMETRIC_REPRESENTATION_CONTEXT(3)GLOBAL_UNIT_ASSIGNED_CONTEXT(({length},{angle}))"
+            "REPRESENTATION_CONTEXT('',''))"
+        )
+        self.origin = self.frame(np.eye(4))
+
+    def add(self, entity: str) -> str:
+        self.entities.append(entity)
+        return f"#{len(self.entities)}"
+
+    def vector(self, kind: str, values: Iterable[float]) -> str:
+        return self.add(f"{kind}('',({','.join(f'{value:.12E}' for value in values)}))")
+
+    def frame(self, transform: np.ndarray) -> str:
+        z, x = (self.vector("DIRECTION", transform[:3, column]) for column in (2, 0))
+        place = self.vector("CARTESIAN_POINT", transform[:3, 3])
+        return self.add(f"AXIS2_PLACEMENT_3D('',{place},{z},{x})")
+
+    def product(self, name: str, solid: str = "", kind: str = "") -> tuple[str, str]:
+        """Its definition and its shape. Without a `solid`, it is an assembly."""
+        context = self.add(f"PRODUCT_CONTEXT('',{self.application},'mechanical')")
+        product = self.add(f"PRODUCT('{name}','{name}','',({context}))")
+        version = self.add(f"PRODUCT_DEFINITION_FORMATION('','',{product})")
+        stage = self.add(
+            f"PRODUCT_DEFINITION_CONTEXT('part definition',{self.application},'design')"
+        )
+        definition = self.add(f"PRODUCT_DEFINITION('','',{version},{stage})")
+        items = ",".join(filter(None, [self.origin, solid]))
+        shape = self.add(f"{kind}SHAPE_REPRESENTATION('',({items}),{self.context})")
+        about = self.add(f"PRODUCT_DEFINITION_SHAPE('','',{definition})")
+        self.add(f"SHAPE_DEFINITION_REPRESENTATION({about},{shape})")
+        return definition, shape
+
+    def faceted(self, name: str, vertices: np.ndarray, faces: np.ndarray) -> tuple[str, str]:
+        """A solid with a flat face for each triangle."""
+        points, sides = [self.vector("CARTESIAN_POINT", vertex) for vertex in vertices], []
+        for a, b, c in faces:
+            normal = np.cross(along := vertices[b] - vertices[a], vertices[c] - vertices[a])
+            if not normal.any():
+                continue
+            z, x = (self.vector("DIRECTION", v / np.linalg.norm(v)) for v in (normal, along))
+            frame = self.add(f"AXIS2_PLACEMENT_3D('',{points[a]},{z},{x})")
+            plane = self.add(f"PLANE('',{frame})")
+            loop = self.add(f"POLY_LOOP('',({points[a]},{points[b]},{points[c]}))")
+            bound = self.add(f"FACE_OUTER_BOUND('',{loop},.T.)")
+            sides.append(self.add(f"FACE_SURFACE('',({bound}),{plane},.T.)"))
+        shell = self.add(f"CLOSED_SHELL('',({','.join(sides)}))")
+        return self.product(name, self.add(f"FACETED_BREP('',{shell})"), "FACETED_BREP_")
+
+    def ball(self, name: str, radius: float) -> tuple[str, str]:
+        """A solid with one curved face."""
+        pole = self.add(f"VERTEX_POINT('',{self.vector('CARTESIAN_POINT', (0, 0, -radius))})")
+        loop = self.add(f"VERTEX_LOOP('',{pole})")
+        bound = self.add(f"FACE_BOUND('',{loop},.T.)")
+        surface = self.add(f"SPHERICAL_SURFACE('',{self.origin},{radius:.12E})")
+        face = self.add(f"ADVANCED_FACE('',({bound}),{surface},.T.)")
+        shell = self.add(f"CLOSED_SHELL('',({face}))")
+        return self.product(name, self.add(f"MANIFOLD_SOLID_BREP('',{shell})"), "ADVANCED_BREP_")
+
+    def elsewhere(self, name: str, file: str) -> tuple[str, str]:
+        """A product whose shape is in another `file`."""
+        product, kind = self.product(name), self.add("DOCUMENT_TYPE('geometry')")
+        document = self.add(f"DOCUMENT_FILE('{file}','','',{kind},'',$)")
+        role = self.add("IDENTIFICATION_ROLE('external document id and location',$)")
+        source = self.add("EXTERNAL_SOURCE(IDENTIFIER(''))")
+        self.add(
+            f"APPLIED_EXTERNAL_IDENTIFICATION_ASSIGNMENT('{file}',{role},{source},({document}))"
+        )
+        self.add(f"APPLIED_DOCUMENT_REFERENCE({document},'',({product[0]}))")
+        return product
+
+    def place(self, whole: tuple[str, str], part: tuple[str, str], transform: np.ndarray) -> None:
+        number = len(self.entities)
+        use = self.add(f"NEXT_ASSEMBLY_USAGE_OCCURRENCE('{number}','','',{whole[0]},{part[0]},$)")
+        move = self.add(f"ITEM_DEFINED_TRANSFORMATION('','',{self.origin},{self.frame(transform)})")
+        relation = self.add(
+            f"(REPRESENTATION_RELATIONSHIP('','',{part[1]},{whole[1]})"
+            f"REPRESENTATION_RELATIONSHIP_WITH_TRANSFORMATION({move})"
+            "SHAPE_REPRESENTATION_RELATIONSHIP())"
+        )
+        about = self.add(f"PRODUCT_DEFINITION_SHAPE('','',{use})")
+        self.add(f"CONTEXT_DEPENDENT_SHAPE_REPRESENTATION({relation},{about})")
+
+    def text(self) -> str:
+        header = (
+            "FILE_DESCRIPTION((''),'2;1');\nFILE_NAME('','',(''),(''),'','','');\n"
+            "FILE_SCHEMA(('AUTOMOTIVE_DESIGN'));"
+        )
+        data = "".join(f"#{number}={entity};\n" for number, entity in enumerate(self.entities, 1))
+        return (
+            f"ISO-10303-21;\nHEADER;\n{header}\nENDSEC;\nDATA;\n{data}ENDSEC;\nEND-ISO-10303-21;\n"
+        )

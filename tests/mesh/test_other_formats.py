@@ -1,0 +1,256 @@
+"""Each file is written by its format's own library."""
+
+import gzip
+
+import laspy
+import nibabel
+import numpy as np
+import pytest
+import trimesh
+from pypcd4 import Encoding, PointCloud
+from shapes import blob, box, difference, write
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
+from vtkmodules.vtkFiltersCore import vtkAppendFilter, vtkStripper
+from vtkmodules.vtkIOLegacy import vtkDataSetWriter
+from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter, vtkXMLUnstructuredGridWriter
+
+import geojax
+from geojax.errors import ShapeError
+from geojax.mesh.io import formats
+from geojax.mesh.io.reading import parse, read_file
+from geojax.mesh.records import face_areas, surface_samples
+from geojax.mesh.solids import is_inside, volumes
+
+VERTICES, FACES = SHAPE = (20 * blob(2)[0], blob(2)[1])
+
+
+def vtk(writer, through=None, **options):
+    def save(path):
+        data, points, cells = vtkPolyData(), vtkPoints(), vtkCellArray()
+        points.SetData(numpy_to_vtk(VERTICES))
+        for face in FACES:
+            cells.InsertNextCell(3, face)
+        data.SetPoints(points), data.SetPolys(cells)
+        writer(
+            file_name=str(path), input_data=through()(data) if through else data, **options
+        ).Write()
+
+    return save
+
+
+def gifti(path):
+    arrays = ((VERTICES.astype("f4"), "pointset"), (FACES.astype("i4"), "triangle"))
+    nibabel.GiftiImage(darrays=[nibabel.gifti.GiftiDataArray(*a) for a in arrays]).to_filename(path)
+
+
+def fbx(path):
+    """Text, in centimetres, under a node that doubles it."""
+    corners, numbers = FACES * [1, 1, -1] - [0, 0, 1], lambda a: ",".join(map(str, a.ravel()))
+    path.write_text(f"""; FBX 7.4.0 project file
+FBXHeaderExtension: {{\n FBXVersion: 7400\n}}
+GlobalSettings: {{\n Properties70: {{\n P: "UnitScaleFactor", "double", "Number", "",1\n}}\n}}
+Objects: {{
+ Geometry: 1, "Geometry::", "Mesh" {{
+  Vertices: *{VERTICES.size} {{\n a: {numbers(VERTICES / 20)}\n}}
+  PolygonVertexIndex: *{corners.size} {{\n a: {numbers(corners)}\n}}
+ }}
+ Model: 2, "Model::blob", "Mesh" {{
+  Properties70: {{\n P: "Lcl Scaling", "Lcl Scaling", "", "A",2,2,2\n}}
+ }}
+}}
+Connections: {{\n C: "OO",2,0\n C: "OO",1,2\n}}
+""")
+
+
+def collada(path):
+    trimesh.Trimesh(VERTICES / 1000, FACES).export(path)
+
+
+SURFACES = {
+    "text.vtk": vtk(vtkDataSetWriter),
+    "binary.vtk": vtk(vtkDataSetWriter, file_type=2),
+    "old.vtk": vtk(vtkDataSetWriter, file_version=42),
+    "strips.vtk": vtk(vtkDataSetWriter, vtkStripper),
+    "grid.vtk": vtk(vtkDataSetWriter, vtkAppendFilter),
+    "packed.vtp": vtk(vtkXMLPolyDataWriter),
+    "text.vtp": vtk(vtkXMLPolyDataWriter, data_mode=0),
+    "grid.vtu": vtk(vtkXMLUnstructuredGridWriter, vtkAppendFilter),
+    "lh.pial.surf.gii": gifti,
+    "lh.pial": lambda path: nibabel.freesurfer.write_geometry(path, *SHAPE),
+    "rh.sphere.reg": lambda path: nibabel.freesurfer.write_geometry(path, *SHAPE),
+    "blob.fbx": fbx,
+    "blob.dae": collada,
+}
+
+
+def las(path):
+    file = laspy.create(point_format=0)
+    file.change_scaling([0.01] * 3, [5e5, 4e6, 0])
+    file.xyz = points() + file.header.offsets
+    file.write(path)
+
+
+def points():
+    return surface_samples(*SHAPE, 6000)[0]
+
+
+def pcd(encoding):
+    with_gaps = lambda: np.vstack([points(), np.full((9, 3), np.nan)])  # noqa: E731
+    return lambda path: PointCloud.from_xyz_points(with_gaps()).save(path, encoding)
+
+
+CLOUDS = {
+    "text.pcd": pcd(Encoding.ASCII),
+    "binary.pcd": pcd(Encoding.BINARY),
+    "packed.pcd": pcd(Encoding.BINARY_COMPRESSED),
+    "far.las": las,
+    "far.laz": las,
+}
+
+
+@pytest.mark.parametrize("name", SURFACES)
+def test_a_surface_gives_the_descriptor_and_the_size_of_its_reference(tmp_path, name):
+    SURFACES[name](tmp_path / name)
+    assert difference(tmp_path / name, SHAPE) < 5e-3
+    assert geojax.load(tmp_path / name).area == pytest.approx(face_areas(*SHAPE).sum(), rel=1e-4)
+
+
+@pytest.mark.parametrize("name", CLOUDS)
+def test_a_cloud_gives_its_points(tmp_path, name):
+    CLOUDS[name](tmp_path / name)
+    found = parse(read_file(tmp_path / name)).vertices[:6000]
+    np.testing.assert_allclose(found - found[0], points() - points()[0], atol=0.011)
+
+
+def test_a_cloud_far_from_the_origin_gives_the_descriptor_of_its_surface(tmp_path):
+    las(tmp_path / "far.laz")
+    assert difference(tmp_path / "far.laz", SHAPE) < 0.02
+
+
+@pytest.mark.parametrize("name", SURFACES | CLOUDS)
+@pytest.mark.parametrize("share", [0.3, 0.9])
+def test_a_file_that_is_cut_short_is_refused(tmp_path, name, share):
+    (SURFACES | CLOUDS)[name](path := tmp_path / name)
+    write(path, path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(ShapeError) as refused:
+        geojax.load(path)
+    assert "crashed" not in str(refused.value) and "geojax-" not in str(refused.value)
+
+
+def test_a_missing_extra_gives_its_command(tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "find_spec", lambda _: None)
+    with pytest.raises(ShapeError, match="run `pip install vtk`"):
+        geojax.load(write(tmp_path / "a.vtp", "<VTKFile/>"))
+
+
+def test_values_at_vertices_are_no_surface(tmp_path):
+    values = nibabel.gifti.GiftiDataArray(np.zeros(9, "f4"), "shape")
+    for name in ("curv.gii", "lh.thickness.shape.gii"):
+        nibabel.GiftiImage(darrays=[values]).to_filename(tmp_path / name)
+    write(tmp_path / "main.c.orig", "int")
+    (failure,) = geojax.describe(tmp_path, "gm").failures
+    assert failure.path.endswith("curv.gii") and "not the surface" in failure.cause
+
+
+def voxels(sides, spacing):
+    return (np.moveaxis(np.indices(sides), 0, -1) - (np.array(sides) - 1) / 2) * spacing
+
+
+def nifti(path, values, spacing=(1, 1, 1), unit="mm"):
+    image = nibabel.Nifti1Image(values, np.diag([*spacing, 1.0]))
+    image.header.set_xyzt_units(unit)
+    image.to_filename(path)
+    return path
+
+
+def test_a_mask_gives_the_descriptor_of_its_surface_at_any_spacing(tmp_path):
+    places = voxels((76, 44, 24), spacing := (1, 1.2, 1.8))
+    mask = is_inside(places.reshape(-1, 3), VERTICES[FACES]).reshape(places.shape[:3])
+    path = nifti(tmp_path / "mask.nii.gz", mask.astype("u1"), spacing)
+    assert difference(path, SHAPE) < 0.02
+    assert geojax.load(path).area == pytest.approx(face_areas(*SHAPE).sum(), rel=0.02)
+
+
+RADII = np.linalg.norm(voxels((24, 24, 24), 1), axis=-1)
+BALL = RADII < 9
+BALLS = {
+    "of 255": 255 * BALL.astype("u1"),
+    "of one label": 17 * BALL.astype("i2"),
+    "with NaN outside": np.where(BALL, 1, np.nan).astype("f4"),
+    "with a fourth axis": BALL.astype("u1")[..., None],
+    "touching the border": BALL.astype("u1")[3:-3, 3:-3, 3:-3],
+    "of probabilities": (0.5 + (9 - RADII) / 2).clip(0, 1).astype("f4"),
+    "resampled": (255 * (0.5 + (9 - RADII) / 2).clip(0, 1)).astype("u1"),
+}
+
+
+@pytest.mark.parametrize("kind", BALLS)
+def test_masks_as_people_save_them_give_one_ball(tmp_path, kind):
+    raw = parse(read_file(nifti(tmp_path / "ball.nii", BALLS[kind], (-1, 1, 1))))
+    (volume,), (leak,) = volumes(raw.vertices, raw.faces, np.zeros(len(raw.faces), int))
+    assert leak < 1e-6 and volume == pytest.approx(4 / 3 * np.pi * 9**3, rel=0.02)
+    assert face_areas(raw.vertices, raw.faces).sum() == pytest.approx(4 * np.pi * 81, rel=0.02)
+
+
+def test_other_volumes_and_units(tmp_path):
+    nibabel.MGHImage(BALL.astype("u1"), np.diag([2, 2, 2, 1])).to_filename(tmp_path / "ball.mgz")
+    nibabel.Nifti2Image(BALL.astype("u1"), np.diag([2, 2, 2, 1])).to_filename(tmp_path / "two.nii")
+    nifti(tmp_path / "microns.nii", BALL.astype("u1"), (2000,) * 3, "micron")
+    image = vtkImageData(dimensions=BALL.shape, spacing=(2, 2, 2))
+    image.GetPointData().SetScalars(numpy_to_vtk(BALL.ravel().astype("i2")))
+    vtkDataSetWriter(file_name=str(tmp_path / "ball.vtk"), input_data=image).Write()
+    for path in tmp_path.iterdir():
+        assert geojax.load(path).area == pytest.approx(4 * np.pi * 18**2, rel=0.02)
+
+
+def test_what_is_one_voxel_thin_is_kept(tmp_path):
+    mask = np.zeros((60, 24, 24), "u1")
+    mask[:24], mask[12:, 12, 12] = BALL, 1
+    found = geojax.inspect(nifti(tmp_path / "stalk.nii", mask))
+    assert np.ptp(found.mesh.vertices[:, 0]) == pytest.approx(57, abs=0.6)
+    assert not found.repairs.bridged_pieces
+
+
+def test_each_label_is_a_part(tmp_path):
+    labels = (BALL * np.where(voxels(BALL.shape, 1)[..., 0] > 3, 17, 53)).astype("i2")
+    parts = geojax.parts(nifti(tmp_path / "labels.nii", labels))
+    assert [part.name for part in parts] == ["label 17", "label 53"]
+    assert geojax.load(parts[0]).vertices[:, 0].min() == pytest.approx(14.5, abs=0.3)
+
+
+NOISE = np.random.default_rng(0).integers(0, 200, BALL.shape)
+
+
+@pytest.mark.parametrize(
+    "values, cause",
+    [
+        (0 * NOISE, "empty mask"),
+        (NOISE * BALL, "shades of grey"),
+        (NOISE - 100, "shades of grey"),
+        (np.stack([BALL, BALL], axis=-1), "not one volume"),
+    ],
+)
+def test_what_is_no_mask_is_refused(tmp_path, values, cause):
+    with pytest.raises(ShapeError, match=cause):
+        geojax.load(nifti(tmp_path / "scan.nii", values.astype("i2")))
+
+
+def test_a_volume_that_ends_early_or_claims_too_much_is_refused(tmp_path):
+    content = nifti(tmp_path / "ball.nii", BALL.astype("u1")).read_bytes()
+    with pytest.raises(ShapeError, match="ends early"):
+        geojax.load(write(tmp_path / "cut.nii.gz", gzip.compress(content[:-9])))
+    huge = content[:42] + np.full(3, 30_000, "<i2").tobytes() + content[48:]
+    with pytest.raises(ShapeError, match="limit"):
+        geojax.load(write(tmp_path / "huge.nii", huge))
+
+
+def test_a_collada_scene_keeps_its_parts(tmp_path):
+    meshes = [
+        trimesh.Trimesh(*box((1, 2, 3))),
+        trimesh.Trimesh(*blob(1)).apply_translation([9, 0, 0]),
+    ]
+    write(tmp_path / "scene.dae", trimesh.exchange.dae.export_collada(meshes))
+    areas = [geojax.load(part).area / 1e6 for part in geojax.parts(tmp_path / "scene.dae")]
+    np.testing.assert_allclose(areas, [mesh.area for mesh in meshes], rtol=1e-5)
