@@ -7,6 +7,7 @@ from .api.describing import point_signatures as point_signatures
 from .api.evaluating import compare as compare
 from .api.evaluating import evaluate as evaluate
 from .api.evaluating import score as score
+from .api.labelling import label as label
 from .api.searching import cluster as cluster
 from .api.searching import diff as diff
 from .api.searching import duplicates as duplicates
@@ -26,6 +27,7 @@ from .descriptors.moments import moment_signatures as moment_signatures
 from .descriptors.shaded import ShadedViews as ShadedViews
 from .descriptors.shaded import shaded_images as shaded_images
 from .encoders.dinov2 import Dinov2 as Dinov2
+from .encoders.siglip import Siglip as Siglip
 from .errors import GeojaxError as GeojaxError
 from .estimators import ShapeClassifier as ShapeClassifier
 from .estimators import ShapeEmbedder as ShapeEmbedder

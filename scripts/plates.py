@@ -37,7 +37,7 @@ def laid_out(meshes: Sequence[trimesh.Trimesh], rng: np.random.Generator) -> lis
 def write_plate(path: Path, placed: Sequence[Placed]) -> None:
     if path.suffix == ".step":
         step = Step()
-        whole, products = step.product("plate"), {}
+        whole, products = step.product("print plate"), {}
         for mesh, transform in placed:
             if id(mesh) not in products:
                 name = f"object {len(products)}"

@@ -23,6 +23,7 @@ from geojax.evaluation.side_by_side import compare_methods
 from geojax.evaluation.transfer import score_model
 from geojax.evaluation.variants import variants
 from geojax.evaluation.vectors import score_vectors
+from geojax.evaluation.zero_shot import score_names
 from geojax.extraction.workers import Jobs
 from geojax.files import PathLike
 from geojax.mesh.loading import is_path
@@ -51,6 +52,8 @@ def evaluate(
     model: Model | PathLike | None = None,
     task: Task | None = None,
     supervised: bool | None = None,
+    zero_shot: bool = False,
+    shots: int = 0,
     train_fraction: float | None = None,
     repeats: int | None = None,
     part: Part | None = None,
@@ -75,6 +78,9 @@ def evaluate(
         model: A model or its folder, which is scored on the shapes that it has not learned.
         task: `classify`, the default, or `retrieve`, which ranks all shapes without labels.
         supervised: For retrieval: learn the training part's labels, and rank the test part.
+        zero_shot: Classify by the names of the classes, as `label` does. A collection with a split
+            of its own is scored on its test part.
+        shots: The same, together with so many labelled shapes of each class.
         train_fraction: Split each class at random. By default the collection's own split is
             used, and without one the fraction is 0.7.
         repeats: How many random splits, or runs on a fixed one, are averaged. By default 1.
@@ -101,6 +107,17 @@ def evaluate(
         raise UsageError("--query-labels needs --queries")
     if queries is not None and task == "classify":
         raise UsageError("--queries is for retrieval: to classify them, train and pass --model")
+    if by_names := zero_shot or shots > 0:
+        others = (model, queries, train_fraction, list_length, supervised or None)
+        if task == "retrieve" or any(value is not None for value in others):
+            raise UsageError(
+                "--zero-shot classifies, and takes no model, queries or --train-fraction"
+            )
+        settings = (
+            {"network": "siglip", **(settings or {})}
+            if method in (None, "fused", "mvcnn")
+            else settings
+        )
     if model is not None:
         fitting = {"train_fraction": train_fraction, "repeats": repeats}
         refuse_with_model(config=config, settings=settings or None, **fitting)
@@ -130,6 +147,8 @@ def evaluate(
             queries, query_labels, name_column=headings[0], label_column=headings[1]
         ).labelled(least=1)
     chosen = experiment.method.in_units(units) if model is None else model.method
+    if by_names:
+        return score_names(collection, chosen, experiment.protocol, shots, Run(seed), jobs)
     chosen, collection = bind_features(chosen, collection)
     if model is not None:
         if seed:

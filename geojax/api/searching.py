@@ -21,6 +21,7 @@ from geojax.models.fitting import fit_model
 from geojax.models.inputs import extract_inputs
 from geojax.models.loading import as_model
 from geojax.models.model import Model
+from geojax.models.naming import with_words
 from geojax.search.changes import Prune
 from geojax.search.clusters import Clustering, find_clusters
 from geojax.search.index import Index
@@ -43,6 +44,8 @@ def index(
     label_column: str | None = None,
     exclude: Patterns = None,
     parts: bool | None = None,
+    text: bool = False,
+    scans: bool = False,
     settings: SettingValues = None,
     units: Unit | None = None,
     overwrite: bool = False,
@@ -67,6 +70,9 @@ def index(
         exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
         parts: Whether the objects of plates, scenes and assemblies are found by themselves too.
             They are, unless an index was made without them.
+        text: Add what a search by words or pictures needs, and `scans` too. The first use downloads
+            813 MB. `fused` and `mvcnn` then use that network for shapes as well.
+        scans: Add what a search by a depth image or a scan of one side needs.
         settings: Changes to the method's settings, by name.
         units: The unit of the shapes that declare none. By default it is millimetres.
         overwrite: Start afresh, whatever `out` holds.
@@ -90,7 +96,7 @@ def index(
     elif method is not None:
         asked = make_method(method, settings).in_units(units)
     folder, source, old = Path(out), Path(data) if is_path(data) else None, None
-    given = data, labels, Columns(name_column, label_column), exclude, parts
+    given = data, labels, Columns(name_column, label_column), exclude, parts, text, scans
     scope = Scope().changed(*given)
     # A new index's folder is made only once there are shapes for it.
     collection = None if is_index(folder) else scope.collection(data, labels)
@@ -100,6 +106,8 @@ def index(
             seed, scope, collection = old.seed, old.scope.changed(*given), None
         collection = collection or scope.collection(data, labels)
         recipe = asked or make_method(None, settings).in_units(units)
+        if scope.text and isinstance(recipe, Method):
+            recipe = with_words(recipe)
         new = updated(old, collection, source, scope, recipe, Run(seed or 0).seed, prune, jobs)
         notes = unused_notes(new.model.method, settings, "without labels") if settings else ()
         new = replace(new, notes=notes + new.notes)

@@ -18,6 +18,7 @@ from geojax.cli import (
     evaluate,
     index,
     inspect,
+    label,
     predict,
     score,
     search,
@@ -46,6 +47,7 @@ for command in (
     compare.compare,
     train.train,
     predict.predict,
+    label.label,
     score.score,
     inspect.inspect,
 ):

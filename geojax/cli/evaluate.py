@@ -22,6 +22,15 @@ def evaluate(
     exclude: options.Exclude = None,
     task: options.Task = None,
     supervised: options.Supervised = False,
+    zero_shot: Annotated[
+        bool, Option("--zero-shot", help="Classify by the classes' names, with no training.")
+    ] = False,
+    shots: Annotated[
+        int,
+        Option(
+            min=0, metavar="N", help="Use the names together with N labelled shapes of each class."
+        ),
+    ] = 0,
     train_fraction: options.TrainFraction = None,
     repeats: Annotated[int | None, Option(help="How many splits, or runs, to average.")] = None,
     part: options.Part = None,
@@ -84,6 +93,8 @@ def evaluate(
         model=model,
         task=task or exports.task,
         supervised=supervised or None,
+        zero_shot=zero_shot,
+        shots=shots,
         train_fraction=train_fraction,
         repeats=repeats,
         part=part,

@@ -29,6 +29,13 @@ def index(
             show_default="parts",
         ),
     ] = None,
+    text: Annotated[
+        bool,
+        Option("--text", help="Make it searchable by words, pictures and scans. Downloads 813 MB."),
+    ] = False,
+    scans: Annotated[
+        bool, Option("--scans", help="Make it searchable by depth images and scans of one side.")
+    ] = False,
     settings: options.Settings = None,
     units: options.Units = None,
     seed: Annotated[int | None, Option(min=0, help="Decides the fit; 0 at first.")] = None,
@@ -53,6 +60,8 @@ def index(
         label_column=label_column,
         exclude=exclude,
         parts=parts,
+        text=text,
+        scans=scans,
         settings=options.parse_settings(settings, units),
         overwrite=overwrite,
         prune=prune or _ask,

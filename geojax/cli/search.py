@@ -13,7 +13,38 @@ from geojax.cli.reports import Report
 
 def search(
     index: Annotated[Path, Argument(help="A folder that `geojax index` wrote.")],
-    shapes: options.Shapes,
+    shapes: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="[PATH]...",
+            help="Shapes, folders, photos, sketches or depth images.",
+            readable=False,
+        ),
+    ] = None,
+    text: Annotated[
+        list[str] | None,
+        Option(
+            metavar="WORDS",
+            help="Search for these words, or with a PATH for it so changed; repeatable.",
+        ),
+    ] = None,
+    names: Annotated[
+        bool, Option(help="Whether the names of files and folders count for words.")
+    ] = True,
+    intrinsics: Annotated[
+        str | None,
+        Option(
+            metavar="FX,FY,CX,CY", help="A depth image's camera, in pixels, or a JSON file of it."
+        ),
+    ] = None,
+    one_side: Annotated[
+        bool | None,
+        Option(
+            "--one-side/--whole",
+            help="Whether the shapes are scans of one side.",
+            show_default="by each",
+        ),
+    ] = None,
     k: Annotated[int, Option("-k", help="How many results for each query.")] = 10,
     size_within: Annotated[
         float | None,
@@ -30,19 +61,30 @@ def search(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Find the shapes of an index that are most like each query."""
+    """Find the shapes of an index that are most like each query, or fit some words."""
     from geojax.mesh.parts.records import part_label
     from geojax.neighbours.ranking import distance_text
 
     page = Report(report, overwrite, options.workers(jobs, scheduler))
     opened = geojax.open_index(index, method)
     found = opened.search(
-        shapes, k, size_within=size_within, include_self=include_self, units=units, jobs=page.jobs
+        shapes or None,
+        k,
+        text=text,
+        names=names,
+        intrinsics=intrinsics,
+        one_side=one_side,
+        size_within=size_within,
+        include_self=include_self,
+        units=units,
+        jobs=page.jobs,
     )
     if json:
         show_json(found.as_json())
     for ranking in () if json else found.rankings:
         show(ranking.query)
+        if ranking.paths and not ranking.fits:
+            show("  nothing fits well; these come nearest")
         results = zip(ranking.paths, ranking.parts, ranking.distances, strict=True)
         show_table(
             (

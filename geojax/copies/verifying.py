@@ -22,7 +22,7 @@ from geojax.mesh.repair.welding import weld_coincident
 from geojax.mesh.topology import drop_unused
 from geojax.settings import flatten
 
-_VERSION = 13
+_VERSION = 14
 
 
 class Pair(NamedTuple):
@@ -96,9 +96,9 @@ def prepare(held: RawMesh | Mesh, loading: Loading) -> Prepared:
         return Prepared(Surface.of(held.vertices, held.faces), None, False)
     raw = loading.in_millimetres(held)
     if len(raw.faces):
-        return Prepared(
-            Surface.of(*_welded(raw))._replace(is_cad=raw.is_cad), None, raw.has_cutters
-        )
+        surface = Surface.of(*_welded(raw))
+        surface = surface.with_solids(raw.vertices, raw.faces) if raw.is_cad else surface
+        return Prepared(surface, None, raw.has_cutters)
     mesh = repairer(raw)(FOR_RENDERING).mesh
     points = raw.vertices[np.isfinite(raw.vertices).all(axis=1)]
     return Prepared(Surface.of(mesh.vertices, mesh.faces), points, False)

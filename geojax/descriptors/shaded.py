@@ -13,7 +13,6 @@ from geojax.geometry.integrals import moment_tensor, surface_moments
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.rendering.cameras import (
     ABOUT_FACE,
-    THREE_QUARTERS,
     Axis,
     Cameras,
     around_axes,
@@ -96,11 +95,11 @@ def shaded_images(mesh: Mesh, settings: ShadedViews = _DEFAULTS) -> Images:
     return np.concatenate(list(map(draw, seen)))
 
 
-def portrait(mesh: Mesh, size: int, up: Axis | None = None) -> UInt8[np.ndarray, "size size"]:
-    """One view, for people to look at."""
-    camera = ring(up)[10] if up else THREE_QUARTERS
-    points = in_unit_ball(mesh, align=up is None, keep_hand=True) @ camera.T
-    return _draw(points, mesh.faces, _FRONT_AND_BACK[:1], size, "all")[0]
+def seen_from(vertices: Points, faces: Faces, cameras: Cameras, size: int) -> Images:
+    """For each of the `cameras`, an image of that `size` which the `vertices` and `faces` fill."""
+    return np.concatenate(
+        [_draw(vertices @ c.T, faces, _FRONT_AND_BACK[:1], size, "all") for c in cameras]
+    )
 
 
 def _draw(points: Points, faces: Faces, sides: Cameras, size: int, patches: int | str) -> Images:

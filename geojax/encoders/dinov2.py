@@ -1,13 +1,12 @@
 """DINOv2 (Oquab et al. 2024) as the image encoder of a method."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from jaxtyping import Float32, UInt8
 
-from geojax.encoders.weights import USUAL_WEIGHTS, find_weights
+from geojax.encoders.weights import DINOV2, absolute_if_folder, find_weights
 from geojax.settings import Count, Settings
 
 
@@ -31,15 +30,14 @@ class Dinov2(Settings):
         20
     """
 
-    weights: str = field(default=USUAL_WEIGHTS, compare=False)  # the version tells them apart
+    weights: str = field(default=DINOV2.usual, compare=False)  # the version tells them apart
     patches: Count | Literal["all", "auto"] = "auto"
     features: Literal["mixed", "last"] = "mixed"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if Path(self.weights).expanduser().is_dir():  # a model is opened from other folders too
-            object.__setattr__(self, "weights", str(Path(self.weights).expanduser().absolute()))
+        object.__setattr__(self, "weights", absolute_if_folder(self.weights))
 
     @property
     def version(self) -> str:
@@ -49,8 +47,9 @@ class Dinov2(Settings):
     def __call__(
         self, images: UInt8[np.ndarray, "views size size"]
     ) -> Float32[np.ndarray, "views features"]:
-        from geojax.encoders.inference import fastest_type, image_features  # imports JAX
+        from geojax.encoders.dinov2_inference import image_features  # these import JAX
+        from geojax.encoders.running import operand_type
 
-        operands = fastest_type() if self.precision == "auto" else self.precision
+        operands = operand_type(self.precision)
         patches = None if isinstance(self.patches, str) else self.patches
         return image_features(find_weights(self.weights), images, patches, self.features, operands)

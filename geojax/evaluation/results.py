@@ -26,7 +26,8 @@ class Conditions:
         task: `classify` or `retrieve`.
         seed: The seed, or None for a stored model.
         repeats: The number of splits or runs.
-        split: `own`, `random`, `none`, or `model` for the shapes that a stored model has not seen.
+        split: `own`, `random`, `none`, `model` for the shapes that a stored model has not seen, or
+            `names` for classes by their names.
         train_shapes: The number of shapes that were fitted on.
         test_shapes: The number that were classified or ranked.
         queries: The number of queries.
@@ -49,6 +50,11 @@ class Conditions:
 
     def __str__(self) -> str:
         repeats = f", {self.repeats} repeats" if self.repeats > 1 else ""
+        if self.split == "names":
+            labelled = (
+                f" and {self.train_shapes:,} labelled shapes" if self.labels_used else " alone"
+            )
+            return f"By the names of the classes{labelled}, scored on {self.test_shapes:,}{repeats}"
         if self.split == "model":
             labels = "with labels" if self.labels_used else "without labels"
             return (

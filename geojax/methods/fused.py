@@ -47,6 +47,7 @@ class Fused(OnViews):
         spectra: Whether they are those of a `coarse` copy of the mesh, or of the `full` one.
         neighbours: The size of the graph for re-ranking. 0 turns that off.
         least_distance: What is added to the distance of all but exact copies.
+        own_size_first: Whether a search lists a copy of the query's size before other sizes.
     """
 
     name: ClassVar[str] = "fused"
@@ -55,6 +56,7 @@ class Fused(OnViews):
     spectra: Literal["coarse", "full"] = "coarse"
     neighbours: Annotated[int, Field(ge=0, le=100), WITHOUT_LABELS] = 16
     least_distance: Annotated[NonNegative, WITHOUT_LABELS] = 0.01
+    own_size_first: Annotated[bool, WITHOUT_LABELS] = True
 
     def pipeline(self, supervised: bool) -> Pipeline:
         def inputs(views: Arrays, *spectra: Arrays) -> dict[str, Any]:
@@ -73,7 +75,11 @@ class Fused(OnViews):
         pipeline = self.with_head(readout, WeightedBlocks(in_order, candidates), supervised)
         # Where the size counts, a copy in another size is not the same thing.
         ranking = RankingSettings(
-            "euclidean", self.neighbours, not self.keep_size, self.least_distance
+            "euclidean",
+            self.neighbours,
+            not self.keep_size,
+            self.least_distance,
+            self.own_size_first,
         )
         return pipeline if supervised else replace(pipeline, ranking=ranking)
 

@@ -1,5 +1,6 @@
 """`mvcnn`: views through a pretrained image network, pooled (Luciano 2018, section 1.6.4)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Annotated, Any, ClassVar, Literal
@@ -10,6 +11,8 @@ from geojax import learning
 from geojax.descriptors.contract import Arrays, Readout
 from geojax.descriptors.view_features import ViewFeatures
 from geojax.encoders.dinov2 import Dinov2
+from geojax.encoders.siglip import Siglip
+from geojax.encoders.upright import UprightViews
 from geojax.extraction.readout import log_sizes, read_rows
 from geojax.extraction.results import CachedArrays
 from geojax.geometry.rendering.cameras import Axis
@@ -40,12 +43,14 @@ class OnViews(Method):
 
     Attributes:
         descriptor: The cameras and the image encoder.
+        network: `siglip` replaces DINOv2 and its cameras, and finds each shape's top by itself.
         pooling: `whitened` is the mean after `WhitenedViews`. `both` joins the plain `mean` and
             the `max`.
         keep_size: Whether the size is a further feature.
     """
 
     descriptor: ViewFeatures = ViewFeatures(encoder=Dinov2())
+    network: Literal["dinov2", "siglip"] = "dinov2"
     pooling: Literal["whitened", "both", "mean", "max"] = "whitened"
     keep_size: bool = False
 
@@ -54,13 +59,22 @@ class OnViews(Method):
         return self.descriptor.up
 
     @property
-    def view_features(self) -> ViewFeatures:
-        """The descriptor, with a number of patches in place of `auto`."""
+    def view_features(self) -> ViewFeatures | UprightViews:
+        """The descriptor for the `network`, with a number of patches in place of `auto`."""
         encoder = self.descriptor.encoder
+        if self.network == "siglip" and isinstance(encoder, Dinov2):
+            weights = Siglip.weights if encoder.weights == Dinov2.weights else encoder.weights
+            return UprightViews(Siglip(weights, encoder.precision), self.up)
         if not (isinstance(encoder, Dinov2) and encoder.patches == "auto"):
             return self.descriptor
         patches = _UPRIGHT_PATCHES if self.up else _PATCHES
         return replace(self.descriptor, encoder=replace(encoder, patches=patches))
+
+    def overridden(self) -> Mapping[str, str]:
+        unused = ("size", "cameras", "encoder.patches", "encoder.features")
+        return {
+            f"descriptor.{name}": "network=siglip" for name in unused if self.network == "siglip"
+        }
 
     def raw_rows(self, cached: CachedArrays, run: Run) -> Rows:
         """The pooled features, at length 1."""
@@ -70,14 +84,14 @@ class OnViews(Method):
 
     def view_inputs(self, arrays: Arrays, supervised: bool) -> dict[str, Any]:
         """The input of each block, from one shape's cached `arrays`."""
-        ring = {"ring": arrays["features"]} if supervised and self.up else {}
+        ring = {"ring": arrays["features"]} if self._has_ring(supervised) else {}
         views = arrays["features"] if self.pooling == "whitened" else self._pooled(arrays)
         return {"views": views} | ring
 
     def view_blocks(self, supervised: bool) -> tuple[dict[str, Transform], list[Weights]]:
         """The transform of each block, and the weights to choose from, the preferred first."""
         pooling = WhitenedViews() if self.pooling == "whitened" else NormaliseGroups()
-        if not (supervised and self.up):
+        if not self._has_ring(supervised):
             return {"views": pooling}, [{"views": 1.0}]
         blocks: dict[str, Transform] = {"ring": OrderedViews(), "views": pooling}
         return blocks, [{"views": 1 - weight, "ring": weight} for weight in _RING_WEIGHTS]
@@ -91,6 +105,9 @@ class OnViews(Method):
             keep_size=self.keep_size,
             fit_limit=None if supervised else _LARGE_COLLECTION,
         )
+
+    def _has_ring(self, supervised: bool) -> bool:
+        return supervised and bool(self.up) and self.network == "dinov2"
 
     def _pooled(self, arrays: Arrays) -> Rows:
         views = arrays["features"].astype(np.float32)

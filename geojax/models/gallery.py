@@ -1,8 +1,9 @@
 """Shapes that are ready to be searched. A model's search and an index's are both this one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import accumulate, count, islice
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,12 @@ from geojax.files import real_path
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import PerShape
 from geojax.models.queries import Query
-from geojax.models.results import Matches
 from geojax.neighbours.ranker import Embedding, Ranker
 from geojax.neighbours.ranking import Ranking
 
 _PART_CANDIDATES = 64  # the nearest shapes to each part of a query, among which its files are
+_SIZES = 32  # the nearest shapes, among which a copy of the query's own size is looked for
+_REMESHED, _SAME_SIZE = 0.02, 0.01  # how far fingerprints and sizes may be apart for that
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Gallery:
         radii: Each one's radius of gyration, in millimetres.
         ranker: Their vectors, ready for queries.
         parts: The name of each that is a part, by its place.
+        additions: Further arrays with a row for each shape, for words, pictures and scans.
     """
 
     root: Path | None
@@ -50,6 +53,7 @@ class Gallery:
     radii: PerShape
     ranker: Ranker
     parts: Mapping[int, str] = field(default_factory=dict)
+    additions: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def path(self, place: int) -> str:
         """The full name of the file of the shape at that `place`."""
@@ -60,32 +64,31 @@ class Gallery:
         start = next(row for row in count(place, -1) if row not in self.parts)
         return range(start, next(row for row in count(place + 1) if row not in self.parts))
 
-    def rank(
-        self, method: Method, queries: Sequence[Query], options: SearchOptions
-    ) -> tuple[Matches, list[int]]:
-        """Find the nearest shapes to each of the `queries`, which this `method` has described.
+    def rows_of_path(self, path: Path) -> list[int]:
+        """The places of the file at this `path`, under any of its names, and of its parts."""
+        own = real_path(path)
+        named = (row for row, name in enumerate(self.names) if name.endswith((own.name, path.name)))
+        return [row for row in named if real_path(self.path(row)) == own]
 
-        Returns:
-            The rankings, and the places of all the shapes in them.
-        """
-        rankings, listed = [], set[int]()
-        for query in queries:
-            found = self._nearest(query, 0, options.k, options)
-            for place, distance in self._holding_all_parts(query, options).items():
-                if not found.keys() & self.rows_of_file(place) or distance < min(
-                    found.get(row, np.inf) for row in self.rows_of_file(place)
-                ):
-                    found[place] = distance
-            places = sorted(found, key=found.__getitem__)[: options.k]
-            paths, parts = tuple(map(self.path, places)), tuple(map(self.parts.get, places))
-            rankings.append(
-                Ranking(query.name, paths, tuple(map(found.__getitem__, places)), parts)
-            )
-            listed.update(places)
-        names = [query.name for query in queries]
+    def nearest(self, query: Query, options: SearchOptions) -> dict[int, float]:
+        """The distances of the shapes that are nearest to a `query`, by their places, in order."""
+        found = self._nearest(query, 0, options.k, options)
+        for place, distance in self._holding_all_parts(query, options).items():
+            if distance < min(found.get(row, np.inf) for row in self.rows_of_file(place)):
+                found[place] = distance
+        return dict(sorted(found.items(), key=itemgetter(1))[: options.k])
+
+    def ranking(self, name: str, distances: Mapping[int, float], *, fits: bool = True) -> Ranking:
+        """The ranking for the query of that `name`, from these `distances` by place."""
+        paths, parts = tuple(map(self.path, distances)), tuple(map(self.parts.get, distances))
+        return Ranking(name, paths, tuple(distances.values()), parts, fits)
+
+    def size_notes(
+        self, method: Method, names: Sequence[str], options: SearchOptions
+    ) -> tuple[str, ...]:
+        """Notes on the units of the queries' `names`, if the `method` or `options` use sizes."""
         uses_size = options.size_within or method.keeps_size
-        notes = method.loading.size_notes([*names, *self.names]) if uses_size else ()
-        return Matches(tuple(rankings), notes, ()), sorted(listed)
+        return method.loading.size_notes([*names, *self.names]) if uses_size else ()
 
     def _nearest(self, query: Query, row: int, k: int, options: SearchOptions) -> dict[int, float]:
         """The distances of the `k` nearest to one `row` of a query, by their places, in order."""
@@ -97,14 +100,27 @@ class Gallery:
             allowed = np.abs(np.log(self.radii / query.radii[row])) <= np.log(options.size_within)
         own = None if options.include_self or query.file is None else real_path(query.file)
         while True:
-            places, distances = self.ranker.nearest(asked, k + bool(own), allowed)
+            places, distances = self.ranker.nearest(asked, max(k, _SIZES) + bool(own), allowed)
             found = dict(zip(places.tolist(), distances.tolist(), strict=True))
             itself = [place for place in found if own and real_path(self.path(place)) == own]
             if len(itself) <= 1:
-                return dict([item for item in found.items() if item[0] not in itself][:k])
+                others = {place: found[place] for place in found if place not in itself}
+                return dict(islice(self._own_size_first(others, asked, query.radii[row]), k))
             allowed = np.ones(len(self.names), bool) if allowed is None else allowed
             for place in itself:
                 allowed[self.rows_of_file(place)] = False
+
+    def _own_size_first(
+        self, found: dict[int, float], asked: Embedding, radius: float
+    ) -> Iterable[tuple[int, float]]:
+        """An M3 screw has the shape of an M6, but its own export in another format is nearer."""
+        known, places = self.ranker.gallery.fingerprints, np.array(list(found), int)
+        if not self.ranker.settings.own_size_first or known is None or asked.fingerprints is None:
+            return found.items()
+        is_near = np.linalg.norm(known[places] - asked.fingerprints, axis=1) < _REMESHED
+        is_own_size = np.abs(np.log(self.radii[places] / radius)) < _SAME_SIZE
+        order = places[np.argsort(~(is_near & is_own_size), kind="stable")].tolist()
+        return zip(order, accumulate(map(found.__getitem__, order), max), strict=True)
 
     def _holding_all_parts(self, query: Query, options: SearchOptions) -> dict[int, float]:
         """A pair of hinges is on a plate if both hinges are, however they were laid out.

@@ -1,5 +1,7 @@
 """From shapes to what a method's pipeline is given."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from geojax.datasets.descriptor_files import DescriptorFile
@@ -18,32 +20,44 @@ from geojax.methods.pipeline import Inputs
 
 
 def extract_for(
-    method: Method, collection: Collection, jobs: Jobs, *, fingerprints: bool = False
+    method: Method,
+    collection: Collection,
+    jobs: Jobs,
+    *,
+    fingerprints: bool = False,
+    further: Sequence[Descriptor] = (),
 ) -> Descriptors[CachedArrays]:
-    """Bring the `method`'s descriptors into the cache, with the `fingerprints` if asked."""
+    """Bring the `method`'s descriptors into the cache, with `fingerprints` and `further` ones."""
     if isinstance(getattr(method, "descriptor", None), DescriptorFile):
         raise UsageError("pass ready features to the function that is given their shapes")
-    found = extract(collection, descriptors_of(method, fingerprints), method.loading, jobs)
+    found = extract(collection, descriptors_of(method, fingerprints, further), method.loading, jobs)
     return found.with_notes(*method.loading.size_notes(found.paths) if method.keeps_size else ())
 
 
-def descriptors_of(method: Method, fingerprints: bool) -> list[Descriptor]:
-    """What is computed of a shape for a `method`, and the fingerprint if it is wanted too."""
-    descriptors = list(method.descriptors)
+def descriptors_of(
+    method: Method, fingerprints: bool, further: Sequence[Descriptor] = ()
+) -> list[Descriptor]:
+    """What is computed of a shape for a `method`, with `fingerprints` and `further` ones."""
+    descriptors = [*method.descriptors, *(d for d in further if d not in method.descriptors)]
     is_wanted = fingerprints or method.pipeline(supervised=False).ranking.copies_first
     return descriptors + [Fingerprint()] * (is_wanted and Fingerprint() not in descriptors)
 
 
 def parts_for(
-    method: Method, collection: Collection, jobs: Jobs, most: int | None = None
+    method: Method,
+    collection: Collection,
+    jobs: Jobs,
+    most: int | None = None,
+    further: Sequence[Descriptor] = (),
 ) -> WithParts:
     """A `collection` with the parts of those files that have at `most` so many.
 
-    Ready features are of whole files, so a `method` of those gets no parts.
+    Ready features are of whole files, so a `method` of those gets no parts. Its descriptors
+    and any `further` ones are computed at the same reading.
     """
     if has_ready_features(method):
         return WithParts.none(collection)
-    return with_parts(collection, descriptors_of(method, True), method.loading, jobs, most)
+    return with_parts(collection, descriptors_of(method, True, further), method.loading, jobs, most)
 
 
 def feature_table(method: Method) -> FeatureTable | None:
@@ -64,6 +78,7 @@ def extract_inputs(
     *,
     supervised: bool,
     fingerprints: bool = False,
+    further: Sequence[Descriptor] = (),
 ) -> Descriptors[Inputs]:
     """Describe shapes for a method.
 
@@ -73,12 +88,13 @@ def extract_inputs(
         jobs: The number of worker processes, or the address of a Dask scheduler.
         supervised: Whether the inputs are for its pipeline with labels.
         fingerprints: Whether to add each shape's fingerprint and radius, at the same reading.
+        further: Other descriptors to bring into the cache at that reading.
 
     Returns:
         The inputs of those shapes that could be described.
     """
     pipeline, table = method.pipeline(supervised), feature_table(method)
-    found = extract_for(method, collection, jobs, fingerprints=fingerprints)
+    found = extract_for(method, collection, jobs, fingerprints=fingerprints, further=further)
     cached, values = found.descriptors, None
     if table:
         rows = table.look_up(found)

@@ -29,11 +29,15 @@ Tree = dict[str, Any]
 _RENAMED = {"descriptor.weights": "descriptor.encoder.weights", "vocabulary.keep_size": "keep_size"}
 # The settings that format 1 lacks, at the values under which it answers as it did.
 _BEFORE_FORMAT_2 = {"loading.convert_units": False, "loading.remove_debris": False}
-_VIEWS_BEFORE_FORMAT_3 = {
+_VIEWS_BEFORE_FORMAT_3: Tree = {
     "descriptor.cameras": "dodecahedron",
     "descriptor.encoder.patches": "all",
     "descriptor.encoder.features": "last",
     "descriptor.encoder.precision": "float32",
+}
+_BEFORE_FORMAT_3 = {
+    "fused": _VIEWS_BEFORE_FORMAT_3 | {"spectra": "full", "own_size_first": False},
+    "mvcnn": _VIEWS_BEFORE_FORMAT_3,
 }
 _IMAGES = ("fused", "lengths", "steps", "steps by place")
 
@@ -41,10 +45,7 @@ _IMAGES = ("fused", "lengths", "steps", "steps by place")
 def upgrade_settings(manifest: Tree) -> Tree:
     """The settings in a `manifest` of any format, under today's names."""
     settings = {_RENAMED.get(name, name): value for name, value in manifest["settings"].items()}
-    settings |= {
-        "fused": _VIEWS_BEFORE_FORMAT_3 | {"spectra": "full"},
-        "mvcnn": _VIEWS_BEFORE_FORMAT_3,
-    }.get(manifest["method"], {})
+    settings |= _BEFORE_FORMAT_3.get(manifest["method"], {})
     if manifest["format"] > 1:
         return settings
     return (

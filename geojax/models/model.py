@@ -147,19 +147,18 @@ class Model:
         known.require_some()
         ranker = Ranker.of(self.embed(known.descriptors), self.pipeline.ranking)
         shapes = Gallery(None, known.paths, np.asarray(known.descriptors.radii), ranker)
+        listed = gather(queries)
         asked = describe_queries(
-            self.method,
-            self.state,
-            gather(queries),
-            jobs,
-            supervised=bool(self.classes),
-            parts=False,
+            self.method, self.state, listed, jobs, supervised=bool(self.classes), parts=False
         )
-        found, _ = shapes.rank(self.method, asked.descriptors, options)
-        notes = known.notes + tuple(
-            f"queries: {n}" for n in dict.fromkeys(asked.notes + found.notes)
+        paths = listed.names
+        names = [paths[q.place] if q.file else f"query {q.place}" for q in asked.descriptors]
+        nearest = (shapes.nearest(query, options) for query in asked.descriptors)
+        own = dict.fromkeys(asked.notes + shapes.size_notes(self.method, names, options))
+        notes = known.notes + tuple(f"queries: {note}" for note in own)
+        return Matches(
+            tuple(map(shapes.ranking, names, nearest)), notes, asked.failures + known.failures
         )
-        return replace(found, notes=notes, failures=asked.failures + known.failures)
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Store the model, for `load_model`.

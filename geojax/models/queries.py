@@ -22,13 +22,13 @@ class Query(NamedTuple):
     """A shape to search for. Its first row is the whole, and any others are its parts.
 
     Attributes:
-        name: What its ranking is called.
+        place: Its place among the shapes that were asked about.
         file: The file that it is, or is a part of. None for a shape in memory.
         embedding: What each row is ranked by.
         radii: Each row's radius of gyration.
     """
 
-    name: str
+    place: int
     file: Path | None
     embedding: Embedding
     radii: PerShape
@@ -64,9 +64,8 @@ def describe_queries(
     queries = []
     if found.paths:
         embedding = method.pipeline(supervised).embed(state, found.descriptors)
-        radii, names = np.asarray(found.descriptors.radii), asked.names
+        radii = np.asarray(found.descriptors.radii)
         for place, run in groupby(range(len(radii)), lambda row: shapes.owners[found.indices[row]]):
             file, rows = file_of(asked.members[place].shape), list(run)
-            name = names[place] if file else f"query {place}"
-            queries.append(Query(name, file, embedding.select(rows), radii[rows]))
+            queries.append(Query(place, file, embedding.select(rows), radii[rows]))
     return found.with_descriptors(queries)

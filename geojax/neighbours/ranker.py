@@ -42,12 +42,15 @@ class RankingSettings(NamedTuple):
         neighbours: If it is not 0, distances are re-ranked by diffusion on a graph of that many.
         copies_first: Whether shapes are brought nearer where their fingerprints nearly agree.
         least_distance: With `copies_first`, this is added for all but exact copies.
+        own_size_first: With `copies_first`, whether a search lists a copy of the query's size
+            before those in other sizes.
     """
 
     metric: Metric = "euclidean"
     neighbours: int = 0
     copies_first: bool = False
     least_distance: float = 0.0
+    own_size_first: bool = False
 
 
 class Embedding(NamedTuple):

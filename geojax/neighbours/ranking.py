@@ -129,12 +129,16 @@ class Ranking:
         paths: The shapes that were found.
         distances: Their distances from the query.
         parts: From a search: for each, the name of the part of that file, or None for the whole.
+        fits: False if even the first is a poor fit for these words, this picture or this scan.
+        words: The words of the query, if it had any. `query` ends in them.
     """
 
     query: str
     paths: tuple[str, ...]
     distances: tuple[float, ...]
     parts: tuple[str | None, ...] = ()
+    fits: bool = True
+    words: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "parts", self.parts or (None,) * len(self.paths))

@@ -16,6 +16,8 @@ from .losses import weight_penalty as weight_penalty
 from .moments import geodesic_moments as geodesic_moments
 from .rbm import RBM as RBM
 from .rbm import ContrastiveDivergence as ContrastiveDivergence
+from .siglip import SiglipImage as SiglipImage
+from .siglip import SiglipText as SiglipText
 from .variational import NegativeELBO as NegativeELBO
 from .variational import VariationalAutoencoder as VariationalAutoencoder
 from .vision import VisionTransformer as VisionTransformer

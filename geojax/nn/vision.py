@@ -6,44 +6,19 @@ from typing import Any
 
 import cv2
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
 from geojax.nn.layers import Params
+from geojax.nn.transformer import Block, Tokens, dense, published_dense, published_norm
 
 # ImageNet's, with which the network was trained.
 _MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
-_KINDS = ("weight", "bias")
 
-Images = Float[Array, "images size size 3"]
-Kept = Int[Array, "images _kept"] | None
-Tokens = Float[Array, "images _tokens _width"]
-
-
-class Block(nn.Module):
-    """Attention and a two-layer network, each added to the tokens with a learned gain."""
-
-    heads: int
-    hidden: int
-    operands: DTypeLike
-
-    @nn.compact
-    def __call__(self, tokens: Tokens) -> Tokens:
-        width, dense = tokens.shape[-1], partial(_dense, operands=self.operands)
-        gains = self.param("gains", nn.initializers.ones, (2, width))
-        projected = dense(3 * width, name="qkv")(nn.LayerNorm(name="norm1")(tokens))
-        by_head = projected.reshape(*tokens.shape[:2], 3, self.heads, -1)
-        queries, keys, values = by_head.transpose(2, 0, 3, 1, 4)
-        attention = nn.softmax(queries @ keys.mT / keys.shape[-1] ** 0.5)
-        attended = (attention @ values).swapaxes(1, 2).reshape(tokens.shape)
-        tokens += gains[0] * dense(width, name="mix")(attended)
-        hidden = dense(self.hidden, name="fc1")(nn.LayerNorm(name="norm2")(tokens))
-        # The exact GELU, by erf: XLA's erfc, which `nn.gelu` calls, is several times as slow.
-        hidden *= (1 + jax.lax.erf(hidden * 0.5**0.5)) / 2
-        return tokens + gains[1] * dense(width, name="fc2")(hidden)
+Images = Float[Array, "inputs size size 3"]
+Kept = Int[Array, "inputs _kept"] | None
 
 
 class VisionTransformer(nn.Module):
@@ -101,21 +76,8 @@ class VisionTransformer(nn.Module):
             patches = jnp.take_along_axis(patches, kept[..., None, None], axis=1)
             positions = positions[jnp.pad(kept + 1, ((0, 0), (1, 0)))]
         flat = ((patches - _MEAN) / _SPREAD).reshape(*patches.shape[:2], -1)
-        embedded = _dense(self.width, self.operands, "patches")(flat)
+        embedded = dense(self.width, self.operands, "patches")(flat)
         return jnp.pad(embedded, ((0, 0), (1, 0), (0, 0))) + positions
-
-
-def _dense(units: int, operands: DTypeLike, name: str) -> nn.Dense:
-    """Whatever type the `operands` of its product have, the sums are in float32."""
-
-    def product(left: Array, right: Array, axes: Any, precision: Any) -> Array:
-        left, right = left.astype(operands), right.astype(operands)
-        return jax.lax.dot_general(left, right, axes, precision, jnp.float32)
-
-    def as_given(*args: Any, dtype: Any = None, inexact: bool = True) -> list[Any]:
-        return list(args)
-
-    return nn.Dense(units, dot_general=product, promote_dtype=as_given, name=name)
 
 
 def from_published(
@@ -133,21 +95,18 @@ def from_published(
         width, layers, config["num_attention_heads"], hidden, patch, operands
     )
 
+    layer = partial(published_dense, weights, operands)
+
     def block(prefix: str) -> Params:
-        own = {name.removeprefix(prefix): array for name, array in weights.items()}
-
-        def dense(*names: str) -> Params:
-            kernel, bias = (np.concatenate([own[f"{n}.{kind}"] for n in names]) for kind in _KINDS)
-            return {"kernel": kernel.astype(operands).T, "bias": bias}
-
+        parts = (f"{prefix}.attention.attention.{part}" for part in ("query", "key", "value"))
         return {
-            "qkv": dense(*(f"attention.attention.{part}" for part in ("query", "key", "value"))),
-            "mix": dense("attention.output.dense"),
-            "fc1": dense("mlp.fc1"),
-            "fc2": dense("mlp.fc2"),
-            "norm1": {"scale": own["norm1.weight"], "bias": own["norm1.bias"]},
-            "norm2": {"scale": own["norm2.weight"], "bias": own["norm2.bias"]},
-            "gains": np.stack([own[f"layer_scale{i}.lambda1"] for i in (1, 2)]),
+            "qkv": layer(*parts),
+            "mix": layer(f"{prefix}.attention.output.dense"),
+            "fc1": layer(f"{prefix}.mlp.fc1"),
+            "fc2": layer(f"{prefix}.mlp.fc2"),
+            "norm1": published_norm(weights, f"{prefix}.norm1"),
+            "norm2": published_norm(weights, f"{prefix}.norm2"),
+            "gains": np.stack([weights[f"{prefix}.layer_scale{i}.lambda1"] for i in (1, 2)]),
         }
 
     projection = weights["embeddings.patch_embeddings.projection.weight"]
@@ -157,8 +116,8 @@ def from_published(
             "bias": weights["embeddings.patch_embeddings.projection.bias"],
         },
         "positions": _positions(weights, size // patch),
-        **{f"blocks_{layer}": block(f"encoder.layer.{layer}.") for layer in range(layers)},
-        "norm": {"scale": weights["layernorm.weight"], "bias": weights["layernorm.bias"]},
+        **{f"blocks_{n}": block(f"encoder.layer.{n}") for n in range(layers)},
+        "norm": published_norm(weights, "layernorm"),
     }
     return network, params
 

@@ -189,7 +189,14 @@ def _neighbours(ranking: Ranking, matches: Matches) -> Strip:
         Card(path, f"{distance_text(distance)}\n{matches.remark(path)}".strip(), part=part)
         for path, part, distance in found
     ]
-    return Strip(ranking.query, [Card(ranking.query, "query", "lead"), *cards])
+    title = ranking.query if ranking.fits else f"{ranking.query}: nothing fits well"
+    shown = (
+        ranking.query.removesuffix(ranking.words).removesuffix(" + ")
+        if ranking.words
+        else ranking.query
+    )
+    lead = [Card(shown, "query", "lead")] if shown else []
+    return Strip(title, lead + cards)
 
 
 def _copies(result: Classification | Retrieval) -> dict[str, str]:

@@ -140,7 +140,7 @@ def _painted(found: Comparison, side: Side, view: View) -> Picture:
 def _states(
     found: Comparison, side: Side, view: View, heights: Heights, light: Heights
 ) -> UInt8[np.ndarray, "rows columns"]:
-    """What each pixel shows. A coarse grid is tested first, and then each pixel where that varies."""
+    """What each pixel shows. A coarse grid is tested, and then each pixel where that varies."""
     states = np.where(np.isfinite(heights), _UNCHANGED, _EMPTY).astype(np.uint8)
     changes = KDTree(np.concatenate([s.centres[s.is_changed] for s in found.sides]))
 

@@ -1,6 +1,7 @@
 """A small picture of each shape. Workers draw them, and the cache keeps them."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,11 +11,15 @@ import numpy as np
 
 from geojax.datasets.records import Collection, Member
 from geojax.descriptors.contract import Arrays
-from geojax.descriptors.shaded import portrait
+from geojax.descriptors.shaded import seen_from
+from geojax.errors import ShapeError
 from geojax.extraction.extract import extract
 from geojax.extraction.sources import digest_if_readable
 from geojax.extraction.workers import Jobs
-from geojax.geometry.rendering.cameras import Axis
+from geojax.geometry.frames import likely_top, natural_frame, upright_frames
+from geojax.geometry.pose import in_unit_ball
+from geojax.geometry.rendering.cameras import Axis, around
+from geojax.language.pictures import Picture, is_picture, read_picture, squared
 from geojax.mesh.io.archives import status_of
 from geojax.mesh.loading import Loading, Shape, file_of
 from geojax.mesh.parts.records import FilePart
@@ -23,39 +28,72 @@ from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 
 SIZE = 128
 
+_CAMERA = around([-60], 25)[0]
+
 Shown = tuple[str, str | None]  # a shape's name in a result, and that of its part if it is one
 
 
 @dataclass(frozen=True)
 class Thumbnail:
-    """A shape's picture as a descriptor, so that workers draw it and the cache keeps it."""
+    """A shape's picture as a descriptor, so that workers draw it and the cache keeps it.
+
+    It stands on `up`, or as its form suggests. With `every_top`, five more stand in the other ways.
+    """
 
     name: ClassVar[str] = "thumbnail"
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
     repair_options: ClassVar[RepairOptions] = FOR_RENDERING
 
     up: Axis | None = None
+    every_top: bool = False
 
     def __call__(self, mesh: Mesh) -> Arrays:
-        return {"image": portrait(mesh, SIZE, self.up)}
+        vertices = in_unit_ball(mesh, align=False)
+        frames = upright_frames(np.eye(3) if self.up else natural_frame(vertices, mesh.faces))
+        likely = 2 * "xyz".index(self.up) if self.up else likely_top(vertices, mesh.faces, frames)
+        frames = np.roll(frames, -likely, axis=0)[: len(frames) if self.every_top else 1]
+        return {
+            "images": seen_from(vertices, mesh.faces, _CAMERA @ frames, SIZE),
+            "tops": frames[:, 2],
+        }
 
 
 def thumbnails(
-    shown: Iterable[Shown], in_memory: Mapping[str, Shape], up: Axis | None, jobs: Jobs
+    shown: Iterable[Shown],
+    in_memory: Mapping[str, Shape],
+    up: Axis | None,
+    jobs: Jobs,
+    tops: Mapping[Shown, np.ndarray] | None = None,
 ) -> dict[Shown, np.ndarray]:
-    """A grey image of each shape that is `shown`, unless its file is no longer there.
+    """A grey image of each shape or picture that is `shown`, unless its file is no longer there.
 
-    A name is a path, or that of a shape `in_memory`.
+    A name is a path, or that of a shape `in_memory`. Shapes stand on `up`, or else with their known
+    `tops` up.
     """
     digest_of_file = cache(digest_if_readable)
-    shapes: dict[Shown, Shape] = {}
+    shapes, pictures = dict[Shown, Shape](), dict[Shown, np.ndarray]()
     for name, part in shown:
         shape = in_memory.get(name, name)
-        if (file := file_of(shape)) is None or status_of(file):
+        if is_picture(shape):
+            with suppress(ShapeError):
+                pictures[name, part] = _small(read_picture(shape))
+        elif (file := file_of(shape)) is None or status_of(file):
             shapes[name, part] = (
                 FilePart(Path(shape), part, 1, digest_of_file(shape) or "") if part else shape
             )
     keys, collection = list(shapes), Collection(tuple(map(Member, shapes.values())))
-    found = extract(collection, [Thumbnail(up)], Loading(remove_debris=False), jobs)
+    found = extract(collection, [Thumbnail(up, bool(tops))], Loading(remove_debris=False), jobs)
     drawn = zip(found.indices, found.descriptors, strict=True)
-    return {keys[place]: arrays["image"] for place, arrays in drawn}
+    known = (
+        ((tops or {}).get(keys[place], np.zeros(3)), keys[place], arrays) for place, arrays in drawn
+    )
+    return pictures | {key: own["images"][(own["tops"] @ top).argmax()] for top, key, own in known}
+
+
+def _small(picture: Picture) -> np.ndarray:
+    pixels = picture.pixels
+    if picture.kind == "depth":
+        near, far = np.quantile(pixels[pixels > 0], [0.01, 0.99])
+        grey = np.where(pixels > 0, np.interp(pixels, [near, far], [220, 40]), 255)
+        pixels = np.repeat(grey[..., None], 3, axis=2).astype(np.uint8)
+    return squared(pixels, SIZE).mean(axis=2).astype(np.uint8)

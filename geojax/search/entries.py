@@ -8,14 +8,17 @@ import numpy as np
 
 from geojax.datasets.records import Collection
 from geojax.extraction.parts import WithParts
-from geojax.extraction.results import Descriptors
+from geojax.extraction.results import CachedArrays, Descriptors
+from geojax.extraction.sources import source_of
 from geojax.extraction.workers import Jobs
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import Inputs
 from geojax.models.inputs import extract_inputs, parts_for
 from geojax.models.model import Model
 from geojax.neighbours.ranker import Embedding
+from geojax.search.additions import Additions, additions_of, further_descriptors
 from geojax.search.index import Index
+from geojax.search.scope import Scope
 
 
 class Row(NamedTuple):
@@ -26,6 +29,7 @@ class Row(NamedTuple):
     fingerprint: np.ndarray | None
     radius: float
     part: str | None
+    additions: Additions
 
 
 Entry = tuple[Row, ...]  # the whole comes first
@@ -35,11 +39,13 @@ class Described(NamedTuple):
     """The inputs that were `found` for some files and their parts.
 
     Each row has its file's place in the collection as its `owners`, and its name as its `parts`.
+    The `additions` have a row for each too.
     """
 
     found: Descriptors[Inputs]
     owners: list[int]
     parts: list[str | None]
+    additions: Additions
 
     def entries(self, model: Model) -> dict[int, Entry]:
         """The files' entries under a `model`, by their places."""
@@ -48,10 +54,11 @@ class Described(NamedTuple):
         vectors, fingerprints = model.embed(self.found.descriptors)
         marks = [None] * len(vectors) if fingerprints is None else list(fingerprints)
         radii = np.asarray(self.found.descriptors.radii)
+        further = (_additions_at(self.additions, row) for row in range(len(self.owners)))
         rows = defaultdict(list)
         for owner, row in zip(
             self.owners,
-            map(Row, self.found.digests, vectors, marks, radii, self.parts),
+            map(Row, self.found.digests, vectors, marks, radii, self.parts, further),
             strict=True,
         ):
             rows[owner].append(row)
@@ -64,17 +71,26 @@ def describe_files(
     places: Sequence[int],
     jobs: Jobs,
     *,
-    parts: bool,
+    scope: Scope,
     supervised: bool,
 ) -> Described:
-    """Describe the members of a `collection` at these `places`, and their `parts` if asked."""
-    chosen = collection.select(places)
-    shapes = parts_for(method, chosen, jobs) if parts else WithParts.none(chosen)
-    found = extract_inputs(
-        method, shapes.collection, jobs, supervised=supervised, fingerprints=True
+    """Describe the members of a `collection` at these `places`, as the index's `scope` says."""
+    chosen, further = collection.select(places), further_descriptors(method, scope)
+    shapes = (
+        parts_for(method, chosen, jobs, further=further) if scope.parts else WithParts.none(chosen)
     )
+    found = extract_inputs(
+        method, shapes.collection, jobs, supervised=supervised, fingerprints=True, further=further
+    )
+    sources = (source_of(shapes.collection.members[place].shape) for place in found.indices)
+    known, additions = (
+        tuple(zip(found.digests, sources, strict=True)) if further else (),
+        dict[str, np.ndarray](),
+    )
+    for descriptor in further if known else ():
+        additions |= additions_of(CachedArrays(descriptor, method.loading, known))
     owners = [places[shapes.owners[place]] for place in found.indices]
-    return Described(found, owners, list(map(shapes.part_name, found.indices)))
+    return Described(found, owners, list(map(shapes.part_name, found.indices)), additions)
 
 
 def stored_entry(index: Index, row: int) -> Entry:
@@ -87,6 +103,7 @@ def stored_entry(index: Index, row: int) -> Entry:
             None if marks is None else marks[n],
             gallery.radii[n],
             gallery.parts.get(n),
+            _additions_at(gallery.additions, n),
         )
         for n in gallery.rows_of_file(row)
     )
@@ -101,3 +118,12 @@ def embedding_of(rows: Sequence[Row]) -> Embedding:
 def part_names(rows: Sequence[Row]) -> Mapping[int, str]:
     """The name of each of the `rows` that is a part, by its place."""
     return {place: row.part for place, row in enumerate(rows) if row.part is not None}
+
+
+def stacked_additions(rows: Sequence[Row]) -> Additions:
+    """The further arrays of these `rows`, each with a first axis for them."""
+    return {name: np.array([row.additions[name] for row in rows]) for name in rows[0].additions}
+
+
+def _additions_at(additions: Additions, row: int) -> Additions:
+    return {name: array[row] for name, array in additions.items()}

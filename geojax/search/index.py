@@ -1,23 +1,24 @@
 """Shapes that are described once and for all, and searching among them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from geojax.datasets.collection import Shapes, gather
-from geojax.datasets.records import Collection, Failure
-from geojax.extraction.parts import FEW_PARTS
+from geojax.datasets.records import Failure
+from geojax.errors import UsageError
 from geojax.extraction.sources import digest_if_readable
 from geojax.extraction.workers import Jobs
+from geojax.language.words import check_words
 from geojax.mesh.io.archives import status_of
 from geojax.mesh.io.reading import content_of
-from geojax.mesh.loading import file_of
 from geojax.mesh.units import Unit
 from geojax.models.gallery import Gallery, SearchOptions
-from geojax.models.inputs import has_ready_features
-from geojax.models.model import Model, check_versions
-from geojax.models.queries import Query, describe_queries
+from geojax.models.model import Model
 from geojax.models.results import Matches, Stale
+from geojax.scans.depth_images import Intrinsics, IntrinsicsLike
+from geojax.search.answering import Request, Searcher
 from geojax.search.scope import Scope
 
 
@@ -30,9 +31,11 @@ class Index:
         seed: The seed of its fit. It is None if the model was given, and is never fitted again.
         gallery: The shapes' names and vectors.
         digests: The digest of each shape's content.
-        scope: Which shapes it takes: by `labels`, `exclude` and `parts`.
+        scope: Which shapes it takes: by `labels`, `exclude` and `parts`; and whether for `text` and
+            `scans` too.
         mounts: The folders among the shapes at which disks were mounted.
         failed: A key for each file that it could not take in, and does not try again.
+        versions: Those of the descriptors for words and for scans, if it has any.
         notes: What a reader should know of the run that made it. They are not stored.
         failures: The shapes that this run left out. They are not stored.
 
@@ -52,6 +55,7 @@ class Index:
     scope: Scope = Scope()
     mounts: tuple[str, ...] = ()
     failed: frozenset[str] = frozenset()
+    versions: Mapping[str, int | str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
 
@@ -64,9 +68,13 @@ class Index:
 
     def search(
         self,
-        shapes: Shapes,
+        shapes: Shapes = None,
         k: int = 10,
         *,
+        text: str | Sequence[str] | None = None,
+        names: bool = True,
+        intrinsics: IntrinsicsLike = None,
+        one_side: bool | None = None,
         size_within: float | None = None,
         include_self: bool = False,
         units: Unit | None = None,
@@ -74,58 +82,52 @@ class Index:
     ) -> Matches:
         """Find the nearest indexed shapes to each query.
 
+        Words and pictures need an index that was made with `text`. Depth images and scans need
+        that, or `scans`.
+
         Args:
-            shapes: The queries: one shape, or a list of shapes and folders.
+            shapes: The queries: one, or a list of shapes, folders and pictures. A picture is a
+                photo, a sketch or a 16-bit depth image, as a file or an image of Pillow's.
             k: How many results each gets.
+            text: Words to search for, or a list of such queries. With `shapes`, they say how the
+                results should differ from each: `"with armrests"`.
+            names: Whether the names of files, folders and parts count in a search by words.
+            intrinsics: A depth image's camera: `(fx, fy, cx, cy)` in pixels, or a JSON file. By
+                default it is the `.json` of the same name, or `intrinsics.json` beside it.
+            one_side: Whether the shapes are scans of one side. By default each shows that itself.
             size_within: Only shapes whose size is within this factor of the query's.
             include_self: Whether a query's own file may be among its results.
             units: The unit of the queries that declare none, if that is not the index's.
             jobs: The number of worker processes, or the address of a Dask scheduler.
 
         Returns:
-            A ranking for each query that could be described.
+            A ranking for each query that could be read, in the order asked.
         """
-        options = SearchOptions(k, size_within, include_self)
-        model, gallery, asked = self.model.in_units(units), self.gallery, gather(shapes)
-        notes, failures = asked.notes, asked.failures
-        if units or not (queries := self._indexed_queries(asked)):
-            check_versions(model.versions, model.method)
-            described = describe_queries(
-                model.method,
-                model.state,
-                asked,
-                jobs,
-                supervised=bool(model.classes),
-                parts=self.scope.parts,
-            )
-            queries, notes, failures = described.descriptors, described.notes, described.failures
-        found, listed = gallery.rank(model.method, queries, options)
-        files = {gallery.rows_of_file(place).start for place in listed}
-        stale = {
-            gallery.path(place): mark for place in sorted(files) if (mark := self._stale(place))
-        }
+        texts = [text] if isinstance(text, str) else list(text or ())
+        if shapes is None and not texts:
+            raise UsageError("say what to search for: a shape, a picture, or --text WORDS")
+        for words in texts:
+            check_words(words)
+        camera = None if intrinsics is None else Intrinsics.of(intrinsics)
+        request = Request(
+            SearchOptions(k, size_within, include_self), texts, names, camera, one_side, jobs
+        )
+        asked, gallery = gather([] if shapes is None else shapes), self.gallery
+        found, listed = self._searcher.search(asked, request, self.model.in_units(units))
+        files = sorted({gallery.rows_of_file(row).start for row in listed})
+        stale = {gallery.path(row): mark for row in files if (mark := self._stale(row))}
         note = f"{len(stale):,} results have moved or changed: run `geojax index` again"
-        notes = tuple(dict.fromkeys(notes + found.notes)) + (note,) * bool(stale)
-        return replace(found, stale=stale, notes=notes, failures=failures)
-
-    def _indexed_queries(self, asked: Collection) -> list[Query]:
-        """If all that is `asked` for is indexed, the queries: nothing need be described then."""
-        queries, gallery = [], self.gallery
-        for name, member in zip(asked.names, asked.members, strict=True):
-            file = file_of(member.shape)
-            row = self._rows.get(digest_if_readable(member.shape)) if file else None
-            if row is None or has_ready_features(self.model.method):
-                return []
-            rows = list(gallery.rows_of_file(row))
-            rows = [row] if row in gallery.parts or len(rows) > 1 + FEW_PARTS else rows
-            queries.append(
-                Query(name, file, gallery.ranker.gallery.select(rows), gallery.radii[rows])
-            )
-        return queries
+        known = gallery.additions.get("top")
+        tops = (
+            {(gallery.path(r), gallery.parts.get(r)): known[r] for r in listed}
+            if known is not None
+            else {}
+        )
+        return replace(found, stale=stale, tops=tops, notes=found.notes + (note,) * bool(stale))
 
     @cached_property
-    def _rows(self) -> dict[str | None, int]:
-        return {digest: row for row, digest in enumerate(self.digests)}
+    def _searcher(self) -> Searcher:
+        return Searcher(self.gallery, self.digests, self.versions, self.scope.parts, self.model)
 
     def _stale(self, place: int) -> Stale | None:
         if self.gallery.root is None:

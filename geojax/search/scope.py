@@ -22,17 +22,28 @@ class Scope:
         columns: The headings that were chosen in that file.
         exclude: Patterns of the files and folders that are left out.
         parts: Whether the parts of files are shapes too.
+        text: Whether they can be found by words and pictures.
+        scans: Whether they can be found by depth images and scans of one side.
     """
 
     labels: Path | None = None
     columns: Columns = Columns()
     exclude: tuple[str, ...] = ()
     parts: bool = True
+    text: bool = False
+    scans: bool = False
 
     def changed(
-        self, data: Data, labels: Labels, columns: Columns, exclude: Patterns, parts: bool | None
+        self,
+        data: Data,
+        labels: Labels,
+        columns: Columns,
+        exclude: Patterns,
+        parts: bool | None,
+        text: bool,
+        scans: bool,
     ) -> Self:
-        """With what a call on this `data` gives. Patterns add to the earlier ones."""
+        """With what a call on this `data` gives. Patterns and kinds of queries accumulate."""
         is_kept = labels is None and is_path(data)
         label_file = real_path(labels) if is_path(labels) else self.labels if is_kept else None
         if label_file and label_file == self.labels:
@@ -41,7 +52,14 @@ class Scope:
             )
         added = Exclusions.of(Path(data) if is_path(data) else Path(), exclude).patterns
         patterns = (*(pattern for pattern in self.exclude if pattern not in added), *added)
-        return type(self)(label_file, columns, patterns, self.parts if parts is None else parts)
+        return type(self)(
+            label_file,
+            columns,
+            patterns,
+            self.parts if parts is None else parts,
+            self.text or text,
+            self.scans or scans or text,
+        )
 
     def collection(self, data: Data, labels: Labels) -> Collection:
         """The shapes of `data` in this scope. `labels` are those that the call gave, if any."""

@@ -144,7 +144,12 @@ def _write(index: Index, folder: Path) -> None:
         )
     )
     graph = ranker.graph._asdict() if ranker.graph else {}
-    for name, array in {**ranker.gallery._asdict(), "radii": gallery.radii, **graph}.items():
+    for name, array in {
+        **ranker.gallery._asdict(),
+        "radii": gallery.radii,
+        **graph,
+        **gallery.additions,
+    }.items():
         if array is not None:
             np.save(state / f"{name}.npy", array, allow_pickle=False)
     if ranker.faiss_index:
@@ -160,6 +165,10 @@ def _write(index: Index, folder: Path) -> None:
         "columns": scope.columns,
         "exclude": scope.exclude,
         "parts": scope.parts,
+        "text": scope.text,
+        "scans": scope.scans,
+        "additions": list(gallery.additions),
+        "versions": index.versions,
         "mounts": index.mounts,
         "finder": bool(ranker.faiss_index),
     }
@@ -200,11 +209,24 @@ def _read(folder: Path, manifest: dict[str, Any], method: MethodLike) -> Index:
     return Index(
         model,
         manifest["seed"],
-        Gallery(root, shapes["names"], array("radii"), ranker, dict(shapes.get("parts", ()))),
+        Gallery(
+            root,
+            shapes["names"],
+            array("radii"),
+            ranker,
+            dict(shapes.get("parts", ())),
+            {name: array(Path(name).name) for name in manifest.get("additions", ())},
+        ),
         shapes["digests"],
-        Scope(labels, columns, exclude, manifest.get("parts", False)),
+        Scope(
+            labels,
+            columns,
+            exclude,
+            *(manifest.get(key, False) for key in ("parts", "text", "scans")),
+        ),
         tuple(manifest.get("mounts", ())),
         frozenset(shapes.get("failed", ())),
+        manifest.get("versions", {}),
     )
 
 

@@ -24,9 +24,17 @@ from geojax.models.gallery import Gallery
 from geojax.models.inputs import feature_table
 from geojax.models.model import Model, check_versions
 from geojax.neighbours.ranker import Ranker
+from geojax.search.additions import further_descriptors, versions_of
 from geojax.search.changes import IndexChanges, Prune, confirm_loss, find_changes
 from geojax.search.coverage import locate, mount_points
-from geojax.search.entries import Entry, Row, describe_files, embedding_of, part_names
+from geojax.search.entries import (
+    Entry,
+    Row,
+    describe_files,
+    embedding_of,
+    part_names,
+    stacked_additions,
+)
 from geojax.search.failures import failure_keys, known_failures, skipped_note
 from geojax.search.index import Index
 from geojax.search.scope import Scope
@@ -77,8 +85,16 @@ def updated(
             real_path(folder) if folder else old.gallery.root or Path(), scope.exclude
         )
         changes = find_changes(old, collection, paths, exclusions.holds, prune is True)
-    is_renewed = has_new_features or (old is not None and old.scope.parts != scope.parts)
+    versions = versions_of(further_descriptors(method, scope))
+    is_renewed = has_new_features or (
+        old is not None and (old.scope.parts, old.versions) != (scope.parts, versions)
+    )
     entries, kept = {} if is_renewed else changes.unchanged, changes.unreachable
+    if old and kept and old.versions != versions:
+        raise DataError(
+            f"{len(kept):,} shapes are out of reach, and cannot be described anew: "
+            "bring them back, or pass --prune"
+        )
     if model:
         model = replace(model, method=method)  # the weights may have moved
         if is_given or kept:  # what is out of reach cannot be described again
@@ -90,7 +106,7 @@ def updated(
         describe_files,
         method,
         jobs=jobs,
-        parts=scope.parts,
+        scope=scope,
         supervised=bool(model and model.classes),
     )
     wanted = [place for place in range(len(collection.members)) if place not in entries]
@@ -125,11 +141,19 @@ def updated(
     return Index(
         model,
         None if is_given else seed,
-        Gallery(root, names, np.array([row.radius for row in rows]), ranker, part_names(rows)),
+        Gallery(
+            root,
+            names,
+            np.array([row.radius for row in rows]),
+            ranker,
+            part_names(rows),
+            stacked_additions(rows),
+        ),
         [row.digest for row in rows],
         scope,
         _mounts(old, root, names, kept),
         frozenset({*skipped.values(), *failure_keys(collection, failures)}),
+        versions,
         notes,
         failures,
     )
@@ -139,7 +163,14 @@ def has_changed(old: Index, new: Index) -> bool:
     """Whether anything that is stored differs between an `old` index and its update."""
 
     def stored(index: Index) -> tuple[object, ...]:
-        places = index.gallery.root, index.gallery.names, index.scope, index.mounts, index.failed
+        places = (
+            index.gallery.root,
+            index.gallery.names,
+            index.scope,
+            index.mounts,
+            index.failed,
+            index.versions,
+        )
         return index.gallery.ranker, places, index.seed, index.model.method.settings
 
     return stored(old) != stored(new)

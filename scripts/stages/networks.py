@@ -14,7 +14,7 @@ from sklearn.neural_network import BernoulliRBM, MLPClassifier, MLPRegressor
 
 import geojax
 from geojax import nn
-from geojax.encoders.weights import USUAL_WEIGHTS, find_weights
+from geojax.encoders.weights import DINOV2, find_weights
 from geojax.training import train
 from stages.timing import Timed, against, timed
 
@@ -48,7 +48,7 @@ def training(_: Path) -> Iterator[list[str]]:
 
 def pytorch(path: Path) -> Iterator[list[str]]:
     """Without PyTorch, the rows have no peer."""
-    weights, images = find_weights(USUAL_WEIGHTS), geojax.shaded_images(geojax.load(path))
+    weights, images = find_weights(DINOV2.usual), geojax.shaded_images(geojax.load(path))
     own = {
         _SPARSE: _sparse(),
         "Variational autoencoder 400-200": _variational(),

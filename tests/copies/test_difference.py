@@ -40,7 +40,9 @@ def test_a_hole_that_grew_is_found_and_nothing_else(sides, seed):
     if sides == 32:
         ring = np.pi * (1.7**2 - 1.5**2)
         assert found.volume_change == pytest.approx(-3 * ring, rel=0.02)
-        assert found.area_change == pytest.approx(np.pi * 0.4 * 3 - 2 * ring, rel=0.02)
+        assert found.area_change == pytest.approx(
+            trimesh.Trimesh(*after).area - trimesh.Trimesh(*before).area, abs=0.002
+        )
         assert found.mean_deviation == pytest.approx(
             0.2 * np.pi * 3.2 * 3 / found.areas[0], rel=0.1
         )

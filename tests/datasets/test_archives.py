@@ -31,11 +31,10 @@ def listed(root, **options):
 
 
 def test_an_archive_is_listed_as_unpacking_would_leave_it(tmp_path):
-    files = {
-        "files/a.off": off(0), "windows\\b.OFF": off(1), "../../up.off": off(2), 
-        "Zahnräder.off": off(3), "__MACOSX/files/._a.off": "x", "README.txt": "x", "source.f3d": "x",
-        "more.zip": packed({"c.off": off(4)}),
-    }  # fmt: skip
+    shapes = ["files/a.off", "windows\\b.OFF", "../../up.off", "Zahnräder.off"]
+    files = {name: off(seed) for seed, name in enumerate(shapes)}
+    files |= dict.fromkeys(["__MACOSX/files/._a.off", "README.txt", "source.f3d"], "x")
+    files["more.zip"] = packed({"c.off": off(4)})
     write(tmp_path / "Kit.ZIP", packed(files))
     names = ["Zahnräder.off", "files/a.off", "more.zip/c.off", "up.off", "windows/b.OFF"]
     assert listed(tmp_path) == [f"Kit.ZIP/{name}" for name in names]

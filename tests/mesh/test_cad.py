@@ -4,7 +4,9 @@ import time
 import numpy as np
 import pytest
 import trimesh
-from shapes import blob, box, difference, write
+from manifold3d import CrossSection, JoinType
+from parts import arrays
+from shapes import blob, box, difference, together, write
 from step_writer import Step
 from trimesh.transformations import rotation_matrix, translation_matrix
 
@@ -121,6 +123,13 @@ def test_an_assembly_that_cannot_be_whole_is_refused(tmp_path, file, cause):
         geojax.load(assembly(tmp_path / "inner" / "top.stp", file))
 
 
+def test_a_solid_that_touches_itself_keeps_all_its_faces(tmp_path):
+    cubes = together(*(box(at=(n, n % 2, 0)) for n in range(4)), box((0.5,) * 3))
+    step, welded = Step(), trimesh.Trimesh(*cubes)
+    step.faceted("cubes", np.array(welded.vertices), np.array(welded.faces))
+    assert geojax.inspect(write(tmp_path / "cubes.step", step.text())).faces == 60
+
+
 def test_a_file_without_surfaces_says_so(tmp_path):
     step = Step()
     step.product("nothing")
@@ -170,6 +179,21 @@ def test_the_mesh_of_a_large_file_is_kept(tmp_path, empty_cache, monkeypatch):
     first = meshing.parse_once(file)
     monkeypatch.setattr(meshing, "parse", None)
     np.testing.assert_equal(vars(meshing.parse_once(file)), vars(first))
+
+
+def test_a_thicker_wall_is_no_tessellation(tmp_path):
+    def tube(wall, sides):
+        outer = CrossSection.square((230, 230)).offset(2 * wall, JoinType.Round, 2, sides)
+        return arrays(
+            (outer - outer.offset(-wall, JoinType.Round, 2, sides))
+            .scale([250 / (230 + 4 * wall)] * 2)
+            .extrude(50)
+        )
+
+    step = Step()
+    step.faceted("tube", *tube(5, 40))
+    thin = write(tmp_path / "thin.step", step.text())
+    assert geojax.diff(thin, tube(6, 40)).relation == "variant"
 
 
 def test_a_coarse_export_is_a_duplicate_but_a_dented_or_smaller_one_is_not(tmp_path):

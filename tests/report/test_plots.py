@@ -3,8 +3,8 @@ import pytest
 from shapes import QUICK, blob
 
 import geojax
-from geojax.descriptors.shaded import portrait
 from geojax.errors import UsageError
+from geojax.report.thumbnails import Thumbnail
 
 
 def saved(figure, folder):
@@ -53,5 +53,5 @@ def test_a_signature_paints_every_face(tmp_path):
 
 def test_a_picture_shows_the_hand_of_a_part():
     vertices, faces = blob()
-    left, right = (portrait(geojax.Mesh(vertices * [x, 1, 1], faces), 64) for x in (1, -1))
+    left, right = (Thumbnail()(geojax.Mesh(vertices * [x, 1, 1], faces))["images"] for x in (1, -1))
     assert np.abs(left.astype(int) - right).mean() > 1

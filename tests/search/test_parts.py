@@ -51,6 +51,16 @@ def test_a_part_finds_its_plate_and_so_does_a_file_of_two(library, tmp_path, met
     assert first(index, shutil.copy(library / "third.stl", tmp_path)) == ("third.stl", None)
 
 
+def test_a_remeshed_copy_of_the_same_size_comes_before_an_exact_one_of_another(tmp_path):
+    shapes = [lump(seed).subdivide() for seed in range(1, 6)]
+    fine, coarse = (trimesh.creation.annulus(2, 5, 1, sections=count) for count in (96, 24))
+    shapes += [fine.copy().apply_scale(2), coarse]
+    index = geojax.index(shapes, settings=QUICK["fused"], out=tmp_path / "index")
+    (ranking,) = index.search(fine, k=3)
+    assert ranking.paths[:2] == ("shape 6", "shape 5")
+    assert list(ranking.distances) == sorted(ranking.distances)
+
+
 def test_a_query_does_not_find_its_own_file_or_its_parts(library, tmp_path):
     index = geojax.index(library, "gm", out=tmp_path / "index")
     (link := tmp_path / "link.stl").symlink_to(own := library / "third.stl")

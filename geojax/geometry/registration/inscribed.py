@@ -20,7 +20,7 @@ _VERTEX_SLACK = 0.25  # or times the mesh's
 _FACE_MARGIN = 3
 _MOST_SLIPS, _DEEPEST_SLIP = 8, 1e-3
 _INSET = 0.03  # a corner's normal is taken this far into its face, since edges have two
-_MAX_LEAN = np.radians(35)
+_MAX_LEAN, _MAX_TILT = np.radians([35, 45])
 _MAX_COARSE_SAG = 0.006  # of the radius, for a face that leans more than a curve's steps do
 
 
@@ -40,7 +40,9 @@ def as_tessellation(
     coarse = mesh.tree.widest_margin(
         mesh.vertices, 0 * distances + rounding, mesh.tessellation.sags
     )
-    allowed = rounding + np.maximum(_VERTEX_MARGIN * fine, _VERTEX_SLACK * coarse)
+    allowed = rounding + np.maximum(
+        _VERTEX_MARGIN * fine, (_VERTEX_SLACK * coarse).clip(max=_DEEPEST_SLIP)
+    )
     if not _are_slips(distances[distances > tolerance * allowed]):
         return None
     cad = _with_sags(cad, _FACE_MARGIN * cad.tessellation.sags)
@@ -66,7 +68,8 @@ def _are_slips(distances: Lengths) -> bool:
 def _is_buried(cad: Surface, points: Points) -> Bool[np.ndarray, " points"]:
     """Whether there is material on both sides: where bodies meet, which an export may fuse."""
     steps = _DEEPEST_SLIP * cad.tessellation.normals[cad.tree.nearest(points)[1]]
-    return cad.tree.encloses(points + steps) & cad.tree.encloses(points - steps)
+    solids = cad.solids or cad.tree
+    return solids.encloses(points + steps) & solids.encloses(points - steps)
 
 
 def _true_sags(mesh: Surface, cad: Surface, fit: Similarity) -> Lengths:
@@ -78,4 +81,7 @@ def _true_sags(mesh: Surface, cad: Surface, fit: Similarity) -> Lengths:
     depths = np.abs(np.einsum("fcx,fcox->fco", normals, sides))
     leans = np.arcsin((depths / np.linalg.norm(sides, axis=3).clip(min=1e-12)).clip(max=1))
     is_step = (leans < CREASE_ANGLE / 2) | ((leans < _MAX_LEAN) & (depths < 3 * _MAX_COARSE_SAG))
+    # A normal that is far from the face's own is that of another face, across a sharp edge.
+    own = fit.rotate(mesh.tessellation.normals)
+    is_step &= np.abs(normals @ own[..., None]) > np.cos(_MAX_TILT)
     return (depths * is_step).max(axis=(1, 2)) / 3

@@ -238,9 +238,9 @@ def _cad_trial(
     """A trial that shows one surface to be a tessellation of the other, if that is from CAD."""
     if not _is_near(trial, near):
         return None
-    if fixed.is_cad and (found := as_tessellation(moved, fixed, trial.fit, tolerance)):
+    if fixed.solids and (found := as_tessellation(moved, fixed, trial.fit, tolerance)):
         return _Trial(*found, True)
-    if moved.is_cad and (found := as_tessellation(fixed, moved, trial.fit.inverse(), tolerance)):
+    if moved.solids and (found := as_tessellation(fixed, moved, trial.fit.inverse(), tolerance)):
         return _Trial(found[0].inverse(), found[1][::-1], True)
     return None
 

@@ -118,7 +118,7 @@ def _by_flush_planes(fixed: Surface, moved: Surface, factor: float) -> tuple[Mat
         steps = np.round(scale * points[is_square] @ direction / _LEVEL).astype(int)
         return np.unique(steps, return_counts=True)
 
-    linear, shifts = [], []
+    linear, shifts = list[np.ndarray](), []
     targets = [levels(fixed, direction, 1) for direction in directions]
     for rotation in rotations:
         offsets = []

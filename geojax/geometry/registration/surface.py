@@ -46,7 +46,8 @@ class Surface(NamedTuple):
         samples: Points that are spread uniformly by area.
         centres: Every face's centre, in random order, so that even a tiny feature counts.
         beyond_boundary: Points just outside the boundary edges.
-        is_cad: Whether it is a fine mesh of the curved faces in a CAD file.
+        solids: If it is a fine mesh of a CAD file's curved faces, the tree of its solids as they
+            were before welding, when each was closed.
     """
 
     vertices: Points
@@ -61,7 +62,7 @@ class Surface(NamedTuple):
     samples: SurfacePoints
     centres: SurfacePoints
     beyond_boundary: Points
-    is_cad: bool = False
+    solids: BoxTree | None = None
 
     @classmethod
     def of(cls, stored: Points, faces: Faces) -> Self:
@@ -89,6 +90,12 @@ class Surface(NamedTuple):
             SurfacePoints(*surface_samples(vertices, faces, SAMPLES)),
             SurfacePoints(vertices[faces[shuffled]].mean(axis=1), shuffled),
             _beyond_boundary(vertices, faces),
+        )
+
+    def with_solids(self, stored: Points, faces: Faces) -> Self:
+        """This surface as that of a CAD file, whose own vertices are `stored`, with its `faces`."""
+        return self._replace(
+            solids=BoxTree.of((stored - self.centre) @ self.axes / self.radius, faces)
         )
 
     def probe_points(self, count: int) -> SurfacePoints:

@@ -4,6 +4,7 @@ A camera is an orthonormal matrix, whose rows point to the right of its image, t
 and from the origin to the camera.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -65,6 +66,24 @@ def ring(up: Axis = "z") -> Cameras:
         [np.cos(angles), np.sin(angles), np.full(_RING_VIEWS, np.tan(_ELEVATION))]
     )
     return np.roll(_facing(positions * np.cos(_ELEVATION)), "zxy".index(up), axis=2)
+
+
+def around(azimuths: Sequence[float], elevation: float) -> Cameras:
+    """Cameras around z at these `azimuths`, from that `elevation`, all in degrees."""
+    turns, rise = np.radians(azimuths), np.radians(elevation)
+    return _facing(
+        np.column_stack([np.cos(turns), np.sin(turns), 0 * turns + np.tan(rise)]) * np.cos(rise)
+    )
+
+
+def all_around(count: int) -> Cameras:
+    """So many cameras, evenly over the sphere, each followed by its opposite."""
+    steps = np.arange(count // 2)
+    heights, turns = (steps + 0.5) / len(steps), 2 * np.pi * steps / _PHI
+    flat = np.sqrt(1 - heights**2)
+    return _with_opposites(
+        _facing(np.column_stack([flat * np.cos(turns), flat * np.sin(turns), heights]))
+    )
 
 
 def _facing(positions: Float[np.ndarray, "cameras 3"]) -> Cameras:

@@ -24,6 +24,9 @@ from geojax.mesh.units import Unit
 _FINE, _COARSE = (0.001, 0.15), (0.01, 0.5)
 _MOST_FINE_BYTES, _MOST_FINE_FACES = 2**24, 1_000_000
 _UNNAMED = re.compile(r"COMPOUND|COMPSOLID|SOLID|SHELL|FACE|NAUO\d+|=>.*|Open CASCADE STEP .*")
+_SOLID = re.compile(
+    rb"=\s*(?:FACETED|MANIFOLD_SOLID)_BREP\s*\(\s*('(?:[^']|'')*')\s*,\s*(#\d+)\s*\)"
+)
 _GEOMETRY = re.compile(
     rb"(FACE|BOUND|LOOP|EDGE|SHELL|BREP|VOIDS|_POINT|_CURVE|KNOTS|_3D|OCCURRENCE|LINE|PLANE|CIRCLE"
     rb"|BREP_SHAPE_REPRESENTATION|_TRANSFORMATION)\s*\("
@@ -106,7 +109,10 @@ def _step_nodes(place: str, content: bytes, tolerances: Tolerances) -> Nodes:
         for number in numbers.values():
             Path(f"{number}.stp").write_text(_MARKER.format(number))
         text = REFERENCE.sub(renamed, content[start:]) if references else content[start:]
-        nodes = _meshed(text, "step", tolerances)
+        # Making a solid of a shell that touches itself loses most of its faces.
+        nodes = _meshed(
+            _SOLID.sub(rb"=SHELL_BASED_SURFACE_MODEL(\1,(\2))", text), "step", tolerances
+        )
     placed, unplaced = Nodes(), set(names)
     for key, node in nodes.items():
         children = [((place, child), to) for child, to in node.children]

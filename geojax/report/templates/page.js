@@ -48,7 +48,7 @@ function filter() {
   const wanted = byId("filter").value.toLowerCase();
   const has = (text) => text.toLowerCase().includes(wanted);
   const named = ([shape]) => has(data.names[shape]) || has(data.parts[shape] ?? "");
-  const leading = data.strips.filter(([title, cards]) => has(title) || named(cards[0]));
+  const leading = data.strips.filter(([title, cards]) => has(title) || cards.slice(0, 1).some(named));
   chosen = [...new Set([...leading, ...data.strips.filter(([, cards]) => cards.some(named))])];
   byId("strips").replaceChildren();
   showMore();

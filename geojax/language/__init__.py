@@ -1,0 +1,1 @@
+"""Words and pictures against the views of shapes, through SigLIP."""

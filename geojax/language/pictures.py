@@ -1,0 +1,146 @@
+"""Reading a photo, a sketch or a depth image, as people save them."""
+
+import io
+import warnings
+from pathlib import Path, PurePath
+from typing import Any, Literal, NamedTuple
+
+import cv2
+import numpy as np
+from jaxtyping import UInt8
+
+from geojax.errors import ShapeError, one_line
+from geojax.mesh.io.archives import read_bytes
+from geojax.mesh.loading import Shape, is_path
+
+_SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".webp",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".heic",
+    ".heif",
+    ".avif",
+)
+_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "HEIF", "AVIF")
+_MAX_DECODED_PIXELS = 64_000_000  # a JPEG is decoded at a fraction of its size
+_WORKING_SIZE = 1200
+_LEAST_CONTRAST, _INK_CONTRAST = 12, 0.3  # of 255; and of the darkest ink's
+_MOST_INK, _WIDEST_STROKE = 0.3, 0.03  # shares of the drawing's area and width
+_STROKE, _MARGIN = 0.011, 0.08  # of the drawing's width, as it is shown to the network
+
+
+class Picture(NamedTuple):
+    """The `pixels` of a `photo` or a `sketch` in colour, or those of a `depth` image."""
+
+    kind: Literal["photo", "sketch", "depth"]
+    pixels: np.ndarray
+
+
+def is_picture(query: Shape) -> bool:
+    """Whether a `query` is a picture: a file by its extension, or an image of Pillow's."""
+    if is_path(query):
+        return PurePath(query).suffix.lower() in _SUFFIXES
+    return hasattr(query, "getbands")
+
+
+def read_picture(source: Any) -> Picture:
+    """Read the picture that a `source` is or names, upright and without transparency.
+
+    Raises:
+        ShapeError: It is damaged, blank or too large.
+    """
+    image = _opened(read_bytes(Path(source))) if is_path(source) else source
+    if image.mode.startswith("I") or image.mode == "F":
+        return Picture("depth", np.nan_to_num(np.asarray(image), posinf=0))
+    image = image.convert("RGBA")
+    image.thumbnail((_WORKING_SIZE, _WORKING_SIZE))
+    colours, alpha = np.split(np.asarray(image, np.float32), [3], axis=2)
+    is_light_ink = alpha.any() and np.average(colours.min(axis=2), weights=alpha[..., 0]) > 200
+    # What is transparent goes on the background that it can be seen against.
+    pixels = (colours * alpha / 255 + (0 if is_light_ink else 255 - alpha)).round().astype(np.uint8)
+    if np.ptp(cv2.blur(pixels, (3, 3)), axis=(0, 1)).max() < _LEAST_CONTRAST:
+        raise ShapeError("is a blank picture")
+    drawing = _as_drawing(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
+    return Picture("photo", pixels) if drawing is None else Picture("sketch", drawing)
+
+
+def squared(
+    pixels: UInt8[np.ndarray, "rows columns 3"], size: int
+) -> UInt8[np.ndarray, "size size 3"]:
+    """All the `pixels` in a square of that `size`, filled out with the colour of their border."""
+    rows, columns = pixels.shape[:2]
+    border = np.median(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]), axis=0)
+    square = np.full((side := max(rows, columns), side, 3), border, np.uint8)
+    square[
+        (side - rows) // 2 : (side + rows) // 2, (side - columns) // 2 : (side + columns) // 2
+    ] = pixels
+    return np.asarray(
+        cv2.resize(
+            square, (size, size), interpolation=cv2.INTER_AREA if side > size else cv2.INTER_CUBIC
+        )
+    )
+
+
+def _opened(content: bytes) -> Any:
+    import pi_heif
+    from PIL import Image, ImageOps
+
+    pi_heif.register_heif_opener()
+    Image.init()
+    too_large = ShapeError(
+        f"has more pixels than the limit: {_MAX_DECODED_PIXELS:,}, or for a JPEG 175 million"
+    )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(
+                io.BytesIO(content), formats=[f for f in _FORMATS if f in Image.OPEN]
+            )
+            image.draft("RGB", (_WORKING_SIZE, _WORKING_SIZE))
+            if image.width * image.height > _MAX_DECODED_PIXELS:
+                raise too_large
+            return ImageOps.exif_transpose(image)
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except Image.UnidentifiedImageError:
+        raise ShapeError("is not a picture, or is damaged" if content else "is empty") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise ShapeError(f"is a damaged picture ({one_line(error)})") from error
+
+
+def _as_drawing(
+    grey: UInt8[np.ndarray, "rows columns"],
+) -> UInt8[np.ndarray, "_rows _columns 3"] | None:
+    """Thin strokes on an even ground, as black on white at one weight and cropped. Else None."""
+    if np.median(grey) < (int(grey.min()) + int(grey.max())) / 2:
+        grey = 255 - grey  # chalk, or a dark theme
+    paper = cv2.medianBlur(
+        grey, 1 + 2 * (max(grey.shape) // 30)
+    )  # a photographed sheet is unevenly lit
+    ink = cv2.subtract(paper, grey)
+    is_ink = ink > max(_INK_CONTRAST * ink.max(), _LEAST_CONTRAST)
+    rest = cv2.absdiff(paper, grey)[cv2.dilate(is_ink.view(np.uint8), np.ones((5, 5))) == 0]
+    is_even = (
+        len(rest)
+        and np.quantile(rest, 0.95) < _LEAST_CONTRAST
+        and np.abs(cv2.Laplacian(paper, cv2.CV_16S)).max() < 3 * _LEAST_CONTRAST
+    )
+    if not (is_ink.any() and is_even):
+        return None
+    left, top, width, height = cv2.boundingRect(is_ink.view(np.uint8))
+    strokes, extent = (
+        is_ink[top : top + height, left : left + width].astype(np.uint8),
+        max(width, height),
+    )
+    strokes = np.pad(strokes, round(_MARGIN * extent) + 2)
+    stroke = 4 * cv2.distanceTransform(strokes, cv2.DIST_L2, 3)[strokes > 0].mean() - 2
+    if is_ink.sum() > _MOST_INK * extent**2 or stroke > _WIDEST_STROKE * extent:
+        return None
+    added = max(round(_STROKE * extent - stroke), 0) + 1
+    even = cv2.dilate(strokes, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (added, added)))
+    return np.repeat(255 - 255 * even[..., None], 3, axis=2).astype(np.uint8)
