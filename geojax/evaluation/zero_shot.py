@@ -84,7 +84,7 @@ def score_names(
         "names",
         *sizes,
         bool(shots),
-        False,
+        bool(shots),
     )
     sides = tuple(list(_sides(members, split)) for split in splits)
     embed = partial(pooled, views[splits[0].test])

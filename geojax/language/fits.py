@@ -1,4 +1,4 @@
-"""How well words and pictures fit shapes, by the best of each shape's views.
+"""How well words and pictures fit shapes, by the shapes' views.
 
 A fit is a logit: the network's cosine times its temperature.
 """
@@ -9,16 +9,15 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import logsumexp, softmax
 
-from geojax.encoders.references import Rows, name_rows, plain_view, things
+from geojax.encoders.references import Row, Rows, name_rows, plain_view, things
 from geojax.encoders.siglip import Siglip
 from geojax.encoders.upright import UPRIGHT_VIEWS
 from geojax.language.words import as_words
 
-TEMPERATURE = 100.0
-
-_PLAIN_WEIGHT = 0.6
-_RIVAL_WEIGHT = 0.7  # how much it counts against a view that other things fit it too
-_SHAPES_AT_ONCE = 2048
+_TEMPERATURE = 100.0
+_PLAIN_WEIGHT = 0.7  # how much it counts against a text that it fits any grey model
+_RIVAL_WEIGHT = 0.6  # how much it counts against a view that other things fit it too
+_SHAPES_AT_ONCE = 1024
 
 Views = Float[np.ndarray, "_shapes _views _width"]
 PerView = Float[np.ndarray, "_shapes _views"]
@@ -30,18 +29,16 @@ def class_logits(
 ) -> Float[np.ndarray, "shapes classes"]:
     """The fit of the name of each of the `classes` with the shapes that have these `views`."""
     rows = name_rows(encoder, list(map(as_words, classes)))
-    return _in_blocks(lambda block: _logits(encoder, block, rows).max(axis=1), views)
+    return _in_blocks(lambda block: over_views(_logits(encoder, block, rows)), views)
 
 
 def rival_logits(encoder: Siglip, views: Views) -> PerView:
     """For each of the `views`: how well things at large fit it, as the log of a sum of odds."""
-    return _in_blocks(
-        lambda block: logsumexp(_logits(encoder, block, things(encoder)), axis=2), views
-    )
+    return _in_blocks(lambda block: logsumexp(_logits(encoder, block, things(encoder)), 2), views)
 
 
 def text_fits(
-    encoder: Siglip, views: Views, rivals: PerView, row: np.ndarray
+    encoder: Siglip, views: Views, rivals: PerView, row: Row
 ) -> tuple[PerShape, PerShape]:
     """How well the text with this `row` fits shapes with these `views` and their `rivals`.
 
@@ -49,51 +46,48 @@ def text_fits(
         What the shapes are ranked by, and the log of the text's odds against all other things.
     """
     logits = _in_blocks(lambda block: _logits(encoder, block, row[None])[..., 0], views)
-    ranked = (logits - _RIVAL_WEIGHT * rivals).max(axis=1) - (1 - _RIVAL_WEIGHT) * np.median(
-        rivals[:, :UPRIGHT_VIEWS]
-    )
-    return ranked, (logits - rivals).max(axis=1)
+    usual = np.median(rivals[:, :UPRIGHT_VIEWS])  # brings the two results to one scale
+    ranked = over_views(logits - _RIVAL_WEIGHT * rivals) - (1 - _RIVAL_WEIGHT) * usual
+    return ranked, over_views(logits - rivals)
 
 
-def picture_as_text(encoder: Siglip, row: np.ndarray) -> np.ndarray:
+def picture_as_text(encoder: Siglip, row: Row) -> Row:
     """The names of things, mixed by how well each fits the picture with this `row`.
 
     A sketch of a dog is far from any view of a dog, but both are near the word.
     """
     names = things(encoder)
-    mixed = softmax(TEMPERATURE * names @ row) @ names
+    mixed = softmax(_TEMPERATURE * names @ row) @ names
     return mixed / np.linalg.norm(mixed)
 
 
-def picture_fits(views: Views, row: np.ndarray) -> PerShape:
+def picture_fits(views: Views, row: Row) -> PerShape:
     """How much more than most each shape with these `views` looks like a picture's `row`."""
-    centre = views[:: 1 + len(views) // _SHAPES_AT_ONCE].astype(np.float32).mean(axis=(0, 1))
+    centre = views[:: 1 + len(views) // _SHAPES_AT_ONCE].mean(axis=(0, 1), dtype=np.float32)
 
-    def cosines(block: Views) -> PerShape:
+    def cosines(block: Views) -> PerView:
         centred = block - centre
-        return (centred @ (row - centre) / np.linalg.norm(centred, axis=2).clip(min=1e-6)).max(
-            axis=1
-        )
+        return centred @ (row - centre) / np.linalg.norm(centred, axis=2).clip(min=1e-6)
 
-    return _in_blocks(cosines, views)
+    return over_views(_in_blocks(cosines, views))
 
 
 def best_name(encoder: Siglip, views: Float[np.ndarray, "views width"]) -> int:
     """The place among the things of the name that best fits a shape with these `views`."""
-    return int(
-        _logits(encoder, views[None, :UPRIGHT_VIEWS], things(encoder))[0].mean(axis=0).argmax()
-    )
+    return int(over_views(_logits(encoder, views[None], things(encoder))).argmax())
+
+
+def over_views(fits: Float[np.ndarray, "shapes views *rest"]) -> Float[np.ndarray, "shapes *rest"]:
+    """Halfway between the best of the `fits`, and the mean of the upright views'."""
+    return (fits.max(axis=1) + fits[:, :UPRIGHT_VIEWS].mean(axis=1)) / 2
 
 
 def _logits(encoder: Siglip, views: Views, rows: Rows) -> Float[np.ndarray, "shapes views rows"]:
-    products = (views.reshape(-1, views.shape[2]).astype(np.float32) @ rows.T).reshape(
-        *views.shape[:2], -1
-    )
-    return TEMPERATURE * (products - _PLAIN_WEIGHT * rows @ plain_view(encoder))
+    products = views.reshape(-1, views.shape[2]) @ rows.T
+    products -= _PLAIN_WEIGHT * rows @ plain_view(encoder)
+    return _TEMPERATURE * products.reshape(*views.shape[:2], -1)
 
 
 def _in_blocks(function: Callable[[Views], np.ndarray], views: Views) -> np.ndarray:
-    starts = range(0, len(views), _SHAPES_AT_ONCE)
-    return np.concatenate(
-        [function(views[n : n + _SHAPES_AT_ONCE].astype(np.float32)) for n in starts]
-    )
+    blocks = (views[n : n + _SHAPES_AT_ONCE] for n in range(0, len(views), _SHAPES_AT_ONCE))
+    return np.concatenate([function(block.astype(np.float32)) for block in blocks])

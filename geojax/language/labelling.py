@@ -9,15 +9,17 @@ from scipy.special import softmax
 from geojax.encoders.siglip import Siglip
 from geojax.encoders.upright import UPRIGHT_VIEWS
 from geojax.errors import UsageError
-from geojax.language.fits import Views, class_logits, rival_logits
+from geojax.language.fits import Views, class_logits, over_views, rival_logits
 from geojax.language.words import as_words, check_words
 from geojax.learning.contract import Probabilities, Rows, Targets
 from geojax.learning.scaling import unit_rows
+from geojax.learning.views import WhitenedViews
+from geojax.training.run import Run
 
 MOST_EXAMPLES = 4096
 
-_SOFTENING = 0.8  # of the logits, so that the probabilities are about as often right as they say
-_EXAMPLE_WEIGHT, _SHARPNESS, _RIDGE = 14.0, 2.0, 0.3
+_POOLING = WhitenedViews()
+_EXAMPLE_WEIGHT, _SHARPNESS, _RIDGE = 12.0, 2.0, 0.1
 _UNFAMILIAR = -4.0  # the log of the best class's odds against all other things
 
 
@@ -45,31 +47,27 @@ def name_probabilities(
         encoder: The network.
         classes: Their names.
         views: The features of the shapes' views.
-        examples: Those of labelled shapes, with the number of each one's class. They correct what
-            the names alone get wrong near them, by kernel ridge regression.
+        examples: Those of labelled shapes, with the number of each one's class. Kernel ridge
+            regression on them is added to the names' logits.
     """
     logits = class_logits(encoder, views, classes)
     if examples is not None and len(examples[1]):
         known, targets = examples
-        errors = np.eye(len(classes))[targets] - softmax(
-            _SOFTENING * class_logits(encoder, known, classes), axis=1
-        )
-        rows, anchors = pooled(views), pooled(known)
-        centre = (
-            anchors.mean(axis=0) if len(anchors) > 2 else np.vstack([rows, anchors]).mean(axis=0)
-        )
-        rows, anchors = unit_rows(rows - centre), unit_rows(anchors - centre)
-        kernel, own = (np.exp(_SHARPNESS * (each @ anchors.T - 1)) for each in (rows, anchors))
-        logits = logits + _EXAMPLE_WEIGHT * kernel @ np.linalg.solve(
-            own + _RIDGE * np.eye(len(own)), errors
-        )
-    return softmax(_SOFTENING * logits, axis=1)
+        every = np.concatenate([known, views])
+        # A few examples are too few to whiten by, so the shapes to be named help, without labels.
+        rows = _POOLING.transform(_POOLING.fit(every, None, Run(0)), every)
+        # It is 0 for unrelated shapes, so a class without examples is not held back.
+        kernel = np.expm1(_SHARPNESS * rows @ rows[: len(known)].T) / np.expm1(_SHARPNESS)
+        own, others = np.vsplit(kernel, [len(known)])
+        weights = np.linalg.solve(own + _RIDGE * np.eye(len(own)), np.eye(len(classes))[targets])
+        logits = logits + _EXAMPLE_WEIGHT * others @ weights
+    return softmax(logits.astype(float), axis=1)
 
 
 def novelty(encoder: Siglip, classes: Sequence[str], views: Views) -> Float[np.ndarray, " shapes"]:
     """Above 0 for the shapes with these `views` that fit other things far better than any class."""
     best = class_logits(encoder, views, classes).max(axis=1)
-    return _UNFAMILIAR - (best - rival_logits(encoder, views).max(axis=1))
+    return _UNFAMILIAR - (best - over_views(rival_logits(encoder, views)))
 
 
 def pooled(views: Views) -> Rows:

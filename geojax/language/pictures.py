@@ -1,6 +1,7 @@
 """Reading a photo, a sketch or a depth image, as people save them."""
 
 import io
+import re
 import warnings
 from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple
@@ -13,26 +14,16 @@ from geojax.errors import ShapeError, one_line
 from geojax.mesh.io.archives import read_bytes
 from geojax.mesh.loading import Shape, is_path
 
-_SUFFIXES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".webp",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".heic",
-    ".heif",
-    ".avif",
-)
+_SUFFIX = re.compile(r"\.(png|jpe?g|jfif|webp|bmp|gif|tiff?|hei[cf]|avif)", re.IGNORECASE)
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "HEIF", "AVIF")
 _MAX_DECODED_PIXELS = 64_000_000  # a JPEG is decoded at a fraction of its size
-_WORKING_SIZE = 1200
+_WORKING_SIZE, _DRAWING_SIZE = 1200, 900
+_MIDDLE = 0.85  # of a photo's shorter side
 _LEAST_CONTRAST, _INK_CONTRAST = 12, 0.3  # of 255; and of the darkest ink's
 _MOST_INK, _WIDEST_STROKE = 0.3, 0.03  # shares of the drawing's area and width
 _STROKE, _MARGIN = 0.011, 0.08  # of the drawing's width, as it is shown to the network
+
+Grey, Colours = UInt8[np.ndarray, "_rows _columns"], UInt8[np.ndarray, "_rows _columns 3"]
 
 
 class Picture(NamedTuple):
@@ -45,7 +36,7 @@ class Picture(NamedTuple):
 def is_picture(query: Shape) -> bool:
     """Whether a `query` is a picture: a file by its extension, or an image of Pillow's."""
     if is_path(query):
-        return PurePath(query).suffix.lower() in _SUFFIXES
+        return bool(_SUFFIX.fullmatch(PurePath(query).suffix))
     return hasattr(query, "getbands")
 
 
@@ -70,21 +61,27 @@ def read_picture(source: Any) -> Picture:
     return Picture("photo", pixels) if drawing is None else Picture("sketch", drawing)
 
 
-def squared(
-    pixels: UInt8[np.ndarray, "rows columns 3"], size: int
-) -> UInt8[np.ndarray, "size size 3"]:
+def squared(pixels: Colours, size: int) -> UInt8[np.ndarray, "size size 3"]:
     """All the `pixels` in a square of that `size`, filled out with the colour of their border."""
-    rows, columns = pixels.shape[:2]
-    border = np.median(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]), axis=0)
-    square = np.full((side := max(rows, columns), side, 3), border, np.uint8)
-    square[
-        (side - rows) // 2 : (side + rows) // 2, (side - columns) // 2 : (side + columns) // 2
-    ] = pixels
-    return np.asarray(
-        cv2.resize(
-            square, (size, size), interpolation=cv2.INTER_AREA if side > size else cv2.INTER_CUBIC
-        )
+    small = _resized(pixels, size / max(pixels.shape[:2]))
+    border = np.median(np.concatenate([small[0], small[-1], small[:, 0], small[:, -1]]), axis=0)
+    square, (top, left) = (
+        np.full((size, size, 3), border, np.uint8),
+        (size - np.array(small.shape[:2])) // 2,
     )
+    square[top : top + small.shape[0], left : left + small.shape[1]] = small
+    return square
+
+
+def network_images(picture: Picture, size: int) -> UInt8[np.ndarray, "2 size size 3"]:
+    """Two images of that `size` of a `picture`. The second is mirrored, and of a photo's middle."""
+    pixels = picture.pixels
+    if picture.kind == "photo":
+        top, left = ((np.array(pixels.shape[:2]) - _MIDDLE * min(pixels.shape[:2])) // 2).astype(
+            int
+        )
+        pixels = pixels[top : -top or None, left : -left or None]
+    return np.array([squared(picture.pixels, size), squared(pixels[:, ::-1], size)])
 
 
 def _opened(content: bytes) -> Any:
@@ -113,34 +110,35 @@ def _opened(content: bytes) -> Any:
         raise ShapeError(f"is a damaged picture ({one_line(error)})") from error
 
 
-def _as_drawing(
-    grey: UInt8[np.ndarray, "rows columns"],
-) -> UInt8[np.ndarray, "_rows _columns 3"] | None:
+def _as_drawing(grey: Grey) -> Colours | None:
     """Thin strokes on an even ground, as black on white at one weight and cropped. Else None."""
+    grey = _resized(grey, _DRAWING_SIZE / max(grey.shape))
     if np.median(grey) < (int(grey.min()) + int(grey.max())) / 2:
         grey = 255 - grey  # chalk, or a dark theme
-    paper = cv2.medianBlur(
-        grey, 1 + 2 * (max(grey.shape) // 30)
-    )  # a photographed sheet is unevenly lit
+    # A photographed sheet is unevenly lit, so each stroke is held against the paper around it.
+    paper = cv2.morphologyEx(cv2.blur(grey, (3, 3)), cv2.MORPH_CLOSE, _square(_DRAWING_SIZE // 12))
     ink = cv2.subtract(paper, grey)
-    is_ink = ink > max(_INK_CONTRAST * ink.max(), _LEAST_CONTRAST)
-    rest = cv2.absdiff(paper, grey)[cv2.dilate(is_ink.view(np.uint8), np.ones((5, 5))) == 0]
-    is_even = (
-        len(rest)
-        and np.quantile(rest, 0.95) < _LEAST_CONTRAST
-        and np.abs(cv2.Laplacian(paper, cv2.CV_16S)).max() < 3 * _LEAST_CONTRAST
-    )
+    is_ink = (ink > max(_INK_CONTRAST * ink.max(), _LEAST_CONTRAST)).view(np.uint8)
+    rest = ink[cv2.dilate(is_ink, _square(9)) == 0]
+    edges = cv2.morphologyEx(paper, cv2.MORPH_GRADIENT, _square(3))
+    is_even = len(rest) and max(np.quantile(rest, 0.95), edges.max() / 2) < 2 * _LEAST_CONTRAST
     if not (is_ink.any() and is_even):
         return None
-    left, top, width, height = cv2.boundingRect(is_ink.view(np.uint8))
-    strokes, extent = (
-        is_ink[top : top + height, left : left + width].astype(np.uint8),
-        max(width, height),
-    )
-    strokes = np.pad(strokes, round(_MARGIN * extent) + 2)
+    left, top, width, height = cv2.boundingRect(is_ink)
+    extent = max(width, height)
+    strokes = np.pad(is_ink[top : top + height, left : left + width], round(_MARGIN * extent) + 2)
     stroke = 4 * cv2.distanceTransform(strokes, cv2.DIST_L2, 3)[strokes > 0].mean() - 2
     if is_ink.sum() > _MOST_INK * extent**2 or stroke > _WIDEST_STROKE * extent:
         return None
     added = max(round(_STROKE * extent - stroke), 0) + 1
     even = cv2.dilate(strokes, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (added, added)))
     return np.repeat(255 - 255 * even[..., None], 3, axis=2).astype(np.uint8)
+
+
+def _resized(pixels: np.ndarray, factor: float) -> np.ndarray:
+    size = [max(round(factor * side), 1) for side in pixels.shape[1::-1]]
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC)
+
+
+def _square(width: int) -> Grey:
+    return np.ones((width, width), np.uint8)

@@ -11,15 +11,16 @@ from geojax.encoders.siglip import Siglip
 from geojax.language import fits
 from geojax.language.fits import PerShape
 from geojax.language.labelling import pooled
-from geojax.language.pictures import Picture, squared
+from geojax.language.pictures import Picture, network_images
 from geojax.language.words import NameSearch, as_words
 from geojax.learning.scaling import unit_rows
 from geojax.models.gallery import Gallery
 
-_LEAST_ODDS = -1.0  # the log of the odds against all other things, which the best shape must pass
+_LEAST_ODDS = -2.2  # the log of the odds against all other things, which the best shape must pass
 _NAME_BONUS, _WHOLE_NAME = 12.0, 0.95
-_LOOK_WEIGHT = 10.0  # of a picture's cosine with the views, beside its things' logits
+_LOOK_WEIGHT = 20.0  # of a picture's cosine with the views, beside its things' logits
 _LIKENESS_WEIGHT = 10.0  # of the cosine with a shape, beside the words that are added to it
+_NEIGHBOURS, _NEIGHBOUR_WEIGHT = 8, 0.7
 
 
 class Scores(NamedTuple):
@@ -44,6 +45,7 @@ class WordSearch:
     def words(self, text: str, *, use_names: bool) -> Scores:
         """For a `text`. With `use_names`, those of files, folders and parts count too."""
         scores = self._for_row(name_rows(self.encoder, [as_words(text)])[0])
+        scores = scores._replace(values=self._smoothed(scores.values))
         if not use_names:
             return scores
         shares = self._names.shares(text)
@@ -53,11 +55,10 @@ class WordSearch:
 
     def picture(self, picture: Picture, text: str | None) -> Scores:
         """For a photo or a sketch, and perhaps a `text` that says how the shape should differ."""
-        image = squared(picture.pixels, self.encoder.size)
-        rows = self.encoder(np.array([image, image[:, ::-1]]))
+        rows = self.encoder(network_images(picture, self.encoder.size))
         (row,) = unit_rows(rows.sum(axis=0, keepdims=True))
         scores = self._for_row(fits.picture_as_text(self.encoder, row))
-        values = scores.values + _LOOK_WEIGHT * fits.picture_fits(self._views, row)
+        values = self._smoothed(scores.values + _LOOK_WEIGHT * fits.picture_fits(self._views, row))
         if text:
             values = values + self._change(fits.best_name(self.encoder, rows), text)
         return scores._replace(values=values)
@@ -81,6 +82,14 @@ class WordSearch:
             self.encoder, self._views, self.gallery.additions["rivals"], row
         )
         return Scores(ranked, bool(odds.max() > _LEAST_ODDS))
+
+    def _smoothed(self, values: PerShape) -> PerShape:
+        """The mean with each shape's close neighbours, which makes up for its unlucky views."""
+        if (graph := self.gallery.ranker.graph) is None:
+            return values
+        cosines = (1 - graph.distances[:, :_NEIGHBOURS] ** 2 / 2).clip(min=0)
+        weights, theirs = _NEIGHBOUR_WEIGHT * cosines**2, values[graph.neighbours[:, :_NEIGHBOURS]]
+        return (values + (weights * theirs).sum(axis=1)) / (1 + weights.sum(axis=1))
 
     @property
     def _views(self) -> fits.Views:
