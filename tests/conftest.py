@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 from networks import write_network
+from siglip import write_siglip
 
 import geojax
 from geojax.cli import main
-from geojax.encoders.weights import find_weights
+from geojax.encoders.weights import SIGLIP, find_weights
 
 
 def pytest_configure(config):
@@ -38,11 +39,28 @@ def small_network(tmp_path_factory):
         yield folder
 
 
+@pytest.fixture(autouse=True, scope="session")
+def small_siglip(tmp_path_factory):
+    folder = write_siglip(tmp_path_factory.mktemp("words"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(SIGLIP.variable, str(folder))
+        yield folder
+
+
 @pytest.fixture
 def real_network(monkeypatch):
     monkeypatch.delenv("GEOJAX_WEIGHTS")
     try:
         return find_weights(geojax.Dinov2.weights)
+    except geojax.GeojaxError:
+        pytest.skip("the pretrained weights cannot be downloaded")
+
+
+@pytest.fixture
+def real_siglip(monkeypatch):
+    monkeypatch.delenv(SIGLIP.variable)
+    try:
+        return find_weights(SIGLIP.usual, SIGLIP)
     except geojax.GeojaxError:
         pytest.skip("the pretrained weights cannot be downloaded")
 

@@ -66,6 +66,14 @@ def together(*parts):
     return trimesh.util.append_faces([v for v, _ in parts], [f for _, f in parts])
 
 
+def furniture(kind, seed):
+    """Upright on z. A chair's back is on one side."""
+    w, d, h = np.random.default_rng(seed).uniform(0.8, 1.2, 3)
+    legs = [box((0.1, 0.1, h), (x * w / 2, y * d / 2, -h / 2)) for x in (-1, 1) for y in (-1, 1)]
+    back = [box((w, 0.1, h), (0, d / 2, h / 2))] * (kind == "chair")
+    return together(box((w + 0.2, d + 0.2, 0.1)), *legs, *back)
+
+
 def unwelded(vertices, faces):
     return vertices[faces].reshape(-1, 3), np.arange(faces.size).reshape(-1, 3)
 

@@ -10,7 +10,7 @@ import safetensors.flax
 from networks import by_hand, write_network
 from safetensors.numpy import load_file
 from scipy.spatial.transform import Rotation
-from shapes import QUICK, blob, box, subdivided, together
+from shapes import QUICK, blob, box, furniture, subdivided
 
 import geojax
 from geojax.errors import StorageError
@@ -18,14 +18,6 @@ from geojax.neighbours.ranking import view_distances
 
 IMAGES = np.random.default_rng(0).integers(256, size=(5, 56, 56), dtype=np.uint8)
 ZOOMED = geojax.ShadedViews(size=196, cameras="axes", patches=48)
-
-
-def furniture(kind, seed):
-    """Upright on z. A chair's back is on one side."""
-    w, d, h = np.random.default_rng(seed).uniform(0.8, 1.2, 3)
-    legs = [box((0.1, 0.1, h), (x * w / 2, y * d / 2, -h / 2)) for x in (-1, 1) for y in (-1, 1)]
-    back = [box((w, 0.1, h), (0, d / 2, h / 2))] * (kind == "chair")
-    return together(box((w + 0.2, d + 0.2, 0.1)), *legs, *back)
 
 
 def test_the_network_does_its_layouts_arithmetic(small_network):
