@@ -143,6 +143,11 @@ class Ranking:
     def __post_init__(self) -> None:
         object.__setattr__(self, "parts", self.parts or (None,) * len(self.paths))
 
+    @property
+    def query_shape(self) -> str:
+        """The `query` without its words: empty if there was nothing else."""
+        return self.query.removesuffix(self.words).removesuffix(" + ") if self.words else self.query
+
     @classmethod
     def of(
         cls, query: str, gallery: Sequence[str], distances: Distances, order: Int[np.ndarray, " _"]

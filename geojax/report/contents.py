@@ -190,12 +190,7 @@ def _neighbours(ranking: Ranking, matches: Matches) -> Strip:
         for path, part, distance in found
     ]
     title = ranking.query if ranking.fits else f"{ranking.query}: nothing fits well"
-    shown = (
-        ranking.query.removesuffix(ranking.words).removesuffix(" + ")
-        if ranking.words
-        else ranking.query
-    )
-    lead = [Card(shown, "query", "lead")] if shown else []
+    lead = [Card(ranking.query_shape, "query", "lead")] if ranking.query_shape else []
     return Strip(title, lead + cards)
 
 

@@ -36,19 +36,20 @@ def plot_matches(*rankings: Ranking) -> Figure:
         >>> matches = geojax.index(shapes, "wks", out="index").search(shapes / "bird", k=3)
         >>> geojax.plot_matches(*matches).savefig("matches.png")
     """
-    rows = [[(r.query, None), *zip(r.paths, r.parts, strict=True)] for r in rankings]
-    images = thumbnails((shown for row in rows for shown in row), {}, None, None)
+    rows = [[(r.query_shape, None), *zip(r.paths, r.parts, strict=True)] for r in rankings]
+    images = thumbnails((shown for row in rows for shown in row if shown[0]), {}, None, None)
     columns = max(map(len, rows))
     figure = Figure((1.5 * columns, 1.8 * len(rows)), layout="constrained")
-    for row, names in zip(figure.subplots(len(rows), columns, squeeze=False), rows, strict=True):
+    grid = figure.subplots(len(rows), columns, squeeze=False)
+    for row, names, ranking in zip(grid, rows, rankings, strict=True):
         for axes in row:
             axes.set_axis_off()
-        for axes, (name, part) in zip(row, names, strict=False):
-            axes.set_title(
-                literal(textwrap.fill(part_label(PurePath(name).name, part), 20)), size=8
-            )
-            if (name, part) in images:
-                axes.imshow(images[name, part], "gray", vmin=0, vmax=255)
+        titles = [part_label(PurePath(name).name, part) for name, part in names]
+        titles[0] = " + ".join(filter(None, (titles[0], ranking.words)))
+        for axes, shown, title in zip(row, names, titles, strict=False):
+            axes.set_title(literal(textwrap.fill(title, 20)), size=8)
+            if shown in images:
+                axes.imshow(images[shown], "gray", vmin=0, vmax=255)
         row[0].title.set_weight("bold")
     return figure
 

@@ -32,10 +32,10 @@ def things(tmp_path):
 def meanings(monkeypatch):
     network = geojax.Siglip()
     views = UprightViews(network, "z")
-    rows = [views(geojax.load(shape(k, 99)))["features"].mean(0, "f4") for k in ("table", "stone")]
-    apart, plain = rows[0] - rows[1], [np.mean(rows, axis=0), plain_view(network)]
-    apart -= np.linalg.pinv(plain) @ (plain @ apart)
-    known = {"table": apart / np.linalg.norm(apart), "stone": -apart / np.linalg.norm(apart)}
+    others = [geojax.load(shape(kind, seed)) for kind in ("table", "stone") for seed in (7, 8, 9)]
+    rows = np.vstack([*(views(mesh)["features"] for mesh in others), 100 * plain_view(network)])
+    apart = np.linalg.lstsq(rows, np.repeat([1, -1, 0], [36, 36, 1]) / 20, rcond=1e-4)[0]
+    known = {"table": np.float32(apart), "stone": np.float32(-apart)}
     monkeypatch.setattr(fits, "name_rows", lambda _, names: np.array([known[n] for n in names]))
 
 

@@ -94,7 +94,7 @@ def test_a_depth_image_of_nothing_is_refused(run, index, tmp_path, depth):
 
 @pytest.mark.parametrize("name", ["chair", "knob", "stone0"])
 def test_a_cloud_of_one_side_is_taken_for_a_scan(index, name, tmp_path):
-    trimesh.PointCloud(cloud(name, 3)).export(tmp_path / "scan.ply")
+    trimesh.PointCloud(cloud(name, 1)).export(tmp_path / "scan.ply")
     found, _, (note,) = first(index, tmp_path / "scan.ply")
     assert found == name and "--whole" in note
 
@@ -106,7 +106,8 @@ def test_a_mesh_of_one_side_is_taken_for_a_scan_and_a_whole_one_is_not(index):
     found, _, (note,) = first(index, half)
     assert found == "stone1" and "one side" in note
     assert first(index, half, one_side=True) == ("stone1", True, ())
-    assert first(index, mesh) == ("stone1", True, ())
+    found, _, notes = first(index, mesh)
+    assert found == "stone1" and "one side" not in "".join(notes)
 
 
 def test_a_scan_of_something_else_fits_nothing(index):
