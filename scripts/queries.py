@@ -10,8 +10,9 @@ import argparse
 import logging
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,8 @@ class Figures:
 
     def words(self) -> None:
         print(f"A class's name as the query: {self._gallery.by_names()}")
+        ask = partial(self._gallery.index.search, text="a chair with armrests")
+        print(f"A query in words: {np.median(timeit.repeat(ask, number=1)):.2f} s")
 
     def sketches(self) -> None:
         files = sorted(self._arguments.sketches.glob("*/*.png"))

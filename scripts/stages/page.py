@@ -87,6 +87,15 @@ SECTIONS = [
         AGAINST_PEERS,
     ),
     Section(
+        "Words and pictures",
+        "SigLIP beside its reference in PyTorch, at the same precision. The agreement is the "
+        "least cosine with the reference's rows in float32. A whole shape includes reading, "
+        "drawing and finding its top, and PyTorch is timed for its 12 views alone.",
+        "siglip",
+        ["siglip"],
+        AGAINST_PEERS,
+    ),
+    Section(
         "Commands",
         "Whole commands with their start, on all cores.",
         "commands",

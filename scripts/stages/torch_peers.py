@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
-from transformers import Dinov2Model
+from transformers import Dinov2Model, SiglipModel, SiglipTokenizer
 
 Loss = tuple[nn.Module, Callable[..., torch.Tensor]]
 
@@ -24,6 +24,28 @@ def image_network(folder: Path) -> Callable[[np.ndarray], np.ndarray]:
         return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1).numpy()
 
     return features
+
+
+class Siglip:
+    """The reference implementation, with rows of length 1."""
+
+    def __init__(self, folder: Path, precision: str) -> None:
+        self._model = SiglipModel.from_pretrained(folder, dtype=getattr(torch, precision))
+        self._tokenizer = SiglipTokenizer(str(folder / "spiece.model"))
+
+    @torch.inference_mode()
+    def images(self, grey: np.ndarray) -> np.ndarray:
+        colours = torch.tensor(grey)[:, None].expand(-1, 3, -1, -1) / 127.5 - 1
+        return _unit(self._model.vision_model(colours.to(self._model.dtype)).pooler_output)
+
+    @torch.inference_mode()
+    def words(self, texts: list[str]) -> np.ndarray:
+        tokens = self._tokenizer(texts, padding="max_length", max_length=64).input_ids
+        return _unit(self._model.text_model(torch.tensor(tokens)).pooler_output)
+
+
+def _unit(rows: torch.Tensor) -> np.ndarray:
+    return functional.normalize(rows.float()).numpy()
 
 
 def train(loss: Loss, data: tuple[np.ndarray, ...], epochs: int, batch: int) -> None:

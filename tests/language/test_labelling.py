@@ -1,4 +1,4 @@
-"""The small network knows no words, so its names are given the meaning of a few shapes."""
+"""The small network knows no words, so its names are given the meaning of these shapes."""
 
 import csv
 import json
@@ -32,9 +32,9 @@ def things(tmp_path):
 def meanings(monkeypatch):
     network = geojax.Siglip()
     views = UprightViews(network, "z")
-    others = [geojax.load(shape(kind, seed)) for kind in ("table", "stone") for seed in (7, 8, 9)]
-    rows = np.vstack([*(views(mesh)["features"] for mesh in others), 100 * plain_view(network)])
-    apart = np.linalg.lstsq(rows, np.repeat([1, -1, 0], [36, 36, 1]) / 20, rcond=1e-4)[0]
+    meshes = [geojax.load(shape(kind, seed)) for kind in ("table", "stone") for seed in range(4)]
+    rows = np.vstack([*(views(mesh)["features"] for mesh in meshes), 100 * plain_view(network)])
+    apart = np.linalg.lstsq(rows, np.repeat([1, -1, 0], [48, 48, 1]) / 20, rcond=1e-4)[0]
     known = {"table": np.float32(apart), "stone": np.float32(-apart)}
     monkeypatch.setattr(fits, "name_rows", lambda _, names: np.array([known[n] for n in names]))
 
@@ -60,7 +60,7 @@ def test_a_zero_shot_score_uses_no_labels(run, things, meanings):
 def test_labelled_shapes_are_not_scored(things, meanings):
     found = geojax.evaluate(things, zero_shot=True, shots=1, repeats=3, settings=UP).as_json()
     assert (found["train_shapes"], found["test_shapes"], found["labels_used"]) == (2, 6, True)
-    assert found["accuracies"] == [1, 1, 1]
+    assert found["accuracies"] == (1, 1, 1)
 
 
 def test_examples_teach_names_that_mean_nothing(things, monkeypatch):
