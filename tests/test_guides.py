@@ -64,7 +64,9 @@ def test_a_stack_of_rbms_learns_a_users_array(script, tmp_path):
 def test_an_index_of_an_own_method_reopens_in_a_new_process(script, tmp_path):
     command, query = script("own-methods.md", "def spread"), "shapes/bird/bird-03.off"
     printed(command, tmp_path)
-    assert printed([*command, query], tmp_path).split(",")[0].endswith(f"{os.sep}bird-03.off'")
+    (tmp_path / "copy.off").write_bytes((tmp_path / query).read_bytes())
+    first = printed([*command, "copy.off"], tmp_path).split(",")[0]
+    assert first.endswith(f"{os.sep}bird-03.off'")
     with pytest.raises(geojax.GeojaxError, match="pass that again"):
         geojax.open_index(tmp_path / "index")
 

@@ -23,7 +23,8 @@ _LEAST_CONTRAST, _INK_CONTRAST = 12, 0.3  # of 255; and of the darkest ink's
 _MOST_INK, _WIDEST_STROKE = 0.3, 0.03  # shares of the drawing's area and width
 _STROKE, _MARGIN = 0.011, 0.08  # of the drawing's width, as it is shown to the network
 
-Grey, Colours = UInt8[np.ndarray, "_rows _columns"], UInt8[np.ndarray, "_rows _columns 3"]
+Grey = UInt8[np.ndarray, "_rows _columns"]
+Colours = UInt8[np.ndarray, "_rows _columns 3"]
 
 
 class Picture(NamedTuple):

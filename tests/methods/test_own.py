@@ -91,7 +91,8 @@ def test_a_module_is_named_on_the_command_line(mine, run, creatures):
     run("train", creatures, "--method=mine.py:spread", "--set=count=2", "--out=model")
     assert "bird" in run("predict", "model", query, "--method=mine:spread").out
     run("index", creatures, "--method=mine:spread", "--out=index")
-    found = run("search", "index", query, "--method=mine:spread", "--json", "--report=page.html")
+    options = ["--method=mine:spread", "--include-self", "--json", "--report=page.html"]
+    found = run("search", "index", query, *options)
     assert json.loads(found.out)[0]["results"][0] == {"path": str(query), "distance": 0}
 
     del sys.modules["mine"]
@@ -159,7 +160,7 @@ def test_an_index_of_ready_features_takes_new_rows_for_new_queries(creatures, tm
     found = geojax.describe(creatures, spread)
     geojax.index(creatures, found.descriptors, out=tmp_path / "index")
     stored = geojax.open_index(tmp_path / "index")
-    assert stored.search(found.paths[7])[0].paths[0] == found.paths[7]
+    assert stored.search(found.paths[7], include_self=True)[0].paths[0] == found.paths[7]
     assert "has no row" in stored.search(SHAPES[0]).failures[0].cause
     given = geojax.open_index(tmp_path / "index", found.descriptors[[5]])
     assert given.search(SHAPES[0])[0].paths[0] == found.paths[5]
