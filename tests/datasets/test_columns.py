@@ -30,7 +30,7 @@ def labels(tmp_path):
 
 
 def saved(path, rows):
-    frame = pd.DataFrame(rows)
+    frame = pd.DataFrame(dict(enumerate(row)) for row in rows)
     (frame.to_csv if path.suffix == ".csv" else frame.to_excel)(path, header=False, index=False)
     return path
 
