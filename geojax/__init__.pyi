@@ -35,9 +35,9 @@ from .evaluation.matrices import write_matrix as write_matrix
 from .evaluation.result_files import write_lists as write_lists
 from .geometry.geodesics.distances import geodesic_distances as geodesic_distances
 from .geometry.spectral.laplacian import laplace_spectrum as laplace_spectrum
-from .mesh.loading import inspect as inspect
+from .mesh.inspection import inspect as inspect
+from .mesh.inspection import parts as parts
 from .mesh.loading import load as load
-from .mesh.loading import parts as parts
 from .mesh.records import Mesh as Mesh
 from .methods.building import compose as compose
 from .methods.building import make_method as make_method

@@ -42,13 +42,11 @@ class _ShapeEstimator(BaseEstimator):
         jobs: Jobs = None,
         units: Unit | None = None,
     ) -> None:
-        self.method, self.settings, self.seed, self.jobs, self.units = (
-            method,
-            settings,
-            seed,
-            jobs,
-            units,
-        )
+        self.method = method
+        self.settings = settings
+        self.seed = seed
+        self.jobs = jobs
+        self.units = units
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters and, if `deep`, each setting, as in `settings__descriptor__moments`."""
@@ -69,10 +67,8 @@ class _ShapeEstimator(BaseEstimator):
         plain = {key: value for key, value in params.items() if not key.startswith(_PREFIX)}
         super().set_params(**plain)
         for key in (key for key in params if key not in plain):
-            name, own = (
-                key.removeprefix(_PREFIX).replace("__", "."),
-                dict(leaves(self.settings or {})),
-            )
+            name = key.removeprefix(_PREFIX).replace("__", ".")
+            own = dict(leaves(self.settings or {}))
             others = (
                 k for k in own if not (matching_names(k, [name]) or matching_names(name, [k]))
             )

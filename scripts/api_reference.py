@@ -30,7 +30,7 @@ RESULTS = (
     "mesh.parts.records.FilePart",
     "neighbours.ranking.Ranking",
     "search.clusters.Clustering",
-    "mesh.loading.Inspection",
+    "mesh.inspection.Inspection",
     "datasets.records.Collection",
 )
 _LISTS = {"parameters": "Arguments", "attributes": "Attributes", "raises": "Raises"}

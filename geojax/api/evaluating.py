@@ -222,11 +222,9 @@ def compare(
         )
     given = {"task": task, "supervised": supervised, "train_fraction": train_fraction, "part": part}
     protocol = configure(Protocol(), given | {"repeats": 1 if repeats is None else repeats})
-    named, collection = (
-        variants(methods, settings),
-        open_collection(
-            data, labels, name_column=name_column, label_column=label_column, exclude=exclude
-        ),
+    named = variants(methods, settings)
+    collection = open_collection(
+        data, labels, name_column=name_column, label_column=label_column, exclude=exclude
     )
     for name, method in named.items():
         named[name], collection = bind_features(method.in_units(units), collection)

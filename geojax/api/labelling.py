@@ -71,10 +71,8 @@ def label(
     if known:
         own = describe_views(method, known, jobs)
         numbers = [names.index(str(known.members[place].label)) for place in own.indices]
-        taught, given = (
-            (own.descriptors, np.array(numbers, int)),
-            dict(zip(own.digests, numbers, strict=True)),
-        )
+        taught = (own.descriptors, np.array(numbers, int))
+        given = dict(zip(own.digests, numbers, strict=True))
         further = tuple(failure for failure in own.failures if failure not in found.failures)
         found = replace(found, failures=found.failures + further)
     chances, odd, encoder = np.empty((0, len(names))), np.zeros(0), word_descriptor(method).encoder

@@ -228,12 +228,10 @@ def cluster(
         6
     """
     check_count("k", k)
-    collection, run = (
-        open_collection(
-            data, labels, name_column=name_column, label_column=label_column, exclude=exclude
-        ),
-        Run(seed),
+    collection = open_collection(
+        data, labels, name_column=name_column, label_column=label_column, exclude=exclude
     )
+    run = Run(seed)
     if model is None:
         chosen, collection = bind_features(
             make_method(method, settings).in_units(units), collection

@@ -13,7 +13,7 @@ def inspect(
 ) -> None:
     """Say what each file holds, and what is repaired in reading it. No file is changed."""
     from geojax.datasets.collection import gather
-    from geojax.mesh.records import summarise_repairs
+    from geojax.mesh.repair.report import summarise_repairs
 
     collection = gather(shapes)
     failures = [str(failure) for failure in collection.failures]
@@ -36,7 +36,7 @@ def inspect(
 
 
 def _show(report: dict[str, Any], assumed: str) -> None:
-    from geojax.mesh.records import REPAIR_MEANINGS
+    from geojax.mesh.repair.report import REPAIR_MEANINGS
 
     surface = report["surface"]
     show(report["path"])

@@ -15,9 +15,10 @@ from geojax.files import cache_folder, digest_of
 from geojax.geometry.registration.matching import IDENTICAL, Match, match
 from geojax.geometry.registration.surface import Surface
 from geojax.mesh.loading import Loading
-from geojax.mesh.records import Faces, Mesh, Points, RawMesh, Repairs, face_areas
+from geojax.mesh.records import Faces, Mesh, Points, RawMesh, face_areas
 from geojax.mesh.repair.options import FOR_RENDERING
 from geojax.mesh.repair.pipeline import repairer
+from geojax.mesh.repair.report import Repairs
 from geojax.mesh.repair.welding import weld_coincident
 from geojax.mesh.topology import drop_unused
 from geojax.settings import flatten

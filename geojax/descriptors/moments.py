@@ -146,10 +146,8 @@ def biharmonic_descriptor(
 ) -> Float[np.ndarray, "moments moments"]:
     """S of the biharmonic distance from a spectrum alone, with each of its points as a source."""
     points = np.arange(len(spectrum.weights))
-    blocks, rule = (
-        biharmonic_distances(spectrum, points),
-        Quadrature(points, spectrum.weights, points),
-    )
+    blocks = biharmonic_distances(spectrum, points)
+    rule = Quadrature(points, spectrum.weights, points)
     signatures = _integrate(blocks, spectrum.weights, rule, settings.moments)
     return _scatter(signatures, spectrum.weights, area, settings)
 

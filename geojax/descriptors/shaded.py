@@ -138,10 +138,8 @@ def _upright(vertices: Points, faces: Faces) -> Cameras:
     second, third = moment_tensor(moments, 2), moment_tensor(moments, 3)
     for camera in cameras:
         right, top = np.linalg.eigh(camera[:2] @ second @ camera[:2].T).eigenvectors.T @ camera[:2]
-        upwards, sideways = (
-            third @ top @ top @ top,
-            (third @ right @ right + third @ top @ top) @ right,
-        )
+        upwards = third @ top @ top @ top
+        sideways = (third @ right @ right + third @ top @ top) @ right
         camera[:2] = np.copysign(1, sideways) * right, np.copysign(1, upwards) * top
     return cameras
 

@@ -100,10 +100,8 @@ def _draw(up: Axis | None, size: int, mesh: Mesh) -> Arrays:
     frame = np.eye(3) if up else natural_frame(vertices, mesh.faces)
     frames, azimuths = upright_frames(frame), np.array(_AZIMUTHS)
     if up:
-        frames, azimuths = (
-            frames[[2 * "xyz".index(up)]],
-            np.add.outer([0, 30, 60], azimuths).ravel(),
-        )
+        frames = frames[[2 * "xyz".index(up)]]
+        azimuths = np.add.outer([0, 30, 60], azimuths).ravel()
     cameras = around(azimuths.tolist(), _ELEVATION)
     return {
         "images": np.array(

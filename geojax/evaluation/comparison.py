@@ -136,10 +136,8 @@ class Comparison:
                     "backslashreplace",
                 )
                 return
-            names, ends = (
-                [m.name for m in self.methods],
-                [f"{self.metric} {end}" for end in ("low", "high")],
-            )
+            names = [m.name for m in self.methods]
+            ends = [f"{self.metric} {end}" for end in ("low", "high")]
             header = ["method", *self.methods[0].metrics, *ends, "describe seconds", "fit seconds"]
             rows = (
                 [m.name, *m.metrics.values(), m.low, m.high, m.describe_seconds, m.fit_seconds]

@@ -164,8 +164,6 @@ def score_queries(
         f"gallery has no other shape of their class: {some_of(lone)}"
     )
     notes = (note,) if len(scores) < len(labels) else ()
-    princeton, without = (
-        micro_and_macro(scores, scored_labels),
-        np.mean(clean, 0) if clean else None,
-    )
+    princeton = micro_and_macro(scores, scored_labels)
+    without = np.mean(clean, 0) if clean else None
     return RankingScores(princeton, contest, tuple(rankings), notes, copied, without, by_query)

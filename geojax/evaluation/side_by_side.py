@@ -45,10 +45,8 @@ def compare_methods(
             decided[name], collection, jobs, supervised=protocol.uses_labels, fingerprints=True
         )
         found[name].require_some()
-        collection, describing[name] = (
-            with_digests(collection, found[name]),
-            time.perf_counter() - start,
-        )
+        collection = with_digests(collection, found[name])
+        describing[name] = time.perf_counter() - start
 
     common = sorted(set.intersection(*(set(own.indices) for own in found.values())))
     if not common:
@@ -65,10 +63,8 @@ def compare_methods(
 
     results, fitting = {}, {}
     for name, method in decided.items():
-        start, inputs = (
-            time.perf_counter(),
-            LabelledInputs(found.pop(name), shapes.members, shapes.copies),
-        )
+        start = time.perf_counter()
+        inputs = LabelledInputs(found.pop(name), shapes.members, shapes.copies)
         results[name] = score_splits(method, inputs, None, splits, kind, protocol, run)
         fitting[name] = (time.perf_counter() - start) / len(splits)
 

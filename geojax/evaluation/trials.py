@@ -136,10 +136,8 @@ def _distances(
     known = asked = model.embed(gallery.found.descriptors)
     places = np.arange(len(gallery.members))
     if queries is not None:
-        asked, places = (
-            model.embed(queries.found.descriptors),
-            _places(queries.found, gallery.found),
-        )
+        asked = model.embed(queries.found.descriptors)
+        places = _places(queries.found, gallery.found)
     ranker = Ranker.of(known, model.pipeline.ranking)
 
     def rows(indices: Indices) -> Iterator[Distances]:

@@ -43,18 +43,14 @@ def score_names(
     members = [
         replace(chosen.members[i], shape=p) for i, p in zip(found.indices, found.paths, strict=True)
     ]
-    targets, copies = (
-        np.array([classes.index(str(m.label)) for m in members]),
-        np.arange(len(members)),
-    )
+    targets = np.array([classes.index(str(m.label)) for m in members])
+    copies = np.arange(len(members))
     if shots:
         described = with_digests(chosen.select(found.indices), found)
         copies = find_copy_sets(described, method.loading.units, jobs).firsts
-    views, places, encoder = (
-        found.descriptors,
-        wanted[list(found.indices)],
-        word_descriptor(method).encoder,
-    )
+    views = found.descriptors
+    places = wanted[list(found.indices)]
+    encoder = word_descriptor(method).encoder
 
     outcomes, chances, splits = list[Outcome](), list[float](), []
     for repeat, draw in enumerate(draws, 1):

@@ -18,7 +18,7 @@ from geojax.descriptors.contract import Arrays, Descriptor
 from geojax.errors import StorageError, one_line
 from geojax.files import cache_folder, replacing
 from geojax.mesh.loading import Loading
-from geojax.mesh.records import Repairs
+from geojax.mesh.repair.report import Repairs
 from geojax.settings import flatten
 
 _FORMAT = 2

@@ -15,7 +15,7 @@ from geojax.extraction.tasks import Result, Step, Task, run_task
 from geojax.extraction.workers import WORKER_DIED, Jobs, check_jobs, map_in_workers
 from geojax.mesh.io.reading import ShapeFile
 from geojax.mesh.loading import Loading
-from geojax.mesh.records import Repairs, summarise_repairs
+from geojax.mesh.repair.report import Repairs, summarise_repairs
 from geojax.progress import progress
 
 _MOST_BYTES_SENT = 2**26  # a worker reads a larger file itself, so that few are held at once

@@ -10,7 +10,8 @@ from geojax.extraction.cache import Cache, Entry
 from geojax.files import cache_folder
 from geojax.mesh.io.formats import FORMATS
 from geojax.mesh.io.reading import ShapeFile, parse
-from geojax.mesh.records import Part, RawMesh, Repairs
+from geojax.mesh.records import Part, RawMesh
+from geojax.mesh.repair.report import Repairs
 
 _LEAST_BYTES = 2**19
 

@@ -18,7 +18,8 @@ from geojax.extraction.workers import WORKER_DIED, Jobs, map_in_workers
 from geojax.files import PathLike, write_csv
 from geojax.geometry.spectral.laplacian import Spectrum
 from geojax.mesh.loading import Loading, Shape, file_of
-from geojax.mesh.records import Mesh, Points, RawMesh, Repairs, summarise_repairs
+from geojax.mesh.records import Mesh, Points, RawMesh
+from geojax.mesh.repair.report import Repairs, summarise_repairs
 from geojax.mesh.repair.vertex_map import vertex_map
 from geojax.outputs import descriptors_output
 from geojax.progress import progress

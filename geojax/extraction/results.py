@@ -11,7 +11,7 @@ from geojax.extraction.cache import descriptor_cache
 from geojax.extraction.sources import Source
 from geojax.extraction.tasks import Result, Step, Task, run_task, store_results
 from geojax.mesh.loading import Loading
-from geojax.mesh.records import Repairs
+from geojax.mesh.repair.report import Repairs
 
 Form = TypeVar("Form", bound=Any)
 OtherForm = TypeVar("OtherForm", bound=Any)

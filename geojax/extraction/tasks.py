@@ -11,8 +11,8 @@ from geojax.extraction.sources import Source, read_source
 from geojax.extraction.workers import WORKER_DIED
 from geojax.mesh.io.reading import ShapeFile
 from geojax.mesh.loading import Loading
-from geojax.mesh.records import Repairs
 from geojax.mesh.repair.options import RepairOptions
+from geojax.mesh.repair.report import Repairs
 
 _PASSING_ERRORS = (MemoryError, ImportError, OSError)  # they say nothing of the shape
 

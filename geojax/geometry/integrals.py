@@ -66,11 +66,9 @@ def _coefficient_sums(
                     point[axis, face] = vertices[faces[start + face, corner], axis]
             for term in range(np.uint64(1), np.uint64(len(lower))):
                 # Unsigned indices and no views of rows: either would keep this from vectorising.
-                x, y, z = (
-                    np.uint64(lower[term, 0]),
-                    np.uint64(lower[term, 1]),
-                    np.uint64(lower[term, 2]),
-                )
+                x = np.uint64(lower[term, 0])
+                y = np.uint64(lower[term, 1])
+                z = np.uint64(lower[term, 2])
                 for face in range(_FACES_AT_ONCE):
                     step[face] = (
                         point[0, face] * series[x, face]

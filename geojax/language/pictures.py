@@ -66,10 +66,8 @@ def squared(pixels: Colours, size: int) -> UInt8[np.ndarray, "size size 3"]:
     """All the `pixels` in a square of that `size`, filled out with the colour of their border."""
     small = _resized(pixels, size / max(pixels.shape[:2]))
     border = np.median(np.concatenate([small[0], small[-1], small[:, 0], small[:, -1]]), axis=0)
-    square, (top, left) = (
-        np.full((size, size, 3), border, np.uint8),
-        (size - np.array(small.shape[:2])) // 2,
-    )
+    square = np.full((size, size, 3), border, np.uint8)
+    top, left = (size - np.array(small.shape[:2])) // 2
     square[top : top + small.shape[0], left : left + small.shape[1]] = small
     return square
 

@@ -123,8 +123,6 @@ class GraphNetwork(Head[GraphNetworkState]):
         return nn.GraphCNN(graphs, self.filters, outputs, self.units, pooling, self.dropout)
 
     def _apply(self, state: GraphNetworkState, inputs: Rows, method: str | None) -> Rows:
-        module, images = (
-            self._module(state, len(state.params["output"]["bias"])),
-            self._images(state, inputs),
-        )
+        module = self._module(state, len(state.params["output"]["bias"]))
+        images = self._images(state, inputs)
         return apply_module(module, {"params": state.params}, images, method, _BLOCK)

@@ -151,10 +151,8 @@ class FineTuned(Head[FineTunedState]):
         return self.stack.transform(StackState(state.encoder), inputs)
 
     def probabilities(self, state: FineTunedState, inputs: Rows) -> Probabilities:
-        module, rows = (
-            self._classifier(len(state.softmax["bias"])),
-            self.stack.first_layer_inputs(inputs),
-        )
+        module = self._classifier(len(state.softmax["bias"]))
+        rows = self.stack.first_layer_inputs(inputs)
         return softmax(
             apply_module(module, {"params": state._asdict()}, rows).astype(float), axis=1
         )

@@ -62,10 +62,8 @@ class Whitening(Settings, Transform[WhiteningState]):
         floor = max(share * strengths[0], supported, _LEAST_SPREAD)
         # A direction's sign is arbitrary; fix it, so that libraries agree.
         signs = np.sign(directions[np.arange(len(directions)), np.abs(directions).argmax(1)])
-        axes, kept = (
-            np.zeros((self.components, len(centre))),
-            np.zeros((len(centre), self.components)),
-        )
+        axes = np.zeros((self.components, len(centre)))
+        kept = np.zeros((len(centre), self.components))
         count = min(self.components, len(logs) - 1, len(strengths))
         axes[:count] = (signs[:, None] * directions)[:count]
         kept[:, :count] = scale[:, None] * axes[:count].T / np.maximum(strengths[:count], floor)

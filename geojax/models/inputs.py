@@ -98,10 +98,8 @@ def extract_inputs(
     cached, values = found.descriptors, None
     if table:
         rows = table.look_up(found)
-        cached, values = (
-            cached[np.flatnonzero(np.isin(found.indices, rows.indices))],
-            rows.descriptors,
-        )
+        cached = cached[np.flatnonzero(np.isin(found.indices, rows.indices))]
+        values = rows.descriptors
         found = rows.with_descriptors(cached)
     if not found.paths:
         return found.with_descriptors(Inputs(np.empty((0, 0))))

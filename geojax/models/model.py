@@ -103,10 +103,8 @@ class Model:
         found = self.inputs_of(gather(shapes), jobs)
         chances, novelty = np.empty((0, len(self.classes))), np.zeros(0)
         if found.paths:
-            chances, novelty = (
-                self.probabilities(found.descriptors),
-                self._novelty(found.descriptors),
-            )
+            chances = self.probabilities(found.descriptors)
+            novelty = self._novelty(found.descriptors)
         labels = tuple(self.classes[best] for best in chances.argmax(axis=1))
         return Predictions(
             found.paths,

@@ -133,10 +133,8 @@ def _by_cells(vectors: Vectors, count: int, index: FaissIndex) -> Int[np.ndarray
     own = np.einsum("ij,ij->i", vectors, vectors)
     with progress("Finding neighbours", index.nlist) as advance:
         for held, asking in zip(members, askers, strict=True):
-            doubled, step = (
-                -2 * vectors[held].T,
-                max(1, _BLOCK_ENTRIES // (8 * max(len(held), 512))),
-            )
+            doubled = -2 * vectors[held].T
+            step = max(1, _BLOCK_ENTRIES // (8 * max(len(held), 512)))
             for rows in np.split(asking, range(step, len(asking), step)):
                 farness = vectors[rows] @ doubled + own[held]
                 gains = farness.min(axis=1, initial=np.inf) < squares[rows].max(axis=1)

@@ -82,10 +82,8 @@ def _rows(result: Result, held: Mapping[str, Shape], up: Axis | None, jobs: Jobs
     cards = [(card.name, card.part) for strip in page.strips for card in strip.cards]
     mapped = [(name, None) for name in (page.shape_map.names if page.shape_map else ())]
     shown = list(dict.fromkeys([*cards, *mapped]))
-    images, quality = (
-        thumbnails(shown, held, up, jobs, getattr(result, "tops", None)),
-        [cv2.IMWRITE_JPEG_QUALITY, _QUALITY],
-    )
+    images = thumbnails(shown, held, up, jobs, getattr(result, "tops", None))
+    quality = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY]
     encoded = {n: _uri("jpeg", cv2.imencode(".jpg", i, quality)[1].data) for n, i in images.items()}
     return _TEMPLATES.get_template("page.html").render(
         page=page,

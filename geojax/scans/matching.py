@@ -64,10 +64,8 @@ def scan_distances(
         The misfit of each, by its place, the least first. It is about the mean distance of the
         scan from the shape, as a share of the scan's radius.
     """
-    poses, models = (
-        _Poses(sides, templates),
-        cache(lambda place: _model(templates["points"][place])),
-    )
+    poses = _Poses(sides, templates)
+    models = cache(lambda place: _model(templates["points"][place]))
     best: dict[int, tuple[float, _Proposal]] = {}
 
     def attempt(proposals: Iterable[_Proposal], effort: tuple[int, int]) -> list[int]:
@@ -95,10 +93,8 @@ class _Poses:
         codes = [SideCode.of(side.points) for side in sides]
         turns = np.exp(-1j * _ROLLS[:, None, None] * np.arange(codes[0].coefficients.shape[1]))
         rolled = np.concatenate([(c.coefficients * turns).reshape(len(_ROLLS), -1) for c in codes])
-        self._asked, self._templates = (
-            (CODE_SCALE * rolled.view(float)).astype(np.float32),
-            templates,
-        )
+        self._asked = (CODE_SCALE * rolled.view(float)).astype(np.float32)
+        self._templates = templates
         self._sides = [
             Side(
                 (side.points - code.centre) / code.radius, (side.eye - code.centre[2]) / code.radius

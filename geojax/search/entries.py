@@ -83,10 +83,8 @@ def describe_files(
         method, shapes.collection, jobs, supervised=supervised, fingerprints=True, further=further
     )
     sources = (source_of(shapes.collection.members[place].shape) for place in found.indices)
-    known, additions = (
-        tuple(zip(found.digests, sources, strict=True)) if further else (),
-        dict[str, np.ndarray](),
-    )
+    known = tuple(zip(found.digests, sources, strict=True)) if further else ()
+    additions = dict[str, np.ndarray]()
     for descriptor in further if known else ():
         additions |= additions_of(CachedArrays(descriptor, method.loading, known))
     owners = [places[shapes.owners[place]] for place in found.indices]

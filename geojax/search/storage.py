@@ -197,10 +197,8 @@ def _read(folder: Path, manifest: dict[str, Any], method: MethodLike) -> Index:
         )
     graph = NeighbourGraph(*map(array, NeighbourGraph._fields)) if settings.neighbours else None
     faiss_index = read_faiss_index(state / "finder.faiss") if manifest["finder"] else None
-    ranker, root = (
-        Ranker(embedding, settings, graph, faiss_index),
-        _root(folder, manifest, shapes["names"]),
-    )
+    ranker = Ranker(embedding, settings, graph, faiss_index)
+    root = _root(folder, manifest, shapes["names"])
     labels = None
     if manifest.get("labels"):
         beside = real_path(folder / manifest["labels_from_here"])

@@ -82,10 +82,8 @@ def collections(counts: list[int]) -> Iterator[list[str]]:
 def _write_classes(folder: Path, count: int) -> None:
     """Lumps of 80 faces, which repair refines to about 2,000 vertices."""
     rng, sphere = np.random.default_rng(0), trimesh.creation.icosphere(1)
-    kinds, faces = (
-        rng.lognormal(0, 0.25, (_CLASSES, 42, 1)),
-        "".join(f"3 {a} {b} {c}\n" for a, b, c in sphere.faces),
-    )
+    kinds = rng.lognormal(0, 0.25, (_CLASSES, 42, 1))
+    faces = "".join(f"3 {a} {b} {c}\n" for a, b, c in sphere.faces)
     for number in range(count):
         kind, part = number % _CLASSES, _PARTS[number // _CLASSES % len(_PARTS)]
         vertices = sphere.vertices * kinds[kind] * rng.lognormal(0, 0.03, (42, 1))

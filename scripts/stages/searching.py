@@ -26,10 +26,8 @@ def embedding(count: int, seed: int) -> Embedding:
     fixed, rng = np.random.default_rng(0), np.random.default_rng(seed)
     fall = np.arange(1, _WIDTH + 1) ** -0.5
     centres, shares = fixed.normal(size=(1000, _WIDTH)), fixed.lognormal(size=1000)
-    rows, labels = (
-        np.empty((count, _WIDTH), np.float32),
-        rng.choice(1000, count, p=shares / shares.sum()),
-    )
+    rows = np.empty((count, _WIDTH), np.float32)
+    labels = rng.choice(1000, count, p=shares / shares.sum())
     for label, centre in enumerate(centres):
         sheet, places = fixed.normal(size=(_LATENT, _WIDTH)) / _LATENT**0.5, labels == label
         spread = rng.normal(size=(places.sum(), _LATENT)) @ sheet

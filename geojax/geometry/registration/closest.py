@@ -110,10 +110,8 @@ def _nearest(
                     least, leaves[index] = _dot(offset, offset), node - len(triangles)
                     found[index, 0], found[index, 1], found[index, 2] = offset
                 continue
-            left, right = (
-                _squared_box_distance(boxes, 2 * node, point),
-                _squared_box_distance(boxes, 2 * node + 1, point),
-            )
+            left = _squared_box_distance(boxes, 2 * node, point)
+            right = _squared_box_distance(boxes, 2 * node + 1, point)
             stack[size], stack[size + 1] = 2 * node + (left < right), 2 * node + (left >= right)
             reach[size], reach[size + 1] = max(left, right), min(left, right)
             size += 2

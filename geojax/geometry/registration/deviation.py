@@ -114,11 +114,9 @@ def knots_agree(own: Surface, other: Surface, fit: Similarity, tolerance: float)
     if not (len(ours.knots) and len(theirs.knots)):
         return True
     edges, knots = ours.knots // 2, ours.ends.reshape(-1, 3)[ours.knots]
-    normals, angles, sags = (
-        fit.rotate(ours.normals[edges]),
-        ours.angles[edges],
-        ours.facet_sags[edges],
-    )
+    normals = fit.rotate(ours.normals[edges])
+    angles = ours.angles[edges]
+    sags = ours.facet_sags[edges]
     slack = own.rounding + other.rounding + _KNOT_SLACK * sags
     # Where another face cuts a border short, its knot lies under the curve by the border's sag,
     # and along it by that face's. So the border is tested a little way in.

@@ -158,10 +158,8 @@ class Accessors:
         return self._views[index]
 
     def _substituted(self, values: np.ndarray, sparse: Tree) -> np.ndarray:
-        count, kind = (
-            sparse["count"],
-            np.dtype(_COMPONENT_TYPES[sparse["indices"]["componentType"]]),
-        )
+        count = sparse["count"]
+        kind = np.dtype(_COMPONENT_TYPES[sparse["indices"]["componentType"]])
         values, rows = values.copy(), self._array(sparse["indices"], (count, 1), kind)[:, 0]
         values[rows] = self._array(sparse["values"], (count, values.shape[1]), values.dtype)
         return values

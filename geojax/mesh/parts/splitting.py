@@ -115,10 +115,8 @@ def _each_once(parts: Iterable[FoundPart]) -> list[FoundPart]:
 def _without_repeats(raw: RawMesh, parts: list[FoundPart]) -> list[FoundPart]:
     """The first of each set of parts that are the same triangles, moved and turned."""
     kept: list[FoundPart] = []
-    areas, similar = (
-        face_areas(raw.vertices, raw.faces),
-        defaultdict[tuple[int, ...], list[int]](list),
-    )
+    areas = face_areas(raw.vertices, raw.faces)
+    similar = defaultdict[tuple[int, ...], list[int]](list)
     for part in parts:
         if not (area := areas[part.faces].sum()):
             continue

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from geojax.errors import ShapeError
-from geojax.mesh.records import Faces, Mesh, Points, RawMesh, Repairs, face_areas, no_pairs
+from geojax.mesh.records import Faces, Mesh, Points, RawMesh, face_areas, no_pairs
 from geojax.mesh.repair import debris, joining, overlaps, refinement, simplification, soups, welding
 from geojax.mesh.repair.options import RepairOptions, SoupRule
+from geojax.mesh.repair.report import Repairs
 from geojax.mesh.topology import Edges, components, drop_unused, pieces, unique_pairs
 
 GAP = 0.0025  # boundary edges, or separate pieces, that are closer than this meet
