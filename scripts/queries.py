@@ -102,9 +102,7 @@ class Figures:
             labels = [member.label for member in shapes.members]
             for how, own in ("as stored", shapes), ("turned", open_collection(turned, labels)):
                 words = Gallery(own, self._scratch / f"{number} {how}").by_names()
-                print(
-                    f"{len(labels)} of {title}, {how}: {_named(own)} by names; as queries {words}"
-                )
+                print(f"{len(labels)} of {title}, {how}: {_named(own)} by names; queries {words}")
 
     def retrieval(self) -> None:
         for title, shapes in self._sets.items():

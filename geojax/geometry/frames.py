@@ -14,7 +14,8 @@ _PLAINLY_SQUARE = 0.6  # with this share of its area square to the file's axes, 
 _STARTS, _ROUNDS = 6, 20
 _ELONGATION_WEIGHT = 0.15
 _FILE_BONUS = 0.08  # most files keep the axes of their design
-_BASE_HEIGHT, _USUAL_TOPS = 0.05, np.array([0, 0.4, 0.6])
+_BASE_HEIGHT, _BASE_WEIGHT, _MASS_WEIGHT = 0.03, 0.7, 0.45
+_USUAL_TOPS = np.array([0, 0.54, 0.58])
 
 Frame = Float[np.ndarray, "3 3"]
 
@@ -56,16 +57,19 @@ def upright_frames(frame: Frame) -> Float[np.ndarray, "6 3 3"]:
 def likely_top(vertices: Points, faces: Faces, frames: Float[np.ndarray, "6 3 3"]) -> int:
     """Which of a shape's six upright `frames` it most likely stands in, by its form alone.
 
-    It rests on a wide base, and is not its own mirror image upside down. Most files have z or y up.
+    It rests on a wide base, has most of its surface well above that, as a table has, and is not
+    its own mirror image upside down. Most files have z or y up.
     """
     points = surface_samples(vertices, faces, _SAMPLES)[0]
     points = (points - points.mean(axis=0)) / np.sqrt(points.var(axis=0).sum())
     tree, scores = KDTree(points), []
     for frame in frames:
         x, y, z = frame @ points.T
-        is_low = z <= z.min() + _BASE_HEIGHT * np.ptp(z)
+        heights = (z - z.min()) / max(np.ptp(z), 1e-12)
+        is_low = heights <= _BASE_HEIGHT
         base = np.ptp(x[is_low]) * np.ptp(y[is_low]) / max(np.ptp(x) * np.ptp(y), 1e-12)
-        scores.append(base**0.5 - _symmetry(tree, frame[2]) + _USUAL_TOPS @ (frame[2] == 1))
+        stance = _BASE_WEIGHT * base**0.5 + _MASS_WEIGHT * heights.mean()
+        scores.append(stance - _symmetry(tree, frame[2]) + _USUAL_TOPS @ (frame[2] == 1))
     return int(np.argmax(scores))
 
 

@@ -81,7 +81,10 @@ class Gallery:
     def ranking(self, name: str, distances: Mapping[int, float], *, fits: bool = True) -> Ranking:
         """The ranking for the query of that `name`, from these `distances` by place."""
         paths, parts = tuple(map(self.path, distances)), tuple(map(self.parts.get, distances))
-        return Ranking(name, paths, tuple(distances.values()), parts, fits)
+        tops = self.additions["top"][list(distances)].tolist() if "top" in self.additions else []
+        return Ranking(
+            name, paths, tuple(distances.values()), parts, fits, tops=tuple(map(tuple, tops))
+        )
 
     def size_notes(
         self, method: Method, names: Sequence[str], options: SearchOptions

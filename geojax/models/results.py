@@ -107,16 +107,12 @@ class Matches(Sequence[Ranking]):
         notes: What a reader of the result should know.
         failures: The shapes that were left out, each with its `path` and `cause`.
         stale: The results whose files are `missing` or have `changed` since they were indexed.
-        tops: Which way is up for each result, by its path and part, if the index knows.
     """
 
     rankings: tuple[Ranking, ...]
     notes: tuple[str, ...]
     failures: tuple[Failure, ...]
     stale: Mapping[str, Stale] = field(default_factory=dict)
-    tops: Mapping[tuple[str, str | None], np.ndarray] = field(
-        default_factory=dict, compare=False, repr=False
-    )
 
     def __len__(self) -> int:
         return len(self.rankings)

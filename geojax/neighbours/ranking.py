@@ -1,7 +1,7 @@
 """Exact rankings, a block of queries at a time so that no N×N matrix is ever held."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -131,6 +131,7 @@ class Ranking:
         parts: From a search: for each, the name of the part of that file, or None for the whole.
         fits: False if even the first is a poor fit for these words, this picture or this scan.
         words: The words of the query, if it had any. `query` ends in them.
+        tops: For each, the direction that is up, if the index knows. Else it is empty.
     """
 
     query: str
@@ -139,6 +140,7 @@ class Ranking:
     parts: tuple[str | None, ...] = ()
     fits: bool = True
     words: str | None = None
+    tops: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "parts", self.parts or (None,) * len(self.paths))

@@ -17,6 +17,7 @@ from geojax.extraction.workers import Jobs
 from geojax.files import PathLike
 from geojax.geometry.rendering.cameras import Axis
 from geojax.mesh.loading import Shape
+from geojax.models.results import Matches
 from geojax.outputs import report_output
 from geojax.report.contents import Page, Result, page_of
 from geojax.report.differences import ADDED, MOST_CLOSE_UPS, REMOVED, paint_difference
@@ -82,7 +83,7 @@ def _rows(result: Result, held: Mapping[str, Shape], up: Axis | None, jobs: Jobs
     cards = [(card.name, card.part) for strip in page.strips for card in strip.cards]
     mapped = [(name, None) for name in (page.shape_map.names if page.shape_map else ())]
     shown = list(dict.fromkeys([*cards, *mapped]))
-    images = thumbnails(shown, held, up, jobs, getattr(result, "tops", None))
+    images = thumbnails(shown, held, up, jobs, result if isinstance(result, Matches) else ())
     quality = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY]
     encoded = {n: _uri("jpeg", cv2.imencode(".jpg", i, quality)[1].data) for n, i in images.items()}
     return _TEMPLATES.get_template("page.html").render(

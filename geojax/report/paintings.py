@@ -37,7 +37,8 @@ def plot_matches(*rankings: Ranking) -> Figure:
         >>> geojax.plot_matches(*matches).savefig("matches.png")
     """
     rows = [[(r.query_shape, None), *zip(r.paths, r.parts, strict=True)] for r in rankings]
-    images = thumbnails((shown for row in rows for shown in row if shown[0]), {}, None, None)
+    named = [(name, part) for row in rows for name, part in row if name]
+    images = thumbnails(named, {}, None, None, rankings)
     columns = max(map(len, rows))
     figure = Figure((1.5 * columns, 1.8 * len(rows)), layout="constrained")
     grid = figure.subplots(len(rows), columns, squeeze=False)

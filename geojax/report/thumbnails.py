@@ -25,6 +25,7 @@ from geojax.mesh.loading import Loading, Shape, file_of
 from geojax.mesh.parts.records import FilePart
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
+from geojax.neighbours.ranking import Ranking
 
 SIZE = 128
 
@@ -41,7 +42,7 @@ class Thumbnail:
     """
 
     name: ClassVar[str] = "thumbnail"
-    version: ClassVar[int] = 3
+    version: ClassVar[int] = 4
     repair_options: ClassVar[RepairOptions] = FOR_RENDERING
 
     up: Axis | None = None
@@ -63,13 +64,18 @@ def thumbnails(
     in_memory: Mapping[str, Shape],
     up: Axis | None,
     jobs: Jobs,
-    tops: Mapping[Shown, np.ndarray] | None = None,
+    rankings: Iterable[Ranking] = (),
 ) -> dict[Shown, np.ndarray]:
     """A grey image of each shape or picture that is `shown`, unless its file is no longer there.
 
-    A name is a path, or that of a shape `in_memory`. Shapes stand on `up`, or else with their known
-    `tops` up.
+    A name is a path, or that of a shape `in_memory`. Shapes stand on `up`, or else as one of the
+    `rankings` knows them to.
     """
+    tops = {
+        (path, part): top
+        for ranking in rankings
+        for path, part, top in zip(ranking.paths, ranking.parts, ranking.tops, strict=False)
+    }
     digest_of_file = cache(digest_if_readable)
     shapes, pictures = dict[Shown, Shape](), dict[Shown, np.ndarray]()
     for name, part in shown:
@@ -83,11 +89,10 @@ def thumbnails(
             )
     keys, collection = list(shapes), Collection(tuple(map(Member, shapes.values())))
     found = extract(collection, [Thumbnail(up, bool(tops))], Loading(remove_debris=False), jobs)
-    drawn = zip(found.indices, found.descriptors, strict=True)
-    known = (
-        ((tops or {}).get(keys[place], np.zeros(3)), keys[place], arrays) for place, arrays in drawn
-    )
-    return pictures | {key: own["images"][(own["tops"] @ top).argmax()] for top, key, own in known}
+    for place, drawn in zip(found.indices, found.descriptors, strict=True):
+        top = tops.get(keys[place], (0, 0, 0))  # with none, the first and likeliest is taken
+        pictures[keys[place]] = drawn["images"][(drawn["tops"] @ top).argmax()]
+    return pictures
 
 
 def _small(picture: Picture) -> np.ndarray:

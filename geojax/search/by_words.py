@@ -16,7 +16,8 @@ from geojax.language.words import NameSearch, as_words
 from geojax.learning.scaling import unit_rows
 from geojax.models.gallery import Gallery
 
-_LEAST_ODDS = -2.2  # the log of the odds against all other things, which the best shape must pass
+# Something fits if one shape has these log odds against all other things, or this final score.
+_LEAST_ODDS, _LEAST_FOR_WORDS, _LEAST_FOR_PICTURES = -1.2, -2.5, 0.7
 _NAME_BONUS, _WHOLE_NAME = 12.0, 0.95
 _LOOK_WEIGHT = 20.0  # of a picture's cosine with the views, beside its things' logits
 _LIKENESS_WEIGHT = 10.0  # of the cosine with a shape, beside the words that are added to it
@@ -44,24 +45,23 @@ class WordSearch:
 
     def words(self, text: str, *, use_names: bool) -> Scores:
         """For a `text`. With `use_names`, those of files, folders and parts count too."""
-        scores = self._for_row(name_rows(self.encoder, [as_words(text)])[0])
-        scores = scores._replace(values=self._smoothed(scores.values))
+        scores = self._for_row(name_rows(self.encoder, [as_words(text)])[0], 0.0, _LEAST_FOR_WORDS)
         if not use_names:
             return scores
         shares = self._names.shares(text)
-        return Scores(
-            scores.values + _NAME_BONUS * shares**2, scores.fits or shares.max() > _WHOLE_NAME
-        )
+        is_named = bool(shares.max() > _WHOLE_NAME)
+        return Scores(scores.values + _NAME_BONUS * shares**2, scores.fits or is_named)
 
     def picture(self, picture: Picture, text: str | None) -> Scores:
         """For a photo or a sketch, and perhaps a `text` that says how the shape should differ."""
         rows = self.encoder(network_images(picture, self.encoder.size))
         (row,) = unit_rows(rows.sum(axis=0, keepdims=True))
-        scores = self._for_row(fits.picture_as_text(self.encoder, row))
-        values = self._smoothed(scores.values + _LOOK_WEIGHT * fits.picture_fits(self._views, row))
-        if text:
-            values = values + self._change(fits.best_name(self.encoder, rows), text)
-        return scores._replace(values=values)
+        looks = _LOOK_WEIGHT * fits.picture_fits(self._views, row)
+        scores = self._for_row(fits.picture_as_text(self.encoder, row), looks, _LEAST_FOR_PICTURES)
+        if not text:
+            return scores
+        change = self._change(fits.best_name(self.encoder, rows), text)
+        return scores._replace(values=scores.values + change)
 
     def shape(self, views: np.ndarray, text: str) -> Scores:
         """For the shape with these `views`, and a `text` that says how it should differ."""
@@ -77,11 +77,12 @@ class WordSearch:
         changed, plain = fits.class_logits(self.encoder, self._views, [f"{name} {words}", name]).T
         return changed - 0.8 * plain
 
-    def _for_row(self, row: np.ndarray) -> Scores:
+    def _for_row(self, row: np.ndarray, added: PerShape | float, least: float) -> Scores:
         ranked, odds = fits.text_fits(
             self.encoder, self._views, self.gallery.additions["rivals"], row
         )
-        return Scores(ranked, bool(odds.max() > _LEAST_ODDS))
+        values = self._smoothed(ranked + added)
+        return Scores(values, bool(odds.max() > _LEAST_ODDS or values.max() > least))
 
     def _smoothed(self, values: PerShape) -> PerShape:
         """The mean with each shape's close neighbours, which makes up for its unlucky views."""

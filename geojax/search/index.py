@@ -117,13 +117,7 @@ class Index:
         files = sorted({gallery.rows_of_file(row).start for row in listed})
         stale = {gallery.path(row): mark for row in files if (mark := self._stale(row))}
         note = f"{len(stale):,} results have moved or changed: run `geojax index` again"
-        known = gallery.additions.get("top")
-        tops = (
-            {(gallery.path(r), gallery.parts.get(r)): known[r] for r in listed}
-            if known is not None
-            else {}
-        )
-        return replace(found, stale=stale, tops=tops, notes=found.notes + (note,) * bool(stale))
+        return replace(found, stale=stale, notes=found.notes + (note,) * bool(stale))
 
     @cached_property
     def _searcher(self) -> Searcher:

@@ -32,6 +32,13 @@ def test_the_six_frames_are_rotations_with_each_top():
     np.testing.assert_array_equal(frames[:, 2], np.kron(np.eye(3), [[1], [-1]]))
 
 
+@pytest.mark.parametrize("axis", [1, 2])
+def test_a_table_stands_on_its_legs_with_y_or_z_up(axis):
+    vertices, faces = furniture("table", 0)
+    frames = upright_frames(np.eye(3))
+    assert likely_top(np.roll(vertices, axis - 2, axis=1), faces, frames) == 2 * axis
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_thing_stands_on_its_base(seed):
     turn = Rotation.random(rng=seed)

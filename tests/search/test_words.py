@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -122,3 +123,12 @@ def test_other_weights_never_pass_for_those_of_an_index(library, monkeypatch):
     monkeypatch.setenv("GEOJAX_SIGLIP_WEIGHTS", str(write_siglip(library / "other", seed=1)))
     with pytest.raises(StorageError, match="the weights"):
         geojax.open_index(library / "index").search(text="knob")
+
+
+def test_results_are_drawn_on_the_top_that_the_index_found(library):
+    (ranking,) = geojax.open_index(library / "index").search(text="knob", k=1)
+    (top,) = np.array(ranking.tops)
+    assert np.linalg.norm(top) == pytest.approx(1)
+    rows = [geojax.plot_matches(replace(ranking, tops=(tuple(s * top),))) for s in (1, -1)]
+    upright, inverted = (row.axes[1].images[0].get_array() for row in rows)
+    assert not np.array_equal(upright, inverted)
