@@ -13,10 +13,12 @@ from geojax.encoders.references import Row, Rows, name_rows, plain_view, things
 from geojax.encoders.siglip import Siglip
 from geojax.encoders.upright import UPRIGHT_VIEWS
 from geojax.language.words import as_words
+from geojax.learning.scaling import unit_rows
 
 _TEMPERATURE = 100.0
 _PLAIN_WEIGHT = 0.7  # how much it counts against a text that it fits any grey model
 _RIVAL_WEIGHT = 0.6  # how much it counts against a view that other things fit it too
+_SHARED_WEIGHT, _OWN_LENGTH = 0.75, 0.6  # of what all names share; and of a name without that
 _SHAPES_AT_ONCE = 1024
 
 Views = Float[np.ndarray, "_shapes _views _width"]
@@ -29,6 +31,15 @@ def class_logits(
 ) -> Float[np.ndarray, "shapes classes"]:
     """The fit of the name of each of the `classes` with the shapes that have these `views`."""
     rows = name_rows(encoder, list(map(as_words, classes)))
+    return _in_blocks(lambda block: over_views(_logits(encoder, block, rows)), views)
+
+
+def contrasted_logits(
+    encoder: Siglip, views: Views, classes: Sequence[str]
+) -> Float[np.ndarray, "shapes classes"]:
+    """As `class_logits`, for choosing among the classes: by what sets each name apart."""
+    rows = name_rows(encoder, list(map(as_words, classes)))
+    rows = _OWN_LENGTH * unit_rows(rows - _SHARED_WEIGHT * things(encoder).mean(axis=0))
     return _in_blocks(lambda block: over_views(_logits(encoder, block, rows)), views)
 
 

@@ -9,17 +9,20 @@ from scipy.special import softmax
 from geojax.encoders.siglip import Siglip
 from geojax.encoders.upright import UPRIGHT_VIEWS
 from geojax.errors import UsageError
-from geojax.language.fits import Views, class_logits, over_views, rival_logits
+from geojax.language.fits import Views, class_logits, contrasted_logits, over_views, rival_logits
 from geojax.language.words import as_words, check_words
 from geojax.learning.contract import Probabilities, Rows, Targets
 from geojax.learning.scaling import unit_rows
 from geojax.learning.views import WhitenedViews
+from geojax.neighbours.candidates import nearest_others
 from geojax.training.run import Run
 
 MOST_EXAMPLES = 4096
 
 _POOLING = WhitenedViews()
 _EXAMPLE_WEIGHT, _SHARPNESS, _RIDGE = 12.0, 2.0, 0.1
+_NEIGHBOURS, _NEIGHBOUR_WEIGHT = 8, 0.4
+_FEWEST_SHAPES = 100  # among fewer, a neighbour is too often of another kind
 _UNFAMILIAR = -4.0  # the log of the best class's odds against all other things
 
 
@@ -50,18 +53,18 @@ def name_probabilities(
         examples: Those of labelled shapes, with the number of each one's class. Kernel ridge
             regression on them is added to the names' logits.
     """
-    logits = class_logits(encoder, views, classes)
-    if examples is not None and len(examples[1]):
-        known, targets = examples
-        every = np.concatenate([known, views])
-        # A few examples are too few to whiten by, so the shapes to be named help, without labels.
-        rows = _POOLING.transform(_POOLING.fit(every, None, Run(0)), every)
+    known, targets = examples or (views[:0], np.empty(0, int))
+    every = np.concatenate([known, views])
+    # A few examples are too few to whiten by, so the shapes to be named help, without labels.
+    rows = _POOLING.transform(_POOLING.fit(every, None, Run(0)), every)
+    logits = contrasted_logits(encoder, views, classes).astype(float)
+    if len(known):
         # It is 0 for unrelated shapes, so a class without examples is not held back.
         kernel = np.expm1(_SHARPNESS * rows @ rows[: len(known)].T) / np.expm1(_SHARPNESS)
         own, others = np.vsplit(kernel, [len(known)])
         weights = np.linalg.solve(own + _RIDGE * np.eye(len(own)), np.eye(len(classes))[targets])
-        logits = logits + _EXAMPLE_WEIGHT * others @ weights
-    return softmax(logits.astype(float), axis=1)
+        logits += _EXAMPLE_WEIGHT * others @ weights
+    return _with_neighbours(softmax(logits, axis=1), rows[len(known) :])
 
 
 def novelty(encoder: Siglip, classes: Sequence[str], views: Views) -> Float[np.ndarray, " shapes"]:
@@ -76,3 +79,12 @@ def pooled(views: Views) -> Rows:
         views.mean(axis=1, dtype=np.float32)
         + views[:, :UPRIGHT_VIEWS].mean(axis=1, dtype=np.float32)
     )
+
+
+def _with_neighbours(chances: Probabilities, rows: Rows) -> Probabilities:
+    """The mean with each shape's close neighbours, which makes up for its unlucky views."""
+    if len(rows) < _FEWEST_SHAPES:
+        return chances
+    nearest, distances = nearest_others(rows, _NEIGHBOURS, None)
+    weights = _NEIGHBOUR_WEIGHT * (1 - distances[..., None] ** 2 / 2).clip(min=0) ** 2
+    return (chances + (weights * chances[nearest]).sum(axis=1)) / (1 + weights.sum(axis=1))

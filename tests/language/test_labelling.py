@@ -11,7 +11,7 @@ import geojax
 from geojax.encoders.references import plain_view
 from geojax.encoders.upright import UprightViews
 from geojax.errors import UsageError
-from geojax.language import fits
+from geojax.language import fits, labelling
 
 UP = {"up": "z"}
 
@@ -88,3 +88,15 @@ def test_a_bad_file_costs_only_itself(run, things):
     (things / "bad.off").write_text("OFF\n3 1 0\n")
     printed = run("label", things, "--classes", "a,b", "--json", status=1)
     assert len(json.loads(printed.out)) == 8 and "bad.off" in printed.err
+
+
+def test_a_doubtful_shape_takes_the_name_of_its_neighbours(monkeypatch):
+    rng, kinds = np.random.default_rng(0), np.arange(120) % 2
+    views = (rng.normal(size=(2, 1, 32))[kinds] + rng.normal(0, 0.3, (120, 12, 32))).astype("f4")
+    logits = 3 * np.eye(2)[kinds]
+    logits[0] = [0, 0.5]
+    monkeypatch.setattr(labelling, "contrasted_logits", lambda _, own, __: logits[: len(own)])
+    network = geojax.Siglip()
+    many, few = (labelling.name_probabilities(network, ["a", "b"], views[:n]) for n in (120, 20))
+    assert many.argmax(axis=1).tolist() == kinds.tolist() and few[0].argmax() == 1
+    np.testing.assert_allclose(many.sum(axis=1), 1)
