@@ -117,7 +117,7 @@ SECTIONS = [
         "all for SHREC 2016's measures. The peak is that of the command and its workers together.",
         "commands",
         ["collections"],
-        counts=[5130, 51_300],
+        counts=[5130, 20_520],
         all_cores=True,
     ),
     Section(
