@@ -114,10 +114,12 @@ SECTIONS = [
         "Larger collections",
         "Generated shapes of about 1,700 vertices in 55 classes go through `deepgm` from an empty "
         "cache, on all cores. It is then fitted without labels, and each shape is ranked against "
-        "all for SHREC 2016's measures. The peak is that of the command and its workers together.",
+        "all for SHREC 2016's measures. The shapes of a class are nearly equal, so most of that "
+        "time goes to testing them for [copies](collections.md#copies), which the cache then "
+        "keeps. The peak is that of the command and its workers together.",
         "commands",
         ["collections"],
-        counts=[5130, 20_520],
+        counts=[5130],
         all_cores=True,
     ),
     Section(
@@ -126,7 +128,7 @@ SECTIONS = [
         "same washer, which is described once, and the others all differ.",
         "assemblies",
         ["assemblies"],
-        counts=[250, 500, 1000, 2000],
+        counts=[500, 1000, 2000],
         all_cores=True,
     ),
     Section(
