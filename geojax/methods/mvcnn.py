@@ -31,7 +31,7 @@ from geojax.training.run import Run
 # Without labels, over 4,096 shapes are fitted on a sample, and keep fewer dimensions.
 _LARGE_COLLECTION, _DIMENSIONS = 4097, 256
 _PATCHES, _UPRIGHT_PATCHES = 48, 80  # only upright views gain enough from more detail
-_RING_WEIGHTS = (0.0, 0.5, 0.85)
+_RING_WEIGHTS, _PEAK_WEIGHTS = (0.0, 0.5, 0.85), (0.5, 0.0)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ class OnViews(Method):
     """What `mvcnn` and `fused` share: blocks of features from the views, and the head.
 
     A block is a group of features with one weight. The block `views` pools the views. With labels
-    and an `up` axis, the block `ring` keeps the ring of views in its order.
+    and an `up` axis, the block `ring` keeps the ring of views in its order. With labels and SigLIP,
+    the block `peaks` has each feature's largest value, for a detail that few views show.
 
     Attributes:
         descriptor: The cameras and the image encoder.
@@ -86,11 +87,16 @@ class OnViews(Method):
         """The input of each block, from one shape's cached `arrays`."""
         ring = {"ring": arrays["features"]} if self._has_ring(supervised) else {}
         views = arrays["features"] if self.pooling == "whitened" else self._pooled(arrays)
+        if self._has_peaks(supervised):
+            return {"views": views, "peaks": views.max(axis=0, keepdims=True).astype(np.float32)}
         return {"views": views} | ring
 
     def view_blocks(self, supervised: bool) -> tuple[dict[str, Transform], list[Weights]]:
         """The transform of each block, and the weights to choose from, the preferred first."""
         pooling = WhitenedViews() if self.pooling == "whitened" else NormaliseGroups()
+        if self._has_peaks(supervised):
+            weights: list[Weights] = [{"views": 1 - w, "peaks": w} for w in _PEAK_WEIGHTS]
+            return {"peaks": NormaliseGroups(), "views": pooling}, weights
         if not self._has_ring(supervised):
             return {"views": pooling}, [{"views": 1.0}]
         blocks: dict[str, Transform] = {"ring": OrderedViews(), "views": pooling}
@@ -108,6 +114,9 @@ class OnViews(Method):
 
     def _has_ring(self, supervised: bool) -> bool:
         return supervised and bool(self.up) and self.network == "dinov2"
+
+    def _has_peaks(self, supervised: bool) -> bool:
+        return supervised and self.network == "siglip" and self.pooling == "whitened"
 
     def _pooled(self, arrays: Arrays) -> Rows:
         views = arrays["features"].astype(np.float32)

@@ -77,3 +77,15 @@ def test_the_pretrained_network_knows_things_by_name(real_siglip):
     names = [f"a 3d model of a {name}" for name in ("chair", "table", "torus", "sphere")]
     fits = network(np.array(views)) @ network.words(names).T
     assert fits.argmax(axis=1).tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("method", ["fused", "mvcnn"])
+def test_with_labels_the_peaks_of_the_views_count_and_are_stored(method, creatures, tmp_path):
+    model = geojax.train(creatures, method, settings={"network": "siglip"}, out=tmp_path / "model")
+    assert "peaks" in model.method.view_blocks(supervised=True)[0]
+    assert "peaks" not in model.method.view_blocks(supervised=False)[0]
+    fresh, stored = (
+        m.predict(creatures / "bird") for m in (model, geojax.load_model(tmp_path / "model"))
+    )
+    assert fresh.labels == ("bird",) * 6
+    np.testing.assert_allclose(stored.probabilities, fresh.probabilities, atol=1e-6)
