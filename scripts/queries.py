@@ -11,7 +11,6 @@ import logging
 import tempfile
 import time
 import timeit
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -111,16 +110,8 @@ class Figures:
             print(f"{title}, no labels: NN {100 * scores.nn:.2f}, FT {100 * scores.ft:.2f}")
 
     def trained(self) -> None:
-        shapes = open_collection((self._arguments.root / "modelnet10").resolve())
-        seen, kept = Counter[str | None](), []
-        for place, member in reversed(list(enumerate(shapes.members))):
-            seen[member.label] += member.split == "train"
-            if member.split == "test" or seen[member.label] <= self._arguments.per_class:
-                kept.append(place)
-        found = geojax.evaluate(shapes.select(sorted(kept)), settings=SIGLIP)
-        print(
-            f"ModelNet10, trained on {found.conditions.train_shapes:,}: {100 * found.accuracy:.2f}"
-        )
+        found = geojax.evaluate(self._arguments.root / "modelnet10", settings=SIGLIP)
+        print(f"ModelNet10, trained on its training part: {100 * found.accuracy:.2f}")
 
     @cached_property
     def _sets(self) -> dict[str, Collection]:
@@ -150,7 +141,6 @@ def main() -> None:
     parser.add_argument("--sketches", type=Path)
     parser.add_argument("--half", type=int, choices=(0, 1), help="every other everyday object")
     parser.add_argument("--images", type=int, default=300, help="the number of depth images")
-    parser.add_argument("--per-class", type=int, default=1000, help="train on the last so many")
     arguments = parser.parse_args()
     logging.getLogger("geojax").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:

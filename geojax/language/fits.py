@@ -6,7 +6,7 @@ A fit is a logit: the network's cosine times its temperature.
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy.special import logsumexp, softmax
 
 from geojax.encoders.references import Row, Rows, name_rows, plain_view, things
@@ -30,8 +30,7 @@ def class_logits(
     encoder: Siglip, views: Views, classes: Sequence[str]
 ) -> Float[np.ndarray, "shapes classes"]:
     """The fit of the name of each of the `classes` with the shapes that have these `views`."""
-    rows = name_rows(encoder, list(map(as_words, classes)))
-    return _in_blocks(lambda block: over_views(_logits(encoder, block, rows)), views)
+    return _shape_logits(encoder, views, name_rows(encoder, list(map(as_words, classes))))
 
 
 def contrasted_logits(
@@ -40,7 +39,7 @@ def contrasted_logits(
     """As `class_logits`, for choosing among the classes: by what sets each name apart."""
     rows = name_rows(encoder, list(map(as_words, classes)))
     rows = _OWN_LENGTH * unit_rows(rows - _SHARED_WEIGHT * things(encoder).mean(axis=0))
-    return _in_blocks(lambda block: over_views(_logits(encoder, block, rows)), views)
+    return _shape_logits(encoder, views, rows)
 
 
 def rival_logits(encoder: Siglip, views: Views) -> PerView:
@@ -91,6 +90,25 @@ def best_name(encoder: Siglip, views: Float[np.ndarray, "views width"]) -> int:
 def over_views(fits: Float[np.ndarray, "shapes views *rest"]) -> Float[np.ndarray, "shapes *rest"]:
     """Halfway between the best of the `fits`, and the mean of the upright views'."""
     return (fits.max(axis=1) + fits[:, :UPRIGHT_VIEWS].mean(axis=1)) / 2
+
+
+def with_neighbours(
+    values: Float[np.ndarray, "shapes *rest"],
+    nearest: Int[np.ndarray, "shapes neighbours"],
+    distances: Float[np.ndarray, "shapes neighbours"],
+    weight: float,
+) -> Float[np.ndarray, "shapes *rest"]:
+    """Each shape's `values` averaged with those of its `nearest`, to make up for unlucky views.
+
+    A neighbour counts by the `weight` times its squared cosine, from `distances` of unit rows.
+    """
+    weights = weight * (1 - distances**2 / 2).clip(min=0) ** 2
+    weights = weights.reshape(weights.shape + (1,) * (values.ndim - 1))
+    return (values + (weights * values[nearest]).sum(axis=1)) / (1 + weights.sum(axis=1))
+
+
+def _shape_logits(encoder: Siglip, views: Views, rows: Rows) -> Float[np.ndarray, "shapes rows"]:
+    return _in_blocks(lambda block: over_views(_logits(encoder, block, rows)), views)
 
 
 def _logits(encoder: Siglip, views: Views, rows: Rows) -> Float[np.ndarray, "shapes views rows"]:

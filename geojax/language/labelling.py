@@ -9,7 +9,14 @@ from scipy.special import softmax
 from geojax.encoders.siglip import Siglip
 from geojax.encoders.upright import UPRIGHT_VIEWS
 from geojax.errors import UsageError
-from geojax.language.fits import Views, class_logits, contrasted_logits, over_views, rival_logits
+from geojax.language.fits import (
+    Views,
+    class_logits,
+    contrasted_logits,
+    over_views,
+    rival_logits,
+    with_neighbours,
+)
 from geojax.language.words import as_words, check_words
 from geojax.learning.contract import Probabilities, Rows, Targets
 from geojax.learning.scaling import unit_rows
@@ -54,17 +61,24 @@ def name_probabilities(
             regression on them is added to the names' logits.
     """
     known, targets = examples or (views[:0], np.empty(0, int))
+    logits = contrasted_logits(encoder, views, classes).astype(float)
+    is_few = len(views) < _FEWEST_SHAPES
+    if is_few and not len(known):
+        return softmax(logits, axis=1)
     every = np.concatenate([known, views])
     # A few examples are too few to whiten by, so the shapes to be named help, without labels.
     rows = _POOLING.transform(_POOLING.fit(every, None, Run(0)), every)
-    logits = contrasted_logits(encoder, views, classes).astype(float)
     if len(known):
         # It is 0 for unrelated shapes, so a class without examples is not held back.
         kernel = np.expm1(_SHARPNESS * rows @ rows[: len(known)].T) / np.expm1(_SHARPNESS)
         own, others = np.vsplit(kernel, [len(known)])
         weights = np.linalg.solve(own + _RIDGE * np.eye(len(own)), np.eye(len(classes))[targets])
         logits += _EXAMPLE_WEIGHT * others @ weights
-    return _with_neighbours(softmax(logits, axis=1), rows[len(known) :])
+    chances = softmax(logits, axis=1)
+    if is_few:
+        return chances
+    nearest, distances = nearest_others(rows[len(known) :], _NEIGHBOURS, None)
+    return with_neighbours(chances, nearest, distances, _NEIGHBOUR_WEIGHT)
 
 
 def novelty(encoder: Siglip, classes: Sequence[str], views: Views) -> Float[np.ndarray, " shapes"]:
@@ -79,12 +93,3 @@ def pooled(views: Views) -> Rows:
         views.mean(axis=1, dtype=np.float32)
         + views[:, :UPRIGHT_VIEWS].mean(axis=1, dtype=np.float32)
     )
-
-
-def _with_neighbours(chances: Probabilities, rows: Rows) -> Probabilities:
-    """The mean with each shape's close neighbours, which makes up for its unlucky views."""
-    if len(rows) < _FEWEST_SHAPES:
-        return chances
-    nearest, distances = nearest_others(rows, _NEIGHBOURS, None)
-    weights = _NEIGHBOUR_WEIGHT * (1 - distances[..., None] ** 2 / 2).clip(min=0) ** 2
-    return (chances + (weights * chances[nearest]).sum(axis=1)) / (1 + weights.sum(axis=1))

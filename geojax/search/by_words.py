@@ -85,12 +85,10 @@ class WordSearch:
         return Scores(values, bool(odds.max() > _LEAST_ODDS or values.max() > least))
 
     def _smoothed(self, values: PerShape) -> PerShape:
-        """The mean with each shape's close neighbours, which makes up for its unlucky views."""
         if (graph := self.gallery.ranker.graph) is None:
             return values
-        cosines = (1 - graph.distances[:, :_NEIGHBOURS] ** 2 / 2).clip(min=0)
-        weights, theirs = _NEIGHBOUR_WEIGHT * cosines**2, values[graph.neighbours[:, :_NEIGHBOURS]]
-        return (values + (weights * theirs).sum(axis=1)) / (1 + weights.sum(axis=1))
+        nearest, distances = graph.neighbours[:, :_NEIGHBOURS], graph.distances[:, :_NEIGHBOURS]
+        return fits.with_neighbours(values, nearest, distances, _NEIGHBOUR_WEIGHT)
 
     @property
     def _views(self) -> fits.Views:
