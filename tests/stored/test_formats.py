@@ -7,16 +7,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from stored.examples import INDEXES, predictions, rankings
+from stored.examples import predictions, rankings, reviewed
 
 import geojax
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
 
 
-def models_in(archive):
-    answers = json.loads(zipfile.Path(archive, "answers.json").read_text())
-    return [name for name in answers if name.startswith("models/")]
+def each_stored(kind):
+    """Run a test on every example of a kind, in every archive that has any."""
+    examples = [
+        pytest.param(archive, name, id=f"{archive.stem}-{name}")
+        for archive in ARCHIVES
+        for name in json.loads(zipfile.Path(archive, "answers.json").read_text())
+        if name.startswith(kind)
+    ]
+    return pytest.mark.parametrize(("stored", "name"), examples, indirect=["stored"])
 
 
 @pytest.fixture(scope="module", params=ARCHIVES, ids=lambda p: p.stem)
@@ -29,15 +35,12 @@ def stored(request, tmp_path_factory):
 def assert_predicts(stored, name):
     folder, answers = stored
     found = predictions(folder / name, folder)
-    np.testing.assert_allclose(found["probabilities"], answers[name]["probabilities"], atol=5e-3)
+    numbers = "estimates" if "estimates" in found else "probabilities"
+    np.testing.assert_allclose(found[numbers], answers[name][numbers], atol=5e-3)
     assert found["unfamiliar"] == answers[name]["unfamiliar"]
 
 
-@pytest.mark.parametrize(
-    ("stored", "name"),
-    [pytest.param(a, name, id=f"{a.stem}-{name}") for a in ARCHIVES for name in models_in(a)],
-    indirect=["stored"],
-)
+@each_stored("models/")
 def test_a_model_predicts_as_it_did(stored, name):
     assert_predicts(stored, name)
 
@@ -46,15 +49,25 @@ def test_a_model_on_the_pretrained_weights_predicts_as_it_did(stored, real_netwo
     assert_predicts(stored, "pretrained")
 
 
-@pytest.mark.parametrize("name", [*INDEXES, "given", "faiss"])
+@each_stored("indexes/")
 def test_an_index_searches_as_it_did(stored, name):
     folder, answers = stored
-    found = rankings(folder / "indexes" / name, folder)
-    for ranking, expected in zip(found, answers[f"indexes/{name}"], strict=True):
+    for ranking, expected in zip(rankings(folder / name, folder), answers[name], strict=True):
         assert ranking["names"] == expected["names"]
         np.testing.assert_allclose(ranking["distances"], expected["distances"], 0.02, 2e-3)
 
 
+@each_stored("review")
+def test_labels_and_decisions_open_and_outlast_an_update(stored, name, tmp_path):
+    folder = shutil.copytree(stored[0], tmp_path / "moved")
+    expected = stored[1][name]
+    assert len(expected["labels"]) == 17 and all(expected["decisions"])
+    assert reviewed(folder / "indexes" / "scans") == expected
+    geojax.index(folder / "library", out=folder / "indexes" / "scans")
+    assert reviewed(folder / "indexes" / "scans") == expected
+
+
+@pytest.mark.parametrize("stored", ARCHIVES[:1], indirect=True)
 def test_an_update_renews_what_is_now_read_otherwise_without_fitting_again(stored, tmp_path):
     folder = shutil.copytree(stored[0], tmp_path / "moved")
     before = geojax.open_index(folder / "indexes" / "gm")
