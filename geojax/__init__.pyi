@@ -40,6 +40,7 @@ from .geometry.geodesics.distances import geodesic_distances as geodesic_distanc
 from .geometry.spectral.laplacian import laplace_spectrum as laplace_spectrum
 from .mesh.inspection import inspect as inspect
 from .mesh.inspection import parts as parts
+from .mesh.loaded import LoadedMesh as LoadedMesh
 from .mesh.loading import load as load
 from .mesh.records import Mesh as Mesh
 from .methods.building import compose as compose

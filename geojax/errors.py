@@ -24,6 +24,10 @@ class ShapeError(GeojaxError):
     """A shape cannot be read or described."""
 
 
+class TransientError(ShapeError):
+    """A shape cannot be read or described now, for a cause outside it, so a retry may succeed."""
+
+
 class DataError(GeojaxError):
     """A collection, its labels or its split cannot be used."""
 
@@ -65,6 +69,27 @@ def one_line(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     return " ".join(str(error).split()) or type(error).__name__
+
+
+def is_transient(error: BaseException) -> bool:
+    """Return whether an `error` is of the machine or the installation, and not of any input.
+
+    Libraries also raise an OSError for damaged data, but then without an error number.
+    """
+    if isinstance(error, OSError):
+        return error.errno is not None
+    return isinstance(error, TransientError | MemoryError | ImportError)
+
+
+def as_shape_error(error: Exception, verb: str) -> ShapeError:
+    """Return any `error` of one shape as a `ShapeError`, so that a batch can go on without it.
+
+    An unexpected error may be a fault of the program and not of the shape, so it is transient. Its
+    message says that the shape could not be `verb`, such as "described".
+    """
+    if isinstance(error, ShapeError):
+        return error
+    return TransientError(f"could not be {verb} ({type(error).__name__}: {one_line(error)})")
 
 
 def some_of(names: Sequence[object], shown: int = 5) -> str:

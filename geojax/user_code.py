@@ -25,6 +25,8 @@ from geojax.errors import UsageError, one_line
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _INSTALLED = {"site-packages", "dist-packages"}
+# What objects raise to say that they cannot be pickled, or made into an array.
+_UNPICKLABLE = (pickle.PicklingError, TypeError, AttributeError, ValueError, RuntimeError)
 
 
 def code_digest(value: Any) -> str:
@@ -46,14 +48,14 @@ def pack(function: Any) -> bytes:
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        with suppress(Exception):  # something in it cannot be copied, so workers must import it
+        with suppress(*_UNPICKLABLE):  # then workers must import it
             return cloudpickle.dumps(function)
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
     try:
         return cloudpickle.dumps(function)
-    except Exception as error:
+    except _UNPICKLABLE as error:
         raise UsageError(
             f"the function cannot be sent to worker processes ({one_line(error)}): "
             "define it in a module that they can import"
@@ -125,7 +127,7 @@ class _Reader:
         if self._is_followed(type(value).__module__):
             return kind, self.read(getattr(value, "__dict__", None))
         # What has no contents to tell, such as a lock, counts by its type.
-        with suppress(Exception):
+        with suppress(*_UNPICKLABLE):
             if hasattr(value, "__array__") and not (array := np.asarray(value)).dtype.hasobject:
                 return array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()
             return kind, pickle.dumps(value, protocol=4)

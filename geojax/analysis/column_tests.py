@@ -41,7 +41,8 @@ class ColumnTest:
             (`between subjects`) or each one's shapes (`within subjects`).
         shapes: The number of shapes with a value.
         alone: Its effect, allowing for nothing: `r2`, `omega2`, `f`, `df`, `residual_df` and `p`.
-        given_size: Its effect beyond that of size. For the size itself it is `alone`.
+        given_size: Its effect beyond that of size. For the size itself, and for normalised
+            specimens, it is `alone`.
         given_all: Its effect beyond size and the other columns, if enough shapes have them all.
         pairs: For three to eight groups, the test of each two that have more than one shape.
         p_holm: `p`, adjusted for the number of tests by Holm's method.
@@ -79,10 +80,13 @@ class ColumnTest:
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """The shapes' features, log sizes and subjects, and how their tests are drawn."""
+    """The shapes' features, log sizes and subjects, and how their tests are drawn.
+
+    The `size` is None for normalised specimens.
+    """
 
     features: Rows
-    size: Variable
+    size: Variable | None
     subjects: Subjects
     permutations: int
     run: Run
@@ -93,15 +97,19 @@ class Study:
         levels: list[Level] = ["between subjects", "within subjects"] if has_repeats else ["shapes"]
         trials = (
             self._test(variable, [other for other in variables if other is not variable], level)
-            for variable in (*variables, self.size)
+            for variable in (*variables, *self._covariates)
             for level in levels
         )
         tests = [test for test in trials if test]
         adjusted = holm([test.p for test in tests])
         return [replace(test, p_holm=p) for test, p in zip(tests, adjusted, strict=True)]
 
+    @property
+    def _covariates(self) -> list[Variable]:
+        return [self.size] if self.size else []
+
     def _test(self, variable: Variable, others: list[Variable], level: Level) -> ColumnTest | None:
-        size = [] if variable is self.size else [self.size]
+        size = [] if variable is self.size else self._covariates
         alone = self._effect(variable, [], level)
         given_size = self._effect(variable, size, level) if size else alone
         if not (alone and given_size):
@@ -119,7 +127,7 @@ class Study:
             return ()
         for a, b in combinations(paired, 2):
             two = np.where(np.isin(variable.values, (a, b)), variable.values, np.nan)
-            if effect := self._effect(variable._replace(values=two), [self.size], level):
+            if effect := self._effect(variable._replace(values=two), self._covariates, level):
                 effects[groups[a], groups[b]] = effect
         adjusted = zip(effects.items(), holm([e.p for e in effects.values()]), strict=True)
         return tuple(Pair(*names, e.r2, e.p, p) for (names, e), p in adjusted)

@@ -1,6 +1,6 @@
 """What an analysis found."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ class Analysis:
         coordinates: Their places in the morphospace, on up to ten principal axes.
         variances: The share of the variation in shape that lies along each axis.
         sizes: Each shape's radius of gyration, in millimetres.
+        normalised_by: The measure of size that all shapes have in common, such as `area`, or None.
+            If there is one, size is neither tested nor allowed for.
         variables: The columns that were read, each with its `name` and its `cells`.
         tests: The test of each of those, and of the size.
         outliers: The most unusual shapes, the most unusual first.
@@ -47,6 +49,7 @@ class Analysis:
     coordinates: Float[np.ndarray, "shapes axes"]
     variances: Float[np.ndarray, " axes"]
     sizes: Float[np.ndarray, " shapes"]
+    normalised_by: str | None
     variables: tuple[Variable, ...]
     tests: tuple[ColumnTest, ...]
     outliers: tuple[Outlier, ...]
@@ -89,14 +92,15 @@ class Analysis:
     def test_table(self) -> Table:
         """A header, and a row for each test with each set of covariates, and for each pair."""
         rows: list[list[Any]] = []
+        size = "nothing" if self.normalised_by else "size"
         for test in self.tests:
             start = [test.column, test.level]
-            effects = {"nothing": test.alone, "size": test.given_size, "all": test.given_all}
+            effects = {"nothing": test.alone, size: test.given_size, "all": test.given_all}
             for name, effect in effects.items():
-                adjusted = test.p_holm if name == "size" else ""
+                adjusted = test.p_holm if name == size else ""
                 rows += [[*start, "", name, *effect, adjusted]] if effect else []
             for a, b, r2, p, adjusted in test.pairs:
-                rows.append([*start, f"{a} against {b}", "size", r2, "", "", "", "", p, adjusted])
+                rows.append([*start, f"{a} against {b}", size, r2, "", "", "", "", p, adjusted])
         return ["column", "level", "pair", "allowing for", *Effect._fields, "p_holm"], rows
 
     def summary_table(self) -> list[list[str]]:
@@ -116,11 +120,13 @@ class Analysis:
                 [f"  {a} against {b}", "", f"R² {r2:.3f}, p {p:.3g}", f"{adjusted:.3g}", ""]
                 for a, b, r2, p, adjusted in test.pairs
             )
+        if self.normalised_by:  # nothing is allowed for, so a pair's effect is that of it alone
+            return [[name, alone or given, *rest] for name, alone, given, *rest in rows]
         return rows
 
     def as_json(self) -> dict[str, Any]:
         """The document that `geojax analyse --json` prints."""
-        about = ("subjects", "method", "settings", "permutations", "seed", "notes")
+        about = ("normalised_by", "subjects", "method", "settings", "permutations", "seed", "notes")
         return {
             "paths": self.paths,
             "axes": [
@@ -132,5 +138,5 @@ class Analysis:
             "tests": [test.as_json() for test in self.tests],
             "outliers": [outlier._asdict() for outlier in self.outliers],
             **{name: getattr(self, name) for name in about},
-            "failures": [asdict(failure) for failure in self.failures],
+            "failures": [failure.as_json() for failure in self.failures],
         }

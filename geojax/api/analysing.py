@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from geojax.analysis.column_tests import Study
+from geojax.analysis.features import features_of
+from geojax.analysis.normalisation import normalised_by
 from geojax.analysis.outliers import most_unusual, outlier_scores
 from geojax.analysis.results import SIZE, Analysis
 from geojax.analysis.variables import Variable, heading_named, variables_of
@@ -14,16 +16,17 @@ from geojax.datasets.exclusions import Patterns
 from geojax.datasets.label_columns import subject_column
 from geojax.datasets.measurements import Table, open_measurements
 from geojax.datasets.numbers import is_gap
+from geojax.descriptors.sizes import Sizes
 from geojax.errors import DataError, UsageError, some_of
-from geojax.evaluation.scoring import describe_for_statistics
+from geojax.evaluation.preparation import prepare_for_statistics
+from geojax.extraction.results import CachedArrays
 from geojax.extraction.workers import Jobs
 from geojax.learning.contract import Rows
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features, make_method
+from geojax.methods.contract import Method
 from geojax.methods.registry import DEFAULT_FOR_STATISTICS
-from geojax.models.fitting import fit_model
-from geojax.neighbours.ranking import one_vector_each
-from geojax.settings import SettingValues, unused_notes
+from geojax.settings import SettingValues, leaves, matching_names, unused_notes
 from geojax.training.run import Run
 
 FEWEST_SHAPES, MOST_SHAPES, MOST_PERMUTATIONS = 10, 20_000, 1_000_000
@@ -42,6 +45,7 @@ def analyse(
     factors: Sequence[str] = (),
     subject: str | None = None,
     permutations: int = 999,
+    standardise: bool = False,
     exclude: Patterns = None,
     settings: SettingValues = None,
     units: Unit | None = None,
@@ -60,6 +64,8 @@ def analyse(
         factors: The headings whose numbers are codes for groups.
         subject: The column that says which scans are of one subject, if it is not `subject`.
         permutations: How many each test draws. The least p is one over this plus one.
+        standardise: Give the features equal variance, as the method does for its scores. A
+            setting of the whitening asks for that too. By default they keep their variances.
         exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
         settings: Changes to the method's settings, by name.
         units: The unit of the shapes that declare none. By default it is millimetres.
@@ -90,17 +96,24 @@ def analyse(
     variables, remarks = variables_of(table, _names(columns), _names(factors))
 
     chosen, collection = bind_features(chosen.in_units(units), collection)
-    chosen, shapes = describe_for_statistics(collection, chosen, jobs)
+    chosen, shapes = prepare_for_statistics(collection, chosen, jobs, [Sizes()])
     found, subjects = shapes.found, shapes.subjects
     _check_count(subjects.max() + 1, "independent shapes, with each subject and its copies as one")
-    model, sizes = fit_model(chosen, found, None, Run(seed)), np.asarray(found.descriptors.radii)
-    features = _on_principal_axes(one_vector_each(model.embed(found.descriptors).vectors))
+    standardise = standardise or _sets_whitening(chosen, settings)
+    rows = features_of(chosen, found.descriptors, Run(seed), standardise=standardise)
+    features, sizes = _on_principal_axes(rows), np.asarray(found.descriptors.radii)
     variances = features.var(axis=0) / features.var(axis=0).sum()
 
     variables = [v._replace(values=v.values[list(found.indices)]) for v in variables]
-    # Sizes that differ by rounding alone would be a covariate of pure noise.
-    logs = np.log(sizes) if np.ptp(np.log(sizes)) > 1e-5 else np.zeros(len(sizes))
-    study = Study(features, Variable(f"log {SIZE}", logs), subjects, permutations, Run(seed))
+    measured = CachedArrays.of_found(Sizes(), chosen.loading, collection, found)
+    logs, measure = np.log(sizes), normalised_by(np.array([own["lengths"] for own in measured]))
+    if measure:
+        notes.append(
+            f"the shapes all have the same {measure}, as normalised specimens do, so size is "
+            "neither tested nor allowed for"
+        )
+    size = None if measure else Variable(f"log {SIZE}", logs)
+    study = Study(features, size, subjects, permutations, Run(seed))
     tests, scores = study.test_all(variables), outlier_scores(features, subjects)
     if untested := [v.name for v in variables if v.name not in {test.column for test in tests}]:
         remarks.append(f"too few subjects to test, or size alone tells: {some_of(untested)}")
@@ -109,6 +122,7 @@ def analyse(
         features[:, :_AXES],
         variances[:_AXES],
         sizes.astype(float),
+        measure,
         tuple(variables),
         tuple(tests),
         most_unusual(found.paths, features, subjects, scores),
@@ -126,6 +140,12 @@ def analyse(
 
 def _names(names: Sequence[str]) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
+
+
+def _sets_whitening(method: Method, settings: SettingValues) -> bool:
+    """Return whether any of the given `settings` is one of the `method`'s whitening."""
+    own = [name for name in method.settings if "whitening." in name]
+    return any(matching_names(name, own) for name, _ in leaves(settings or {}))
 
 
 def _check_count(count: int, what: str) -> None:

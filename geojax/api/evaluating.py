@@ -13,7 +13,7 @@ from geojax.datasets.exclusions import Patterns
 from geojax.datasets.label_file import read_label_file
 from geojax.errors import UsageError, refuse_with_model
 from geojax.evaluation.comparison import TITLES, Comparison, MetricName
-from geojax.evaluation.experiment import plan_experiment
+from geojax.evaluation.experiment import plan_comparison, plan_experiment
 from geojax.evaluation.matrices import score_matrix
 from geojax.evaluation.protocol import Part, Protocol, Task
 from geojax.evaluation.regression import Regression
@@ -172,15 +172,17 @@ def evaluate(
 
 def compare(
     data: Data,
-    methods: Sequence[MethodLike] | Mapping[str, MethodLike],
+    methods: Sequence[MethodLike] | Mapping[str, MethodLike] = (),
     *,
     labels: Labels = None,
     name_column: str | None = None,
     label_column: str | None = None,
+    subject: str | None = None,
     exclude: Patterns = None,
+    config: PathLike | Sequence[PathLike] | None = None,
     settings: SettingValues = None,
     task: Task | None = None,
-    supervised: bool = False,
+    supervised: bool | None = None,
     metric: MetricName | None = None,
     train_fraction: float | None = None,
     repeats: int | None = None,
@@ -197,7 +199,10 @@ def compare(
         labels: A label file for a folder, or a list for a list of shapes.
         name_column: The heading of the label file's column of names. By default it is found.
         label_column: The heading of its column of labels, if that is not `label` or the like.
+        subject: The heading of its column of subjects, whose scans no split divides.
         exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
+        config: A file with a method, a protocol and settings, or several files with one protocol.
+            Their methods are compared too. The other arguments win over them.
         settings: Each applies to the methods that have it, and a list of values compares those.
             A setting that is itself a list, such as `layers`, needs a list of lists for that.
         task: `classify`, the default, or `retrieve`, which ranks all shapes without labels.
@@ -224,19 +229,32 @@ def compare(
         >>> all(pair.p > 0.05 for pair in result.pairs)  # too few shapes to tell
         True
     """
-    task = task or ("retrieve" if supervised or metric not in (None, "accuracy") else "classify")
-    if task == "regress":
+    implies_retrieval = supervised or metric not in (None, "accuracy")
+    configured, protocol = plan_comparison(
+        [config] if is_path(config) else list(cast(Sequence[PathLike], config or ())),
+        {
+            "task": task or ("retrieve" if implies_retrieval else None),
+            "supervised": supervised,
+            "train_fraction": train_fraction,
+            "repeats": repeats,
+            "part": part,
+        },
+    )
+    if (task := protocol.task) == "regress":
         raise UsageError("compare is for classify and retrieve: for a number, use evaluate")
     metric = metric or ("accuracy" if task == "classify" else "ft")
     if metric not in TITLES or (metric == "accuracy") != (task == "classify"):
         raise UsageError(
             f"{metric!r} is no metric of --task {task}: the metrics are {', '.join(TITLES)}"
         )
-    given = {"task": task, "supervised": supervised, "train_fraction": train_fraction, "part": part}
-    protocol = configure(Protocol(), given | {"repeats": 1 if repeats is None else repeats})
-    named = variants(methods, settings)
+    named = variants(methods, settings, configured)
     collection = open_collection(
-        data, labels, name_column=name_column, label_column=label_column, exclude=exclude
+        data,
+        labels,
+        name_column=name_column,
+        label_column=label_column,
+        subject=subject,
+        exclude=exclude,
     )
     for name, method in named.items():
         named[name], collection = bind_features(method.in_units(units), collection)
@@ -245,7 +263,7 @@ def compare(
         )
         collection = collection.with_notes(*(f"{method.name}: {note}" for note in notes))
     collection = protocol.narrow(collection)
-    if repeats is None and protocol.split_kind(collection) == "random":
+    if repeats is None and protocol.repeats == 1 and protocol.split_kind(collection) == "random":
         protocol = replace(protocol, repeats=_USUAL_REPEATS)
     return compare_methods(collection, named, protocol, metric, Run(seed), jobs)
 

@@ -12,14 +12,15 @@ from geojax.datasets.records import Collection
 from geojax.datasets.splits import Split
 from geojax.errors import DataError
 from geojax.evaluation.experiment import plan_experiment
-from geojax.evaluation.protocol import Protocol, Task, repeat_run
+from geojax.evaluation.preparation import prepare, prepare_for_statistics
+from geojax.evaluation.protocol import Part, Protocol, Task, repeat_run
 from geojax.evaluation.regression import numbers_of, regression_splits, with_numbers
-from geojax.evaluation.scoring import describe_for_statistics, with_copies
+from geojax.evaluation.trials import LabelledInputs
 from geojax.extraction.results import Descriptors
 from geojax.extraction.workers import Jobs
 from geojax.files import PathLike
 from geojax.mesh.units import Unit
-from geojax.methods.building import MethodLike, bind_features
+from geojax.methods.building import MethodLike, bind_features, for_regression
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import Inputs
 from geojax.models.adapting import adapt
@@ -48,6 +49,7 @@ def train(
     supervised: bool | None = None,
     include_test: bool = False,
     train_fraction: float | None = None,
+    part: Part | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
     units: Unit | None = None,
@@ -72,6 +74,7 @@ def train(
         include_test: Learn from all shapes. By default labels are learned from the training part
             alone, if the collection has one.
         train_fraction: Fit on the shapes that `evaluate` trains on first with the same seed.
+        part: Use only the `train`, `val` or `test` part of the collection.
         out: A folder to store the model in. The same call then goes on after an interruption.
         overwrite: Allows an `out` that holds something else. Only a model in it is replaced.
         units: The unit of the shapes that declare none. By default it is millimetres.
@@ -86,7 +89,8 @@ def train(
         >>> geojax.train(geojax.write_creatures("shapes", poses=4), "wks", out="model")
         <wks model with 6 classes>
     """
-    experiment = plan_experiment(method, config, settings, {"task": task, "supervised": supervised})
+    protocol = {"task": task, "supervised": supervised, "part": part}
+    experiment = plan_experiment(method, config, settings, protocol)
     run, uses_labels = Run(seed), experiment.protocol.uses_labels
     if out is not None:
         check_early(Path(out), overwrite)
@@ -108,7 +112,7 @@ def train(
         collection = with_numbers(collection, FEWEST_SUBJECTS)
     elif uses_labels or (train_fraction is not None and collection.classes):
         collection = collection.labelled()
-    if uses_labels and not include_test and train_fraction is None:
+    if uses_labels and not include_test and train_fraction is None and part is None:
         collection = _training_part(collection)
     sampling = configure(Protocol(), {"train_fraction": train_fraction})
     if is_regression:
@@ -162,41 +166,44 @@ class _Job(NamedTuple):
 def _classes_or_ranking(
     collection: Collection, method: Method, sampling: Protocol, labelled: bool, run: Run, jobs: Jobs
 ) -> _Job:
-    method, collection = adapt(method, collection, jobs)
-    wants_copies = labelled or sampling.train_fraction is not None
-    found = extract_inputs(method, collection, jobs, supervised=labelled, fingerprints=wants_copies)
-    found.require_some()
+    if not labelled and sampling.train_fraction is None:  # nothing is split, so no copy matters
+        method, collection = adapt(method, collection, jobs)
+        found = extract_inputs(method, collection, jobs, supervised=False)
+        found.require_some()
+        return _Job(method, found, None, partial(fit_model, method, found, None), run)
+    ((method, shapes, *_),) = prepare(collection, [method], jobs, supervised=labelled)
     if sampling.train_fraction is not None:
         # As in `evaluate`, the split is of the shapes that could be described.
-        (shapes,) = with_copies([(collection, found)], method, jobs)
-        (split,) = sampling.splits(
-            Collection(shapes.members), "random", run, shapes.copies.tolist()
-        )
-        found = found.select(split.train).with_notes(_drawn(split))
-    names = [str(collection.members[i].label) for i in found.indices] if labelled else None
+        copies = shapes.copies.tolist()
+        (split,) = sampling.splits(Collection(shapes.members), "random", run, copies)
+        shapes = _drawn(shapes, split)
+    found, names = shapes.found, shapes.labels if labelled else None
 
     def fit(run: Run) -> Model:
         return with_safeguards(fit_model(method, found, names, run), found.descriptors, names, run)
 
-    return _Job(method, found, names, fit, repeat_run(run, 0) if labelled else run)
+    run = replace(repeat_run(run, 0) if labelled else run, subjects=shapes.subjects)
+    return _Job(method, found, names, fit, run)
 
 
 def _regression(
     collection: Collection, method: Method, sampling: Protocol, run: Run, jobs: Jobs
 ) -> _Job:
-    method, shapes = describe_for_statistics(collection, method, jobs)
-    found, values, subjects = shapes.found, numbers_of(shapes), shapes.subjects
+    method, shapes = prepare_for_statistics(collection, for_regression(method), jobs)
     if sampling.train_fraction is not None:
         ((split,),) = regression_splits(shapes, sampling, run)[1]
-        found = found.select(split.train).with_notes(_drawn(split))
-        values, subjects = values[split.train], subjects[split.train]
-    fit = partial(fit_regression, method, found, values, subjects)
-    return _Job(method, found, [values.tolist(), subjects.tolist()], fit, repeat_run(run, 0))
+        shapes = _drawn(shapes, split)
+    values, run = numbers_of(shapes), replace(repeat_run(run, 0), subjects=shapes.subjects)
+    fit = partial(fit_regression, method, shapes.found, values)
+    return _Job(method, shapes.found, [values.tolist(), shapes.subjects.tolist()], fit, run)
 
 
-def _drawn(split: Split) -> str:
+def _drawn(shapes: LabelledInputs, split: Split) -> LabelledInputs:
+    """Return the training side of a random `split`, with a note that says so."""
     trained, total = len(split.train), len(split.train) + len(split.test)
-    return f"fitted on {trained:,} of all {total:,} shapes, drawn at random"
+    note = f"fitted on {trained:,} of all {total:,} shapes, drawn at random"
+    kept = shapes.select(split.train)
+    return replace(kept, found=kept.found.with_notes(note))
 
 
 def _training_part(collection: Collection) -> Collection:

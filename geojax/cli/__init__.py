@@ -26,7 +26,7 @@ from geojax.cli import (
     serve,
     train,
 )
-from geojax.cli.command import Command
+from geojax.cli.command import Command, with_option_groups
 from geojax.cli.output import ErrorLines, tell
 from geojax.errors import GeojaxError, UsageError, one_line
 from geojax.files import cache_folder
@@ -55,7 +55,7 @@ for command in (
     score.score,
     inspect.inspect,
 ):
-    app.command(cls=Command)(command)
+    app.command(cls=Command)(with_option_groups(command))
 app.add_typer(datasets.app, name="datasets")
 
 

@@ -33,6 +33,9 @@ def analyse(
     ] = None,
     subject: options.Subject = None,
     permutations: Annotated[int, Option(help="How many each test draws.")] = 999,
+    standardise: Annotated[
+        bool, Option("--standardise", help="Give the features equal variance, as scoring does.")
+    ] = False,
     method: Annotated[
         str | None, Option(metavar="NAME", help="morpho (the default), or any that evaluate takes.")
     ] = None,
@@ -69,6 +72,7 @@ def analyse(
         factors=factor or (),
         subject=subject,
         permutations=permutations,
+        standardise=standardise,
         exclude=exclude,
         settings=options.parse_settings(settings, units),
         units=units,

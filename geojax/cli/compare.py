@@ -13,29 +13,21 @@ from geojax.outputs import Output, comparison_output
 
 def compare(
     data: options.Data,
+    shared: options.SplitOptions,
     methods: Annotated[
         list[str] | None,
         Option("--method", metavar="NAME", help="A method, as for `evaluate`; repeatable."),
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=V1,V2", help="Change a setting, or compare values of it."),
+    config: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="An experiment, as in configs/; repeatable.")
     ] = None,
-    labels: options.Labels = None,
-    name_column: options.NameColumn = None,
-    label_column: options.LabelColumn = None,
-    exclude: options.Exclude = None,
-    task: options.Task = None,
-    supervised: options.Supervised = False,
     metric: Annotated[
         Literal["accuracy", "nn", "ft", "st", "e", "dcg", "map"] | None,
         Option(help="What is tested. The default is accuracy, or for retrieval ft."),
     ] = None,
-    train_fraction: options.TrainFraction = None,
     repeats: Annotated[
         int | None, Option(help="The default is 10 for random splits, or else 1.")
     ] = None,
-    part: options.Part = None,
     out: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Write the table: .md, .csv or .tex; repeatable."),
@@ -43,34 +35,23 @@ def compare(
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Write a plot: .png, .pdf or .svg.")
     ] = None,
-    units: options.Units = None,
-    seed: options.Seed = 0,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Score several methods or settings on the same splits, with intervals and paired tests."""
+    """Score several methods or settings on the same splits, with intervals and paired tests.
+
+    `--set KEY=V1,V2` compares values of a setting.
+    """
     for path in out or ():
         comparison_output(path, overwrite)  # refuses a bad place before the work
     picture = plot and Output(plot, "plot", (".png", ".pdf", ".svg"), overwrite)
     result = geojax.compare(
         data,
-        methods or [None],
-        labels=labels,
-        name_column=name_column,
-        label_column=label_column,
-        exclude=exclude,
-        settings=options.parse_settings(settings, units),
-        task=task,
-        supervised=supervised,
+        methods or ([] if config else [None]),
+        config=config,
         metric=metric,
-        train_fraction=train_fraction,
         repeats=repeats,
-        part=part,
-        units=units,
-        seed=seed,
-        jobs=options.workers(jobs, scheduler),
+        **shared.arguments(),
     )
     if json:
         show_json(result.as_json())

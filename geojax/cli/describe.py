@@ -1,6 +1,5 @@
 """`geojax describe`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -68,7 +67,7 @@ def describe(
     if found.paths:
         found.save(out, overwrite=overwrite)
     if json:
-        failures = [asdict(failure) for failure in found.failures]
+        failures = [failure.as_json() for failure in found.failures]
         about = {"out": str(out) if found.paths else None, "kind": found.kind, "paths": found.paths}
         show_json(about | {"failures": failures})
     elif found.paths:

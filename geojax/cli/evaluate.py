@@ -13,16 +13,10 @@ from geojax.cli.reports import Report
 
 def evaluate(
     data: options.Data,
+    shared: options.SplitOptions,
     method: options.Method = None,
     config: options.Config = None,
     model: Annotated[Path | None, Option(help="Score this model, and fit nothing.")] = None,
-    labels: options.Labels = None,
-    name_column: options.NameColumn = None,
-    label_column: options.LabelColumn = None,
-    subject: options.Subject = None,
-    exclude: options.Exclude = None,
-    task: options.Task = None,
-    supervised: options.Supervised = False,
     zero_shot: Annotated[
         bool, Option("--zero-shot", help="Classify by the classes' names, with no training.")
     ] = False,
@@ -32,9 +26,7 @@ def evaluate(
             min=0, metavar="N", help="Use the names together with N labelled shapes of each class."
         ),
     ] = 0,
-    train_fraction: options.TrainFraction = None,
     repeats: Annotated[int | None, Option(help="How many splits, or runs, to average.")] = None,
-    part: options.Part = None,
     queries: Annotated[
         Path | None, Option(metavar="FOLDER", help="Rank DATA for these shapes, not for its own.")
     ] = None,
@@ -59,11 +51,6 @@ def evaluate(
         Path | None, Option(metavar="FOLDER", help="Write SHREC 2016's result files.")
     ] = None,
     report: options.Report = None,
-    settings: options.Settings = None,
-    units: options.Units = None,
-    seed: options.Seed = 0,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
@@ -72,7 +59,8 @@ def evaluate(
     from geojax.cli.scores import show_scores
     from geojax.cli.tables import table_output
 
-    page = Report(report, overwrite, options.workers(jobs, scheduler))
+    arguments = shared.arguments()
+    page = Report(report, overwrite, arguments["jobs"])
     exports = Exports(
         table_output(out, "evaluation", overwrite),
         table_output(splits, "splits", overwrite),
@@ -81,31 +69,20 @@ def evaluate(
         lists,
         overwrite,
     )
-    exports.check(task, queries is not None, [labels, query_labels])
+    exports.check(shared.task, queries is not None, [shared.labels, query_labels])
+    arguments["task"] = shared.task or exports.task
     result = geojax.evaluate(
         data,
         method,
-        labels=labels,
-        name_column=name_column,
-        label_column=label_column,
-        subject=subject,
-        exclude=exclude,
         config=config,
-        settings=options.parse_settings(settings, units),
         model=model,
-        task=task or exports.task,
-        supervised=supervised or None,
         zero_shot=zero_shot,
         shots=shots,
-        train_fraction=train_fraction,
         repeats=repeats,
-        part=part,
         queries=queries,
         query_labels=query_labels,
         list_length=list_length,
-        units=units,
-        seed=seed,
-        jobs=page.jobs,
+        **arguments,
     )
     if json:
         show_json(result.as_json())

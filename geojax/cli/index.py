@@ -1,7 +1,6 @@
 """`geojax index`."""
 
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -78,7 +77,7 @@ def index(
             "parts": found,
             "weights": weights,
         }
-        show_json(about | {"failures": [asdict(failure) for failure in made.failures]})
+        show_json(about | {"failures": [failure.as_json() for failure in made.failures]})
     else:
         within = f", and {found:,} parts within them," if found else ""
         show(f"Indexed {len(made):,} shapes{within} with {name} in {out}")

@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -58,7 +59,7 @@ Supervised = Annotated[
     bool, Option("--supervised", help="For retrieval: rank by a trained classifier's embedding.")
 ]
 TrainFraction = Annotated[
-    float | None, Option(help="Split each class at random, in place of the folder's own split.")
+    float | None, Option(help="Train on this share of each class, drawn at random.")
 ]
 Part = Annotated[
     Literal["train", "val", "test"] | None, Option(help="Use only this part of the collection.")
@@ -82,6 +83,35 @@ Scheduler = Annotated[
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with pictures.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what the output already holds.")]
+
+
+@dataclass(frozen=True)
+class SplitOptions:
+    """The options of every command that splits a collection: `evaluate`, `compare` and `train`."""
+
+    labels: Labels = None
+    name_column: NameColumn = None
+    label_column: LabelColumn = None
+    subject: Subject = None
+    exclude: Exclude = None
+    task: Task = None
+    supervised: Supervised = False
+    train_fraction: TrainFraction = None
+    part: Part = None
+    settings: Settings = None
+    units: Units = None
+    seed: Seed = 0
+    jobs: Jobs = None
+    scheduler: Scheduler = None
+
+    def arguments(self) -> dict[str, Any]:
+        """Return them as the keyword arguments of the Python function of the same name."""
+        plain = {name: value for name, value in vars(self).items() if name != "scheduler"}
+        return plain | {
+            "supervised": self.supervised or None,  # so that a configuration file can set it
+            "settings": parse_settings(self.settings, self.units),
+            "jobs": workers(self.jobs, self.scheduler),
+        }
 
 
 def workers(jobs: int | None, scheduler: str | None) -> int | str | None:

@@ -1,6 +1,5 @@
 """`geojax train`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -13,27 +12,13 @@ from geojax.cli.output import finish, show, show_json
 
 def train(
     data: options.Data,
+    shared: options.SplitOptions,
     out: Annotated[Path, Option(metavar="MODEL", help="The folder to store the model in.")],
     method: options.Method = None,
     config: options.Config = None,
-    labels: options.Labels = None,
-    name_column: options.NameColumn = None,
-    label_column: options.LabelColumn = None,
-    subject: options.Subject = None,
-    exclude: options.Exclude = None,
-    task: options.Task = None,
-    supervised: options.Supervised = False,
     include_test: Annotated[
         bool, Option("--include-test", help="Learn from the test and validation parts too.")
     ] = False,
-    train_fraction: Annotated[
-        float | None, Option(help="Fit on this share of each class, drawn as `evaluate` draws it.")
-    ] = None,
-    settings: options.Settings = None,
-    units: options.Units = None,
-    seed: options.Seed = 0,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
@@ -43,22 +28,11 @@ def train(
     model = geojax.train(
         data,
         method,
-        labels=labels,
-        name_column=name_column,
-        label_column=label_column,
-        subject=subject,
-        exclude=exclude,
         config=config,
-        settings=options.parse_settings(settings, units),
-        task=task,
-        supervised=supervised or None,
         include_test=include_test,
-        train_fraction=train_fraction,
         out=out,
         overwrite=overwrite,
-        units=units,
-        seed=seed,
-        jobs=options.workers(jobs, scheduler),
+        **shared.arguments(),
     )
     if json:
         about = {"out": str(out), "method": model.method.name, "classes": model.classes}
@@ -66,7 +40,7 @@ def train(
             about
             | {
                 "weights": model.weights,
-                "failures": [asdict(failure) for failure in model.failures],
+                "failures": [failure.as_json() for failure in model.failures],
             }
         )
     else:

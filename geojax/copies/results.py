@@ -119,7 +119,7 @@ class Duplicates:
                 if (facts := status_of(Path(path)))
             },
             "notes": self.notes,
-            "failures": [asdict(failure) for failure in self.failures],
+            "failures": [failure.as_json() for failure in self.failures],
         }
 
 

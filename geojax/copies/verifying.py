@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from geojax.errors import ShapeError
+from geojax.errors import TransientError, as_shape_error
 from geojax.extraction.cache import Cache, Entry
 from geojax.extraction.sources import Source, read_source
 from geojax.files import cache_folder, digest_of
@@ -71,9 +71,11 @@ class Verifier:
     def __call__(self, pair: Pair) -> Match | bool | str:
         """Text is the cause of a failure."""
         try:
-            first, second = (_prepared(*shape, self.loading) for shape in pair)
-        except ShapeError as error:
-            return str(error)
+            return self._compare(*(_prepared(*shape, self.loading) for shape in pair))
+        except Exception as error:  # one odd pair must not end the batch
+            return str(as_shape_error(error, "aligned"))
+
+    def _compare(self, first: Prepared, second: Prepared) -> Match | bool:
         if (found := match(first.surface, second.surface, self.tolerance)) is None:
             return False
         if first.is_cut or second.is_cut:
@@ -87,7 +89,7 @@ class Verifier:
 def _prepared(digest: str, source: Source, loading: Loading) -> Prepared:
     now, held = read_source(source)
     if now != digest:
-        raise ShapeError("a file changed while it was in use")
+        raise TransientError("a file changed while it was in use")
     return prepare(held, loading)
 
 

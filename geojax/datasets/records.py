@@ -22,13 +22,25 @@ def split_named(word: str) -> str | None:
 
 @dataclass(frozen=True)
 class Failure:
-    """A shape that was asked for and could not be done."""
+    """A shape that was asked for and could not be done.
+
+    Attributes:
+        path: The shape.
+        cause: What went wrong, in one line.
+        digest: That of the content which is at fault. It is None if nothing could be read, or if
+            the error was transient, such as a lack of memory.
+    """
 
     path: str
     cause: str
+    digest: str | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
+
+    def as_json(self) -> dict[str, str]:
+        """Return its entry in what `--json` prints."""
+        return {"path": self.path, "cause": self.cause}
 
 
 def log_failures(failures: Iterable[Failure]) -> None:

@@ -11,12 +11,19 @@ from geojax.mesh.repair.options import RepairOptions
 Arrays = Mapping[str, np.ndarray]
 
 
+class Fallback(NamedTuple):
+    """The `arrays` of a shape on which a descriptor is not defined, and the `meaning` for users."""
+
+    arrays: Arrays
+    meaning: str
+
+
 class Descriptor(Protocol):
     """What is costly to compute of a shape, and is therefore cached.
 
-    It is a frozen dataclass of settings that can be called on a mesh. If it has arrays as a
-    `fallback`, a shape on which it fails gets those, and is not left out. If it
-    `takes_stored`, it is called on the shape as that is stored, with no repair.
+    It is a frozen dataclass of settings that can be called on a mesh. If it has a `fallback`, a
+    shape on which it raises a `ShapeError` gets that, is counted, and is tried again in the next
+    run. If it `takes_stored`, it is called on the shape as that is stored, with no repair.
     """
 
     name: ClassVar[str]

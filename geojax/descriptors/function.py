@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from geojax.descriptors.contract import Arrays, Readout
-from geojax.errors import ShapeError, UsageError, one_line
+from geojax.errors import ShapeError, TransientError, UsageError, is_transient, one_line
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import RepairOptions
 from geojax.settings import is_plain
@@ -70,10 +70,10 @@ _unpacked = lru_cache(maxsize=8)(pickle.loads)
 def _call(packed: bytes, arguments: Mapping[str, Any], mesh: Mesh) -> Arrays:
     try:
         result = _unpacked(packed)(mesh, **arguments)
-    except Exception as error:
+    except Exception as error:  # it runs the user's code
         frames = [f for f in traceback.extract_tb(error.__traceback__) if is_user_file(f.filename)]
         place = "".join(f" in {frame.name}, line {frame.lineno}" for frame in frames[-1:])
-        raise ShapeError(
+        raise (TransientError if is_transient(error) else ShapeError)(
             f"the function raised {type(error).__name__}{place}: {one_line(error)}"
         ) from error
     try:

@@ -17,10 +17,9 @@ class PartList:
     """The `names` of a shape's distinct parts, and the number of `copies` of each."""
 
     name: ClassVar[str] = "parts"
-    version: ClassVar[int] = VERSION
+    version: ClassVar[str] = f"{VERSION}.2"  # that of the splitting, and then the list's own
     repair_options: ClassVar[RepairOptions] = FOR_RENDERING
     takes_stored: ClassVar[bool] = True
-    fallback: ClassVar[Arrays] = {"names": np.array([], str), "copies": np.array([], int)}
 
     def __call__(self, mesh: RawMesh | Mesh) -> Arrays:
         found = find_parts(mesh) if isinstance(mesh, RawMesh) else []

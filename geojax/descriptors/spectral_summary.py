@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from geojax.descriptors.bands import quantiles
-from geojax.descriptors.contract import Arrays
+from geojax.descriptors.contract import Arrays, Fallback
 from geojax.descriptors.signatures import heat_kernel_signature, wave_kernel_signature
 from geojax.geometry.spectral.laplacian import laplace_spectrum
 from geojax.mesh.records import Mesh
@@ -26,9 +26,10 @@ class SpectralSummary:
     repair_options: ClassVar[RepairOptions] = RepairOptions(coarse=True)
 
     @property
-    def fallback(self) -> Arrays:
-        """What a shape gets if this fails on it, so that it is still found by its views."""
-        return {name: np.full(length, np.nan) for name, length in _LENGTHS.items()}
+    def fallback(self) -> Fallback:
+        """What a shape without a spectrum gets, so that it is still found by its views."""
+        arrays = {name: np.full(length, np.nan) for name, length in _LENGTHS.items()}
+        return Fallback(arrays, "have no spectrum that can be computed, so only their views count")
 
     def __call__(self, mesh: Mesh) -> Arrays:
         spectrum = laplace_spectrum(mesh, _EIGENPAIRS, rough=True)

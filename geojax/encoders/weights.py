@@ -104,7 +104,7 @@ def _hub(name: str, network: Network) -> list[Path]:
 
     try:
         return list(map(fetched, network.files))
-    except Exception as error:  # the client raises errors of many kinds
+    except Exception as error:  # the client's errors share no base; the message names the type
         raise StorageError(
             f"the weights {name!r} are not a folder, and Hugging Face did not give them "
             f"({type(error).__name__}). Connect and try again; or copy their "

@@ -1,7 +1,7 @@
 """A method and a protocol, from a configuration file and the arguments that override it."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,7 @@ def plan_experiment(
             stored = _read(Path(config))
         except (OSError, ValueError, UsageError) as error:
             raise UsageError(f"{config}: {one_line(error)}") from error
-    given = {name: value for name, value in protocol.items() if value is not None}
+    given = _given(protocol)
     merged = configure(stored.protocol, given)
     chosen = configure(stored.method, settings or {})
     has_head = merged.uses_labels and merged.task != "regress"
@@ -58,6 +58,35 @@ def plan_experiment(
         task = "classification" if merged.task == "classify" else "regression"
         notes += (f"--supervised has no effect on {task}, which always learns labels",)
     return Experiment(chosen, merged, notes)
+
+
+def plan_comparison(
+    configs: Sequence[PathLike], protocol: Mapping[str, Any]
+) -> tuple[dict[str, Method], Protocol]:
+    """Read the methods of some configuration files, and the one protocol that they share.
+
+    Args:
+        configs: The files. With none, the protocol is the default one.
+        protocol: Values that win over those of the files, unless they are None.
+
+    Returns:
+        Each file's method under the file's name, and the protocol.
+    """
+    planned = {Path(path).stem: plan_experiment(None, path, None, protocol) for path in configs}
+    if len(planned) < len(configs):
+        raise UsageError("two configuration files have the same name: rename one")
+    protocols = [experiment.protocol for experiment in planned.values()]
+    first, *others = protocols or [configure(Protocol(), _given(protocol))]
+    if differing := [k for k, v in vars(first).items() if any(vars(o)[k] != v for o in others)]:
+        raise UsageError(
+            f"the configuration files differ in {' and '.join(differing)}, but a comparison has "
+            "one protocol: give the value to use as an option"
+        )
+    return {name: experiment.method for name, experiment in planned.items()}, first
+
+
+def _given(protocol: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in protocol.items() if value is not None}
 
 
 def _read(path: Path) -> Experiment:

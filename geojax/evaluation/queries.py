@@ -46,6 +46,17 @@ class LabelledGallery:
     def _subclasses(self) -> np.ndarray:
         return np.array([member.subclass or member.label for member in self.members])
 
+    @cached_property
+    def _subjects(self) -> np.ndarray:
+        """Each shape's subject, or nothing if each class is one subject, which is then sought."""
+        pairs = {(member.label, member.group) for member in self.members}
+        is_sought = len(pairs) == len(self._classes[0])
+        return np.array(["" if is_sought else member.group or "" for member in self.members])
+
+    def of_same_subject(self, query: Member) -> Bool[np.ndarray, " gallery"]:
+        """Return which shapes are scans of the query's own subject."""
+        return (self._subjects == query.group) & bool(query.group)
+
     def answers(self, query: Member) -> Bool[np.ndarray, " gallery"]:
         """Which shapes are of the query's class."""
         names, numbers = self._classes
@@ -132,7 +143,8 @@ def score_queries(
 ) -> RankingScores:
     """Rank the gallery for each query, and score the rankings.
 
-    Princeton's measures leave out the query, and skip one that has no other of its class.
+    Princeton's measures leave out the query and the other scans of its subject, which would give
+    its class away. They skip a query that has no other shape of its class.
 
     Args:
         distances: The queries, the gallery, and the distances between them.
@@ -141,11 +153,13 @@ def score_queries(
     """
     gallery = distances.gallery
     scores, scored_labels, lists, rankings, by_query = [], [], [], [], {}
-    copied, clean = 0, []
+    copied, clean, has_repeats = 0, [], False
     with progress("Ranking", len(distances.queries)) as advance:
         for number, (query, row) in enumerate(distances.each_query()):
             order = nearest_first(row)
             others = order[order != distances.places[number]]
+            is_repeat = gallery.of_same_subject(query)[others]
+            others, has_repeats = others[~is_repeat], has_repeats or bool(is_repeat.any())
             if (relevant := gallery.answers(query)[others]).any():
                 scores.append(query_scores(relevant))
                 scored_labels.append(query.label)
@@ -171,7 +185,8 @@ def score_queries(
         f"{len(labels) - len(scores):,} of {len(labels):,} queries have no score, since the "
         f"gallery has no other shape of their class: {some_of(lone)}"
     )
-    notes = (note,) if len(scores) < len(labels) else ()
+    notes = (note,) * (len(scores) < len(labels))
+    notes += ("no query is scored against the other scans of its own subject",) * has_repeats
     princeton = micro_and_macro(scores, scored_labels, princeton_mean)
     without = princeton_mean(np.array(clean)) if clean else None
     return RankingScores(princeton, contest, tuple(rankings), notes, copied, without, by_query)

@@ -172,8 +172,8 @@ def score_regression(
     def trials(repeat: int, advance: Any) -> Iterator[Trial]:
         for split in repeats[repeat]:
             train, stage = shapes.select(split.train), repeat_run(run, repeat)
-            values, groups = numbers_of(train), subjects[split.train]
-            model = fit_regression(method, train.found, values, groups, stage)
+            stage = replace(stage, subjects=subjects[split.train])
+            model = fit_regression(method, train.found, numbers_of(train), stage)
             yield Trial(model, shapes.select(split.test), train.copies)
             advance(1)
 

@@ -128,7 +128,7 @@ class Evaluation:
         return (asdict(self.conditions) if self.conditions else {}) | {
             "weights": [dict(shares) for shares in self.weights if shares],
             "notes": self.notes,
-            "failures": [asdict(failure) for failure in self.failures],
+            "failures": [failure.as_json() for failure in self.failures],
         }
 
 

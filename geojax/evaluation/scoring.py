@@ -1,34 +1,24 @@
 """Scoring a method under a protocol: describe once, then fit and score on each split."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from geojax.copies.sets import find_copy_sets
 from geojax.datasets.records import Collection
 from geojax.datasets.splits import Split
 from geojax.errors import DataError, some_of
+from geojax.evaluation.preparation import Prepared, copy_notes, prepare, prepare_for_statistics
 from geojax.evaluation.protocol import Protocol, repeat_run
 from geojax.evaluation.queries import Indices
 from geojax.evaluation.regression import FEWEST_TO_SCORE, Regression, score_regression, with_numbers
 from geojax.evaluation.results import Classification, Conditions, Evaluation, Retrieval
 from geojax.evaluation.trials import LabelledInputs, Trial, classify, retrieve
-from geojax.extraction.extract import with_digests
-from geojax.extraction.results import Descriptors
 from geojax.extraction.workers import Jobs
-from geojax.methods.building import for_statistics
+from geojax.methods.building import for_regression
 from geojax.methods.contract import Method
-from geojax.methods.pipeline import Inputs
-from geojax.models.adapting import adapt
 from geojax.models.fitting import fit_model, held_out_temperature
-from geojax.models.inputs import extract_inputs
 from geojax.progress import progress
 from geojax.training.run import Run
-
-Described = tuple[Collection, Descriptors[Inputs]]  # shapes, and the inputs of those that have any
 
 
 def score_method(
@@ -43,47 +33,40 @@ def score_method(
     collection = protocol.narrow(collection)
     if protocol.task == "regress":
         numbered = with_numbers(collection, FEWEST_TO_SCORE)
-        return score_regression(*describe_for_statistics(numbered, method, jobs), protocol, run)
+        prepared = prepare_for_statistics(numbered, for_regression(method), jobs)
+        return score_regression(*prepared, protocol, run)
+    kind, ((method, shapes, asked, _),), splits = prepare_splits(
+        collection, [method], protocol, run, jobs, queries
+    )
+    return score_splits(method, shapes, asked, splits, kind, protocol, run)
+
+
+def prepare_splits(
+    collection: Collection,
+    methods: Sequence[Method],
+    protocol: Protocol,
+    run: Run,
+    jobs: Jobs,
+    queries: Collection | None = None,
+) -> tuple[str, list[Prepared], list[Split]]:
+    """`prepare` a labelled `collection` for some `methods`, and draw the `protocol`'s splits.
+
+    Returns:
+        The kind of the splits, each method's inputs, and a split for each repeat.
+    """
     kind = protocol.split_kind(collection)
     protocol.splits(collection, kind, run)  # an impossible split should not wait for descriptors
-    voters = collection.part("train") if kind == "own" else None
-    method, collection = adapt(method, collection, jobs, voters)
-    describe = partial(
-        extract_inputs, method, jobs=jobs, supervised=protocol.uses_labels, fingerprints=True
+    prepared = prepare(
+        collection,
+        methods,
+        jobs,
+        supervised=protocol.uses_labels,
+        uses_own_split=kind == "own",
+        queries=queries,
     )
-    parts = [(part, describe(part)) for part in (collection, queries) if part]
-    shapes, *asked = with_copies(parts, method, jobs)
-    splits = protocol.splits(
-        Collection(shapes.members).labelled(), kind, run, shapes.copies.tolist()
-    )
-    return score_splits(method, shapes, asked[0] if asked else None, splits, kind, protocol, run)
-
-
-def describe_for_statistics(
-    collection: Collection, method: Method, jobs: Jobs
-) -> tuple[Method, LabelledInputs]:
-    """The `method` as it suits a `collection`, and its inputs without labels, with the copies."""
-    method, collection = adapt(for_statistics(method), collection, jobs)
-    found = extract_inputs(method, collection, jobs, supervised=False, fingerprints=True)
-    (shapes,) = with_copies([(collection, found)], method, jobs)
-    return method, replace(shapes, found=found.with_notes(*copy_notes(shapes, ", and count once")))
-
-
-def with_copies(parts: Sequence[Described], method: Method, jobs: Jobs) -> list[LabelledInputs]:
-    """Each of the `parts` with its labels, and with the copies that are found among them all."""
-    everyone = Collection(())
-    for collection, found in parts:
-        found.require_some()
-        described = with_digests(collection.select(found.indices), found)
-        everyone = Collection(everyone.members + described.members).knowing(
-            {**everyone.digests, **described.digests}
-        )
-    numbers = find_copy_sets(everyone, method.loading.units, jobs).firsts
-    ends = np.cumsum([len(found.paths) for _, found in parts])
-    return [
-        LabelledInputs.of(*part, own)
-        for part, own in zip(parts, np.split(numbers, ends), strict=False)
-    ]
+    shapes = prepared[0].shapes
+    described = Collection(shapes.members).labelled()
+    return kind, prepared, protocol.splits(described, kind, run, shapes.copies.tolist())
 
 
 def score_splits(
@@ -145,22 +128,13 @@ def score_trials(
     return retrieve(trials, about, queries, protocol.list_length)
 
 
-def copy_notes(shapes: LabelledInputs, ending: str = "") -> tuple[str, ...]:
-    """A note that names the `shapes` which are in several files, if any are."""
-    names: dict[int, list[str]] = defaultdict(list)
-    for number, path in zip(shapes.copies.tolist(), shapes.found.paths, strict=True):
-        names[number].append(path)
-    sets = [" = ".join(paths[:3]) for paths in names.values() if len(paths) > 1]
-    note = f"{len(sets):,} shapes are in several files{ending}: {some_of(sets, 3)}"
-    return (note,) if sets else ()
-
-
 def _fit_each(
     method: Method, shapes: LabelledInputs, splits: Sequence[Split], uses_labels: bool, run: Run
 ) -> Iterator[Trial]:
     with progress("Repeats", len(splits)) as advance:
         for repeat, split in enumerate(splits):
-            train, stage = shapes.select(split.train), repeat_run(run, repeat)
+            train = shapes.select(split.train)
+            stage = replace(repeat_run(run, repeat), subjects=train.subjects)
             model = fit_model(method, train.found, train.labels if uses_labels else None, stage)
             learned = train.copies if uses_labels else train.copies[:0]
             calibrate = partial(_temperature, method, shapes, split.train, stage)

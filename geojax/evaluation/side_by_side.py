@@ -8,19 +8,15 @@ import numpy as np
 
 from geojax.datasets.records import Collection
 from geojax.datasets.splits import Split
-from geojax.errors import DataError
 from geojax.evaluation.comparison import Comparison, MethodScore, MetricName, PairedTest
 from geojax.evaluation.metrics import METRICS
 from geojax.evaluation.protocol import Protocol
 from geojax.evaluation.results import Classification, Retrieval
-from geojax.evaluation.scoring import score_splits, with_copies
+from geojax.evaluation.scoring import prepare_splits, score_splits
 from geojax.evaluation.significance import Design, holm, paired_test, repeat_means, score_interval
 from geojax.evaluation.trials import LabelledInputs
-from geojax.extraction.extract import with_digests
 from geojax.extraction.workers import Jobs
 from geojax.methods.contract import Method
-from geojax.models.adapting import adapt
-from geojax.models.inputs import extract_inputs
 from geojax.training.run import Run
 
 Result = Classification | Retrieval
@@ -35,39 +31,15 @@ def compare_methods(
     jobs: Jobs,
 ) -> Comparison:
     """Compare the named `methods` on a labelled `collection`: see `geojax.compare`."""
-    kind = protocol.split_kind(collection)
-    protocol.splits(collection, kind, run)  # an impossible split should not wait for descriptors
-    decided, found, describing = {}, {}, {}
-    for name, method in methods.items():
-        start, voters = time.perf_counter(), collection.part("train") if kind == "own" else None
-        decided[name], collection = adapt(method, collection, jobs, voters)
-        found[name] = extract_inputs(
-            decided[name], collection, jobs, supervised=protocol.uses_labels, fingerprints=True
-        )
-        found[name].require_some()
-        collection = with_digests(collection, found[name])
-        describing[name] = time.perf_counter() - start
-
-    common = sorted(set.intersection(*(set(own.indices) for own in found.values())))
-    if not common:
-        raise DataError("no shape could be described by all the methods")
-    found = {
-        name: own.select(np.searchsorted(own.indices, common).tolist())
-        for name, own in found.items()
-    }
-    first = next(iter(methods))
-    (shapes,) = with_copies([(collection, found[first])], decided[first], jobs)
-    splits = protocol.splits(
-        Collection(shapes.members).labelled(), kind, run, shapes.copies.tolist()
-    )
-
+    kind, each, splits = prepare_splits(collection, list(methods.values()), protocol, run, jobs)
+    prepared, shapes = dict(zip(methods, each, strict=True)), each[0].shapes
     results, fitting = {}, {}
-    for name, method in decided.items():
+    for name, own in prepared.items():
         start = time.perf_counter()
-        inputs = LabelledInputs(found.pop(name), shapes.members, shapes.copies)
-        results[name] = score_splits(method, inputs, None, splits, kind, protocol, run)
+        results[name] = score_splits(own.method, own.shapes, None, splits, kind, protocol, run)
         fitting[name] = (time.perf_counter() - start) / len(splits)
 
+    first, described = next(iter(methods)), len(shapes.members)
     scores = {name: _shape_scores(result, metric)[2] for name, result in results.items()}
     design = _design(results[first], metric, shapes, splits if kind == "random" else None)
     summaries = tuple(
@@ -76,13 +48,13 @@ def compare_methods(
             *score_interval(scores[name], design),
             tuple(repeat_means(scores[name], design).tolist()),
             _metrics(result),
-            describing[name],
+            prepared[name].seconds,
             fitting[name],
-            decided[name].settings,
+            prepared[name].method.settings,
         )
         for name, result in results.items()
     )
-    left_out = len(collection.members) - len(common)
+    left_out = len(collection.members) - described
     notes = [note for result in results.values() for note in result.notes]
     notes += [f"all methods leave out the {left_out:,} shapes that one of them failed on"] * (
         left_out > 0
@@ -91,7 +63,7 @@ def compare_methods(
         metric,
         summaries,
         _paired_tests(scores, design, counts=metric == "accuracy"),
-        _protocol_text(results[first], len(common)),
+        _protocol_text(results[first], described),
         _test_text(design, metric),
         results,
         tuple(dict.fromkeys(notes)),
@@ -119,11 +91,7 @@ def _design(
     repeats, paths, _ = _shape_scores(result, metric)
     row_of = {path: row for row, path in enumerate(shapes.found.paths)}
     rows = np.array([row_of[path] for path in paths])
-    # The shapes of a group, or the copies of a shape, count as one.
-    pairs = zip(shapes.members, shapes.copies.tolist(), strict=True)
-    units = np.unique(
-        [f"group {m.group}" if m.group else str(copy) for m, copy in pairs], return_inverse=True
-    )[1]
+    units = shapes.subjects  # the scans of a subject, or the copies of a shape, count as one
     classes = np.unique(shapes.labels, return_inverse=True)[1]
     ratio = float(np.mean([len(s.test) / len(s.train) for s in random])) if random else None
     return Design(repeats, units[rows], (units if metric == "accuracy" else classes)[rows], ratio)

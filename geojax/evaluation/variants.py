@@ -20,7 +20,9 @@ from geojax.settings import (
 
 
 def variants(
-    methods: Sequence[MethodLike] | Mapping[str, MethodLike], settings: SettingValues
+    methods: Sequence[MethodLike] | Mapping[str, MethodLike],
+    settings: SettingValues,
+    configured: Mapping[str, Method] | None = None,
 ) -> dict[str, Method]:
     """Build the methods to compare, under distinct names.
 
@@ -28,6 +30,7 @@ def variants(
         methods: A list of methods, or a mapping from the names to give them.
         settings: Each applies to the methods that have it. A list of values gives a method for
             each, unless the setting itself is a list, as `layers` is: then a list of lists does.
+        configured: Further methods by name, which come first.
 
     >>> list(variants(["gm", "wks"], {"moments": [10, 20], "floor": 0.1}))
     ['gm moments=10', 'gm moments=20', 'wks']
@@ -37,6 +40,7 @@ def variants(
     else:
         built = map(make_method, methods if isinstance(methods, list | tuple) else [methods])
         titled = [(method.name, method) for method in built]
+    titled = [*(configured or {}).items(), *titled]
     asked = dict(leaves(settings or {}))
     known = list(dict.fromkeys(name for _, method in titled for name in method.settings))
     for name in asked:

@@ -7,8 +7,10 @@ import hashlib
 import io
 import json
 import zipfile
+import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from lzma import LZMAError
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +27,10 @@ DESCRIPTORS = "descriptors"  # their folder in the cache
 
 _FORMAT = 2
 _ABOUT = "about.json"
+# What an absent or damaged entry raises. Damaged flags claim a password or a compression.
+_DAMAGE = (
+    OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, LZMAError
+)  # fmt: skip
 
 
 class Entry(NamedTuple):
@@ -52,7 +58,7 @@ class Cache:
                 return None
             arrays = {name: np.load(io.BytesIO(parts[f"{name}.npy"])) for name in about["arrays"]}
             return Entry(digest, arrays, Repairs(**about["repairs"]))
-        except Exception:
+        except _DAMAGE:
             return None
 
     def store(self, entry: Entry) -> None:

@@ -1,5 +1,6 @@
 """Describing many shapes: from the cache where possible, on all cores, past any bad file."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -7,11 +8,11 @@ from typing import NamedTuple
 from geojax.datasets.records import Collection, Failure, log_failures
 from geojax.descriptors.contract import Descriptor
 from geojax.descriptors.function import FunctionDescriptor
-from geojax.errors import ShapeError
+from geojax.errors import ShapeError, some_of
 from geojax.extraction.finishing import storing
 from geojax.extraction.results import CachedArrays, Descriptors
 from geojax.extraction.sources import Source, read_content, source_of
-from geojax.extraction.tasks import Result, Step, Task, run_task
+from geojax.extraction.tasks import Failed, Result, Step, Task, run_task
 from geojax.extraction.workers import WORKER_DIED, Jobs, check_jobs, map_in_workers
 from geojax.mesh.io.reading import ShapeFile
 from geojax.mesh.loading import Loading
@@ -25,6 +26,7 @@ class _Done(NamedTuple):
     source: Source
     digest: str
     repairs: Repairs
+    fallbacks: tuple[str, ...] = ()
 
 
 def extract(
@@ -60,11 +62,12 @@ def extract(
         for verdict, further in (follow_ups or {}).items()
     }
     everything = [*descriptors, *(d for further in (follow_ups or {}).values() for d in further)]
-    outcomes: dict[int, _Done | str] = {}
+    outcomes: dict[int, _Done | Failed] = {}
 
     def lacking(digest: str) -> tuple[tuple[Step, ...], Repairs | None]:
         entries = [step.cache.find(digest) for step in steps]
-        missing = tuple(step for step, entry in zip(steps, entries, strict=True) if not entry)
+        pairs = zip(steps, entries, strict=True)
+        missing = tuple(step for step, entry in pairs if not entry or step.fell_back(entry))
         return missing, entries[0].repairs if entries[0] else None
 
     def plan(index: int) -> tuple[Source, Repairs | None, Task] | _Done:
@@ -86,7 +89,7 @@ def extract(
                 try:
                     planned = plan(index)
                 except ShapeError as error:
-                    outcomes[index] = str(error)
+                    outcomes[index] = Failed(str(error))
                 else:
                     if not isinstance(planned, _Done):
                         yield (index, *planned[:2]), planned[2]
@@ -102,9 +105,10 @@ def extract(
         for (index, source, repairs), result in results:
             if isinstance(result, Result):
                 store(result)
-                outcomes[index] = _Done(source, result.digest, repairs or result.repairs)
+                repairs = repairs or result.repairs
+                outcomes[index] = _Done(source, result.digest, repairs, result.fallbacks)
             else:
-                outcomes[index] = result or WORKER_DIED
+                outcomes[index] = result or Failed(WORKER_DIED)
             advance(1)
 
     found = _collected(collection, dict(sorted(outcomes.items())), descriptors[0], loading)
@@ -120,11 +124,19 @@ def with_digests(collection: Collection, found: Descriptors) -> Collection:
 
 
 def _collected(
-    collection: Collection, outcomes: Mapping[int, _Done | str], first: Descriptor, loading: Loading
+    collection: Collection,
+    outcomes: Mapping[int, _Done | Failed],
+    first: Descriptor,
+    loading: Loading,
 ) -> Descriptors[CachedArrays]:
     names = collection.names
     done = {index: outcome for index, outcome in outcomes.items() if isinstance(outcome, _Done)}
-    failures = (Failure(names[i], cause) for i, cause in outcomes.items() if isinstance(cause, str))
+    failures = (Failure(names[i], *own) for i, own in outcomes.items() if isinstance(own, Failed))
+    fell_back = defaultdict(list)
+    for index, shape in done.items():
+        for meaning in shape.fallbacks:
+            fell_back[meaning].append(names[index])
+    notes = (f"{len(own):,} shapes {meaning}: {some_of(own)}" for meaning, own in fell_back.items())
     repairs = tuple(shape.repairs for shape in done.values())
     return Descriptors(
         paths=tuple(names[index] for index in done),
@@ -134,6 +146,6 @@ def _collected(
         indices=tuple(done),
         digests=tuple(shape.digest for shape in done.values()),
         repairs=repairs,
-        notes=collection.notes + summarise_repairs(repairs),
+        notes=(*collection.notes, *summarise_repairs(repairs), *notes),
         failures=(*collection.failures, *failures),
     )

@@ -11,7 +11,7 @@ import numpy as np
 from geojax.datasets.records import Collection, Failure, log_failures
 from geojax.descriptors.per_vertex import SignatureSettings, vertex_signatures
 from geojax.descriptors.signatures import Signatures
-from geojax.errors import ShapeError, one_line
+from geojax.errors import as_shape_error
 from geojax.extraction.results import Descriptors
 from geojax.extraction.sources import read_source, source_of
 from geojax.extraction.workers import WORKER_DIED, Jobs, map_in_workers
@@ -20,7 +20,6 @@ from geojax.geometry.spectral.laplacian import Spectrum
 from geojax.mesh.loading import Loading, Shape, file_of
 from geojax.mesh.records import Mesh, Points, RawMesh
 from geojax.mesh.repair.report import Repairs, summarise_repairs
-from geojax.mesh.repair.vertex_map import vertex_map
 from geojax.outputs import descriptors_output
 from geojax.progress import progress
 
@@ -82,12 +81,12 @@ def signatures_in_file_order(
     spectrum: Spectrum | None = None,
 ) -> AtVertices:
     """The signature of that `name` at each vertex of a `stored` shape, or NaN off its surface."""
-    repaired = loading.repairer(stored)(loading.completed(settings.repair_options))
-    values = vertex_signatures(repaired.mesh, name, settings, spectrum)
-    if isinstance(stored, RawMesh):
-        rows = vertex_map(loading.in_millimetres(stored), repaired.mesh)
-        values = np.where(rows[:, None] < 0, np.nan, values[rows])
-    return AtVertices(values, stored.vertices, repaired.repairs)
+    if isinstance(stored, Mesh):
+        values = vertex_signatures(stored, name, settings, spectrum)
+        return AtVertices(values, stored.vertices, Repairs())
+    mesh, repairs = loading.loaded(stored, loading.completed(settings.repair_options))
+    values = vertex_signatures(mesh, name, settings, spectrum)
+    return AtVertices(mesh.in_file_order(values), stored.vertices, repairs)
 
 
 def extract_per_vertex(
@@ -132,7 +131,5 @@ def _one_shape(
     try:
         digest, stored = read_source(source_of(shape))
         return digest, signatures_in_file_order(stored, name, settings, loading)
-    except ShapeError as error:
-        return str(error)
     except Exception as error:  # one odd shape must not end the batch
-        return f"could not be described ({type(error).__name__}: {one_line(error)})"
+        return str(as_shape_error(error, "described"))

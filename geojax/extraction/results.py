@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any, Generic, Self, TypeVar, cast
 
-from geojax.datasets.records import Failure
+from geojax.datasets.records import Collection, Failure
 from geojax.descriptors.contract import Arrays, Descriptor
 from geojax.errors import DataError, StorageError
 from geojax.extraction.cache import descriptor_cache
-from geojax.extraction.sources import Source
+from geojax.extraction.sources import Source, source_of
 from geojax.extraction.tasks import Result, Step, Task, run_task, store_results
 from geojax.mesh.loading import Loading
 from geojax.mesh.repair.report import Repairs
@@ -27,6 +27,14 @@ class CachedArrays:
     descriptor: Descriptor
     loading: Loading
     shapes: tuple[tuple[str, Source], ...]
+
+    @classmethod
+    def of_found(
+        cls, descriptor: Descriptor, loading: Loading, collection: Collection, found: "Descriptors"
+    ) -> Self:
+        """Return a `descriptor`'s arrays for the shapes of a `collection` that were `found`."""
+        sources = (source_of(collection.members[place].shape) for place in found.indices)
+        return cls(descriptor, loading, tuple(zip(found.digests, sources, strict=True)))
 
     def __len__(self) -> int:
         return len(self.shapes)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from geojax.errors import ShapeError
+from geojax.errors import ShapeError, TransientError
 from geojax.extraction.meshing import parse_once
 from geojax.files import digest_of
 from geojax.mesh.io.reading import ShapeFile, read_file
@@ -52,6 +52,6 @@ def digest_if_readable(shape: Shape) -> str | None:
 @lru_cache(maxsize=2)  # a file's parts come one after another, and it is read once for all
 def _split(path: Path, digest: str) -> tuple[RawMesh, dict[str, FoundPart]]:
     if (file := read_file(path)).digest != digest:
-        raise ShapeError("its file has changed since its parts were listed")
+        raise TransientError("its file has changed since its parts were listed")
     raw = parse_once(file)
     return raw, {part.name: part for part in find_parts(raw)}

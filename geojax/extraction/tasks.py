@@ -3,18 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from geojax.descriptors.contract import Arrays, Descriptor, TwoStage
+import numpy as np
+
+from geojax.descriptors.contract import Arrays, Descriptor, Fallback, TwoStage
 from geojax.descriptors.function import FunctionDescriptor
-from geojax.errors import ShapeError, one_line
+from geojax.errors import ShapeError, as_shape_error, is_transient
 from geojax.extraction.cache import Cache, Entry, descriptor_cache
-from geojax.extraction.sources import Source, read_source
-from geojax.extraction.workers import WORKER_DIED
+from geojax.extraction.sources import Source, read_content, read_source
 from geojax.mesh.io.reading import ShapeFile
 from geojax.mesh.loading import Loading
 from geojax.mesh.repair.options import RepairOptions
 from geojax.mesh.repair.report import Repairs
-
-_PASSING_ERRORS = (MemoryError, ImportError, OSError)  # they say nothing of the shape
 
 
 class Step(NamedTuple):
@@ -25,14 +24,14 @@ class Step(NamedTuple):
         options: How the mesh is repaired first, or None to take the shape as it is stored.
         cache: Where the arrays belong.
         stores: Whether the worker puts them there. If not, it sends them back.
-        fallback: The arrays of a shape on which it fails, if that is no failure of the shape.
+        fallback: What a shape gets if the descriptor is not defined on it, or None to leave it out.
     """
 
     compute: Callable[[Any], Arrays]
     options: RepairOptions | None
     cache: Cache
     stores: bool
-    fallback: Arrays | None
+    fallback: Fallback | None
 
     @classmethod
     def of(cls, descriptor: Descriptor, loading: Loading, *, remote: bool = False) -> "Step":
@@ -47,6 +46,13 @@ class Step(NamedTuple):
         takes_stored = getattr(descriptor, "takes_stored", False)
         options = None if takes_stored else loading.completed(descriptor.repair_options)
         return cls(compute, options, descriptor_cache(descriptor, loading), stores, fallback)
+
+    def fell_back(self, entry: Entry) -> bool:
+        """Return whether an `entry` of this step holds the fallback, in place of a result."""
+        return self.fallback is not None and all(
+            np.array_equal(entry.arrays[name], array, equal_nan=True)
+            for name, array in self.fallback.arrays.items()
+        )
 
 
 class Task(NamedTuple):
@@ -63,33 +69,44 @@ class Task(NamedTuple):
 
 
 class Result(NamedTuple):
-    """The shape's digest, the repairs for the first step, and what the worker did not store."""
+    """What became of a task.
+
+    Attributes:
+        digest: The shape's digest.
+        repairs: The repairs for the first step.
+        unstored: The entries that the worker did not store, each with its cache.
+        fallbacks: What each fallback that was taken means.
+    """
 
     digest: str
     repairs: Repairs
     unstored: tuple[tuple[Cache, Entry], ...]
+    fallbacks: tuple[str, ...]
 
 
-def run_task(task: Task) -> Result | str:
-    """Compute and store a `task`'s descriptors. Text is the cause of a failure."""
+class Failed(NamedTuple):
+    """Why a task failed, and the `digest` of its shape if that content is at fault."""
+
+    cause: str
+    digest: str | None = None
+
+
+def run_task(task: Task) -> Result | Failed:
+    """Compute and store a `task`'s descriptors, or return why that failed."""
+    digest = None
     try:
-        computed = _compute(task)
-    except ShapeError as error:
-        return str(error)
-    except Exception as error:  # one odd shape must not end the batch
-        return f"could not be described ({type(error).__name__}: {one_line(error)})"
+        digest, content = read_content(task.source)
+        computed = _compute(task._replace(source=content))
+    except Exception as raised:  # one odd shape must not end the batch
+        error = as_shape_error(raised, "described")
+        return Failed(str(error), None if is_transient(error) else digest)
     for step, entry in computed:
         if step.stores:
             step.cache.store(entry)
     first = computed[0][1]
     unstored = tuple((step.cache, entry) for step, entry in computed if not step.stores)
-    return Result(first.digest, first.repairs, unstored)
-
-
-def is_passing(cause: str) -> bool:
-    """Whether a failure with this `cause` may not happen again, though the shape is the same."""
-    errors = ("MemoryError", "ImportError", "ModuleNotFoundError", "OSError", "PermissionError")
-    return cause == WORKER_DIED or any(f"{error}: " in cause for error in errors)
+    fallbacks = (s.fallback.meaning for s, entry in computed if s.fallback and s.fell_back(entry))
+    return Result(first.digest, first.repairs, unstored, tuple(fallbacks))
 
 
 def store_results(results: Sequence[Result], descriptors: Sequence[Descriptor]) -> None:
@@ -114,10 +131,10 @@ def _compute(task: Task) -> list[tuple[Step, Entry]]:
                 return step, Entry(digest, step.compute(stored), Repairs())
             surface = repaired(step.options)
             return step, Entry(digest, step.compute(surface.mesh), surface.repairs)
-        except Exception as error:
-            if step.fallback is None or isinstance(error, _PASSING_ERRORS):
+        except ShapeError as error:
+            if step.fallback is None or is_transient(error):
                 raise
-            return step, Entry(digest, step.fallback, Repairs())
+            return step, Entry(digest, step.fallback.arrays, Repairs())
 
     computed = list(map(take, task.steps))
     if task.follow_ups:

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from geojax.learning.contract import Rows, Targets
-from geojax.learning.ridge import GAMMA, leave_one_out_losses
+from geojax.learning.ridge import GAMMA, leave_one_out_calibration
 from geojax.learning.sampling import bounded_sample
 from geojax.neighbours.ranking import squared_distances
 
@@ -22,6 +22,7 @@ def choose_weights(
     blocks: Mapping[str, Rows],
     candidates: Sequence[Weights],
     targets: Targets | None,
+    subjects: Targets,
     rng: np.random.Generator,
 ) -> Weights:
     """Choose among candidate weights.
@@ -33,6 +34,7 @@ def choose_weights(
         blocks: Rows of length 1, by the name of their block.
         candidates: The weights to choose from, the preferred first.
         targets: The shapes' classes, if labels are used.
+        subjects: Their subjects. With labels, each subject is left out as a whole.
         rng: Draws the shapes that are judged, if there are many.
 
     Returns:
@@ -52,11 +54,12 @@ def choose_weights(
         joined = np.sum([w * squares[name] for name, w in weights.items() if w], axis=0)
         if targets is None:
             return -neighbour_overlap(joined)
-        return leave_one_out_losses(np.exp(-GAMMA * joined), targets[sample])[1]
+        kernel = np.exp(-GAMMA * joined)
+        return leave_one_out_calibration(kernel, targets[sample], subjects[sample]).losses
 
     losses = np.array([loss(weights) for weights in candidates])
     best = int(losses.mean(axis=1).argmin())
-    if size >= (_ENOUGH_UNLABELLED if targets is None else _ENOUGH_LABELLED):
+    if size >= _ENOUGH_UNLABELLED if targets is None else len(set(subjects)) >= _ENOUGH_LABELLED:
         return candidates[best]
     excess = losses - losses[best]
     # Neighbours share their overlap, so there are about a quarter as many independent losses.

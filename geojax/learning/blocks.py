@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geojax.learning.block_weights import Weights, choose_weights
-from geojax.learning.contract import Rows, Targets, Transform, take
+from geojax.learning.contract import Rows, Targets, Transform, row_count, take
 from geojax.training.run import Run
 
 
@@ -39,7 +39,8 @@ class WeightedBlocks(Transform[BlocksState]):
         states, rows = {}, {}
         for name, block in self.blocks.items():
             states[name], rows[name] = block.fit_transform(inputs[name], targets, run)
-        weights = choose_weights(rows, self.candidates, targets, run.generator("shares"))
+        subjects = run.subjects_of(row_count(rows))
+        weights = choose_weights(rows, self.candidates, targets, subjects, run.generator("shares"))
         return BlocksState(states, dict(weights)), _joined(rows, weights)
 
     def transform(self, state: BlocksState, inputs: Mapping[str, Any]) -> Rows:
@@ -73,7 +74,7 @@ class SkipMissing(Transform[Any]):
         present = _is_present(inputs)
         rows = np.flatnonzero(present) if present.sum() > 1 else np.arange(len(present))
         own = None if targets is None else targets[rows]
-        return self.inner.fit(take(_filled(inputs), rows), own, run)
+        return self.inner.fit(take(_filled(inputs), rows), own, run.select(rows, len(present)))
 
     def transform(self, state: Any, inputs: Mapping[str, Rows]) -> Rows:
         return self.inner.transform(state, _filled(inputs)) * _is_present(inputs)[:, None]

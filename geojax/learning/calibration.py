@@ -1,35 +1,110 @@
 """Temperature scaling (Guo et al. 2017): probabilities that are right as often as they say."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from jaxtyping import Float
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, softmax
 
 from geojax.learning.contract import Probabilities, Targets
+from geojax.learning.sampling import stratified_folds
 
 Scores = Float[np.ndarray, "_shapes _classes"]
 
+_INVERSE_TEMPERATURES = (1e-3, 50)  # the range that is searched; at its low end all are alike
+_FOLDS = 4
+_ENOUGH_HELD_OUT = 40  # subjects; with fewer, a temperature varies much from draw to draw
 
-def fit_temperature(scores: Scores, truth: Targets) -> tuple[float, Float[np.ndarray, " _shapes"]]:
+
+class Calibration(NamedTuple):
+    """What held-out scores say of a classifier.
+
+    Attributes:
+        factor: The factor on its scores that gives the least cross-entropy.
+        losses: The cross-entropy of each held-out subject under that factor.
+        log_odds: The log Bayes factor for the scores being better than chance.
+    """
+
+    factor: float
+    losses: Float[np.ndarray, " _subjects"]
+    log_odds: float
+
+    @property
+    def inverse_temperature(self) -> float:
+        """The `factor`, times the posterior probability that the scores are better than chance.
+
+        Among a dozen subjects, meaningless scores often look useful by luck.
+        """
+        return self.factor * float(expit(self.log_odds))
+
+
+def fit_temperature(scores: Scores, truth: Targets, subjects: Targets) -> Calibration:
     """Find the factor on a classifier's scores that gives the least cross-entropy.
+
+    The shapes that a subject has in one class count as a single example, since they are right or
+    wrong together.
 
     Args:
         scores: Logits or decision values, of shapes that the classifier was not fitted on.
         truth: Their classes.
+        subjects: Their subjects.
 
     Returns:
-        The factor, which is the inverse of the temperature, and each shape's loss under it.
+        The factor, the losses under it, and the evidence that they beat chance.
     """
     from scipy.optimize import minimize_scalar  # slow to import
 
-    # Platt's correction: a few held-out shapes, all right, are no ground for certainty.
-    doubt = 1 / (len(truth) + 2)
+    example, sizes = np.unique([subjects, truth], False, True, True, axis=1)[1:]
+    # Platt's correction: a few held-out examples, all right, are no ground for certainty.
+    doubt = 1 / (len(sizes) + 2)
 
-    def losses(factor: float) -> Float[np.ndarray, " _shapes"]:
+    def losses(factor: float) -> Float[np.ndarray, " _subjects"]:
         logs = log_softmax(factor * scores, axis=1)
-        return -(1 - doubt) * logs[np.arange(len(truth)), truth] - doubt * logs.mean(axis=1)
+        each = -(1 - doubt) * logs[np.arange(len(truth)), truth] - doubt * logs.mean(axis=1)
+        return np.bincount(example, each) / sizes
 
-    best = minimize_scalar(lambda f: losses(f).mean(), bounds=(0.01, 50), method="bounded")
-    return float(best.x), losses(best.x)
+    best = minimize_scalar(
+        lambda factor: losses(factor).mean(), bounds=_INVERSE_TEMPERATURES, method="bounded"
+    )
+    # This is the Bayesian information criterion, with the gain halved: in cross-validation two
+    # subjects each predict the other, so one lucky likeness counts twice.
+    gain = np.sum(np.log(scores.shape[1]) - losses(best.x))
+    return Calibration(float(best.x), losses(best.x), float(gain - np.log(len(sizes))) / 2)
+
+
+def cross_validated_temperature(
+    scores_of: Callable[[int, Targets, Targets], Scores],
+    targets: Targets,
+    subjects: Targets,
+    size: int,
+    rng: np.random.Generator,
+) -> float:
+    """Fit an inverse temperature on held-out subjects, with as few extra fits as that allows.
+
+    A quarter of the subjects is held out. If those are too few, the other quarters are in turn.
+
+    Args:
+        scores_of: Takes a fold's number, the rows to fit on and the rows to hold out, and gives
+            the scores of the latter.
+        targets: The class of each training shape.
+        subjects: The subject of each.
+        size: About how many shapes take part at most.
+        rng: Draws the folds.
+
+    Returns:
+        The factor on the scores. It is 1 if no subject can be held out.
+    """
+    sample, folds = stratified_folds(targets, subjects, size, _FOLDS, rng)
+    rows, scores = sample[:0], []
+    for fold in np.unique(folds[folds >= 0]).tolist():
+        scores.append(scores_of(fold, sample[folds != fold], sample[folds == fold]))
+        rows = np.append(rows, sample[folds == fold])
+        if len(np.unique(subjects[rows])) >= _ENOUGH_HELD_OUT:
+            break
+    if not scores:
+        return 1.0
+    return fit_temperature(np.vstack(scores), targets[rows], subjects[rows]).inverse_temperature
 
 
 def log_probabilities(probabilities: Probabilities) -> Scores:

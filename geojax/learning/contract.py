@@ -42,7 +42,8 @@ class Transform(ABC, Generic[State]):
         Args:
             inputs: A row for each training shape.
             targets: Each one's class, numbered from 0, or None without labels.
-            run: The seed for anything random, and the place for checkpoints.
+            run: The seed for anything random, and the place for checkpoints. A split of the rows
+                must keep together those that `run.subjects_of(len(inputs))` numbers alike.
 
         Returns:
             All that `transform` needs.

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.linalg import cho_factor, cho_solve
 
-from geojax.learning.contract import Rows
+from geojax.learning.contract import Rows, Targets
 from geojax.learning.scaling import median_distance
 from geojax.neighbours.ranking import squared_distances
 
@@ -45,10 +45,14 @@ class GaussianProcess(NamedTuple):
     tuned_sum: float
 
 
-def fit_process(blocks: Blocks, values: Values, rng: np.random.Generator) -> GaussianProcess:
+def fit_process(
+    blocks: Blocks, values: Values, subjects: Targets, rng: np.random.Generator
+) -> GaussianProcess:
     """Fit the `values`, with the variances and the noise of greatest marginal likelihood.
 
-    That is Rasmussen and Williams 2006, section 5.4. `rng` draws a sample of many examples.
+    That is Rasmussen and Williams 2006, section 5.4. The scans of one of the `subjects` share a
+    random effect, so that telling subjects apart is not mistaken for predicting their values.
+    `rng` draws a sample of many examples.
     """
     from scipy.optimize import minimize  # slow to import, and every model loads this file
 
@@ -60,15 +64,18 @@ def fit_process(blocks: Blocks, values: Values, rng: np.random.Generator) -> Gau
     centred = values[chosen] - mean
 
     sample = centred[:_MOST_TUNED] / spread
-    kernels = np.array([*_kernels(tuned, tuned, medians), np.eye(len(sample))])
+    is_same = subjects[chosen, None] == subjects[chosen]
+    noises = [np.eye(len(chosen), dtype=bool)] + [is_same] * bool(is_same.sum() > len(chosen))
+    tuned_noises = (noise[:_MOST_TUNED, :_MOST_TUNED] for noise in noises)
+    kernels = np.array([*_kernels(tuned, tuned, medians), *tuned_noises])
     start, bounds = np.full(len(kernels), -1.0), [_LOG_VARIANCES] * len(kernels)
     best = minimize(_cost, start, (kernels, sample), "L-BFGS-B", jac=True, bounds=bounds)
-    variances, noise = np.exp(best.x[:-1]), np.exp(best.x[-1])
+    variances, noise_variances = np.split(np.exp(best.x), [-len(noises)])
 
     evidence = -float(best.fun) - len(sample) * np.log(spread)
     total = float(values[chosen[:_MOST_TUNED]].sum())
     process = GaussianProcess(examples, medians, variances, centred, mean, evidence, total)
-    covariance = _covariance(process, examples) + noise * np.eye(len(chosen))
+    covariance = _covariance(process, examples) + sum(map(np.multiply, noise_variances, noises))
     return process._replace(weights=cho_solve(cho_factor(covariance), centred))
 
 

@@ -5,14 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from geojax.learning.contract import Rows
-from geojax.neighbours.candidates import nearest_others
+from geojax.learning.contract import Rows, Targets
 from geojax.neighbours.ranking import distance_rows
 
 MOST_REFERENCES = 4096
 FALSE_ALARM_RATE = 0.02
 
-_NEIGHBOURS = 8  # among which a shape's nearest that is no copy is sought
 _COPY_DISTANCE = 1e-3  # of the features' spread
 
 
@@ -23,15 +21,20 @@ class Novelty(NamedTuple):
     limit: float
 
 
-def fit_novelty(features: Rows) -> Novelty:
-    """The conformal limit that about 2% of shapes like those with these `features` exceed.
+def fit_novelty(features: Rows, subjects: Targets) -> Novelty:
+    """Find the distance that about 2% of new shapes like those with these `features` exceed.
 
-    Copies are passed over, since they say nothing of how far a new shape may lie.
+    It is a conformal quantile of the distance from each shape to its nearest one of another of the
+    `subjects`. Copies are passed over too, since they say nothing of how far a new shape may lie.
     """
     references = features.astype(np.float32)
-    gaps = nearest_others(references, min(_NEIGHBOURS, len(references) - 1), None)[1]
-    distinct = gaps > _COPY_DISTANCE * np.sqrt(references.var(axis=0).sum())
-    nearest = np.where(distinct, gaps, gaps[:, -1:]).min(axis=1)
+    least = _COPY_DISTANCE * np.sqrt(references.var(axis=0).sum())
+    nearest = []
+    for subject, gaps in zip(
+        subjects, distance_rows(references, references, "euclidean"), strict=True
+    ):
+        others = gaps[(subjects != subject) & (gaps > least)]
+        nearest.append(others.min() if len(others) else gaps.max())
     return Novelty(references, float(np.quantile(nearest, 1 - FALSE_ALARM_RATE, method="higher")))
 
 

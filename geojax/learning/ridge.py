@@ -8,10 +8,10 @@ from jaxtyping import Float
 from scipy.linalg import inv, solve
 from scipy.special import softmax
 
-from geojax.learning.calibration import Scores, fit_temperature
+from geojax.learning.calibration import Calibration, Scores, fit_temperature
 from geojax.learning.contract import Head, Probabilities, Rows, Targets
 from geojax.learning.novelty import FALSE_ALARM_RATE
-from geojax.learning.sampling import bounded_sample
+from geojax.learning.sampling import bounded_sample, in_several_groups
 from geojax.learning.scaling import unit_rows
 from geojax.neighbours.ranking import squared_distances
 from geojax.training.run import Run
@@ -73,8 +73,9 @@ class KernelRidge(Head[RidgeState]):
                 weighted = kernel.T / penalties[block]
                 left += weighted @ kernel
                 right += weighted @ (targets[block, None] == classes)
-        factor = leave_one_out_losses(own, targets[chosen])[0]
-        least = _least_score(own, targets[chosen])
+        subjects = run.subjects_of(len(targets))[chosen]
+        factor = leave_one_out_calibration(own, targets[chosen], subjects).inverse_temperature
+        least = _least_score(own, targets[chosen], subjects)
         return RidgeState(landmarks, solve(left, right, assume_a="pos"), factor, least)
 
     def transform(self, state: RidgeState, inputs: Rows) -> Rows:
@@ -90,20 +91,30 @@ class KernelRidge(Head[RidgeState]):
         return state.least_score - class_scores(state, inputs).max(axis=1)
 
 
-def leave_one_out_scores(kernel: Kernel, targets: Targets) -> Scores:
-    """Each shape's scores under the classifier that is fitted on the others, from the `kernel`."""
+def leave_one_out_scores(kernel: Kernel, targets: Targets, subjects: Targets) -> Scores:
+    """Return each shape's scores under the classifier that is fitted on all other subjects.
+
+    With H the inverse of the penalised `kernel` and Y the one-hot `targets`, the held-out errors
+    of the shapes S of one of the `subjects` are (H_SS)⁻¹ (HY)_S, so nothing is fitted again.
+    """
     wanted = np.eye(targets.max() + 1)[targets]
     inverse = inv(kernel + np.diag(_penalties(targets)))
-    return wanted - inverse @ wanted / inverse.diagonal()[:, None]
+    weights = inverse @ wanted
+    errors = weights / inverse.diagonal()[:, None]
+    for subject in np.flatnonzero(np.bincount(subjects) > 1):
+        rows = np.flatnonzero(subjects == subject)
+        errors[rows] = np.linalg.solve(inverse[np.ix_(rows, rows)], weights[rows])
+    return wanted - errors
 
 
-def leave_one_out_losses(kernel: Kernel, targets: Targets) -> tuple[float, Float[np.ndarray, " _"]]:
-    """The best inverse temperature, and the cross-entropy of each shape not alone in its class."""
+def leave_one_out_calibration(kernel: Kernel, targets: Targets, subjects: Targets) -> Calibration:
+    """Fit a temperature to the `leave_one_out_scores` of the classes with several subjects."""
     targets = np.unique(targets, return_inverse=True)[1]
-    judged = np.bincount(targets)[targets] > 1
+    judged = in_several_groups(targets, subjects)
     if not judged.any():
-        return _USUAL_INVERSE_TEMPERATURE, np.zeros(1)
-    return fit_temperature(leave_one_out_scores(kernel, targets)[judged], targets[judged])
+        return Calibration(_USUAL_INVERSE_TEMPERATURE, np.zeros(1), np.inf)
+    scores = leave_one_out_scores(kernel, targets, subjects)
+    return fit_temperature(scores[judged], targets[judged], subjects[judged])
 
 
 def class_scores(state: RidgeState, inputs: Rows) -> Scores:
@@ -112,12 +123,12 @@ def class_scores(state: RidgeState, inputs: Rows) -> Scores:
     return np.concatenate([_kernel(block, state.landmarks) @ state.weights for block in blocks])
 
 
-def _least_score(kernel: Kernel, targets: Targets) -> float:
-    """What all but a few shapes reach when they are left out. A copy would help, so goes too."""
+def _least_score(kernel: Kernel, targets: Targets, subjects: Targets) -> float:
+    """Return the 2% quantile of the leave-one-out top scores, with duplicates left out."""
     distinct = ~np.triu(kernel > _COPY_KERNEL, 1).any(axis=0)
-    kernel, targets = kernel[distinct][:, distinct], targets[distinct]
-    judged = np.bincount(targets)[targets] > 1  # one that is alone in its class is then unknown
-    best = leave_one_out_scores(kernel, targets).max(axis=1)[judged | ~judged.any()]
+    kernel, targets, subjects = kernel[distinct][:, distinct], targets[distinct], subjects[distinct]
+    judged = in_several_groups(targets, subjects)  # a class's only subject is unknown without it
+    best = leave_one_out_scores(kernel, targets, subjects).max(axis=1)[judged | ~judged.any()]
     return float(np.quantile(best, FALSE_ALARM_RATE, method="lower"))
 
 

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
-from geojax.learning.calibration import Scores, fit_temperature
+from geojax.learning.calibration import Scores, cross_validated_temperature, fit_temperature
 from geojax.learning.contract import Head, Probabilities, Rows, Targets
 from geojax.learning.sampling import stratified_folds
 from geojax.neighbours.ranking import squared_distances
@@ -48,8 +48,8 @@ class LinearSVMState(NamedTuple):
 class SVM(Head[SVMState]):
     """A support vector machine with a Gaussian kernel. It transforms rows to decision values.
 
-    The kernel's width, the penalty and a temperature are chosen by four-fold cross-validation, on
-    at most about 2,000 of the training shapes.
+    The kernel's width, the penalty and a temperature are chosen by four-fold cross-validation over
+    the subjects, on at most about 2,000 of the training shapes.
 
     Example:
         >>> import numpy as np
@@ -64,21 +64,23 @@ class SVM(Head[SVMState]):
 
     def fit(self, inputs: Rows, targets: Any, run: Run) -> SVMState:
         variance = max(float(inputs.var(axis=0).sum()), 1e-12)
-        rng = np.random.default_rng(run.seed)
-        sample, folds = stratified_folds(targets, _MAX_TUNING_SHAPES, _FOLDS, rng)
+        rng, subjects = np.random.default_rng(run.seed), run.subjects_of(len(targets))
+        sample, folds = stratified_folds(targets, subjects, _MAX_TUNING_SHAPES, _FOLDS, rng)
         held_out = folds >= 0
         (penalty, width), factor = (_PENALTIES[0], _WIDTHS[0]), 1.0
         if held_out.any():
-            truth = targets[sample][held_out]
+            truth = targets[sample][held_out], subjects[sample][held_out]
             squares = squared_distances(inputs[sample], inputs[sample])
             kernels = {w: np.exp(-w / variance * squares) for w in _WIDTHS}
             trials = {
                 (c, w): _held_out_scores(kernels[w], targets[sample], folds, c)
                 for c, w in product(_PENALTIES, _WIDTHS)
             }
-            fits = {key: fit_temperature(scores[held_out], truth) for key, scores in trials.items()}
-            penalty, width = min(fits, key=lambda choice: fits[choice][1].mean())
-            factor = fits[penalty, width][0]
+            fits = {key: fit_temperature(s[held_out], *truth) for key, s in trials.items()}
+            penalty, width = min(fits, key=lambda choice: fits[choice].losses.mean())
+            # The best of many trials looks better than it is, so the evidence is their mean.
+            log_odds = logsumexp([fit.log_odds for fit in fits.values()]) - np.log(len(fits))
+            factor = fits[penalty, width]._replace(log_odds=log_odds).inverse_temperature
         return _fit(inputs, targets, penalty, width / variance)._replace(inverse_temperature=factor)
 
     def transform(self, state: SVMState, inputs: Rows) -> Scores:
@@ -103,11 +105,11 @@ class MultiViewSVM(Head[LinearSVMState]):
     penalty: float = 1.0
 
     def fit(self, inputs: Views, targets: Any, run: Run) -> LinearSVMState:
-        sample, folds = stratified_folds(targets, _MAX_TUNING_SHAPES, _FOLDS, run.generator("svm"))
-        held_out, kept, factor = sample[folds == 0], sample[folds != 0], 1.0
-        if len(held_out):
-            trial = self._fit(inputs[kept], targets[kept])
-            factor = fit_temperature(self.transform(trial, inputs[held_out]), targets[held_out])[0]
+        def scores(fold: int, kept: Targets, held_out: Targets) -> Scores:
+            return self.transform(self._fit(inputs[kept], targets[kept]), inputs[held_out])
+
+        subjects, rng = run.subjects_of(len(targets)), run.generator("svm")
+        factor = cross_validated_temperature(scores, targets, subjects, _MAX_TUNING_SHAPES, rng)
         return self._fit(inputs, targets)._replace(inverse_temperature=factor)
 
     def transform(self, state: LinearSVMState, inputs: Views) -> Scores:

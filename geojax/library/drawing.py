@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geojax.errors import ShapeError
+from geojax.errors import ShapeError, is_transient
 from geojax.extraction.sources import read_content, read_source
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.rendering.cameras import Axis, Cameras
@@ -58,6 +58,7 @@ class Preview(NamedTuple):
     picture: bytes | None
     extent: Extent | None
     error: str | None
+    is_transient: bool = False
 
 
 def preview(subject: Subject) -> Preview:
@@ -65,7 +66,7 @@ def preview(subject: Subject) -> Preview:
     try:
         mesh, frame = subject.drawable()
     except ShapeError as error:
-        return Preview(None, None, str(error))
+        return Preview(None, None, str(error), is_transient(error))
     x, y, z = np.ptp(mesh.vertices, axis=0).tolist()
     return Preview(as_webp(draw_standing(mesh, frame)[0]), (x, y, z), None)
 

@@ -1,6 +1,5 @@
 """A library that is open: its present catalogue, and the work that goes on behind it."""
 
-import json
 import os
 import shutil
 import threading
@@ -33,7 +32,6 @@ from geojax.neighbours.ranking import one_vector_each
 from geojax.search.index import Index
 from geojax.search.storage import MANIFEST, REVIEW, index_needs_code, is_index, open_index
 
-_FAILED_BEFORE = "failed before, and is unchanged: `geojax inspect` gives the cause"
 _WARM_AFTER = 0.8  # seconds, which leaves the first screen to be drawn
 
 
@@ -267,26 +265,19 @@ class Library:
 
 def _index(data: Path, out: Path, indexing: Indexing) -> tuple[str, ...]:
     made = geojax.index(data, out=out, prune=lambda _: True, **indexing._asdict())
-    listed = list_shapes(data, Exclusions.of(data, made.scope.exclude)).shapes
-    left_out = set(map(str, listed)) - set(map(made.gallery.path, range(len(made.gallery.names))))
-    # An update passes over the files that failed before, and so does not learn their causes.
-    kept = cache_folder() / "failures" / f"{digest_of([bytes(out)])[:16]}.json"
-    known = json.loads(kept.read_bytes()) if kept.exists() else {}
-    causes = {p: known.get(p, _FAILED_BEFORE) for p in (() if made.scope.labels else left_out)}
-    causes |= {failure.path: failure.cause for failure in made.failures}
-    with replacing(kept) as scratch:
-        scratch.write_text(json.dumps(causes))
-    return tuple(
-        f"{path.removeprefix(f'{data}{os.sep}')}: {causes[path]}" for path in sorted(causes)
-    )
+    causes = sorted(str(failure) for failure in (*made.failures, *made.skipped))
+    return tuple(cause.removeprefix(f"{data}{os.sep}") for cause in causes)
 
 
 def _map(folder: Path, method: MethodLike, kept: Path) -> np.ndarray:
-    if not kept.exists():
-        from geojax.report.maps import place_all  # scikit-learn is slow to import
+    """Return the map of the index in a `folder`, from the cache file `kept` if that is whole."""
+    vectors = open_index(folder, method).gallery.ranker.gallery.vectors
+    with suppress(OSError, ValueError, EOFError):
+        if (points := np.load(kept)).shape == (len(vectors), 2):
+            return points
+    from geojax.report.maps import place_all  # scikit-learn is slow to import
 
-        vectors = one_vector_each(open_index(folder, method).gallery.ranker.gallery.vectors)
-        points = place_all(vectors)
-        with replacing(kept) as scratch:
-            np.save(scratch, points)
-    return np.load(kept)
+    points = place_all(one_vector_each(vectors))
+    with replacing(kept) as scratch:
+        np.save(scratch, points)
+    return points

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,7 +34,7 @@ class Previews:
         self.waiting = 0
         try:
             self.extents = self._open(folder / f"{name}.sqlite")
-        except sqlite3.DatabaseError:  # it is only a cache
+        except (sqlite3.DatabaseError, json.JSONDecodeError):  # it is only a cache
             self.extents = self._open(":memory:")
 
     def get(
@@ -64,8 +64,9 @@ class Previews:
             for number, entry in enumerate(own, 1):
                 if self._pass is not own:
                     return
-                with suppress(Exception):  # whoever asks for this one is told
-                    self.get(entry, subject_of(entry), self._background).result()
+                # Whoever asks for this one is told of its error. A closed pool refuses work.
+                with suppress(RuntimeError, CancelledError):
+                    self.get(entry, subject_of(entry), self._background).exception()
                 if self._pass is own:
                     self.waiting = len(own) - number
 
@@ -86,9 +87,9 @@ class Previews:
         return {key: json.loads(extent) for key, extent in rows}
 
     def _keep(self, entry: Entry, stamp: str, done: Future[Preview]) -> None:
-        if done.cancelled() or done.exception():
+        if done.cancelled() or done.exception() or done.result().is_transient:
             return
-        picture, extent, error = done.result()
+        picture, extent, error, _ = done.result()
         row = entry.id, stamp, json.dumps(extent), json.dumps(error), picture
         with self._lock, suppress(sqlite3.Error):
             self.extents.update({entry.id: extent} if extent else {})

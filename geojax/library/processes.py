@@ -22,7 +22,7 @@ from geojax.progress import listener
 _NICENESS = 10
 _SECONDS_BETWEEN_REPORTS = 0.2
 _SECONDS_TO_END = 2
-DIED = "the work ended its process, perhaps for lack of memory"
+DIED = "the process that did the work was killed, or crashed"
 
 
 class Workers:
@@ -110,6 +110,13 @@ class Job:
         self._process.join()
 
 
+def unexpected(error: Exception) -> str:
+    """Return what a page says of an `error` that was not raised on purpose."""
+    if isinstance(error, MemoryError):
+        return "the memory ran out"
+    return f"an unexpected {type(error).__name__} ({one_line(error)}): the terminal has the details"
+
+
 def _prepare(parent: int, polite: bool) -> None:
     follow_parent(parent)
     logging.getLogger("geojax").disabled = True  # failures are in the results
@@ -133,5 +140,8 @@ def _run(sender: Any, parent: int, work: Callable[[], Any]) -> None:
         sender.send((work(), Progress("done", "")))
     except (GeojaxError, OSError) as error:
         sender.send((None, Progress("failed", one_line(error))))
+    except Exception as error:  # the page gets its name, and the terminal its traceback
+        sender.send((None, Progress("failed", unexpected(error))))
+        raise
     finally:
         loky.get_reusable_executor(reuse=True).shutdown(kill_workers=True)

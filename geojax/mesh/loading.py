@@ -14,6 +14,7 @@ from geojax.files import PathLike
 from geojax.mesh.io.formats import declares_unit
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.reading import parse, read_file
+from geojax.mesh.loaded import LoadedMesh
 from geojax.mesh.parts.records import FilePart
 from geojax.mesh.parts.splitting import find_parts, part_named
 from geojax.mesh.records import Mesh, RawMesh
@@ -68,6 +69,13 @@ class Loading(Settings):
             return lambda _: Repaired(stored, Repairs())
         return repairer(self.in_millimetres(stored))
 
+    def loaded(self, stored: RawMesh, options: RepairOptions) -> tuple[LoadedMesh, Repairs]:
+        """Repair a `stored` shape with these `options`, and keep its map to the file."""
+        raw = self.in_millimetres(stored)
+        repaired = repairer(raw)(options)
+        mesh = repaired.mesh
+        return LoadedMesh(mesh.vertices, mesh.faces, mesh.links, stored=raw), repaired.repairs
+
     def size_notes(self, names: Iterable[str]) -> tuple[str, ...]:
         """Notes on the units assumed in comparing the sizes of the files with these names."""
         declared = {declares_unit(PurePath(name)) for name in names}
@@ -89,7 +97,8 @@ def load(
     """Read a shape and repair it into one connected surface, in millimetres.
 
     Repair welds vertices, drops degenerate and repeated faces, divides long edges and links
-    separate pieces. It renumbers the vertices. A point cloud is triangulated first.
+    separate pieces. It renumbers the vertices, and the result's `vertex_map` leads from the
+    file's numbers to its own. A point cloud is triangulated first.
 
     Args:
         shape: A path, a trimesh object, `(vertices, faces)` or an array of points. A `Mesh` is
@@ -101,7 +110,7 @@ def load(
         remove_debris: Whether to drop small pieces that lie far from the rest.
 
     Returns:
-        The repaired mesh.
+        The repaired mesh, as a `LoadedMesh`.
 
     Raises:
         ShapeError: The shape cannot be read, or has no surface.
@@ -114,7 +123,9 @@ def load(
     """
     options = RepairOptions(soups=soups, remove_debris=remove_debris)
     with naming_shape(shape):
-        return Loading(units).repairer(read_shape(shape))(options).mesh
+        if isinstance(stored := read_shape(shape), Mesh):
+            return stored
+        return Loading(units).loaded(stored, options)[0]
 
 
 def read_shape(shape: Shape) -> RawMesh | Mesh:
@@ -172,4 +183,4 @@ def naming_shape(shape: Shape) -> Iterator[None]:
     try:
         yield
     except ShapeError as error:
-        raise ShapeError(f"{shape if file_of(shape) else 'the shape'}: {error}") from error
+        raise type(error)(f"{shape if file_of(shape) else 'the shape'}: {error}") from error

@@ -93,8 +93,8 @@ def compose(
     return replace(base, **{key: value for key, value in changes.items() if value is not None})
 
 
-def for_statistics(method: Method) -> Method:
-    """The `method` for use without a head. It still standardises, if it would for one."""
+def for_regression(method: Method) -> Method:
+    """Return the `method` for use without a head. It still standardises, if it would for one."""
     if isinstance(method, Composed) and method.standardise == "supervised":
         return replace(method, standardise="always")
     return method

@@ -83,6 +83,7 @@ class Pipeline:
         """Fit each part on the `inputs` of the training shapes, and their `targets` if any."""
         if self.fit_limit and len(inputs) > self.fit_limit:
             sample = np.sort(run.generator("sample").permutation(len(inputs))[: self.fit_limit])
+            run = run.select(sample, len(inputs))
             inputs, targets = inputs[sample], None if targets is None else targets[sample]
         chain, values = Chain(self.transforms), in_memory(inputs.values)
         size = 0.0 if inputs.log_sizes is None else float(inputs.log_sizes.mean())

@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from geojax.datasets.splits import Subjects, folds
+from geojax.datasets.splits import folds
 from geojax.errors import DataError
 from geojax.extraction.results import Descriptors
-from geojax.learning.calibration import fit_temperature, log_probabilities
+from geojax.learning.calibration import Scores, cross_validated_temperature, log_probabilities
 from geojax.learning.contract import Targets
 from geojax.learning.gaussian_process import Values, fit_process, predict_process
 from geojax.learning.novelty import MOST_REFERENCES, fit_novelty
-from geojax.learning.sampling import stratified_folds, stratified_sample
+from geojax.learning.sampling import stratified_sample
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import Inputs
 from geojax.models.model import SEEN_DIGITS, Model
@@ -27,9 +27,6 @@ from geojax.training.run import Run
 
 FEWEST_SUBJECTS = 10  # a 90% interval needs nine errors
 
-_FOLDS = 4
-_FEWEST_HELD_OUT = 20  # fewer would set the temperature by chance
-
 
 def fit_model(
     method: Method, found: Descriptors[Inputs], labels: Sequence[str] | None, run: Run
@@ -40,7 +37,7 @@ def fit_model(
         method: The method.
         found: Its inputs for the training shapes.
         labels: Their labels, or None to fit it without.
-        run: The seed, and the place for checkpoints.
+        run: The seed, the shapes' subjects, and the place for checkpoints.
 
     Returns:
         The model, which lacks what `with_safeguards` adds.
@@ -57,9 +54,7 @@ def fit_model(
     return Model(method, state, classes, method.versions, seen, curves=curves)
 
 
-def fit_regression(
-    method: Method, found: Descriptors[Inputs], values: Values, subjects: Subjects, run: Run
-) -> Model:
+def fit_regression(method: Method, found: Descriptors[Inputs], values: Values, run: Run) -> Model:
     """Fit a method without labels, and on its features a regressor with intervals.
 
     The intervals come from a cross-validation in which the method is fitted anew too, since what
@@ -69,9 +64,9 @@ def fit_regression(
         method: The method.
         found: Its inputs for the training shapes, with their fingerprints.
         values: Their numbers.
-        subjects: A number for each, which those share that are not independent.
-        run: The seed, and the place for checkpoints.
+        run: The seed, the shapes' subjects, and the place for checkpoints.
     """
+    subjects = run.subjects_of(len(values))
     if (count := len(set(subjects.tolist()))) < FEWEST_SUBJECTS:
         raise DataError(
             f"regression needs {FEWEST_SUBJECTS} independent shapes to learn from, and there are "
@@ -81,24 +76,24 @@ def fit_regression(
         raise DataError(f"every shape has the number {values[0]:g}, so there is nothing to learn")
     model, inputs = fit_model(method, found, None, run), found.descriptors
     pipeline = model.pipeline
-    regressor = fit_regressor(regression_blocks(pipeline, model.state, inputs), values, run.seed)
+    features = regression_blocks(pipeline, model.state, inputs)
+    regressor = fit_regressor(features, values, subjects, run.seed)
 
     errors, wanted = np.empty(len(values)), np.log(values) if regressor.logarithmic else values
     for number, split in enumerate(folds(subjects, fold_count(count), run.generator("folds"))):
-        stage, train, test = (
-            run.stage(f"fold {number + 1}"),
-            inputs[split.train],
-            inputs[split.test],
-        )
+        stage = run.stage(f"fold {number + 1}").select(split.train, len(values))
+        train, test = inputs[split.train], inputs[split.test]
         blocks = partial(regression_blocks, pipeline, pipeline.fit(train, None, stage))
-        process = fit_process(blocks(train), wanted[split.train], stage.generator("process"))
+        process = fit_process(
+            blocks(train), wanted[split.train], subjects[split.train], stage.generator("process")
+        )
         errors[split.test] = predict_process(process, blocks(test)) - wanted[split.test]
 
     sample = run.generator("novelty").permutation(len(values))[:MOST_REFERENCES]
     return replace(
         model,
         regressor=regressor._replace(margin=conformal_margin(errors)),
-        novelty=fit_novelty(novelty_rows(pipeline, model.state, inputs[sample])),
+        novelty=fit_novelty(novelty_rows(pipeline, model.state, inputs[sample]), subjects[sample]),
         fingerprints=np.asarray(inputs.fingerprints, np.float32),
     )
 
@@ -119,7 +114,8 @@ def with_safeguards(model: Model, inputs: Inputs, labels: Sequence[str] | None, 
     novelty = None
     if not model.pipeline.classifier.judges_novelty:
         sample = stratified_sample(_targets(labels), MOST_REFERENCES, run.generator("novelty"))
-        novelty = fit_novelty(model.pipeline.novelty_features(model.state, inputs[sample]))
+        features = model.pipeline.novelty_features(model.state, inputs[sample])
+        novelty = fit_novelty(features, run.subjects_of(len(labels))[sample])
     return replace(
         model,
         inverse_temperature=held_out_temperature(model.method, inputs, labels, run),
@@ -129,19 +125,22 @@ def with_safeguards(model: Model, inputs: Inputs, labels: Sequence[str] | None, 
 
 
 def held_out_temperature(method: Method, inputs: Inputs, labels: Sequence[str], run: Run) -> float:
-    """The inverse temperature of a `method` on these `inputs` and `labels`.
+    """Return the inverse temperature of a `method` on these `inputs` and `labels`.
 
-    Unless its head sets one by itself, it is fitted once more, without the quarter of the shapes
-    that then set it.
+    Unless its head sets one by itself, the method is fitted again without some of the `run`'s
+    subjects, whose probabilities then set it.
     """
     pipeline, targets = method.pipeline(supervised=True), _targets(labels)
-    sample, fold = stratified_folds(targets, len(targets), _FOLDS, run.generator("calibration"))
-    kept, held_out = sample[fold != 0], sample[fold == 0]
-    if pipeline.classifier.calibrates or len(held_out) < _FEWEST_HELD_OUT:
+    if pipeline.classifier.calibrates:
         return 1.0
-    state = pipeline.fit(inputs[kept], targets[kept], run.stage("calibration"))
-    scores = log_probabilities(pipeline.probabilities(state, inputs[held_out]))
-    return fit_temperature(scores, targets[held_out])[0]
+
+    def scores(fold: int, kept: Targets, held_out: Targets) -> Scores:
+        stage = run.stage(f"calibration {fold + 1}" if fold else "calibration")
+        state = pipeline.fit(inputs[kept], targets[kept], stage.select(kept, len(targets)))
+        return log_probabilities(pipeline.probabilities(state, inputs[held_out]))
+
+    subjects, rng = run.subjects_of(len(targets)), run.generator("calibration")
+    return cross_validated_temperature(scores, targets, subjects, len(targets), rng)
 
 
 def _targets(labels: Sequence[str]) -> Targets:

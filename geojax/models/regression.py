@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geojax.learning.contract import Rows
+from geojax.learning.contract import Rows, Targets
 from geojax.learning.gaussian_process import (
     Blocks,
     GaussianProcess,
@@ -37,11 +37,11 @@ class Regressor(NamedTuple):
         return middle, low, high
 
 
-def fit_regressor(blocks: Blocks, values: Values, seed: int) -> Regressor:
+def fit_regressor(blocks: Blocks, values: Values, subjects: Targets, seed: int) -> Regressor:
     """Fit the `values`, or their logarithms if those are clearly likelier. It has no margin yet."""
-    plain = fit_process(blocks, values, np.random.default_rng(seed))
+    plain = fit_process(blocks, values, subjects, np.random.default_rng(seed))
     if values.min() > 0:
-        logs = fit_process(blocks, np.log(values), np.random.default_rng(seed))
+        logs = fit_process(blocks, np.log(values), subjects, np.random.default_rng(seed))
         # The density of a number is that of its logarithm, over the number.
         if logs.log_evidence - logs.tuned_sum > plain.log_evidence + _PREFERENCE:
             return Regressor(logs, True)

@@ -18,7 +18,7 @@ from geojax.methods.registry import is_built_in
 from geojax.models.loading import load_model
 from geojax.models.model import Model
 from geojax.models.storage import MANIFEST, check_destination, write_model
-from geojax.training.run import Run
+from geojax.training.run import CHECKPOINT_PREFIX, Run
 from geojax.user_code import code_digest
 
 _UNFINISHED = "checkpoints"
@@ -41,7 +41,7 @@ def fit_into(
 ) -> Model:
     """Fit a model with checkpoints, and store it.
 
-    Two runs are the same if their method, settings, shapes, labels and seed are.
+    Two runs are the same if their method, settings, shapes, labels, subjects and seed are.
 
     Args:
         folder: Where the checkpoints and then the model are kept.
@@ -49,7 +49,7 @@ def fit_into(
         found: Its inputs for the training shapes.
         labels: All that it learns of them, as JSON values.
         fit: Does the work, under the run that it is given.
-        run: The seed.
+        run: The seed and the subjects.
         overwrite: Whether another model or another run in the folder may be replaced.
 
     Returns:
@@ -63,6 +63,8 @@ def fit_into(
         own and code_digest(own),
     ]
     identity += [found.digests, labels, run.seed]
+    subjects = run.subjects_of(len(found.digests)).tolist()
+    identity += [subjects] * (len(set(subjects)) < len(subjects))
     run_id = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
     work = folder / _UNFINISHED
     with naming(folder):
@@ -80,7 +82,8 @@ def fit_into(
             try:
                 model = fit(replace(run, checkpoints=work, identity=run_id))
             except (DataError, TrainingError, UsageError):
-                shutil.rmtree(work)  # it would fail the same way again
+                if not any(work.rglob(f"{CHECKPOINT_PREFIX}*/*")):  # no training is lost with it
+                    shutil.rmtree(work)
                 raise
             write_model(model.stored(), folder, run_id)
             shutil.rmtree(work)

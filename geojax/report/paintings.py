@@ -4,16 +4,16 @@ import textwrap
 from pathlib import PurePath
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Real
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from geojax.errors import UsageError
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.rendering.cameras import ABOUT_FACE, THREE_QUARTERS
+from geojax.geometry.vertex_values import Order, in_mesh_order
 from geojax.mesh.parts.records import part_label
 from geojax.mesh.records import Mesh
 from geojax.neighbours.ranking import Ranking
@@ -55,12 +55,17 @@ def plot_matches(*rankings: Ranking) -> Figure:
     return figure
 
 
-def plot_signature(mesh: Mesh, values: Float[np.ndarray, " vertices"]) -> Figure:
+def plot_signature(
+    mesh: Mesh, values: Real[np.ndarray, " vertices"], *, order: Order | None = None
+) -> Figure:
     """Paint a number for each vertex on the surface, and show that from two sides.
 
     Args:
         mesh: A repaired surface, as `load` gives it.
-        values: A number for each of `mesh.vertices`.
+        values: A number for each of `mesh.vertices`, or for each vertex of the mesh's file, as
+            `point_signatures` gives them for a path.
+        order: Which of the two: `"mesh"` or `"file"`. By default their count tells. Where it is the
+            same, the order in which they vary smoothly is taken, with a warning if neither does.
 
     Returns:
         A Matplotlib figure.
@@ -71,18 +76,20 @@ def plot_signature(mesh: Mesh, values: Float[np.ndarray, " vertices"]) -> Figure
         >>> heat = geojax.point_signatures(mesh, "hks")
         >>> geojax.plot_signature(mesh, heat[:, 0]).savefig("heat.png")
     """
-    if len(values) != len(mesh.vertices):
-        raise UsageError(f"{len(values):,} values cannot paint {len(mesh.vertices):,} vertices")
-    figure, scale = Figure((8, 4), layout="constrained"), Normalize(values.min(), values.max())
-    paint = colormaps["viridis"](scale(values[mesh.faces].mean(axis=1)))[:, :3]
+    values = in_mesh_order(mesh, np.asarray(values, float), order)
+    figure = Figure((8, 4), layout="constrained")
+    scale = Normalize(np.nanmin(values), np.nanmax(values))
+    paint = colormaps["viridis"].with_extremes(bad="silver")(
+        scale(values[mesh.faces].mean(axis=1))
+    )[:, :3]
     vertices, sides = in_unit_ball(mesh, align=True), figure.subplots(1, 2)
     for axes, camera in zip(sides, (THREE_QUARTERS, ABOUT_FACE @ THREE_QUARTERS), strict=True):
         corners = (vertices @ camera.T)[mesh.faces]
         normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         light = 0.55 + 0.45 * np.abs(normals[:, 2]) / np.linalg.norm(normals, axis=1)
-        order = corners[:, :, 2].mean(axis=1).argsort()  # the farthest are painted first
-        shades = (paint * light[:, None])[order]
-        faces = PolyCollection(list(corners[order, :, :2]), color=shades, lw=0.2, rasterized=True)
+        rows = corners[:, :, 2].mean(axis=1).argsort()  # the farthest are painted first
+        shades = (paint * light[:, None])[rows]
+        faces = PolyCollection(list(corners[rows, :, :2]), color=shades, lw=0.2, rasterized=True)
         axes.add_collection(faces)
         axes.set_aspect("equal")
         axes.autoscale()

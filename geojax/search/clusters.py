@@ -1,6 +1,6 @@
 """k-means on a method's vectors, with the number of clusters given or chosen by silhouette."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,7 +64,7 @@ class Clustering:
             "silhouette": self.silhouette,
             "ari": self.ari,
             "nmi": self.nmi,
-            "failures": [asdict(failure) for failure in self.failures],
+            "failures": [failure.as_json() for failure in self.failures],
         }
 
 

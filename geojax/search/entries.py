@@ -9,7 +9,6 @@ import numpy as np
 from geojax.datasets.records import Collection
 from geojax.extraction.parts import WithParts
 from geojax.extraction.results import CachedArrays, Descriptors
-from geojax.extraction.sources import source_of
 from geojax.extraction.workers import Jobs
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import Inputs
@@ -82,11 +81,10 @@ def describe_files(
     found = extract_inputs(
         method, shapes.collection, jobs, supervised=supervised, fingerprints=True, further=further
     )
-    sources = (source_of(shapes.collection.members[place].shape) for place in found.indices)
-    known = tuple(zip(found.digests, sources, strict=True)) if further else ()
     additions = dict[str, np.ndarray]()
-    for descriptor in further if known else ():
-        additions |= additions_of(CachedArrays(descriptor, method.loading, known))
+    for descriptor in further if found.paths else ():
+        cached = CachedArrays.of_found(descriptor, method.loading, shapes.collection, found)
+        additions |= additions_of(cached)
     owners = [places[shapes.owners[place]] for place in found.indices]
     return Described(found, owners, list(map(shapes.part_name, found.indices)), additions)
 

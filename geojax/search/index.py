@@ -34,10 +34,11 @@ class Index:
         scope: Which shapes it takes: by `labels`, `exclude` and `parts`; and whether for `text` and
             `scans` too.
         mounts: The folders among the shapes at which disks were mounted.
-        failed: A key for each file that it could not take in, and does not try again.
+        failed: Under a key for each file that it could not take in and does not retry, the cause.
         versions: Those of the descriptors for words and for scans, if it has any.
         notes: What a reader should know of the run that made it. They are not stored.
         failures: The shapes that this run left out. They are not stored.
+        skipped: The files that this run passed over, since they are unchanged and failed before.
 
     Example:
         >>> import geojax
@@ -54,10 +55,11 @@ class Index:
     digests: list[str]
     scope: Scope = Scope()
     mounts: tuple[str, ...] = ()
-    failed: frozenset[str] = frozenset()
+    failed: Mapping[str, str] = field(default_factory=dict)
     versions: Mapping[str, int | str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
+    skipped: tuple[Failure, ...] = ()
 
     def __len__(self) -> int:
         return len(self.digests) - len(self.gallery.parts)

@@ -151,7 +151,7 @@ def _write(index: Index, folder: Path) -> None:
                 "names": gallery.names,
                 "digests": index.digests,
                 "parts": list(gallery.parts.items()),
-                "failed": sorted(index.failed),
+                "failures": dict(sorted(index.failed.items())),
             }
         )
     )
@@ -235,7 +235,7 @@ def _read(folder: Path, manifest: dict[str, Any], method: MethodLike) -> Index:
             *(manifest.get(key, False) for key in ("parts", "text", "scans")),
         ),
         tuple(manifest.get("mounts", ())),
-        frozenset(shapes.get("failed", ())),
+        shapes.get("failures", {}),  # what an earlier release listed as `failed` is tried again
         manifest.get("versions", {}),
     )
 

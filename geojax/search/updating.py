@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from geojax.datasets.exclusions import Exclusions
-from geojax.datasets.records import Collection
+from geojax.datasets.records import Collection, Failure
 from geojax.errors import DataError, some_of
 from geojax.extraction.extract import with_digests
 from geojax.extraction.sources import digest_if_readable
@@ -35,7 +35,7 @@ from geojax.search.entries import (
     part_names,
     stacked_additions,
 )
-from geojax.search.failures import failure_keys, known_failures, skipped_note
+from geojax.search.failures import failure_record, known_failures, skipped_note
 from geojax.search.index import Index
 from geojax.search.scope import Scope
 from geojax.training.run import Run
@@ -110,7 +110,7 @@ def updated(
         supervised=bool(model and model.classes),
     )
     wanted = [place for place in range(len(collection.members)) if place not in entries]
-    skipped = known_failures(collection, wanted, old.failed if old else frozenset())
+    skipped = known_failures(collection, wanted, failed := old.failed if old else {})
     new = describe(collection, [place for place in wanted if place not in skipped])
     notes, failures, done = new.found.notes, new.found.failures, set(new.owners)
     digests = [row.digest for entry in entries.values() for row in entry] + list(new.found.digests)
@@ -152,10 +152,11 @@ def updated(
         [row.digest for row in rows],
         scope,
         _mounts(old, root, names, kept),
-        frozenset({*skipped.values(), *failure_keys(collection, failures)}),
+        {key: failed[key] for key in skipped.values()} | failure_record(collection, failures),
         versions,
         notes,
         failures,
+        tuple(Failure(str(collection.members[p].shape), failed[key]) for p, key in skipped.items()),
     )
 
 

@@ -13,7 +13,7 @@ import geojax.report
 from geojax.errors import GeojaxError, StorageError, UsageError, one_line
 from geojax.library.catalogue import NotFoundError
 from geojax.library.library import BusyError, Library
-from geojax.library.processes import DIED
+from geojax.library.processes import DIED, unexpected
 from geojax.library.review import ConflictError
 from geojax.server import browsing, reviewing
 from geojax.server.common import Json
@@ -35,7 +35,8 @@ def make_app(library: Library) -> FastAPI:
     app.state.library = library
     for routes in (browsing, reviewing):
         app.include_router(routes.router, prefix="/api")
-    for kind in (GeojaxError, OSError, BrokenExecutor, RequestValidationError, HTTPException):
+    expected = GeojaxError, OSError, BrokenExecutor, RequestValidationError, HTTPException
+    for kind in (*expected, Exception):  # after the last, Starlette raises the error again
         app.add_exception_handler(kind, _as_json)
     mimetypes.add_type("text/javascript", ".js")  # Windows may have another in its registry
     app.mount("/shared", StaticFiles(directory=Path(geojax.report.__file__).with_name("templates")))
@@ -54,5 +55,5 @@ async def _as_json(request: Request, error: Exception) -> Json:
         case RequestValidationError():
             first = error.errors()[0]
             return Json({"error": f"{first['loc'][-1]}: {first['msg']}"}, 400)
-    status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-    return Json({"error": one_line(error)}, status)
+    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), None)
+    return Json({"error": one_line(error) if status else unexpected(error)}, status or 500)

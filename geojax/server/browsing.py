@@ -89,14 +89,14 @@ def shape(library: OpenLibrary, key: str) -> Json:
 @router.get("/shapes/{key}/preview")
 async def preview(library: OpenLibrary, key: str) -> Json:
     """Its extent in millimetres, once its picture is drawn; or why it has none."""
-    _, extent, error = await _preview(library, key)
+    _, extent, error, _ = await _preview(library, key)
     return Json({"extent": extent, "cause": error})
 
 
 @router.get("/shapes/{key}/picture", response_class=Response)
 async def picture(library: OpenLibrary, key: str) -> Response:
     """Its thumbnail, as WebP."""
-    image, _, error = await _preview(library, key)
+    image, _, error, _ = await _preview(library, key)
     if image is None:
         raise ShapeError(error)
     return Response(image, media_type="image/webp")

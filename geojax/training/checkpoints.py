@@ -1,7 +1,6 @@
 """Checkpoints of a run. This is all use of Orbax, whose interface is still changing."""
 
 import re
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +8,13 @@ import jax
 import numpy as np
 import optax
 
-from geojax.errors import StorageError
+from geojax.errors import StorageError, one_line
 from geojax.files import PathLike, digest_of
 from geojax.nn.batch import Batch
 from geojax.training.devices import DEVICE_AXIS
 from geojax.training.examples import Examples
+from geojax.training.run import CHECKPOINT_PREFIX
 from geojax.training.steps import Objective, State, update
-
-_PREFIX = "geojax-checkpoint-"
 
 
 def identity(
@@ -52,8 +50,8 @@ def own_folder(folder: PathLike, identity: str) -> Path:
 
     Orbax takes any subfolder that is named by a number for its own, so it gets a folder to itself.
     """
-    own = Path(folder).absolute() / f"{_PREFIX}{identity[:32]}"
-    if others := set(own.parent.glob(f"{_PREFIX}*")) - {own}:
+    own = Path(folder).absolute() / f"{CHECKPOINT_PREFIX}{identity[:32]}"
+    if others := set(own.parent.glob(f"{CHECKPOINT_PREFIX}*")) - {own}:
         raise StorageError(
             f"{min(others)}: is the checkpoint of a run with other data, another model or other "
             "settings: choose another folder, or delete this one"
@@ -70,7 +68,11 @@ def save(own: Path, step: int, state: Any) -> None:
 
 
 def restore(own: Path, like: Any) -> tuple[int, Any]:
-    """The last saved step and its tree, or step 0 and the tree `like` if none is whole."""
+    """Return the last saved step and its tree, or step 0 and the tree `like` if none was saved.
+
+    Raises:
+        StorageError: The checkpoint cannot be read. It is left as it is, since the cause may pass.
+    """
     import orbax.checkpoint as ocp
 
     leaves, structure = jax.tree.flatten(like)
@@ -78,12 +80,17 @@ def restore(own: Path, like: Any) -> tuple[int, Any]:
     own.mkdir(parents=True, exist_ok=True)
     try:
         with _manager(own) as manager:
-            if (step := manager.latest_step()) is not None:
-                restored = map(_like, manager.restore(step, args=target), leaves)
-                return step, jax.tree.unflatten(structure, restored)
-    except Exception:  # training is deterministic, so damage costs only time
-        shutil.rmtree(own)
-    return 0, like
+            if (step := manager.latest_step()) is None:
+                return 0, like
+            restored = manager.restore(step, args=target)
+    except MemoryError:
+        raise
+    except Exception as error:  # Orbax reports a damaged array as a plain Exception
+        raise StorageError(
+            f"{own}: the checkpoint cannot be read ({one_line(error)[:200]}): try again, or "
+            "delete this folder to train from the start"
+        ) from error
+    return step, jax.tree.unflatten(structure, map(_like, restored, leaves))
 
 
 def _manager(own: Path) -> Any:

@@ -1,15 +1,18 @@
-"""The circumstances of a run of training: its seed, its checkpoints and its devices."""
+"""The circumstances of a run of training: its seed, checkpoints, devices and subjects."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from jaxtyping import Int
 
 from geojax.errors import UsageError
 from geojax.files import PathLike
+
+CHECKPOINT_PREFIX = "geojax-checkpoint-"  # starts the name of each checkpoint's folder
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Run:
         on_losses: Is told the name and the losses of each stage that ends.
         identity: A checkpoint is resumed only by the run that wrote it, which is known by its
             data, module, loss and optimiser. This digest, if it is given, stands for those.
+        subjects: A number for each training row. Rows with the same number are scans of one
+            subject or copies of one shape, so a split inside a fit must keep them together.
 
     Example:
         >>> from geojax.training import Run
@@ -38,6 +43,7 @@ class Run:
     name: str = "training"
     on_losses: Callable[[str, np.ndarray], None] | None = None
     identity: str | None = None
+    subjects: Int[np.ndarray, " _rows"] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.seed, Integral) or self.seed < 0:
@@ -53,3 +59,16 @@ class Run:
     def generator(self, name: str) -> np.random.Generator:
         """NumPy's random numbers for the stage with that `name`."""
         return np.random.default_rng(self.stage(name).seed)
+
+    def subjects_of(self, count: int) -> Int[np.ndarray, " _rows"]:
+        """Return the subject of each of `count` training rows, numbered from 0.
+
+        Each row is a subject of its own if the run has no `subjects` for that many rows.
+        """
+        if self.subjects is None or len(self.subjects) != count:
+            return np.arange(count)
+        return np.unique(self.subjects, return_inverse=True)[1]
+
+    def select(self, rows: Int[np.ndarray, " _rows"], count: int) -> Self:
+        """Return the run for a fit on only these `rows` of the `count` training rows."""
+        return replace(self, subjects=self.subjects_of(count)[rows])

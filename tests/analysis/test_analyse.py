@@ -44,10 +44,10 @@ def test_what_was_planted_is_found(real_network, run):
     assert json.loads(scored.out)["r2"] >= 0.8
 
 
-def test_the_morphospace_is_the_pca_of_the_scored_rows(scans):
+def test_the_standardised_morphospace_is_the_pca_of_the_scored_rows(scans):
     from sklearn.decomposition import PCA
 
-    result, pca = geojax.analyse(scans, "wks"), PCA(10)
+    result, pca = geojax.analyse(scans, "wks", standardise=True), PCA(10)
     places = pca.fit_transform(geojax.describe(scans, "wks", scored=True).descriptors)
     np.testing.assert_allclose(result.variances, pca.explained_variance_ratio_, atol=1e-6)
     np.testing.assert_allclose(abs(result.coordinates), abs(places), atol=1e-5)

@@ -27,7 +27,7 @@ def coarse(shape):
 def test_no_shape_makes_the_problem_large(name):
     mesh = coarse(AWKWARD[name])
     assert len(mesh.vertices) < 5000
-    found, fallback = SpectralSummary()(mesh), SpectralSummary().fallback
+    found, fallback = SpectralSummary()(mesh), SpectralSummary().fallback.arrays
     assert all(found[n].shape == fallback[n].shape and found[n].min() > 0 for n in fallback)
 
 

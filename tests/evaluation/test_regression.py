@@ -38,7 +38,7 @@ def test_the_process_is_scikit_learns_at_the_variances_that_it_chose():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(60, 2))
     values = np.sin(2 * rows[:, 0]) + rows[:, 1] + 0.2 * rng.normal(size=60)
-    ours = fit_process({"a": rows[:50]}, values[:50], rng)
+    ours = fit_process({"a": rows[:50]}, values[:50], np.arange(50), rng)
     widths = (np.sqrt(ours.medians["a"] * factor / 2) for factor in (1, 16))
     near, far = (v * kernels.RBF(w, "fixed") for v, w in zip(ours.variances, widths, strict=True))
     theirs = GaussianProcessRegressor(near + far + kernels.WhiteKernel(0.1), normalize_y=True)
@@ -49,8 +49,8 @@ def test_the_process_is_scikit_learns_at_the_variances_that_it_chose():
 def test_logarithms_are_taken_where_errors_grow_with_the_number():
     rng = np.random.default_rng(0)
     x, noise = rng.uniform(1, 5, 60), rng.normal(0, 0.1, 60)
-    assert fit_regressor({"a": x[:, None]}, np.exp(x + noise), 0).logarithmic
-    assert not fit_regressor({"a": x[:, None]}, x + noise, 0).logarithmic
+    assert fit_regressor({"a": x[:, None]}, np.exp(x + noise), np.arange(len(x)), 0).logarithmic
+    assert not fit_regressor({"a": x[:, None]}, x + noise, np.arange(len(x)), 0).logarithmic
 
 
 def test_the_margin_is_the_conformal_rank():

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import pdist
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -57,11 +57,14 @@ def classes(count, size, noise, seed=0):
     return unit_rows(centres[targets] + noise * rng.normal(size=(len(targets), 16))), targets
 
 
-def test_left_out_scores_equal_those_of_refitting():
+@pytest.mark.parametrize("subjects", [np.arange(24), np.arange(24) % 9, np.arange(24) // 5])
+def test_left_out_scores_equal_those_of_refitting(subjects):
     rows, targets = classes(3, 8, 1)
     machine = KernelRidge(alpha=0.015 + 8 * 4e-4, kernel="rbf", gamma=ridge.GAMMA)
-    expected = cross_val_predict(machine, rows, np.eye(3)[targets], cv=LeaveOneOut())
-    found = ridge.leave_one_out_scores(rbf_kernel(rows, gamma=ridge.GAMMA), targets)
+    expected = cross_val_predict(
+        machine, rows, np.eye(3)[targets], groups=subjects, cv=LeaveOneGroupOut()
+    )
+    found = ridge.leave_one_out_scores(rbf_kernel(rows, gamma=ridge.GAMMA), targets, subjects)
     np.testing.assert_allclose(found, expected, atol=1e-8)
 
 
@@ -100,7 +103,9 @@ def test_calibration_finds_the_true_temperature():
     rng = np.random.default_rng(0)
     logits = 2 * rng.normal(size=(5000, 4))
     truth = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    assert fit_temperature(5 * logits, truth)[0] == pytest.approx(0.2, rel=0.05)
+    assert fit_temperature(5 * logits, truth, np.arange(5000)).inverse_temperature == pytest.approx(
+        0.2, rel=0.05
+    )
 
 
 @pytest.mark.parametrize("supervised", [True, False])
@@ -110,14 +115,18 @@ def test_the_block_that_holds_the_classes_gets_the_weight(supervised, count, siz
     blocks = {"signal": rows, "noise": classes(1, len(rows), 100, seed=1)[0]}
     options = [{"signal": share, "noise": 1 - share} for share in (0.2, 0.0, 0.9)]
     shares = choose_weights(
-        blocks, options, targets if supervised else None, np.random.default_rng(0)
+        blocks,
+        options,
+        targets if supervised else None,
+        np.arange(len(rows)),
+        np.random.default_rng(0),
     )
     assert shares["signal"] == 0.9
 
 
 @pytest.mark.parametrize("copies", [1, 3])
 def test_two_in_a_hundred_familiar_shapes_are_flagged(copies):
-    fitted = fit_novelty(np.tile(classes(5, 200, 0.3)[0], (copies, 1)))
+    fitted = fit_novelty(np.tile(classes(5, 200, 0.3)[0], (copies, 1)), np.arange(1000 * copies))
     assert 0.008 < (past_limit(fitted, classes(5, 600, 0.3, seed=1)[0]) > 0).mean() < 0.035
     assert (past_limit(fitted, classes(1, 200, 100, seed=2)[0]) > 0).mean() > 0.95
 

@@ -1,6 +1,8 @@
+import warnings
+
 import numpy as np
 import pytest
-from shapes import QUICK, blob
+from shapes import QUICK, blob, unwelded, write_off
 
 import geojax
 from geojax.errors import UsageError
@@ -55,3 +57,28 @@ def test_a_picture_shows_the_hand_of_a_part():
     vertices, faces = blob()
     left, right = (Thumbnail()(geojax.Mesh(vertices * [x, 1, 1], faces))["images"] for x in (1, -1))
     assert np.abs(left.astype(int) - right).mean() > 1
+
+
+def colours(figure):
+    return figure.axes[0].collections[0].get_facecolors()
+
+
+@pytest.mark.parametrize("kind", ["fine", "coarse", "soup"])
+def test_values_in_the_files_order_paint_the_same_picture(kind, tmp_path):
+    shape = {"fine": blob(5), "coarse": blob(1), "soup": unwelded(*blob(2))}[kind]
+    mesh = geojax.load(write_off(tmp_path / "shape.off", shape))
+    assert (len(mesh.vertices) == len(shape[0])) == (kind == "fine")
+    np.testing.assert_allclose(mesh.in_file_order(mesh.vertices), shape[0], atol=1e-9)
+    with warnings.catch_warnings(action="error"):
+        expected = colours(geojax.plot_signature(mesh, mesh.vertices[:, 0]))
+        found = colours(geojax.plot_signature(mesh, shape[0][:, 0]))
+    np.testing.assert_allclose(found, expected, atol=0.02)
+
+
+def test_values_that_could_be_in_either_order_need_to_be_told():
+    mesh = geojax.load(blob(5))
+    noise = np.random.default_rng(0).normal(size=len(mesh.vertices))
+    with pytest.warns(UserWarning, match='order="file"'):
+        own = colours(geojax.plot_signature(mesh, noise))
+    told = geojax.plot_signature(mesh, mesh.in_file_order(noise), order="file")
+    np.testing.assert_allclose(colours(told), own)

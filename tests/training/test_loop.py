@@ -1,7 +1,10 @@
+import errno
 import json
 import os
+import shutil
 import subprocess
 import sys
+from unittest.mock import patch
 
 import flax.linen as linen
 import jax
@@ -178,16 +181,32 @@ def test_an_interrupted_run_ends_like_an_unbroken_one(tmp_path, monkeypatch, opt
     assert_same(resumed, fit(**options, optimiser=optimiser))
 
 
-def test_a_damaged_checkpoint_is_trained_again(tmp_path):
+def test_a_damaged_checkpoint_is_refused_and_left_until_it_is_deleted(tmp_path):
     expected = fit(run=Run(checkpoints=tmp_path))
-    for path in filter(lambda path: path.is_file(), tmp_path.rglob("*")):
+    (own,) = tmp_path.iterdir()
+    for path in (files := [path for path in own.rglob("*") if path.is_file()]):
         path.write_bytes(b"")
-    (tmp_path / "2026").mkdir()
-    mine = [tmp_path / "notes.txt", tmp_path / "2026" / "results.csv"]
-    for path in mine:
-        path.write_text("mine")
+    with pytest.raises(StorageError, match=r"cannot be read .* delete this folder"):
+        fit(run=Run(checkpoints=tmp_path))
+    assert all(path.exists() for path in files)
+    shutil.rmtree(own)
     assert_same(fit(run=Run(checkpoints=tmp_path)), expected)
-    assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
+@pytest.mark.parametrize(
+    ("error", "raised"),
+    [(MemoryError(), MemoryError), (OSError(errno.ESTALE, "Stale file handle"), StorageError)],
+)
+def test_a_checkpoint_outlasts_an_error_in_restoring_it(tmp_path, error, raised):
+    expected = fit(run=Run(checkpoints=tmp_path))
+    with (
+        patch("orbax.checkpoint.CheckpointManager.restore", side_effect=error),
+        pytest.raises(raised),
+    ):
+        fit(run=Run(checkpoints=tmp_path))
+    resumed = fit(run=Run(checkpoints=tmp_path))
+    assert resumed.resumed_from == resumed.step > 0
+    assert_same(resumed, expected)
 
 
 def test_the_checkpoint_of_another_run_is_refused_and_kept(tmp_path):

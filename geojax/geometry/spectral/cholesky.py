@@ -40,7 +40,10 @@ class CholeskyFactor(NamedTuple):
         """Factorise a sparse symmetric positive definite matrix."""
         # It needs no pivoting, which would undo the ordering. SuperLU's relaxed supernodes do not
         # suit that ordering, and take ten times as long on a large mesh.
-        factors = splu(matrix, "MMD_AT_PLUS_A", 0, relax=1, options={"SymmetricMode": True})
+        try:
+            factors = splu(matrix, "MMD_AT_PLUS_A", 0, relax=1, options={"SymmetricMode": True})
+        except RuntimeError as error:  # SuperLU's way to report a singular matrix
+            raise np.linalg.LinAlgError(str(error)) from error
         scales, order = np.sqrt(np.abs(factors.U.diagonal())), np.argsort(factors.perm_c)
         lower = csc_array(factors.L)
         del factors

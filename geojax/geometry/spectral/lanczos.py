@@ -88,7 +88,9 @@ def _largest_pairs(
 def _dense_largest_pairs(
     lower: Float[np.ndarray, "size size"], count: int
 ) -> tuple[Values, Vectors]:
-    values, vectors = eigh(lower, driver="evd")
+    if not np.isfinite(lower).all():
+        raise np.linalg.LinAlgError("the eigenproblem overflows")
+    values, vectors = eigh(lower, driver="evd", check_finite=False)
     return values[: -count - 1 : -1], np.ascontiguousarray(vectors[:, : -count - 1 : -1])
 
 

@@ -78,7 +78,10 @@ def laplace_spectrum(
     # The first eigenvalue of a long thin shape is tiny, and the shift must not dwarf it.
     centred = mesh.vertices - weights @ mesh.vertices
     shift = mesh.area / (weights @ (centred**2).sum(axis=1)) / 10
-    values, functions = lowest_pairs(stiffness, masses, count + 1, shift, rough)
+    try:
+        values, functions = lowest_pairs(stiffness, masses, count + 1, shift, rough)
+    except np.linalg.LinAlgError as error:
+        raise ShapeError(f"is too degenerate for its spectrum to be computed ({error})") from error
     values, functions = values[1:], functions[:, 1:]
     if not values[0] > 0:
         raise ShapeError("is too thin for its spectrum to be computed")

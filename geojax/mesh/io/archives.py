@@ -3,19 +3,23 @@
 import io
 import os
 import stat
+import struct
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache
+from lzma import LZMAError
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from geojax.errors import ShapeError, one_line
+from geojax.errors import ShapeError, TransientError, is_transient, one_line
 from geojax.files import decode
 from geojax.mesh.io.limits import MAX_NESTING, check_file_size, check_members, check_unpacked_size
 
 _IS_ENCRYPTED, _IS_UTF8 = 0x1, 0x800  # bits of a member's flags
+_DAMAGE = (OSError, EOFError, ValueError, struct.error, zipfile.BadZipFile, zlib.error, LZMAError)
 
 
 class FileStatus(NamedTuple):
@@ -86,8 +90,9 @@ def list_archive(path: Path) -> list[Path]:
         while pending:
             chain = pending.pop()
             try:
-                members = _opened(disk, chain).members
-            except Exception:  # reading it as a shape will give the cause
+                with _failures_of_reading():
+                    members = _opened(disk, chain).members
+            except ShapeError:  # reading it as a shape will give the cause
                 found.append(disk.joinpath(*chain))
                 continue
             for name, member in members.items():
@@ -166,16 +171,12 @@ def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 def _failures_of_reading() -> Iterator[None]:
     try:
         yield
-    except (ShapeError, MemoryError):
-        raise
     except NotImplementedError as error:
         raise ShapeError(f"cannot be unpacked ({one_line(error)}): unpack its archive") from error
-    except Exception as error:  # each way of compressing has its own errors
-        is_access = isinstance(error, OSError) and error.filename
-        cause = one_line(error)
-        raise ShapeError(
-            cause if is_access else f"the ZIP archive ends early or is damaged ({cause})"
-        ) from error
+    except _DAMAGE as error:
+        if is_transient(error):
+            raise TransientError(one_line(error)) from error
+        raise ShapeError(f"the ZIP archive ends early or is damaged ({one_line(error)})") from error
 
 
 class _Unheld(io.RawIOBase):

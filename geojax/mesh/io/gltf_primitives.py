@@ -79,7 +79,7 @@ def _from_draco(packed: memoryview, ids: Tree) -> tuple[np.ndarray, dict[str, np
 
     try:
         mesh = DracoPy.decode(bytes(packed))
-    except Exception as error:  # its errors share no base
+    except (DracoPy.FileTypeException, TypeError, ValueError) as error:
         raise ShapeError("has Draco data that is damaged") from error
     attributes = {name: mesh.get_attribute_by_unique_id(ids[name])["data"] for name in ids}
     return np.ravel(getattr(mesh, "faces", no_faces())), attributes

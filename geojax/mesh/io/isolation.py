@@ -17,7 +17,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, TypeVar, cast
 
-from geojax.errors import ShapeError
+from geojax.errors import TransientError
 
 Result = TypeVar("Result")
 
@@ -31,7 +31,7 @@ def isolated(function: Callable[..., Result], *arguments: Any, seconds: float) -
     What it prints is dropped, and its temporary files are removed whatever happens.
 
     Raises:
-        ShapeError: The process died, or ran out of time.
+        TransientError: The process died, or ran out of time.
     """
     process, start = _take(), time.monotonic()
     requests, replies = cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout)
@@ -45,8 +45,8 @@ def isolated(function: Callable[..., Result], *arguments: Any, seconds: float) -
             if not isinstance(error, EOFError | OSError | pickle.UnpicklingError):
                 raise
             if time.monotonic() - start >= seconds:
-                raise ShapeError(f"was not read within the limit of {seconds:.0f} s") from None
-            raise ShapeError("crashed its reader: it is damaged, or memory ran out") from None
+                raise TransientError(f"was not read within the limit of {seconds:.0f} s") from None
+            raise TransientError("crashed its reader: it is damaged, or memory ran out") from None
     with _lock:
         _idle.append(process)
     if failure:
@@ -64,7 +64,7 @@ def serve() -> None:
         faulthandler.dump_traceback_later(seconds, exit=True)
         try:
             reply: tuple[Any, Exception | None] = function(*arguments), None
-        except Exception as error:
+        except Exception as error:  # the parent raises it
             reply = None, error
         faulthandler.cancel_dump_traceback_later()
         pickle.dump(reply, replies)

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 
-from geojax.errors import ShapeError, one_line
+from geojax.errors import ShapeError, as_shape_error, is_transient, one_line
 from geojax.files import digest_of
 from geojax.mesh.io.archives import is_archive, list_archive, read_bytes
 from geojax.mesh.io.formats import FORMATS, UNREAD, format_of
@@ -97,6 +97,8 @@ def _parse_here(file: ShapeFile) -> RawMesh:
     except KeyError as error:
         raise ShapeError(f"is not valid {known.name}: it lacks {error}") from error
     except Exception as error:  # damaged bytes can lead a parser to any error
+        if is_transient(error):
+            raise as_shape_error(error, "read") from error
         raise ShapeError(f"is not valid {known.name}: {one_line(error)}") from error
 
 

@@ -66,4 +66,4 @@ def _read_part(assembly: Path, place: PurePosixPath) -> bytes:
     try:
         return read_bytes(path)
     except ShapeError as error:
-        raise ShapeError(f"its part {str(place)!r}: {error}") from error
+        raise type(error)(f"its part {str(place)!r}: {error}") from error

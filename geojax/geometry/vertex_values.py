@@ -1,0 +1,81 @@
+"""Values at the vertices of a mesh, which may come in its own order or in that of its file."""
+
+import warnings
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Float
+from scipy.spatial import KDTree
+
+from geojax.errors import UsageError
+from geojax.geometry.registration.closest import BoxTree
+from geojax.mesh.loaded import LoadedMesh
+from geojax.mesh.records import Mesh, Points, RawMesh, face_areas
+from geojax.mesh.topology import sides
+
+Order = Literal["mesh", "file"]
+Values = Float[np.ndarray, " _vertices"]
+
+_CLEARLY_SMOOTHER = 1.5  # the ratio of the mean steps along the edges that tells the right order
+
+
+def in_mesh_order(mesh: Mesh, values: Values, order: Order | None) -> Values:
+    """Return a value for each of a mesh's own vertices.
+
+    Args:
+        mesh: The mesh.
+        values: A number for each of its vertices, or for each vertex of its file.
+        order: Which of the two. None tells by their count or, if that is the same, by the order in
+            which they vary smoothly over the surface.
+    """
+    counts = {"mesh": len(mesh.vertices)}
+    if isinstance(mesh, LoadedMesh):
+        counts["file"] = len(mesh.stored.vertices)
+    if order is not None and order not in counts:
+        raise UsageError(f"the order of this mesh's values must be {' or '.join(counts)}")
+    fitting = [name for name, n in counts.items() if n == len(values) and order in (None, name)]
+    if not fitting:
+        has = " and ".join(f"the {name} has {count:,}" for name, count in counts.items())
+        raise UsageError(f"{len(values):,} values cannot paint these vertices: {has}")
+    if fitting == ["mesh"] or not isinstance(mesh, LoadedMesh):
+        return values
+    carried = _from_file(mesh, values)
+    return carried if fitting == ["file"] else _smoother(mesh, values, carried)
+
+
+def _from_file(mesh: LoadedMesh, values: Values) -> Values:
+    """Carry `values` from the file's vertices to the mesh's, interpolating at the added ones."""
+    carried, is_on = np.full(len(mesh.vertices), np.nan), mesh.vertex_map >= 0
+    carried[mesh.vertex_map[is_on]] = values[is_on]
+    if len(added := np.setdiff1d(np.arange(len(carried)), mesh.vertex_map)):
+        carried[added] = _interpolated(mesh.stored, values, mesh.vertices[added])
+    return carried
+
+
+def _interpolated(raw: RawMesh, values: Values, points: Points) -> Values:
+    """Return the `values` of a stored shape at some `points` on it."""
+    if not len(raw.faces):
+        finite = np.isfinite(raw.vertices).all(axis=1)
+        return values[finite][KDTree(raw.vertices[finite]).query(points)[1]]
+    faces = raw.faces[face_areas(raw.vertices, raw.faces) > 0]
+    faces = faces[BoxTree.of(raw.vertices, faces).nearest(points)[1]]
+    spokes = raw.vertices[faces] - points[:, None]
+    weights = np.linalg.norm(np.cross(spokes[:, [1, 2, 0]], spokes[:, [2, 0, 1]]), axis=2)
+    return np.average(values[faces], axis=1, weights=weights)
+
+
+def _smoother(mesh: Mesh, as_given: Values, carried: Values) -> Values:
+    """Return the reading that varies less along the edges. The wrong order scatters the values."""
+    if np.array_equal(as_given, carried, equal_nan=True):
+        return as_given
+    ends = sides(mesh.faces)
+    own, other = (np.nanmean(np.abs(np.diff(values[ends]))) for values in (as_given, carried))
+    if own > _CLEARLY_SMOOTHER * other:
+        return carried
+    if other <= _CLEARLY_SMOOTHER * own:
+        warnings.warn(
+            "the values could be in the mesh's order or in its file's, and were taken to be in the "
+            'mesh\'s: pass order="mesh" or order="file"',
+            stacklevel=4,
+        )
+    return as_given
