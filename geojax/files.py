@@ -37,11 +37,11 @@ def cache_folder() -> Path:
     return Path(chosen).expanduser().absolute()
 
 
-def decode(content: bytes) -> str:
-    """Bytes as text, in whichever encoding they were saved."""
+def decode(content: bytes, encodings: Sequence[str] = _ENCODINGS) -> str:
+    """Return bytes as text, in whichever of the `encodings` they were saved."""
     import chardet  # slow to import, and most runs read no text
 
-    found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)
+    found = chardet.detect(content, include_encodings=encodings, max_bytes=sys.maxsize)
     return content.decode(found["encoding"] or "utf-8")
 
 

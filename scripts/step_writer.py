@@ -26,7 +26,7 @@ class Step:
         return f"#{len(self.entities)}"
 
     def vector(self, kind: str, values: Iterable[float]) -> str:
-        return self.add(f"{kind}('',({','.join(f'{value:.12E}' for value in values)}))")
+        return self.add(f"{kind}('',({','.join(f'{value:.15E}' for value in values)}))")
 
     def frame(self, transform: np.ndarray) -> str:
         z, x = (self.vector("DIRECTION", transform[:3, column]) for column in (2, 0))
@@ -72,6 +72,39 @@ class Step:
         surface = self.add(f"SPHERICAL_SURFACE('',{self.origin},{radius:.12E})")
         face = self.add(f"ADVANCED_FACE('',({bound}),{surface},.T.)")
         shell = self.add(f"CLOSED_SHELL('',({face}))")
+        return self.product(name, self.add(f"MANIFOLD_SOLID_BREP('',{shell})"), "ADVANCED_BREP_")
+
+    def frustum(self, name: str, noise: float) -> tuple[str, str]:
+        """A cone from radius 2 to 8, of height 3. Its seam is half a turn and some `noise` off."""
+
+        def frame(z: float, across: tuple[float, float]) -> str:
+            matrix = np.eye(4)
+            matrix[:2, 0], matrix[:3, 3] = across, (0, 27.5, z)
+            return self.frame(matrix)
+
+        def face(surface: str, sense: str, *edges: tuple[str, str]) -> str:
+            sides = ",".join(self.add(f"ORIENTED_EDGE('',*,*,{e},.{way}.)") for e, way in edges)
+            loop = self.add(f"EDGE_LOOP('',({sides}))")
+            bound = self.add(f"FACE_OUTER_BOUND('',{loop},.T.)")
+            return self.add(f"ADVANCED_FACE('',({bound}),{self.add(surface)},.{sense}.)")
+
+        starts, ends, rims = [], [], []
+        for radius, z in ((2.0, -3), (8.0, 0)):
+            starts.append(self.vector("CARTESIAN_POINT", (-radius, 27.5 - radius * noise, z)))
+            ends.append(self.add(f"VERTEX_POINT('',{starts[-1]})"))
+            circle = self.add(f"CIRCLE('',{frame(z, (-1, -noise))},{radius})")
+            rims.append(self.add(f"EDGE_CURVE('',{ends[-1]},{ends[-1]},{circle},.T.)"))
+        along = self.vector("DIRECTION", np.array([-2, -2 * noise, 1]) / 5**0.5)
+        step = self.add(f"VECTOR('',{along},1.)")
+        line = self.add(f"LINE('',{starts[0]},{step})")
+        seam = self.add(f"EDGE_CURVE('',{ends[0]},{ends[1]},{line},.T.)")
+        cone = f"CONICAL_SURFACE('',{frame(0, (1, noise))},8.,{np.arctan(2):.15E})"
+        faces = (
+            face(cone, "T", (rims[0], "T"), (seam, "T"), (rims[1], "F"), (seam, "F")),
+            face(f"PLANE('',{frame(-3, (1, 0))})", "F", (rims[0], "F")),
+            face(f"PLANE('',{frame(0, (1, 0))})", "T", (rims[1], "T")),
+        )
+        shell = self.add(f"CLOSED_SHELL('',({','.join(faces)}))")
         return self.product(name, self.add(f"MANIFOLD_SOLID_BREP('',{shell})"), "ADVANCED_BREP_")
 
     def elsewhere(self, name: str, file: str) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from geojax.analysis.permutation import Design
 from geojax.datasets.collection import near_twins
 from geojax.datasets.label_columns import FEWEST_SUBJECTS, NAME_HEADINGS, plain_heading
 from geojax.datasets.numbers import is_gap, looks_numeric, parse_numbers
+from geojax.datasets.workbooks import check_calculated
 from geojax.errors import DataError, UsageError
 
 Columns = Mapping[str, Sequence[str]]
@@ -74,6 +75,7 @@ def variables_of(
 
 
 def _variable(name: str, cells: Sequence[str], is_coded: bool) -> Variable:
+    check_calculated(cells, "it")
     if looks_numeric(cells) and not is_coded:
         variable = Variable(name, parse_numbers(cells))
     else:

@@ -16,6 +16,7 @@ from geojax.datasets.exclusions import Patterns
 from geojax.datasets.label_columns import subject_column
 from geojax.datasets.measurements import Table, open_measurements
 from geojax.datasets.numbers import is_gap
+from geojax.datasets.workbooks import check_calculated
 from geojax.descriptors.sizes import Sizes
 from geojax.errors import DataError, UsageError, some_of
 from geojax.evaluation.preparation import prepare_for_statistics
@@ -89,6 +90,7 @@ def analyse(
     _check_count(len(collection.members), "shapes")
     notes = list(unused_notes(chosen, settings, "without labels"))
     if subject := heading_named(subject, table) if subject else subject_column(table):
+        check_calculated(table[subject], f"the column {subject!r}")
         pairs = zip(collection.members, table.pop(subject), strict=True)
         members = tuple(replace(m, group=None if is_gap(name) else name) for m, name in pairs)
         collection = replace(collection, members=members)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -22,6 +23,7 @@ from geojax.datasets.label_columns import (
 )
 from geojax.datasets.numbers import is_gap
 from geojax.datasets.records import Member, split_named
+from geojax.datasets.workbooks import check_calculated
 from geojax.errors import DataError, some_of
 
 _DELIMITERS = ",;\t|"
@@ -85,6 +87,7 @@ def parse_whole_table(
     (sheet, lines), rows = tables[header.table], []
     for line, cells in lines[header.position + 1 :]:
         _check_width(line, cells, len(header.cells))
+        check_calculated([cell_at(cells, header.name)], f"line {line}")
         if (name := cell_at(cells, header.name)) and cells != header.cells:
             rows.append((name, tuple(cell_at(cells, column) for column in columns)))
     return WholeTable(headings, rows, _sheet_notes(sheet, tables))
@@ -101,7 +104,11 @@ def _check_width(line: int, cells: list[str], width: int) -> None:
 
 
 def _trimmed(rows: list[Row]) -> list[Row]:
-    rows = [(line, [cell.strip(" \t\xa0\u200b\x1a\0") for cell in cells]) for line, cells in rows]
+    """Return the `rows` that hold anything, with cells that look alike made equal."""
+    rows = [
+        (line, [unicodedata.normalize("NFC", cell).strip(" \t\xa0\u200b\x1a\0") for cell in cells])
+        for line, cells in rows
+    ]
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
@@ -132,6 +139,7 @@ def _member(row: Row, layout: Layout) -> Member:
     _check_width(line, cells, layout.width)
     columns = (layout.name, layout.label, layout.split, layout.group, layout.subclass)
     name, label, split, group, subclass = (cell_at(cells, column) for column in columns)
+    check_calculated((name, label, split, group, subclass), f"line {line}")
     if re.search(r"[\r\n]", name + label):
         raise DataError(
             f"the name or label that ends on line {line} has a line break or an unclosed quote"

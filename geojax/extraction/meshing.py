@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,14 +21,16 @@ def parse_once(file: ShapeFile) -> RawMesh:
     """As `parse`, but a large STEP or IGES `file` is meshed only if the cache lacks its mesh."""
     if FORMATS[file.format].name not in ("STEP", "IGES") or file.size < _LEAST_BYTES:
         return parse(file)
-    cache = Cache(cache_folder(), {"descriptor": "mesh", "version": 1})
+    cache = Cache(cache_folder(), {"descriptor": "mesh", "version": 2})
     if entry := cache.find(file.digest):
-        unit, rows = json.loads(entry.arrays["about"].tobytes())
+        unit, rounding, holes, rows = json.loads(entry.arrays["about"].tobytes())
         parts = tuple(Part(*row[:-2], range(*row[-2:])) for row in rows)  # type: ignore[call-arg]
         vertices, faces = entry.arrays["vertices"], entry.arrays["faces"].astype(np.int64)
-        return RawMesh(vertices, faces, parts=parts, unit=unit, is_assembly=True, is_cad=True)
+        bare = RawMesh(vertices, faces, parts=parts, unit=unit, rounding=rounding)
+        return replace(bare, is_assembly=True, is_cad=True, unmeshed_faces=holes)
     raw = parse(file)
-    about = [raw.unit, [[*part[:-1], part.faces.start, part.faces.stop] for part in raw.parts]]
+    spans = [[*part[:-1], part.faces.start, part.faces.stop] for part in raw.parts]
+    about = [raw.unit, raw.rounding, raw.unmeshed_faces, spans]
     arrays = {
         "vertices": raw.vertices,
         "faces": raw.faces.astype(np.int32),

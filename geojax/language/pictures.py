@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple
 
@@ -16,6 +17,7 @@ from geojax.mesh.loading import Shape, is_path
 
 _SUFFIX = re.compile(r"\.(png|jpe?g|jfif|webp|bmp|gif|tiff?|hei[cf]|avif)", re.IGNORECASE)
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "HEIF", "AVIF")
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _MAX_DECODED_PIXELS = 64_000_000  # a JPEG is decoded at a fraction of its size
 _WORKING_SIZE, _DRAWING_SIZE = 1200, 900
 _MIDDLE = 0.85  # of a photo's shorter side
@@ -104,9 +106,28 @@ def _opened(content: bytes) -> Any:
     except Image.DecompressionBombError:
         raise too_large from None
     except Image.UnidentifiedImageError:
+        if (
+            content.startswith(_TIFF_STARTS)
+            and (depths := _wide_tiff(content, too_large)) is not None
+        ):
+            return Image.fromarray(depths)
         raise ShapeError("is not a picture, or is damaged" if content else "is empty") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise ShapeError(f"is a damaged picture ({one_line(error)})") from error
+
+
+def _wide_tiff(content: bytes, too_large: ShapeError) -> np.ndarray | None:
+    """Return the values of a TIFF of one channel that Pillow cannot open, such as float64."""
+    import tifffile
+
+    with suppress(ValueError, IndexError), tifffile.TiffFile(io.BytesIO(content)) as file:
+        if (page := file.pages.first).size > _MAX_DECODED_PIXELS:
+            raise too_large
+        # OpenCV has the decompressors that tifffile needs a further package for.
+        values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+        values = np.squeeze(page.asarray() if values is None else values)
+        return values.astype(np.float32) if values.ndim == 2 else None
+    return None
 
 
 def _as_drawing(grey: Grey) -> Colours | None:

@@ -54,7 +54,9 @@ class Loading(Settings):
     def in_millimetres(self, raw: RawMesh) -> RawMesh:
         """The shape scaled to millimetres, or as it is if `convert_units` is off."""
         factor = MILLIMETRES[raw.unit or self.units or "mm"] if self.convert_units else 1
-        return raw if factor == 1 else replace(raw, vertices=factor * raw.vertices)
+        if factor == 1:
+            return raw
+        return replace(raw, vertices=factor * raw.vertices, rounding=factor * raw.rounding)
 
     def completed(self, options: RepairOptions) -> RepairOptions:
         """A descriptor's repair options, with `remove_debris` taken from these settings."""

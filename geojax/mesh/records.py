@@ -98,6 +98,10 @@ class RawMesh:
         has_cutters: Whether any of those is a negative volume, which cuts the print.
         is_assembly: Whether each of the parts is meant as an object, whatever its form.
         is_cad: Whether the triangles were made here, of a CAD file's curved faces.
+        unmeshed_faces: The number of those faces that could not be meshed, and are holes.
+        non_finite_faces: The number of faces that used a vertex which is not finite. Each has been
+            collapsed to a point.
+        rounding: How far the file's encoding may have moved a vertex, in the file's unit.
     """
 
     vertices: Points
@@ -109,6 +113,9 @@ class RawMesh:
     has_cutters: bool = False
     is_assembly: bool = False
     is_cad: bool = False
+    unmeshed_faces: int = 0
+    non_finite_faces: int = 0
+    rounding: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,21 +1,13 @@
 """From a depth image and its camera to the points of the thing that it shows."""
 
-import json
-import re
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple, Self
-
 import cv2
 import numpy as np
 from jaxtyping import Bool, Real
 from scipy.spatial.transform import Rotation
 
-from geojax.errors import ShapeError, UsageError, one_line
-from geojax.files import PathLike
+from geojax.errors import ShapeError
+from geojax.scans.intrinsics import Intrinsics
 from geojax.scans.sides import MOST_POINTS, Side
-
-USUAL_FIELD_OF_VIEW = 60  # in degrees, across the image
 
 _FEWEST_PIXELS, _MOST_PIXELS = 100, 400_000
 _BORDER, _PLANES, _TRIALS = 0.05, 3, 60
@@ -25,44 +17,6 @@ _STEP = 0.1  # of the distance: what stands alone this far from its neighbours i
 
 Depths = Real[np.ndarray, "_rows _columns"]
 Mask = Bool[np.ndarray, "_rows _columns"]
-IntrinsicsLike = PathLike | Sequence[float] | Mapping[str, Any] | np.ndarray | None
-
-
-class Intrinsics(NamedTuple):
-    """A pinhole camera's focal lengths and principal point, in pixels."""
-
-    fx: float
-    fy: float
-    cx: float
-    cy: float
-
-    @classmethod
-    def of(cls, given: IntrinsicsLike) -> Self:
-        """From what is `given`: four numbers, a 3 × 3 matrix, or a JSON file with either."""
-        try:
-            if isinstance(given, str) and re.fullmatch(r"[-+\d.eE,\s]+", given):
-                given = [float(number) for number in given.replace(",", " ").split()]
-            elif isinstance(given, str | Path):
-                given = json.loads(Path(given).read_bytes())
-            values = np.array(
-                _from_keys(given) if isinstance(given, Mapping) else given, float
-            ).ravel()
-        except (OSError, ValueError, TypeError, KeyError) as error:
-            raise UsageError(
-                f"--intrinsics needs fx,fy,cx,cy or a JSON file of them ({one_line(error)})"
-            ) from error
-        if len(values) == 9:  # Open3D writes it by columns
-            values = values[[0, 4, 2, 5] if values[2] or values[5] else [0, 4, 6, 7]]
-        if len(values) != 4 or not np.isfinite(values).all() or min(values[:2]) <= 0:
-            raise UsageError("--intrinsics needs fx,fy,cx,cy in pixels, with fx and fy above 0")
-        return cls(*values.tolist())
-
-    @classmethod
-    def usual(cls, depths: Depths) -> Self:
-        """A guess for an image of these `depths`."""
-        rows, columns = depths.shape
-        focal = columns / 2 / np.tan(np.radians(USUAL_FIELD_OF_VIEW / 2))
-        return cls(focal, focal, (columns - 1) / 2, (rows - 1) / 2)
 
 
 def side_of(depths: Depths, camera: Intrinsics) -> Side:
@@ -95,14 +49,6 @@ def side_of(depths: Depths, camera: Intrinsics) -> Side:
     centre = seen.mean(axis=0)
     turn = Rotation.align_vectors([0, 0, 1], -centre)[0]
     return Side(turn.apply(seen - centre), float(np.linalg.norm(centre)))
-
-
-def _from_keys(about: Mapping[str, Any]) -> Any:
-    """As Open3D, RealSense and OpenCV name them."""
-    for key in ("intrinsic_matrix", "camera_matrix", "K", "cam_K"):
-        if key in about:
-            return about[key]
-    return [about["fx"], about["fy"], *(about.get(f"pp{a}") or about[f"c{a}"] for a in "xy")]
 
 
 def _has_company(z: Depths) -> Mask:

@@ -21,7 +21,7 @@ from geojax.models.model import Model, check_versions
 from geojax.models.queries import Query, describe_queries
 from geojax.models.results import Matches
 from geojax.neighbours.ranking import Ranking, nearest_first
-from geojax.scans.depth_images import Intrinsics
+from geojax.scans.intrinsics import Cameras
 from geojax.scans.sides import Side
 from geojax.search.by_scan import depth_sides, shape_sides
 
@@ -38,7 +38,7 @@ class Request(NamedTuple):
     options: SearchOptions
     texts: Sequence[str]
     use_names: bool
-    camera: Intrinsics | None
+    cameras: Cameras | None
     one_side: bool | None
     jobs: Jobs
 
@@ -114,9 +114,16 @@ class Searcher:
         if is_picture(query):
             if (picture := read_picture(query)).kind == "depth":
                 yield self._scanned(
-                    place, name, query, *depth_sides(query, picture.pixels, request.camera), request
+                    place,
+                    name,
+                    query,
+                    *depth_sides(query, picture.pixels, request.cameras),
+                    request,
                 )
                 return
+            is_grey = picture.kind == "sketch" or not np.ptp(picture.pixels, axis=2).any()
+            if request.cameras and (is_grey or "views" not in self.gallery.additions):
+                raise ShapeError("has 8 bits or colours, and a depth image needs 16 bits or floats")
             for text in tuple(request.texts) or (None,):
                 scores = self._words.picture(picture, text)
                 yield self._ranked(place, name, text, scores, None, request)

@@ -1,24 +1,29 @@
 """Telling the queries that are one side of a shape, and reading them."""
 
-from pathlib import Path
-
 import numpy as np
 
 from geojax.extraction.sources import read_source, source_of
 from geojax.mesh.loading import Shape, file_of
-from geojax.scans.depth_images import USUAL_FIELD_OF_VIEW, Intrinsics, side_of
+from geojax.scans.depth_images import side_of
+from geojax.scans.intrinsics import (
+    USUAL_FIELD_OF_VIEW,
+    Cameras,
+    Intrinsics,
+    camera_of,
+    cameras_beside,
+)
 from geojax.scans.sides import Side, possible_sides
 
 
 def depth_sides(
-    query: Shape, depths: np.ndarray, camera: Intrinsics | None
+    query: Shape, depths: np.ndarray, cameras: Cameras | None
 ) -> tuple[list[Side], tuple[str, ...]]:
-    """The side that a `query`'s `depths` show, and a note if its `camera` had to be guessed."""
-    if camera is None and (file := file_of(query)):
-        beside = (file.with_suffix(".json"), file.with_name("intrinsics.json"))
-        camera = next(map(Intrinsics.of, filter(Path.is_file, beside)), None)
+    """Return the side that a `query`'s `depths` show, and a note if no `cameras` are known."""
+    file = file_of(query)
+    if cameras := cameras or (cameras_beside(file) if file else None):
+        return [side_of(depths, camera_of(file, cameras))], ()
     note = f"took a depth image to span {USUAL_FIELD_OF_VIEW}°: --intrinsics gives its true camera"
-    return [side_of(depths, camera or Intrinsics.usual(depths))], () if camera else (note,)
+    return [side_of(depths, Intrinsics.usual(*depths.shape))], (note,)
 
 
 def shape_sides(query: Shape, *, is_known: bool) -> list[Side]:

@@ -17,7 +17,7 @@ from geojax.mesh.units import Unit
 from geojax.models.gallery import Gallery, SearchOptions
 from geojax.models.model import Model
 from geojax.models.results import Matches, Stale
-from geojax.scans.depth_images import Intrinsics, IntrinsicsLike
+from geojax.scans.intrinsics import IntrinsicsLike, read_cameras
 from geojax.search.answering import Request, Searcher
 from geojax.search.scope import Scope
 
@@ -94,8 +94,9 @@ class Index:
             text: Words to search for, or a list of such queries. With `shapes`, they say how the
                 results should differ from each: `"with armrests"`.
             names: Whether the names of files, folders and parts count in a search by words.
-            intrinsics: A depth image's camera: `(fx, fy, cx, cy)` in pixels, or a JSON file. By
-                default it is the `.json` of the same name, or `intrinsics.json` beside it.
+            intrinsics: A depth image's camera: `(fx, fy, cx, cy)` in pixels, or its file. By
+                default it is the `.json` of the same name or `intrinsics.json` beside it, or
+                BOP's `scene_camera.json` above it.
             one_side: Whether the shapes are scans of one side. By default each shows that itself.
             size_within: Only shapes whose size is within this factor of the query's.
             include_self: Whether a query's own file may be among its results.
@@ -110,7 +111,7 @@ class Index:
             raise UsageError("say what to search for: a shape, a picture, or --text WORDS")
         for words in texts:
             check_words(words)
-        camera = None if intrinsics is None else Intrinsics.of(intrinsics)
+        camera = None if intrinsics is None else read_cameras(intrinsics)
         request = Request(
             SearchOptions(k, size_within, include_self), texts, names, camera, one_side, jobs
         )

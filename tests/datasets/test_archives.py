@@ -1,6 +1,8 @@
 import io
 import json
+import struct
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -136,3 +138,32 @@ def test_patterns_leave_files_out(tmp_path, monkeypatch, patterns, left):
     for labels in (None, "labels.csv"):
         found = geojax.open_collection("library", labels, exclude=patterns)
         assert "".join(m.shape.name[0] for m in found.members) == left and not found.failures
+
+
+class Unmarked(zipfile.ZipInfo):
+    """A member whose name is stored as given bytes, without the flag for UTF-8."""
+
+    def _encodeFilenameFlags(self):
+        return self.filename.encode("latin-1"), self.flag_bits
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp850", ["Gehäuse/Boden.off", "Gehäuse/Tür.off", "Zahnräder/groß.off"]),
+        ("cp866", ["детали/болт.off", "детали/гайка.off"]),
+        ("utf-8", ["Tür.off", "齿轮.off"]),
+        ("unicode path", ["Tür.off", "齿轮.off"]),
+    ],
+)
+def test_names_without_the_flag_for_unicode_are_read_as_they_were_meant(tmp_path, encoding, names):
+    with zipfile.ZipFile(tmp_path / "kit.zip", "w") as archive:
+        for name in names:
+            stored = name.encode("cp850" if " " in encoding else encoding, errors="replace")
+            member = Unmarked(stored.decode("latin-1"))
+            if " " in encoding:
+                field = struct.pack("<BI", 1, zlib.crc32(stored)) + name.encode()
+                member.extra = struct.pack("<HH", 0x7075, len(field)) + field
+            archive.writestr(member, off(0))
+    assert listed(tmp_path / "kit.zip") == names
+    assert geojax.load(tmp_path / "kit.zip" / names[-1]).area > 0

@@ -1,8 +1,11 @@
 import datetime
 
+import odf.table
+import odf.text
 import openpyxl
 import pandas as pd
 import pytest
+from odf.opendocument import OpenDocumentSpreadsheet
 from shapes import write
 
 import geojax
@@ -102,3 +105,46 @@ def test_commands_take_the_columns_and_an_index_remembers_them(run, creatures, t
     run("index", *common, "--label-column", "Species", "--out", "index")
     assert f"{len(rows)} shapes" in run("index", creatures, "--out", "index").out
     run("evaluate", creatures, "--label-column", "Species", status=2)
+
+
+def open_document(path, rows):
+    """As LibreOffice writes it, with the media type first. A cell is attributes and text."""
+    book, sheet = OpenDocumentSpreadsheet(), odf.table.Table(name="Sheet1")
+    for row in rows:
+        sheet.addElement(line := odf.table.TableRow())
+        for attributes, text in (cell if isinstance(cell, tuple) else ({}, cell) for cell in row):
+            if attributes is None:
+                line.addElement(odf.table.CoveredTableCell())
+                continue
+            line.addElement(cell := odf.table.TableCell(**attributes))
+            if text:
+                cell.setAttribute("valuetype", "string")
+                cell.addElement(odf.text.P(text=text))
+    book.spreadsheet.addElement(sheet)
+    book.save(path)
+    return path
+
+
+def test_a_cell_of_an_ods_file_that_is_merged_downwards_holds_for_each_row(tmp_path, labels):
+    merged = {"numberrowsspanned": 2, "numbercolumnsspanned": 1}, "dog"
+    rows = [["file", "label"], ["S1", merged], ["S2", (None, "")], ["S3", "cat"]]
+    assert labels(open_document(tmp_path / "a.ods", rows)) == {
+        "S1": "dog",
+        "S2": "dog",
+        "S3": "cat",
+    }
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods"])
+def test_a_formula_without_a_value_is_no_blank(tmp_path, labels, suffix):
+    formula = '=UPPER("cat")' if suffix == "xlsx" else ({"formula": 'of:=UPPER("cat")'}, "")
+    rows = [["file", "label", "kind"], ["S1", "dog", "a"], ["S2", formula, "b"], ["S3", "cat", "b"]]
+    path = (saved if suffix == "xlsx" else open_document)(tmp_path / f"a.{suffix}", rows)
+    with pytest.raises(DataError, match="line 3 has a formula without a stored value"):
+        labels(path)
+    assert labels(path, label_column="kind") == {"S1": "a", "S2": "b", "S3": "b"}
+
+
+def test_an_accent_is_one_letter_however_it_is_composed(tmp_path, labels):
+    path = write(tmp_path / "a.csv", "file,label\nS1,M\u00fcller\nS2,Mu\u0308ller\nS3,Oslo\n")
+    assert labels(path) == {"S1": "M\u00fcller", "S2": "M\u00fcller", "S3": "Oslo"}

@@ -167,3 +167,12 @@ def test_a_project_with_a_cutter_is_no_duplicate_of_the_uncut_part(tmp_path):
     found = geojax.duplicates(tmp_path)
     assert [[copy.path[-5] for copy in group] for group in found.groups] == [["a", "b"]]
     assert [pair.relation for pair in found.related] == ["variant"]
+
+
+def test_slices_are_not_taken_for_their_bounding_box(read):
+    def sliced(shape):
+        return package(model_xml(f'<object id="1" s:slicestackid="2">{mesh_xml(*shape)}</object>'))
+
+    assert_same_triangles(read(sliced(SHAPE)), SHAPE)
+    with pytest.raises(ShapeError, match="slices in a bounding box"):
+        read(sliced(HELPER))

@@ -16,6 +16,7 @@ from geojax.extraction import meshing
 from geojax.mesh.io import cad, limits
 from geojax.mesh.io.isolation import isolated
 from geojax.mesh.io.reading import parse, read_file
+from geojax.mesh.records import face_areas
 
 
 def ball(path, radius, unit="mm"):
@@ -205,3 +206,19 @@ def test_a_coarse_export_is_a_duplicate_but_a_dented_or_smaller_one_is_not(tmp_p
     dented.export(tmp_path / "dented.stl")
     (group,) = geojax.duplicates(tmp_path).groups
     assert [copy.path for copy in group] == [str(tmp_path / n) for n in ("ball.step", "export.stl")]
+
+
+def test_a_face_that_noise_keeps_from_being_meshed_is_meshed_or_told(monkeypatch):
+    def read(noise):
+        step = Step()
+        step.frustum("cone", noise)
+        return cad.parse_step(step.text().encode(), {})
+
+    noises = np.arange(-8, 9) * 1e-15
+    areas = [face_areas(raw.vertices, raw.faces).sum() * 1e6 for raw in map(read, noises)]
+    np.testing.assert_allclose(areas, np.pi * (4 + 64 + 10 * 45**0.5), 2e-3)
+    monkeypatch.setattr(cad, "_FEWER_DECIMALS", ())
+    with pytest.raises(ShapeError, match="1 of 3 faces that OpenCASCADE cannot mesh"):
+        list(map(read, noises))
+    monkeypatch.setattr(cad, "_MAX_MISSING_SHARE", 1)
+    assert max(geojax.inspect(read(noise)).repairs.unmeshed_faces for noise in noises) == 1

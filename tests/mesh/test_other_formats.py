@@ -5,14 +5,18 @@ import gzip
 import laspy
 import nibabel
 import numpy as np
+import pyproj
 import pytest
 import trimesh
 from pypcd4 import Encoding, PointCloud
-from shapes import blob, box, difference, write
+from scipy import ndimage
+from scipy.special import ndtr
+from shapes import blob, difference, rows, write
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkAppendFilter, vtkStripper
+from vtkmodules.vtkFiltersGeneral import vtkShrinkFilter
 from vtkmodules.vtkIOLegacy import vtkDataSetWriter
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter, vtkXMLUnstructuredGridWriter
 
@@ -20,6 +24,7 @@ import geojax
 from geojax.errors import ShapeError
 from geojax.mesh.io import formats
 from geojax.mesh.io.reading import parse, read_file
+from geojax.mesh.loading import Loading
 from geojax.mesh.records import face_areas, surface_samples
 from geojax.mesh.solids import is_inside, volumes
 
@@ -183,6 +188,10 @@ BALLS = {
     "touching the border": BALL.astype("u1")[3:-3, 3:-3, 3:-3],
     "of probabilities": (0.5 + (9 - RADII) / 2).clip(0, 1).astype("f4"),
     "resampled": (255 * (0.5 + (9 - RADII) / 2).clip(0, 1)).astype("u1"),
+    "on a background of -1": np.where(BALL, 1, -1).astype("i2"),
+    "on a background of 1": np.where(BALL, 2, 1).astype("u1"),
+    "inverted": (~BALL).astype("u1"),
+    "moved by splines": ndimage.shift((0.5 + 9 - RADII).clip(0, 1).astype("f4"), 0.4),
 }
 
 
@@ -246,11 +255,112 @@ def test_a_volume_that_ends_early_or_claims_too_much_is_refused(tmp_path):
         geojax.load(write(tmp_path / "huge.nii", huge))
 
 
-def test_a_collada_scene_keeps_its_parts(tmp_path):
-    meshes = [
-        trimesh.Trimesh(*box((1, 2, 3))),
-        trimesh.Trimesh(*blob(1)).apply_translation([9, 0, 0]),
-    ]
-    write(tmp_path / "scene.dae", trimesh.exchange.dae.export_collada(meshes))
-    areas = [geojax.load(part).area / 1e6 for part in geojax.parts(tmp_path / "scene.dae")]
-    np.testing.assert_allclose(areas, [mesh.area for mesh in meshes], rtol=1e-5)
+def test_labels_keep_their_names_under_a_scale_and_an_offset(tmp_path):
+    labels = BALL * np.where(voxels(BALL.shape, 1)[..., 0] > 3, 17.0, 53.0)
+    image = nibabel.Nifti1Image(labels + 0.0, np.eye(4), dtype="i2")
+    image.to_filename(tmp_path / "labels.nii")
+    assert 17 not in nibabel.load(tmp_path / "labels.nii").get_fdata()
+    parts = geojax.parts(tmp_path / "labels.nii")
+    assert [part.name for part in parts] == ["label 17", "label 53"]
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+def test_a_blurred_map_of_probabilities_is_cut_at_a_half(tmp_path, width):
+    chances = ndtr((7 - np.linalg.norm(voxels((40, 40, 40), 1), axis=-1)) / width).astype("f4")
+    area = geojax.load(nifti(tmp_path / "map.nii", chances)).area
+    assert area == pytest.approx(4 * np.pi * 7**2, rel=0.02)
+
+
+def test_a_scan_between_0_and_1_is_no_map_of_probabilities(tmp_path):
+    tissues = 0.45 * BALL + 0.5 * (RADII < 4)
+    for scan in (tissues + BALL * NOISE / 2000, ndimage.gaussian_filter(tissues, 0.7)):
+        with pytest.raises(ShapeError, match="shades of grey"):
+            geojax.load(nifti(tmp_path / "scan.nii", scan.astype("f4")))
+
+
+def test_a_freesurfer_folder_has_values_beside_its_surfaces(tmp_path):
+    for name in ("lh.area.pial", "lh.curv.pial", "lh.thickness"):
+        nibabel.freesurfer.write_morph_data(tmp_path / name, np.ones(len(VERTICES)))
+    nibabel.freesurfer.write_geometry(tmp_path / "lh.pial", *SHAPE)
+    found = geojax.describe(tmp_path, "gm")
+    assert len(found.paths) == 1 and not found.failures
+    with pytest.raises(ShapeError, match="not the surface"):
+        geojax.load(tmp_path / "lh.area.pial")
+
+
+@pytest.mark.parametrize("kind", ["shared points", "points for each cell", "annotated"])
+def test_a_volume_mesh_gives_its_outside_alone(tmp_path, kind):
+    grid = vtkAppendFilter()(vtkImageData(dimensions=(3, 3, 3), spacing=(5, 10, 15)))
+    grid = vtkShrinkFilter(shrink_factor=1)(grid) if "each" in kind else grid
+    path = tmp_path / "grid.vtu"
+    vtkXMLUnstructuredGridWriter(file_name=str(path), input_data=grid, data_mode=0).Write()
+    if kind == "annotated":
+        key = '<InformationKey name="KEY" location="vtkUnknownReader">1</InformationKey>'
+        write(path, path.read_text().replace("</DataArray>", f"{key}</DataArray>", 1))
+    assert geojax.load(path).area == pytest.approx(2200)
+
+
+def test_a_mask_may_have_its_values_in_the_cells(tmp_path):
+    image = vtkImageData(dimensions=np.add(BALL.shape, 1).tolist())
+    image.GetCellData().AddArray(numpy_to_vtk(BALL.ravel().astype("i2")))
+    vtkDataSetWriter(file_name=str(tmp_path / "ball.vtk"), input_data=image).Write()
+    assert geojax.load(tmp_path / "ball.vtk").area == pytest.approx(4 * np.pi * 81, rel=0.02)
+
+
+PCD_HEADERS = {
+    "version 0.5": "VERSION .5\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nWIDTH 60\nHEIGHT 1",
+    "the earliest": "COLUMNS x y z\nPOINTS 60",
+    "empty padding": "FIELDS x _ y z\nSIZE 4 1 4 4\nTYPE F U F F\nCOUNT 1 0 1 1\nPOINTS 60",
+}
+
+
+@pytest.mark.parametrize("name", PCD_HEADERS)
+@pytest.mark.parametrize("kind", ["ascii", "binary"])
+def test_a_pcd_of_any_version_gives_its_points(tmp_path, name, kind):
+    cloud = points()[:60].astype("<f4")
+    body = cloud.tobytes() if kind == "binary" else rows(cloud).replace(" ", "\t").encode()
+    path = write(tmp_path / "a.pcd", f"{PCD_HEADERS[name]}\nDATA {kind}\n".encode() + body)
+    np.testing.assert_array_equal(parse(read_file(path)).vertices, cloud)
+
+
+US_FOOT = 1200 / 3937 * 1000
+
+
+@pytest.mark.parametrize(
+    ("version", "system", "millimetres"),
+    [
+        ("1.2", None, (1, 1, 1)),
+        ("1.2", "EPSG:32631", (1000,) * 3),
+        ("1.2", "EPSG:2263", (US_FOOT,) * 3),
+        ("1.4", "EPSG:2263+5703", (US_FOOT, US_FOOT, 1000)),
+        ("1.2", "EPSG:4326", None),
+        ("1.4", "EPSG:4326", None),
+    ],
+)
+def test_a_las_file_is_in_the_units_of_its_coordinate_system(
+    tmp_path, version, system, millimetres
+):
+    file = laspy.create(point_format=6 if version == "1.4" else 0, file_version=version)
+    if system:
+        file.header.add_crs(pyproj.CRS(system))
+    file.xyz = points()
+    file.write(path := tmp_path / "cloud.las")
+    if millimetres is None:
+        with pytest.raises(ShapeError, match="longitude and latitude"):
+            geojax.load(path)
+    else:
+        found = Loading().in_millimetres(parse(read_file(path))).vertices
+        np.testing.assert_allclose(found / millimetres, points(), atol=0.006)
+
+
+@pytest.mark.parametrize("suffix", ["ply", "stl", "obj"])
+def test_a_few_faces_on_a_broken_vertex_are_dropped_and_more_are_refused(tmp_path, suffix):
+    vertices, faces = blob(5)
+    vertices[[100, 5000]] = np.nan
+    trimesh.Trimesh(vertices, faces, process=False).export(path := tmp_path / f"skull.{suffix}")
+    found = geojax.inspect(path)
+    assert (found.repairs.non_finite_faces, found.repairs.zero_area_faces) == (12, 0)
+    assert found.mesh.area == pytest.approx(np.nansum(face_areas(vertices, faces)), rel=1e-5)
+    vertices[[200, 6000]] = np.nan
+    with pytest.raises(ShapeError, match="not a finite number"):
+        geojax.load((vertices, faces))

@@ -1,8 +1,10 @@
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
+import tifffile
 import trimesh
 from depth_camera import INTRINSICS, depth_image
 from parts import cross_drilled, keyed, knob, ring
@@ -12,7 +14,7 @@ from shapes import blob, furniture, write_off
 
 import geojax
 from geojax.errors import UsageError
-from geojax.scans.depth_images import Intrinsics
+from geojax.scans.intrinsics import camera_of, read_cameras
 
 SHAPES = {
     "chair": furniture("chair", 0),
@@ -24,6 +26,7 @@ SHAPES = {
     **{f"stone{seed}": blob(3, seed) for seed in range(3)},
 }
 FX, FY, CX, CY = INTRINSICS
+MATRIX = np.array([[FX, 0, CX], [0, FY, CY], [0, 0, 1]])
 
 
 @pytest.fixture(scope="module")
@@ -74,16 +77,46 @@ def test_the_camera_is_found_beside_the_image_or_guessed_with_a_note(run, index,
         {"width": 320, "intrinsic_matrix": [FX, 0, 0, 0, FY, 0, CX, CY, 1]},
         {"fx": FX, "fy": FY, "cx": CX, "cy": CY},
         {"cam_K": [FX, 0, CX, 0, FY, CY, 0, 0, 1]},
+        {"extrinsic": [1] * 16, "intrinsic": {"intrinsic_matrix": [FX, 0, 0, 0, FY, 0, CX, CY, 1]}},
+        {"3": {"cam_K": [9, 0, 1, 0, 9, 1, 0, 0, 1]}, "8": {"cam_K": MATRIX.ravel().tolist()}},
+        {"color": {"K": [9, 0, 1, 0, 9, 1, 0, 0, 1]}, "depth": {"K": MATRIX.tolist()}},
     ],
 )
 def test_a_camera_is_read_in_the_usual_layouts(given):
-    assert Intrinsics.of(given) == INTRINSICS
+    assert camera_of(Path("000008.png"), read_cameras(given)) == INTRINSICS
+
+
+@pytest.mark.parametrize("suffix", ["json", "yml", "xml", "ros.yaml"])
+def test_a_camera_is_read_as_opencv_and_ros_write_it(tmp_path, suffix):
+    file = cv2.FileStorage(str(path := tmp_path / f"camera.{suffix}"), cv2.FILE_STORAGE_WRITE)
+    file.write("distortion_coefficients", np.zeros((1, 5)))
+    file.write("camera_matrix", MATRIX)
+    file.release()
+    if suffix == "ros.yaml":
+        path.write_text(f"camera_matrix:\n  rows: 3\n  cols: 3\n  data: {MATRIX.ravel().tolist()}")
+    assert camera_of(None, read_cameras(path)) == INTRINSICS
+
+
+def test_a_depth_image_of_float64_finds_its_camera_in_a_bop_scene(index, tmp_path):
+    (tmp_path / "depth").mkdir()
+    path = tmp_path / "depth" / "000008.tif"
+    tifffile.imwrite(path, (depths := depth_image(*SHAPES["knob"], 0)) / 1000)
+    cameras = {"3": {"cam_K": [9, 0, 1, 0, 9, 1, 0, 0, 1]}, "8": {"cam_K": MATRIX.ravel().tolist()}}
+    (tmp_path / "scene_camera.json").write_text(json.dumps(cameras))
+    Image.fromarray(depths).save(tmp_path / "same.png")
+    assert first(index, path) == first(index, tmp_path / "same.png", intrinsics=INTRINSICS)
+
+
+def test_a_depth_image_of_8_bits_is_refused_as_such(run, index, tmp_path):
+    Image.fromarray((depth_image(*SHAPES["chair"], 0) // 8).astype("u1")).save(tmp_path / "a.png")
+    printed = run("search", index, "a.png", "--intrinsics", "290,290,159.5,119.5", status=1)
+    assert "has 8 bits or colours" in printed.err
 
 
 @pytest.mark.parametrize("given", ["1,2,3", "0,0,1,1", "absent.json", {"f": 1}, [[1], [2, 3]]])
 def test_a_wrong_camera_is_refused(given):
     with pytest.raises(UsageError, match="fx,fy,cx,cy"):
-        Intrinsics.of(given)
+        read_cameras(given)
 
 
 @pytest.mark.parametrize("depth", [0, 1500])

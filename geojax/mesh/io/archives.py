@@ -19,6 +19,9 @@ from geojax.files import decode
 from geojax.mesh.io.limits import MAX_NESTING, check_file_size, check_members, check_unpacked_size
 
 _IS_ENCRYPTED, _IS_UTF8 = 0x1, 0x800  # bits of a member's flags
+_UNICODE_PATH = 0x7075  # the id of an extra field
+# UTF-8, as macOS writes it without the flag, and the OEM code pages of Windows.
+_CODE_PAGES = ("utf-8", "cp850", "cp852", "cp866", "cp932", "gb18030", "cp949")
 _DAMAGE = (OSError, EOFError, ValueError, struct.error, zipfile.BadZipFile, zlib.error, LZMAError)
 
 
@@ -146,15 +149,40 @@ def _read_directory(disk: Path, chain: tuple[str, ...], stamp: tuple[int, int]) 
         disk.open("rb").close()  # ZipFile would call any error of access damage
         file = zipfile.ZipFile(_Unheld(disk))
     check_members(len(file.filelist))
-    named = {_plain_name(member): member for member in file.filelist if not member.is_dir()}
+    files = [member for member in file.filelist if not member.is_dir()]
+    named = dict(zip(map(_plain_name, _decoded_names(files)), files, strict=True))
     return _Archive(file, {name: member for name, member in named.items() if name})
 
 
-def _plain_name(member: zipfile.ZipInfo) -> str:
+def _decoded_names(members: list[zipfile.ZipInfo]) -> list[str]:
+    """Return the name of each of the `members`, as the archive's writer meant it.
+
+    Names that are not marked as Unicode are all in one code page, so they are decoded together.
+    """
+    names = [_unicode_name(member) for member in members]
+    # Python has decoded these as code page 437, which keeps every byte.
+    unmarked = [m.orig_filename for m, name in zip(members, names, strict=True) if name is None]
+    joined = "\0".join(unmarked).encode("cp437")
+    decoded = iter(decode(joined.replace(b"\0", b"\n"), _CODE_PAGES).split("\n"))
+    return [next(decoded) if name is None else name for name in names]
+
+
+def _unicode_name(member: zipfile.ZipInfo) -> str | None:
+    """Return a `member`'s name if it is ASCII, is marked as UTF-8, or has a Unicode Path field."""
+    if member.flag_bits & _IS_UTF8:
+        return member.filename
+    stored, extra = member.orig_filename.encode("cp437"), member.extra
+    while len(extra) >= 4:
+        kind, size = struct.unpack_from("<HH", extra)
+        field, extra = extra[4 : 4 + size], extra[4 + size :]
+        # Its checksum is that of the plain name, unless a program has renamed the file since.
+        if kind == _UNICODE_PATH and field[1:5] == struct.pack("<I", zlib.crc32(stored)):
+            return field[5:].decode(errors="replace")
+    return member.filename if stored.isascii() or b"\n" in stored or b"\0" in stored else None
+
+
+def _plain_name(name: str) -> str:
     """As unpacking would leave it: with forward slashes, and never outside the archive."""
-    name = member.filename
-    if not (name.isascii() or member.flag_bits & _IS_UTF8):
-        name = decode(name.encode("cp437"))
     steps = name.replace("\\", "/").split("/")
     return "/".join(s for s in steps if s not in ("", ".", "..") and not s.endswith(":"))
 

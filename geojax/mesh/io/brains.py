@@ -41,6 +41,8 @@ def parse_gifti(content: bytes) -> RawMesh:
 
 def parse_freesurfer(content: bytes) -> RawMesh:
     """Parse the bytes of a FreeSurfer surface, which is in millimetres."""
+    if content.startswith(b"\xff\xff\xff") and content[11:15] == b"\0\0\0\1":
+        raise ShapeError("holds values at the vertices of a surface, but not the surface")
     if not (header := _TRIANGLE_FILE.match(content)):
         raise ShapeError("is not a FreeSurfer surface of triangles")
     vertices, faces = (int.from_bytes(count, "big") for count in header.groups())

@@ -5,9 +5,8 @@ import tempfile
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import chdir
 from dataclasses import replace
-from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import cascadio
 import numpy as np
@@ -15,9 +14,11 @@ import numpy as np
 from geojax.errors import ShapeError
 from geojax.mesh.io.gltf import scene_nodes
 from geojax.mesh.io.gltf_data import split_container
-from geojax.mesh.io.scenes import IDENTITY, ROOT, Node, flatten, placed_faces
+from geojax.mesh.io.scenes import IDENTITY, ROOT, Geometry, Node, flatten, placed_faces
 from geojax.mesh.io.step_files import REFERENCE, named_files
 from geojax.mesh.records import RawMesh
+from geojax.mesh.solids import closed_volume
+from geojax.mesh.topology import pieces
 from geojax.mesh.units import Unit
 
 # The chord error as a share of each edge's size, and the angle between triangles in radians.
@@ -27,6 +28,10 @@ _UNNAMED = re.compile(r"COMPOUND|COMPSOLID|SOLID|SHELL|FACE|NAUO\d+|=>.*|Open CA
 _SOLID = re.compile(
     rb"=\s*(?:FACETED|MANIFOLD_SOLID)_BREP\s*\(\s*('(?:[^']|'')*')\s*,\s*(#\d+)\s*\)"
 )
+_FACE = re.compile(rb"=\s*(?:ADVANCED_FACE|FACE_SURFACE|FACE)\s*\(")
+_LONG_NUMBER = re.compile(rb"(?<=[(,\s])-?\d+\.\d{9,}(?:[Ee][-+]?\d+)?(?=\s*[,)])")
+_FEWER_DECIMALS = (12, 9)
+_MAX_MISSING_SHARE = 0.01
 _GEOMETRY = re.compile(
     rb"(FACE|BOUND|LOOP|EDGE|SHELL|BREP|VOIDS|_POINT|_CURVE|KNOTS|_3D|OCCURRENCE|LINE|PLANE|CIRCLE"
     rb"|BREP_SHAPE_REPRESENTATION|_TRANSFORMATION)\s*\("
@@ -52,17 +57,25 @@ Nodes = dict[Hashable, Node]
 Tolerances = tuple[float, float]
 
 
+class _Meshed(NamedTuple):
+    """A scene graph, and the number of CAD faces that could not be meshed for it."""
+
+    nodes: Nodes
+    missing_faces: int = 0
+
+
 def parse_step(content: bytes, others: Mapping[str, bytes]) -> RawMesh:
     """Mesh the bytes of a STEP file, with those of the `others` that it names, in metres."""
 
-    def meshed(tolerances: Tolerances) -> Nodes:
-        nodes = _step_nodes("", content, tolerances)
+    def meshed(tolerances: Tolerances) -> _Meshed:
+        nodes, missing = _step_nodes("", content, tolerances)
         for place, other in others.items():
             try:
-                nodes |= _step_nodes(place, other, tolerances)
+                own = _step_nodes(place, other, tolerances)
             except ShapeError as error:
                 raise ShapeError(f"its part {place!r} {error}") from error
-        return nodes | {ROOT: nodes["", ROOT]}
+            nodes, missing = nodes | own.nodes, missing + own.missing_faces
+        return _Meshed(nodes | {ROOT: nodes["", ROOT]}, missing)
 
     return _assembled(meshed, len(content) + sum(map(len, others.values())), "m")
 
@@ -75,20 +88,21 @@ def parse_iges(content: bytes) -> RawMesh:
         raise ShapeError("ends early: the terminate section is missing")
     if re.search(rb"^ {5}416.{64}D", content, re.MULTILINE):
         raise ShapeError("is an assembly of other IGES files: export it as one file")
-    return _assembled(partial(_meshed, content, "iges"), len(content), "mm")
+    return _assembled(lambda limits: _Meshed(_meshed(content, "iges", limits)), len(content), "mm")
 
 
-def _assembled(meshed: Callable[[Tolerances], Nodes], size: int, unit: Unit) -> RawMesh:
+def _assembled(meshed: Callable[[Tolerances], _Meshed], size: int, unit: Unit) -> RawMesh:
     """A part is meshed finely. A large assembly is not, since it would have too many triangles."""
-    nodes = meshed(_FINE) if size <= _MOST_FINE_BYTES else None
-    if nodes is None or placed_faces(nodes) > _MOST_FINE_FACES:
-        nodes = meshed(_COARSE)
+    fine = meshed(_FINE) if size <= _MOST_FINE_BYTES else None
+    nodes, missing = (
+        fine if fine and placed_faces(fine.nodes) <= _MOST_FINE_FACES else meshed(_COARSE)
+    )
     if not placed_faces(nodes):
         raise ShapeError("holds no surface: only curves, points or empty parts")
-    return replace(flatten(nodes), unit=unit, is_assembly=True, is_cad=True)
+    return replace(flatten(nodes), unit=unit, is_assembly=True, is_cad=True, unmeshed_faces=missing)
 
 
-def _step_nodes(place: str, content: bytes, tolerances: Tolerances) -> Nodes:
+def _step_nodes(place: str, content: bytes, tolerances: Tolerances) -> _Meshed:
     """One file's nodes, with its `place` in each key. They lead on to other files' roots."""
     if (start := content.find(b"ISO-10303-21", 0, 4096)) < 0:
         raise ShapeError("is not a STEP file: it does not start with ISO-10303-21")
@@ -110,8 +124,8 @@ def _step_nodes(place: str, content: bytes, tolerances: Tolerances) -> Nodes:
             Path(f"{number}.stp").write_text(_MARKER.format(number))
         text = REFERENCE.sub(renamed, content[start:]) if references else content[start:]
         # Making a solid of a shell that touches itself loses most of its faces.
-        nodes = _meshed(
-            _SOLID.sub(rb"=SHELL_BASED_SURFACE_MODEL(\1,(\2))", text), "step", tolerances
+        nodes, missing = _meshed_whole(
+            _SOLID.sub(rb"=SHELL_BASED_SURFACE_MODEL(\1,(\2))", text), tolerances
         )
     placed, unplaced = Nodes(), set(names)
     for key, node in nodes.items():
@@ -123,7 +137,47 @@ def _step_nodes(place: str, content: bytes, tolerances: Tolerances) -> Nodes:
             placed[place, key] = Node(PurePosixPath(name).stem, children=[(root, IDENTITY)])
     if unplaced:
         raise ShapeError(f"names the file {min(unplaced)!r}, but does not say where it belongs")
-    return placed
+    return _Meshed(placed, missing)
+
+
+def _meshed_whole(text: bytes, tolerances: Tolerances) -> _Meshed:
+    """Mesh the `text` of a STEP file, and count the faces that are left out.
+
+    OpenCASCADE passes over a face that it cannot mesh, and says nothing. That happens where noise
+    in the last digits puts a seam just off its surface's own, so the numbers are then rounded.
+
+    Raises:
+        ShapeError: More than one face in a hundred is still missing.
+    """
+    declared, attempts = len(_FACE.findall(text)), []
+    for decimals in (None, *_FEWER_DECIMALS):
+        nodes = _meshed(text if decimals is None else _rounded(text, decimals), "step", tolerances)
+        geometries = {geometry for node in nodes.values() for geometry in node.geometries}
+        missing = declared - sum(map(_face_count, geometries))
+        # Healing drops faces that have no area, which leaves the solids closed.
+        if missing <= 0 or all(map(_is_closed, geometries)):
+            return _Meshed(nodes)
+        attempts.append(_Meshed(nodes, missing))
+    best = min(attempts, key=lambda attempt: attempt.missing_faces)
+    if best.missing_faces > _MAX_MISSING_SHARE * declared:
+        raise ShapeError(
+            f"has {best.missing_faces:,} of {declared:,} faces that OpenCASCADE cannot mesh: "
+            "export it as a mesh"
+        )
+    return best
+
+
+def _rounded(text: bytes, decimals: int) -> bytes:
+    return _LONG_NUMBER.sub(lambda number: b"%.*f" % (decimals, float(number[0])), text)
+
+
+def _face_count(geometry: Geometry) -> int:
+    """Return the number of CAD faces in a `geometry`. Each was meshed with vertices of its own."""
+    return len(np.unique(pieces(len(geometry.vertices), geometry.faces)[geometry.faces[:, 0]]))
+
+
+def _is_closed(geometry: Geometry) -> bool:
+    return closed_volume(geometry.vertices, geometry.faces) is not None
 
 
 def _check_complete(content: bytes) -> None:

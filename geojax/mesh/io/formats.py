@@ -26,6 +26,7 @@ class Format(NamedTuple):
         is_native: Whether compiled code parses it, which a damaged file could crash or hang.
         references: `module:function` that reads the other files that one names. The parser is
             then given those too.
+        is_plain: Whether its files hold the vertices as they are, with no transform.
         extra: What must be installed for it.
     """
 
@@ -35,6 +36,7 @@ class Format(NamedTuple):
     has_unit: bool = False
     is_native: bool = False
     references: str | None = None
+    is_plain: bool = False
     extra: Extra | None = None
 
     @property
@@ -46,33 +48,35 @@ class Format(NamedTuple):
 _VTK = Extra("vtk", "vtkmodules", "vtk")
 _GLTF = Format("glTF", "gltf:parse_gltf", 2, has_unit=True, references="gltf_data:read_buffers")
 _IGES = Format("IGES", "cad:parse_iges", has_unit=True, is_native=True)
-_STEP = _IGES._replace(name="STEP", parser="cad:parse_step", references="step_files:read_parts")
-_LAS = Format("LAS", "clouds:parse_las", is_native=True)
+_STEP = _IGES._replace(
+    name="STEP", parser="cad:parse_step", revision=2, references="step_files:read_parts"
+)
+_LAS = Format("LAS", "las:parse_las", 2, is_native=True)
 _FREESURFER = Format("FreeSurfer", "brains:parse_freesurfer", has_unit=True)
 
 FORMATS: Mapping[str, Format] = {
-    "off": Format("OFF", "off:parse_off", 2),
-    "obj": Format("OBJ", "obj:parse_obj", 2),
-    "stl": Format("STL", "stl:parse_stl"),
-    "ply": Format("PLY", "ply:parse_ply", 2),
-    "3mf": Format("3MF", "threemf:parse_3mf", 2, has_unit=True),
+    "off": Format("OFF", "off:parse_off", 2, is_plain=True),
+    "obj": Format("OBJ", "obj:parse_obj", 2, is_plain=True),
+    "stl": Format("STL", "stl:parse_stl", is_plain=True),
+    "ply": Format("PLY", "ply:parse_ply", 2, is_plain=True),
+    "3mf": Format("3MF", "threemf:parse_3mf", 3, has_unit=True),
     "glb": _GLTF,
     "gltf": _GLTF,
     "step": _STEP,
     "stp": _STEP,
     "iges": _IGES,
     "igs": _IGES,
-    "fbx": Format("FBX", "assimp:parse_fbx", has_unit=True, is_native=True),
-    "dae": Format("COLLADA", "assimp:parse_collada", has_unit=True, is_native=True),
-    "vtk": Format("VTK", "vtk:parse_legacy", is_native=True, extra=_VTK),
-    "vtp": Format("VTP", "vtk:parse_vtp", is_native=True, extra=_VTK),
-    "vtu": Format("VTU", "vtk:parse_vtu", is_native=True, extra=_VTK),
+    "fbx": Format("FBX", "fbx:parse_fbx", 2, has_unit=True, is_native=True),
+    "dae": Format("COLLADA", "collada:parse_collada", 2, has_unit=True),
+    "vtk": Format("VTK", "vtk:parse_legacy", 2, is_native=True, is_plain=True, extra=_VTK),
+    "vtp": Format("VTP", "vtk:parse_xml", 2, is_native=True, extra=_VTK),
+    "vtu": Format("VTU", "vtk:parse_xml", 2, is_native=True, extra=_VTK),
     "gii": Format("GIfTI", "brains:parse_gifti", has_unit=True),
     "freesurfer": _FREESURFER,
-    "nii": Format("NIfTI", "brains:parse_nifti", has_unit=True),
-    "mgz": Format("MGZ", "brains:parse_mgz", has_unit=True),
-    "xyz": Format("XYZ", "xyz:parse_xyz"),
-    "pcd": Format("PCD", "clouds:parse_pcd", is_native=True),
+    "nii": Format("NIfTI", "brains:parse_nifti", 2, has_unit=True),
+    "mgz": Format("MGZ", "brains:parse_mgz", 2, has_unit=True),
+    "xyz": Format("XYZ", "xyz:parse_xyz", is_plain=True),
+    "pcd": Format("PCD", "pcd:parse_pcd", 2, is_native=True, is_plain=True),
     "las": _LAS,
     "laz": _LAS,
 }
@@ -95,6 +99,7 @@ _FREESURFER_NAME = re.compile(
 # These hold values at the vertices of a surface that is in another file.
 _OVERLAY_NAME = re.compile(
     r".*\.((func|shape|label|time)\.gii|[dp](scalar|label|tseries|conn)\.nii)"
+    r"|(.*[._-])?[lr]h\.(area|curv|sulc|thickness|volume|w-g)\.(.*\.)?(pial|white|mgz|nii)"
 )
 
 

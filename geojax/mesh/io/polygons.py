@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float, Int
 from geojax.compiled import kernel
 from geojax.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
+from geojax.mesh.io.precision import binary_rounding
 from geojax.mesh.records import Faces, Points, RawMesh, no_faces
 
 Polygons = Int[np.ndarray, "_polygons _corners"]
@@ -17,6 +18,7 @@ Polygons = Int[np.ndarray, "_polygons _corners"]
 _PLANARITY_TOLERANCE = 0.01  # of a polygon's width: how far its corners may lie from a plane
 _MAX_NON_PLANAR_CORNERS = 64  # the work grows with their cube
 _AREA_TOLERANCE = 1e-6  # relative; keeps rounding from choosing between equal triangulations
+_MAX_BROKEN_SHARE = 0.001  # of the faces may use a vertex that is not finite; more is damage
 
 
 def make_raw_mesh(vertices: Any, groups: Iterable[Any] = ()) -> RawMesh:
@@ -30,23 +32,48 @@ def make_raw_mesh(vertices: Any, groups: Iterable[Any] = ()) -> RawMesh:
         The mesh, with its vertices in the order given.
 
     Raises:
-        ShapeError: An array has the wrong shape or is too large, an index is out of range, or a
-            face uses a vertex that is not finite.
+        ShapeError: An array has the wrong shape or is too large, an index is out of range, or one
+            face in a thousand uses a vertex that is not finite.
     """
     points = np.asarray(vertices, dtype=np.float64)
     if points.size == 0:
         raise ShapeError("holds no vertices")
     if points.ndim != 2 or points.shape[1] != 3:
         raise ShapeError(f"vertices must have the shape (n, 3), not {points.shape}")
-    checked = [_checked_indices(group, len(points)) for group in groups if np.size(group)]
-    # Faces of one or two corners are stray points and lines, which have no area.
-    faces = [group for group in checked if group.shape[1] >= 3]
-    if checked and not faces:
+    given = [np.asarray(group) for group in groups if np.size(group)]
+    triangles = triangulate(points, given)
+    if given and not any(group.shape[1] >= 3 for group in given):
         raise ShapeError("holds only lines and points, which have no area")
-    check_counts(vertices=len(points), faces=sum(len(f) * (f.shape[1] - 2) for f in faces))
-    _check_finite(points, faces)
-    triangles = np.concatenate([no_faces(), *(_triangulate(points, group) for group in faces)])
-    return RawMesh(points, triangles, sum(len(group) for group in faces if group.shape[1] > 3))
+    triangles, broken = _without_non_finite(points, triangles)
+    polygons = sum(len(group) for group in given if group.shape[1] > 3)
+    return RawMesh(
+        points, triangles, polygons, non_finite_faces=broken, rounding=binary_rounding(points)
+    )
+
+
+def triangulate(vertices: Points, groups: Iterable[Any]) -> Faces:
+    """Cut `groups` of polygons, each with one number of corners, into triangles on the `vertices`.
+
+    Faces of one or two corners are stray points and lines, and are left out.
+    """
+    checked = [_checked_indices(group, len(vertices)) for group in groups if np.size(group)]
+    faces = [group for group in checked if group.shape[1] >= 3]
+    check_counts(vertices=len(vertices), faces=sum(len(f) * (f.shape[1] - 2) for f in faces))
+    return np.concatenate([no_faces(), *(_triangulate(vertices, group) for group in faces)])
+
+
+def triangulate_with_holes(vertices: Points, rings: list[Int[np.ndarray, " _corners"]]) -> Faces:
+    """Cut one flat polygon into triangles. The first of its `rings` is its outline."""
+    corners = _checked_indices(np.concatenate(rings)[None], len(vertices))[0]
+    local = vertices[corners] - vertices[corners[0]]
+    flat = local @ np.linalg.eigh(local.T @ local)[1][:, 1:]
+    ends = np.cumsum(list(map(len, rings)), dtype=np.uint32)
+    return corners[mapbox_earcut.triangulate_float64(flat, ends)].reshape(-1, 3)
+
+
+def by_corner_count(corners: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> list[Polygons]:
+    """Group polygons by their `sizes`. Each is the run of `corners` from one of the `starts`."""
+    return [corners[starts[sizes == n, None] + np.arange(n)] for n in np.unique(sizes)]
 
 
 def _checked_indices(group: Any, vertex_count: int) -> Polygons:
@@ -63,25 +90,42 @@ def _checked_indices(group: Any, vertex_count: int) -> Polygons:
     return indices.astype(np.int64)
 
 
-def _check_finite(points: Points, groups: list[Polygons]) -> None:
-    # Depth cameras mark missing pixels with NaN; no face uses those, and they do no harm.
-    broken = ~np.isfinite(points).all(axis=1)
-    if broken.all():
+def _without_non_finite(points: Points, faces: Faces) -> tuple[Faces, int]:
+    """Collapse the few `faces` that use a vertex which is not finite, and count them.
+
+    Repair then drops them for having no area. Until then every face keeps its number, by which
+    parts refer to it. Depth cameras mark missing pixels with NaN too, but no face uses those.
+    """
+    is_finite = np.isfinite(points).all(axis=1)
+    if not is_finite.any():
         raise ShapeError("has no vertex whose coordinates are finite numbers")
-    for used in groups:
-        if broken[used].any():
-            index = used[broken[used]].min()
-            raise ShapeError(f"vertex {index} has a coordinate that is not a finite number")
+    if is_finite.all() or not len(broken := np.flatnonzero(~is_finite[faces].all(axis=1))):
+        return faces, 0
+    if len(broken) >= _MAX_BROKEN_SHARE * len(faces):
+        index = faces[~is_finite[faces]].min()
+        raise ShapeError(f"vertex {index} has a coordinate that is not a finite number")
+    # Each goes to its first finite corner or, without one, to that of a face that follows.
+    usable = np.flatnonzero(is_finite[faces])
+    corners = usable[np.searchsorted(usable, 3 * broken).clip(max=len(usable) - 1)]
+    collapsed = faces.copy()
+    collapsed[broken] = faces.ravel()[corners, None]
+    return collapsed, len(broken)
 
 
 def _triangulate(vertices: Points, polygons: Polygons) -> Faces:
     corners = polygons.shape[1]
     if corners == 3:
         return polygons
-    polygons = _canonical(vertices, polygons)
+    is_finite = np.isfinite(vertices[polygons]).all(axis=(1, 2))
+    broken, polygons = _fans(polygons[~is_finite]), _canonical(vertices, polygons[is_finite])
     non_planar = _is_non_planar(vertices[polygons]) & (corners <= _MAX_NON_PLANAR_CORNERS)
     spanned = _least_area(vertices, polygons[non_planar]) if non_planar.any() else no_faces()
-    return np.concatenate([_triangulate_planar(vertices, polygons[~non_planar]), spanned])
+    return np.concatenate([_triangulate_planar(vertices, polygons[~non_planar]), spanned, broken])
+
+
+def _fans(polygons: Polygons) -> Faces:
+    fan = [(0, corner, corner + 1) for corner in range(1, polygons.shape[1] - 1)]
+    return polygons[:, np.array(fan)].reshape(-1, 3)
 
 
 def _is_non_planar(
@@ -132,13 +176,12 @@ def _triangulate_planar(vertices: Points, polygons: Polygons) -> Faces:
     crosses = sides[..., 0] * following[..., 1] - sides[..., 1] * following[..., 0]
     convex = (crosses >= 0).all(axis=1) | (crosses <= 0).all(axis=1)
 
-    fan = np.array([(0, corner, corner + 1) for corner in range(1, corners - 1)])
     ring = np.array([corners], np.uint32)
     clipped = [
         polygon[mapbox_earcut.triangulate_float64(outline, ring)].reshape(-1, 3)
         for polygon, outline in zip(polygons[~convex], outlines[~convex], strict=True)
     ]
-    return np.concatenate([polygons[convex][:, fan].reshape(-1, 3), *clipped])
+    return np.concatenate([_fans(polygons[convex]), *clipped])
 
 
 def _canonical(vertices: Points, polygons: Polygons) -> Polygons:

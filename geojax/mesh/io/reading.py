@@ -5,7 +5,7 @@ import io
 import re
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
@@ -16,6 +16,7 @@ from geojax.mesh.io.archives import is_archive, list_archive, read_bytes
 from geojax.mesh.io.formats import FORMATS, UNREAD, format_of
 from geojax.mesh.io.isolation import isolated
 from geojax.mesh.io.limits import check_unpacked_size, seconds_to_read
+from geojax.mesh.io.precision import stored_rounding
 from geojax.mesh.records import RawMesh
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -91,7 +92,7 @@ def _parse_here(file: ShapeFile) -> RawMesh:
     known = FORMATS[file.format]
     parser = resolve_name(f"{__package__}.{known.parser}")
     try:
-        return parser(file.content, file.others) if known.references else parser(file.content)
+        raw = parser(file.content, file.others) if known.references else parser(file.content)
     except ShapeError:
         raise
     except KeyError as error:
@@ -100,6 +101,9 @@ def _parse_here(file: ShapeFile) -> RawMesh:
         if is_transient(error):
             raise as_shape_error(error, "read") from error
         raise ShapeError(f"is not valid {known.name}: {one_line(error)}") from error
+    if known.is_plain:
+        return replace(raw, rounding=stored_rounding(file.content, raw.vertices))
+    return raw
 
 
 def _gunzip(content: bytes) -> bytes:

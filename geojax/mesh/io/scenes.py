@@ -10,6 +10,7 @@ import numpy as np
 from geojax.errors import ShapeError
 from geojax.mesh.io.limits import check_counts, check_placements, check_repeats
 from geojax.mesh.io.polygons import make_raw_mesh
+from geojax.mesh.io.precision import binary_rounding
 from geojax.mesh.records import Faces, Part, Points, RawMesh, Transform
 
 IDENTITY = np.eye(4)
@@ -18,10 +19,14 @@ ROOT = None  # the key of the node that holds the whole scene
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """Triangles as they are stored, which a scene may place many times. Without any, points."""
+    """Triangles as they are stored, which a scene may place many times. Without any, points.
+
+    `rounding` is how far its encoding may have moved a vertex, if that is not binary.
+    """
 
     vertices: Points
     faces: Faces
+    rounding: float | None = None
 
     def __post_init__(self) -> None:
         if self.faces.size and not 0 <= self.faces.min() <= self.faces.max() < len(self.vertices):
@@ -63,7 +68,8 @@ def flatten(nodes: Mapping[Hashable, Node]) -> RawMesh:
     check_repeats(stored, int(sizes.max(axis=1).sum()))
 
     vertices, faces, parts = [], [], []
-    mirrored = np.linalg.det([p.transform for p in placements]) < 0
+    determinants = np.linalg.det([p.transform for p in placements])
+    mirrored = determinants < 0
     starts = (sizes.cumsum(axis=0) - sizes).tolist()
     for (part, geometry, to), flip, (vertex, face) in zip(
         placements, mirrored, starts, strict=True
@@ -72,7 +78,12 @@ def flatten(nodes: Mapping[Hashable, Node]) -> RawMesh:
         faces.append(vertex + (geometry.faces[:, ::-1] if flip else geometry.faces))
         parts.append(part._replace(faces=range(face, face + len(faces[-1]))))
     raw = make_raw_mesh(np.concatenate(vertices), [np.concatenate(faces)])
-    return replace(raw, parts=tuple(parts))
+    errors = {
+        own: binary_rounding(own.vertices) if own.rounding is None else own.rounding
+        for own in {placement.geometry for placement in placements}
+    }
+    rounding = np.cbrt(np.abs(determinants)) * [errors[p.geometry] for p in placements]
+    return replace(raw, parts=tuple(parts), rounding=float(rounding.max()))
 
 
 def placed_faces(nodes: Mapping[Hashable, Node]) -> int:

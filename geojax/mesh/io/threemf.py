@@ -134,14 +134,15 @@ class _Package:
 
     def _geometries(self, key: _Key) -> list[Geometry]:
         found, ranges = self._object(key), self._config(key).ranges
-        whole = Geometry(found.vertices * self._scale(key[0]), found.faces)
+        scale = self._scale(key[0])
+        whole = Geometry(scale * found.vertices, found.faces, scale * found.rounding)
         if not ranges:
             return [whole] if len(whole.faces) else []
         if any(faces.stop > len(whole.faces) for faces, _ in ranges):
             raise ShapeError("has slicer settings for triangles that it lacks: save it again")
         self.omitted.update(role for _, role in ranges if role != "model")
         kept = (whole.faces[faces] for faces, role in ranges if role == "model")
-        return [Geometry(*drop_unused(whole.vertices, faces)) for faces in kept if len(faces)]
+        return [Geometry(*drop_unused(whole.vertices, f), whole.rounding) for f in kept if len(f)]
 
 
 def _normalised_name(name: str) -> str:

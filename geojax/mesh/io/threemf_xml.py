@@ -11,6 +11,7 @@ import numpy as np
 
 from geojax.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
+from geojax.mesh.io.precision import stored_rounding
 from geojax.mesh.records import Faces, Points, Transform, no_faces
 from geojax.mesh.units import Unit
 
@@ -18,6 +19,8 @@ _UNITS: Mapping[str, Unit] = {
     "micron": "um", "millimeter": "mm", "centimeter": "cm",
     "meter": "m", "inch": "in", "foot": "ft",
 }  # fmt: skip
+_PRINTED_VERTICES = 200  # whose digits are looked at
+_BOX_CORNERS = 8
 # Elements of extensions without which an object's triangles are not its shape.
 _UNREADABLE = {
     "beam": "a beam lattice",
@@ -54,6 +57,8 @@ class Object:
         faces: The triangles.
         components: The other objects that it places.
         metadata: Its metadata, by name.
+        rounding: How far printing may have moved a vertex.
+        is_sliced: Whether it has a stack of slices too.
         unreadable: What it has in place of plain triangles, such as a beam lattice, or None.
     """
 
@@ -63,6 +68,8 @@ class Object:
     faces: Faces = field(default_factory=no_faces)
     components: list[Reference] = field(default_factory=list)
     metadata: dict[str, str] = field(default_factory=dict)
+    rounding: float = 0.0
+    is_sliced: bool = False
     unreadable: str | None = None
 
 
@@ -92,6 +99,7 @@ class _Reader:
         self.objects: dict[str, Object] = {}
         self.items: list[Reference] = []
         self._object, self._coordinates, self._corners = Object(), array("d"), array("q")
+        self._printed: list[str] = []
         self._core = self._vertex = self._triangle = self._key = ""
         # Prefixes stay unresolved, as in slicers: some programs forget to declare theirs.
         self.parser = expat.ParserCreate()
@@ -118,6 +126,8 @@ class _Reader:
         elif tag == self._vertex:
             point = float(attributes["x"]), float(attributes["y"]), float(attributes["z"])
             self._coordinates.extend(point)
+            if len(self._printed) < _PRINTED_VERTICES:
+                self._printed.append("{x} {y} {z} ".format_map(attributes))
         else:
             self._start_other(tag.removeprefix(self._core), attributes)
 
@@ -125,6 +135,7 @@ class _Reader:
         if tag == "object":
             self._object = Object(attributes.get("name", ""), attributes.get("type", "model"))
             self.objects[attributes["id"]] = self._object
+            self._object.is_sliced = any(key.endswith(":slicestackid") for key in attributes)
             if any(
                 key.endswith(":meshresolution") and v == "lowres" for key, v in attributes.items()
             ):
@@ -151,6 +162,10 @@ class _Reader:
             check_counts(faces=len(self._corners) // 3)
             self._object.vertices = np.array(self._coordinates).reshape(-1, 3)
             self._object.faces = np.array(self._corners, np.int64).reshape(-1, 3)
+            printed, self._printed = "".join(self._printed).encode(), []
+            self._object.rounding = stored_rounding(printed, self._object.vertices)
+            if self._object.is_sliced and len(self._object.vertices) <= _BOX_CORNERS:
+                self._object.unreadable = "slices in a bounding box"
             self._object, self._coordinates, self._corners = Object(), array("d"), array("q")
 
 

@@ -8,7 +8,11 @@ from typing import Any
 import numpy as np
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringOutputWindow
-from vtkmodules.vtkFiltersCore import vtkTriangleFilter
+from vtkmodules.vtkFiltersCore import (
+    vtkAppendFilter,
+    vtkStaticCleanUnstructuredGrid,
+    vtkTriangleFilter,
+)
 from vtkmodules.vtkFiltersGeometry import vtkDataSetSurfaceFilter
 from vtkmodules.vtkIOLegacy import vtkDataSetReader
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLUnstructuredGridReader
@@ -16,18 +20,27 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLUnstructuredGridRead
 from geojax.errors import ShapeError
 from geojax.mesh.io.limits import check_counts, check_unpacked_size
 from geojax.mesh.io.masks import mask_surface
-from geojax.mesh.io.polygons import make_raw_mesh
+from geojax.mesh.io.polygons import by_corner_count, make_raw_mesh
 from geojax.mesh.records import RawMesh
 
 _COUNT = re.compile(
     rb'(?:^POINTS\s+|NumberOfPoints=")(\d+)|(?:^POLYGONS\s+|NumberOfPolys=")(\d+)', re.M
 )
+_XML_READERS = {
+    b"PolyData": vtkXMLPolyDataReader,
+    b"UnstructuredGrid": vtkXMLUnstructuredGridReader,
+}
+_COMPLAINT = re.compile(r"line \d+\n(?:\w+ \(\w+\): )?(.*)")
+_HARMLESS = re.compile("Could not locate key")  # an array's annotation, from a module not loaded
+_WELD_RADIUS = 1e-7  # of the diagonal: what float32 leaves between two copies of a point
 
 
 def parse_legacy(content: bytes) -> RawMesh:
     """Parse the bytes of a `.vtk` file: a surface, the outside of a volume mesh, or a mask."""
     if sides := re.search(rb"^DIMENSIONS\s+(\d+)\s+(\d+)\s+(\d+)", content[:4096], re.M):
         check_unpacked_size(int(sides[1]) * int(sides[2]) * int(sides[3]))
+    if re.search(rb"(?im)^(ASCII|BINARY)\s+FIELD\s", content[:1024]):
+        raise ShapeError("holds a table of values, but no geometry")
     raw = _parse(content, vtkDataSetReader())
     # VTK says nothing if the text ends among the points.
     rest = None if len(raw.faces) else re.search(rb"(?s)\nASCII\s.*?\nPOINTS\s(.*)", content)
@@ -36,14 +49,13 @@ def parse_legacy(content: bytes) -> RawMesh:
     return raw
 
 
-def parse_vtp(content: bytes) -> RawMesh:
-    """Parse the bytes of a `.vtp` file into its surface, or its points."""
-    return _parse(content, vtkXMLPolyDataReader())
-
-
-def parse_vtu(content: bytes) -> RawMesh:
-    """Parse the bytes of a `.vtu` file into the outside of its cells."""
-    return _parse(content, vtkXMLUnstructuredGridReader())
+def parse_xml(content: bytes) -> RawMesh:
+    """Parse the bytes of a `.vtp` or `.vtu` file: a surface, points, or the outside of cells."""
+    if not (kind := re.search(rb"<VTKFile[^>]*\stype\s*=\s*[\"'](\w+)", content[:4096])):
+        raise ShapeError("is not a VTK XML file, or ends early")
+    if kind[1] not in _XML_READERS:
+        raise ShapeError(f"holds a {kind[1].decode()}, not one mesh: merge it, and save it again")
+    return _parse(content, _XML_READERS[kind[1]]())
 
 
 def _parse(content: bytes, reader: Any) -> RawMesh:
@@ -55,15 +67,34 @@ def _parse(content: bytes, reader: Any) -> RawMesh:
         (path := Path(folder, "shape")).write_bytes(content)
         reader.SetFileName(str(path))
         reader.Update()
-    if complaint := re.search(r"line \d+\n(?:\w+ \(\w+\): )?(.*)", log.GetOutput()):
-        cause = re.sub(rf"( for file:| in)? *\"?{re.escape(str(path))}\"?", "", complaint[1])
-        raise ShapeError(f"ends early or is not valid VTK: {cause.strip()}")
+    for complaint in _COMPLAINT.findall(log.GetOutput()):
+        if not _HARMLESS.match(complaint):
+            cause = re.sub(rf"( for file:| in)? *\"?{re.escape(str(path))}\"?", "", complaint)
+            raise ShapeError(f"ends early or is not valid VTK: {cause.strip()}")
     data = reader.GetOutput()
     if data is None or not data.GetNumberOfPoints():
         raise ShapeError("holds no vertices")
     if data.IsA("vtkImageData"):
         return _from_image(data)
-    return _from_surface(data if data.IsA("vtkPolyData") else _run(vtkDataSetSurfaceFilter(), data))
+    if not data.GetNumberOfCells():
+        return make_raw_mesh(vtk_to_numpy(data.GetPoints().GetData()))
+    return _from_surface(data if data.IsA("vtkPolyData") else _outside(data))
+
+
+def _outside(grid: Any) -> Any:
+    """Return the faces of a `grid` that only one cell has.
+
+    Pieces of a parallel run, and cells of discontinuous elements, have points of their own. Those
+    are merged first, or the walls between them would count as surface.
+    """
+    if grid.IsA("vtkStructuredGrid") or _has_volume_cells(grid):
+        merging = vtkStaticCleanUnstructuredGrid(tolerance=_WELD_RADIUS)
+        grid = _run(merging, _run(vtkAppendFilter(), grid))
+    return _run(vtkDataSetSurfaceFilter(), grid)
+
+
+def _has_volume_cells(grid: Any) -> bool:
+    return grid.IsA("vtkUnstructuredGrid") and grid.GetMaxSpatialDimension() == 3
 
 
 def _from_surface(data: Any) -> RawMesh:
@@ -75,19 +106,25 @@ def _from_surface(data: Any) -> RawMesh:
     starts, corners = map(
         vtk_to_numpy, (polygons.GetOffsetsArray(), polygons.GetConnectivityArray())
     )
-    sizes = np.diff(starts)
-    groups = [corners[starts[:-1][sizes == n, None] + np.arange(n)] for n in np.unique(sizes)]
+    groups = by_corner_count(corners, starts[:-1], np.diff(starts))
     return make_raw_mesh(vtk_to_numpy(data.GetPoints().GetData()).astype(float), groups)
 
 
 def _from_image(image: Any) -> RawMesh:
-    if (values := image.GetPointData().GetScalars()) is None:
-        raise ShapeError("holds a grid of voxels without values")
-    to_space = np.diag([*image.GetSpacing(), 1.0])
+    """Return the surface of the mask in an `image`, with a value at each point or in each cell."""
+    sides, to_space = np.array(image.GetDimensions()), np.diag([*image.GetSpacing(), 1.0])
     to_space[:3, 3] = image.GetOrigin()
-    return mask_surface(
-        vtk_to_numpy(values).reshape(*image.GetDimensions(), -1, order="F"), to_space
-    )
+    if (values := _first_array(image.GetPointData())) is None:
+        values, sides = _first_array(image.GetCellData()), np.maximum(sides - 1, 1)
+        to_space[:3, 3] += np.array(image.GetSpacing()) / 2
+    if values is None:
+        raise ShapeError("holds a grid of voxels without values")
+    voxels = vtk_to_numpy(values).reshape(*sides[::-1], -1).transpose(2, 1, 0, 3)
+    return mask_surface(voxels, to_space)
+
+
+def _first_array(attributes: Any) -> Any:
+    return attributes.GetArray(0) if attributes.GetScalars() is None else attributes.GetScalars()
 
 
 def _run(algorithm: Any, data: Any) -> Any:

@@ -46,7 +46,7 @@ def part_named(raw: RawMesh, parts: Mapping[str, FoundPart], name: str) -> RawMe
     if (part := parts.get(name)) is None:
         raise ShapeError(f"its file has no part {name!r}")
     used, faces = np.unique(raw.faces[part.faces], return_inverse=True)
-    bare = RawMesh(raw.vertices[used], faces.reshape(-1, 3))
+    bare = RawMesh(raw.vertices[used], faces.reshape(-1, 3), rounding=raw.rounding)
     return replace(bare, unit=raw.unit, has_cutters=raw.has_cutters, is_cad=raw.is_cad)
 
 

@@ -67,7 +67,8 @@ def looks_like_soup(mesh: Mesh) -> bool:
 
 def _clean(raw: RawMesh, opaque: bool, remove_debris: bool) -> _Cleaned:
     vertices, faces = raw.vertices, raw.faces
-    counts = {"polygons": raw.polygons, "slicer_volumes": raw.slicer_volumes}
+    read = ("polygons", "slicer_volumes", "unmeshed_faces", "non_finite_faces")
+    counts = {name: getattr(raw, name) for name in read}
     if len(faces):
         vertices, faces = drop_unused(vertices, faces)
         counts["unused_vertices"] = len(raw.vertices) - len(vertices)
@@ -78,6 +79,7 @@ def _clean(raw: RawMesh, opaque: bool, remove_debris: bool) -> _Cleaned:
         vertices, faces = triangulate_cloud(vertices, opaque=opaque)
 
     vertices, faces, edges, welded = _weld(vertices, faces)
+    welded["zero_area_faces"] -= raw.non_finite_faces
     if remove_debris:
         stray, counts["debris"] = debris.find_debris(vertices, faces)
         if stray.any():

@@ -14,7 +14,9 @@ class Repairs:
     """How often each kind of repair was made. All zero for a clean, fine mesh."""
 
     slicer_volumes: int = _count("supports and slicers' modifiers or cutters left out")
+    unmeshed_faces: int = _count("CAD faces that could not be meshed left as holes")
     polygons: int = _count("polygons cut into triangles")
+    non_finite_faces: int = _count("faces on a vertex that is not a finite number removed")
     points: int = _count("points made into a surface")
     unused_vertices: int = _count("unused vertices removed")
     welded_vertices: int = _count("coincident vertices welded")
