@@ -27,6 +27,7 @@ RESULTS = (
     "copies.results.Related",
     "copies.difference.Difference",
     "copies.difference.Region",
+    "copies.difference.ScanFit",
     "mesh.parts.records.FilePart",
     "neighbours.ranking.Ranking",
     "search.clusters.Clustering",

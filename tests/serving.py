@@ -30,15 +30,17 @@ class Server:
     def __init__(self, process):
         self.process, self.address = process, process.stdout.readline().strip()
         assert self.address.startswith("http://127.0.0.1:"), self.address
+        self.base, self.token = self.address.split("?token=")
 
-    def request(self, method, path, body=None, headers=None):
+    def request(self, method, path, body=None, headers=None, *, signed=True):
         connection = HTTPConnection("127.0.0.1", urlsplit(self.address).port, timeout=120)
         if not (body is None or isinstance(body, bytes)):
             body, headers = (
                 json.dumps(body),
                 {"Content-Type": "application/json", **(headers or {})},
             )
-        connection.request(method, path, body, headers or {})
+        signature = {"Authorization": f"Bearer {self.token}"} if signed else {}
+        connection.request(method, path, body, signature | (headers or {}))
         response = connection.getresponse()
         response.body = response.read()
         connection.close()

@@ -16,7 +16,10 @@ def serve(
         int | None, Option(help="8642 by default, or another if that is taken. 0 is any.")
     ] = None,
     host: Annotated[
-        str, Option(metavar="ADDRESS", help="Where to listen. Any but loopback needs a token.")
+        str,
+        Option(
+            metavar="ADDRESS", help="Where to listen. By default only this machine can connect."
+        ),
     ] = "127.0.0.1",
     browser: Annotated[bool, Option(help="Whether to open a browser.")] = True,
     out: Annotated[

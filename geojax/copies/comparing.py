@@ -18,11 +18,21 @@ Places = tuple[int, int]
 
 
 class Alignments:
-    """The `matches` of the pairs that have been aligned so far, each with its lower place first."""
+    """The `matches` of the pairs that have been aligned so far, each with its lower place first.
 
-    def __init__(self, found: Descriptors[CachedArrays], tolerance: float, jobs: Jobs) -> None:
+    If it `measures`, variants get the figures that `diff` would give.
+    """
+
+    def __init__(
+        self,
+        found: Descriptors[CachedArrays],
+        tolerance: float,
+        jobs: Jobs,
+        *,
+        measures: bool = False,
+    ) -> None:
         self._shapes, self._names, self._jobs = found.descriptors.shapes, found.paths, jobs
-        self._verifier = Verifier.of(tolerance, found.descriptors.loading)
+        self._verifier = Verifier.of(tolerance, found.descriptors.loading, measures=measures)
         self.matches: dict[Places, Match | None] = {}
         self.failures: list[Failure] = []
 

@@ -1,27 +1,31 @@
 """What differs between two shapes: `geojax diff`."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from geojax.copies.verifying import prepare
-from geojax.errors import UsageError
+from geojax.copies.laying import Laid, lay, verdict_on
+from geojax.copies.prepared import Prepared
+from geojax.errors import ShapeError, UsageError
 from geojax.extraction.sources import read_source, source_of
-from geojax.geometry.registration.overlay import overlay
-from geojax.geometry.registration.regions import Comparison, Patch, compare_surfaces
+from geojax.geometry.registration.alignment import Similarity
+from geojax.geometry.registration.regions import NEAR, Comparison, Patch, compare_surfaces
+from geojax.geometry.registration.scans.comparing import ScanComparison
 from geojax.geometry.registration.surface import Surface
 from geojax.mesh.loading import Loading, Shape, file_of, naming_shape
-from geojax.mesh.records import Transform, face_areas
+from geojax.mesh.records import Points, Transform, face_areas
+from geojax.mesh.repair.clouds import MIN_POINTS
 from geojax.mesh.solids import closed_volume
 from geojax.mesh.units import unit_change
 
 Relation = Literal["same", "scaled", "mirrored", "variant", "different"]
 Triple = tuple[float, float, float]
 
-_NEAR, _LEAST_NEAR_SHARE = 0.02, 0.5  # of the radius; and of the area of at least one of the two
+_LEAST_NEAR_SHARE = 0.5  # of the area of at least one of the two
 _MOTIONLESS = 1e-4  # in radians, and of the radius
 
 
@@ -52,6 +56,28 @@ class Region:
         return f"{self.change}: up to {self.deviation:.3g} mm, over {extent} mm at ({centre})"
 
 
+@dataclass(frozen=True)
+class ScanFit:
+    """What is known of a shape that is a scan of the other. Lengths are in millimetres.
+
+    Attributes:
+        which: 0 if the first shape is the scan, and 1 if the second is.
+        noise: The standard deviation of its noise.
+        least_change: The least depth at which a small change is told from that noise.
+        seen: The share of the other shape's area that it shows. The rest is not compared.
+        ambiguous: Whether it fits as well at another place or in another pose.
+        symmetric: Whether it does so only by a symmetry of the other shape. The figures then hold,
+            but a change may lie at any of the places that look alike.
+    """
+
+    which: int
+    noise: float
+    least_change: float
+    seen: float
+    ambiguous: bool
+    symmetric: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Difference:
     """What `diff` gives. Lengths are in millimetres, and each pair has the first shape's first.
@@ -68,8 +94,9 @@ class Difference:
         deviation: The largest distance between the surfaces, once they lie on each other.
         mean_deviation: The mean distance, over the area of both.
         volumes: What each encloses, in mm³, or None if it is not closed.
-        areas: The area of each, in mm².
+        areas: The area of each, in mm². A scan has no area and no volume here.
         regions: Where material was added and removed, the largest change first.
+        scan: If one shape is a scan of the other: its noise, and how far it can be trusted.
         notes: What a reader of the result should know.
         comparison: The two surfaces, from which the page is drawn.
     """
@@ -84,10 +111,11 @@ class Difference:
     deviation: float
     mean_deviation: float
     volumes: tuple[float | None, float | None]
-    areas: tuple[float, float]
+    areas: tuple[float | None, float | None]
     regions: tuple[Region, ...]
+    scan: ScanFit | None
     notes: tuple[str, ...]
-    comparison: Comparison = field(repr=False)
+    comparison: Comparison | ScanComparison = field(repr=False)
 
     @property
     def volume_change(self) -> float | None:
@@ -96,9 +124,10 @@ class Difference:
         return None if first is None or second is None else second - first
 
     @property
-    def area_change(self) -> float:
-        """The second's area less the first's."""
-        return self.areas[1] - self.areas[0]
+    def area_change(self) -> float | None:
+        """The second's area less the first's, or None if one is a scan."""
+        first, second = self.areas
+        return None if first is None or second is None else second - first
 
     def summary(self) -> dict[str, str]:
         """The figures as text, under the names that people are shown."""
@@ -108,13 +137,23 @@ class Difference:
         )
         steps += [f"turned {self.angle:.4g}°"] if self.angle else []
         steps += [f"moved {_length(self.shift)} mm"] if self.shift else []
-        return {
+        shared = {
             "Relation": self.relation,
             "Transform": ", ".join(steps) or "none",
             "Largest deviation": f"{_length(self.deviation)} mm",
             "Mean deviation": f"{round(self.mean_deviation, 6):.2g} mm",
-            "Volume": _change(*self.volumes, "mm³"),
-            "Area": _change(*self.areas, "mm²"),
+        }
+        if (scan := self.scan) is None:
+            sizes = {"Volume": _change(*self.volumes, "mm³"), "Area": _change(*self.areas, "mm²")}
+            return shared | sizes
+        own, other = "AB"[scan.which], "BA"[scan.which]
+        fit = "ambiguous" if scan.ambiguous else "unique"
+        is_unchanged = self.relation == "variant" and not self.regions
+        return shared | {
+            "Relation": "no change where it was scanned" if is_unchanged else self.relation,
+            "Fit": fit + f", but only by the symmetry of {other}" * scan.symmetric,
+            f"Noise of {own}": f"{scan.noise:.2g} mm; changes show from {scan.least_change:.2g} mm",
+            "Not seen": f"{100 * (1 - scan.seen):.0f} % of {other}",
         }
 
     def as_json(self) -> dict[str, Any]:
@@ -125,6 +164,7 @@ class Difference:
             "unit_change": unit_change(self.scale),
             "volume_change": self.volume_change,
             "area_change": self.area_change,
+            "scan": self.scan and asdict(self.scan),
             "regions": [asdict(region) for region in self.regions],
         }
 
@@ -136,68 +176,121 @@ def find_difference(
     if least is not None and not 0 <= least < np.inf:
         raise UsageError(f"--ignore-below is a length in millimetres, not {least}")
     paths = tuple(str(s) if file_of(s) else f"shape {place}" for place, s in enumerate(shapes))
-    prepared = []
-    for shape in shapes:
-        with naming_shape(shape):
-            prepared.append(prepare(read_source(source_of(shape))[1], loading))
-    fixed, moved = (side.surface for side in prepared)
-    fit, same = overlay(fixed, moved)
-    found = compare_surfaces(fixed, moved, fit, same=same, least=least and least / fixed.radius)
+    first, second = (_prepared(shape, loading) for shape in shapes)
+    # A cloud is no copy of a mesh, whatever it holds, and need not be triangulated to tell that.
+    verdict = verdict_on(first, second, 1.0) if first.is_cloud == second.is_cloud else None
+    laid = lay(first, second, verdict, least)
+    found = _of_scan(first, second, laid) if laid.scan else _of_surfaces(first, second, laid, least)
 
-    linear = moved.axes @ fit.linear @ fixed.axes.T * fixed.radius / moved.radius
-    centre = _in_file(fixed, fit.shift)
-    transform = np.vstack(
-        [np.column_stack([linear.T, centre - moved.centre @ linear]), [0, 0, 0, 1]]
+    transform, scale = laid.transform, laid.scale
+    angle = (
+        None if transform.mirrors else Rotation.from_matrix(transform.linear * scale).magnitude()
     )
-    scale = round(moved.radius / fixed.radius / fit.factor, 9)
-    angle = None if fit.mirrors else Rotation.from_matrix(linear * scale).magnitude()
-    shift = float(np.linalg.norm(centre - moved.centre))
-    relation: Relation = "variant" if _is_near(found) else "different"
-    if same:
-        relation = "mirrored" if fit.mirrors else "same" if scale == 1 else "scaled"
+    centre = second.mesh[0].mean(axis=0) if second.is_cloud else second.surface.centre
+    shift = float(np.linalg.norm(transform(centre[None]) - centre))
+    relation: Relation = (
+        "variant" if verdict or found.near_share >= _LEAST_NEAR_SHARE else "different"
+    )
+    if verdict and verdict.same:
+        relation = "mirrored" if transform.mirrors else "same" if scale == 1 else "scaled"
     notes = loading.size_notes(str(file_of(shape) or PurePath()) for shape in shapes)
-    if any(side.is_cut for side in prepared):
+    if first.raw.has_cutters or second.raw.has_cutters:
         notes += ("a slicer's cutters are not subtracted, so what they remove is not compared",)
+    if found.scan and found.scan.ambiguous and not found.scan.symmetric:
+        notes += ("the fit is ambiguous: the scan fits as well elsewhere, so scan more of it",)
     return Difference(
         (paths[0], paths[1]),
         relation,
-        transform,
+        np.vstack([np.column_stack([transform.linear.T, transform.shift]), [0, 0, 0, 1]]),
         scale,
-        fit.mirrors,
+        transform.mirrors,
         None if angle is None else float(np.degrees(angle)) * bool(angle > _MOTIONLESS),
-        shift * (shift > _MOTIONLESS * fixed.radius),
-        found.largest * fixed.radius,
-        found.mean * fixed.radius,
-        (_volume(fixed), _volume(moved)),
-        (_area(fixed), _area(moved)),
-        tuple(_region(patch, fixed) for patch in found.patches),
+        shift * (shift > _MOTIONLESS * found.radius),
+        laid.deviation,
+        found.comparison.mean * found.radius,
+        found.volumes,
+        found.areas,
+        found.regions,
+        found.scan,
         notes,
-        found,
+        found.comparison,
     )
 
 
-def _is_near(found: Comparison) -> bool:
-    areas = (face_areas(side.vertices, side.faces) for side in found.sides)
+class _Found(NamedTuple):
+    """The fields of a `Difference` that depend on whether one shape is a scan.
+
+    `radius` is the unit of the `comparison`, in the first shape's millimetres. `near_share` is the
+    larger share of either shape that lies near the other.
+    """
+
+    comparison: Comparison | ScanComparison
+    radius: float
+    near_share: float
+    volumes: tuple[float | None, float | None]
+    areas: tuple[float | None, float | None]
+    regions: tuple[Region, ...]
+    scan: ScanFit | None = None
+
+
+def _prepared(shape: Shape, loading: Loading) -> Prepared:
+    """Read and prepare a `shape`, so that any error in it is told under its name."""
+    with naming_shape(shape):
+        prepared = Prepared.of(read_source(source_of(shape))[1], loading)
+        points = prepared.mesh[0]  # welding refuses a mesh without area
+        if prepared.is_cloud and len(np.unique(points, axis=0)) < MIN_POINTS:
+            raise ShapeError(f"has no faces, and fewer than {MIN_POINTS} points")
+    return prepared
+
+
+def _of_surfaces(first: Prepared, second: Prepared, laid: Laid, least: float | None) -> _Found:
+    fixed, moved, same = first.surface, second.surface, bool(laid.verdict and laid.verdict.same)
+    fit, largest = cast(Similarity, laid.fit), laid.deviation / fixed.radius
+    found = compare_surfaces(
+        fixed, moved, fit, largest, same=same, least=least and least / fixed.radius
+    )
     shares = (
-        np.average(s.distances < _NEAR, weights=a) for s, a in zip(found.sides, areas, strict=True)
+        np.average(side.distances < NEAR, weights=face_areas(side.vertices, side.faces))
+        for side in found.sides
     )
-    return max(shares) >= _LEAST_NEAR_SHARE
+    regions = (_region(patch, fixed.in_original, fixed.radius) for patch in found.patches)
+    volumes, areas = (_volume(fixed), _volume(moved)), (fixed.area, moved.area)
+    return _Found(found, fixed.radius, float(max(shares)), volumes, areas, tuple(regions))
 
 
-def _in_file(surface: Surface, points: np.ndarray) -> np.ndarray:
-    return surface.radius * points @ surface.axes.T + surface.centre
+def _of_scan(first: Prepared, second: Prepared, laid: Laid) -> _Found:
+    found, is_first = cast(ScanComparison, laid.scan), laid.scan_is_first
+    reference = (second if is_first else first).surface
+    to_first = found.fit.inverse().__call__ if is_first else reference.in_original
+    radius = 1 / found.fit.factor if is_first else reference.radius
+    # What only the scan has was removed, if the scan is the earlier shape.
+    patches = (patch._replace(is_added=patch.is_added != is_first) for patch in found.patches)
+    order = slice(None, None, -1 if is_first else 1)
+    return _Found(
+        found,
+        radius,
+        found.near_share,
+        (_volume(reference), None)[order],  # type: ignore[arg-type]
+        (reference.area, None)[order],  # type: ignore[arg-type]
+        tuple(_region(patch, to_first, radius) for patch in patches),
+        ScanFit(
+            int(not is_first),
+            found.noise * radius,
+            found.limit * radius,
+            found.seen_share,
+            found.uniqueness != "unique",
+            found.uniqueness == "symmetric",
+        ),
+    )
 
 
-def _region(patch: Patch, fixed: Surface) -> Region:
-    points = _in_file(fixed, patch.points)
+def _region(patch: Patch, to_first: Callable[[Points], Points], radius: float) -> Region:
+    """Return a `patch` in the first shape's coordinates, in which its unit is that `radius`."""
+    points = to_first(patch.points)
     low, high = points.min(axis=0), points.max(axis=0)
     centre, extent = (tuple(vector.tolist()) for vector in ((low + high) / 2, high - low))
-    sizes = patch.area * fixed.radius**2, patch.deviation * fixed.radius
+    sizes = patch.area * radius**2, patch.deviation * radius
     return Region("added" if patch.is_added else "removed", centre, extent, *sizes)
-
-
-def _area(surface: Surface) -> float:
-    return float(face_areas(surface.vertices, surface.faces).sum()) * surface.radius**2
 
 
 def _volume(surface: Surface) -> float | None:

@@ -11,15 +11,16 @@ from geojax.copies.contained import find_contained
 from geojax.copies.results import Copy, Duplicates, Related
 from geojax.datasets.records import Collection
 from geojax.descriptors.fingerprint import Fingerprint
-from geojax.errors import UsageError, check_size_factor, some_of
+from geojax.errors import ShapeError, UsageError, check_size_factor, some_of
 from geojax.extraction.extract import extract
 from geojax.extraction.parts import with_parts
 from geojax.extraction.results import CachedArrays, Descriptors
 from geojax.extraction.workers import Jobs
-from geojax.files import real_path
+from geojax.files import digest_of, real_path
 from geojax.geometry.registration.matching import IDENTICAL, Match
 from geojax.learning.contract import Rows
 from geojax.mesh.io.archives import read_bytes
+from geojax.mesh.io.companions import companions_digest
 from geojax.mesh.loading import Loading, is_path
 
 # How far apart fingerprints may be, and how many of the nearest are aligned.
@@ -77,12 +78,14 @@ def find_duplicates(
         within,
         joins,
     )
+    measured = Alignments(found, tolerance, jobs, measures=True)
+    related = _related(groups, found.paths, alignments, measured)
     return Duplicates(
         tuple(_copies(group, found, alignments) for group in groups if len(group) > 1),
-        contained + _related(groups, found.paths, alignments),
+        contained + related,
         len(found.paths),
         found.notes + loading.size_notes(found.paths),
-        found.failures + tuple(alignments.failures + within.failures),
+        found.failures + tuple(alignments.failures + within.failures + measured.failures),
     )
 
 
@@ -136,23 +139,39 @@ def _mutual_groups(sets: list[list[int]], alignments: Alignments, joins: Joins) 
 def _copies(
     group: Sequence[int], found: Descriptors[CachedArrays], alignments: Alignments
 ) -> tuple[Copy, ...]:
-    copies, first_of = [], dict[str, int]()
+    copies, first_of = [], dict[object, str]()
+    digests = Counter(found.digests[place] for place in group)
     for place in group:
         match = alignments.matches.get((group[0], place)) or IDENTICAL
-        twin = first_of.setdefault(found.digests[place], place)
-        names = found.paths[twin], found.paths[place]
-        on_disk = is_path(found.descriptors.shapes[place][1])
-        # A file and its gzipped form have one digest.
-        equal = twin != place and on_disk and len({read_bytes(Path(n)) for n in names}) == 1
+        path, twin = found.paths[place], None
+        if is_path(found.descriptors.shapes[place][1]) and digests[found.digests[place]] > 1:
+            twin = first_of.setdefault(_identity(Path(path)), path)
         measured = match.scale, match.residual, match.mirrored, match.deviation
-        copies.append(Copy(found.paths[place], *measured, found.paths[twin] if equal else None))
+        copies.append(Copy(path, *measured, None if twin == path else twin))
     return tuple(copies)
 
 
+def _identity(path: Path) -> object:
+    """Return what is equal for files of the same bytes, with the same materials and textures.
+
+    A shape's own digest would not do: a file shares it with its gzipped form.
+    """
+    try:
+        return digest_of([read_bytes(path)]), companions_digest(path)
+    except ShapeError:
+        return path
+
+
 def _related(
-    groups: Sequence[Sequence[int]], paths: Sequence[str], alignments: Alignments
+    groups: Sequence[Sequence[int]],
+    paths: Sequence[str],
+    alignments: Alignments,
+    measured: Alignments,
 ) -> tuple[Related, ...]:
-    """A pair for each two groups that are alike, with only the nearest variants, which go last."""
+    """Return a pair for each two `groups` that are alike, with the nearest few variants last.
+
+    Only the variants that are listed are `measured`.
+    """
     first_of = {place: group[0] for group in groups for place in group}
     pairs: dict[frozenset[int], tuple[Places, Match]] = {}
     for places, match in sorted(alignments.matches.items()):
@@ -163,5 +182,9 @@ def _related(
         if match.same or any(listed[first] < _VARIANTS_EACH for first in firsts):
             listed.update(() if match.same else firsts)
             kept.append((places, match))
-    related = (Related.of(paths[a], paths[b], match) for (a, b), match in sorted(kept))
+    measured.align(places for places, match in kept if not match.same)
+    related = (
+        Related.of(paths[a], paths[b], measured.matches.get((a, b)) or match)
+        for (a, b), match in sorted(kept)
+    )
     return tuple(sorted(related, key=lambda pair: pair.relation == "variant"))

@@ -28,7 +28,8 @@ class Copy:
         residual: Their root mean square distance after alignment, as a share of the radius.
         mirrored: Whether it is the first's mirror image.
         deviation: Their largest distance after alignment, in millimetres.
-        identical_to: An earlier member that is byte for byte the same, if there is one.
+        identical_to: An earlier member that is byte for byte the same, with the same materials
+            and textures, if there is one.
     """
 
     path: str

@@ -18,11 +18,12 @@ _SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin
 
 @dataclass(frozen=True)
 class Listing:
-    """What a folder holds: its shape files, notes on what was skipped, and unreadable folders."""
+    """What a folder holds: its `shapes`, `notes` on the `others`, and unreadable folders."""
 
     shapes: tuple[Path, ...]
     notes: tuple[str, ...]
     failures: tuple[Failure, ...]
+    others: tuple[Path, ...]
 
 
 def holds_files(path: Path) -> bool:
@@ -51,9 +52,8 @@ def list_shapes(root: Path, exclusions: Exclusions | None = None) -> Listing:
                 member
             )
     notes = _stray_notes([stray.relative_to(root) for stray in strays])
-    return Listing(
-        tuple(sorted(shapes)), notes + excluded_notes(excluded, left_out), tuple(failures)
-    )
+    notes += excluded_notes(excluded, left_out)
+    return Listing(tuple(sorted(shapes)), notes, tuple(failures), tuple(sorted(strays)))
 
 
 def excluded_notes(exclusions: Exclusions, left_out: Sequence[Path]) -> tuple[str, ...]:

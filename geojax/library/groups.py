@@ -1,25 +1,25 @@
 """A library's duplicates as they are reviewed: which files could go, and which to keep."""
 
-import os
+import math
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Self
 
 import geojax
 from geojax.datasets.listing import list_shapes
-from geojax.errors import ShapeError
 from geojax.extraction.sources import digest_if_readable
 from geojax.extraction.workers import Jobs
-from geojax.files import digest_of, real_path
+from geojax.files import digest_of
 from geojax.library.catalogue import shape_id
+from geojax.library.references import is_linked, key_of, needed_files, scripted_files
+from geojax.library.worth import Worth
 from geojax.mesh.io.archives import on_disk
-from geojax.mesh.io.formats import FORMATS, declares_unit, format_of
-from geojax.mesh.io.reading import content_of, read_file
+from geojax.mesh.io.reading import content_of
 from geojax.mesh.units import Unit
 
-LINKED = "it is reached through a link"
+LINKED, ARCHIVED = "it is reached through a link", "it is in an archive"
 
 _COPY_LIKE = re.compile(
     r"\(\d+\)|(?<![a-z])(copy|copies|kopie|copie|old|backup|bak|te?mp|downloads?)(?![a-z])",
@@ -28,12 +28,23 @@ _COPY_LIKE = re.compile(
 
 
 class Member(NamedTuple):
-    """A file of a group: its `content` when it was compared, and why it is `fixed`, if it is."""
+    """A file of a group.
+
+    Attributes:
+        name: Its path in the library.
+        content: Its digest when it was compared.
+        remark: How it compares with the group's first.
+        fixed: Why it is never moved, if it is not.
+        worth: What it holds besides the surface.
+        script: One that names it, if any does.
+    """
 
     name: str
     content: str
     remark: str
     fixed: str | None
+    worth: Worth = Worth()
+    script: str | None = None
 
 
 class Group(NamedTuple):
@@ -52,11 +63,20 @@ class Group(NamedTuple):
         return {member.name: member.content for member in self.members}
 
     @property
-    def suggestion(self) -> tuple[str, str]:
-        """The name of the member to keep, and the reason."""
-        best, second, *_ = sorted(self.members, key=lambda member: [*_faults(member).values()])
-        own, other = _faults(best), _faults(second)
-        return best.name, next(reason for reason in own if own[reason] != other[reason])
+    def suggestion(self) -> dict[str, str]:
+        """The names of the members to keep, the best first, each with the reason.
+
+        A file may go only if one that stays has all that it has, and is neither a link nor in an
+        archive.
+        """
+        ranked = sorted(self.members, key=_rank)
+        kept: list[Member] = []
+        for member in ranked:
+            stand_ins = [own for own in kept if own.fixed not in (LINKED, ARCHIVED)]
+            is_wanted = member.fixed or member.script
+            if is_wanted or all(member.worth.beyond(own.worth) for own in stand_ins):
+                kept.append(member)
+        return {m.name: _reason(m, [own for own in ranked if own is not m], kept) for m in kept}
 
 
 class Pair(NamedTuple):
@@ -94,10 +114,15 @@ def find_groups(root: Path, names: Sequence[str], units: Unit | None, jobs: Jobs
     """Compare the files with these `names` under `root`. One that changes meanwhile is left out."""
     before, name_of = {n: content_now(root / n) for n in names}, {str(root / n): n for n in names}
     found = geojax.duplicates([root / name for name in names], units=units, jobs=jobs)
-    needed = needed_files(root)
+    listing, sidecars = list_shapes(root), defaultdict(list)
+    needed, scripted = needed_files(root, listing), scripted_files(root, listing)
+    for other in listing.others:
+        sidecars[other.with_suffix("")].append(other)
 
     def member(name: str, remark: str) -> Member:
-        return Member(name, before[name], remark, why_fixed(root, name, needed))
+        path, fixed = root / name, why_fixed(root, name, needed)
+        worth = Worth.of(path, sidecars[path.with_suffix("")] + sidecars[path])
+        return Member(name, before[name], remark, fixed, worth, scripted.get(key_of(path)))
 
     groups = []
     for first, *others in found.groups:
@@ -123,38 +148,39 @@ def why_fixed(root: Path, name: str, needed: Mapping[str, str]) -> str | None:
     if is_linked(root, name):
         return LINKED
     if on_disk(path := root / name) != path:
-        return "it is in an archive"
-    user = needed.get(os.fspath(real_path(path)).casefold())
+        return ARCHIVED
+    user = needed.get(key_of(path))
     return user and f"{user} needs it"
 
 
-def is_linked(root: Path, name: str) -> bool:
-    """Whether a link lies on the way from `root` to the file of that `name`."""
-    return real_path(root / name) != real_path(root) / name
+def _rank(member: Member) -> tuple[object, ...]:
+    """Order files so that each comes after those that can take its place."""
+    extras, defects, faces, rounding = member.worth
+    is_remote, is_wanted = member.fixed in (LINKED, ARCHIVED), member.fixed or member.script
+    coarseness = rounding and round(math.log2(rounding))
+    held = -len(extras), defects, -faces, coarseness
+    return is_remote, not is_wanted, *held, *_faults(member).values()
 
 
-def needed_files(root: Path) -> dict[str, str]:
-    """Each file that a link or an assembly under `root` needs, with one that needs it."""
-    needed = {}
-    for path in list_shapes(root).shapes:
-        name, others = path.relative_to(root).as_posix(), []
-        if format_of(path) in ("step", "stp"):
-            with suppress(ShapeError):
-                others = [path.parent / other for other in read_file(path).others]
-        for other in others + [path] * is_linked(root, name):
-            needed[os.fspath(real_path(other)).casefold()] = name
-    return needed
+def _reason(member: Member, others: Sequence[Member], kept: Sequence[Member]) -> str:
+    """Say why a `member` is among the `kept`, against the `others` of its group, the best first."""
+    if member.fixed or member.script:
+        return member.fixed or f"{member.script} names it"
+    rivals = [own for own in others if own.fixed not in (LINKED, ARCHIVED)]
+    for rival in sorted(rivals, key=lambda own: own not in kept):
+        if beyond := member.worth.beyond(rival.worth):
+            return f"it has {' and '.join(beyond[:2])}"
+    own, other = _faults(member), _faults((rivals or others)[0])
+    return next(reason for reason in own if own[reason] != other[reason])
 
 
 def _faults(member: Member) -> dict[str, int | str]:
-    """What counts against keeping a file, the gravest first, under the reason to keep another."""
+    """What counts against one of equal files, the gravest first, under the reason for another."""
     path = PurePosixPath(name := member.name)
     return {
         "it is no link": member.fixed == LINKED,
-        "it is not in an archive": ".zip/" in name.lower(),
-        "it has the exact CAD surfaces": FORMATS[format_of(path)].name not in ("STEP", "IGES"),
+        "it is not in an archive": member.fixed == ARCHIVED,
         "the other names look like those of copies": len(_COPY_LIKE.findall(name)),
-        "its format knows its unit": not declares_unit(path),
         "it lies in the fewest folders": len(path.parts),
         "its name is the shortest": len(path.name),
         "it comes first by name": name,

@@ -13,10 +13,12 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
+from geojax.datasets.listing import list_shapes
 from geojax.errors import one_line
 from geojax.files import digest_of
 from geojax.library.catalogue import shape_id
-from geojax.library.groups import Group, Member, content_now, is_linked, needed_files, why_fixed
+from geojax.library.groups import Group, Member, content_now, why_fixed
+from geojax.library.references import is_linked, needed_files
 from geojax.library.review import Decision
 
 FOLDER = ".geojax-removed"  # hidden, so that no listing enters it
@@ -55,7 +57,8 @@ def plan_of(groups: Sequence[Group], decisions: Sequence[Decision]) -> list[Step
 
 def plan_id(steps: Sequence[Step]) -> str:
     """What a confirmation must name, so that it is of the very plan that was shown."""
-    return digest_of([ascii(steps).encode()])[:16]
+    files = [[[(m.name, m.content) for m in side] for side in step] for step in steps]
+    return digest_of([ascii(files).encode()])[:16]
 
 
 def new_batch(root: Path) -> Path:
@@ -69,7 +72,7 @@ def carry_out(steps: Sequence[Step], batch: Path) -> Outcome:
     batch.parent.mkdir(exist_ok=True)
     # Another server might be moving the very file that this one keeps.
     with FileLock(batch.parent / ".lock"):
-        needed = needed_files(root)
+        needed = needed_files(root, list_shapes(root))
         for step in steps:
             objection = _objection(root, step)
             for name, *_ in step.moved:

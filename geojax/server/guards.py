@@ -1,4 +1,4 @@
-"""Who may ask: only pages of this server itself, under its own name, and with its token if any."""
+"""Who may ask: only pages of this server itself, under its own name, and with its token."""
 
 import ipaddress
 import secrets
@@ -31,18 +31,16 @@ def is_loopback(host: str) -> bool:
     return host == "localhost" or (_is_address(host) and ipaddress.ip_address(host).is_loopback)
 
 
-def token_for(host: str, chosen: str | None) -> str | None:
-    """The `chosen` token. Without one, a `host` that others can reach gets a new one."""
-    return chosen or (None if is_loopback(host) else secrets.token_urlsafe(24))
-
-
 @dataclass(frozen=True)
 class Guard:
-    """Middleware around an `app` that listens at a `host`, and may need a `token`."""
+    """Middleware around an `app` that listens at a `host`, and needs a `token`.
+
+    Loopback needs it too, since every user of the machine can reach that.
+    """
 
     app: ASGIApp
     host: str
-    token: str | None
+    token: str
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -64,7 +62,7 @@ class Guard:
         origin = headers.get("origin", f"//{headers['host']}").partition("//")[2]
         if (is_foreign and not is_visit) or origin != headers["host"]:
             return _refusal(403, "requests from other sites are refused")
-        if self.token and (answer := self._check_token(request, self.token)):
+        if answer := self._check_token(request, self.token):
             return answer
         limit = MAX_UPLOAD if path == UPLOAD_PATH else MAX_JSON
         if "transfer-encoding" in headers:

@@ -188,12 +188,15 @@ def _file_json(library: Library, name: str, **more: Any) -> Mapping[str, Any]:
 
 
 def _group_json(library: Library, group: Group, decision: Decision) -> dict[str, Any]:
-    best, reason = group.suggestion
+    suggestion = group.suggestion
     return {
         "id": group.id,
         "shapes": [
-            _file_json(library, m.name, remark=m.remark, fixed=m.fixed) for m in group.members
+            _file_json(
+                library, m.name, remark=m.remark, fixed=m.fixed, reason=suggestion.get(m.name)
+            )
+            for m in group.members
         ],
-        "suggestion": {"keep": shape_id(best), "reason": reason},
+        "suggestion": {"keep": list(map(shape_id, suggestion))},
         "decision": list(map(shape_id, decision)) if isinstance(decision, tuple) else decision,
     }

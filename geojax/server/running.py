@@ -1,8 +1,11 @@
 """The verb that opens a library in the browser: `serve`."""
 
+import html
 import os
+import secrets
 import socket
 import sys
+import tempfile
 import threading
 import webbrowser
 from contextlib import closing, suppress
@@ -20,7 +23,7 @@ from geojax.markup import printable
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, make_method
 from geojax.server.app import make_app
-from geojax.server.guards import Guard, token_for
+from geojax.server.guards import Guard
 
 USUAL_PORT = 8642
 
@@ -51,8 +54,8 @@ def serve(
         units: The unit of a folder's shapes that declare none. By default it is millimetres.
         host: The address to listen at. By default only this machine can reach it.
         port: By default it is 8642, or any other if that is taken. 0 is any.
-        token: What visitors must have. By default it is `GEOJAX_TOKEN`, and a `host` that others
-            can reach gets a new one.
+        token: What visitors must have, and the printed address holds. By default it is
+            `GEOJAX_TOKEN`, or else a new one.
         browser: Whether to open the address in a browser.
         jobs: The number of worker processes for indexing, or the address of a Dask scheduler.
 
@@ -61,11 +64,12 @@ def serve(
         >>> geojax.serve(geojax.write_creatures("shapes"))  # doctest: +SKIP
     """
     make_method(method)  # a wrong name is better told here than in the browser
-    token = token_for(host, token or os.environ.get("GEOJAX_TOKEN"))
+    token = token or os.environ.get("GEOJAX_TOKEN") or secrets.token_urlsafe(24)
     indexing = Indexing(method, Exclusions.of(Path(path), exclude).patterns, text, units, jobs)
     with (
         _listen(host, port) as listener,
         closing(Library(Path(path), None if out is None else Path(out), indexing)) as library,
+        tempfile.TemporaryDirectory() as private,
     ):
         app = Guard(make_app(library), host, token)
         config = uvicorn.Config(
@@ -84,9 +88,21 @@ def serve(
         kept = f"note: the index, labels and decisions are in {library.folder}; Ctrl-C stops"
         print(printable(kept, sys.stderr.encoding), file=sys.stderr, flush=True)
         if browser:
-            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+            _open_in_browser(address, Path(private))
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
+
+
+def _open_in_browser(address: str, private: Path) -> None:
+    """Open an `address` by way of a page in a `private` folder.
+
+    Other users can read the browser's command line, so the token must not be in it.
+    """
+    page, target = private / "geojax.html", html.escape(address)
+    page.write_text(
+        f'<meta http-equiv="refresh" content="0;url={target}"><a href="{target}">geojax</a>'
+    )
+    threading.Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()
 
 
 def _listen(host: str, port: int | None) -> socket.socket:
@@ -100,7 +116,7 @@ def _listen(host: str, port: int | None) -> socket.socket:
         raise UsageError(f"cannot listen at {host}, port {port or 0}: {one_line(error)}") from error
 
 
-def _address(host: str, port: int, token: str | None) -> str:
+def _address(host: str, port: int, token: str) -> str:
     name = socket.gethostname() if host in ("0.0.0.0", "::", "") else host
     name = f"[{name}]" if ":" in name else name
-    return f"http://{name}:{port}/" + (f"?token={quote(token, safe='')}" if token else "")
+    return f"http://{name}:{port}/?token={quote(token, safe='')}"

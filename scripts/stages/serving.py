@@ -99,6 +99,7 @@ def _in_browser(page: Any, address: str, start: float) -> Iterator[tuple[str, st
         return " / ".join(f"{value:.0f}" for value in np.quantile(times, [0.5, 0.95, 1]))
 
     page.goto(address)
+    address = address.partition("?")[0]  # a cookie now holds the token
     page.wait_for_selector(".card")
     yield "From the command to the first screen, s", f"{time.perf_counter() - start:.2f}"
     page.wait_for_function(_PICTURES)

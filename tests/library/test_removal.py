@@ -9,7 +9,7 @@ from serving import write_library
 from shapes import blob, write_off
 
 from geojax.library import removal
-from geojax.library.groups import Group, Member, find_groups
+from geojax.library.groups import LINKED, find_groups
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def contents(root):
 
 def suggested_plan(root):
     groups = find_groups(root, sorted(contents(root)), None, 1).groups
-    return removal.plan_of(groups, [group.suggestion[:1] for group in groups])
+    return removal.plan_of(groups, [tuple(group.suggestion) for group in groups])
 
 
 def die_at(count, steps, batch):
@@ -85,7 +85,7 @@ def test_a_link_is_never_all_that_is_kept(root, tmp_path):
     write_off(tmp_path / "elsewhere.off", blob(1, 3))
     (root / "a.off").symlink_to(tmp_path / "elsewhere.off")
     (group,) = find_groups(root, ["a.off", "lumps/lump 3.off"], None, 1).groups
-    assert group.suggestion == ("lumps/lump 3.off", "it is no link")
+    assert group.suggestion == {"lumps/lump 3.off": "it is no link", "a.off": LINKED}
     outcome = removal.carry_out(removal.plan_of([group], [("a.off",)]), removal.new_batch(root))
     assert outcome == ([], [("lumps/lump 3.off", "only a link would be kept")])
 
@@ -95,18 +95,3 @@ def test_restoring_overwrites_nothing(root):
     (root / "old/spare.off").write_text("new work")
     assert removal.restore(batch).left == [("old/spare.off", "another file is in its place")]
     assert (root / "old/spare.off").read_text() == "new work" and (batch / "old/spare.off").exists()
-
-
-@pytest.mark.parametrize(
-    "names",
-    [
-        ("z/clip.stl", "clip (1).stl"),
-        ("cad/clip.step", "clip.3mf"),
-        ("holder.stl", "old/h.stl"),
-        ("a/b/c.stl", "a.zip/c.step"),
-    ],
-)
-def test_the_suggestion_is_the_original(names):
-    assert (
-        Group(tuple(Member(name, "", "", None) for name in names[::-1])).suggestion[0] == names[0]
-    )

@@ -1,6 +1,7 @@
 """Each job of the web app, in a real browser."""
 
 import re
+from queue import Queue
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from serving import MARKUP, serving, write_library
 from shapes import blob, write_off
 
 import geojax
+from geojax.server.running import _open_in_browser
 
 expect.set_options(timeout=60_000)
 
@@ -27,7 +29,7 @@ def visit(browser):
         page.on("dialog", lambda dialog: (trouble.append(dialog), dialog.dismiss()))
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("console", lambda line: "Policy" in line.text and trouble.append(line.text))
-        page.on("request", lambda r: r.url.startswith(server.address) or trouble.append(r.url))
+        page.on("request", lambda r: r.url.startswith(server.base) or trouble.append(r.url))
         page.goto(server.address + view)
         return page
 
@@ -119,6 +121,34 @@ def test_words_and_a_sketch_find_what_the_index_does(visit, tmp_path):
         expect(page.locator("h1")).to_have_text("Like sketch.png")
 
 
+def test_a_ticked_file_is_never_moved(library, visit):
+    with serving(library / "index") as server:
+        page = visit(server, "#/duplicates")
+        three, two = (page.locator(".groups > section", has_text=f"{n} copies") for n in (3, 2))
+        button(three, "Keep the ticked").click()
+        expect(three).to_contain_text("2 to move aside")
+        three.get_by_label("Keep").last.check()
+        expect(three).to_contain_text("1 to move aside")
+        two.get_by_label("Keep").last.check()
+        button(page, "Keep the ticked in all these").click()
+        expect(two).to_contain_text("0 to move aside")
+        (step,) = server.ask("plan")["steps"]
+        assert [shape["name"] for shape in step["moved"]] == ["old/lump 0 (1).off"]
+
+
+def test_the_browser_is_opened_without_the_token_in_its_command(
+    server, browser, tmp_path, monkeypatch
+):
+    opened = Queue()
+    monkeypatch.setattr("webbrowser.open", opened.put)
+    _open_in_browser(server.address, tmp_path)
+    address = opened.get()
+    assert server.token not in address
+    with browser.new_context() as context:
+        (page := context.new_page()).goto(address)
+        expect(names(page).first).to_be_visible()
+
+
 def test_duplicates_are_reviewed_moved_aside_and_restored(library, visit):
     with serving(library / "index") as server:
         page = visit(server, "#/duplicates")
@@ -138,7 +168,7 @@ def test_duplicates_are_reviewed_moved_aside_and_restored(library, visit):
         expect(page.locator(".facts")).to_contain_text("scaled")
         expect(page.locator(".pairs img")).to_have_count(4)
 
-        page.goto(f"{server.address}#/plan")
+        page.goto(f"{server.base}#/plan")
         button(page, "Move 2 files aside").click()
         page.keyboard.press("Enter")  # on Cancel
         button(page, "Move 2 files aside").click()
@@ -251,7 +281,7 @@ def test_an_empty_folder_a_wrong_address_and_a_stopped_server_say_so(visit, tmp_
             ("shape/0", "no such shape"),
             ("x", "no such page"),
         ):
-            page.goto(f"{server.address}#/{view}")
+            page.goto(f"{server.base}#/{view}")
             expect(page.locator(".state")).to_contain_text(cause)
     expect(page.locator("#status")).to_contain_text("The server does not answer")
 
@@ -280,7 +310,7 @@ def test_every_view_fits_a_narrow_window_in_dark_mode(server, visit):
     page = visit(server, viewport={"width": 360, "height": 640}, color_scheme="dark")
     key = server.ids()[f"bars/{MARKUP}.off"]
     for view in ("shapes", f"shape/{key}", "duplicates", "plan", "map?region=0,0,1,1", "labels"):
-        page.goto(f"{server.address}#/{view}")
+        page.goto(f"{server.base}#/{view}")
         expect(page.locator("main h1")).to_be_visible()
         expect(page.locator("[aria-busy=true]")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -17,7 +17,7 @@ from shapes import blob, write_off
 
 import geojax
 from geojax.library.places import usual_place
-from geojax.server.guards import MAX_UPLOAD, Guard, token_for
+from geojax.server.guards import MAX_UPLOAD, Guard
 
 
 def test_similar_shapes_are_those_of_a_search(server):
@@ -78,23 +78,27 @@ def test_nothing_outside_the_collection_is_served(server, path):
     assert server.ask("shapes?folder=..")["total"] == 0
 
 
-def test_another_address_gets_a_token_and_knows_its_names():
-    assert token_for("127.0.0.1", None) is token_for("::1", None) is None
-    assert all(len(token_for(host, None)) >= 32 for host in ("0.0.0.0", "", "192.0.2.1", "nas"))
+def test_loopback_needs_the_token_too(server):
+    assert len(server.token) >= 32
+    for method, path in (("GET", "/"), ("GET", "/api/shapes"), ("POST", "/api/plan")):
+        assert server.request(method, path, signed=False).status == 401
+
+
+def test_another_address_knows_its_names():
     guard = Guard(None, "nas", "secret")
     assert guard._is_own("nas:80") and guard._is_own("192.0.2.1") and not guard._is_own("a.example")
 
 
-def test_a_token_is_needed_once_there_is_one(library, monkeypatch):
+def test_the_token_can_be_chosen_and_goes_in_a_cookie_or_a_header(library, monkeypatch):
     monkeypatch.setenv("GEOJAX_TOKEN", "secret")
     with serving(library / "index") as server:
         assert server.address.endswith("/?token=secret")
         for path in ("/", "/?token=wrong", "/api/status", "/app.js"):
-            assert server.request("GET", path).status == 401
-        cookie = server.request("GET", "/?token=secret").getheader("Set-Cookie")
+            assert server.request("GET", path, signed=False).status == 401
+        cookie = server.request("GET", "/?token=secret", signed=False).getheader("Set-Cookie")
         assert "HttpOnly" in cookie
         for headers in ({"Cookie": cookie.split(";")[0]}, {"Authorization": "Bearer secret"}):
-            assert server.request("GET", "/api/status", headers=headers).status == 200
+            assert server.request("GET", "/api/status", headers=headers, signed=False).status == 200
 
 
 def test_an_upload_is_searched_for_and_nothing_of_it_is_kept(library, empty_cache):
@@ -182,7 +186,7 @@ def test_a_plan_needs_its_own_confirmation_and_keeps_one(library):
         first, second = server.ask("duplicates")["groups"]
         for decision in ([], [second["shapes"][0]["id"]]):
             server.ask(f"duplicates/{first['id']}", "PUT", {"decision": decision}, 400)
-        server.ask(f"duplicates/{first['id']}", "PUT", {"decision": [first["suggestion"]["keep"]]})
+        server.ask(f"duplicates/{first['id']}", "PUT", {"decision": first["suggestion"]["keep"]})
         server.ask(f"duplicates/{first['id']}", "PUT", {"decision": "distinct"}, 409)
         shown = server.ask("plan")["id"]
         server.ask(f"duplicates/{second['id']}", "PUT", {"decision": [second["shapes"][1]["id"]]})

@@ -5,6 +5,8 @@ face's sag (sagitta, or chordal deviation) is how far it may lie from the curved
 approximates.
 """
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
@@ -65,6 +67,32 @@ class Similarity(NamedTuple):
         return directions @ self.linear / self.factor
 
 
+@dataclass(frozen=True, eq=False)
+class Poses:
+    """Many similarity transforms, each with one of the matrices `linear` and one `shift`."""
+
+    linear: Matrices
+    shift: Points
+
+    @classmethod
+    def joined(cls, parts: Sequence["Poses"]) -> "Poses":
+        """Return all the poses of some `parts`."""
+        return cls(np.concatenate([p.linear for p in parts]), np.vstack([p.shift for p in parts]))
+
+    def __len__(self) -> int:
+        return len(self.shift)
+
+    def __getitem__(self, rows: np.ndarray) -> "Poses":
+        return Poses(self.linear[rows], self.shift[rows])
+
+    def __call__(self, points: Points) -> Float[np.ndarray, "_poses _points 3"]:
+        return points @ self.linear + self.shift[:, None]
+
+    def pick(self, row: int) -> Similarity:
+        """Return the one in that `row`."""
+        return Similarity(self.linear[row], self.shift[row])
+
+
 def initial_rotations(moved: Surface, fixed: Surface, angle_count: int) -> Matrices:
     """Rotations and reflections from which to start ICP.
 
@@ -99,15 +127,24 @@ def coarse_fit(moved: Surface, fixed: Surface, start: Similarity) -> Similarity:
 
 
 def robust_fit(
-    moved: Surface, fixed: Surface, start: Similarity, *, rescale: bool, noise: float | None = None
+    moved: Surface,
+    fixed: Surface,
+    start: Similarity,
+    *,
+    rescale: bool,
+    noise: float | None = None,
+    centre_weight: float = 1.0,
 ) -> Similarity:
     """Refine the fit `start` of `moved` on `fixed`, with little weight on where they differ.
 
     The scale changes only with `rescale`. Distances up to the `noise` count in full; by default
-    that is the surfaces' rounding.
+    that is the surfaces' rounding. The fit is of points that are spread by area, and of faces'
+    centres, which crowd on small features and count by the `centre_weight`.
     """
     noise = noise or moved.rounding + fixed.rounding
-    return _icp(*_probes(moved, _FINE_POINTS), fixed, start, noise, rescale)
+    points, sags = _probes(moved, _FINE_POINTS)
+    shares = np.where(np.arange(len(points)) < _FINE_POINTS, 1, centre_weight)
+    return _icp(points, sags, fixed, start, noise, rescale, shares)
 
 
 def fit_vertices(moved: Surface, fixed: Surface, start: Similarity) -> Similarity:
@@ -128,39 +165,66 @@ def _icp(
     fit: Similarity,
     noise: float | None,
     rescale: bool,
+    shares: Lengths | float = 1.0,
 ) -> Similarity:
-    """Point-to-plane ICP: damped Gauss-Newton steps on the weighted distances."""
-    unknowns = 7 if rescale else 6
+    """Run point-to-plane ICP from a `fit`, until it stops moving."""
+
+    def weigh(residuals: np.ndarray, faces: np.ndarray) -> np.ndarray:
+        return shares * _weights(residuals[0], own_sags + fixed.tessellation.sags[faces], noise)
+
+    poses = Poses(fit.linear[None], fit.shift[None])
     for _ in range(_MAX_ITERATIONS):
-        placed = fit(points)
-        offsets, nearest_faces = fixed.tree.nearest(placed)
-        residuals = np.linalg.norm(offsets, axis=1, keepdims=True)
-        normals = np.where(
-            residuals > 1e-9,
-            offsets / residuals.clip(min=1e-9),
-            fixed.tessellation.normals[nearest_faces],
-        )
-        residuals = (offsets * normals).sum(axis=1)
-        jacobian = np.column_stack([np.cross(placed, normals), normals, (placed * normals).sum(1)])
-        sags = own_sags + fixed.tessellation.sags[nearest_faces]
-        weights = _weights(residuals, sags, noise)
-        weighted = jacobian[:, :unknowns].T * weights
-        # The damping holds still what the surface leaves free, as a cylinder does its spin.
-        damping = weights @ (np.abs(residuals) / 10 + 1e-6) * np.eye(unknowns)
-        step = np.zeros(7)
-        step[:unknowns] = np.linalg.solve(
-            weighted @ jacobian[:, :unknowns] + damping, weighted @ residuals
-        )
-        change = np.exp(step[6]) * Rotation.from_rotvec(step[:3]).as_matrix().T
-        fit = Similarity(fit.linear @ change, fit.shift @ change + step[3:6])
-        if np.abs(jacobian @ step).max() < (
-            _COARSE_STEP_TOLERANCE if noise is None else noise / 10
-        ):
+        poses, change = icp_step(points, poses, fixed, weigh, rescale)
+        if change < (_COARSE_STEP_TOLERANCE if noise is None else noise / 10):
             break
-    return fit
+    return poses.pick(0)
 
 
-def _weights(residuals: Lengths, sags: Lengths, noise: float | None) -> Lengths:
+def icp_step(
+    points: Points,
+    poses: Poses,
+    fixed: Surface,
+    weigh: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    rescale: bool,
+) -> tuple[Poses, float]:
+    """Take one damped Gauss-Newton step of point-to-plane ICP, from each of many poses.
+
+    Args:
+        points: The points that are moved.
+        poses: Where they are now.
+        fixed: The surface to lay them on.
+        weigh: Gives the points' weights from their residuals and their nearest faces. All three
+            have a row for each pose.
+        rescale: Whether the scale may change.
+
+    Returns:
+        The new poses, and the largest change of any residual.
+    """
+    placed = poses(points)
+    offsets, faces = fixed.tree.nearest(placed.reshape(-1, 3))
+    offsets, faces = offsets.reshape(placed.shape), faces.reshape(placed.shape[:2])
+    lengths = np.linalg.norm(offsets, axis=2, keepdims=True)
+    normals = np.where(
+        lengths > 1e-9, offsets / lengths.clip(min=1e-9), fixed.tessellation.normals[faces]
+    )
+    residuals = (offsets * normals).sum(axis=2)
+    growth = [(placed * normals).sum(axis=2, keepdims=True)] * rescale
+    jacobian = np.concatenate([np.cross(placed, normals), normals, *growth], axis=2)
+    weights = weigh(residuals, faces)
+    weighted = jacobian.mT * weights[:, None]
+    # The damping holds still what the surface leaves free, as a cylinder does its spin.
+    damping = np.sum(weights * (np.abs(residuals) / 10 + 1e-6), axis=1)
+    steps = np.linalg.solve(
+        weighted @ jacobian + damping[:, None, None] * np.eye(6 + rescale),
+        weighted @ residuals[..., None],
+    )
+    changes = Rotation.from_rotvec(steps[:, :3, 0]).as_matrix().mT
+    changes *= np.exp(steps[:, 6:]) if rescale else 1
+    shifts = (poses.shift[:, None] @ changes)[:, 0] + steps[:, 3:6, 0]
+    return Poses(poses.linear @ changes, shifts), float(np.abs(jacobian @ steps).max())
+
+
+def _weights(residuals: Lengths, sags: np.ndarray, noise: float | None) -> np.ndarray:
     """Flat faces count most, unless they too are off. With `noise`, outliers hardly count."""
     if noise is None:
         return 1 / (_COARSE_NOISE + 2 * sags) ** 2

@@ -23,7 +23,7 @@ _ANGLE_TOLERANCE = 0.05  # relative, between the dihedral angles of borders that
 # A few knots may disagree, since a sliver gives one a false normal. A real feature has more.
 _MAX_OUTLIER_SHARE = 0.002
 _MAX_OUTLIER_KNOTS = 3
-_CLIMBING_ROUNDS = 10
+_CLIMBERS, _CLIMBING_ROUNDS = 16, 10
 _STEPS_PER_ROUND = 12
 _KNOT_SLACK = 0.25  # of the sag, for the error of the alignment
 
@@ -156,6 +156,22 @@ def knots_agree(own: Surface, other: Surface, fit: Similarity, tolerance: float)
     alike = np.isclose(angles, theirs.angles[twins // 2], rtol=_ANGLE_TOLERANCE) & (gaps < 4 * sags)
     off |= alike & lifted(corners[twins] - knots, twins // 2, slack)
     return bool(off.sum() <= min(_MAX_OUTLIER_SHARE * len(off), _MAX_OUTLIER_KNOTS))
+
+
+def hausdorff_distance(fixed: Surface, moved: Surface, fit: Similarity) -> float:
+    """Return the largest distance between two surfaces, once a `fit` lays `moved` on `fixed`.
+
+    The farthest point is seldom a vertex, so it is climbed to from the farthest of many points.
+    """
+    ways = (moved, fixed, fit), (fixed, moved, fit.inverse())
+    starts = []
+    for own, other, onto in ways:
+        points = np.vstack([own.vertices, own.centres.points, own.samples.points])
+        starts.append(points[np.argsort(other.tree.distances(onto(points)))[-_CLIMBERS:]])
+    # The middle of a hole is no point of its own surface, but lies on the other.
+    there = largest_distance(*ways[0], np.vstack([starts[0], fit.inverse()(starts[1])]))
+    back = largest_distance(*ways[1], np.vstack([starts[1], fit(starts[0])]))
+    return max(there, back * fit.factor)
 
 
 def largest_distance(own: Surface, other: Surface, fit: Similarity, origins: Points) -> float:

@@ -180,7 +180,9 @@ def _best_rotation(
     probes = [(m.side, m.point, _REQUIRED_ERROR_RATIO * worst[0].distance + slack) for m in worst]
     probes += [
         (0, points, _MAX_INITIAL_DISTANCE)
-        for points in np.split(moved.probe_points(_SCREENING_POINTS).points, _SCREENING_BATCHES)
+        for points in np.array_split(
+            moved.probe_points(_SCREENING_POINTS).points, _SCREENING_BATCHES
+        )
     ]
     misfits = np.zeros(len(rotations))
     for side, points, limit in probes:

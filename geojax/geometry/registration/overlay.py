@@ -4,8 +4,8 @@ A change moves the centroid and the principal axes, so these only give some of t
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import combinations, product
-from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -35,16 +35,14 @@ _MAX_RIGID_RATIO, _MIN_SCALED_RATIO = 4, 1.02
 # The simplest account wins unless another fits better by these factors.
 _MOVED, _MIRRORED, _SCALED = 1.05, 1.3, 1.6
 _LEAST_MISFIT = 1e-3
+# Faces crowd on small features. They tell poses apart that the area leaves open, but a few holes
+# that have changed must not outweigh a plate's edges.
+_CENTRE_WEIGHT = 0.02
+
+_refined = partial(robust_fit, centre_weight=_CENTRE_WEIGHT)
 
 
-class Overlay(NamedTuple):
-    """The `fit` of one surface on another, and whether they are the `same` but for tessellation."""
-
-    fit: Similarity
-    same: bool
-
-
-def overlay(fixed: Surface, moved: Surface) -> Overlay:
+def overlay(fixed: Surface, moved: Surface) -> Similarity:
     """Lay `moved` on `fixed`. It is mirrored, scaled or moved at all only if that fits better."""
     matched, own_size = best_fit(fixed, moved), moved.radius / fixed.radius
     in_place = Similarity(
@@ -53,8 +51,9 @@ def overlay(fixed: Surface, moved: Surface) -> Overlay:
     )
     if matched and matched[1]:
         fit = matched[0]
+        is_alike = not fit.mirrors and np.isclose(fit.factor, own_size, 1e-9)
         is_as_good = _misfit(fixed, moved, in_place) <= _MOVED * _misfit(fixed, moved, fit)
-        return Overlay(in_place if is_as_good else fit, True)
+        return in_place if is_alike and is_as_good else fit
 
     def cost(fit: Similarity) -> float:
         is_scaled = not np.isclose(fit.factor, own_size)
@@ -70,14 +69,14 @@ def overlay(fixed: Surface, moved: Surface) -> Overlay:
         starts += _most_promising(fixed, moved, own_size * _rotations(fixed, moved), None)
         fits += (_annealed(fixed, moved, start, rescale=False) for start in starts)
         exact = _most_promising(fixed, moved, *_by_equal_triangles(fixed, moved, own_size))
-        fits += (robust_fit(moved, fixed, start, rescale=False) for start in exact)
+        fits += (_refined(moved, fixed, start, rescale=False) for start in exact)
         flush = _most_promising(fixed, moved, *_by_flush_planes(fixed, moved, own_size))
-        fits += (robust_fit(moved, fixed, start, rescale=False) for start in flush)
+        fits += (_refined(moved, fixed, start, rescale=False) for start in flush)
     if abs(np.log(own_size)) > np.log(_MIN_SCALED_RATIO):
         starts = list(_most_promising(fixed, moved, _rotations(fixed, moved), None))
         scaled = (_annealed(fixed, moved, start, rescale=True) for start in starts)
         fits += (fit for fit in scaled if 0.5 < fit.factor < 2)  # ICP can shrink it to a point
-    return Overlay(min(fits, key=cost), False)
+    return min(fits, key=cost)
 
 
 def _rotations(fixed: Surface, moved: Surface) -> Matrices:
@@ -160,7 +159,7 @@ def _most_promising(
 
 def _annealed(fixed: Surface, moved: Surface, fit: Similarity, *, rescale: bool) -> Similarity:
     for noise in (*_ANNEALING, None):
-        fit = robust_fit(moved, fixed, fit, rescale=rescale, noise=noise)
+        fit = _refined(moved, fixed, fit, rescale=rescale, noise=noise)
     return fit
 
 
@@ -168,7 +167,10 @@ def _misfit(fixed: Surface, moved: Surface, fit: Similarity) -> float:
     """It grows slowly with distance, so it is least where the most of the surface coincides."""
     there = fixed.tree.distances(fit(moved.probe_points(_JUDGING_POINTS).points))
     back = moved.tree.distances(fit.inverse()(fixed.probe_points(_JUDGING_POINTS).points))
-    return _LEAST_MISFIT + float(np.log1p(np.append(there, back * fit.factor) / _CLOSE).mean())
+    costs = [np.log1p(distances / _CLOSE) for distances in (there, back * fit.factor)]
+    by_area = np.mean([own[:_JUDGING_POINTS].mean() for own in costs])
+    by_face = np.mean([own[_JUDGING_POINTS:].mean() for own in costs])
+    return _LEAST_MISFIT + float(by_area + _CENTRE_WEIGHT * by_face)
 
 
 def _unit(vectors: Points) -> Points:

@@ -11,18 +11,18 @@ from scipy.spatial import KDTree
 
 from geojax.geometry.registration.alignment import Similarity
 from geojax.geometry.registration.closest import Lengths
-from geojax.geometry.registration.deviation import deviation_at, largest_distance
+from geojax.geometry.registration.deviation import deviation_at
 from geojax.geometry.registration.surface import Surface, SurfacePoints
 from geojax.mesh.records import Faces, Points, face_areas
 from geojax.mesh.repair.refinement import refine
 from geojax.mesh.topology import Labels, components, unique_rows
 
 SPACING = 0.02  # between the points that are tested, or more on a very large area
+NEAR = 0.02  # two shapes are different things unless half of one lies this near the other
 
 _MOST_POINTS = 150_000
 _NOISE_PER_QUARTILE = 12  # scans coincide nowhere, and are off by up to this many lower quartiles
 _MOST_NOISE = 0.01
-_CLIMBERS = 8
 
 Marks = Bool[np.ndarray, " _points"]
 
@@ -74,10 +74,19 @@ class Side(NamedTuple):
 
 
 class Patch(NamedTuple):
-    """A connected change: whether it `is_added`, its `points`, its `area` and its `deviation`."""
+    """A connected change.
+
+    Attributes:
+        is_added: Whether it is material that only the second shape has.
+        points: Points that span it.
+        centres: The points that were tested in it.
+        area: Its area.
+        deviation: How far apart the surfaces lie there, at most.
+    """
 
     is_added: bool
     points: Points
+    centres: Points
     area: float
     deviation: float
 
@@ -111,7 +120,13 @@ class Comparison(NamedTuple):
 
 
 def compare_surfaces(
-    fixed: Surface, moved: Surface, fit: Similarity, *, same: bool, least: float | None
+    fixed: Surface,
+    moved: Surface,
+    fit: Similarity,
+    largest: float,
+    *,
+    same: bool,
+    least: float | None,
 ) -> Comparison:
     """Measure two surfaces against each other.
 
@@ -119,6 +134,7 @@ def compare_surfaces(
         fixed: The first.
         moved: The second.
         fit: Lays the second on the first.
+        largest: Their Hausdorff distance under that fit.
         same: Whether they are known to differ by tessellation alone, so that nothing has changed.
         least: The least distance that counts as a change. By default it is above their noise.
     """
@@ -127,14 +143,13 @@ def compare_surfaces(
         face_areas(s.vertices, s.faces).sum() * f.factor**2
         for s, f in ((fixed, identity), (moved, fit))
     )
-    spacing = max(SPACING, float(np.sqrt(6 * area / _MOST_POINTS)))
+    spacing = spacing_for(area)
     sides = [
         _side(fixed, moved, fit.inverse(), identity, spacing),
         _side(moved, fixed, fit, fit, spacing),
     ]
     distances = np.concatenate([side.distances for side in sides])
     areas = np.concatenate([face_areas(side.vertices, side.faces) for side in sides])
-    largest = max(map(_largest, sides))
     noise = least
     if noise is None:
         quartile = np.quantile(distances, 0.25, weights=areas, method="inverted_cdf")
@@ -151,8 +166,16 @@ def compare_surfaces(
         s._replace(is_changed=(s.is_changed | is_subtle) & (s.distances >= noise)) for s in sides
     ]
     first, second = map(_with_kinds, marked)
-    mean, patches = float(np.average(distances, weights=areas)), _patches([first, second], spacing)
+    mean, patches = (
+        float(np.average(distances, weights=areas)),
+        _patches([first, second], spacing, largest),
+    )
     return Comparison((first, second), spacing, noise, is_subtle, largest, mean, patches)
+
+
+def spacing_for(area: float) -> float:
+    """Return the distance between the points that are tested on a surface of that `area`."""
+    return max(SPACING, float(np.sqrt(6 * area / _MOST_POINTS)))
 
 
 def _side(
@@ -165,23 +188,13 @@ def _side(
     return side._replace(distances=distances, is_changed=unexplained)
 
 
-def _largest(side: Side) -> float:
-    """The farthest point is seldom a face's centre."""
-    corners = side.own.vertices[np.argsort(side.other.tree.distances(side.fit(side.own.vertices)))]
-    centres = side.placement.inverse()(side.centres[np.argsort(side.distances)[-_CLIMBERS:]])
-    found = largest_distance(
-        side.own, side.other, side.fit, np.vstack([corners[-_CLIMBERS:], centres])
-    )
-    return found * side.placement.factor / side.fit.factor
-
-
 def _with_kinds(side: Side) -> Side:
     is_added = np.zeros(len(side.faces), bool)
     is_added[side.is_changed] = side.adds(side.centres[side.is_changed])
     return side._replace(is_added=is_added)
 
 
-def _patches(sides: list[Side], spacing: float) -> list[Patch]:
+def _patches(sides: list[Side], spacing: float, largest: float) -> list[Patch]:
     """The changed faces of both sides, in groups of one kind that lie together."""
 
     def changed(values: list[np.ndarray]) -> np.ndarray:
@@ -194,14 +207,15 @@ def _patches(sides: list[Side], spacing: float) -> list[Patch]:
         return []
     kinds, distances = changed([s.is_added for s in sides]), changed([s.distances for s in sides])
     areas = changed([face_areas(side.vertices, side.faces) for side in sides])
-    labels = _clusters(corners.mean(axis=1), kinds, spacing)
+    labels = clusters(corners.mean(axis=1), kinds, spacing)
     groups = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
     patches = [
         Patch(
             bool(kinds[g[0]]),
             corners[g].reshape(-1, 3),
+            corners[g].mean(axis=1),
             float(areas[g].sum()),
-            float(distances[g].max()),
+            min(float(distances[g].max()), largest),
         )
         for g in groups
     ]
@@ -218,7 +232,8 @@ def _changed_corners(side: Side) -> Float[np.ndarray, "changed 3 3"]:
     return np.where(is_off, corners, corners.mean(axis=1, keepdims=True))
 
 
-def _clusters(points: Points, kinds: Marks, spacing: float) -> Labels:
+def clusters(points: Points, kinds: Marks, spacing: float) -> Labels:
+    """Label the `points` of each of two `kinds` that gaps of about twice the `spacing` connect."""
     cells = np.column_stack([np.floor(points / spacing), 10 * kinds])
     firsts, places = unique_rows(cells)
     neighbours = KDTree(cells[firsts]).query_pairs(2.5, p=np.inf, output_type="ndarray")

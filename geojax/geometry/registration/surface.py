@@ -8,19 +8,28 @@ from jaxtyping import Float, Int
 from geojax.geometry.pose import covariance
 from geojax.geometry.registration.closest import BoxTree
 from geojax.geometry.registration.tessellation import Tessellation
-from geojax.mesh.records import Faces, Points, face_areas, pair_lengths, surface_samples
+from geojax.mesh.records import (
+    Faces,
+    Points,
+    RawMesh,
+    face_areas,
+    no_faces,
+    pair_lengths,
+    surface_samples,
+)
+from geojax.mesh.repair.options import FOR_RENDERING
+from geojax.mesh.repair.pipeline import repairer
 from geojax.mesh.solids import consistently_wound
 from geojax.mesh.topology import Edges
 
 SAMPLES = 2048
 
-# How far rounding is taken to have moved a vertex, as shares of the radius of gyration.
-_DEFAULT_ROUNDING = 1e-4
-_MIN_ROUNDING = 1e-5
-_MAX_ROUNDING = 1e-3
-_ROUNDING_PER_WIDTH = 2e-3  # of the least width: lowers the default for a thin shape
-_SIX_DIGIT_ERROR = 1e-5  # relative, of a number printed with six significant digits
-_DECIMAL_STEPS = (1e-3, 1e-4, 1e-5)
+# How far a vertex is taken to be from its true place, as shares of the radius of gyration.
+_MIN_ROUNDING = 1e-5  # what transforms in float32 may leave, whatever the file's own encoding
+_MAX_ROUNDING = 1e-3  # what a coarser encoding hides is taken for a difference
+# Two meshings of a curved surface do not fix their alignment exactly. That leaves a share of the
+# mean sag, up to a limit, which is lower for a thin shape. These were chosen on machine parts.
+_FIT_ERROR_PER_SAG, _MAX_FIT_ERROR, _FIT_ERROR_PER_WIDTH = 0.5, 1e-4, 2e-3
 
 
 class SurfacePoints(NamedTuple):
@@ -41,7 +50,7 @@ class Surface(NamedTuple):
         tree: The bounding volume hierarchy, for closest points.
         variances: The variances along the axes, in rising order.
         radius: The radius of gyration, in the original units.
-        rounding: How far the file's precision may have moved a vertex.
+        rounding: How far the file's precision, and the error of a fit, may put a vertex off.
         tessellation: The normals, and how far each face may lie from the curved surface.
         samples: Points that are spread uniformly by area.
         centres: Every face's centre, in random order, so that even a tiny feature counts.
@@ -65,8 +74,14 @@ class Surface(NamedTuple):
     solids: BoxTree | None = None
 
     @classmethod
-    def of(cls, stored: Points, faces: Faces) -> Self:
-        """Prepare a welded mesh without zero-area faces. `stored` are its original vertices."""
+    def of(cls, stored: Points, faces: Faces, error: float = 0.0) -> Self:
+        """Prepare a welded mesh without zero-area faces.
+
+        Args:
+            stored: Its original vertices.
+            faces: Its triangles.
+            error: How far the encoding of its file may have moved a vertex, in the same unit.
+        """
         areas, faces = face_areas(stored, faces), consistently_wound(faces, Edges.of(faces))
         centre = areas @ stored[faces].mean(axis=1) / areas.sum()
         vertices = stored - centre
@@ -75,7 +90,10 @@ class Surface(NamedTuple):
         axes = axes * np.linalg.det(axes)
         vertices = vertices @ axes / radius
         variances = variances.clip(min=0) / radius**2
-        rounding = _rounding(stored, radius, np.sqrt(variances[0]))
+        rounding = float(np.clip(error / radius, _MIN_ROUNDING, _MAX_ROUNDING))
+        limit = max(rounding, min(_FIT_ERROR_PER_WIDTH * np.sqrt(variances[0]), _MAX_FIT_ERROR))
+        tessellation = Tessellation.of(vertices, faces, limit)
+        sag = np.average(tessellation.sags, weights=areas)
         shuffled = np.random.default_rng(0).permutation(len(faces))
         return cls(
             vertices,
@@ -85,12 +103,18 @@ class Surface(NamedTuple):
             BoxTree.of(vertices, faces),
             variances,
             radius,
-            rounding,
-            Tessellation.of(vertices, faces, rounding),
+            float(np.clip(_FIT_ERROR_PER_SAG * sag, rounding, limit)),
+            tessellation,
             SurfacePoints(*surface_samples(vertices, faces, SAMPLES)),
             SurfacePoints(vertices[faces[shuffled]].mean(axis=1), shuffled),
             _beyond_boundary(vertices, faces),
         )
+
+    @classmethod
+    def of_cloud(cls, points: Points, error: float = 0.0) -> Self:
+        """Prepare the surface that repair makes of finite `points`. `error` is as for `of`."""
+        mesh = repairer(RawMesh(points, no_faces()))(FOR_RENDERING).mesh
+        return cls.of(mesh.vertices, mesh.faces, error)
 
     def with_solids(self, stored: Points, faces: Faces) -> Self:
         """This surface as that of a CAD file, whose own vertices are `stored`, with its `faces`."""
@@ -98,20 +122,21 @@ class Surface(NamedTuple):
             solids=BoxTree.of((stored - self.centre) @ self.axes / self.radius, faces)
         )
 
+    @property
+    def area(self) -> float:
+        """The area, in the original units."""
+        return float(face_areas(self.vertices, self.faces).sum()) * self.radius**2
+
+    def in_original(self, points: Points) -> Points:
+        """Return some `points` of this frame in the original coordinates."""
+        return self.radius * points @ self.axes.T + self.centre
+
     def probe_points(self, count: int) -> SurfacePoints:
         """Points at which to test a fit: `count` area samples, then up to as many face centres."""
         both = zip(self.samples, self.centres, strict=True)
         return SurfacePoints(
             *(np.concatenate([first[:count], second[:count]]) for first, second in both)
         )
-
-
-def _rounding(stored: Points, radius: float, least_width: float) -> float:
-    """Estimate `Surface.rounding`. Text formats keep six digits, or a fixed number of decimals."""
-    steps = (s for s in _DECIMAL_STEPS if np.allclose(stored / s, np.round(stored / s), 0, 0.05))
-    printed = max(_SIX_DIGIT_ERROR * np.abs(stored).max(), next(steps, 0)) / radius
-    usual = np.clip(_ROUNDING_PER_WIDTH * least_width, _MIN_ROUNDING, _DEFAULT_ROUNDING)
-    return float(np.clip(printed, usual, _MAX_ROUNDING))
 
 
 def _beyond_boundary(vertices: Points, faces: Faces) -> Points:

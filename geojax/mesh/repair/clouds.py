@@ -9,7 +9,7 @@ from geojax.errors import ShapeError
 from geojax.mesh.records import Faces, Points
 from geojax.mesh.topology import Edges, Labels, components, unique_rows
 
-_MIN_POINTS = 50
+MIN_POINTS = 50
 _MAX_POINTS = 50_000
 _MAX_COORDINATE = 1e70  # a product of four is still finite
 _NEIGHBOURS = 12  # the distance to the last of them is a point's spacing
@@ -40,9 +40,9 @@ def triangulate_cloud(points: Points, *, opaque: bool) -> tuple[Points, Faces]:
     """
     points = points[np.isfinite(points).all(axis=1)]
     points = points[unique_rows(points)[0]]
-    if len(points) < _MIN_POINTS:
+    if len(points) < MIN_POINTS:
         raise ShapeError(
-            f"has no faces and only {len(points)} distinct points; a cloud needs {_MIN_POINTS}"
+            f"has no faces and only {len(points)} distinct points; a cloud needs {MIN_POINTS}"
         )
     if np.abs(points).max() > _MAX_COORDINATE:
         raise ShapeError("has coordinates too large to compute with")
@@ -51,7 +51,7 @@ def triangulate_cloud(points: Points, *, opaque: bool) -> tuple[Points, Faces]:
         raise ShapeError("has no area: all its points lie on a line")
 
     count = _MAX_POINTS
-    while len(kept := _clean(_downsample(points, count))) >= _MIN_POINTS:
+    while len(kept := _clean(_downsample(points, count))) >= MIN_POINTS:
         count = len(kept) // 2
         distances, near = KDTree(kept).query(kept, _NEIGHBOURS + 1)
         if _is_in_lines(kept, near):

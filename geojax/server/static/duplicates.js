@@ -25,7 +25,7 @@ export function duplicates({ values, signal }) {
       else location.hash = href;
     };
     async function keepAll() {
-      for (const section of sections) await section.keepIfOpen();
+      for (const section of sections) await section.keepTicked();
     }
     const hasMore = +(values.offset ?? 0) + PAGE < counts[show];
     return [
@@ -34,7 +34,7 @@ export function duplicates({ values, signal }) {
         element("a", { className: "button primary", href: address("plan") }, "See the plan")),
       element("p", { className: "quiet" }, show === "related"
         ? "These cannot stand in for each other, so they are never moved."
-        : "A group's files have the same surface, size and hand. Colours and print settings are not compared. Nothing moves until you confirm the plan."),
+        : "A group's files have the same surface, size and hand. One that holds anything more than the others is ticked too. Nothing moves until you confirm the plan."),
       sections.length ? element("div", { className: "groups" }, sections) : state(NONE[show]),
       show === "open" ? hasMore && element("p", {}, element("button", { onclick: next }, "Next")) : pages("duplicates", values, counts[show], PAGE),
       notes.length > 0 && element("details", {}, element("summary", {}, "Files that were left out"), list(notes)),
@@ -49,10 +49,11 @@ function pairSection({ text, shapes }) {
 }
 
 function groupSection({ id, shapes, suggestion, decision }) {
-  const boxes = shapes.map((shape) => element("input", { type: "checkbox", disabled: !!shape.fixed, onchange: () => show(true) }));
+  const boxes = shapes.map((shape) => element("input", { type: "checkbox", disabled: !!shape.fixed, onchange: onTick }));
   const cards = shapes.map((shape, n) => shapeCard(shape, { caption: shape.remark },
     n > 0 && !shape.remark.startsWith("byte") && element("p", {}, compare(shapes[0], shape)),
-    element("label", {}, boxes[n], shape.fixed ? ` Stays: ${shape.fixed}` : " Keep")));
+    element("label", {}, boxes[n], shape.fixed ? ` Stays: ${shape.fixed}` : " Keep"),
+    shape.reason && !shape.fixed && element("small", { className: "quiet" }, `Suggested, since ${shape.reason}.`)));
   const verdict = element("p", { role: "status" });
   const keep = element("button", { onclick: () => decide(ticked()) }, "Keep the ticked");
   const undo = element("button", { onclick: () => decide(null).then(() => keep.focus()) }, "Undo");
@@ -61,29 +62,40 @@ function groupSection({ id, shapes, suggestion, decision }) {
 
   const ticked = () => shapes.filter((_, n) => boxes[n].checked).map((shape) => shape.id);
 
-  async function decide(wanted) {
-    const answer = await change("PUT", `duplicates/${id}`, { decision: wanted, was: decision });
-    if (!answer) return;
-    decision = answer.decision;
-    show(false);
+  // One change is sent at a time, since each must say what it replaces.
+  let latest = Promise.resolve();
+  let waiting = 0;
+  function decide(wanted) {
+    waiting++;
+    return latest = latest.then(async () => {
+      const answer = await change("PUT", `duplicates/${id}`, { decision: wanted, was: decision });
+      if (answer) decision = answer.decision;
+      if (!--waiting) show(!answer);
+    });
+  }
+
+  // A group that is in the plan follows its ticks at once, so that no ticked file is ever moved.
+  function onTick() {
+    show(true);
+    if (Array.isArray(decision) || waiting) decide(ticked().length ? ticked() : null);
   }
 
   function show(isEdited) {
-    const kept = decision === "distinct" ? shapes.map((shape) => shape.id) : decision ?? [suggestion.keep];
+    const kept = decision === "distinct" ? shapes.map((shape) => shape.id) : decision ?? suggestion.keep;
     if (!isEdited) shapes.forEach((shape, n) => (boxes[n].checked = !!shape.fixed || kept.includes(shape.id)));
     cards.forEach((card, n) => card.classList.toggle("right", boxes[n].checked));
-    const best = shapes.find((shape) => shape.id === suggestion.keep);
+    const names = suggestion.keep.map((key) => shapes.find((shape) => shape.id === key).name);
     verdict.className = decision && !isEdited ? "" : "quiet";
     verdict.textContent = isEdited ? "Not saved yet."
       : decision === "distinct" ? "✓ Not duplicates. They come back only if another copy appears."
       : decision ? `✓ In the plan: ${shapes.length - ticked().length} to move aside.`
-      : `Suggestion: keep ${best.name}, since ${suggestion.reason}.`;
+      : `Suggestion: keep ${names.length < shapes.length ? names.join(" and ") : "them all"}.`;
     keep.disabled = !ticked().length;
     undo.hidden = !decision;
     section.dataset.decided = !!decision;
   }
 
-  section.keepIfOpen = () => decision || keep.disabled || decide(ticked());
+  section.keepTicked = () => decision === "distinct" || keep.disabled || decide(ticked());
   show(false);
   return section;
 }

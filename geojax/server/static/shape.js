@@ -70,7 +70,8 @@ export function difference({ ids: [first, second], signal }) {
         [`${"AB"[n]} is `, link(part ? `${name} [${part}]` : name, address(`shape/${id}`)), element("br")])),
       factList(summary),
       ...notes.map((note) => element("p", { className: "quiet" }, `Note: ${note}`)),
-      element("div", { className: "controls" }, key("added", "added in B"), key("removed", "removed from A")),
+      element("div", { className: "controls" }, key("added", "added in B"), key("removed", "removed from A"),
+        "Not seen" in summary ? [key("unseen", "not seen by the scan")] : []),
       element("div", { className: "pairs" }, views.map(([title, ...pictures]) =>
         element("section", {}, element("h2", {}, title), pictures.map((src, n) =>
           element("figure", {}, element("img", { src, alt: `${"AB"[n]}. ${title}` }), element("figcaption", {}, "AB"[n])))))),

@@ -1,0 +1,1 @@
+"""Comparing a scan, which is noisy and may be partial, with a reference surface."""

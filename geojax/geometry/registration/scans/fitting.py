@@ -1,0 +1,127 @@
+"""Laying a scan on a reference in whatever unit and hand it is, and whether that fit is unique.
+
+Lengths are in the reference's frame, where its radius of gyration is 1.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from geojax.errors import ShapeError
+from geojax.geometry.registration.alignment import Poses, Similarity
+from geojax.geometry.registration.overlay import overlay
+from geojax.geometry.registration.scans.changes import Residuals
+from geojax.geometry.registration.scans.locating import Locator, roughness
+from geojax.geometry.registration.surface import Surface
+from geojax.mesh.records import Points
+
+_UNIT_CHANGES = (1.0, 1000.0, 25.4, 10.0, 1 / 10, 1 / 25.4, 1 / 1000)  # the likeliest first
+_SIZES = (0.1, 1.6)  # a scan's width as a share of the reference's, if it is in the right unit
+_MIN_NOISE = 2e-4  # that the search assumes
+_ON_SURFACE = 5  # times the noise
+_GOOD_SHARE = 0.95  # with so many points on the surface, no other unit or hand is tried
+_BETTER = 0.8  # another must bring the cost down to this share
+_COST_SCALE = 2e-3  # of the scan's width: distances under this hardly count
+_AS_GOOD = 1.1  # another pose may have this many times the noise, and the points that are off
+_ASYMMETRIC_SHARE = 1e-3  # of a surface may miss itself under a symmetry
+
+Uniqueness = Literal["unique", "symmetric", "ambiguous"]
+
+
+class _Reading(NamedTuple):
+    """A way to take a scan's coordinates: a `linear` map, and perhaps a pose to `start` from."""
+
+    linear: np.ndarray
+    start: Similarity | None = None
+
+
+def best_poses(reference: Surface, points: Points, as_surface: Callable[[], Surface]) -> Poses:
+    """Find the poses of a scan that fit a reference best.
+
+    Args:
+        reference: The surface.
+        points: The scan's points, in millimetres and in random order.
+        as_surface: Gives the scan as a surface, which is needed only if it is scaled freely.
+
+    Returns:
+        Transforms from the scan's millimetres into the reference's frame, the best first.
+    """
+    locator, centre = Locator(reference), np.median(points, axis=0)
+    tried: list[tuple[float, Poses]] = []
+    for linear, start in _readings(reference, points - centre, as_surface):
+        local = (points - centre) @ linear
+        noise = max(roughness(local), _MIN_NOISE)
+        if start is None:
+            found = locator.locate(local, noise).poses
+        else:
+            starts = Poses((np.linalg.inv(linear) @ start.linear)[None], start(centre[None]))
+            found = locator.polished(local, starts, noise, rescale=True).poses
+        poses = Poses(linear @ found.linear, found.shift - centre @ linear @ found.linear)
+        distances = reference.tree.distances(placed := poses.pick(0)(points))
+        # A scan that is shrunk fits anything, so distances count against its own size.
+        cost = float(np.log1p(distances / (_COST_SCALE * _width(placed))).mean())
+        if not tried or cost < _BETTER * tried[-1][0]:
+            tried.append((cost, poses))
+        allowed = _ON_SURFACE * noise + 2 * reference.tessellation.sags.mean()
+        if np.mean(distances < allowed) > _GOOD_SHARE:
+            break
+    return tried[-1][1]
+
+
+def uniqueness_of(
+    reference: Surface, points: Points, poses: Poses, test: Callable[[Points], Residuals]
+) -> Uniqueness:
+    """Say whether the first of some poses of a scan is the only one that fits.
+
+    Args:
+        reference: The surface.
+        points: The scan's points.
+        poses: Those that `best_poses` gave.
+        test: Gives the residuals of the points, once they are placed.
+
+    Returns:
+        `ambiguous` if another pose moves the scan and leaves no more of it off the surface.
+        `symmetric` if every such pose differs from the first by a symmetry of the reference.
+    """
+    fit, probes = poses.pick(0), reference.probe_points(len(reference.samples.points))
+    best, verdict = test(placed := fit(points)), "unique"
+    for other in map(poses.pick, range(1, len(poses))):
+        if np.linalg.norm(other(points) - placed, axis=1).max() < 2 * best.noise:
+            continue
+        found = test(other(points))
+        counts = found.is_changed.sum(), best.is_changed.sum()
+        if found.noise > _AS_GOOD * best.noise or counts[0] > _AS_GOOD * counts[1]:
+            continue
+        gaps = reference.tree.distances(other(fit.inverse()(probes.points)))
+        allowed = 2 * (best.noise + reference.tessellation.sags[probes.faces])
+        if np.mean(gaps > allowed) > _ASYMMETRIC_SHARE:
+            return "ambiguous"
+        verdict = "symmetric"
+    return verdict  # type: ignore[return-value]
+
+
+def _readings(
+    reference: Surface, centred: Points, as_surface: Callable[[], Surface]
+) -> Iterator[_Reading]:
+    """Yield the ways to take a scan's coordinates: in each plausible unit, and then mirrored.
+
+    The last is for a scan of any scale, as photogrammetry gives. It holds if the scan is complete.
+    """
+    ratio = _width(centred) / reference.radius / _width(reference.samples.points)
+    units = [unit for unit in _UNIT_CHANGES if _SIZES[0] < unit * ratio < _SIZES[1]][:2] or [1.0]
+    for hand in (1, -1):
+        yield from (_Reading(np.diag([hand, 1, 1]) * unit / reference.radius) for unit in units)
+    try:
+        own = as_surface()
+    except ShapeError:  # its points make no surface
+        return
+    fit = overlay(reference, own)
+    linear = own.axes @ fit.linear / own.radius
+    start = Similarity(linear, fit.shift - own.centre @ linear)
+    yield _Reading(np.eye(3) * start.factor, start)
+
+
+def _width(points: Points) -> float:
+    """Return the distance from their centre within which most `points` lie."""
+    return float(np.quantile(np.linalg.norm(points - points.mean(axis=0), axis=1), 0.75))
