@@ -70,8 +70,10 @@ def lay(
         linear = moved.axes @ fit.linear / moved.radius
         transform = _in_original(fixed, Similarity(linear, fit.shift - moved.centre @ linear))
         return Laid(verdict, transform, hausdorff_distance(fixed, moved, fit) * fixed.radius, fit)
-    scan, reference = (first, second.surface) if number == 0 else (second, first.surface)
-    found = compare_scan(reference, scan.scan, least and least / reference.radius)
+    scan, other = (first, second) if number == 0 else (second, first)
+    reference = other.surface
+    least = least and least / reference.radius
+    found = compare_scan(reference, scan.scan, least, from_cloud=other.is_cloud)
     transform, deviation = _in_original(reference, found.fit), found.largest * reference.radius
     if number == 0:
         transform, deviation = transform.inverse(), deviation / transform.factor

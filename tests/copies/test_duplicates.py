@@ -1,6 +1,7 @@
 import gzip
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import parts
@@ -12,6 +13,7 @@ from shapes import blob, box, grid, subdivided, together, write, write_off
 
 import geojax
 from geojax.copies import comparing
+from geojax.copies.laying import verdict_on
 from geojax.demo.creatures import creature
 from geojax.descriptors.fingerprint import Fingerprint
 
@@ -181,3 +183,63 @@ def test_the_command_leaves_files_alone_and_aligns_nothing_twice(run, tmp_path, 
     assert re.search(r"parts/c/a.off +[\d.]+ kB +\d{4}-\d\d-\d\d \d\d:\d\d +byte for byte", printed)
     assert [(file.read_bytes(), file.stat().st_mtime_ns) for file in files] == before
     run("duplicates", "parts", "--size-within", "0.1", status=2)
+
+
+@pytest.mark.parametrize("kind", ["stl", "stl_ascii", "obj", "ply", "off"])
+@pytest.mark.parametrize(
+    ("size", "thicknesses", "at"),
+    [((0.6, 0.4), (0.003, 0.0032), 0), ((80, 50), (10, 10.05), 3000)],
+    ids=["panels in metres", "blocks far away"],
+)
+def test_round_dimensions_are_no_rounding(tmp_path, kind, size, thicknesses, at):
+    for number, thickness in enumerate([*thicknesses, thicknesses[0]]):
+        mesh = trimesh.Trimesh(*box((*size, thickness), (at, number * size[1], 0)))
+        write(tmp_path / f"{number}.{kind[:3]}", mesh.export(file_type=kind))
+    (group,) = geojax.duplicates(tmp_path).groups
+    assert [Path(copy.path).stem for copy in group] == ["0", "2"]
+
+
+def test_a_copy_that_was_printed_with_few_digits_is_still_one(tmp_path):
+    mesh = trimesh.Trimesh(*disguised(blob(2), 20))
+    write(tmp_path / "a.stl", mesh.export(file_type="stl"))
+    write(tmp_path / "b.obj", mesh.export(file_type="obj", digits=2))
+    assert len(geojax.duplicates(tmp_path).groups) == 1
+
+
+@pytest.mark.parametrize("corners", [3, 4, 5])
+def test_pyramids_have_enough_faces(tmp_path, corners):
+    angles = 2 * np.pi * np.arange(corners) / corners
+    base = 10 * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+    pyramid = trimesh.convex.convex_hull(np.vstack([base, [0, 0, 12]]))
+    paths = [tmp_path / f"a.{kind}" for kind in ("stl", "obj")]
+    for path in paths:
+        pyramid.export(path)
+    assert len(geojax.duplicates(tmp_path).groups) == 1
+    assert geojax.diff(*paths).relation == "same"
+
+
+def test_a_pair_that_fails_costs_only_that_pair(monkeypatch, empty_cache):
+    def fussy(first, second, tolerance):
+        if len(first.raw.faces) == 12:
+            raise IndexError("odd")
+        return verdict_on(first, second, tolerance)
+
+    monkeypatch.setattr("geojax.copies.verifying.verdict_on", fussy)
+    monkeypatch.setattr(
+        comparing, "map_in_workers", lambda f, tasks, _: [(k, f(t)) for k, t in tasks]
+    )
+    shapes = [box((1, 2, 3)), box((2, 3, 1)), blob(1), disguised(blob(1))]
+    found = geojax.duplicates(shapes)
+    assert len(found.groups) == 1 and "IndexError" in found.failures[0].cause
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_diff_and_duplicates_agree_on_a_variant(seed):
+    def plate(sides, hole):
+        holes = (parts.rod(sides, hole, 9, (x, y, -1)) for x in (6, 54) for y in (6, 34))
+        return parts.arrays(parts.block((60, 40, 3)) - parts.union(list(holes)))
+
+    pair = plate(48, 3), parts.moved(plate(32, 4), seed)
+    (related,), found = geojax.duplicates(list(pair)).related, geojax.diff(*pair)
+    assert related.deviation == pytest.approx(found.deviation) == pytest.approx(0.5, abs=0.02)
+    assert [region.change for region in found.regions] == ["removed"] * 4

@@ -17,6 +17,7 @@ from shapes import blob, write_off
 
 import geojax
 from geojax.library.places import usual_place
+from geojax.library.processes import unexpected
 from geojax.server.guards import MAX_UPLOAD, Guard
 
 
@@ -258,3 +259,16 @@ def test_what_cannot_be_served_is_named(run, library):
     )
     sqlite3.connect(library / "index" / "review.sqlite").execute("PRAGMA user_version = 2")
     assert "from a newer geojax" in run("serve", library / "index", "--port=0", status=1).err
+
+
+def test_an_emptied_map_in_the_cache_is_made_again(library, empty_cache):
+    for _ in range(2):
+        with serving(library / "index") as server:
+            assert len(server.ask("map")["points"]) == 16
+        (stored,) = (path for path in (empty_cache / "maps").rglob("*") if path.is_file())
+        stored.write_bytes(b"")
+
+
+def test_an_unexpected_error_is_named_and_not_put_down_to_memory():
+    assert "ZeroDivisionError" in unexpected(ZeroDivisionError("by zero"))
+    assert "memory" not in unexpected(KeyError("x")) and "memory" in unexpected(MemoryError())

@@ -23,6 +23,7 @@ FALSE_ALARM_RATE = (
 _NEIGHBOURHOODS = (5, 25)  # points: for small changes that are deep, and wide ones that are shallow
 _MIN_CHANGE = 2.5  # times the noise: scanners have systematic errors too, which no median removes
 _MAX_NOISE = 0.02  # a worse fit is a difference in shape
+_MIN_LIMIT = 1e-3  # points without noise come from a mesh, whose facets are off by this much
 _STRAY = 5  # a point whose neighbours are this many times as far as is usual is on no surface
 _SAG_MARGIN = 1.5
 _MAD_TO_DEVIATION = 1.4826
@@ -76,7 +77,7 @@ def residuals_of(
         points: The scan, laid on it.
         nearest: The `nearest_points` of those.
         least: The least distance that counts as a change. By default it follows from the noise.
-        edge_rounding: How far the scan may fall short of a sharp edge, as a meshed one does.
+        edge_rounding: How far either may fall short of a sharp edge, as a meshed scan does.
     """
     (spacings, neighbours), (offsets, faces) = nearest, reference.tree.nearest(points)
     normals, lengths = reference.tessellation.normals[faces], np.linalg.norm(offsets, axis=1)
@@ -111,7 +112,7 @@ def _limit(count: int, medians: Lengths, scatter: Lengths, noise: float) -> floa
     """Return what no median of `count` points exceeds by chance, among as many as the `medians`.
 
     A median exceeds it only if most of its points do, which is a binomial tail. The limit is the
-    highest of three: for Gaussian `noise`, for the tails that the points' `scatter` about their
+    highest of those for Gaussian `noise`, for the tails that the points' `scatter` about their
     neighbours really has, and for the spread of the medians, which correlated noise widens.
     """
     each = FALSE_ALARM_RATE / (2 * len(_NEIGHBOURHOODS) * len(medians))  # for one place and sign
@@ -120,6 +121,7 @@ def _limit(count: int, medians: Lengths, scatter: Lengths, noise: float) -> floa
         noise * max(-ndtri(tail), _MIN_CHANGE),
         min(float(np.quantile(scatter, 1 - 2 * tail)), _MAX_NOISE),
         min(_deviation(medians), noise) * -ndtri(each),
+        _MIN_LIMIT,
     )
 
 

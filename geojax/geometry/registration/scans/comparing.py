@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import UInt8
 from scipy.spatial import KDTree
 
-from geojax.geometry.registration.alignment import Similarity
+from geojax.geometry.registration.alignment import Poses, Similarity
 from geojax.geometry.registration.closest import BoxTree, Lengths
 from geojax.geometry.registration.regions import NEAR, Patch, clusters, spacing_for
 from geojax.geometry.registration.scans.changes import (
@@ -22,7 +22,12 @@ from geojax.geometry.registration.scans.changes import (
     nearest_points,
     residuals_of,
 )
-from geojax.geometry.registration.scans.fitting import Uniqueness, best_poses, uniqueness_of
+from geojax.geometry.registration.scans.fitting import (
+    Uniqueness,
+    best_poses,
+    uniqueness_of,
+    without_changes,
+)
 from geojax.geometry.registration.surface import Surface
 from geojax.mesh.records import Faces, Points, face_areas, pair_lengths
 from geojax.mesh.repair.refinement import refine
@@ -32,6 +37,7 @@ from geojax.mesh.topology import Edges, sides
 UNCHANGED, ADDED, REMOVED, NOT_SEEN = range(4)
 
 _LOCATING_POINTS, _TESTED_POINTS = 40_000, 300_000
+_REFITS = 2
 _SEEN_WITHIN = 1.6  # times the spacing of the scan's points: random points leave few wider gaps
 _SPLAT_RADIUS = 1.4  # times that spacing, of the hexagon that stands for a point in pictures
 
@@ -87,13 +93,16 @@ class ScanComparison(NamedTuple):
     scan: Marked
 
 
-def compare_scan(reference: Surface, scan: Scan, least: float | None = None) -> ScanComparison:
+def compare_scan(
+    reference: Surface, scan: Scan, least: float | None = None, *, from_cloud: bool = False
+) -> ScanComparison:
     """Lay a scan on a reference, and measure what differs.
 
     Args:
         reference: The surface.
         scan: The scan, in any pose. It is mirrored or scaled only if it does not fit otherwise.
         least: The least distance that counts as a change. By default it follows from the noise.
+        from_cloud: Whether the reference is itself a triangulated cloud, which cuts its edges off.
     """
     distinct = np.unique(scan.points, axis=0)  # which also makes the file's order irrelevant
     points = np.random.default_rng(0).permutation(distinct)[:_TESTED_POINTS]
@@ -101,9 +110,18 @@ def compare_scan(reference: Surface, scan: Scan, least: float | None = None) -> 
     placed, edge = (fit := poses.pick(0))(points), 0.0
     if scan.faces is not None:
         edge = fit.factor * float(np.median(pair_lengths(scan.points, sides(scan.faces)))) / 2
+    if from_cloud:
+        edge += float(np.median(pair_lengths(reference.vertices, sides(reference.faces))))
     nearest = nearest_points(placed)
     test = partial(residuals_of, reference, nearest=nearest, edge_rounding=edge)
-    found = _within_boundary(reference, test(placed, least=least))
+    for _ in range(_REFITS if (found := test(placed)).is_changed.any() else 0):
+        refined = without_changes(reference, points, fit, found)
+        again = test(refined.pick(0)(points))
+        if again.noise > found.noise or not again.is_changed.any():
+            break
+        poses, found = Poses.joined([refined, poses[np.arange(1, len(poses))]]), again
+        placed = (fit := poses.pick(0))(points)
+    found = _within_boundary(reference, found if least is None else test(placed, least=least))
 
     spacings = nearest[0].clip(max=3 * np.median(nearest[0]))
     step = spacing_for(face_areas(reference.vertices, reference.faces).sum())

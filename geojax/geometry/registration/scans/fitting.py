@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from geojax.errors import ShapeError
-from geojax.geometry.registration.alignment import Poses, Similarity
+from geojax.geometry.registration.alignment import Poses, Similarity, icp_step
 from geojax.geometry.registration.overlay import overlay
 from geojax.geometry.registration.scans.changes import Residuals
 from geojax.geometry.registration.scans.locating import Locator, roughness
@@ -17,13 +18,16 @@ from geojax.geometry.registration.surface import Surface
 from geojax.mesh.records import Points
 
 _UNIT_CHANGES = (1.0, 1000.0, 25.4, 10.0, 1 / 10, 1 / 25.4, 1 / 1000)  # the likeliest first
-_SIZES = (0.1, 1.6)  # a scan's width as a share of the reference's, if it is in the right unit
+# A scan's width, if it is in the right unit, as a share of the reference's circumradius.
+_LEAST_SIZE, _USUAL_SIZES = 0.005, (0.06, 1.1)
 _MIN_NOISE = 2e-4  # that the search assumes
 _ON_SURFACE = 5  # times the noise
 _GOOD_SHARE = 0.95  # with so many points on the surface, no other unit or hand is tried
 _BETTER = 0.8  # another must bring the cost down to this share
 _COST_SCALE = 2e-3  # of the scan's width: distances under this hardly count
 _AS_GOOD = 1.1  # another pose may have this many times the noise, and the points that are off
+_REFIT_POINTS, _REFIT_STEPS = 20_000, 6
+_RIM = 1.0  # times the depth of the deepest change: so far around a change its rim may reach
 _ASYMMETRIC_SHARE = 1e-3  # of a surface may miss itself under a symmetry
 
 Uniqueness = Literal["unique", "symmetric", "ambiguous"]
@@ -52,11 +56,13 @@ def best_poses(reference: Surface, points: Points, as_surface: Callable[[], Surf
     for linear, start in _readings(reference, points - centre, as_surface):
         local = (points - centre) @ linear
         noise = max(roughness(local), _MIN_NOISE)
-        if start is None:
-            found = locator.locate(local, noise).poses
-        else:
+        known = None
+        if start is not None:
             starts = Poses((np.linalg.inv(linear) @ start.linear)[None], start(centre[None]))
-            found = locator.polished(local, starts, noise, rescale=True).poses
+            scaled = locator.polished(local, starts, noise, rescale=True).poses.pick(0)
+            linear, local = linear @ scaled.linear, local @ scaled.linear
+            known = Poses(np.eye(3)[None], scaled.shift[None])
+        found = locator.locate(local, noise, known).poses
         poses = Poses(linear @ found.linear, found.shift - centre @ linear @ found.linear)
         distances = reference.tree.distances(placed := poses.pick(0)(points))
         # A scan that is shrunk fits anything, so distances count against its own size.
@@ -64,9 +70,27 @@ def best_poses(reference: Surface, points: Points, as_surface: Callable[[], Surf
         if not tried or cost < _BETTER * tried[-1][0]:
             tried.append((cost, poses))
         allowed = _ON_SURFACE * noise + 2 * reference.tessellation.sags.mean()
-        if np.mean(distances < allowed) > _GOOD_SHARE:
+        is_tiny = _width(placed) < _USUAL_SIZES[0] * _reach(reference)
+        if np.mean(distances < allowed) > _GOOD_SHARE and not is_tiny:
             break
     return tried[-1][1]
+
+
+def without_changes(reference: Surface, points: Points, fit: Similarity, found: Residuals) -> Poses:
+    """Refine the `fit` of a scan's `points` on those that are far from what was `found` changed.
+
+    A robust loss is not enough: the shallow rim of a change pulls where little else holds the scan.
+    """
+    changed, poses = fit(points[found.is_changed]), Poses(np.eye(3)[None], np.zeros((1, 3)))
+    placed = fit(points[:_REFIT_POINTS])
+    margin = _RIM * float(found.distances.max())
+    kept = placed[KDTree(changed).query(placed, distance_upper_bound=margin)[0] > margin]
+    if len(kept) > len(placed) / 4:
+        for _ in range(_REFIT_STEPS):
+            poses = icp_step(
+                kept, poses, reference, lambda gaps, _: 1 / (4 * found.noise**2 + gaps**2), False
+            )[0]
+    return Poses(fit.linear @ poses.linear, poses(fit.shift[None])[:, 0])
 
 
 def uniqueness_of(
@@ -108,8 +132,9 @@ def _readings(
 
     The last is for a scan of any scale, as photogrammetry gives. It holds if the scan is complete.
     """
-    ratio = _width(centred) / reference.radius / _width(reference.samples.points)
-    units = [unit for unit in _UNIT_CHANGES if _SIZES[0] < unit * ratio < _SIZES[1]][:2] or [1.0]
+    ratio, (low, high) = _width(centred) / reference.radius / _reach(reference), _USUAL_SIZES
+    units = [unit for unit in _UNIT_CHANGES if low < unit * ratio < high][:2]
+    units = [1.0] * (_LEAST_SIZE < ratio <= low or not units) + units  # it may be a small patch
     for hand in (1, -1):
         yield from (_Reading(np.diag([hand, 1, 1]) * unit / reference.radius) for unit in units)
     try:
@@ -120,6 +145,10 @@ def _readings(
     linear = own.axes @ fit.linear / own.radius
     start = Similarity(linear, fit.shift - own.centre @ linear)
     yield _Reading(np.eye(3) * start.factor, start)
+
+
+def _reach(surface: Surface) -> float:
+    return float(np.linalg.norm(surface.vertices, axis=1).max())
 
 
 def _width(points: Points) -> float:

@@ -52,7 +52,8 @@ _STAGES = (
 )
 _FINAL = _Stage(4, 8000, 6, 0.0, 0.0)
 _SCREENING_POINTS = 32
-_NORMAL_POINTS, _NORMAL_NEIGHBOURS = 8000, 16
+_NORMAL_POINTS, _NORMAL_NEIGHBOURS = 8000, (16, 64, 256)
+_FLAT = 0.08  # the variance across a flat neighbourhood, as a share of the least along it
 _SEARCHES = 3  # the first, and further ones that are led by the points which are still off
 _OFF = 5  # times the noise: a point that is farther from the surface is off it
 _MIN_OFF = 4  # so many points that are off, and lie together, are worth another search
@@ -74,14 +75,14 @@ class Locator:
         self.reference = reference
         self._table, self._grid = PairTable.of(reference), DistanceGrid.of(reference)
 
-    def locate(self, points: Points, noise: float) -> Located:
+    def locate(self, points: Points, noise: float, known: Poses | None = None) -> Located:
         """Find the rigid motions that lay some `points` with about that `noise` on the reference.
 
-        The points must be in random order, and centred.
+        The points must be in random order, and centred. Any `known` poses compete with the rest.
         """
         rng, (oriented, rows) = np.random.default_rng(0), _with_normals(points)
         suggested = suggested_poses(self._table, oriented, np.arange(len(rows)), rng)
-        found = self._refined(points, points, self._screened(suggested, points), noise)
+        found = self._refined(points, points, self._screened(suggested, points), noise, known)
         for search in range(1, _SEARCHES + 1):
             best = found.poses.pick(0)
             is_off = self._is_off(points, best, noise)
@@ -187,16 +188,32 @@ def _with_normals(points: Points) -> tuple[Oriented, Indices]:
     """Return those of the first `points` that lie on flat ground, and their indices."""
     sample = points[:_NORMAL_POINTS]
     variances, axes = _local_axes(sample, sample)
-    bends = variances[:, 0] / variances[:, 1].clip(min=1e-300)
+    bends = _bends(variances)
     rows = np.flatnonzero(bends <= max(np.quantile(bends, 0.6), 0.02))
     return Oriented(sample[rows], axes[rows, :, 0]), rows
 
 
 def _local_axes(points: Points, centres: Points) -> tuple[np.ndarray, np.ndarray]:
-    """Return the variances and principal axes of the `points` around each of the `centres`."""
-    near = points[KDTree(points).query(centres, min(_NORMAL_NEIGHBOURS, len(points)))[1]]
-    near -= near.mean(axis=1, keepdims=True)
-    return np.linalg.eigh(near.mT @ near / near.shape[1])
+    """Return the variances and principal axes of the `points` around each of the `centres`.
+
+    Points that lie closer together than their noise show a plane only in wide neighbourhoods. So
+    these are the narrowest that are flat, or else the flattest.
+    """
+    tree = KDTree(points)
+
+    def around(some: Points, count: int) -> tuple[np.ndarray, np.ndarray]:
+        near = points[tree.query(some, min(count, len(points)))[1]]
+        near -= near.mean(axis=1, keepdims=True)
+        return np.linalg.eigh(near.mT @ near / near.shape[1])
+
+    def bend(count: int) -> float:
+        return max(float(np.quantile(_bends(around(centres[:300], count)[0]), 0.4)), _FLAT)
+
+    return around(centres, min(_NORMAL_NEIGHBOURS, key=bend))
+
+
+def _bends(variances: np.ndarray) -> Lengths:
+    return variances[:, 0] / variances[:, 1].clip(min=1e-300)
 
 
 def _mixed(points: Points, is_off: Bool[np.ndarray, " points"]) -> Points:
