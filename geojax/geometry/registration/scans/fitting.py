@@ -22,7 +22,9 @@ _UNIT_CHANGES = (1.0, 1000.0, 25.4, 10.0, 1 / 10, 1 / 25.4, 1 / 1000)  # the lik
 _LEAST_SIZE, _USUAL_SIZES = 0.005, (0.06, 1.1)
 _MIN_NOISE = 2e-4  # that the search assumes
 _ON_SURFACE = 5  # times the noise
+_MAX_WAVINESS = 0.01  # of the scan's width
 _GOOD_SHARE = 0.95  # with so many points on the surface, no other unit or hand is tried
+_SAME_SCALE = 2e-3
 _BETTER = 0.8  # another must bring the cost down to this share
 _COST_SCALE = 2e-3  # of the scan's width: distances under this hardly count
 _AS_GOOD = 1.1  # another pose may have this many times the noise, and the points that are off
@@ -60,6 +62,11 @@ def best_poses(reference: Surface, points: Points, as_surface: Callable[[], Surf
         if start is not None:
             starts = Poses((np.linalg.inv(linear) @ start.linear)[None], start(centre[None]))
             scaled = locator.polished(local, starts, noise, rescale=True).poses.pick(0)
+            if (
+                abs(np.log(start.factor * scaled.factor / tried[-1][1].pick(0).factor))
+                < _SAME_SCALE
+            ):
+                break
             linear, local = linear @ scaled.linear, local @ scaled.linear
             known = Poses(np.eye(3)[None], scaled.shift[None])
         found = locator.locate(local, noise, known).poses
@@ -69,7 +76,9 @@ def best_poses(reference: Surface, points: Points, as_surface: Callable[[], Surf
         cost = float(np.log1p(distances / (_COST_SCALE * _width(placed))).mean())
         if not tried or cost < _BETTER * tried[-1][0]:
             tried.append((cost, poses))
-        allowed = _ON_SURFACE * noise + 2 * reference.tessellation.sags.mean()
+        # A real scanner's error is wavy, and so larger than its roughness.
+        error = max(noise, min(1.5 * float(np.median(distances)), _MAX_WAVINESS * _width(placed)))
+        allowed = _ON_SURFACE * error + 2 * reference.tessellation.sags.mean()
         is_tiny = _width(placed) < _USUAL_SIZES[0] * _reach(reference)
         if np.mean(distances < allowed) > _GOOD_SHARE and not is_tiny:
             break
