@@ -18,33 +18,31 @@ Places = tuple[int, int]
 
 
 class Alignments:
-    """The `matches` of the pairs that have been aligned so far, each with its lower place first.
+    """The `matches` of the pairs that have been aligned so far, each with its lower place first."""
 
-    If it `measures`, variants get the figures that `diff` would give.
-    """
-
-    def __init__(
-        self,
-        found: Descriptors[CachedArrays],
-        tolerance: float,
-        jobs: Jobs,
-        *,
-        measures: bool = False,
-    ) -> None:
+    def __init__(self, found: Descriptors[CachedArrays], tolerance: float, jobs: Jobs) -> None:
         self._shapes, self._names, self._jobs = found.descriptors.shapes, found.paths, jobs
-        self._verifier = Verifier.of(tolerance, found.descriptors.loading, measures=measures)
+        self._verifier = Verifier.of(tolerance, found.descriptors.loading)
         self.matches: dict[Places, Match | None] = {}
         self.failures: list[Failure] = []
 
     def align(self, asked: Iterable[Places]) -> None:
         """Add the pairs that are `asked` for to `matches`, from the cache or by the workers."""
+        self._verify(set(asked) - self.matches.keys(), "Aligning")
+
+    def measure(self, variants: Iterable[Places]) -> None:
+        """Give the `matches` of these `variants` the figures that `diff` would give."""
+        self._verify(variants, "Measuring variants")
+
+    def _verify(self, asked: Iterable[Places], title: str) -> None:
         waiting: dict[Places, Pair] = {}
-        for first, second in sorted(set(asked) - self.matches.keys()):
-            pair = Pair(self._shapes[first], self._shapes[second])
+        for first, second in sorted(asked):
+            variant = self.matches.get((first, second))
+            pair = Pair(self._shapes[first], self._shapes[second], variant)
             if (known := self._verifier.recall(pair)) is None:
                 waiting[first, second] = pair
-            self.matches[first, second] = known if isinstance(known, Match) else None
-        with progress("Aligning", len(waiting)) as advance:
+            self.matches[first, second] = known if isinstance(known, Match) else variant
+        with progress(title, len(waiting)) as advance:
             for places, outcome in map_in_workers(self._verifier, waiting.items(), self._jobs):
                 if isinstance(outcome, Match | bool):
                     self._verifier.remember(waiting[places], outcome)

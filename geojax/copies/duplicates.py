@@ -78,14 +78,13 @@ def find_duplicates(
         within,
         joins,
     )
-    measured = Alignments(found, tolerance, jobs, measures=True)
-    related = _related(groups, found.paths, alignments, measured)
+    related = _related(groups, found.paths, alignments)
     return Duplicates(
         tuple(_copies(group, found, alignments) for group in groups if len(group) > 1),
         contained + related,
         len(found.paths),
         found.notes + loading.size_notes(found.paths),
-        found.failures + tuple(alignments.failures + within.failures + measured.failures),
+        found.failures + tuple(alignments.failures + within.failures),
     )
 
 
@@ -166,11 +165,10 @@ def _related(
     groups: Sequence[Sequence[int]],
     paths: Sequence[str],
     alignments: Alignments,
-    measured: Alignments,
 ) -> tuple[Related, ...]:
     """Return a pair for each two `groups` that are alike, with the nearest few variants last.
 
-    Only the variants that are listed are `measured`.
+    Only the variants that are listed are measured.
     """
     first_of = {place: group[0] for group in groups for place in group}
     pairs: dict[frozenset[int], tuple[Places, Match]] = {}
@@ -182,9 +180,9 @@ def _related(
         if match.same or any(listed[first] < _VARIANTS_EACH for first in firsts):
             listed.update(() if match.same else firsts)
             kept.append((places, match))
-    measured.align(places for places, match in kept if not match.same)
+    alignments.measure(places for places, match in kept if not match.same)
     related = (
-        Related.of(paths[a], paths[b], measured.matches.get((a, b)) or match)
+        Related.of(paths[a], paths[b], alignments.matches[a, b] or match)
         for (a, b), match in sorted(kept)
     )
     return tuple(sorted(related, key=lambda pair: pair.relation == "variant"))

@@ -50,7 +50,9 @@ def verdict_on(first: Prepared, second: Prepared, tolerance: float) -> Match | N
         return found._replace(same=False, exact=False)
     if not (first.is_cloud or second.is_cloud):
         return found
-    return IDENTICAL if _same_points(first, second) else found._replace(same=False, exact=False)
+    if _same_points(first, second):
+        return IDENTICAL._replace(fit=found.fit)
+    return found._replace(same=False, exact=False)
 
 
 def lay(
@@ -66,7 +68,7 @@ def lay(
     """
     if (verdict and verdict.same) or (number := which_is_scan(first, second)) is None:
         fixed, moved = first.surface, second.surface
-        fit = overlay(fixed, moved)
+        fit = overlay(fixed, moved, verdict)
         linear = moved.axes @ fit.linear / moved.radius
         transform = _in_original(fixed, Similarity(linear, fit.shift - moved.centre @ linear))
         return Laid(verdict, transform, hausdorff_distance(fixed, moved, fit) * fixed.radius, fit)

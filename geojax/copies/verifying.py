@@ -17,34 +17,34 @@ from geojax.mesh.loading import Loading
 from geojax.mesh.repair.report import Repairs
 from geojax.settings import flatten
 
-_VERSION = 15
+_VERSION = 16
 
 
 class Pair(NamedTuple):
-    """Each shape with its digest."""
+    """Each shape with its digest, and their match if they are known for a `variant`."""
 
     first: tuple[str, Source]
     second: tuple[str, Source]
+    variant: Match | None = None
 
 
 @dataclass(frozen=True)
 class Verifier:
     """Called on a pair, it gives their match or else False. Verdicts are kept in the cache.
 
-    If it `measures`, a variant gets the scale, the hand and the deviation that `diff` would give.
-    That takes a wider search for the fit.
+    A pair that is known for a variant gets the scale, the hand and the deviation that `diff` would
+    give. That takes a wider search for the fit.
     """
 
     tolerance: float
     loading: Loading
     cache: Cache
-    measures: bool
 
     @classmethod
-    def of(cls, tolerance: float, loading: Loading, *, measures: bool = False) -> "Verifier":
-        settings = [tolerance, flatten(loading), measures]
+    def of(cls, tolerance: float, loading: Loading) -> "Verifier":
+        settings = [tolerance, flatten(loading)]
         identity = {"descriptor": "alignment", "version": _VERSION, "settings": settings}
-        return cls(tolerance, loading, Cache(cache_folder(), identity), measures)
+        return cls(tolerance, loading, Cache(cache_folder(), identity))
 
     def recall(self, pair: Pair) -> Match | bool | None:
         """None if the pair has yet to be aligned."""
@@ -52,7 +52,9 @@ class Verifier:
             return IDENTICAL
         if (entry := self.cache.find(_digest(pair))) is None:
             return None
-        return bool(entry.arrays) and Match(*(entry.arrays[name].item() for name in Match._fields))
+        return bool(entry.arrays) and Match(
+            *(entry.arrays[name].tolist() for name in Match._fields)
+        )
 
     def remember(self, pair: Pair, found: Match | bool) -> None:
         values = found._asdict() if isinstance(found, Match) else {}
@@ -62,18 +64,18 @@ class Verifier:
     def __call__(self, pair: Pair) -> Match | bool | str:
         """Text is the cause of a failure."""
         try:
-            return self._compare(*(_prepared(*shape, self.loading) for shape in pair))
+            first, second = (_prepared(*shape, self.loading) for shape in (pair.first, pair.second))
+            if pair.variant:
+                return _measured(first, second, pair.variant)
+            return verdict_on(first, second, self.tolerance) or False
         except Exception as error:  # one odd pair must not end the batch
             return str(as_shape_error(error, "aligned"))
 
-    def _compare(self, first: Prepared, second: Prepared) -> Match | bool:
-        if (found := verdict_on(first, second, self.tolerance)) is None:
-            return False
-        if found.same or not self.measures:
-            return found
-        laid = lay(first, second, found)
-        mirrored = laid.transform.mirrors
-        return found._replace(scale=laid.scale, mirrored=mirrored, deviation=laid.deviation)
+
+def _measured(first: Prepared, second: Prepared, variant: Match) -> Match:
+    laid = lay(first, second, variant)
+    mirrored = laid.transform.mirrors
+    return variant._replace(scale=laid.scale, mirrored=mirrored, deviation=laid.deviation)
 
 
 @lru_cache(maxsize=2)  # pairs come in the order of their first shape
@@ -85,4 +87,4 @@ def _prepared(digest: str, source: Source, loading: Loading) -> Prepared:
 
 
 def _digest(pair: Pair) -> str:
-    return digest_of(digest.encode() for digest, _ in pair)
+    return digest_of(map(str.encode, [pair.first[0], pair.second[0], str(bool(pair.variant))]))

@@ -66,6 +66,7 @@ class Match(NamedTuple):
         residual: The root mean square distance, as a share of `radius`.
         deviation: The largest distance, in the first's units.
         radius: The first's radius of gyration, in its units.
+        fit: The transform from the second's frame to the first's: its linear part, over its shift.
     """
 
     same: bool
@@ -75,9 +76,10 @@ class Match(NamedTuple):
     residual: float
     deviation: float
     radius: float
+    fit: list[list[float]]
 
 
-IDENTICAL = Match(True, True, 1.0, False, 0.0, 0.0, 1.0)
+IDENTICAL = Match(True, True, 1.0, False, 0.0, 0.0, 1.0, np.eye(4, 3).tolist())
 
 
 class _Trial(NamedTuple):
@@ -116,12 +118,6 @@ def match(fixed: Surface, moved: Surface, tolerance: float = 1.0) -> Match | Non
     """
     trial = _best_trial(fixed, moved, tolerance)
     return None if trial is None else _result(fixed, moved, trial)
-
-
-def best_fit(fixed: Surface, moved: Surface) -> tuple[Similarity, bool] | None:
-    """The transform behind `match`, and whether it shows the two to be the same."""
-    trial = _best_trial(fixed, moved, 1.0)
-    return None if trial is None else (trial.fit, trial.same)
 
 
 def _best_trial(fixed: Surface, moved: Surface, tolerance: float) -> _Trial | None:
@@ -311,4 +307,5 @@ def _result(fixed: Surface, moved: Surface, trial: _Trial) -> Match:
         float(np.sqrt(np.mean(np.square(_area_sample_distances(trial))))),
         largest * fixed.radius,
         fixed.radius,
+        np.vstack(trial.fit).tolist(),
     )

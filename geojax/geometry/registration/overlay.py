@@ -19,7 +19,7 @@ from geojax.geometry.registration.alignment import (
     robust_fit,
     rotations_by_planes,
 )
-from geojax.geometry.registration.matching import best_fit
+from geojax.geometry.registration.matching import Match
 from geojax.geometry.registration.surface import Surface
 from geojax.mesh.records import Points
 
@@ -42,15 +42,19 @@ _CENTRE_WEIGHT = 0.02
 _refined = partial(robust_fit, centre_weight=_CENTRE_WEIGHT)
 
 
-def overlay(fixed: Surface, moved: Surface) -> Similarity:
-    """Lay `moved` on `fixed`. It is mirrored, scaled or moved at all only if that fits better."""
-    matched, own_size = best_fit(fixed, moved), moved.radius / fixed.radius
+def overlay(fixed: Surface, moved: Surface, matched: Match | None = None) -> Similarity:
+    """Lay `moved` on `fixed`. It is mirrored, scaled or moved at all only if that fits better.
+
+    If the two have been `matched`, that fit is one of the starts, and stands if they are the same.
+    """
+    known = [Similarity(np.array(matched.fit[:3]), np.array(matched.fit[3]))] if matched else []
+    own_size = moved.radius / fixed.radius
     in_place = Similarity(
         own_size * moved.axes.T @ fixed.axes,
         (moved.centre - fixed.centre) @ fixed.axes / fixed.radius,
     )
-    if matched and matched[1]:
-        fit = matched[0]
+    if matched and matched.same:
+        (fit,) = known
         is_alike = not fit.mirrors and np.isclose(fit.factor, own_size, 1e-9)
         is_as_good = _misfit(fixed, moved, in_place) <= _MOVED * _misfit(fixed, moved, fit)
         return in_place if is_alike and is_as_good else fit
@@ -60,7 +64,7 @@ def overlay(fixed: Surface, moved: Surface) -> Similarity:
         factors = _MOVED, _MIRRORED if fit.mirrors else 1, _SCALED if is_scaled else 1
         return _misfit(fixed, moved, fit) * (1 if fit is in_place else np.prod(factors))
 
-    fits = [in_place, *([matched[0]] if matched else [])]
+    fits = [in_place, *known]
     if abs(np.log(own_size)) < np.log(_MAX_RIGID_RATIO):
         starts = [
             in_place,
