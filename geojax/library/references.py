@@ -27,7 +27,11 @@ _SCRIPTS = {
     "py", "r", "sh", "toml", "ts", "yaml", "yml",
 }  # fmt: skip
 _MAX_BYTES = 32 * 2**20  # of a file that is looked through
-_VARIABLE = re.compile(r"\$\{[^}]*\}|\$\([^)]*\)")
+_VARIABLE = re.compile(rb"\$\{[^}]*\}|\$\([^)]*\)")
+_JOINED = re.compile(rb'\bstr\s*\(((?:"[^"\n]*"|[^()"]|\([^()]*\))*)\)')  # OpenSCAD's
+_HAS_MESH_FOLDER = re.compile(rb"(mesh|asset)dir\s*=")  # MJCF's
+
+ByName = Mapping[str, Sequence[Path]]  # the shapes of each file name, in lower case
 
 
 def key_of(path: Path) -> str:
@@ -67,37 +71,51 @@ def _named_in(root: Path, listing: Listing, formats: Collection[str]) -> dict[st
             continue
         if (status := status_of(path)) and status.size <= _MAX_BYTES:
             with suppress(ShapeError):  # what cannot be read cannot load a shape either
-                for mention in mentions(read_bytes(path), FORMATS):
-                    meant = _meant(mention, path.parent, by_name, formats is _DESCRIPTIONS)
-                    named |= dict.fromkeys(map(key_of, meant), path.relative_to(root).as_posix())
+                meant = _meant_by(path, by_name, has_variables=formats is _DESCRIPTIONS)
+                named |= dict.fromkeys(map(key_of, meant), path.relative_to(root).as_posix())
     return named
 
 
-def _meant(
-    mention: str, folder: Path, by_name: Mapping[str, Sequence[Path]], has_variables: bool
-) -> Sequence[Path]:
-    """Return the shapes that a `mention` in a file of that `folder` may mean.
+def _meant_by(path: Path, by_name: ByName, *, has_variables: bool) -> Iterator[Path]:
+    """Yield the shapes that the file at `path` may mean, by paths from its folder or otherwise."""
+    content, extensions = read_bytes(path), list(FORMATS)
+    if has_variables:
+        content = _JOINED.sub(_as_pattern, _VARIABLE.sub(b"*", content))
+        extensions.append(r"\*")
+    has_own_folder = _HAS_MESH_FOLDER.search(content)
+    for mention in mentions(content, extensions):
+        if not has_own_folder and status_of(path.parent / mention):
+            yield path.parent / mention
+        elif has_variables or "*" not in mention:
+            yield from _ending_like(mention, path.parent, by_name)
 
-    It is a path from there if that exists. Otherwise it starts at a package or a variable, and any
-    shape may be meant whose path ends as much like it as any other's does.
+
+def _as_pattern(joined: re.Match[bytes]) -> bytes:
+    """Return the arguments of a `joined` string as one, with a star for what is no literal."""
+    pieces = joined[1].split(b'"')
+    pieces[::2] = [b"*" if between.strip(b", \t\r\n") else b"" for between in pieces[::2]]
+    return b'"%b"' % b"".join(pieces)
+
+
+def _ending_like(mention: str, folder: Path, by_name: ByName) -> Sequence[Path]:
+    """Return the shapes whose paths end most like a `mention` in a file of that `folder`.
+
+    It starts at a package or a variable. Of those that a pattern fits, the nearest are meant.
     """
-    if status_of(folder / mention):
-        return [folder / mention]
-    *folders, last = _VARIABLE.sub("*", mention).casefold().split("/")
+    *folders, last = mention.casefold().split("/")
     shapes = next(filter(None, map(by_name.get, readings(last))), [])
-    # Of a name that is joined from pieces, only the extension may be found.
-    if is_pattern := has_variables and not shapes and (last.startswith(".") or "*" in last):
-        names = fnmatch.filter(by_name, "*" * last.startswith(".") + last)
-        shapes = [shape for name in names for shape in by_name[name]]
+    if is_pattern := "*" in last:
+        shapes = [shape for name in fnmatch.filter(by_name, last) for shape in by_name[name]]
     agreements = [len(list(_agreeing(shape, folders))) for shape in shapes]
     if (best := max(agreements, default=0)) == 0 and is_pattern:
-        return [shape for shape in shapes if shape.is_relative_to(folder)]
+        near = ([s for s in shapes if s.is_relative_to(up)] for up in (folder, folder.parent))
+        return next(filter(None, near), [])
     return [shape for shape, own in zip(shapes, agreements, strict=True) if own == best]
 
 
 def _agreeing(shape: Path, folders: Sequence[str]) -> Iterator[str]:
     """Yield the last of the `folders`, for as long as they are those that the `shape` lies in."""
     for own, wanted in zip(shape.parent.parts[::-1], folders[::-1], strict=False):
-        if not fnmatch.fnmatchcase(own.casefold(), wanted):
+        if not any(fnmatch.fnmatchcase(own.casefold(), name) for name in readings(wanted) if name):
             return
         yield own

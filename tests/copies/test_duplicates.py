@@ -188,8 +188,8 @@ def test_the_command_leaves_files_alone_and_aligns_nothing_twice(run, tmp_path, 
 @pytest.mark.parametrize("kind", ["stl", "stl_ascii", "obj", "ply", "off"])
 @pytest.mark.parametrize(
     ("size", "thicknesses", "at"),
-    [((0.6, 0.4), (0.003, 0.0032), 0), ((80, 50), (10, 10.05), 3000)],
-    ids=["panels in metres", "blocks far away"],
+    [((0.6, 0.4), (0.003, 0.0032), 0), ((80, 50), (10, 10.05), 3000), ((40, 25), (8, 8.05), 12000)],
+    ids=["panels in metres", "blocks far away", "blocks farther"],
 )
 def test_round_dimensions_are_no_rounding(tmp_path, kind, size, thicknesses, at):
     for number, thickness in enumerate([*thicknesses, thicknesses[0]]):

@@ -71,7 +71,7 @@ def test_plain_geometry_goes_for_the_original(tmp_path, kind):
     [
         ("longer.ply", coloured("ply"), "colours"),
         ("longer.obj", coloured("obj"), "colours"),
-        ("longer.stl", STL[:-2] + b"\x1f\x80", "colours"),
+        ("longer.stl", STL[:-2] + b"\x1f\x80\n", "colours"),
         ("longer.3mf", project("; infill = 20"), "print settings"),
         ("longer.stl", trimesh.Trimesh(*subdivided((MESH.vertices, MESH.faces))), "finer mesh"),
     ],
@@ -112,6 +112,9 @@ def test_an_obj_is_identical_only_with_its_textures(tmp_path):
         ("arm/model.sdf", "<uri>model://arm/meshes/upper link.stl</uri>"),
         ("arm/holder.scad", 'difference() { import("meshes/upper link.stl"); }'),
         ("arm/all.scad", 'import(str("meshes/", part, ".stl"));'),
+        ("arm/src/one.scad", 'import(str("../meshes/", f(side), " link.stl"));'),
+        ("arm/two.xacro", """<mesh filename="meshes/${cfg['n']} link.${kind}"/>"""),
+        ("arm/two.urdf", "<mesh filename='meshes/upper&#32;link.stl'/>"),
         ("arm/plot.py", "mesh = load(ROOT / 'meshes/upper link.stl')"),
     ],
 )
@@ -119,6 +122,19 @@ def test_a_mesh_that_another_file_names_stays(tmp_path, name, text):
     files = {"a.stl": STL, "upper link.stl": STL, "arm/meshes/upper link.stl": STL, name: text}
     found = suggestion(tmp_path, files)
     assert list(found) == ["arm/meshes/upper link.stl"] and name in next(iter(found.values()))
+
+
+def test_a_mesh_in_the_mesh_folder_and_one_with_an_apostrophe_stay(tmp_path):
+    files = dict.fromkeys(["a.stl", "arm.stl", "assets/arm.stl", "Bob's part.stl"], STL)
+    files["x.xml"] = '<compiler meshdir="assets"/><mesh file="arm.stl"/>'
+    files["x.scad"] = """import("Bob's part.stl");"""
+    assert set(suggestion(tmp_path, files)) == {"arm.stl", "assets/arm.stl", "Bob's part.stl"}
+
+
+def test_objs_that_take_other_materials_of_one_library_both_stay(tmp_path):
+    text = "mtllib ALL.MTL\nusemtl {}\n" + MESH.export(file_type="obj")
+    files = {f"{name}.obj": text.format(name) for name in ("red", "blue")}
+    assert len(suggestion(tmp_path, files | {"all.mtl": "newmtl red\nnewmtl blue\n"})) == 2
 
 
 def test_a_robot_that_comes_after_the_plan_keeps_its_mesh(tmp_path):

@@ -20,7 +20,8 @@ from geojax.mesh.records import RawMesh
 
 _PLY_GEOMETRY = {b"x", b"y", b"z", b"nx", b"ny", b"nz", b"vertex_index", b"vertex_indices"}
 _3MF_GEOMETRY = re.compile(r".*(\.model|\.rels|/)|\[content_types\]\.xml|.*thumbnail.*")
-_3MF_SETTINGS = re.compile(rb"slic3rpe:|cura:|paint_|BambuStudio|beamlattice", re.IGNORECASE)
+_3MF_SETTINGS = re.compile(rb"slic3rpe:|cura:|paint_|BambuStudio", re.IGNORECASE)
+_3MF_CREDITS = re.compile(rb'name="(Designer|Description|Copyright|LicenseTerms)"[^>/]*>[^<]')
 _3MF_COLOURS = re.compile(rb"<(\w+:)?(basematerials|colorgroup|texture2d)\b")
 _STEP_COLOURS = re.compile(rb"(?:COLOUR_RGB|DRAUGHTING_PRE_DEFINED_COLOUR)\s*\(([^)]*)\)")
 _STEP_NOTES = re.compile(
@@ -50,8 +51,10 @@ def extras_of(file: ShapeFile, raw: RawMesh) -> frozenset[Extra]:
 
 
 def _stl(content: bytes) -> Iterator[str]:
-    if len(content) == 84 + 50 * int.from_bytes(content[80:84], "little"):
-        attributes = np.frombuffer(content, np.uint8, offset=84).reshape(-1, 50)[:, 48:]
+    declared, count = int.from_bytes(content[80:84], "little"), (len(content) - 84) // 50
+    if 0 < declared <= count or b"facet" not in content[:1024].lower().replace(b"\0", b""):
+        records = np.frombuffer(content, np.uint8, 50 * min(declared or count, count), 84)
+        attributes = records.reshape(-1, 50)[:, 48:]
         # Some programs pad with spaces.
         if b"COLOR=" in content[:80] or not np.isin(attributes, [0, ord(" ")]).all():
             yield "colours"
@@ -92,6 +95,8 @@ def _3mf(content: bytes) -> Iterator[str]:
         models = b"".join(archive.read(name) for name in names if name.lower().endswith(".model"))
     if _3MF_COLOURS.search(models):
         yield "colours"
+    if _3MF_CREDITS.search(models):
+        yield "credits or a description"
     others = [name for name in names if not _3MF_GEOMETRY.fullmatch(name.lower())]
     if _3MF_SETTINGS.search(models) or any("texture" not in name.lower() for name in others):
         yield "print settings"

@@ -13,6 +13,7 @@ from geojax.mesh.records import Points
 _SAMPLE_BYTES, _SAMPLE_VERTICES = 8192, 200
 _MIN_MATCHES = 6  # of the text's numbers must be coordinates, or the file is binary
 _MIN_DIGITS = 6  # C's %g prints six, and leaves out trailing zeros
+_MIN_FULL = 3  # different numbers of that many digits; a box may have two on an axis by design
 _FLOAT32_DIGITS = 9  # a program that prints no more may have held its numbers in float32
 _MIN_DECIMALS = 3  # fewer are what programs print of a round number, as in 3.0
 _MANY = 100  # so many different numbers do not end at the same decimal by design
@@ -41,8 +42,12 @@ def stored_rounding(content: bytes, vertices: Points) -> float:
     printed = [n for n, value in zip(numbers, values.tolist(), strict=True) if value in wanted]
     if len(printed) < _MIN_MATCHES:
         return binary_rounding(vertices)
-    digits = max(_MIN_DIGITS, *(len((whole + part).lstrip(b"0")) for whole, part, _ in printed))
-    errors = 0.5 * 10 ** (np.floor(np.log10(_largest(vertices).clip(min=1e-300))) + 1 - digits)
+    lengths = {float(b"%s.%s%s" % n): len((n[0] + n[1]).lstrip(b"0")) for n in printed}
+    digits = max(_MIN_DIGITS, *lengths.values())
+    # Only numbers that use all the digits show that any were cut off.
+    full = sorted(value for value, length in lengths.items() if length == digits)
+    cut = np.minimum(_largest(vertices), full[-_MIN_FULL] if len(full) >= _MIN_FULL else 0)
+    errors = 0.5 * 10 ** (np.floor(np.log10(cut.clip(min=1e-300))) + 1 - digits)
 
     decimals = {(whole, part): len(part) for whole, part, power in printed if part and not power}
     most = max(decimals.values(), default=0)
