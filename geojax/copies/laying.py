@@ -9,7 +9,7 @@ from geojax.copies.prepared import Prepared, which_is_scan
 from geojax.geometry.registration.alignment import Similarity
 from geojax.geometry.registration.deviation import hausdorff_distance
 from geojax.geometry.registration.matching import IDENTICAL, Match, match
-from geojax.geometry.registration.overlay import overlay
+from geojax.geometry.registration.overlay import from_original, overlay
 from geojax.geometry.registration.scans.comparing import ScanComparison, compare_scan
 from geojax.geometry.registration.surface import Surface
 
@@ -69,8 +69,7 @@ def lay(
     if (verdict and verdict.same) or (number := which_is_scan(first, second)) is None:
         fixed, moved = first.surface, second.surface
         fit = overlay(fixed, moved, verdict)
-        linear = moved.axes @ fit.linear / moved.radius
-        transform = _in_original(fixed, Similarity(linear, fit.shift - moved.centre @ linear))
+        transform = _in_original(fixed, from_original(moved, fit))
         return Laid(verdict, transform, hausdorff_distance(fixed, moved, fit) * fixed.radius, fit)
     scan, other = (first, second) if number == 0 else (second, first)
     reference = other.surface

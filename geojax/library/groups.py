@@ -36,7 +36,7 @@ class Member(NamedTuple):
         remark: How it compares with the group's first.
         fixed: Why it is never moved, if it is not.
         worth: What it holds besides the surface.
-        script: One that names it, if any does.
+        script: A script in the library that names it, if any does.
     """
 
     name: str
@@ -45,6 +45,16 @@ class Member(NamedTuple):
     fixed: str | None
     worth: Worth = Worth()
     script: str | None = None
+
+    @property
+    def can_stand_in(self) -> bool:
+        """Whether another file may go for it, as none may for a link or a file in an archive."""
+        return self.fixed not in (LINKED, ARCHIVED)
+
+    @property
+    def why_it_stays(self) -> str | None:
+        """Why it is kept whatever the other files hold, if it is."""
+        return self.fixed or (self.script and f"{self.script} names it")
 
 
 class Group(NamedTuple):
@@ -72,9 +82,8 @@ class Group(NamedTuple):
         ranked = sorted(self.members, key=_rank)
         kept: list[Member] = []
         for member in ranked:
-            stand_ins = [own for own in kept if own.fixed not in (LINKED, ARCHIVED)]
-            is_wanted = member.fixed or member.script
-            if is_wanted or all(member.worth.beyond(own.worth) for own in stand_ins):
+            stand_ins = [own for own in kept if own.can_stand_in]
+            if member.why_it_stays or all(member.worth.beyond(own.worth) for own in stand_ins):
                 kept.append(member)
         return {m.name: _reason(m, [own for own in ranked if own is not m], kept) for m in kept}
 
@@ -156,17 +165,16 @@ def why_fixed(root: Path, name: str, needed: Mapping[str, str]) -> str | None:
 def _rank(member: Member) -> tuple[object, ...]:
     """Order files so that each comes after those that can take its place."""
     extras, defects, faces, rounding = member.worth
-    is_remote, is_wanted = member.fixed in (LINKED, ARCHIVED), member.fixed or member.script
     coarseness = rounding and round(math.log2(rounding))
     held = -len(extras), defects, -faces, coarseness
-    return is_remote, not is_wanted, *held, *_faults(member).values()
+    return not member.can_stand_in, not member.why_it_stays, *held, *_faults(member).values()
 
 
 def _reason(member: Member, others: Sequence[Member], kept: Sequence[Member]) -> str:
     """Say why a `member` is among the `kept`, against the `others` of its group, the best first."""
-    if member.fixed or member.script:
-        return member.fixed or f"{member.script} names it"
-    rivals = [own for own in others if own.fixed not in (LINKED, ARCHIVED)]
+    if member.why_it_stays:
+        return member.why_it_stays
+    rivals = [own for own in others if own.can_stand_in]
     for rival in sorted(rivals, key=lambda own: own not in kept):
         if beyond := member.worth.beyond(rival.worth):
             return f"it has {' and '.join(beyond[:2])}"
@@ -175,7 +183,10 @@ def _reason(member: Member, others: Sequence[Member], kept: Sequence[Member]) ->
 
 
 def _faults(member: Member) -> dict[str, int | str]:
-    """What counts against one of equal files, the gravest first, under the reason for another."""
+    """Return what counts against a file among equal ones, the gravest first.
+
+    Each key is the reason to give for keeping a file that has less of that fault.
+    """
     path = PurePosixPath(name := member.name)
     return {
         "it is no link": member.fixed == LINKED,

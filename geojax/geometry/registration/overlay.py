@@ -83,6 +83,12 @@ def overlay(fixed: Surface, moved: Surface, matched: Match | None = None) -> Sim
     return min(fits, key=cost)
 
 
+def from_original(moved: Surface, fit: Similarity) -> Similarity:
+    """Return a `fit` from the frame of a `moved` surface as one from its original coordinates."""
+    linear = moved.axes @ fit.linear / moved.radius
+    return Similarity(linear, fit.shift - moved.centre @ linear)
+
+
 def _rotations(fixed: Surface, moved: Surface) -> Matrices:
     """By the principal axes in any order, since a change may swap two, and by flat faces."""
     cube = Rotation.create_group("O").as_matrix()

@@ -13,8 +13,10 @@ from geojax.mesh.io.formats import format_of
 from geojax.mesh.io.gltf_data import split_container
 from geojax.mesh.io.reading import read_file
 
-_IMAGES = ("bmp", "dds", "exr", "gif", "hdr", "jpeg", "jpg", "ktx2", "png", "psd", "tga", "tif")
-_COMPANIONS = (*_IMAGES, "tiff", "webp", "mtl")
+_COMPANIONS = (
+    "mtl", "bmp", "dds", "exr", "gif", "hdr", "jpeg", "jpg", "ktx2", "png", "psd", "tga", "tif",
+    "tiff", "webp",
+)  # fmt: skip
 _NAMING_FORMATS = ("obj", "ply", "dae", "fbx")
 _MAX_NAME = 512  # bytes
 _BEFORE_A_NAME = re.compile(rb"""[\x00-\x1f"<>]""")

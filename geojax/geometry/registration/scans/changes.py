@@ -16,9 +16,8 @@ from geojax.geometry.registration.closest import Lengths
 from geojax.geometry.registration.surface import Surface
 from geojax.mesh.records import Points
 
-FALSE_ALARM_RATE = (
-    1e-3  # of the scans of an unchanged part get any change, if its noise is Gaussian
-)
+# The share of scans of an unchanged part that get any change, if their noise is Gaussian.
+FALSE_ALARM_RATE = 1e-3
 
 _NEIGHBOURHOODS = (5, 25)  # points: for small changes that are deep, and wide ones that are shallow
 _MIN_CHANGE = 2.5  # times the noise: scanners have systematic errors too, which no median removes

@@ -121,6 +121,7 @@ def compare_scan(
             break
         poses, found = Poses.joined([refined, poses[np.arange(1, len(poses))]]), again
         placed = (fit := poses.pick(0))(points)
+    uniqueness = uniqueness_of(reference, points, poses, found, test)
     found = _within_boundary(reference, found if least is None else test(placed, least=least))
 
     spacings = nearest[0].clip(max=3 * np.median(nearest[0]))
@@ -150,14 +151,15 @@ def compare_scan(
         np.vstack([splats.faces, agreed]),
         np.append(splats.states, np.full(len(agreed), UNCHANGED, np.uint8)),
     )
+    distances = np.linalg.norm(found.feet - placed, axis=1)
     return ScanComparison(
         fit,
-        uniqueness_of(reference, points, poses, test),
+        uniqueness,
         found.noise,
         float(found.limit),
         float(max(found.distances.max(), gaps.max())),
-        float(np.linalg.norm(found.feet - placed, axis=1).mean()),
-        float(np.mean(np.linalg.norm(found.feet - placed, axis=1) < NEAR)),
+        float(distances.mean()),
+        float(np.mean(distances < NEAR)),
         float(areas[own_states != NOT_SEEN].sum() / areas.sum()),
         patches,
         reference.axes,

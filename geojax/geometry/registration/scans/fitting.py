@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from geojax.errors import ShapeError
 from geojax.geometry.registration.alignment import Poses, Similarity, icp_step
-from geojax.geometry.registration.overlay import overlay
+from geojax.geometry.registration.overlay import from_original, overlay
 from geojax.geometry.registration.scans.changes import Residuals
 from geojax.geometry.registration.scans.locating import Locator, roughness
 from geojax.geometry.registration.surface import Surface
@@ -62,10 +62,8 @@ def best_poses(reference: Surface, points: Points, as_surface: Callable[[], Surf
         if start is not None:
             starts = Poses((np.linalg.inv(linear) @ start.linear)[None], start(centre[None]))
             scaled = locator.polished(local, starts, noise, rescale=True).poses.pick(0)
-            if (
-                abs(np.log(start.factor * scaled.factor / tried[-1][1].pick(0).factor))
-                < _SAME_SCALE
-            ):
+            change = start.factor * scaled.factor / tried[-1][1].pick(0).factor
+            if abs(np.log(change)) < _SAME_SCALE:  # that scale has been searched already
                 break
             linear, local = linear @ scaled.linear, local @ scaled.linear
             known = Poses(np.eye(3)[None], scaled.shift[None])
@@ -103,7 +101,11 @@ def without_changes(reference: Surface, points: Points, fit: Similarity, found: 
 
 
 def uniqueness_of(
-    reference: Surface, points: Points, poses: Poses, test: Callable[[Points], Residuals]
+    reference: Surface,
+    points: Points,
+    poses: Poses,
+    best: Residuals,
+    test: Callable[[Points], Residuals],
 ) -> Uniqueness:
     """Say whether the first of some poses of a scan is the only one that fits.
 
@@ -111,6 +113,7 @@ def uniqueness_of(
         reference: The surface.
         points: The scan's points.
         poses: Those that `best_poses` gave.
+        best: The residuals under the first of them.
         test: Gives the residuals of the points, once they are placed.
 
     Returns:
@@ -118,11 +121,13 @@ def uniqueness_of(
         `symmetric` if every such pose differs from the first by a symmetry of the reference.
     """
     fit, probes = poses.pick(0), reference.probe_points(len(reference.samples.points))
-    best, verdict = test(placed := fit(points)), "unique"
+    placed = fit(points)
+    verdict: Uniqueness = "unique"
     for other in map(poses.pick, range(1, len(poses))):
-        if np.linalg.norm(other(points) - placed, axis=1).max() < 2 * best.noise:
+        moved = other(points)
+        if np.linalg.norm(moved - placed, axis=1).max() < 2 * best.noise:
             continue
-        found = test(other(points))
+        found = test(moved)
         counts = found.is_changed.sum(), best.is_changed.sum()
         if found.noise > _AS_GOOD * best.noise or counts[0] > _AS_GOOD * counts[1]:
             continue
@@ -131,7 +136,7 @@ def uniqueness_of(
         if np.mean(gaps > allowed) > _ASYMMETRIC_SHARE:
             return "ambiguous"
         verdict = "symmetric"
-    return verdict  # type: ignore[return-value]
+    return verdict
 
 
 def _readings(
@@ -150,9 +155,7 @@ def _readings(
         own = as_surface()
     except ShapeError:  # its points make no surface
         return
-    fit = overlay(reference, own)
-    linear = own.axes @ fit.linear / own.radius
-    start = Similarity(linear, fit.shift - own.centre @ linear)
+    start = from_original(own, overlay(reference, own))
     yield _Reading(np.eye(3) * start.factor, start)
 
 
