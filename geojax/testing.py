@@ -17,18 +17,18 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
+from geojax._base.errors import UsageError, one_line
+from geojax._base.settings import SettingValues
 from geojax.api.describing import describe
 from geojax.api.training import train
-from geojax.demo.creatures import SPECIES, creature
-from geojax.errors import UsageError, one_line
+from geojax.data.generated.creatures import SPECIES, creature
 from geojax.evaluation.protocol import Task
 from geojax.mesh.records import Faces, Points
 from geojax.methods.building import MethodLike, make_method
+from geojax.methods.models.loading import load_model
+from geojax.methods.models.model import Model
+from geojax.methods.models.results import Predictions
 from geojax.methods.registry import is_built_in
-from geojax.models.loading import load_model
-from geojax.models.model import Model
-from geojax.models.results import Predictions
-from geojax.settings import SettingValues
 
 _TRAINING_POSES = 4
 _ROUNDING = 1e-4  # of the distance to the nearest other shape

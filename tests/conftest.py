@@ -9,7 +9,7 @@ from siglip import write_siglip
 
 import geojax
 from geojax.cli import main
-from geojax.encoders.weights import SIGLIP, find_weights
+from geojax.pretrained.weights import SIGLIP, find_weights
 
 
 def pytest_configure(config):

@@ -7,7 +7,7 @@ from safetensors.numpy import save_file
 from scipy.special import softmax
 from sentencepiece import SentencePieceTrainer
 
-from geojax.encoders.references import thing_names
+from geojax.pretrained.references import thing_names
 
 WIDTH, HEADS, LAYERS, PATCH, SIDE, TOKENS, LENGTH = 32, 2, 2, 16, 4, 300, 48
 

@@ -9,6 +9,7 @@ import pytest
 import geojax
 
 SCRIPTS = Path(__file__).parents[1] / "scripts"
+BENCHMARKS = SCRIPTS / "benchmarks"
 DOCS = SCRIPTS.parent / "docs"
 
 
@@ -17,7 +18,7 @@ def test_the_results_script_writes_what_it_measured_and_goes_on_from_there(creat
 
     def run(only):
         options = ["--out", tmp_path / "page.md", "--record", tmp_path / "record", "--only", only]
-        command = [sys.executable, SCRIPTS / "results.py", tmp_path / "data", *options]
+        command = [sys.executable, BENCHMARKS / "results.py", tmp_path / "data", *options]
         return subprocess.run(command, capture_output=True, text=True, check=True).stderr
 
     assert run(": shapedna .*retrieve").count(": shapedna") == 1
@@ -33,7 +34,7 @@ def test_the_results_script_writes_what_it_measured_and_goes_on_from_there(creat
 
 
 def test_the_results_page_is_that_of_the_record(tmp_path):
-    subprocess.check_call([sys.executable, SCRIPTS / "results.py", "--out", tmp_path / "page.md"])
+    subprocess.check_call([sys.executable, BENCHMARKS / "results.py", "--out", tmp_path / "page.md"])
     assert (tmp_path / "page.md").read_text("utf-8") == (DOCS / "results.md").read_text("utf-8")
 
 
@@ -50,6 +51,6 @@ def test_a_training_script_learns(network, creatures, monkeypatch, capsys):
 
 
 def test_the_other_scripts_import():
-    names = [path.relative_to(SCRIPTS).with_suffix("") for path in SCRIPTS.rglob("*.py")]
-    modules = [".".join(n.parts) for n in names if not n.name.startswith(("train_", "torch", "_"))]
-    subprocess.check_call([sys.executable, "-c", f"import {', '.join(modules)}"], cwd=SCRIPTS)
+    names = [path.relative_to(BENCHMARKS).with_suffix("") for path in BENCHMARKS.rglob("*.py")]
+    modules = [".".join(n.parts) for n in names if not n.name.startswith(("torch", "_"))]
+    subprocess.check_call([sys.executable, "-c", f"import {', '.join(modules)}"], cwd=BENCHMARKS)

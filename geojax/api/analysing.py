@@ -5,29 +5,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from geojax.analysis.column_tests import Study
-from geojax.analysis.features import features_of
-from geojax.analysis.normalisation import normalised_by
-from geojax.analysis.outliers import most_unusual, outlier_scores
-from geojax.analysis.results import SIZE, Analysis
-from geojax.analysis.variables import Variable, heading_named, variables_of
-from geojax.datasets.collection import Data
-from geojax.datasets.exclusions import Patterns
-from geojax.datasets.label_columns import subject_column
-from geojax.datasets.measurements import Table, open_measurements
-from geojax.datasets.numbers import is_gap
-from geojax.datasets.workbooks import check_calculated
+from geojax._base.errors import DataError, UsageError, some_of
+from geojax._base.processes.workers import Jobs
+from geojax._base.settings import SettingValues, leaves, matching_names, unused_notes
+from geojax.data.collection import Data
+from geojax.data.exclusions import Patterns
+from geojax.data.extraction.results import CachedArrays
+from geojax.data.measurements import Table, open_measurements
+from geojax.data.tables.label_columns import subject_column
+from geojax.data.tables.numbers import is_gap
+from geojax.data.tables.workbooks import check_calculated
 from geojax.descriptors.sizes import Sizes
-from geojax.errors import DataError, UsageError, some_of
+from geojax.evaluation.analysis.column_tests import Study
+from geojax.evaluation.analysis.features import features_of
+from geojax.evaluation.analysis.normalisation import normalised_by
+from geojax.evaluation.analysis.outliers import most_unusual, outlier_scores
+from geojax.evaluation.analysis.results import SIZE, Analysis
+from geojax.evaluation.analysis.variables import Variable, heading_named, variables_of
 from geojax.evaluation.preparation import prepare_for_statistics
-from geojax.extraction.results import CachedArrays
-from geojax.extraction.workers import Jobs
 from geojax.learning.contract import Rows
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features, make_method
 from geojax.methods.contract import Method
 from geojax.methods.registry import DEFAULT_FOR_STATISTICS
-from geojax.settings import SettingValues, leaves, matching_names, unused_notes
 from geojax.training.run import Run
 
 FEWEST_SHAPES, MOST_SHAPES, MOST_PERMUTATIONS = 10, 20_000, 1_000_000

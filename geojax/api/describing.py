@@ -2,29 +2,33 @@
 
 import numpy as np
 
-from geojax.datasets.collection import Shapes, gather
+from geojax._base.errors import UsageError, refuse_with_model
+from geojax._base.files import PathLike
+from geojax._base.processes.workers import Jobs
+from geojax._base.settings import SettingValues, unused_notes
+from geojax.data.collection import Shapes, gather
+from geojax.data.extraction.per_vertex import (
+    VertexRows,
+    extract_per_vertex,
+    signatures_in_file_order,
+)
 from geojax.descriptors.moments import GeodesicMoments
 from geojax.descriptors.per_vertex import SignatureName, check_signature_name
 from geojax.descriptors.signatures import Signatures
 from geojax.descriptors.spectra import SampledSpectrum
-from geojax.errors import UsageError, refuse_with_model
 from geojax.evaluation.protocol import repeat_run
-from geojax.extraction.per_vertex import VertexRows, extract_per_vertex, signatures_in_file_order
-from geojax.extraction.workers import Jobs
-from geojax.files import PathLike
 from geojax.geometry.spectral.laplacian import Spectrum
+from geojax.learning.neighbours.ranker import Embedding
 from geojax.mesh.loading import Loading, Shape, naming_shape, read_shape
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features, make_method
 from geojax.methods.composed import Composed
-from geojax.models.adapting import adapt
-from geojax.models.fitting import fit_model
-from geojax.models.inputs import extract_for, extract_inputs, feature_table
-from geojax.models.loading import as_model
-from geojax.models.model import Model
-from geojax.models.results import DescriptorRows
-from geojax.neighbours.ranker import Embedding
-from geojax.settings import SettingValues, unused_notes
+from geojax.methods.models.adapting import adapt
+from geojax.methods.models.fitting import fit_model
+from geojax.methods.models.inputs import extract_for, extract_inputs, feature_table
+from geojax.methods.models.loading import as_model
+from geojax.methods.models.model import Model
+from geojax.methods.models.results import DescriptorRows
 from geojax.training.run import Run
 
 _RAW = (

@@ -7,11 +7,14 @@ from typing import cast
 
 import numpy as np
 
-from geojax.datasets.collection import Data, Labels, chosen_columns, open_collection
-from geojax.datasets.descriptor_files import as_descriptor_file
-from geojax.datasets.exclusions import Patterns
-from geojax.datasets.label_file import read_label_file
-from geojax.errors import UsageError, refuse_with_model
+from geojax._base.errors import UsageError, refuse_with_model
+from geojax._base.files import PathLike
+from geojax._base.processes.workers import Jobs
+from geojax._base.settings import SettingValues, configure, unused_notes
+from geojax.data.collection import Data, Labels, chosen_columns, open_collection
+from geojax.data.exclusions import Patterns
+from geojax.data.tables.descriptor_files import as_descriptor_file
+from geojax.data.tables.label_file import read_label_file
 from geojax.evaluation.comparison import TITLES, Comparison, MetricName
 from geojax.evaluation.experiment import plan_comparison, plan_experiment
 from geojax.evaluation.matrices import score_matrix
@@ -25,16 +28,13 @@ from geojax.evaluation.transfer import score_model
 from geojax.evaluation.variants import variants
 from geojax.evaluation.vectors import score_vectors
 from geojax.evaluation.zero_shot import score_names
-from geojax.extraction.workers import Jobs
-from geojax.files import PathLike
+from geojax.learning.neighbours.ranking import Metric
 from geojax.mesh.loading import is_path
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features
-from geojax.models.loading import as_model
-from geojax.models.model import Model
-from geojax.models.results import DescriptorRows
-from geojax.neighbours.ranking import Metric
-from geojax.settings import SettingValues, configure, unused_notes
+from geojax.methods.models.loading import as_model
+from geojax.methods.models.model import Model
+from geojax.methods.models.results import DescriptorRows
 from geojax.training.run import Run
 
 _USUAL_REPEATS = 10

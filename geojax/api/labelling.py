@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from geojax.datasets.collection import Data, Labels, Shapes, gather, open_collection
-from geojax.errors import DataError
-from geojax.extraction.workers import Jobs
-from geojax.language.labelling import MOST_EXAMPLES, check_classes, name_probabilities, novelty
+from geojax._base.errors import DataError
+from geojax._base.processes.workers import Jobs
+from geojax._base.settings import SettingValues
+from geojax.data.collection import Data, Labels, Shapes, gather, open_collection
 from geojax.mesh.units import Unit
 from geojax.methods.building import make_method
-from geojax.models.naming import describe_views, word_descriptor
-from geojax.models.results import Predictions
-from geojax.settings import SettingValues
+from geojax.methods.models.naming import describe_views, word_descriptor
+from geojax.methods.models.results import Predictions
+from geojax.pretrained.labelling import MOST_EXAMPLES, check_classes, name_probabilities, novelty
 
 
 def label(

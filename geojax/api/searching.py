@@ -3,33 +3,33 @@
 from dataclasses import replace
 from pathlib import Path
 
+from geojax._base.errors import check_count, refuse_with_model
+from geojax._base.files import PathLike
+from geojax._base.processes.workers import Jobs
+from geojax._base.settings import SettingValues, unused_notes
 from geojax.copies.difference import Difference, find_difference
 from geojax.copies.duplicates import find_duplicates
 from geojax.copies.results import Duplicates
-from geojax.datasets.collection import Data, Labels, open_collection
-from geojax.datasets.exclusions import Patterns
-from geojax.datasets.label_columns import Columns
-from geojax.errors import check_count, refuse_with_model
-from geojax.extraction.workers import Jobs
-from geojax.files import PathLike
+from geojax.data.collection import Data, Labels, open_collection
+from geojax.data.exclusions import Patterns
+from geojax.data.tables.label_columns import Columns
 from geojax.mesh.loading import Loading, Shape, is_path
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features, make_method
 from geojax.methods.contract import Method
-from geojax.models.adapting import adapt
-from geojax.models.fitting import fit_model
-from geojax.models.inputs import extract_inputs
-from geojax.models.loading import as_model
-from geojax.models.model import Model
-from geojax.models.naming import with_words
-from geojax.search.changes import Prune
-from geojax.search.clusters import Clustering, find_clusters
-from geojax.search.index import Index
-from geojax.search.reopening import open_for_update
-from geojax.search.scope import Scope
-from geojax.search.storage import is_index, updating, write_index
-from geojax.search.updating import has_changed, updated
-from geojax.settings import SettingValues, unused_notes
+from geojax.methods.models.adapting import adapt
+from geojax.methods.models.fitting import fit_model
+from geojax.methods.models.inputs import extract_inputs
+from geojax.methods.models.loading import as_model
+from geojax.methods.models.model import Model
+from geojax.methods.models.naming import with_words
+from geojax.retrieval.changes import Prune
+from geojax.retrieval.clusters import Clustering, find_clusters
+from geojax.retrieval.index import Index
+from geojax.retrieval.reopening import open_for_update
+from geojax.retrieval.scope import Scope
+from geojax.retrieval.storage import is_index, updating, write_index
+from geojax.retrieval.updating import has_changed, updated
 from geojax.training.run import Run
 
 

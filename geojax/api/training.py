@@ -6,31 +6,36 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from geojax.datasets.collection import Data, Labels, Shapes, open_collection
-from geojax.datasets.exclusions import Patterns
-from geojax.datasets.records import Collection
-from geojax.datasets.splits import Split
-from geojax.errors import DataError
+from geojax._base.errors import DataError
+from geojax._base.files import PathLike
+from geojax._base.processes.workers import Jobs
+from geojax._base.settings import SettingValues, configure
+from geojax.data.collection import Data, Labels, Shapes, open_collection
+from geojax.data.exclusions import Patterns
+from geojax.data.extraction.results import Descriptors
+from geojax.data.records import Collection
+from geojax.data.splits import Split
 from geojax.evaluation.experiment import plan_experiment
 from geojax.evaluation.preparation import prepare, prepare_for_statistics
 from geojax.evaluation.protocol import Part, Protocol, Task, repeat_run
 from geojax.evaluation.regression import numbers_of, regression_splits, with_numbers
 from geojax.evaluation.trials import LabelledInputs
-from geojax.extraction.results import Descriptors
-from geojax.extraction.workers import Jobs
-from geojax.files import PathLike
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features, for_regression
 from geojax.methods.contract import Method
+from geojax.methods.models.adapting import adapt
+from geojax.methods.models.fitting import (
+    FEWEST_SUBJECTS,
+    fit_model,
+    fit_regression,
+    with_safeguards,
+)
+from geojax.methods.models.inputs import extract_inputs
+from geojax.methods.models.loading import as_model
+from geojax.methods.models.model import Model
+from geojax.methods.models.results import Estimates, Predictions
+from geojax.methods.models.resuming import check_early, fit_into
 from geojax.methods.pipeline import Inputs
-from geojax.models.adapting import adapt
-from geojax.models.fitting import FEWEST_SUBJECTS, fit_model, fit_regression, with_safeguards
-from geojax.models.inputs import extract_inputs
-from geojax.models.loading import as_model
-from geojax.models.model import Model
-from geojax.models.results import Estimates, Predictions
-from geojax.models.resuming import check_early, fit_into
-from geojax.settings import SettingValues, configure
 from geojax.training.run import Run
 
 

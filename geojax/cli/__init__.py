@@ -7,6 +7,8 @@ import sys
 
 import typer
 
+from geojax._base.errors import GeojaxError, UsageError, one_line
+from geojax._base.files import cache_folder
 from geojax.cli import (
     analyse,
     cluster,
@@ -28,8 +30,6 @@ from geojax.cli import (
 )
 from geojax.cli.command import Command, with_option_groups
 from geojax.cli.output import ErrorLines, tell
-from geojax.errors import GeojaxError, UsageError, one_line
-from geojax.files import cache_folder
 
 app = typer.Typer(
     help="Describe, classify and search 3D shapes.",

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import geojax
+from geojax._base.errors import UsageError
+from geojax._base.files import real_path
 from geojax.cli import options
 from geojax.cli.output import finish, show, show_json, show_table
 from geojax.cli.reports import Report
-from geojax.errors import UsageError
-from geojax.files import real_path
 
 if TYPE_CHECKING:
-    from geojax.analysis.results import Analysis
+    from geojax.evaluation.analysis.results import Analysis
 
 _AXES_SHOWN = 5
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-from geojax.errors import UsageError
+from geojax._base.errors import UsageError
 
 
 class Command(TyperCommand):

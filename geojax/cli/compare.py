@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from typer import Option
 
 import geojax
+from geojax._base.outputs import Output, comparison_output
 from geojax.cli import options
 from geojax.cli.output import finish, show, show_json
-from geojax.outputs import Output, comparison_output
 
 
 def compare(

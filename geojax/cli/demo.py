@@ -17,7 +17,7 @@ def demo(
     jobs: options.Jobs = None,
 ) -> None:
     """Generate articulated shapes, then train, score and search. Needs no download."""
-    from geojax.files import check_new_folder
+    from geojax._base.files import check_new_folder
 
     if out is not None:
         check_new_folder(out)
@@ -31,8 +31,8 @@ def _tour(folder: Path, seed: int, jobs: int | None) -> None:
     import numpy as np
 
     from geojax.cli.scores import show_scores
-    from geojax.demo.creatures import SPECIES, creature
-    from geojax.neighbours.ranking import distance_text
+    from geojax.data.generated.creatures import SPECIES, creature
+    from geojax.learning.neighbours.ranking import distance_text
 
     geojax.write_creatures(folder, seed=seed)
     show(f"1. Generated creatures in random poses: {', '.join(SPECIES)}.")

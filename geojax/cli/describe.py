@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import geojax
+from geojax._base.errors import UsageError
+from geojax._base.outputs import descriptors_output
 from geojax.cli import options
 from geojax.cli.output import finish, show, show_json
-from geojax.errors import UsageError
-from geojax.outputs import descriptors_output
 
 if TYPE_CHECKING:
-    from geojax.models.results import DescriptorRows
+    from geojax.methods.models.results import DescriptorRows
 
 
 def describe(

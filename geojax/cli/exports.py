@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from geojax._base.errors import UsageError
+from geojax._base.files import check_new_folder, real_path
+from geojax._base.outputs import Output
 from geojax.cli import tables
 from geojax.cli.output import tell
-from geojax.errors import UsageError
 from geojax.evaluation.matrices import check_matrix_output, labels_beside, write_matrix
 from geojax.evaluation.protocol import Task
 from geojax.evaluation.regression import Estimate, Regression
 from geojax.evaluation.result_files import write_lists
 from geojax.evaluation.results import Classification, Retrieval
-from geojax.files import check_new_folder, real_path
-from geojax.outputs import Output
 
 
 @dataclass(frozen=True)

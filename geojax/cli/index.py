@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Option, confirm
 
 import geojax
+from geojax._base.markup import printable
 from geojax.cli import options
 from geojax.cli.output import finish, show, show_json
-from geojax.markup import printable
 
 
 def index(

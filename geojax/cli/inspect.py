@@ -3,16 +3,16 @@
 from typing import Any
 
 import geojax
+from geojax._base.errors import ShapeError, some_of
 from geojax.cli import options
 from geojax.cli.output import finish, show, show_json, tell
-from geojax.errors import ShapeError, some_of
 
 
 def inspect(
     shapes: options.Shapes, units: options.Units = None, json: options.Json = False
 ) -> None:
     """Say what each file holds, and what is repaired in reading it. No file is changed."""
-    from geojax.datasets.collection import gather
+    from geojax.data.collection import gather
     from geojax.mesh.repair.report import summarise_repairs
 
     collection = gather(shapes)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from geojax.errors import UsageError
+from geojax._base.errors import UsageError
 
 # geojax reports an unreadable file itself, and goes on with the others.
 Shapes = Annotated[
@@ -123,7 +123,7 @@ def workers(jobs: int | None, scheduler: str | None) -> int | str | None:
 
 def parse_settings(assignments: list[str] | None, units: str | None) -> dict[str, Any]:
     """The settings of each --set. `units` is what --units says, which none may repeat."""
-    from geojax.settings import parse_assignment
+    from geojax._base.settings import parse_assignment
 
     settings: dict[str, Any] = {}
     for name, value in map(parse_assignment, assignments or []):

@@ -10,8 +10,8 @@ from typing import Any
 
 import typer
 
-from geojax.markup import plain_table, printable
-from geojax.progress import stderr
+from geojax._base.markup import plain_table, printable
+from geojax._base.progress import stderr
 
 
 def near_path(path: str) -> str:

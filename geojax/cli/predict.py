@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import geojax
+from geojax._base.outputs import Output
 from geojax.cli import options
 from geojax.cli.output import finish, show_json, show_table
-from geojax.outputs import Output
 
 if TYPE_CHECKING:
-    from geojax.models.results import Estimates, Predictions
+    from geojax.methods.models.results import Estimates, Predictions
 
 _UNFAMILIAR = "unlike all training shapes"
 
@@ -30,7 +30,7 @@ def predict(
 ) -> None:
     """Name the class of each shape, or estimate its number."""
     from geojax.cli.tables import table_output
-    from geojax.models.results import Estimates
+    from geojax.methods.models.results import Estimates
 
     table = table_output(out, "predictions", overwrite)
     found = geojax.predict(

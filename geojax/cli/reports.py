@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import geojax
+from geojax._base.outputs import report_output
 from geojax.cli.output import tell
-from geojax.outputs import report_output
 
 if TYPE_CHECKING:
+    from geojax.api.report.pages import Reportable
     from geojax.geometry.rendering.cameras import Axis
-    from geojax.report.pages import Reportable
 
 
 @dataclass(frozen=True)

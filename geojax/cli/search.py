@@ -62,8 +62,8 @@ def search(
     json: options.Json = False,
 ) -> None:
     """Find the shapes of an index that are most like each query, or fit some words."""
+    from geojax.learning.neighbours.ranking import distance_text
     from geojax.mesh.parts.records import part_label
-    from geojax.neighbours.ranking import distance_text
 
     page = Report(report, overwrite, options.workers(jobs, scheduler))
     opened = geojax.open_index(index, method)

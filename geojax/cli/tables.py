@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from geojax.files import write_csv
-from geojax.outputs import Output
+from geojax._base.files import write_csv
+from geojax._base.outputs import Output
 
 if TYPE_CHECKING:
-    from geojax.datasets.records import Member
+    from geojax.data.records import Member
     from geojax.evaluation.results import Classification, Evaluation, Retrieval
 
 

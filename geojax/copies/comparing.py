@@ -6,13 +6,13 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
+from geojax._base.processes.workers import Jobs, map_in_workers
+from geojax._base.progress import progress
 from geojax.copies.verifying import Pair, Verifier
-from geojax.datasets.records import Failure, log_failures
-from geojax.extraction.results import CachedArrays, Descriptors
-from geojax.extraction.workers import Jobs, map_in_workers
+from geojax.data.extraction.results import CachedArrays, Descriptors
+from geojax.data.records import Failure, log_failures
 from geojax.geometry.registration.matching import Match
 from geojax.learning.contract import Rows
-from geojax.progress import progress
 
 Places = tuple[int, int]
 

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from geojax.copies.comparing import Alignments
 from geojax.copies.results import Related
-from geojax.extraction.parts import FEW_PARTS
+from geojax.data.extraction.parts import FEW_PARTS
 from geojax.geometry.registration.matching import Match
 from geojax.learning.contract import Rows
 from geojax.mesh.parts.records import FilePart

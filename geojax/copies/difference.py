@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple, cast
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from geojax._base.errors import ShapeError, UsageError
 from geojax.copies.laying import Laid, lay, verdict_on
 from geojax.copies.prepared import Prepared
-from geojax.errors import ShapeError, UsageError
-from geojax.extraction.sources import read_source, source_of
+from geojax.data.extraction.sources import read_source, source_of
 from geojax.geometry.registration.alignment import Similarity
 from geojax.geometry.registration.regions import NEAR, Comparison, Patch, compare_surfaces
 from geojax.geometry.registration.scans.comparing import ScanComparison

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
+from geojax._base.errors import ShapeError, UsageError, check_size_factor, some_of
+from geojax._base.files import digest_of, real_path
+from geojax._base.processes.workers import Jobs
 from geojax.copies.comparing import Alignments, Places, same_content
 from geojax.copies.contained import find_contained
 from geojax.copies.results import Copy, Duplicates, Related
-from geojax.datasets.records import Collection
+from geojax.data.extraction.extract import extract
+from geojax.data.extraction.parts import with_parts
+from geojax.data.extraction.results import CachedArrays, Descriptors
+from geojax.data.records import Collection
 from geojax.descriptors.fingerprint import Fingerprint
-from geojax.errors import ShapeError, UsageError, check_size_factor, some_of
-from geojax.extraction.extract import extract
-from geojax.extraction.parts import with_parts
-from geojax.extraction.results import CachedArrays, Descriptors
-from geojax.extraction.workers import Jobs
-from geojax.files import digest_of, real_path
 from geojax.geometry.registration.matching import IDENTICAL, Match
 from geojax.learning.contract import Rows
 from geojax.mesh.io.archives import read_bytes

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from rich.filesize import decimal
 
-from geojax.datasets.records import Failure
+from geojax.data.records import Failure
 from geojax.geometry.registration.matching import Match
 from geojax.mesh.io.archives import status_of
 from geojax.mesh.units import unit_change

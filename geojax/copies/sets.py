@@ -10,12 +10,12 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.spatial import KDTree
 
+from geojax._base.processes.workers import Jobs
 from geojax.copies.comparing import Alignments, same_content
-from geojax.datasets.records import Collection
+from geojax.data.extraction.extract import extract
+from geojax.data.extraction.results import CachedArrays
+from geojax.data.records import Collection
 from geojax.descriptors.fingerprint import LENGTH, Fingerprint
-from geojax.extraction.extract import extract
-from geojax.extraction.results import CachedArrays
-from geojax.extraction.workers import Jobs
 from geojax.geometry.registration.matching import Match
 from geojax.mesh.loading import Loading
 from geojax.mesh.units import Unit

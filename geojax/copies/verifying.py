@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geojax._base.errors import TransientError, as_shape_error
+from geojax._base.files import cache_folder, digest_of
+from geojax._base.settings import flatten
 from geojax.copies.laying import lay, verdict_on
 from geojax.copies.prepared import Prepared
-from geojax.errors import TransientError, as_shape_error
-from geojax.extraction.cache import Cache, Entry
-from geojax.extraction.sources import Source, read_source
-from geojax.files import cache_folder, digest_of
+from geojax.data.extraction.cache import Cache, Entry
+from geojax.data.extraction.sources import Source, read_source
 from geojax.geometry.registration.matching import IDENTICAL, Match
 from geojax.mesh.loading import Loading
 from geojax.mesh.repair.report import Repairs
-from geojax.settings import flatten
 
 _VERSION = 16
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import IO, NamedTuple
 
-from geojax.errors import DataError, one_line
+from geojax._base.errors import DataError, one_line
 
 MAX_BYTES = 64 * 2**30
 MAX_FILES = 1_000_000

@@ -8,10 +8,10 @@ from types import MappingProxyType
 
 from filelock import FileLock
 
+from geojax._base.errors import DataError, UsageError, one_line
+from geojax._base.files import PathLike, cache_folder, check_new_folder, replacing
+from geojax._base.progress import progress
 from geojax.datasets.archives import unpack
-from geojax.errors import DataError, UsageError, one_line
-from geojax.files import PathLike, cache_folder, check_new_folder, replacing
-from geojax.progress import progress
 
 _MARKER_FILE = ".geojax-dataset"  # written last, so it shows that a folder is complete
 _TERMS = "For academic research, on the publisher's terms. Cite it, and do not redistribute it."

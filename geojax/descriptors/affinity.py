@@ -6,13 +6,13 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
+from geojax._base.settings import Settings
 from geojax.descriptors.contract import Arrays
 from geojax.geometry.geodesics.distances import graph_distances
 from geojax.geometry.geodesics.graph import geodesic_graph
 from geojax.geometry.geodesics.quadrature import quadrature
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import RepairOptions, SoupRule
-from geojax.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ import numpy as np
 from jaxtyping import Float
 from pydantic import Field
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
+from geojax._base.settings import Positive, Settings
 from geojax.descriptors.contract import Arrays
 from geojax.geometry.crossings import Crossings
 from geojax.geometry.pose import in_unit_ball
 from geojax.mesh.records import Mesh, Points, face_areas
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
-from geojax.settings import Positive, Settings
 
 _LINES = 96  # to the root of the area, which gives about 14,000 points on the surface
 _LEAST_SPACING = 1e-3  # in the unit ball: it bounds the work on a long thin wire

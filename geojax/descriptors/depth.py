@@ -9,13 +9,13 @@ import numpy as np
 from jaxtyping import UInt8
 from pydantic import Field
 
+from geojax._base.settings import Settings
 from geojax.descriptors.contract import Arrays
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.rendering.cameras import Axis, dodecahedra, ring, rolled
 from geojax.geometry.rendering.raster import height_maps
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
-from geojax.settings import Settings
 
 SIFT_LENGTH = 128
 

@@ -11,12 +11,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from geojax._base.errors import ShapeError, TransientError, UsageError, is_transient, one_line
+from geojax._base.settings import is_plain
+from geojax._base.user_code import code_digest, is_user_file, pack
 from geojax.descriptors.contract import Arrays, Readout
-from geojax.errors import ShapeError, TransientError, UsageError, is_transient, one_line
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import RepairOptions
-from geojax.settings import is_plain
-from geojax.user_code import code_digest, is_user_file, pack
 
 
 @dataclass(frozen=True)

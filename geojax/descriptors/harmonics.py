@@ -9,12 +9,12 @@ from jaxtyping import Complex, Float
 from pydantic import Field
 from scipy.special import roots_legendre, sph_harm_y
 
+from geojax._base.settings import Positive, Settings
 from geojax.descriptors.contract import Arrays
 from geojax.geometry.pose import covariance, in_unit_ball
 from geojax.geometry.registration.closest import BoxTree
 from geojax.mesh.records import Mesh, Points
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
-from geojax.settings import Positive, Settings
 
 _REACH = 2  # the outermost sphere's radius, in radii of gyration
 

@@ -10,13 +10,13 @@ from jaxtyping import Bool, Float
 from pydantic import Field
 from scipy.special import eval_jacobi
 
+from geojax._base.settings import Settings
 from geojax.descriptors.contract import Arrays
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.rendering.cameras import dodecahedra
 from geojax.geometry.rendering.raster import height_maps
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
-from geojax.settings import Settings
 
 # The orders n and repetitions m of the 35 moments, up to the tenth order.
 ZERNIKE = tuple((n, m) for n in range(1, 11) for m in range(n % 2, n + 1, 2))

@@ -9,10 +9,11 @@ import numpy as np
 from jaxtyping import Float
 from pydantic import Field
 
+from geojax._base.errors import ShapeError
+from geojax._base.settings import Settings
 from geojax.descriptors.contract import Arrays, Readout
 from geojax.descriptors.powers import add_powers
 from geojax.descriptors.spectra import SampledSpectrum, spectrum_in
-from geojax.errors import ShapeError
 from geojax.geometry.geodesics.distances import (
     Block,
     biharmonic_distances,
@@ -24,7 +25,6 @@ from geojax.geometry.geodesics.quadrature import Quadrature, quadrature
 from geojax.geometry.spectral.laplacian import Spectrum, laplace_spectrum
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import RepairOptions, SoupRule
-from geojax.settings import Settings
 
 Signatures = Float[np.ndarray, "_points _moments"]
 Shares = Float[np.ndarray, " _points"]

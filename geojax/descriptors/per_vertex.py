@@ -2,10 +2,10 @@
 
 from typing import Literal, get_args
 
+from geojax._base.errors import UsageError
 from geojax.descriptors import signatures
 from geojax.descriptors.moments import GeodesicMoments, moment_signatures
 from geojax.descriptors.spectra import SampledSpectrum
-from geojax.errors import UsageError
 from geojax.geometry.spectral.laplacian import Spectrum, laplace_spectrum
 from geojax.mesh.records import Mesh
 

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Real
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
 
 
 @kernel

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 from pydantic import Field
 
+from geojax._base.settings import Count, Settings
 from geojax.geometry.integrals import moment_tensor, surface_moments
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.rendering.cameras import (
@@ -22,7 +23,6 @@ from geojax.geometry.rendering.cameras import (
 from geojax.geometry.rendering.raster import Heights, height_maps
 from geojax.geometry.rendering.shading import shade
 from geojax.mesh.records import Faces, Mesh, Points
-from geojax.settings import Count, Settings
 
 _OVERSAMPLING = 2
 _FILL = 0.95

@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from geojax._base.errors import UsageError
+from geojax._base.settings import Settings
+from geojax._base.user_code import code_digest
 from geojax.descriptors.contract import Arrays
 from geojax.descriptors.shaded import CameraSet, ShadedViews, ViewSize, shaded_images
-from geojax.errors import UsageError
 from geojax.geometry.rendering.cameras import Axis
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
-from geojax.settings import Settings
-from geojax.user_code import code_digest
 
 _VERSION = 1
 

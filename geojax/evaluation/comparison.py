@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from geojax.datasets.records import Failure
+from geojax._base.files import PathLike, write_csv
+from geojax._base.markup import latex_table, markdown_table, plain_table
+from geojax._base.outputs import comparison_output
+from geojax.data.records import Failure
 from geojax.evaluation.results import Classification, Retrieval
-from geojax.files import PathLike, write_csv
-from geojax.markup import latex_table, markdown_table, plain_table
-from geojax.outputs import comparison_output
 
 MetricName = Literal["accuracy", "nn", "ft", "st", "e", "dcg", "map"]
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from geojax.errors import UsageError, one_line
+from geojax._base.errors import UsageError, one_line
+from geojax._base.files import PathLike, decode
+from geojax._base.settings import configure, unused_notes
 from geojax.evaluation.protocol import Protocol
-from geojax.files import PathLike, decode
 from geojax.methods.building import MethodLike, make_method
 from geojax.methods.contract import Method
 from geojax.methods.registry import DEFAULT_FOR_STATISTICS
-from geojax.settings import configure, unused_notes
 
 _SECTIONS = {"method": str, "protocol": dict, "settings": dict}
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Real
 
-from geojax.datasets.records import Collection
-from geojax.errors import DataError, UsageError, one_line
+from geojax._base.errors import DataError, UsageError, one_line
+from geojax._base.files import PathLike, check_reachable, replacing, write_csv
+from geojax.data.records import Collection
 from geojax.evaluation.queries import Indices, LabelledGallery, QueryDistances, score_queries
 from geojax.evaluation.results import Retrieval
-from geojax.files import PathLike, check_reachable, replacing, write_csv
-from geojax.neighbours.ranking import Distances
+from geojax.learning.neighbours.ranking import Distances
 
 _FLOAT = np.dtype("<f4")
 _SUFFIXES = (".matrix", ".npy")

@@ -12,18 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geojax._base.errors import DataError, some_of
+from geojax._base.processes.workers import Jobs
 from geojax.copies.sets import find_copy_sets
-from geojax.datasets.records import Collection
+from geojax.data.extraction.extract import with_digests
+from geojax.data.extraction.results import Descriptors
+from geojax.data.records import Collection
 from geojax.descriptors.contract import Descriptor
-from geojax.errors import DataError, some_of
 from geojax.evaluation.trials import LabelledInputs
-from geojax.extraction.extract import with_digests
-from geojax.extraction.results import Descriptors
-from geojax.extraction.workers import Jobs
 from geojax.methods.contract import Method
+from geojax.methods.models.adapting import adapt
+from geojax.methods.models.inputs import extract_inputs
 from geojax.methods.pipeline import Inputs
-from geojax.models.adapting import adapt
-from geojax.models.inputs import extract_inputs
 
 Described = tuple[Collection, Descriptors[Inputs]]  # shapes, and the inputs of those that have any
 

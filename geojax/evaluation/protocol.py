@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from geojax.datasets.records import Collection
-from geojax.datasets.splits import Split, own_split, random_split
-from geojax.errors import UsageError
+from geojax._base.errors import UsageError
+from geojax._base.settings import Count, Settings, Share
+from geojax.data.records import Collection
+from geojax.data.splits import Split, own_split, random_split
 from geojax.evaluation.metrics import LONGEST_LIST
-from geojax.settings import Count, Settings, Share
 from geojax.training.run import Run
 
 Task = Literal["classify", "retrieve", "regress"]

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from geojax.datasets.records import Member
-from geojax.errors import DataError, some_of
+from geojax._base.errors import DataError, some_of
+from geojax._base.progress import progress
+from geojax.data.records import Member
 from geojax.evaluation.metrics import (
     Scores,
     list_scores,
@@ -17,8 +18,7 @@ from geojax.evaluation.metrics import (
     princeton_mean,
     query_scores,
 )
-from geojax.neighbours.ranking import Distances, Ranking, Vectors, nearest_first
-from geojax.progress import progress
+from geojax.learning.neighbours.ranking import Distances, Ranking, Vectors, nearest_first
 
 _RANKS_KEPT = 10
 

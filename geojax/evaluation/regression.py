@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geojax.datasets.numbers import looks_numeric, parse_numbers
-from geojax.datasets.records import Collection
-from geojax.datasets.splits import Split, folds, held_out_subjects, own_split
-from geojax.errors import DataError, some_of
+from geojax._base.errors import DataError, some_of
+from geojax._base.progress import progress
+from geojax.data.records import Collection
+from geojax.data.splits import Split, folds, held_out_subjects, own_split
+from geojax.data.tables.numbers import looks_numeric, parse_numbers
 from geojax.evaluation.protocol import Protocol, repeat_run
 from geojax.evaluation.results import Conditions, Evaluation
 from geojax.evaluation.trials import LabelledInputs, Trial
 from geojax.learning.gaussian_process import Values
 from geojax.methods.contract import Method
-from geojax.models.fitting import FEWEST_SUBJECTS, fit_regression, fold_count
-from geojax.models.regression import CONFIDENCE
-from geojax.progress import progress
+from geojax.methods.models.fitting import FEWEST_SUBJECTS, fit_regression, fold_count
+from geojax.methods.models.regression import CONFIDENCE
 from geojax.training.run import Run
 
 FEWEST_TO_SCORE = FEWEST_SUBJECTS + 2

@@ -7,14 +7,14 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
-from geojax.datasets.records import Collection, Failure, Member
-from geojax.errors import DataError, UsageError, one_line, some_of
+from geojax._base.errors import DataError, UsageError, one_line, some_of
+from geojax._base.files import PathLike, check_new_folder, decode, replacing
+from geojax.data.records import Collection, Failure, Member
 from geojax.evaluation.metrics import LONGEST_LIST, micro_and_macro
 from geojax.evaluation.queries import Indices, LabelledGallery
 from geojax.evaluation.results import Contest, ListScores, Retrieval
-from geojax.files import PathLike, check_new_folder, decode, replacing
+from geojax.learning.neighbours.ranking import nearest_first
 from geojax.mesh.io.formats import is_shape_file
-from geojax.neighbours.ranking import nearest_first
 
 _MAX_BYTES = 2**24
 

@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from geojax.datasets.records import Failure, Member
+from geojax.data.records import Failure, Member
 from geojax.evaluation.metrics import METRICS, ContestScores, RetrievalScores
 from geojax.evaluation.queries import MicroMacro, QueryDistances, RankingScores
 from geojax.geometry.rendering.cameras import Axis
-from geojax.neighbours.ranking import Ranking, Vectors
+from geojax.learning.neighbours.ranking import Ranking, Vectors
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,20 +4,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from geojax.datasets.records import Collection
-from geojax.datasets.splits import Split
-from geojax.errors import DataError, some_of
+from geojax._base.errors import DataError, some_of
+from geojax._base.processes.workers import Jobs
+from geojax._base.progress import progress
+from geojax.data.records import Collection
+from geojax.data.splits import Split
 from geojax.evaluation.preparation import Prepared, copy_notes, prepare, prepare_for_statistics
 from geojax.evaluation.protocol import Protocol, repeat_run
 from geojax.evaluation.queries import Indices
 from geojax.evaluation.regression import FEWEST_TO_SCORE, Regression, score_regression, with_numbers
 from geojax.evaluation.results import Classification, Conditions, Evaluation, Retrieval
 from geojax.evaluation.trials import LabelledInputs, Trial, classify, retrieve
-from geojax.extraction.workers import Jobs
 from geojax.methods.building import for_regression
 from geojax.methods.contract import Method
-from geojax.models.fitting import fit_model, held_out_temperature
-from geojax.progress import progress
+from geojax.methods.models.fitting import fit_model, held_out_temperature
 from geojax.training.run import Run
 
 

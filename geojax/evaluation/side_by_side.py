@@ -6,8 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from geojax.datasets.records import Collection
-from geojax.datasets.splits import Split
+from geojax._base.processes.workers import Jobs
+from geojax.data.records import Collection
+from geojax.data.splits import Split
 from geojax.evaluation.comparison import Comparison, MethodScore, MetricName, PairedTest
 from geojax.evaluation.metrics import METRICS
 from geojax.evaluation.protocol import Protocol
@@ -15,7 +16,6 @@ from geojax.evaluation.results import Classification, Retrieval
 from geojax.evaluation.scoring import prepare_splits, score_splits
 from geojax.evaluation.significance import Design, holm, paired_test, repeat_means, score_interval
 from geojax.evaluation.trials import LabelledInputs
-from geojax.extraction.workers import Jobs
 from geojax.methods.contract import Method
 from geojax.training.run import Run
 

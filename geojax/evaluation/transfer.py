@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from geojax._base.errors import DataError, StorageError, UsageError, some_of
+from geojax._base.processes.workers import Jobs
 from geojax.copies.sets import are_among, find_copy_sets
-from geojax.datasets.records import Collection
-from geojax.errors import DataError, StorageError, UsageError, some_of
+from geojax.data.records import Collection
 from geojax.evaluation.preparation import copy_notes, with_copies
 from geojax.evaluation.protocol import Protocol
 from geojax.evaluation.regression import Regression, regress, with_numbers
 from geojax.evaluation.results import Classification, Conditions, Evaluation, Retrieval
 from geojax.evaluation.scoring import score_trials
 from geojax.evaluation.trials import Trial
-from geojax.extraction.workers import Jobs
 from geojax.mesh.loading import is_path
-from geojax.models.model import Model
+from geojax.methods.models.model import Model
 
 
 def score_model(

@@ -8,8 +8,9 @@ from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from geojax.datasets.records import Collection, Member
-from geojax.datasets.splits import Split, Subjects, subjects_of
+from geojax.data.extraction.results import Descriptors
+from geojax.data.records import Collection, Member
+from geojax.data.splits import Split, Subjects, subjects_of
 from geojax.evaluation.queries import (
     Copies,
     Indices,
@@ -18,12 +19,11 @@ from geojax.evaluation.queries import (
     score_queries,
 )
 from geojax.evaluation.results import Classification, Evaluation, Outcome, Retrieval
-from geojax.extraction.results import Descriptors
 from geojax.learning.calibration import with_temperature
+from geojax.learning.neighbours.ranker import Ranker
+from geojax.learning.neighbours.ranking import Distances, Vectors
+from geojax.methods.models.model import Model
 from geojax.methods.pipeline import Inputs
-from geojax.models.model import Model
-from geojax.neighbours.ranker import Ranker
-from geojax.neighbours.ranking import Distances, Vectors
 
 
 @dataclass(frozen=True, eq=False)

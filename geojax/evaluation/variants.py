@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from geojax.errors import UsageError
-from geojax.methods.building import MethodLike, make_method
-from geojax.methods.contract import Method
-from geojax.settings import (
+from geojax._base.errors import UsageError
+from geojax._base.settings import (
     SettingValues,
     configure,
     full_name,
@@ -17,6 +15,8 @@ from geojax.settings import (
     matching_names,
     parse_assignment,
 )
+from geojax.methods.building import MethodLike, make_method
+from geojax.methods.contract import Method
 
 
 def variants(

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from geojax.datasets.collection import Labels, label_files, open_collection
-from geojax.datasets.descriptor_files import DescriptorFile
-from geojax.datasets.label_columns import Columns
-from geojax.datasets.records import Collection
-from geojax.errors import DataError
+from geojax._base.errors import DataError
+from geojax._base.files import common_folder
+from geojax.data.collection import Labels, label_files, open_collection
+from geojax.data.extraction.feature_table import RAW_NOTE
+from geojax.data.records import Collection
+from geojax.data.tables.descriptor_files import DescriptorFile
+from geojax.data.tables.label_columns import Columns
 from geojax.evaluation.queries import LabelledGallery, QueryDistances, score_queries
 from geojax.evaluation.results import Retrieval
-from geojax.extraction.feature_table import RAW_NOTE
-from geojax.files import common_folder
+from geojax.learning.neighbours.ranker import Ranker
+from geojax.learning.neighbours.ranking import Metric
 from geojax.mesh.loading import is_path
-from geojax.neighbours.ranker import Ranker
-from geojax.neighbours.ranking import Metric
 
 
 def score_vectors(

@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
+from geojax._base.errors import DataError
+from geojax._base.processes.workers import Jobs
 from geojax.copies.sets import find_copy_sets
-from geojax.datasets.records import Collection, Member
-from geojax.datasets.splits import Split
-from geojax.errors import DataError
+from geojax.data.extraction.extract import with_digests
+from geojax.data.records import Collection, Member
+from geojax.data.splits import Split
 from geojax.evaluation.protocol import Protocol, repeat_run
 from geojax.evaluation.results import Classification, Conditions, Outcome
-from geojax.extraction.extract import with_digests
-from geojax.extraction.workers import Jobs
-from geojax.language.labelling import check_classes, name_probabilities, pooled
 from geojax.methods.contract import Method
-from geojax.models.naming import describe_views, word_descriptor
+from geojax.methods.models.naming import describe_views, word_descriptor
+from geojax.pretrained.labelling import check_classes, name_probabilities, pooled
 from geojax.training.run import Run
 
 

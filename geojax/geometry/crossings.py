@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Float
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
 from geojax.mesh.records import Faces, Points
 
 _OFFSETS = np.array([0.4142, 0.5773, 0.2361])  # keep the lines off the edges of designed parts

@@ -7,7 +7,7 @@ from math import factorial, prod
 import numpy as np
 from jaxtyping import Float, Int
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
 from geojax.mesh.records import Faces, Points, face_areas
 
 _FACES_AT_ONCE = 64

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial import KDTree
 
-from geojax.errors import UsageError
+from geojax._base.errors import UsageError
 from geojax.geometry.registration.closest import BoxTree
 from geojax.mesh.loaded import LoadedMesh
 from geojax.mesh.records import Mesh, Points, RawMesh, face_areas

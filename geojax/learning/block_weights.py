@@ -6,9 +6,9 @@ import numpy as np
 from jaxtyping import Float
 
 from geojax.learning.contract import Rows, Targets
+from geojax.learning.neighbours.ranking import squared_distances
 from geojax.learning.ridge import GAMMA, leave_one_out_calibration
 from geojax.learning.sampling import bounded_sample
-from geojax.neighbours.ranking import squared_distances
 
 _MOST_JUDGED = 1500  # shapes
 _ENOUGH_LABELLED, _ENOUGH_UNLABELLED = 150, 800  # from so many shapes on, the best is trusted

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from geojax.errors import UsageError
+from geojax._base.errors import UsageError
 from geojax.learning.contract import Targets, Transform, take
 from geojax.training.run import Run
 

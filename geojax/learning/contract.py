@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 from jaxtyping import Float, Int
 
-from geojax.neighbours.ranking import one_vector_each
+from geojax.learning.neighbours.ranking import one_vector_each
 from geojax.training.run import Run
 
 State = TypeVar("State")

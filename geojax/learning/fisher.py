@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32
 
+from geojax._base.progress import progress
 from geojax.learning.contract import Rows, Targets, Transform
 from geojax.learning.local_features import LocalFeatures, root_sift, sample_features
 from geojax.learning.mixture import Mixture, fisher_vectors, fit_mixture
 from geojax.learning.projection import singular_vectors
 from geojax.learning.scaling import unit_rows
-from geojax.progress import progress
 from geojax.training.run import Run
 
 _VIEWS_FOR_PCA = 4000

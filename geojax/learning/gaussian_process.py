@@ -8,8 +8,8 @@ from jaxtyping import Float
 from scipy.linalg import cho_factor, cho_solve
 
 from geojax.learning.contract import Rows, Targets
+from geojax.learning.neighbours.ranking import squared_distances
 from geojax.learning.scaling import median_distance
-from geojax.neighbours.ranking import squared_distances
 
 MOST_EXAMPLES = 4096
 

@@ -6,7 +6,7 @@ from typing import Protocol, Self
 import numpy as np
 from jaxtyping import Float32, UInt8
 
-from geojax.errors import DataError
+from geojax._base.errors import DataError
 
 Features = Float32[np.ndarray, "_features 128"]
 

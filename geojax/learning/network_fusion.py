@@ -10,9 +10,9 @@ from jaxtyping import Float
 from pydantic import Field
 
 from geojax import nn
+from geojax._base.settings import Count, Settings
 from geojax.descriptors.contract import Arrays
 from geojax.descriptors.profiles import band_distances, order_distances
-from geojax.settings import Count, Settings
 
 _LEAST_ENTRY = 1e-12  # whitening takes logarithms
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from geojax import nn, training
-from geojax.errors import UsageError, check_instance
+from geojax._base.errors import UsageError, check_instance
 from geojax.learning.contract import Head, Probabilities, Rows, Targets, Transform
 from geojax.training.run import Run
 from geojax.training.schedule import Schedule

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from geojax.learning.contract import Rows, Targets
-from geojax.neighbours.ranking import distance_rows
+from geojax.learning.neighbours.ranking import distance_rows
 
 MOST_REFERENCES = 4096
 FALSE_ALARM_RATE = 0.02

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geojax._base.settings import Count, Settings
 from geojax.learning.contract import Rows, Targets, Transform
-from geojax.settings import Count, Settings
 from geojax.training.run import Run
 
 

@@ -10,10 +10,10 @@ from scipy.special import softmax
 
 from geojax.learning.calibration import Calibration, Scores, fit_temperature
 from geojax.learning.contract import Head, Probabilities, Rows, Targets
+from geojax.learning.neighbours.ranking import squared_distances
 from geojax.learning.novelty import FALSE_ALARM_RATE
 from geojax.learning.sampling import bounded_sample, in_several_groups
 from geojax.learning.scaling import unit_rows
-from geojax.neighbours.ranking import squared_distances
 from geojax.training.run import Run
 
 GAMMA = 0.3  # of the Gaussian kernel, for features of length 1

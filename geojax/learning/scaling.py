@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from geojax.learning.contract import Rows, Targets, Transform
-from geojax.neighbours.ranking import squared_distances
+from geojax.learning.neighbours.ranking import squared_distances
 from geojax.training.run import Run
 
 Groups = Float[np.ndarray, "_shapes _groups _features"]

@@ -13,8 +13,8 @@ from scipy.special import logsumexp, softmax
 
 from geojax.learning.calibration import Scores, cross_validated_temperature, fit_temperature
 from geojax.learning.contract import Head, Probabilities, Rows, Targets
+from geojax.learning.neighbours.ranking import squared_distances
 from geojax.learning.sampling import stratified_folds
-from geojax.neighbours.ranking import squared_distances
 from geojax.training.run import Run
 
 _PENALTIES = (10.0, 100.0, 1.0, 1000.0)

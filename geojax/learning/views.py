@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float
 
 from geojax.learning.contract import Rows, Targets, Transform
+from geojax.learning.neighbours.candidates import nearest_others
 from geojax.learning.scaling import unit_rows
-from geojax.neighbours.candidates import nearest_others
 from geojax.training.run import Run
 
 _POWER = 0.75  # between whitening, at a half, and the inverse of the covariance

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import Field
 from sklearn.cluster import MiniBatchKMeans
 
+from geojax._base.progress import progress
+from geojax._base.settings import Count, Settings
 from geojax.learning.contract import Rows, Targets, Transform
 from geojax.learning.local_features import Features, LocalFeatures, root_sift, sample_features
 from geojax.learning.scaling import unit_rows
-from geojax.progress import progress
-from geojax.settings import Count, Settings
 from geojax.training.run import Run
 
 _BLOCK = 4096

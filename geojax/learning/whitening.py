@@ -6,9 +6,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from geojax.errors import DataError
+from geojax._base.errors import DataError
+from geojax._base.settings import WHEN_FITTING, WITH_LABELS, WITHOUT_LABELS, Settings, Share
 from geojax.learning.contract import Rows, Targets, Transform
-from geojax.settings import WHEN_FITTING, WITH_LABELS, WITHOUT_LABELS, Settings, Share
 from geojax.training.run import Run
 
 _SHAPES_PER_DIRECTION = 4

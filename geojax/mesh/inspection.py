@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from geojax.files import PathLike
+from geojax._base.files import PathLike
 from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.loading import Loading, Shape, naming_shape, read_shape
 from geojax.mesh.parts.records import FilePart

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Int
 
-from geojax.errors import UsageError
+from geojax._base.errors import UsageError
 from geojax.mesh.records import Mesh, RawMesh
 from geojax.mesh.repair.vertex_map import vertex_map
 

@@ -9,8 +9,9 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from geojax.errors import ShapeError, UsageError
-from geojax.files import PathLike
+from geojax._base.errors import ShapeError, UsageError
+from geojax._base.files import PathLike
+from geojax._base.settings import Settings
 from geojax.mesh.io.formats import declares_unit
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.reading import parse, read_file
@@ -22,7 +23,6 @@ from geojax.mesh.repair.options import RepairOptions, SoupRule
 from geojax.mesh.repair.pipeline import Repaired, repairer
 from geojax.mesh.repair.report import Repairs
 from geojax.mesh.units import MILLIMETRES, Unit
-from geojax.settings import Settings
 
 # A path, a part of a file, a trimesh object, a `Mesh`, `(vertices, faces)` or an array of points.
 Shape = Any

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from geojax.compiled import kernel
-from geojax.errors import ShapeError
+from geojax._base.compiled import kernel
+from geojax._base.errors import ShapeError
 from geojax.mesh.units import Unit
 
 Points = Float[np.ndarray, "_vertices 3"]

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Bool, Int
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
 from geojax.mesh.records import Faces, Pairs, Points
 
 Labels = Int[np.ndarray, " _items"]

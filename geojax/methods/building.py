@@ -6,20 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from geojax.datasets.descriptor_files import SUFFIXES, DescriptorFile, as_descriptor_file
-from geojax.datasets.records import Collection
+from geojax._base.errors import UsageError, check_instance
+from geojax._base.settings import SettingValues, configure
+from geojax.data.extraction.feature_table import FeatureTable, match_features
+from geojax.data.records import Collection
+from geojax.data.tables.descriptor_files import SUFFIXES, DescriptorFile, as_descriptor_file
 from geojax.descriptors.function import FunctionDescriptor
 from geojax.descriptors.moments import GeodesicMoments
-from geojax.errors import UsageError, check_instance
-from geojax.extraction.feature_table import FeatureTable, match_features
 from geojax.learning.chain import Apply
 from geojax.learning.contract import Head, Transform
+from geojax.learning.neighbours.ranking import Metric
 from geojax.mesh.loading import is_path
 from geojax.methods import registry
 from geojax.methods.composed import Composed, by_name
 from geojax.methods.contract import Method
-from geojax.neighbours.ranking import Metric
-from geojax.settings import SettingValues, configure
 
 # A name, `module:name`, a `Method`, a function of a mesh, or ready features or their file.
 MethodLike = Any

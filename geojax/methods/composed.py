@@ -9,21 +9,21 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from geojax import learning
-from geojax.datasets.descriptor_files import DescriptorFile
+from geojax._base.settings import WHEN_FITTING, WITH_LABELS, WITHOUT_LABELS
+from geojax._base.user_code import code_digest
+from geojax.data.extraction.feature_table import FeatureTable
+from geojax.data.extraction.results import CachedArrays
+from geojax.data.tables.descriptor_files import DescriptorFile
 from geojax.descriptors.contract import Readout
 from geojax.descriptors.fingerprint import Fingerprint
-from geojax.extraction.feature_table import FeatureTable
-from geojax.extraction.results import CachedArrays
 from geojax.geometry.rendering.cameras import Axis
 from geojax.learning.contract import Rows, Transform
+from geojax.learning.neighbours.ranking import Metric
 from geojax.learning.scaling import Standardise
 from geojax.learning.svm import SVM
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import Pipeline
-from geojax.neighbours.ranking import Metric
-from geojax.settings import WHEN_FITTING, WITH_LABELS, WITHOUT_LABELS
 from geojax.training.run import Run
-from geojax.user_code import code_digest
 
 
 @dataclass(frozen=True)

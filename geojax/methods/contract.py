@@ -6,15 +6,15 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from geojax._base.settings import Settings, flatten
+from geojax.data.extraction.readout import log_sizes, read_rows
+from geojax.data.extraction.results import CachedArrays
 from geojax.descriptors.contract import Descriptor
-from geojax.extraction.readout import log_sizes, read_rows
-from geojax.extraction.results import CachedArrays
 from geojax.geometry.rendering.cameras import Axis
 from geojax.learning.contract import Rows
 from geojax.mesh.loading import Loading
 from geojax.mesh.units import Unit
 from geojax.methods.pipeline import Pipeline
-from geojax.settings import Settings, flatten
 from geojax.training.run import Run
 
 

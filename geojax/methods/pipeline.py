@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 from jaxtyping import Float
 
+from geojax._base.errors import DataError
+from geojax.data.extraction.readout import in_memory
 from geojax.descriptors.contract import Readout
-from geojax.errors import DataError
-from geojax.extraction.readout import in_memory
 from geojax.learning.blocks import WeightedBlocks
 from geojax.learning.chain import Chain
 from geojax.learning.contract import Head, Probabilities, Rows, Targets, Transform, row_count, take
-from geojax.neighbours.ranker import Embedding, RankingSettings
-from geojax.neighbours.ranking import Vectors, one_vector_each
+from geojax.learning.neighbours.ranker import Embedding, RankingSettings
+from geojax.learning.neighbours.ranking import Vectors, one_vector_each
 from geojax.training.run import Run
 
 _BLOCK = 4096  # shapes at once, since features may be far wider than what a head makes of them

@@ -8,8 +8,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from geojax.errors import GeojaxError, UsageError, one_line
-from geojax.files import real_path
+from geojax._base.errors import GeojaxError, UsageError, one_line
+from geojax._base.files import real_path
 from geojax.methods.contract import Method
 
 DEFAULT_METHOD = "fused"
@@ -18,32 +18,32 @@ ENTRY_POINTS = "geojax.methods"
 
 # Imported on demand, so that no method waits for the libraries of another.
 METHODS = {
-    "fused": "geojax.methods.fused:Fused",
-    "mvcnn": "geojax.methods.mvcnn:MVCNN",
-    "morpho": "geojax.methods.morpho:Morpho",
-    "deepgm": "geojax.methods.moments:DeepGM",
-    "gm": "geojax.methods.moments:GM",
-    "gan": "geojax.methods.moments:GAN",
-    "deepsnf": "geojax.methods.snf:DeepSNF",
-    "snf": "geojax.methods.snf:SNF",
-    "bovf": "geojax.methods.words:BagOfWords",
-    "dbn": "geojax.methods.words:DBN",
-    "fisher": "geojax.methods.fisher:Fisher",
-    "shapedna": "geojax.methods.eigenvalues:ShapeDNA",
-    "cshapedna": "geojax.methods.eigenvalues:CompactShapeDNA",
-    "gps": "geojax.methods.eigenvalues:GPS",
-    "f1": "geojax.methods.eigenvalues:F1",
-    "f2": "geojax.methods.eigenvalues:F2",
-    "f3": "geojax.methods.eigenvalues:F3",
-    "evd": "geojax.methods.eigenvalues:EVD",
-    "rbihdm": "geojax.methods.eigenvalues:RBiHDM",
-    "hks": "geojax.methods.signatures:HKS",
-    "sihks": "geojax.methods.signatures:SIHKS",
-    "wks": "geojax.methods.signatures:WKS",
-    "sgws": "geojax.methods.signatures:SGWS",
-    "lfd": "geojax.methods.extrinsic:LFD",
-    "shd": "geojax.methods.extrinsic:SHD",
-    "hapt": "geojax.methods.extrinsic:HAPT",
+    "fused": "geojax.methods.recipes.fused:Fused",
+    "mvcnn": "geojax.methods.recipes.mvcnn:MVCNN",
+    "morpho": "geojax.methods.recipes.morpho:Morpho",
+    "deepgm": "geojax.methods.recipes.moments:DeepGM",
+    "gm": "geojax.methods.recipes.moments:GM",
+    "gan": "geojax.methods.recipes.moments:GAN",
+    "deepsnf": "geojax.methods.recipes.snf:DeepSNF",
+    "snf": "geojax.methods.recipes.snf:SNF",
+    "bovf": "geojax.methods.recipes.words:BagOfWords",
+    "dbn": "geojax.methods.recipes.words:DBN",
+    "fisher": "geojax.methods.recipes.fisher:Fisher",
+    "shapedna": "geojax.methods.recipes.eigenvalues:ShapeDNA",
+    "cshapedna": "geojax.methods.recipes.eigenvalues:CompactShapeDNA",
+    "gps": "geojax.methods.recipes.eigenvalues:GPS",
+    "f1": "geojax.methods.recipes.eigenvalues:F1",
+    "f2": "geojax.methods.recipes.eigenvalues:F2",
+    "f3": "geojax.methods.recipes.eigenvalues:F3",
+    "evd": "geojax.methods.recipes.eigenvalues:EVD",
+    "rbihdm": "geojax.methods.recipes.eigenvalues:RBiHDM",
+    "hks": "geojax.methods.recipes.signatures:HKS",
+    "sihks": "geojax.methods.recipes.signatures:SIHKS",
+    "wks": "geojax.methods.recipes.signatures:WKS",
+    "sgws": "geojax.methods.recipes.signatures:SGWS",
+    "lfd": "geojax.methods.recipes.extrinsic:LFD",
+    "shd": "geojax.methods.recipes.extrinsic:SHD",
+    "hapt": "geojax.methods.recipes.extrinsic:HAPT",
 }
 
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float
 
-from geojax.errors import UsageError
+from geojax._base.errors import UsageError
 
 Metrics = Mapping[str, Array]
 # Takes a bound module and a `Batch`. Gives a number or one for each row, and perhaps metrics.

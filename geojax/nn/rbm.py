@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Shaped
 
-from geojax.errors import UsageError
+from geojax._base.errors import UsageError
 from geojax.nn.batch import Batch, Metrics, keys_of
 from geojax.nn.layers import PRECISION, AnyArray
 from geojax.nn.losses import weight_penalty

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import optax
 
-from geojax.errors import DataError, UsageError, check_instance
+from geojax._base.errors import DataError, UsageError, check_instance
 from geojax.nn.batch import Loss
 from geojax.nn.layers import forward
 from geojax.nn.losses import CrossEntropy

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 import optax
 
-from geojax.errors import StorageError, one_line
-from geojax.files import PathLike, digest_of
+from geojax._base.errors import StorageError, one_line
+from geojax._base.files import PathLike, digest_of
 from geojax.nn.batch import Batch
 from geojax.training.devices import DEVICE_AXIS
 from geojax.training.examples import Examples

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Int
 
-from geojax.errors import DataError
+from geojax._base.errors import DataError
 
 
 class Examples(NamedTuple):

@@ -11,10 +11,10 @@ import jax
 import numpy as np
 import optax
 
-from geojax.errors import TrainingError, UsageError, check_count
+from geojax._base.errors import TrainingError, UsageError, check_count
+from geojax._base.progress import progress
 from geojax.nn.batch import Loss
 from geojax.nn.layers import Params
-from geojax.progress import progress
 from geojax.training import checkpoints
 from geojax.training.arguments import Optimiser, as_optimiser, check_objective, total_steps
 from geojax.training.devices import replicate, shared

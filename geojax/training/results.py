@@ -10,7 +10,7 @@ import numpy as np
 from flax.errors import InvalidRngError
 from jaxtyping import Float, Int
 
-from geojax.errors import UsageError
+from geojax._base.errors import UsageError
 from geojax.nn.layers import Params, forward
 from geojax.training.devices import shared
 

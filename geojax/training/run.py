@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Int
 
-from geojax.errors import UsageError
-from geojax.files import PathLike
+from geojax._base.errors import UsageError
+from geojax._base.files import PathLike
 
 CHECKPOINT_PREFIX = "geojax-checkpoint-"  # starts the name of each checkpoint's folder
 

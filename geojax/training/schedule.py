@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from geojax.settings import Count, Positive, Settings
+from geojax._base.settings import Count, Positive, Settings
 
 if TYPE_CHECKING:
     import optax

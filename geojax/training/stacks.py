@@ -6,7 +6,7 @@ from typing import Any
 import flax.linen as nn
 import numpy as np
 
-from geojax.errors import UsageError
+from geojax._base.errors import UsageError
 from geojax.nn.batch import Loss
 from geojax.nn.classifier import SigmoidEncoder
 from geojax.training.arguments import Optimiser

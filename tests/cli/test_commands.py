@@ -10,7 +10,7 @@ import pytest
 from shapes import QUICK, blob, table, unwelded, write_off
 
 import geojax
-from geojax.settings import leaves
+from geojax._base.settings import leaves
 
 GEOJAX = [sys.executable, "-m", "geojax"]
 SMALL = [f"--set={name}={json.dumps(value)}" for name, value in leaves(QUICK["deepgm"])]
@@ -170,7 +170,7 @@ def test_no_command_parses_a_mesh_again(run, creatures, tmp_path, monkeypatch):
         "cluster data -k 3",
     ]
     first = [run(*command.split()).out for command in commands]
-    monkeypatch.setattr("geojax.extraction.sources.parse_once", None)
+    monkeypatch.setattr("geojax.data.extraction.sources.parse_once", None)
     for module in ("extraction.extract", "copies.comparing"):
         monkeypatch.setattr(f"geojax.{module}.map_in_workers", without_work)
     assert [run(*command.split()).out for command in commands] == first

@@ -5,7 +5,7 @@ import pytest
 from shapes import table
 
 import geojax
-from geojax.errors import UsageError
+from geojax._base.errors import UsageError
 
 
 def noise(mesh):

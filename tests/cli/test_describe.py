@@ -7,7 +7,7 @@ import trimesh
 from shapes import QUICK, blob, box, reordered, table, together, unwelded, write_off
 
 import geojax
-from geojax.extraction import sources
+from geojax.data.extraction import sources
 from geojax.mesh.repair import pipeline
 
 
@@ -74,7 +74,7 @@ def test_a_shape_is_read_and_welded_once(method, tmp_path, empty_cache, monkeypa
 
     count(sources, "read_file"), count(sources, "parse_once"), count(pipeline, "_weld")
     here = lambda function, tasks, *_: ((key, function(task)) for key, task in tasks)  # noqa: E731
-    monkeypatch.setattr("geojax.extraction.extract.map_in_workers", here)
+    monkeypatch.setattr("geojax.data.extraction.extract.map_in_workers", here)
     for seed in range(6):
         write_off(tmp_path / "data" / "ab"[seed % 2] / f"{seed}.off", blob(1, seed))
     geojax.train(tmp_path / "data", method, settings=QUICK[method])

@@ -8,7 +8,7 @@ from parts import arrays, block, moved, rod
 from shapes import blob, box, subdivided, write_off
 
 import geojax
-from geojax.report.differences import ADDED, REMOVED, paint_difference
+from geojax.api.report.differences import ADDED, REMOVED, paint_difference
 
 
 def bracket(sides=32):

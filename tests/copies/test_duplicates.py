@@ -14,7 +14,7 @@ from shapes import blob, box, grid, subdivided, together, write, write_off
 import geojax
 from geojax.copies import comparing
 from geojax.copies.laying import verdict_on
-from geojax.demo.creatures import creature
+from geojax.data.generated.creatures import creature
 from geojax.descriptors.fingerprint import Fingerprint
 
 

@@ -8,7 +8,7 @@ from scanner import scan_of
 from shapes import blob
 
 import geojax
-from geojax.report.differences import ADDED, NOT_SEEN, paint_difference
+from geojax.api.report.differences import ADDED, NOT_SEEN, paint_difference
 
 
 def bracket(*more):

@@ -17,7 +17,7 @@ from geojax.descriptors.harmonics import SphericalHarmonics, norms, quadratic_pa
 from geojax.descriptors.light_field import ZERNIKE, silhouette_features
 from geojax.geometry.crossings import Crossings
 from geojax.geometry.rendering.cameras import dodecahedra, dodecahedron_symmetries
-from geojax.neighbours.light_fields import light_field_distances
+from geojax.learning.neighbours.light_fields import light_field_distances
 
 PIXELS = np.add.outer(1j * np.arange(300), np.arange(300)) - (140 + 160j)
 

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from shapes import blob, box, descriptor, difference, horseshoe, reordered
 
 import geojax
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 
 ORDERS = np.arange(1, 21)
 

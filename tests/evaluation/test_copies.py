@@ -10,9 +10,9 @@ from parts import moved, plate
 from shapes import QUICK, blob, subdivided, write_off
 
 import geojax
-from geojax.datasets.records import Member
-from geojax.datasets.splits import random_split
-from geojax.errors import DataError
+from geojax._base.errors import DataError
+from geojax.data.records import Member
+from geojax.data.splits import random_split
 
 
 @pytest.fixture(scope="module")

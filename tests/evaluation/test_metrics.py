@@ -9,10 +9,10 @@ from sklearn.metrics import average_precision_score, precision_recall_fscore_sup
 from strategies import quick, seeds
 
 import geojax
-from geojax.errors import DataError
+from geojax._base.errors import DataError
 from geojax.evaluation.metrics import list_scores, princeton_mean, query_scores
-from geojax.neighbours import ranking
-from geojax.neighbours.ranking import distance_rows, distances_between
+from geojax.learning.neighbours import ranking
+from geojax.learning.neighbours.ranking import distance_rows, distances_between
 
 
 def scores(positions, targets):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import geojax
-from geojax.errors import UsageError
+from geojax._base.errors import UsageError
 from geojax.evaluation.experiment import plan_experiment
 from geojax.methods.pipeline import Pipeline
 

@@ -9,9 +9,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.model_selection import cross_val_score
 
 import geojax
-from geojax.errors import DataError
+from geojax._base.errors import DataError
 from geojax.learning.gaussian_process import fit_process, predict_process
-from geojax.models.regression import conformal_margin, fit_regressor
+from geojax.methods.models.regression import conformal_margin, fit_regressor
 
 SMALL = {"spheres": 6, "degrees": 4}
 QUICK = ["--task", "regress", "--method", "shd", "--set", "spheres=6", "--set", "degrees=4"]

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import dijkstra
 from shapes import blob, box, horseshoe, together
 
 import geojax
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.geometry.geodesics.distances import graph_distances, heat_distances
 from geojax.geometry.geodesics.graph import geodesic_graph
 from geojax.geometry.geodesics.quadrature import quadrature

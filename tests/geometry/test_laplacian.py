@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import laplacian
 from shapes import blob, box, grid, subdivided, together, unwelded
 
 import geojax
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.geometry.spectral.lanczos import lowest_pairs
 from geojax.geometry.spectral.laplacian import operators
 

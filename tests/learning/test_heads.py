@@ -15,8 +15,8 @@ from geojax.learning.calibration import fit_temperature, with_temperature
 from geojax.learning.novelty import fit_novelty, past_limit
 from geojax.learning.sampling import bounded_sample
 from geojax.learning.scaling import unit_rows
+from geojax.methods.models.fitting import held_out_temperature
 from geojax.methods.pipeline import Inputs
-from geojax.models.fitting import held_out_temperature
 from geojax.training import Run
 
 RNG = np.random.default_rng(0)

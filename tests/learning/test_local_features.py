@@ -5,7 +5,7 @@ from scipy.stats import norm
 from shapes import QUICK, blob, box
 
 import geojax
-from geojax.errors import DataError
+from geojax._base.errors import DataError
 from geojax.learning import vocabulary
 from geojax.learning.mixture import Mixture, fisher_vectors
 

@@ -3,9 +3,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from geojax.learning import KernelRidge
+from geojax.learning.neighbours.candidates import nearest_others
 from geojax.learning.scaling import unit_rows
 from geojax.learning.views import WhitenedViews
-from geojax.neighbours.candidates import nearest_others
 from geojax.training import Run
 
 

@@ -3,7 +3,7 @@ from scenes import mesh_xml, model_xml, package, plain_3mf
 from shapes import assert_same_triangles, blob, box, together, write
 
 import geojax
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.reading import parse, read_file
 
 SHAPE, HELPER = blob(1), box((9, 9, 9))

@@ -11,10 +11,10 @@ from step_writer import Step
 from trimesh.transformations import rotation_matrix, translation_matrix
 
 import geojax
-from geojax.errors import ShapeError
-from geojax.extraction import meshing
+from geojax._base.errors import ShapeError
+from geojax._base.processes.isolation import isolated
+from geojax.data.extraction import meshing
 from geojax.mesh.io import cad, limits
-from geojax.mesh.io.isolation import isolated
 from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.records import face_areas
 

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from shapes import assert_same_triangles, blob, box, together, write
 
 import geojax
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io import meshopt
 from geojax.mesh.io.reading import parse, read_file
 

@@ -21,7 +21,7 @@ from vtkmodules.vtkIOLegacy import vtkDataSetWriter
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter, vtkXMLUnstructuredGridWriter
 
 import geojax
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io import formats
 from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.loading import Loading

@@ -15,7 +15,7 @@ from shapes import reordered, together, unwelded, write
 from strategies import quick, seeds, similarities, surfaces
 
 import geojax
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.loading import from_memory, read_shape
 from geojax.mesh.repair.vertex_map import vertex_map
 from geojax.mesh.topology import components, drop_unused, pieces, sides

@@ -13,7 +13,7 @@ import trimesh
 from shapes import assert_same_triangles, blob, off_text, rows, write
 
 import geojax
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io import limits
 from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.loading import from_memory

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from shapes import assert_same_triangles, blob, box, write
 
 import geojax
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.loading import Loading
 from geojax.mesh.records import face_areas

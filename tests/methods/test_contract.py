@@ -10,8 +10,8 @@ from strategies import quick, seeds, similarities, surfaces
 
 import geojax
 from geojax import testing
-from geojax.demo.creatures import SPECIES, creature
-from geojax.errors import UsageError
+from geojax._base.errors import UsageError
+from geojax.data.generated.creatures import SPECIES, creature
 from geojax.methods.registry import METHODS
 
 UNSEEN = [creature(species, np.random.default_rng(99)) for species in SPECIES]

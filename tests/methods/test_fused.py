@@ -4,12 +4,12 @@ import trimesh
 from shapes import QUICK, blob, box
 
 import geojax
-from geojax.demo.creatures import SPECIES, creature
+from geojax._base.errors import ShapeError
+from geojax.data.generated.creatures import SPECIES, creature
 from geojax.descriptors import spectral_summary
-from geojax.errors import ShapeError
 from geojax.learning import blocks
-from geojax.methods import fused, mvcnn
-from geojax.models import adapting
+from geojax.methods.models import adapting
+from geojax.methods.recipes import fused, mvcnn
 
 
 @pytest.mark.parametrize("method", ["fused", "deepgm", "shapedna"])
@@ -79,5 +79,5 @@ def test_rows_that_stay_on_disk_give_the_same_result(creatures, monkeypatch):
         return ranked.rankings, geojax.evaluate(creatures, settings={"size": 56}).predictions
 
     held = scores()
-    monkeypatch.setattr("geojax.extraction.readout._MOST_BYTES_HELD", 0)
+    monkeypatch.setattr("geojax.data.extraction.readout._MOST_BYTES_HELD", 0)
     assert scores() == held

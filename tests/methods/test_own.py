@@ -16,9 +16,9 @@ from sklearn.model_selection import cross_val_predict
 
 import geojax
 from geojax import learning
-from geojax.errors import DataError, StorageError, UsageError
+from geojax._base.errors import DataError, StorageError, UsageError
+from geojax._base.user_code import code_digest
 from geojax.methods import registry
-from geojax.user_code import code_digest
 
 SHAPES = [blob(1, seed) for seed in range(3)]
 MODULE = """

@@ -4,9 +4,9 @@ import pytest
 from shapes import QUICK
 
 import geojax
+from geojax._base.settings import unused_notes
 from geojax.cli.options import parse_settings
 from geojax.methods.building import make_method
-from geojax.settings import unused_notes
 
 VARIANTS = [
     ("deepgm", {"autoencoder": "variational"}),

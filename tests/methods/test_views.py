@@ -13,8 +13,8 @@ from scipy.spatial.transform import Rotation
 from shapes import QUICK, blob, box, furniture, subdivided
 
 import geojax
-from geojax.errors import StorageError
-from geojax.neighbours.ranking import view_distances
+from geojax._base.errors import StorageError
+from geojax.learning.neighbours.ranking import view_distances
 
 IMAGES = np.random.default_rng(0).integers(256, size=(5, 56, 56), dtype=np.uint8)
 ZOOMED = geojax.ShadedViews(size=196, cameras="axes", patches=48)

@@ -19,8 +19,8 @@ from siglip import write_siglip
 
 import geojax
 from geojax import learning
-from geojax.library.catalogue import Catalogue
-from geojax.library.review import LabelChange, Review
+from geojax.app.library.catalogue import Catalogue
+from geojax.app.library.review import LabelChange, Review
 
 _FEW = {"rotations": 1, "words": 12, "sample": 2000}
 _SMALL = QUICK | {
@@ -173,7 +173,7 @@ def write_examples(folder):
     for name, (method, settings) in INDEXES.items():
         geojax.index(shapes, method, settings=settings, out=folder / "indexes" / name)
     geojax.index(shapes, model=folder / "models" / "gm", out=folder / "indexes" / "given")
-    with patch("geojax.neighbours.ranker.LARGE", 10):
+    with patch("geojax.learning.neighbours.ranker.LARGE", 10):
         geojax.index(shapes, "shapedna", out=folder / "indexes" / "faiss")
     for index in sorted((folder / "indexes").iterdir()):
         answers[f"indexes/{index.name}"] = rankings(index, folder)

@@ -13,7 +13,7 @@ import optax
 import pytest
 
 from geojax import nn
-from geojax.errors import DataError, StorageError, TrainingError, UsageError
+from geojax._base.errors import DataError, StorageError, TrainingError, UsageError
 from geojax.training import Run, Schedule, loop, pretrain_stack, train
 from geojax.training.examples import batch_indices
 

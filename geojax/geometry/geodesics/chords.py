@@ -7,7 +7,7 @@ starting corner at zero. Side 3f + c runs from corner c of face f to the next.
 import numpy as np
 from jaxtyping import Complex, Float, Int, UInt32
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
 
 _MAX_ANGULAR_GAP = np.radians(32)  # between neighbouring directions out of a vertex
 _MAX_UNFOLDINGS = 128  # for each corner; bounds the work among slivers

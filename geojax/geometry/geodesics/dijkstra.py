@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Int, UInt32
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
 from geojax.geometry.geodesics.graph import UNREACHED, Graph
 
 

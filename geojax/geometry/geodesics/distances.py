@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int, Real
 from scipy.spatial.distance import cdist
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.geometry.geodesics.dijkstra import sweep_orders
 from geojax.geometry.geodesics.graph import UNREACHED, Graph, geodesic_graph
 from geojax.geometry.geodesics.relaxation import relax

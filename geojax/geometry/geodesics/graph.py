@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int, UInt32
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
 from geojax.geometry.geodesics.chords import find_chords
 from geojax.mesh.records import Mesh, pair_lengths
 from geojax.mesh.topology import Edges

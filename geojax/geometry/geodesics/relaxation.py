@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from geojax.compiled import broadcast, kernel, llvm_intrinsic, vector_address
+from geojax._base.compiled import broadcast, kernel, llvm_intrinsic, vector_address
 from geojax.geometry.geodesics.graph import UNREACHED
 
 _LANES = 64  # sources at a time; they stay in the registers of AVX2 and of NEON

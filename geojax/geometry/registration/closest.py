@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.spatial import KDTree
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
 from geojax.mesh.records import Faces, Points
 
 Vector = tuple[float, float, float]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from jaxtyping import Float32
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
 from geojax.geometry.rendering.cameras import ABOUT_FACE, Cameras
 from geojax.mesh.records import Faces, Points
 

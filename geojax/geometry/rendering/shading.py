@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
 from geojax.geometry.rendering.raster import Heights
 
 _LIGHT = (-0.35, 0.4, 0.85)  # from the upper left, behind the camera

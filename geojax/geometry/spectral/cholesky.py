@@ -14,7 +14,7 @@ from numba.core import cgutils
 from scipy.sparse import csc_array
 from scipy.sparse.linalg import splu
 
-from geojax.compiled import broadcast, kernel, llvm_intrinsic, vector_address
+from geojax._base.compiled import broadcast, kernel, llvm_intrinsic, vector_address
 
 Vectors = Float[np.ndarray, "_size _vectors"]
 

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.sparse import coo_array, csc_array, diags_array
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.geometry.spectral.lanczos import lowest_pairs
 from geojax.geometry.spectral.links import link_stiffness
 from geojax.mesh.records import Mesh, Pairs, face_areas

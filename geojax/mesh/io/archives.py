@@ -14,8 +14,8 @@ from lzma import LZMAError
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from geojax.errors import ShapeError, TransientError, is_transient, one_line
-from geojax.files import decode
+from geojax._base.errors import ShapeError, TransientError, is_transient, one_line
+from geojax._base.files import decode
 from geojax.mesh.io.limits import MAX_NESTING, check_file_size, check_members, check_unpacked_size
 
 _IS_ENCRYPTED, _IS_UTF8 = 0x1, 0x800  # bits of a member's flags

@@ -11,7 +11,7 @@ from typing import Any
 import nibabel
 import numpy as np
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts, check_unpacked_size
 from geojax.mesh.io.masks import mask_surface
 from geojax.mesh.io.polygons import make_raw_mesh

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import cascadio
 import numpy as np
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.gltf import scene_nodes
 from geojax.mesh.io.gltf_data import split_container
 from geojax.mesh.io.scenes import IDENTITY, ROOT, Geometry, Node, flatten, placed_faces

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.collada_data import Document, numbers, read_mesh
 from geojax.mesh.io.scenes import IDENTITY, ROOT, Geometry, Node, flatten
 from geojax.mesh.records import Points, RawMesh, Transform

@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from geojax.errors import ShapeError
-from geojax.files import decode
+from geojax._base.errors import ShapeError
+from geojax._base.files import decode
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.polygons import by_corner_count, triangulate, triangulate_with_holes
 from geojax.mesh.io.precision import stored_rounding

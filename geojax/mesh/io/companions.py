@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from geojax.files import decode, digest_of
+from geojax._base.files import decode, digest_of
 from geojax.mesh.io.archives import read_bytes, status_of
 from geojax.mesh.io.formats import format_of
 from geojax.mesh.io.gltf_data import split_container

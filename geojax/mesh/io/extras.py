@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geojax.files import digest_of
+from geojax._base.files import digest_of
 from geojax.mesh.io.formats import FORMATS
 from geojax.mesh.io.gltf_data import split_container
 from geojax.mesh.io.reading import ShapeFile, content_of

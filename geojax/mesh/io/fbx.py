@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import ufbx
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts, check_placements
 from geojax.mesh.io.polygons import by_corner_count, triangulate
 from geojax.mesh.io.scenes import IDENTITY, ROOT, Geometry, Node, flatten

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.gltf_data import MESHOPT, Accessors, Tree, extension, item, split_container
 from geojax.mesh.io.gltf_primitives import DRACO, POINTS, TRIANGLES, Joints, read_primitive
 from geojax.mesh.io.limits import check_counts, check_placements

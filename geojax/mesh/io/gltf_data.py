@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import numpy as np
 from jaxtyping import Float, Int
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.archives import read_bytes
 from geojax.mesh.io.limits import check_counts, check_unpacked_size
 

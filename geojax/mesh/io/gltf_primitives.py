@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 from jaxtyping import Float, Int
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.gltf_data import Accessors, Tree, as_floats, extension, item
 from geojax.mesh.io.scenes import Geometry
 from geojax.mesh.records import Faces, Points, no_faces

@@ -7,7 +7,7 @@ import laspy
 import numpy as np
 import pyproj
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.records import RawMesh

@@ -1,6 +1,6 @@
 """The largest input that is read. Anything past these is refused before it is parsed."""
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 
 MAX_FILE_BYTES = 2**30
 MAX_UNPACKED_BYTES = 2**30

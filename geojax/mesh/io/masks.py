@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float
 from scipy import ndimage
 from skimage.measure import marching_cubes
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.scenes import ROOT, Geometry, Node, flatten
 from geojax.mesh.records import RawMesh, Transform

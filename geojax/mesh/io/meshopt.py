@@ -7,8 +7,8 @@ Each kernel gives the place at which it stopped reading, which shows whether the
 import numpy as np
 from jaxtyping import Int, UInt8
 
-from geojax.compiled import kernel
-from geojax.errors import ShapeError
+from geojax._base.compiled import kernel
+from geojax._base.errors import ShapeError
 
 Bytes = UInt8[np.ndarray, " _bytes"]
 Table = UInt8[np.ndarray, "_count _stride"]

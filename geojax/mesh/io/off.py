@@ -5,7 +5,7 @@ from itertools import repeat
 
 import numpy as np
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.text import by_size, check_last_face, content_lines, read_columns

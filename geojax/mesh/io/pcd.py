@@ -6,7 +6,7 @@ import struct
 import lzf
 import numpy as np
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts, check_unpacked_size
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.text import content_lines, read_columns

@@ -8,9 +8,9 @@ from itertools import islice
 import numpy as np
 from jaxtyping import Int, UInt8
 
-from geojax.compiled import kernel
-from geojax.errors import ShapeError
-from geojax.files import decode
+from geojax._base.compiled import kernel
+from geojax._base.errors import ShapeError
+from geojax._base.files import decode
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.text import check_last_face, with_decimal_points, with_plain_nans

@@ -7,8 +7,8 @@ import mapbox_earcut
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from geojax.compiled import kernel
-from geojax.errors import ShapeError
+from geojax._base.compiled import kernel
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.precision import binary_rounding
 from geojax.mesh.records import Faces, Points, RawMesh, no_faces

@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 
-from geojax.errors import ShapeError, as_shape_error, is_transient, one_line
-from geojax.files import digest_of
+from geojax._base.errors import ShapeError, as_shape_error, is_transient, one_line
+from geojax._base.files import digest_of
+from geojax._base.processes.isolation import isolated
 from geojax.mesh.io.archives import is_archive, list_archive, read_bytes
 from geojax.mesh.io.formats import FORMATS, UNREAD, format_of
-from geojax.mesh.io.isolation import isolated
 from geojax.mesh.io.limits import check_unpacked_size, seconds_to_read
 from geojax.mesh.io.precision import stored_rounding
 from geojax.mesh.records import RawMesh

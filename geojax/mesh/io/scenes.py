@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts, check_placements, check_repeats
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.precision import binary_rounding

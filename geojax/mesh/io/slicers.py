@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree import ElementTree
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 
 # A cutter is taken out of the print. A modifier, blocker or support only changes how it is made.
 Role = Literal["model", "cutter", "modifier"]

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path, PurePosixPath
 
-from geojax.errors import ShapeError
-from geojax.files import decode
+from geojax._base.errors import ShapeError
+from geojax._base.files import decode
 from geojax.mesh.io.archives import read_bytes, siblings, status_of
 from geojax.mesh.io.formats import UNREAD, format_of, is_shape_file
 from geojax.mesh.io.limits import check_placements, check_unpacked_size

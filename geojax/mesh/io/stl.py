@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from geojax.errors import ShapeError
-from geojax.files import decode
+from geojax._base.errors import ShapeError
+from geojax._base.files import decode
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.text import with_decimal_points, with_plain_nans

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from jaxtyping import Int, Real
 
-from geojax.errors import ShapeError
-from geojax.files import decode
+from geojax._base.errors import ShapeError
+from geojax._base.files import decode
 from geojax.mesh.records import RawMesh, pair_lengths
 from geojax.mesh.topology import sides
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io import slicers
 from geojax.mesh.io.limits import check_unpacked_size
 from geojax.mesh.io.scenes import Geometry, Node, flatten

@@ -9,7 +9,7 @@ from xml.parsers import expat
 
 import numpy as np
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.precision import stored_rounding
 from geojax.mesh.records import Faces, Points, Transform, no_faces

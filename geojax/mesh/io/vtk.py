@@ -17,7 +17,7 @@ from vtkmodules.vtkFiltersGeometry import vtkDataSetSurfaceFilter
 from vtkmodules.vtkIOLegacy import vtkDataSetReader
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLUnstructuredGridReader
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts, check_unpacked_size
 from geojax.mesh.io.masks import mask_surface
 from geojax.mesh.io.polygons import by_corner_count, make_raw_mesh

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.text import content_lines, has_numbers, read_columns
 from geojax.mesh.records import RawMesh

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from geojax.files import digest_of
+from geojax._base.files import digest_of
 
 VERSION = 1  # raised when the parts of some files change
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.parts.bodies import MAX_BODIES, Bodies, joined, separate_objects
 from geojax.mesh.records import Points, RawMesh, face_areas
 from geojax.mesh.topology import Labels

@@ -5,7 +5,7 @@ import potpourri3d
 from jaxtyping import Bool, Float
 from scipy.spatial import KDTree
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.records import Faces, Points
 from geojax.mesh.topology import Edges, Labels, components, unique_rows
 

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
 from geojax.mesh.records import Faces, Pairs, Points
 from geojax.mesh.topology import Labels, z_order_keys
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from geojax.settings import Settings
+from geojax._base.settings import Settings
 
 # `collection` is decided when a model is fitted, and is `never` until then. `auto` goes by shape.
 SoupRule = Literal["collection", "always", "never", "auto"]

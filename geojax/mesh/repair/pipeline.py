@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.records import Faces, Mesh, Points, RawMesh, face_areas, no_pairs
 from geojax.mesh.repair import debris, joining, overlaps, refinement, simplification, soups, welding
 from geojax.mesh.repair.options import RepairOptions, SoupRule

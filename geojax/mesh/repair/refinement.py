@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
 from geojax.mesh.records import Faces, Points, pair_lengths
 from geojax.mesh.topology import sides
 

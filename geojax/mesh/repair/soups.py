@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial import KDTree
 
-from geojax.compiled import kernel
+from geojax._base.compiled import kernel
 from geojax.mesh.records import Faces, Pairs, Points, face_areas, pair_lengths
 from geojax.mesh.topology import Edges, Labels, components
 

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy.spatial import KDTree
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.mesh.records import Faces, Points, face_areas, no_pairs, pair_lengths
 from geojax.mesh.topology import (
     Edges,

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from geojax.errors import ShapeError
+from geojax._base.errors import ShapeError
 from geojax.geometry.registration.alignment import Poses, Similarity, icp_step
 from geojax.geometry.registration.overlay import from_original, overlay
 from geojax.geometry.registration.scans.changes import Residuals

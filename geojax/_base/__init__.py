@@ -1,0 +1,1 @@
+"""What every other package needs: errors, files, settings, progress, kernels and processes."""

@@ -1,0 +1,76 @@
+"""Import the libraries that only some features need.
+
+The research core must run where only JAX and the scientific Python libraries are installed. So
+a library of the application is imported when its feature is used, and its absence is an error
+that gives the install command.
+"""
+
+import importlib
+from types import ModuleType
+from typing import Any
+
+from geojax._base.errors import MissingLibraryError, one_line
+
+# For each importable name: the feature that needs it, and what pip calls it.
+OPTIONAL_LIBRARIES = {
+    "DracoPy": ("reading Draco-compressed glTF", "dracopy"),
+    "PIL": ("reading pictures", "pillow"),
+    "cascadio": ("reading STEP and IGES", "cascadio"),
+    "cv2": ("working with rendered views and pictures", "opencv-python-headless"),
+    "distributed": ("--scheduler", "'dask[distributed]'"),
+    "faiss": ("searching a large collection", "faiss-cpu"),
+    "fastapi": ("the web app", "fastapi"),
+    "huggingface_hub": ("finding pretrained weights", "huggingface-hub"),
+    "laspy": ("reading LAS and LAZ", "'laspy[lazrs]'"),
+    "lzf": ("reading compressed PCD", "python-neo-lzf"),
+    "nibabel": ("reading NIfTI, GIFTI and FreeSurfer files", "nibabel"),
+    "pooch": ("downloading a data set", "pooch"),
+    "pyproj": ("reading the units of LAS and LAZ", "pyproj"),
+    "python_calamine": ("reading workbooks", "python-calamine"),
+    "safetensors": ("running a pretrained network", "safetensors"),
+    "sentencepiece": ("searching by words", "sentencepiece"),
+    "skimage": ("meshing a segmentation mask", "scikit-image"),
+    "tifffile": ("reading TIFF pictures", "tifffile"),
+    "ufbx": ("reading FBX", "ufbx"),
+    "uvicorn": ("the web app", "uvicorn"),
+    "vtkmodules": ("reading VTK files", "vtk"),
+}
+
+
+def require(name: str) -> ModuleType:
+    """Import an optional library now.
+
+    Args:
+        name: One of the `OPTIONAL_LIBRARIES`, or a module in one, such as `skimage.measure`.
+
+    Returns:
+        The module.
+
+    Raises:
+        MissingLibraryError: It cannot be imported.
+    """
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        feature, package = OPTIONAL_LIBRARIES[name.partition(".")[0]]
+        raise MissingLibraryError(
+            f"{feature} needs a library that is missing ({one_line(error)}): "
+            f"run pip install {package}"
+        ) from error
+
+
+class LazyModule:
+    """A stand-in for an optional library, which imports it when one of its names is first used.
+
+    >>> cv2 = LazyModule("cv2")
+    >>> callable(cv2.resize)
+    True
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("_"):  # inspection tools probe such names on every global
+            raise AttributeError(attribute)
+        return getattr(require(self._name), attribute)

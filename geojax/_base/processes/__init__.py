@@ -1,0 +1,1 @@
+"""Run functions in other processes."""

@@ -1,0 +1,1 @@
+"""Collections of shapes: their labels, their splits, and downloads."""

@@ -1,0 +1,110 @@
+"""What describing many shapes gives: their descriptors, and what became of each shape."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any, Generic, Self, TypeVar, cast
+
+from geojax._base.errors import DataError, StorageError
+from geojax.data.extraction.cache import descriptor_cache
+from geojax.data.extraction.sources import Source, source_of
+from geojax.data.extraction.tasks import Result, Step, Task, run_task, store_results
+from geojax.data.records import Collection, Failure
+from geojax.descriptors.contract import Arrays, Descriptor
+from geojax.mesh.loading import Loading
+from geojax.mesh.repair.report import Repairs
+
+Form = TypeVar("Form", bound=Any)
+OtherForm = TypeVar("OtherForm", bound=Any)
+
+
+@dataclass(frozen=True, eq=False)
+class CachedArrays:
+    """One descriptor's arrays for many shapes. They stay on disk, as they may not fit in memory.
+
+    `shapes` has each one's digest and source.
+    """
+
+    descriptor: Descriptor
+    loading: Loading
+    shapes: tuple[tuple[str, Source], ...]
+
+    @classmethod
+    def of_found(
+        cls, descriptor: Descriptor, loading: Loading, collection: Collection, found: "Descriptors"
+    ) -> Self:
+        """Return a `descriptor`'s arrays for the shapes of a `collection` that were `found`."""
+        sources = (source_of(collection.members[place].shape) for place in found.indices)
+        return cls(descriptor, loading, tuple(zip(found.digests, sources, strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def __getitem__(self, indices: Iterable[int]) -> Self:
+        return replace(self, shapes=tuple(self.shapes[index] for index in indices))
+
+    def __iter__(self) -> Iterator[Arrays]:
+        cache = descriptor_cache(self.descriptor, self.loading)
+        for digest, source in self.shapes:
+            entry = cache.find(digest)
+            if entry is None:  # the cache may be emptied at any time
+                task = Task(source, self.loading, (Step.of(self.descriptor, self.loading),))
+                if isinstance(result := run_task(task), Result):
+                    store_results([result], [self.descriptor])
+                entry = cache.find(digest)
+            if entry is None:
+                raise StorageError(f"{source}: changed while it was in use: run this again")
+            yield entry.arrays
+
+    def of(self, descriptor: Descriptor) -> Self:
+        """The same shapes' arrays of another `descriptor` that was extracted with this one."""
+        return replace(self, descriptor=descriptor)
+
+
+@dataclass(frozen=True, eq=False)
+class Descriptors(Generic[Form]):
+    """A descriptor for each shape that could be described, and the cause for each that could not.
+
+    Attributes:
+        paths: The shapes that were described. One in memory is named by its place: `shape 0`.
+        descriptors: A row for each path.
+        indices: Each one's place among the shapes that were asked for.
+        digests: The digest of each one's content.
+        repairs: What was repaired in each.
+        notes: What a reader of the result should know.
+        failures: The shapes that were left out, each with its `path` and `cause`.
+    """
+
+    paths: tuple[str, ...]
+    descriptors: Form
+    indices: tuple[int, ...]
+    digests: tuple[str, ...]
+    repairs: tuple[Repairs, ...]
+    notes: tuple[str, ...]
+    failures: tuple[Failure, ...]
+
+    def require_some(self) -> None:
+        """Raise an error if no shape at all could be described."""
+        if not self.paths:
+            first = "".join(f" ({failure})" for failure in self.failures[:1])
+            raise DataError(f"none of the {len(self.failures):,} shapes could be described{first}")
+
+    def about_shapes(self) -> dict[str, Any]:
+        """All fields but `descriptors`, to build a record of the same shapes."""
+        return {
+            f.name: getattr(self, f.name) for f in fields(Descriptors) if f.name != "descriptors"
+        }
+
+    def with_descriptors(self, descriptors: OtherForm) -> "Descriptors[OtherForm]":
+        """The same shapes with other `descriptors`, such as those that a model makes of these."""
+        return Descriptors(descriptors=descriptors, **self.about_shapes())
+
+    def with_notes(self, *notes: str) -> Self:
+        """A copy with further `notes`."""
+        return replace(self, notes=self.notes + notes)
+
+    def select(self, rows: Iterable[int]) -> Self:
+        """A copy with only these `rows`."""
+        rows = list(rows)
+        columns = ("paths", "indices", "digests", "repairs")
+        kept: dict[str, Any] = {c: tuple(getattr(self, c)[row] for row in rows) for c in columns}
+        return replace(self, descriptors=cast(Form, self.descriptors[rows]), **kept)

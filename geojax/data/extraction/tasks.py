@@ -1,0 +1,143 @@
+"""What a worker does with one shape: parse it, repair it, and compute its missing descriptors."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from geojax._base.errors import ShapeError, as_shape_error, is_transient
+from geojax.data.extraction.cache import Cache, Entry, descriptor_cache
+from geojax.data.extraction.sources import Source, read_content, read_source
+from geojax.descriptors.contract import Arrays, Descriptor, Fallback, TwoStage
+from geojax.descriptors.function import FunctionDescriptor
+from geojax.mesh.io.reading import ShapeFile
+from geojax.mesh.loading import Loading
+from geojax.mesh.repair.options import RepairOptions
+from geojax.mesh.repair.report import Repairs
+
+
+class Step(NamedTuple):
+    """One descriptor, as a worker needs it.
+
+    Attributes:
+        compute: Gives the arrays of a mesh.
+        options: How the mesh is repaired first, or None to take the shape as it is stored.
+        cache: Where the arrays belong.
+        stores: Whether the worker puts them there. If not, it sends them back.
+        fallback: What a shape gets if the descriptor is not defined on it, or None to leave it out.
+    """
+
+    compute: Callable[[Any], Arrays]
+    options: RepairOptions | None
+    cache: Cache
+    stores: bool
+    fallback: Fallback | None
+
+    @classmethod
+    def of(cls, descriptor: Descriptor, loading: Loading, *, remote: bool = False) -> "Step":
+        """The step for a `descriptor`. A `remote` worker cannot reach the cache."""
+        compute: Callable[[Any], Arrays] = descriptor
+        if isinstance(descriptor, TwoStage):
+            compute = descriptor.first_stage
+        elif isinstance(descriptor, FunctionDescriptor):
+            compute = descriptor.packed
+        stores = not (remote or isinstance(descriptor, TwoStage))
+        fallback = getattr(descriptor, "fallback", None)
+        takes_stored = getattr(descriptor, "takes_stored", False)
+        options = None if takes_stored else loading.completed(descriptor.repair_options)
+        return cls(compute, options, descriptor_cache(descriptor, loading), stores, fallback)
+
+    def fell_back(self, entry: Entry) -> bool:
+        """Return whether an `entry` of this step holds the fallback, in place of a result."""
+        return self.fallback is not None and all(
+            np.array_equal(entry.arrays[name], array, equal_nan=True)
+            for name, array in self.fallback.arrays.items()
+        )
+
+
+class Task(NamedTuple):
+    """A shape, and the steps to take on it.
+
+    `follow_ups` are further steps to take while it is in memory: those under True if the first
+    step's one value is true, and else those under False.
+    """
+
+    source: Source | ShapeFile
+    loading: Loading
+    steps: tuple[Step, ...]
+    follow_ups: Mapping[bool, tuple[Step, ...]] | None = None
+
+
+class Result(NamedTuple):
+    """What became of a task.
+
+    Attributes:
+        digest: The shape's digest.
+        repairs: The repairs for the first step.
+        unstored: The entries that the worker did not store, each with its cache.
+        fallbacks: What each fallback that was taken means.
+    """
+
+    digest: str
+    repairs: Repairs
+    unstored: tuple[tuple[Cache, Entry], ...]
+    fallbacks: tuple[str, ...]
+
+
+class Failed(NamedTuple):
+    """Why a task failed, and the `digest` of its shape if that content is at fault."""
+
+    cause: str
+    digest: str | None = None
+
+
+def run_task(task: Task) -> Result | Failed:
+    """Compute and store a `task`'s descriptors, or return why that failed."""
+    digest = None
+    try:
+        digest, content = read_content(task.source)
+        computed = _compute(task._replace(source=content))
+    except Exception as raised:  # one odd shape must not end the batch
+        error = as_shape_error(raised, "described")
+        return Failed(str(error), None if is_transient(error) else digest)
+    for step, entry in computed:
+        if step.stores:
+            step.cache.store(entry)
+    first = computed[0][1]
+    unstored = tuple((step.cache, entry) for step, entry in computed if not step.stores)
+    fallbacks = (s.fallback.meaning for s, entry in computed if s.fallback and s.fell_back(entry))
+    return Result(first.digest, first.repairs, unstored, tuple(fallbacks))
+
+
+def store_results(results: Sequence[Result], descriptors: Sequence[Descriptor]) -> None:
+    """Store what workers sent back, after the last step of those `descriptors` that have two."""
+    for descriptor in {d.name: d for d in descriptors}.values():
+        unstored = (pair for result in results for pair in result.unstored)
+        own = [pair for pair in unstored if pair[0].identity["descriptor"] == descriptor.name]
+        arrays = [entry.arrays for _, entry in own]
+        if own and isinstance(descriptor, TwoStage):
+            arrays = descriptor.finish(arrays)
+        for (cache, entry), finished in zip(own, arrays, strict=True):
+            cache.store(entry._replace(arrays=finished))
+
+
+def _compute(task: Task) -> list[tuple[Step, Entry]]:
+    digest, stored = read_source(task.source)
+    repaired = task.loading.repairer(stored)
+
+    def take(step: Step) -> tuple[Step, Entry]:
+        try:
+            if step.options is None:
+                return step, Entry(digest, step.compute(stored), Repairs())
+            surface = repaired(step.options)
+            return step, Entry(digest, step.compute(surface.mesh), surface.repairs)
+        except ShapeError as error:
+            if step.fallback is None or is_transient(error):
+                raise
+            return step, Entry(digest, step.fallback.arrays, Repairs())
+
+    computed = list(map(take, task.steps))
+    if task.follow_ups:
+        (verdict,) = computed[0][1].arrays.values()
+        computed += map(take, task.follow_ups[bool(verdict)])
+    return computed

@@ -1,0 +1,1 @@
+"""Read label files and tables of features."""

@@ -1,0 +1,142 @@
+"""What an analysis found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from geojax.data.records import Failure
+from geojax.evaluation.analysis.column_tests import ColumnTest
+from geojax.evaluation.analysis.outliers import Outlier, stand_out
+from geojax.evaluation.analysis.permutation import Effect
+from geojax.evaluation.analysis.variables import Variable
+from geojax.geometry.rendering.cameras import Axis
+
+SIZE = "radius of gyration"
+
+_AT_EACH_END = 3
+
+Table = tuple[list[str], list[list[Any]]]  # a header and its rows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis:
+    """What `analyse` gives.
+
+    Attributes:
+        paths: The shapes.
+        coordinates: Their places in the morphospace, on up to ten principal axes.
+        variances: The share of the variation in shape that lies along each axis.
+        sizes: Each shape's radius of gyration, in millimetres.
+        normalised_by: The measure of size that all shapes have in common, such as `area`, or None.
+            If there is one, size is neither tested nor allowed for.
+        variables: The columns that were read, each with its `name` and its `cells`.
+        tests: The test of each of those, and of the size.
+        outliers: The most unusual shapes, the most unusual first.
+        outlier_scores: The score of every shape.
+        subjects: The number of independent subjects.
+        method: The name of the method whose features were analysed.
+        settings: All its settings.
+        up: The axis that the shapes were said to stand on.
+        permutations: The number drawn for each test.
+        seed: The seed.
+        notes: What a reader of the result should know.
+        failures: The shapes that were left out, each with its `path` and `cause`.
+    """
+
+    paths: tuple[str, ...]
+    coordinates: Float[np.ndarray, "shapes axes"]
+    variances: Float[np.ndarray, " axes"]
+    sizes: Float[np.ndarray, " shapes"]
+    normalised_by: str | None
+    variables: tuple[Variable, ...]
+    tests: tuple[ColumnTest, ...]
+    outliers: tuple[Outlier, ...]
+    outlier_scores: Float[np.ndarray, " shapes"]
+    subjects: int
+    method: str
+    settings: dict[str, Any]
+    up: Axis | None
+    permutations: int
+    seed: int
+    notes: tuple[str, ...]
+    failures: tuple[Failure, ...]
+
+    def __repr__(self) -> str:
+        subjects = f" of {self.subjects:,} subjects" if self.subjects < len(self.paths) else ""
+        return f"<analysis of {len(self.paths):,} shapes{subjects}, by {self.method}>"
+
+    def axis_name(self, axis: int) -> str:
+        """Such as `PC1 (41 %)`, for an `axis` counted from 0."""
+        return f"PC{axis + 1} ({100 * self.variances[axis]:.0f} %)"
+
+    def ends(self, axis: int) -> tuple[list[str], list[str]]:
+        """The lowest and the highest shapes on an `axis`, both in rising order."""
+        order = [self.paths[row] for row in np.argsort(self.coordinates[:, axis], kind="stable")]
+        return order[:_AT_EACH_END], order[-_AT_EACH_END:]
+
+    def shape_table(self) -> Table:
+        """A header, and a row for each shape: its columns, size, coordinates and outlier score."""
+        columns = [
+            ("path", self.paths),
+            *((v.name, ["" if cell is None else cell for cell in v.cells]) for v in self.variables),
+            (SIZE, self.sizes.tolist()),
+            *((f"PC{n}", values) for n, values in enumerate(self.coordinates.T.tolist(), 1)),
+            ("outlier score", self.outlier_scores.tolist()),
+            ("outlier", stand_out(self.outlier_scores).tolist()),
+        ]
+        header, cells = zip(*columns, strict=True)
+        return list(header), [list(row) for row in zip(*cells, strict=True)]
+
+    def test_table(self) -> Table:
+        """A header, and a row for each test with each set of covariates, and for each pair."""
+        rows: list[list[Any]] = []
+        size = "nothing" if self.normalised_by else "size"
+        for test in self.tests:
+            start = [test.column, test.level]
+            effects = {"nothing": test.alone, size: test.given_size, "all": test.given_all}
+            for name, effect in effects.items():
+                adjusted = test.p_holm if name == size else ""
+                rows += [[*start, "", name, *effect, adjusted]] if effect else []
+            for a, b, r2, p, adjusted in test.pairs:
+                rows.append([*start, f"{a} against {b}", size, r2, "", "", "", "", p, adjusted])
+        return ["column", "level", "pair", "allowing for", *Effect._fields, "p_holm"], rows
+
+    def summary_table(self) -> list[list[str]]:
+        """The tests in words and rounded numbers, under a header."""
+
+        def cell(effect: Effect | None) -> str:
+            return f"R² {effect.r2:.3f}, p {effect.p:.3g}" if effect else ""
+
+        rows = [["Column", "Alone", "Allowing for size", "Holm's p", "And for the other columns"]]
+        for test in self.tests:
+            name = test.column if test.level == "shapes" else f"{test.column}, {test.level}"
+            given = "" if test.given_size == test.alone else cell(test.given_size)
+            has_others = any(variable.name != test.column for variable in self.variables)
+            beyond = cell(test.given_all) or "not separable" * has_others
+            rows.append([name, cell(test.alone), given, f"{test.p_holm:.3g}", beyond])
+            rows += (
+                [f"  {a} against {b}", "", f"R² {r2:.3f}, p {p:.3g}", f"{adjusted:.3g}", ""]
+                for a, b, r2, p, adjusted in test.pairs
+            )
+        if self.normalised_by:  # nothing is allowed for, so a pair's effect is that of it alone
+            return [[name, alone or given, *rest] for name, alone, given, *rest in rows]
+        return rows
+
+    def as_json(self) -> dict[str, Any]:
+        """The document that `geojax analyse --json` prints."""
+        about = ("normalised_by", "subjects", "method", "settings", "permutations", "seed", "notes")
+        return {
+            "paths": self.paths,
+            "axes": [
+                {"variance": variance, **dict(zip(("low", "high"), self.ends(axis), strict=True))}
+                for axis, variance in enumerate(self.variances.tolist())
+            ],
+            "coordinates": self.coordinates.tolist(),
+            "sizes": self.sizes.tolist(),
+            "tests": [test.as_json() for test in self.tests],
+            "outliers": [outlier._asdict() for outlier in self.outliers],
+            **{name: getattr(self, name) for name in about},
+            "failures": [failure.as_json() for failure in self.failures],
+        }

@@ -1,1 +1,0 @@
-"""Words and pictures against the views of shapes, through SigLIP."""

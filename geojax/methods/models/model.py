@@ -1,0 +1,282 @@
+"""A fitted method, and what can be asked of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self, cast
+
+import numpy as np
+
+from geojax._base.errors import StorageError, UsageError
+from geojax._base.files import PathLike, naming
+from geojax._base.processes.workers import Jobs
+from geojax.data.collection import Shapes, gather
+from geojax.data.extraction.results import Descriptors
+from geojax.data.records import Collection, Failure
+from geojax.learning.blocks import BlocksState
+from geojax.learning.calibration import with_temperature
+from geojax.learning.contract import Probabilities, Rows
+from geojax.learning.neighbours.ranker import Embedding, Ranker
+from geojax.learning.novelty import Novelty, past_limit
+from geojax.mesh.units import Unit
+from geojax.methods.building import bind_features
+from geojax.methods.contract import Method
+from geojax.methods.models import storage
+from geojax.methods.models.gallery import Gallery, SearchOptions
+from geojax.methods.models.inputs import extract_inputs, feature_table
+from geojax.methods.models.queries import describe_queries
+from geojax.methods.models.regression import Regressor, novelty_rows, regression_blocks
+from geojax.methods.models.results import DescriptorRows, Estimates, Matches, Predictions
+from geojax.methods.pipeline import Inputs, PerShape, Pipeline, PipelineState
+from geojax.methods.registry import is_built_in
+
+SEEN_DIGITS = 16  # of a digest, by which a model knows a training file
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A method with all that was fitted, as `train` and `load_model` give it.
+
+    Attributes:
+        method: The method, with its settings.
+        state: What its transforms and its head have learned.
+        classes: The labels that it knows. It is empty if none were used.
+        versions: The version of each descriptor when it was fitted.
+        seen: The start of each training shape's digest, so that none is scored unawares.
+        inverse_temperature: The factor on its logits that calibrates them.
+        novelty: What tells unfamiliar shapes, if it has classes and its head does not.
+        fingerprints: Those of the shapes whose labels it learned, to know them in other files.
+        regressor: What estimates a number from its features, if it was trained to.
+        curves: The losses of each stage of training, by the stage's name.
+        notes: What a reader should know of the run that made it. They are not stored.
+        failures: The shapes that this run left out. They are not stored.
+
+    Example:
+        >>> import geojax
+        >>> shapes = geojax.write_creatures("shapes", poses=4)
+        >>> model = geojax.train(shapes, "gm")
+        >>> model.predict(shapes / "bird" / "bird-00.off").labels
+        ('bird',)
+        >>> len(model.search(shapes / "bird" / "bird-00.off", shapes, k=3)[0].paths)
+        3
+    """
+
+    method: Method
+    state: PipelineState
+    classes: tuple[str, ...]
+    versions: Mapping[str, int | str]
+    seen: frozenset[str]
+    inverse_temperature: float = 1.0
+    novelty: Novelty | None = None
+    fingerprints: Rows | None = None
+    regressor: Regressor | None = None
+    curves: Mapping[str, np.ndarray] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    failures: tuple[Failure, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+    def __str__(self) -> str:
+        of = "of a number" if self.regressor else f"with {len(self.classes) or 'no'} classes"
+        return f"{self.method.name} model {of}"
+
+    def describe(self, shapes: Shapes, *, jobs: Jobs = None) -> DescriptorRows:
+        """Give the vectors by which the model ranks shapes.
+
+        Args:
+            shapes: One shape, or a list of shapes and folders.
+            jobs: The number of worker processes, or the address of a Dask scheduler.
+
+        Returns:
+            A row for each shape that could be described.
+        """
+        found = self.inputs_of(gather(shapes), jobs)
+        embedding = self.embed(found.descriptors) if found.paths else Embedding(np.empty((0, 0)))
+        return DescriptorRows.of(found, embedding, self.method.name, self.pipeline.ranking)
+
+    def predict(self, shapes: Shapes, *, jobs: Jobs = None) -> Predictions | Estimates:
+        """Name the class of each shape, or estimate its number.
+
+        Args:
+            shapes: One shape, or a list of shapes and folders.
+            jobs: The number of worker processes, or the address of a Dask scheduler.
+
+        Returns:
+            For those that could be described: the labels and their probabilities, or the numbers
+            and their intervals.
+        """
+        if self.regressor:
+            return self._estimate(self.inputs_of(gather(shapes), jobs, fingerprints=True))
+        if not self.classes:
+            raise UsageError("this model was fitted without labels, so it cannot name a class")
+        found = self.inputs_of(gather(shapes), jobs)
+        chances, novelty = np.empty((0, len(self.classes))), np.zeros(0)
+        if found.paths:
+            chances = self.probabilities(found.descriptors)
+            novelty = self._novelty(found.descriptors)
+        labels = tuple(self.classes[best] for best in chances.argmax(axis=1))
+        return Predictions(
+            found.paths,
+            labels,
+            self.classes,
+            chances,
+            tuple((novelty > 0).tolist()),
+            novelty,
+            found.notes,
+            found.failures,
+        )
+
+    def search(
+        self,
+        queries: Shapes,
+        gallery: Shapes,
+        k: int = 10,
+        *,
+        size_within: float | None = None,
+        include_self: bool = False,
+        jobs: Jobs = None,
+    ) -> Matches:
+        """Find the nearest shapes to each query, as an index of the gallery's whole files would.
+
+        Args:
+            queries: One shape, or a list of shapes and folders.
+            gallery: The shapes to search among.
+            k: How many results each query gets.
+            size_within: Only shapes whose size is within this factor of the query's.
+            include_self: Whether a query's own file may be among its results.
+            jobs: The number of worker processes, or the address of a Dask scheduler.
+
+        Returns:
+            A ranking for each query that could be described.
+        """
+        options = SearchOptions(k, size_within, include_self)
+        known = self.inputs_of(gather(gallery), jobs, fingerprints=True)
+        known.require_some()
+        ranker = Ranker.of(self.embed(known.descriptors), self.pipeline.ranking)
+        shapes = Gallery(None, known.paths, np.asarray(known.descriptors.radii), ranker)
+        listed = gather(queries)
+        asked = describe_queries(
+            self.method, self.state, listed, jobs, supervised=bool(self.classes), parts=False
+        )
+        paths = listed.names
+        names = [paths[q.place] if q.file else f"query {q.place}" for q in asked.descriptors]
+        nearest = (shapes.nearest(query, options) for query in asked.descriptors)
+        own = dict.fromkeys(asked.notes + shapes.size_notes(self.method, names, options))
+        notes = known.notes + tuple(f"queries: {note}" for note in own)
+        return Matches(
+            tuple(map(shapes.ranking, names, nearest)), notes, asked.failures + known.failures
+        )
+
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
+        """Store the model, for `load_model`.
+
+        Args:
+            folder: A new or empty folder.
+            overwrite: Allows one that holds something else. Only a model in it is replaced.
+        """
+        storage.check_destination(Path(folder), overwrite)
+        with naming(Path(folder)):
+            storage.write_model(self.stored(), Path(folder))
+
+    def in_units(self, units: Unit | None) -> Self:
+        """This model for files that declare no unit and are in `units`. None keeps its own."""
+        return replace(self, method=self.method.in_units(units)) if units else self
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The share of each block of features, where the method joins several."""
+        joined = (state for state in self.state.transforms if isinstance(state, BlocksState))
+        return {} if self.regressor else dict(next((state.weights for state in joined), {}))
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """The parts that `state` belongs to."""
+        return self.method.pipeline(supervised=bool(self.classes))
+
+    def embed(self, inputs: Inputs) -> Embedding:
+        """What the shapes with these `inputs` are ranked by."""
+        return self.pipeline.embed(self.state, inputs)
+
+    def probabilities(self, inputs: Inputs) -> Probabilities:
+        """The calibrated probability of each class, for the shapes with these `inputs`."""
+        return with_temperature(
+            self.pipeline.probabilities(self.state, inputs), self.inverse_temperature
+        )
+
+    def estimates(self, inputs: Inputs) -> tuple[PerShape, PerShape, PerShape]:
+        """For the shapes with these `inputs`: the estimates, and the ends of their intervals."""
+        blocks = regression_blocks(self.pipeline, self.state, inputs)
+        return cast(Regressor, self.regressor).estimate(blocks)
+
+    def inputs_of(
+        self, collection: Collection, jobs: Jobs, *, fingerprints: bool = False
+    ) -> Descriptors[Inputs]:
+        """The inputs of a `collection`'s shapes, with their `fingerprints` if asked for."""
+        method, collection = bind_features(self.method, collection)
+        check_versions(self.versions, method)
+        return extract_inputs(
+            method, collection, jobs, supervised=bool(self.classes), fingerprints=fingerprints
+        )
+
+    def has_seen(self, digest: str) -> bool:
+        """Whether it was fitted on the shape with that `digest`."""
+        return digest[:SEEN_DIGITS] in self.seen
+
+    def drift(self, digests: Sequence[str]) -> float:
+        """How many shapes differ between its own and those with these `digests`, as a share."""
+        return len(self.seen ^ {digest[:SEEN_DIGITS] for digest in digests}) / max(
+            len(self.seen), 1
+        )
+
+    def stored(self) -> storage.StoredModel:
+        """The model as plain data, which is what `save` writes."""
+        table = feature_table(self.method)
+        features = table and {name: getattr(table, name) for name in ("rows", "digests", "names")}
+        parts = ("state", "inverse_temperature", "novelty", "fingerprints", "regressor", "curves")
+        return storage.StoredModel(
+            self.method.name,
+            not is_built_in(self.method),
+            self.method.settings,
+            self.versions,
+            self.classes,
+            self.seen,
+            {name: getattr(self, name) for name in parts} | {"features": features},
+        )
+
+    def _estimate(self, found: Descriptors[Inputs]) -> Estimates:
+        values = low = high = novelty = np.zeros(0)
+        if found.paths:
+            values, low, high = self.estimates(found.descriptors)
+            novelty = self._novelty(found.descriptors)
+        flags = tuple((novelty > 0).tolist())
+        return Estimates(
+            found.paths, values, low, high, flags, novelty, found.notes, found.failures
+        )
+
+    def _novelty(self, inputs: Inputs) -> PerShape:
+        if self.novelty and self.regressor:
+            return past_limit(self.novelty, novelty_rows(self.pipeline, self.state, inputs))
+        if self.novelty:
+            return past_limit(self.novelty, self.pipeline.novelty_features(self.state, inputs))
+        if self.pipeline.classifier.judges_novelty:
+            return self.pipeline.novelty(self.state, inputs)
+        return np.zeros(len(inputs))
+
+
+def check_versions(versions: Mapping[str, int | str], method: Method) -> None:
+    """Refuse a `method` whose descriptors or code are not of the `versions` that were fitted."""
+    for name, version in method.versions.items():
+        if versions.get(name) == version:
+            continue
+        if name in ("function", "composition"):
+            raise StorageError(
+                f"the model was fitted with other code than this {method.name}, or under another "
+                "version of Python: pass the method as it was, or fit it again"
+            )
+        if name == "features":
+            raise StorageError(f"the model was fitted on {versions.get(name)}, not on {version}")
+        raise StorageError(
+            f"the model was fitted on version {versions.get(name)} of {name}, "
+            f"but this geojax computes version {version}: fit it again"
+        )

@@ -1,0 +1,42 @@
+"""Describing shapes for their names, with no model fitted."""
+
+import numpy as np
+
+from geojax._base.errors import UsageError
+from geojax._base.processes.workers import Jobs
+from geojax._base.settings import configure
+from geojax.data.extraction.extract import extract
+from geojax.data.extraction.results import Descriptors
+from geojax.data.records import Collection
+from geojax.methods.contract import Method
+from geojax.methods.recipes.mvcnn import OnViews
+from geojax.pretrained.dinov2 import Dinov2
+from geojax.pretrained.fits import Views
+from geojax.pretrained.siglip import Siglip
+from geojax.pretrained.upright import UprightViews
+from geojax.pretrained.weights import SIGLIP, is_of
+
+
+def with_words(method: Method) -> Method:
+    """A `method` on views, with the network that knows words. Any other is left as it is."""
+    if not (isinstance(method, OnViews) and "descriptor.encoder.weights" in method.settings):
+        return method
+    if method.network == "siglip":
+        return method
+    own = method.descriptor.encoder.weights  # DINOv2's are of no use to it
+    weights = own if is_of(own, SIGLIP) else Dinov2.weights
+    return configure(method, {"network": "siglip", "descriptor.encoder.weights": weights})
+
+
+def word_descriptor(method: Method) -> UprightViews:
+    """The views that words are held against: those of the `method`, if it has such."""
+    own = (d for d in method.descriptors if isinstance(d, UprightViews))
+    return next(own, None) or UprightViews(Siglip(), method.up)
+
+
+def describe_views(method: Method, collection: Collection, jobs: Jobs) -> Descriptors[Views]:
+    """The features of each view of a `collection`'s shapes, under the `method`'s settings."""
+    if not isinstance(method, OnViews):
+        raise UsageError(f"{method.name} knows no words: names need fused or mvcnn")
+    found = extract(collection, [word_descriptor(method)], method.loading, jobs)
+    return found.with_descriptors(np.array([arrays["features"] for arrays in found.descriptors]))

@@ -1,0 +1,167 @@
+"""What a model answers: rows of descriptors, classes or numbers, and the nearest shapes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from jaxtyping import Float
+
+from geojax._base.files import PathLike
+from geojax._base.outputs import descriptors_output
+from geojax.data.extraction.results import Descriptors
+from geojax.data.records import Failure
+from geojax.data.tables.descriptor_files import DescriptorFile
+from geojax.learning.neighbours.ranker import Embedding, RankingSettings
+from geojax.learning.neighbours.ranking import Ranking
+
+Stale = Literal["missing", "changed"]
+
+_REMARKS = {"missing": "moved or missing", "changed": "changed since it was indexed"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DescriptorRows(Descriptors[np.ndarray]):
+    """What `describe` gives. It has `paths`, `indices`, `repairs`, `notes` and `failures` too.
+
+    Attributes:
+        descriptors: A row for each path. Where each view has a vector, they follow each other.
+        method: The method's name.
+        kind: `raw` for the descriptor as it is defined, and `scored` for what shapes are ranked by.
+        ranking: How scored rows are compared: their `metric`, and the `neighbours` of re-ranking.
+        embedding: The rows as a search takes them.
+    """
+
+    method: str
+    kind: Literal["raw", "scored"]
+    ranking: RankingSettings
+    embedding: Embedding
+
+    @classmethod
+    def of(
+        cls, found: Descriptors, embedding: Embedding, method: str, ranking: RankingSettings | None
+    ) -> Self:
+        """For the shapes that were `found`. Rows without a `ranking` are raw."""
+        vectors = embedding.vectors
+        return cls(
+            descriptors=vectors if vectors.ndim == 2 else vectors.reshape(len(vectors), -1),
+            method=method,
+            kind="scored" if ranking else "raw",
+            ranking=ranking or RankingSettings(),
+            embedding=embedding,
+            **found.about_shapes(),
+        )
+
+    def __repr__(self) -> str:
+        rows, columns = self.descriptors.shape
+        return f"<{rows:,} × {columns:,} {self.kind} descriptors of {self.method}>"
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write a `.npz` or `.csv` at `path`. Another file is replaced only with `overwrite`."""
+        with descriptors_output(Path(path), overwrite).writing() as scratch:
+            self.as_file().write(scratch)
+
+    def as_file(self) -> DescriptorFile:
+        """What `save` writes, and what `score` and `method=` take of it."""
+        vectors, fingerprints = self.embedding
+        views = vectors.shape[1] if vectors.ndim > 2 else 0
+        paths, digests = np.array(self.paths), np.array(self.digests)
+        return DescriptorFile(
+            self.descriptors, paths, digests, self.kind, self.ranking, views, fingerprints
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """What `predict` gives.
+
+    Attributes:
+        paths: The shapes that could be described.
+        labels: The most probable class of each.
+        classes: The model's classes.
+        probabilities: A row for each path, and a column for each class. They are calibrated.
+        unfamiliar: Whether each shape is unlike all that the model was trained on.
+        novelty: How unlike it is, on the model's own scale. Above 0 it is `unfamiliar`.
+        notes: What a reader of the result should know.
+        failures: The shapes that were left out, each with its `path` and `cause`.
+    """
+
+    paths: tuple[str, ...]
+    labels: tuple[str, ...]
+    classes: tuple[str, ...]
+    probabilities: Float[np.ndarray, "paths classes"]
+    unfamiliar: tuple[bool, ...]
+    novelty: Float[np.ndarray, " paths"]
+    notes: tuple[str, ...]
+    failures: tuple[Failure, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """What `predict` gives for a model of a number.
+
+    Attributes:
+        paths: The shapes that could be described.
+        values: The estimate for each.
+        low: The lower end of its 90% interval.
+        high: The upper end. The intervals hold for shapes like those that were learned.
+        unfamiliar: Whether each shape is unlike all of those, in form or in size.
+        novelty: How unlike it is, on the model's own scale. Above 0 it is `unfamiliar`.
+        notes: What a reader of the result should know.
+        failures: The shapes that were left out, each with its `path` and `cause`.
+    """
+
+    paths: tuple[str, ...]
+    values: Float[np.ndarray, " paths"]
+    low: Float[np.ndarray, " paths"]
+    high: Float[np.ndarray, " paths"]
+    unfamiliar: tuple[bool, ...]
+    novelty: Float[np.ndarray, " paths"]
+    notes: tuple[str, ...]
+    failures: tuple[Failure, ...]
+
+
+@dataclass(frozen=True)
+class Matches(Sequence[Ranking]):
+    """What a search gives. It is also the sequence of its rankings.
+
+    Attributes:
+        rankings: For each query that could be described: its `query`, `paths`, `parts` and
+            `distances`.
+        notes: What a reader of the result should know.
+        failures: The shapes that were left out, each with its `path` and `cause`.
+        stale: The results whose files are `missing` or have `changed` since they were indexed.
+    """
+
+    rankings: tuple[Ranking, ...]
+    notes: tuple[str, ...]
+    failures: tuple[Failure, ...]
+    stale: Mapping[str, Stale] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.rankings)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.rankings[place]
+
+    def remark(self, path: str) -> str:
+        """What people are told of the result at `path` if it is stale, and else nothing."""
+        return _REMARKS[self.stale[path]] if path in self.stale else ""
+
+    def as_json(self) -> list[dict[str, Any]]:
+        """The document that `geojax search --json` prints."""
+
+        def result(path: str, part: str | None, distance: float) -> dict[str, Any]:
+            within = {} if part is None else {"part": part}
+            mark = {"stale": self.stale[path]} if path in self.stale else {}
+            return {"path": path, **within, "distance": distance, **mark}
+
+        return [
+            {
+                "query": ranking.query,
+                **({} if ranking.fits else {"fits": False}),
+                "results": list(map(result, ranking.paths, ranking.parts, ranking.distances)),
+            }
+            for ranking in self.rankings
+        ]

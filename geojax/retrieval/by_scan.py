@@ -1,0 +1,31 @@
+"""Telling the queries that are one side of a shape, and reading them."""
+
+import numpy as np
+
+from geojax.data.extraction.sources import read_source, source_of
+from geojax.mesh.loading import Shape, file_of
+from geojax.retrieval.scans.depth_images import side_of
+from geojax.retrieval.scans.intrinsics import (
+    USUAL_FIELD_OF_VIEW,
+    Cameras,
+    Intrinsics,
+    camera_of,
+    cameras_beside,
+)
+from geojax.retrieval.scans.sides import Side, possible_sides
+
+
+def depth_sides(
+    query: Shape, depths: np.ndarray, cameras: Cameras | None
+) -> tuple[list[Side], tuple[str, ...]]:
+    """Return the side that a `query`'s `depths` show, and a note if no `cameras` are known."""
+    file = file_of(query)
+    if cameras := cameras or (cameras_beside(file) if file else None):
+        return [side_of(depths, camera_of(file, cameras))], ()
+    note = f"took a depth image to span {USUAL_FIELD_OF_VIEW}°: --intrinsics gives its true camera"
+    return [side_of(depths, Intrinsics.usual(*depths.shape))], (note,)
+
+
+def shape_sides(query: Shape, *, is_known: bool) -> list[Side]:
+    """How a `query` may have been scanned. A whole shape has no side, unless it `is_known` to."""
+    return possible_sides(read_source(source_of(query))[1], is_known=is_known)

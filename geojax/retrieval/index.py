@@ -1,0 +1,136 @@
+"""Shapes that are described once and for all, and searching among them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from geojax._base.errors import UsageError
+from geojax._base.processes.workers import Jobs
+from geojax.data.collection import Shapes, gather
+from geojax.data.extraction.sources import digest_if_readable
+from geojax.data.records import Failure
+from geojax.mesh.io.archives import status_of
+from geojax.mesh.io.reading import content_of
+from geojax.mesh.units import Unit
+from geojax.methods.models.gallery import Gallery, SearchOptions
+from geojax.methods.models.model import Model
+from geojax.methods.models.results import Matches, Stale
+from geojax.pretrained.words import check_words
+from geojax.retrieval.answering import Request, Searcher
+from geojax.retrieval.scans.intrinsics import IntrinsicsLike, read_cameras
+from geojax.retrieval.scope import Scope
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Index:
+    """A searchable collection, as `index` and `open_index` give it. Its length counts its files.
+
+    Attributes:
+        model: The model that describes shapes and queries.
+        seed: The seed of its fit. It is None if the model was given, and is never fitted again.
+        gallery: The shapes' names and vectors.
+        digests: The digest of each shape's content.
+        scope: Which shapes it takes: by `labels`, `exclude` and `parts`; and whether for `text` and
+            `scans` too.
+        mounts: The folders among the shapes at which disks were mounted.
+        failed: Under a key for each file that it could not take in and does not retry, the cause.
+        versions: Those of the descriptors for words and for scans, if it has any.
+        notes: What a reader should know of the run that made it. They are not stored.
+        failures: The shapes that this run left out. They are not stored.
+        skipped: The files that this run passed over, since they are unchanged and failed before.
+
+    Example:
+        >>> import geojax
+        >>> shapes = geojax.write_creatures("shapes", poses=4)
+        >>> index = geojax.index(shapes, "wks", out="index")
+        >>> (ranking,) = index.search(shapes / "bird" / "bird-00.off", k=3)
+        >>> all("bird" in path for path in ranking.paths)
+        True
+    """
+
+    model: Model
+    seed: int | None
+    gallery: Gallery
+    digests: list[str]
+    scope: Scope = Scope()
+    mounts: tuple[str, ...] = ()
+    failed: Mapping[str, str] = field(default_factory=dict)
+    versions: Mapping[str, int | str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    skipped: tuple[Failure, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.digests) - len(self.gallery.parts)
+
+    def __repr__(self) -> str:
+        parts = f" and {len(self.gallery.parts):,} parts" if self.gallery.parts else ""
+        return f"<{self.model.method.name} index of {len(self):,} shapes{parts}>"
+
+    def search(
+        self,
+        shapes: Shapes = None,
+        k: int = 10,
+        *,
+        text: str | Sequence[str] | None = None,
+        names: bool = True,
+        intrinsics: IntrinsicsLike = None,
+        one_side: bool | None = None,
+        size_within: float | None = None,
+        include_self: bool = False,
+        units: Unit | None = None,
+        jobs: Jobs = None,
+    ) -> Matches:
+        """Find the nearest indexed shapes to each query.
+
+        Words and pictures need an index that was made with `text`. Depth images and scans need
+        that, or `scans`.
+
+        Args:
+            shapes: The queries: one, or a list of shapes, folders and pictures. A picture is a
+                photo, a sketch or a 16-bit depth image, as a file or an image of Pillow's.
+            k: How many results each gets.
+            text: Words to search for, or a list of such queries. With `shapes`, they say how the
+                results should differ from each: `"with armrests"`.
+            names: Whether the names of files, folders and parts count in a search by words.
+            intrinsics: A depth image's camera: `(fx, fy, cx, cy)` in pixels, or its file. By
+                default it is the `.json` of the same name or `intrinsics.json` beside it, or
+                BOP's `scene_camera.json` above it.
+            one_side: Whether the shapes are scans of one side. By default each shows that itself.
+            size_within: Only shapes whose size is within this factor of the query's.
+            include_self: Whether a query's own file may be among its results.
+            units: The unit of the queries that declare none, if that is not the index's.
+            jobs: The number of worker processes, or the address of a Dask scheduler.
+
+        Returns:
+            A ranking for each query that could be read, in the order asked.
+        """
+        texts = [text] if isinstance(text, str) else list(text or ())
+        if shapes is None and not texts:
+            raise UsageError("say what to search for: a shape, a picture, or --text WORDS")
+        for words in texts:
+            check_words(words)
+        camera = None if intrinsics is None else read_cameras(intrinsics)
+        request = Request(
+            SearchOptions(k, size_within, include_self), texts, names, camera, one_side, jobs
+        )
+        asked, gallery = gather([] if shapes is None else shapes), self.gallery
+        found, listed = self._searcher.search(asked, request, self.model.in_units(units))
+        files = sorted({gallery.rows_of_file(row).start for row in listed})
+        stale = {gallery.path(row): mark for row in files if (mark := self._stale(row))}
+        note = f"{len(stale):,} results have moved or changed: run `geojax index` again"
+        return replace(found, stale=stale, notes=found.notes + (note,) * bool(stale))
+
+    @cached_property
+    def _searcher(self) -> Searcher:
+        return Searcher(self.gallery, self.digests, self.versions, self.scope.parts, self.model)
+
+    def _stale(self, place: int) -> Stale | None:
+        if self.gallery.root is None:
+            return None
+        path = self.gallery.path(place)
+        if not status_of(Path(path)):
+            return "missing"
+        now = digest_if_readable(path) or ""
+        return None if content_of(now) == content_of(self.digests[place]) else "changed"

@@ -1,0 +1,67 @@
+"""Take the README's picture of the web app, on generated machine parts.
+
+python scripts/benchmarks/screenshot.py
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import trimesh
+from manifold3d import Manifold
+from playwright.sync_api import sync_playwright
+
+PICTURE = Path(__file__).parents[2] / "docs" / "figures" / "serve.png"
+
+
+def rod(radius: float, height: float, sides: int = 64) -> Manifold:
+    return Manifold.cylinder(height, radius, radius, sides)
+
+
+def around(part: Manifold, count: int) -> Manifold:
+    return sum((part.rotate((0, 0, 360 * n / count)) for n in range(count)), Manifold())
+
+
+def parts() -> Iterator[tuple[str, Manifold]]:
+    for n in range(4):
+        radius, teeth, holes = 16 + 5 * n, 12 + 4 * n, 3 + n
+        tooth = Manifold.cube((3, 2.2, 7)).translate((radius - 0.5, -1.1, 0))
+        tooth = (tooth + Manifold.cube((0.1, 5, 7)).translate((radius - 0.5, -2.5, 0))).hull()
+        bores = around(rod(radius / 5, 9).translate((0.62 * radius, 0, 0)), holes) + rod(3, 20)
+        yield (
+            f"gears/spur gear {teeth} teeth",
+            rod(radius, 7) + around(tooth, teeth) + rod(6, 12) - bores,
+        )
+        bolts = around(rod(2.5, 9).translate((0.8 * radius + 4, 0, 0)), holes + 1)
+        flange = rod(radius + 6, 4) + rod(radius / 2 + 2, 10 + 3 * n) - bolts - rod(radius / 2, 40)
+        yield f"flanges/flange {holes + 1} bolts", flange
+        grips = around(rod(4, 14).translate((radius + 1, 0, 0)), holes + 3)
+        yield f"knobs/knob {2 * radius} mm", rod(radius, 10) + rod(7, 18) - grips - rod(3, 20, 6)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as work, sync_playwright() as driver:
+        for name, solid in parts():
+            (path := Path(work, "parts", f"{name}.stl")).parent.mkdir(parents=True, exist_ok=True)
+            trimesh.Trimesh(solid.to_mesh().vert_properties, solid.to_mesh().tri_verts).export(path)
+        command = [sys.executable, "-m", "geojax", "serve", "parts", "--out=index", "--no-browser"]
+        with subprocess.Popen(command, cwd=work, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                browser = driver.chromium.launch(
+                    executable_path=shutil.which("chromium"), args=["--enable-unsafe-swiftshader"]
+                )
+                page = browser.new_page(viewport={"width": 1400, "height": 1000})
+                page.goto(server.stdout.readline())
+                page.get_by_text("spur gear 20 teeth").click()
+                page.get_by_text("Compare").first.wait_for(timeout=300_000)
+                page.wait_for_timeout(5000)
+                page.screenshot(path=PICTURE)
+            finally:
+                server.terminate()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""On a real Dask cluster, started as the docs say. All of it listens on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from urllib.request import ProxyHandler, build_opener
+
+import numpy as np
+import pytest
+from distributed import Client
+from shapes import blob, descriptor, write_off
+
+import geojax
+from geojax._base.processes import cluster as mapping
+
+LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    def start(*arguments):
+        command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK, "--scheduler-file", about]
+        elsewhere = os.environ | {"GEOJAX_CACHE": str(tmp_path / "not-shared")}
+        return subprocess.Popen(command, env=elsewhere, stderr=subprocess.DEVNULL)
+
+    about = tmp_path / "scheduler.json"
+    scheduler = start("scheduler", "--port", "0")
+    workers = [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
+    try:
+        with Client(scheduler_file=about, timeout=90, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=90)
+            yield client, workers
+    finally:
+        for process in (*workers, scheduler):
+            process.kill()
+            process.wait()
+
+
+def test_a_killed_worker_loses_nothing(cluster, tmp_path, empty_cache):
+    client, workers = cluster
+    assert build_opener(ProxyHandler({})).open(client.dashboard_link).status == 200
+    files = [write_off(tmp_path / "shapes" / f"{n:02}.off", blob(4, n)) for n in range(40)]
+    (tmp_path / "shapes" / "bad.off").touch()
+    command = [sys.executable, "-m", "geojax", "describe", "shapes", "--method", "gm", "--json"]
+    command += ["--out", "out.npz", "--scheduler", client.scheduler.address]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        while len(list(empty_cache.rglob("[!.]*.zip"))) < 5 and process.poll() is None:
+            time.sleep(0.01)
+        workers[0].kill()
+        assert len(list(empty_cache.rglob("[!.]*.zip"))) < 40
+        failures = json.loads(process.communicate(timeout=120)[0])["failures"]
+    assert failures == [{"path": "shapes/bad.off", "cause": "is empty"}]
+    expected = [descriptor(file).ravel() for file in files]
+    np.testing.assert_allclose(np.load(tmp_path / "out.npz")["descriptors"], expected, rtol=1e-12)
+    assert not (tmp_path / "not-shared").exists()
+
+
+def test_a_scheduler_that_is_not_there(run, tmp_path, empty_cache, monkeypatch):
+    monkeypatch.setattr(mapping, "_PATIENCE", "0.2s")
+    command = [
+        "describe",
+        write_off(tmp_path / "a.off", blob()),
+        "--method",
+        "gm",
+        "--out",
+        "a.npz",
+    ]
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        command += ["--scheduler", f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"]
+        assert "no Dask scheduler" in run(*command, status=1).err
+    run(*command, "--jobs", 2, status=2)
+
+
+def test_a_users_function_is_sent_to_the_workers(cluster, empty_cache):
+    shapes, factor = [blob(1, seed) for seed in range(3)], 2
+    address = cluster[0].scheduler.address
+    found = geojax.describe(shapes, lambda mesh: [factor * mesh.area, os.getpid()], jobs=address)
+    areas, processes = found.descriptors.T
+    np.testing.assert_allclose(areas, [2 * geojax.load(shape).area for shape in shapes])
+    assert set(processes) <= {worker.pid for worker in cluster[1]}

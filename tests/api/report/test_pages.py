@@ -1,0 +1,123 @@
+"""In a real browser."""
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from shapes import blob, write_off
+
+import geojax
+from geojax.api.report import maps, pages
+from geojax.retrieval.clusters import Cluster, Clustering
+
+SCRIPT = "<script>alert(1)</script>"
+IMAGE = "<img src=x onerror=alert(1)>$\\x$"
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Nothing may open a dialog, fail, or ask for another file."""
+    page, trouble = browser.new_context(offline=True).new_page(), []
+    page.on("dialog", lambda dialog: (trouble.append(dialog), dialog.dismiss()))
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("console", lambda line: trouble.append(line) if line.type == "error" else None)
+    page.on("request", lambda r: None if r.is_navigation_request() else trouble.append(r))
+
+    def go(name):
+        page.goto((tmp_path / name).as_uri())
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        return page
+
+    yield go
+    assert not trouble
+
+
+@pytest.fixture
+def folder(tmp_path):
+    lines = ["path,label"]
+    for seed in range(8):
+        write_off(tmp_path / "parts" / f"{IMAGE}{seed}.off".replace("\\", ""), blob(1, seed % 7))
+        lines.append(f"{IMAGE}{seed}.off,{SCRIPT if seed % 2 else IMAGE}".replace("\\", "", 1))
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    return tmp_path / "parts"
+
+
+def point_at(page, place):
+    dot = page.locator("#scatter circle").nth(place)
+    dot.dispatch_event("pointerenter")
+    expect(page.locator("#tip img")).to_be_visible()
+    return page.locator("#tip b").inner_text()
+
+
+@pytest.mark.parametrize("task", ["classify", "retrieve"])
+def test_an_evaluation_shows_names_as_text(run, folder, visit, task):
+    options = ["--labels", "labels.csv", "--method", "gm", "--task", task]
+    run("evaluate", folder, *options, "--report", "page.html")
+    page = visit("page.html")
+    expect(page.locator("body")).to_contain_text(SCRIPT, use_inner_text=True)
+    assert page.locator("script").count() == 2
+    assert page.locator("table" if task == "classify" else ".plot").is_visible()
+    assert page.locator("#tip").is_hidden()
+    assert point_at(page, 1).startswith("<img src=x")
+
+
+def test_search_duplicates_and_clusters_show_their_shapes(run, folder, visit):
+    run("index", folder, "--method", "gm", "--out", "index")
+    for command, strips, pictures in (
+        (["search", "index", folder, "-k", 3], 8, 32),
+        (["duplicates", folder], 1, 2),
+        (["cluster", folder, "--method", "gm", "-k", 2], 2, 8),
+    ):
+        run(*command, "--report", "page.html")
+        page = visit("page.html")
+        assert page.locator("#strips section").count() == strips
+        assert page.locator("#strips img").count() == pictures
+        assert "<img src=x" in page.locator("figure b").first.inner_text()
+
+
+def test_the_morphospace_is_coloured_by_any_column(run, visit, tmp_path):
+    lines = [f"file,{IMAGE},age"]
+    for seed in range(12):
+        write_off(tmp_path / "scans" / f"{seed}.off", blob(1, seed))
+        lines.append(f"{seed}.off,{SCRIPT if seed % 2 else 'plain'},{seed or ''}")
+    (tmp_path / "table.csv").write_text("\n".join(lines))
+    run("analyse", "scans", "--labels", "table.csv", "--method", "gm", "--report", "page.html")
+    page = visit("page.html")
+
+    def dots(value):
+        return page.eval_on_selector_all("#scatter circle", f"all => all.map(dot => {value})")
+
+    expect(page.locator("#scatter")).to_contain_text(SCRIPT)
+    expect(page.locator("table")).to_contain_text(IMAGE)
+    assert len(set(dots("getComputedStyle(dot).fill"))) == 2
+    page.get_by_label("Colour").select_option("age")
+    assert len(set(dots("getComputedStyle(dot).fill"))) == 12
+    before = dots("dot.cy.baseVal.value")
+    page.get_by_label("Up").select_option(index=2)
+    assert dots("dot.cy.baseVal.value") != before
+    assert point_at(page, 0) == "0.off" and page.locator("#strips section").count() == 13
+
+
+def test_five_thousand_shapes_are_shown_a_few_at_a_time(visit, tmp_path, monkeypatch):
+    picture = geojax.shaded_images(geojax.Mesh(*blob()))[0]
+    monkeypatch.setattr(pages, "thumbnails", lambda shapes, *_: dict.fromkeys(shapes, picture))
+    monkeypatch.setattr(maps, "_layout", lambda vectors: vectors)
+    paths = tuple(f"part-{number}.stl" for number in range(5000))
+    clusters = tuple(Cluster(paths[start : start + 10]) for start in range(0, 5000, 10))
+    points, numbers = np.random.default_rng(0).random((5000, 2)), tuple(np.arange(5000) // 10)
+    result = Clustering(clusters, paths, numbers, points, None, None, None, (), ())
+    geojax.write_report(result, tmp_path / "page.html")
+    assert (tmp_path / "page.html").stat().st_size < 25e6
+    page = visit("page.html")
+    assert page.locator("#strips img").count() == 250
+    page.click("#more")
+    expect(page.locator("#count")).to_have_text("50 of 500")
+    page.fill("#filter", "part-4321")
+    expect(page.locator("h3")).to_have_text("Cluster 433: 10 shapes")
+    assert point_at(page, 77) == "part-77.stl"
+
+
+def test_a_page_replaces_only_a_page(run, folder, tmp_path):
+    (tmp_path / "mine.html").write_text("<p>mine")
+    run("duplicates", folder, "--report", "mine.html", status=2)
+    run("duplicates", folder, "--report", "mine.stl", status=2)
+    assert (tmp_path / "mine.html").read_text() == "<p>mine"
