@@ -12,6 +12,7 @@ from .api.estimators import ShapeRegressor as ShapeRegressor
 from .api.evaluating import compare as compare
 from .api.evaluating import evaluate as evaluate
 from .api.evaluating import score as score
+from .api.indexing import index as index
 from .api.labelling import label as label
 from .api.report.pages import write_report as write_report
 from .api.report.paintings import plot_matches as plot_matches
@@ -27,7 +28,6 @@ from .api.report.plots import plot_weights as plot_weights
 from .api.searching import cluster as cluster
 from .api.searching import diff as diff
 from .api.searching import duplicates as duplicates
-from .api.searching import index as index
 from .api.training import predict as predict
 from .api.training import train as train
 from .app.server.running import serve as serve

@@ -1,0 +1,109 @@
+"""The verb `index`, which makes a collection searchable."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from geojax._base.errors import refuse_with_model
+from geojax._base.files import PathLike
+from geojax._base.processes.workers import Jobs
+from geojax._base.settings import SettingValues, unused_notes
+from geojax.data.collection import Data, Labels
+from geojax.data.exclusions import Patterns
+from geojax.data.tables.label_columns import Columns
+from geojax.mesh.loading import is_path
+from geojax.mesh.units import Unit
+from geojax.methods.building import MethodLike, make_method
+from geojax.methods.contract import Method
+from geojax.methods.models.loading import as_model
+from geojax.methods.models.model import Model
+from geojax.methods.models.naming import with_words
+from geojax.retrieval.changes import Prune
+from geojax.retrieval.index import Index
+from geojax.retrieval.reopening import open_for_update
+from geojax.retrieval.scope import Scope
+from geojax.retrieval.storage import is_index, updating, write_index
+from geojax.retrieval.updating import has_changed, updated
+from geojax.training.run import Run
+
+
+def index(
+    data: Data,
+    method: MethodLike = None,
+    *,
+    out: PathLike,
+    model: Model | PathLike | None = None,
+    labels: Labels = None,
+    name_column: str | None = None,
+    label_column: str | None = None,
+    exclude: Patterns = None,
+    parts: bool | None = None,
+    text: bool = False,
+    scans: bool = False,
+    settings: SettingValues = None,
+    units: Unit | None = None,
+    overwrite: bool = False,
+    prune: Prune = False,
+    seed: int | None = None,
+    jobs: Jobs = None,
+) -> Index:
+    """Make a collection searchable, or bring its index up to date.
+
+    An update keeps the index's own method, settings, units, seed, label file and exclusions.
+    It keeps the shapes that are out of reach, and stops if half of the shapes are gone.
+
+    Args:
+        data: A folder, or a list of shapes. It needs no labels.
+        method: Any that `make_method` takes. By default it is `fused`. An update needs it again
+            only if it is your own.
+        out: The index's folder.
+        model: A model or its folder, to use in place of fitting one.
+        labels: A label file that selects the shapes.
+        name_column: The heading of the label file's column of names. By default it is found.
+        label_column: The heading of its column of labels, if that is not `label` or the like.
+        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
+        parts: Whether the objects of plates, scenes and assemblies are found by themselves too.
+            They are, unless an index was made without them.
+        text: Add what a search by words or pictures needs, and `scans` too. The first use downloads
+            813 MB. `fused` and `mvcnn` then use that network for shapes as well.
+        scans: Add what a search by a depth image or a scan of one side needs.
+        settings: Changes to the method's settings, by name.
+        units: The unit of the shapes that declare none. By default it is millimetres.
+        overwrite: Start afresh, whatever `out` holds.
+        prune: Drop all that is gone or out of reach. A function in its place is asked, with a
+            question, before half of the shapes are dropped.
+        seed: Decides the fit; 0 at first.
+        jobs: The number of worker processes, or the address of a Dask scheduler.
+
+    Returns:
+        The index.
+
+    Example:
+        >>> import geojax
+        >>> geojax.index(geojax.write_creatures("shapes", poses=4), "wks", out="index")
+        <wks index of 24 shapes>
+    """
+    asked: Method | Model | None = None
+    if model is not None:
+        refuse_with_model(settings=settings or None)
+        asked = as_model(model, method, units)
+    elif method is not None:
+        asked = make_method(method, settings).in_units(units)
+    folder, source, old = Path(out), Path(data) if is_path(data) else None, None
+    given = data, labels, Columns(name_column, label_column), exclude, parts, text, scans
+    scope = Scope().changed(*given)
+    # A new index's folder is made only once there are shapes for it.
+    collection = None if is_index(folder) else scope.collection(data, labels)
+    with updating(folder, overwrite):
+        if is_index(folder) and not overwrite:
+            old, asked = open_for_update(folder, asked, settings, units, seed)
+            seed, scope, collection = old.seed, old.scope.changed(*given), None
+        collection = collection or scope.collection(data, labels)
+        recipe = asked or make_method(None, settings).in_units(units)
+        if scope.text and isinstance(recipe, Method):
+            recipe = with_words(recipe)
+        new = updated(old, collection, source, scope, recipe, Run(seed or 0).seed, prune, jobs)
+        notes = unused_notes(new.model.method, settings, "without labels") if settings else ()
+        new = replace(new, notes=notes + new.notes)
+        if old is None or has_changed(old, new):
+            write_index(new, folder)
+    return new
