@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
-import cv2
 import numpy as np
 from jaxtyping import UInt8
 from pydantic import Field
 
+from geojax._base.optional import LazyModule
 from geojax._base.settings import Settings
 from geojax.descriptors.contract import Arrays
 from geojax.geometry.pose import in_unit_ball
@@ -16,6 +16,8 @@ from geojax.geometry.rendering.cameras import Axis, dodecahedra, ring, rolled
 from geojax.geometry.rendering.raster import height_maps
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
+
+cv2 = LazyModule("cv2")
 
 SIFT_LENGTH = 128
 

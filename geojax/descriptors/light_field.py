@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, ClassVar
 
-import cv2
 import numpy as np
 from jaxtyping import Bool, Float
 from pydantic import Field
 from scipy.special import eval_jacobi
 
+from geojax._base.optional import LazyModule
 from geojax._base.settings import Settings
 from geojax.descriptors.contract import Arrays
 from geojax.geometry.pose import in_unit_ball
@@ -17,6 +17,8 @@ from geojax.geometry.rendering.cameras import dodecahedra
 from geojax.geometry.rendering.raster import height_maps
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
+
+cv2 = LazyModule("cv2")
 
 # The orders n and repetitions m of the 35 moments, up to the tenth order.
 ZERNIKE = tuple((n, m) for n in range(1, 11) for m in range(n % 2, n + 1, 2))

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
 
-import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 from pydantic import Field
 
+from geojax._base.optional import LazyModule
 from geojax._base.settings import Count, Settings
 from geojax.geometry.integrals import moment_tensor, surface_moments
 from geojax.geometry.pose import in_unit_ball
@@ -23,6 +23,8 @@ from geojax.geometry.rendering.cameras import (
 from geojax.geometry.rendering.raster import Heights, height_maps
 from geojax.geometry.rendering.shading import shade
 from geojax.mesh.records import Faces, Mesh, Points
+
+cv2 = LazyModule("cv2")
 
 _OVERSAMPLING = 2
 _FILL = 0.95

@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import cv2
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
+from geojax._base.optional import LazyModule
 from geojax.nn.layers import Params
 from geojax.nn.transformer import Block, Tokens, dense, published_dense, published_norm
+
+cv2 = LazyModule("cv2")
 
 # ImageNet's, with which the network was trained.
 _MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)

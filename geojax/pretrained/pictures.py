@@ -7,13 +7,15 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple
 
-import cv2
 import numpy as np
 from jaxtyping import UInt8
 
 from geojax._base.errors import ShapeError, one_line
+from geojax._base.optional import LazyModule
 from geojax.mesh.io.archives import read_bytes
 from geojax.mesh.loading import Shape, is_path
+
+cv2 = LazyModule("cv2")
 
 _SUFFIX = re.compile(r"\.(png|jpe?g|jfif|webp|bmp|gif|tiff?|hei[cf]|avif)", re.IGNORECASE)
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "HEIF", "AVIF")
