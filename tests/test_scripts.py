@@ -34,7 +34,9 @@ def test_the_results_script_writes_what_it_measured_and_goes_on_from_there(creat
 
 
 def test_the_results_page_is_that_of_the_record(tmp_path):
-    subprocess.check_call([sys.executable, BENCHMARKS / "results.py", "--out", tmp_path / "page.md"])
+    subprocess.check_call(
+        [sys.executable, BENCHMARKS / "results.py", "--out", tmp_path / "page.md"]
+    )
     assert (tmp_path / "page.md").read_text("utf-8") == (DOCS / "results.md").read_text("utf-8")
 
 

@@ -6,6 +6,7 @@ Entries are written atomically and never changed, so runs share the cache withou
 import hashlib
 import io
 import json
+import os
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -60,6 +61,10 @@ class Cache:
             return Entry(digest, arrays, Repairs(**about["repairs"]))
         except _DAMAGE:
             return None
+
+    def contains(self, digest: str) -> bool:
+        """Return whether there is an entry for a `digest`, without reading it."""
+        return os.path.exists(self._path(digest))  # noqa: PTH110 (it never raises)
 
     def store(self, entry: Entry) -> None:
         """Write an `entry`, whole or not at all."""

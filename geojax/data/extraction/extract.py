@@ -1,8 +1,8 @@
-"""Describing many shapes: from the cache where possible, on all cores, past any bad file."""
+"""Describe many shapes: from the cache where possible, on all cores, and past any bad file."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from geojax._base.errors import ShapeError, some_of
@@ -13,20 +13,81 @@ from geojax.data.extraction.results import CachedArrays, Descriptors
 from geojax.data.extraction.sources import Source, read_content, source_of
 from geojax.data.extraction.tasks import Failed, Result, Step, Task, run_task
 from geojax.data.records import Collection, Failure, log_failures
-from geojax.descriptors.contract import Descriptor
+from geojax.descriptors.contract import Arrays, Descriptor
 from geojax.descriptors.function import FunctionDescriptor
 from geojax.mesh.io.reading import ShapeFile
-from geojax.mesh.loading import Loading
+from geojax.mesh.loading import Loading, Shape, is_path
 from geojax.mesh.repair.report import Repairs, summarise_repairs
 
-_MOST_BYTES_SENT = 2**26  # a worker reads a larger file itself, so that few are held at once
+# A file up to this size is sent to its worker. The worker reads a larger one itself, so that few
+# large files are in memory at once.
+_MAX_BYTES_SENT = 2**26
+# Arrays that are found in the cache stay in memory up to this total, to spare a second reading.
+_MAX_BYTES_KEPT = 2**29
 
 
-class _Done(NamedTuple):
+class _ShapeRecord(NamedTuple):
+    """What is known of one readable shape. `repairs` is None until it has been described."""
+
     source: Source
     digest: str
-    repairs: Repairs
+    repairs: Repairs | None
     fallbacks: tuple[str, ...] = ()
+
+
+@dataclass
+class _Planner:
+    """Looks shapes up in the cache, and makes a task of what each one lacks.
+
+    Attributes:
+        steps: The descriptors whose arrays the caller will read.
+        prefetch: Those that only have to be in the cache afterwards.
+        follow_ups: See `Task`.
+        loading: How shapes are read and repaired.
+        is_remote: Whether the workers are on other machines.
+        kept: For each of the `steps`, the arrays that were found in the cache, by digest.
+        kept_bytes: Their total size.
+    """
+
+    steps: Sequence[Step]
+    prefetch: Sequence[Step]
+    follow_ups: Mapping[bool, Sequence[Step]]
+    loading: Loading
+    is_remote: bool
+    kept: dict[int, dict[str, Arrays]] = field(default_factory=lambda: defaultdict(dict))
+    kept_bytes: int = 0
+
+    def plan(self, shape: Shape, digest: str | None) -> tuple[_ShapeRecord, Task | None]:
+        """Return a `shape`'s record, and its task unless the cache has everything.
+
+        The shape's file is read only if its `digest` is not known yet.
+        """
+        source, content = source_of(shape), None
+        if digest is None:
+            digest, content = read_content(source)
+        missing, repairs = self._look_up(digest)
+        record = _ShapeRecord(source, digest, repairs)
+        if not (missing := missing + _absent(self.prefetch, digest)):
+            return record, None
+        is_sent = isinstance(content, ShapeFile) and content.size <= _MAX_BYTES_SENT
+        sent = content if content and is_sent and not self.is_remote else source
+        follow_ups = {vote: _absent(steps, digest) for vote, steps in self.follow_ups.items()}
+        return record, Task(sent, self.loading, missing, follow_ups)
+
+    def _look_up(self, digest: str) -> tuple[tuple[Step, ...], Repairs | None]:
+        """Read a shape's cache entries, and keep their arrays while there is room.
+
+        Returns:
+            The steps that must be computed, and the first step's repairs if it is in the cache.
+        """
+        entries, missing = [step.cache.find(digest) for step in self.steps], []
+        for number, (step, entry) in enumerate(zip(self.steps, entries, strict=True)):
+            if entry is None or step.fell_back(entry):
+                missing.append(step)
+            elif self.kept_bytes < _MAX_BYTES_KEPT:
+                self.kept[number][digest] = entry.arrays
+                self.kept_bytes += sum(array.nbytes for array in entry.arrays.values())
+        return tuple(missing), entries[0].repairs if entries[0] else None
 
 
 def extract(
@@ -36,116 +97,109 @@ def extract(
     jobs: Jobs,
     *,
     quiet: bool = False,
+    prefetch: Sequence[Descriptor] = (),
     follow_ups: Mapping[bool, Sequence[Descriptor]] | None = None,
 ) -> Descriptors[CachedArrays]:
     """Bring each shape's descriptors into the cache, reading and repairing the shape once.
 
-    Each is stored as soon as it is done, so an interrupted run loses none.
+    Each descriptor is stored as soon as it is done, so an interrupted run loses none.
 
     Args:
-        collection: The shapes. Those whose digests it knows are not read if all is in the cache.
+        collection: The shapes. A file whose digest it knows is not read if all is in the cache.
         descriptors: What to compute.
-        loading: How shapes are taken in.
+        loading: How shapes are read and repaired.
         jobs: The number of worker processes, or the address of a Dask scheduler.
-        quiet: Do not log the failures, since another pass will report on these shapes.
-        follow_ups: Descriptors that a later pass is likely to need, and that are computed while a
-            shape is in memory: those under the truth of the first descriptor's one value.
+        quiet: Do not log the failures, because a later call will report on these shapes.
+        prefetch: Descriptors that a later call will need. They are computed while the shape is in
+            memory, but their cache entries are not read.
+        follow_ups: Like `prefetch`, but chosen for each shape by the first descriptor, which must
+            then give one truth value.
 
     Returns:
-        The arrays of the first descriptor, and the repairs that were made for it.
+        The arrays of the first descriptor, and the repairs that were made for it. The others are
+        reached through `CachedArrays.of`.
     """
     check_jobs(jobs)
-    remote, names = isinstance(jobs, str), collection.names
-    steps = [Step.of(descriptor, loading, remote=remote) for descriptor in descriptors]
-    later = {
-        verdict: tuple(Step.of(descriptor, loading, remote=remote) for descriptor in further)
-        for verdict, further in (follow_ups or {}).items()
-    }
-    everything = [*descriptors, *(d for further in (follow_ups or {}).values() for d in further)]
-    outcomes: dict[int, _Done | Failed] = {}
+    is_remote, names, follow_ups = isinstance(jobs, str), collection.names, follow_ups or {}
 
-    def lacking(digest: str) -> tuple[tuple[Step, ...], Repairs | None]:
-        entries = [step.cache.find(digest) for step in steps]
-        pairs = zip(steps, entries, strict=True)
-        missing = tuple(step for step, entry in pairs if not entry or step.fell_back(entry))
-        return missing, entries[0].repairs if entries[0] else None
+    def steps_for(wanted: Sequence[Descriptor]) -> list[Step]:
+        return [Step.of(descriptor, loading, remote=is_remote) for descriptor in wanted]
 
-    def plan(index: int) -> tuple[Source, Repairs | None, Task] | _Done:
-        source = source_of(collection.members[index].shape)
-        digest, content = collection.digests.get(names[index]), None
-        if digest is None:
-            digest, content = read_content(source)
-        missing, repairs = lacking(digest)
-        if repairs is not None and not missing:
-            return _Done(source, digest, repairs)
-        is_sent = isinstance(content, ShapeFile) and content.size <= _MOST_BYTES_SENT
-        sent = content if content and is_sent and not remote else source
-        return source, repairs, Task(sent, loading, missing, later)
+    later = {vote: steps_for(wanted) for vote, wanted in follow_ups.items()}
+    planner = _Planner(steps_for(descriptors), steps_for(prefetch), later, loading, is_remote)
+    everything = [*descriptors, *prefetch, *(d for wanted in follow_ups.values() for d in wanted)]
+    records, failed = dict[int, _ShapeRecord](), dict[int, Failed]()
 
     with progress("Describing", len(names)) as advance, storing(everything) as store:
 
-        def tasks() -> Iterator[tuple[tuple[int, Source, Repairs | None], Task]]:
-            for index in range(len(names)):
+        def tasks() -> Iterator[tuple[int, Task]]:
+            for index, member in enumerate(collection.members):
                 try:
-                    planned = plan(index)
+                    digest = collection.digests.get(names[index])
+                    records[index], task = planner.plan(member.shape, digest)
                 except ShapeError as error:
-                    outcomes[index] = Failed(str(error))
+                    failed[index], task = Failed(str(error)), None
+                if task:
+                    yield index, task
                 else:
-                    if not isinstance(planned, _Done):
-                        yield (index, *planned[:2]), planned[2]
-                        continue
-                    outcomes[index] = planned
-                advance(1)
+                    advance(1)
 
-        if len(names) == 1 and not remote:  # not worth a process, and there is no batch to protect
-            results: Iterator = ((key, run_task(task)) for key, task in tasks())
+        if len(names) == 1 and not is_remote:  # one shape is not worth starting a process
+            results: Iterator = ((index, run_task(task)) for index, task in tasks())
         else:
             code = "".join(d.version for d in everything if isinstance(d, FunctionDescriptor))
             results = map_in_workers(run_task, tasks(), jobs, code)
-        for (index, source, repairs), result in results:
+        for index, result in results:
+            source, _, repairs, _ = records.pop(index)
             if isinstance(result, Result):
                 store(result)
                 repairs = repairs or result.repairs
-                outcomes[index] = _Done(source, result.digest, repairs, result.fallbacks)
+                records[index] = _ShapeRecord(source, result.digest, repairs, result.fallbacks)
             else:
-                outcomes[index] = result or Failed(WORKER_DIED)
+                failed[index] = result or Failed(WORKER_DIED)
             advance(1)
 
-    found = _collected(collection, dict(sorted(outcomes.items())), descriptors[0], loading)
+    records = dict(sorted(records.items()))
+    shapes = tuple((record.digest, record.source) for record in records.values())
+    kept = tuple((descriptors[number], arrays) for number, arrays in planner.kept.items())
+    found = _gather(
+        collection, records, failed, CachedArrays(descriptors[0], loading, shapes, kept)
+    )
     log_failures(() if quiet else found.failures)
     return found
 
 
 def with_digests(collection: Collection, found: Descriptors) -> Collection:
-    """The `collection`, knowing the digests that were `found`, so no file is hashed again."""
-    files = {str(m.shape) for m in collection.members if isinstance(m.shape, str | Path)}
+    """Return the `collection` with the digests that were `found`, so no file is hashed again."""
+    files = {str(member.shape) for member in collection.members if is_path(member.shape)}
     known = zip(found.paths, found.digests, strict=True)
     return collection.knowing({path: digest for path, digest in known if path in files})
 
 
-def _collected(
+def _absent(steps: Sequence[Step], digest: str) -> tuple[Step, ...]:
+    """Return those `steps` that have no cache entry for the shape with this `digest`."""
+    return tuple(step for step in steps if not step.cache.contains(digest))
+
+
+def _gather(
     collection: Collection,
-    outcomes: Mapping[int, _Done | Failed],
-    first: Descriptor,
-    loading: Loading,
+    records: Mapping[int, _ShapeRecord],
+    failed: Mapping[int, Failed],
+    arrays: CachedArrays,
 ) -> Descriptors[CachedArrays]:
-    names = collection.names
-    done = {index: outcome for index, outcome in outcomes.items() if isinstance(outcome, _Done)}
-    failures = (Failure(names[i], *own) for i, own in outcomes.items() if isinstance(own, Failed))
-    fell_back = defaultdict(list)
-    for index, shape in done.items():
-        for meaning in shape.fallbacks:
+    """Build the result of `extract`, with a note on the repairs and on each kind of fallback."""
+    names, fell_back = collection.names, defaultdict(list)
+    for index, record in records.items():
+        for meaning in record.fallbacks:
             fell_back[meaning].append(names[index])
     notes = (f"{len(own):,} shapes {meaning}: {some_of(own)}" for meaning, own in fell_back.items())
-    repairs = tuple(shape.repairs for shape in done.values())
+    repairs = tuple(record.repairs or Repairs() for record in records.values())
     return Descriptors(
-        paths=tuple(names[index] for index in done),
-        descriptors=CachedArrays(
-            first, loading, tuple((s.digest, s.source) for s in done.values())
-        ),
-        indices=tuple(done),
-        digests=tuple(shape.digest for shape in done.values()),
+        paths=tuple(names[index] for index in records),
+        descriptors=arrays,
+        indices=tuple(records),
+        digests=tuple(record.digest for record in records.values()),
         repairs=repairs,
         notes=(*collection.notes, *summarise_repairs(repairs), *notes),
-        failures=(*collection.failures, *failures),
+        failures=(*collection.failures, *(Failure(names[i], *failed[i]) for i in sorted(failed))),
     )

@@ -1,4 +1,4 @@
-"""Ready features in place of a descriptor. A shape's row is found by its content."""
+"""Precomputed features that stand in for a descriptor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,8 @@ RAW_NOTE = (
 
 @dataclass(frozen=True, eq=False)
 class FeatureTable:
-    """Ready features that have been matched to shapes.
+    """Precomputed features whose rows have been matched to shapes. A row is found by the shape's
+    content.
 
     Attributes:
         rows: A row for each shape.
@@ -41,7 +42,7 @@ class FeatureTable:
     source: DescriptorFile | None = None
 
     def look_up(self, found: Descriptors[CachedArrays]) -> Descriptors[np.ndarray]:
-        """The row of each shape that was `found`. One that has none fails."""
+        """Return the row of each shape that was `found`. A shape without a row is a failure."""
         contents = list(map(content_of, self.digests.tolist()))
         by_content = {content: row for row, content in enumerate(contents)}
         by_name = {
@@ -61,7 +62,7 @@ class FeatureTable:
 
 
 def match_features(file: DescriptorFile, collection: Collection) -> tuple[FeatureTable, Collection]:
-    """Find the shape of each row of a `file`: by its digest, its name, or else its place.
+    """Match each row of a `file` of features to a shape: by digest, by name, or else by position.
 
     Returns:
         The table, and the `collection` knowing the digests of the files that were read for it.
@@ -72,9 +73,9 @@ def match_features(file: DescriptorFile, collection: Collection) -> tuple[Featur
         names = np.array([Path(path).name for path in file.paths.tolist()])
         return FeatureTable(file.rows, file.digests, names), collection
     shapes = (
-        _by_place(len(file.rows), collection)
+        _shapes_by_position(len(file.rows), collection)
         if file.paths is None
-        else _by_name(file.paths.tolist(), collection)
+        else _shapes_by_name(file.paths.tolist(), collection)
     )
     digests = [None if shape is None else digest_if_readable(shape) for shape in shapes]
     kept = [row for row, digest in enumerate(digests) if digest]
@@ -87,7 +88,11 @@ def match_features(file: DescriptorFile, collection: Collection) -> tuple[Featur
     return table, collection.knowing(known)
 
 
-def _by_place(count: int, collection: Collection) -> list:
+def _shapes_by_position(count: int, collection: Collection) -> list:
+    """Return the collection's shapes in order, for `count` rows that have no names.
+
+    It refuses if the counts differ, or if the label file and the folder disagree on the order.
+    """
     members = collection.members
     if count != len(members):
         raise DataError(f"the features have {count:,} rows, and there are {len(members):,} shapes")
@@ -99,8 +104,11 @@ def _by_place(count: int, collection: Collection) -> list:
     return [member.shape for member in members]
 
 
-def _by_name(names: Sequence[str], collection: Collection) -> list:
-    """Each name's file in the collection, or else elsewhere, as that of a query may be."""
+def _shapes_by_name(names: Sequence[str], collection: Collection) -> list:
+    """Return the shape that each row name refers to, or None where there is no such shape.
+
+    A name is looked for in the `collection`, and then on disk, since it may be that of a query.
+    """
     files = {Path(m.shape).absolute(): m.shape for m in collection.members if is_path(m.shape)}
     index = NameIndex(common_folder(files), list(files)) if files else None
     in_memory = dict(zip(collection.names, (m.shape for m in collection.members), strict=True))
@@ -115,6 +123,6 @@ def _by_name(names: Sequence[str], collection: Collection) -> list:
         shapes.append(files.get(found[0], found[0]) if found else in_memory.get(name))
     paths = [str(shape) for shape in shapes if is_path(shape)]
     if len(set(paths)) < len(paths):
-        twice = next(path for place, path in enumerate(paths) if path in paths[:place])
+        twice = next(path for row, path in enumerate(paths) if path in paths[:row])
         raise DataError(f"the features have two rows for {twice}")
     return shapes

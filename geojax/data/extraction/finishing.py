@@ -1,4 +1,7 @@
-"""The last step of two-stage descriptors, in a thread, so that the workers need not wait for it."""
+"""Store workers' results, and run the second stage of two-stage descriptors on them.
+
+The second stage, such as an image network, runs in a thread so that workers need not wait for it.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -8,12 +11,17 @@ from contextlib import contextmanager
 from geojax.data.extraction.tasks import Result, store_results
 from geojax.descriptors.contract import Descriptor, TwoStage
 
-_MOST_WAITING = 32  # batches, which bounds the memory
+# How many batches may wait for the second stage. It bounds the memory that they take.
+_MAX_WAITING_BATCHES = 32
 
 
 @contextmanager
 def storing(descriptors: Sequence[Descriptor]) -> Iterator[Callable[[Result], None]]:
-    """Gives a function that takes workers' results. All are in the cache once the block is left."""
+    """Yield a function that takes one worker's result and stores it in the cache.
+
+    Results of two-stage `descriptors` are collected into batches. Everything has been stored when
+    the block ends.
+    """
     size = max((d.batch_size for d in descriptors if isinstance(d, TwoStage)), default=0)
     batch: list[Result] = []
     waiting: deque[Future[None]] = deque()
@@ -25,7 +33,7 @@ def storing(descriptors: Sequence[Descriptor]) -> Iterator[Callable[[Result], No
         if len(batch) == size:
             waiting.append(thread.submit(store_results, batch.copy(), descriptors))
             batch.clear()
-        while waiting and (waiting[0].done() or len(waiting) > _MOST_WAITING):
+        while waiting and (waiting[0].done() or len(waiting) > _MAX_WAITING_BATCHES):
             waiting.popleft().result()
         return None
 

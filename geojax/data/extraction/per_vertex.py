@@ -1,4 +1,4 @@
-"""Point signatures of many shapes, at the vertices as each file numbers them."""
+"""Compute point signatures of many shapes, in each file's own vertex order."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -34,13 +34,13 @@ class AtVertices(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class VertexRows(Descriptors[tuple[Signatures, ...]]):
-    """What `describe` gives with `per_vertex`. It has `paths`, `notes` and `failures` too.
+    """The result of `describe` with `per_vertex`. It also has `paths`, `notes` and `failures`.
 
     Attributes:
         descriptors: For each path, an array with a row for each vertex of the file.
         positions: For each path, those vertices in the file's own unit.
         method: The name of the signature.
-        kind: Tells these from rows for whole shapes.
+        kind: Always `per vertex`, which distinguishes these from the rows of whole shapes.
     """
 
     positions: tuple[Points, ...]
@@ -80,7 +80,10 @@ def signatures_in_file_order(
     loading: Loading,
     spectrum: Spectrum | None = None,
 ) -> AtVertices:
-    """The signature of that `name` at each vertex of a `stored` shape, or NaN off its surface."""
+    """Compute the signature of that `name` at each vertex of a `stored` shape.
+
+    A vertex that repair removed gets a row of NaN.
+    """
     if isinstance(stored, Mesh):
         values = vertex_signatures(stored, name, settings, spectrum)
         return AtVertices(values, stored.vertices, Repairs())
@@ -92,8 +95,11 @@ def signatures_in_file_order(
 def extract_per_vertex(
     collection: Collection, name: str, settings: SignatureSettings, loading: Loading, jobs: Jobs
 ) -> VertexRows:
-    """`signatures_in_file_order` of each shape of a `collection`. They are too large to cache."""
-    names, work = collection.names, partial(_one_shape, name, settings, loading)
+    """Compute `signatures_in_file_order` for each shape of a `collection`, in worker processes.
+
+    The results are too large to cache.
+    """
+    names, work = collection.names, partial(_signatures_or_cause, name, settings, loading)
     shapes = (source_of(m.shape) if file_of(m.shape) else m.shape for m in collection.members)
     is_alone = len(names) == 1 and not isinstance(jobs, str)
     results = (
@@ -110,24 +116,25 @@ def extract_per_vertex(
     log_failures(failures)
     found = [shape for _, shape in done.values()]
     repairs = tuple(shape.repairs for shape in found)
-    off = sum(int(np.isnan(shape.values[:, 0]).sum()) for shape in found)
-    note = f"{off:,} vertices are unused, or of specks or debris, and their rows are NaN"
+    off_surface = sum(int(np.isnan(shape.values[:, 0]).sum()) for shape in found)
+    note = f"{off_surface:,} vertices are unused, or of specks or debris, and their rows are NaN"
     return VertexRows(
         paths=tuple(names[index] for index in done),
         descriptors=tuple(shape.values for shape in found),
         indices=tuple(done),
         digests=tuple(digest for digest, _ in done.values()),
         repairs=repairs,
-        notes=collection.notes + summarise_repairs(repairs) + (note,) * (off > 0),
+        notes=collection.notes + summarise_repairs(repairs) + (note,) * (off_surface > 0),
         failures=failures,
         positions=tuple(shape.positions for shape in found),
         method=name,
     )
 
 
-def _one_shape(
+def _signatures_or_cause(
     name: str, settings: SignatureSettings, loading: Loading, shape: Shape
 ) -> tuple[str, AtVertices] | str:
+    """Return one shape's digest and signatures, or the cause if it cannot be described."""
     try:
         digest, stored = read_source(source_of(shape))
         return digest, signatures_in_file_order(stored, name, settings, loading)

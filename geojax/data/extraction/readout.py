@@ -1,4 +1,4 @@
-"""From the cached arrays of many shapes to arrays in memory, with a row for each shape."""
+"""Stack the cached arrays of many shapes into arrays with a row for each shape."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -11,13 +11,15 @@ from geojax._base.settings import leaves, nest
 from geojax.data.extraction.results import CachedArrays
 from geojax.descriptors.contract import Readout
 
-_WHOLE = "rows"  # the name under which a plain array is collected
-_MOST_BYTES_HELD = 2**30
+# A readout gives an array or a dictionary. Both are put under this key to be treated alike.
+_ROOT = "rows"
+# Rows that would take more than this stay on disk, and are read a block at a time.
+_MAX_BYTES_IN_MEMORY = 2**30
 
 
 @dataclass(frozen=True, eq=False)
 class RowsOnDisk:
-    """What `read_rows` would give, for too many shapes to hold. `in_memory` reads a selection."""
+    """A stand-in for rows that are too large for memory. Index it, and then call `in_memory`."""
 
     readout: Readout
     cached: CachedArrays
@@ -30,16 +32,18 @@ class RowsOnDisk:
 
 
 def rows_of(readout: Readout, cached: CachedArrays) -> Any:
-    """`read_rows` of the `cached` shapes under a `readout`, or `RowsOnDisk` if that is large."""
+    """Return the stacked rows of the `cached` shapes, or a `RowsOnDisk` if they are too large."""
     if readout.function is not None:
-        each = sum(array.nbytes for _, array in leaves({_WHOLE: read_rows(readout, cached[[0]])}))
-        if each * len(cached) > _MOST_BYTES_HELD:
+        per_shape = sum(
+            array.nbytes for _, array in leaves({_ROOT: read_rows(readout, cached[[0]])})
+        )
+        if per_shape * len(cached) > _MAX_BYTES_IN_MEMORY:
             return RowsOnDisk(readout, cached)
     return read_rows(readout, cached)
 
 
 def in_memory(rows: Any) -> Any:
-    """The `rows` that `rows_of` gave, as arrays."""
+    """Return `rows` as arrays, reading them first if they are a `RowsOnDisk`."""
     return read_rows(rows.readout, rows.cached) if isinstance(rows, RowsOnDisk) else rows
 
 
@@ -53,9 +57,9 @@ def read_rows(readout: Readout, cached: CachedArrays) -> Any:
     if readout.function is None:
         return cached
     stacked: dict[str, np.ndarray] = {}
-    each = zip(*map(cached.of, readout.descriptors), strict=True)
-    for row, arrays in enumerate(each):
-        for name, values in leaves({_WHOLE: readout.function(*arrays)}):
+    per_shape = zip(*map(cached.of, readout.descriptors), strict=True)
+    for row, arrays in enumerate(per_shape):
+        for name, values in leaves({_ROOT: readout.function(*arrays)}):
             if name not in stacked:
                 stacked[name] = np.empty((len(cached), *values.shape), values.dtype)
             if values.shape != stacked[name].shape[1:]:
@@ -65,9 +69,9 @@ def read_rows(readout: Readout, cached: CachedArrays) -> Any:
                     "pool what it gives for each vertex, by a histogram or by quantiles"
                 )
             stacked[name][row] = values
-    return nest(stacked)[_WHOLE]
+    return nest(stacked)[_ROOT]
 
 
 def log_sizes(cached: CachedArrays) -> Float[np.ndarray, " shapes"]:
-    """The logarithm of the size of each of the `cached` shapes, which is the root of its area."""
+    """Return the logarithm of each shape's size, which is the square root of its area."""
     return np.array([np.log(arrays["area"]) / 2 for arrays in cached])

@@ -1,6 +1,6 @@
 """What describing many shapes gives: their descriptors, and what became of each shape."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Generic, Self, TypeVar, cast
 
@@ -27,6 +27,8 @@ class CachedArrays:
     descriptor: Descriptor
     loading: Loading
     shapes: tuple[tuple[str, Source], ...]
+    # The arrays that `extract` has already read from the cache, for each descriptor by digest.
+    kept: tuple[tuple[Descriptor, Mapping[str, Arrays]], ...] = ()
 
     @classmethod
     def of_found(
@@ -44,7 +46,11 @@ class CachedArrays:
 
     def __iter__(self) -> Iterator[Arrays]:
         cache = descriptor_cache(self.descriptor, self.loading)
+        kept = next((arrays for own, arrays in self.kept if own == self.descriptor), {})
         for digest, source in self.shapes:
+            if digest in kept:
+                yield kept[digest]
+                continue
             entry = cache.find(digest)
             if entry is None:  # the cache may be emptied at any time
                 task = Task(source, self.loading, (Step.of(self.descriptor, self.loading),))

@@ -1,4 +1,4 @@
-"""A shape as workers are sent it, and the digest by which the cache knows its content."""
+"""Turn a shape into what a worker is sent, and compute the digest that identifies its content."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -13,19 +13,23 @@ from geojax.mesh.parts.records import FilePart
 from geojax.mesh.parts.splitting import FoundPart, find_parts, part_named
 from geojax.mesh.records import Mesh, RawMesh
 
+# A shape as it is sent to a worker, and the same once a path has been read into bytes.
 Source = Path | FilePart | RawMesh | Mesh
 Content = ShapeFile | FilePart | RawMesh | Mesh
 
 
 def source_of(shape: Shape) -> Source:
-    """A `shape` as arrays or by its path, which is absolute since workers outlive a `chdir`."""
+    """Return a `shape` as a worker is sent it: as arrays, or as an absolute path.
+
+    The path is absolute because the working directory may change after a worker has started.
+    """
     if isinstance(shape, FilePart):
         return replace(shape, path=shape.path.absolute())
     return Path(shape).absolute() if is_path(shape) else from_memory(shape)
 
 
 def read_content(source: Source | ShapeFile) -> tuple[str, Content]:
-    """The digest of a `source`, and the very bytes or arrays that it is of. Nothing is parsed."""
+    """Return the digest of a `source`, and the bytes or arrays that were hashed, unparsed."""
     content = read_file(source) if isinstance(source, Path) else source
     if isinstance(content, ShapeFile | FilePart):
         return content.digest, content
@@ -34,23 +38,26 @@ def read_content(source: Source | ShapeFile) -> tuple[str, Content]:
 
 
 def read_source(source: Source | ShapeFile) -> tuple[str, RawMesh | Mesh]:
-    """The digest of a `source`, and its vertices and triangles."""
+    """Return the digest of a `source`, and its vertices and faces."""
     digest, content = read_content(source)
     if isinstance(content, FilePart):
-        return digest, part_named(*_split(content.path, content.file_digest), content.name)
+        return digest, part_named(
+            *_parse_with_parts(content.path, content.file_digest), content.name
+        )
     return digest, parse_once(content) if isinstance(content, ShapeFile) else content
 
 
 def digest_if_readable(shape: Shape) -> str | None:
-    """The digest of a `shape`, or None if it cannot be read: describing it will report why."""
+    """Return the digest of a `shape`, or None if it cannot be read."""
     try:
         return read_content(source_of(shape))[0]
     except ShapeError:
         return None
 
 
-@lru_cache(maxsize=2)  # a file's parts come one after another, and it is read once for all
-def _split(path: Path, digest: str) -> tuple[RawMesh, dict[str, FoundPart]]:
+@lru_cache(maxsize=2)  # a file's parts are described in a row, so it is parsed once for all
+def _parse_with_parts(path: Path, digest: str) -> tuple[RawMesh, dict[str, FoundPart]]:
+    """Parse the file at `path` if it still has this `digest`, and return it with its parts."""
     if (file := read_file(path)).digest != digest:
         raise TransientError("its file has changed since its parts were listed")
     raw = parse_once(file)

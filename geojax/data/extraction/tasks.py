@@ -17,7 +17,7 @@ from geojax.mesh.repair.report import Repairs
 
 
 class Step(NamedTuple):
-    """One descriptor, as a worker needs it.
+    """One descriptor to compute, in the form that a worker needs.
 
     Attributes:
         compute: Gives the arrays of a mesh.
@@ -35,7 +35,7 @@ class Step(NamedTuple):
 
     @classmethod
     def of(cls, descriptor: Descriptor, loading: Loading, *, remote: bool = False) -> "Step":
-        """The step for a `descriptor`. A `remote` worker cannot reach the cache."""
+        """Return the step for a `descriptor`. A `remote` worker cannot reach the cache."""
         compute: Callable[[Any], Arrays] = descriptor
         if isinstance(descriptor, TwoStage):
             compute = descriptor.first_stage
@@ -56,10 +56,14 @@ class Step(NamedTuple):
 
 
 class Task(NamedTuple):
-    """A shape, and the steps to take on it.
+    """One shape for a worker, and the descriptors to compute of it.
 
-    `follow_ups` are further steps to take while it is in memory: those under True if the first
-    step's one value is true, and else those under False.
+    Attributes:
+        source: The shape.
+        loading: How it is read and repaired.
+        steps: What to compute.
+        follow_ups: Further steps to take while the shape is in memory. The first step must then
+            give one truth value, which selects them.
     """
 
     source: Source | ShapeFile
@@ -69,13 +73,13 @@ class Task(NamedTuple):
 
 
 class Result(NamedTuple):
-    """What became of a task.
+    """What a worker returns for a task that succeeded.
 
     Attributes:
         digest: The shape's digest.
         repairs: The repairs for the first step.
         unstored: The entries that the worker did not store, each with its cache.
-        fallbacks: What each fallback that was taken means.
+        fallbacks: A phrase for the user about each fallback that was taken.
     """
 
     digest: str
@@ -85,7 +89,7 @@ class Result(NamedTuple):
 
 
 class Failed(NamedTuple):
-    """Why a task failed, and the `digest` of its shape if that content is at fault."""
+    """The cause of a task's failure, and the shape's `digest` if its content is at fault."""
 
     cause: str
     digest: str | None = None
@@ -96,7 +100,7 @@ def run_task(task: Task) -> Result | Failed:
     digest = None
     try:
         digest, content = read_content(task.source)
-        computed = _compute(task._replace(source=content))
+        computed = _compute_entries(task._replace(source=content))
     except Exception as raised:  # one odd shape must not end the batch
         error = as_shape_error(raised, "described")
         return Failed(str(error), None if is_transient(error) else digest)
@@ -110,7 +114,7 @@ def run_task(task: Task) -> Result | Failed:
 
 
 def store_results(results: Sequence[Result], descriptors: Sequence[Descriptor]) -> None:
-    """Store what workers sent back, after the last step of those `descriptors` that have two."""
+    """Store the entries that workers sent back, after any second stage of their `descriptors`."""
     for descriptor in {d.name: d for d in descriptors}.values():
         unstored = (pair for result in results for pair in result.unstored)
         own = [pair for pair in unstored if pair[0].identity["descriptor"] == descriptor.name]
@@ -121,11 +125,12 @@ def store_results(results: Sequence[Result], descriptors: Sequence[Descriptor]) 
             cache.store(entry._replace(arrays=finished))
 
 
-def _compute(task: Task) -> list[tuple[Step, Entry]]:
+def _compute_entries(task: Task) -> list[tuple[Step, Entry]]:
+    """Parse and repair a `task`'s shape, and return each step with its new cache entry."""
     digest, stored = read_source(task.source)
     repaired = task.loading.repairer(stored)
 
-    def take(step: Step) -> tuple[Step, Entry]:
+    def compute_entry(step: Step) -> tuple[Step, Entry]:
         try:
             if step.options is None:
                 return step, Entry(digest, step.compute(stored), Repairs())
@@ -136,8 +141,8 @@ def _compute(task: Task) -> list[tuple[Step, Entry]]:
                 raise
             return step, Entry(digest, step.fallback.arrays, Repairs())
 
-    computed = list(map(take, task.steps))
+    computed = list(map(compute_entry, task.steps))
     if task.follow_ups:
-        (verdict,) = computed[0][1].arrays.values()
-        computed += map(take, task.follow_ups[bool(verdict)])
+        (vote,) = computed[0][1].arrays.values()
+        computed += map(compute_entry, task.follow_ups[bool(vote)])
     return computed
