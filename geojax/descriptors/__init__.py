@@ -1,1 +1,1 @@
-"""Pure functions: a mesh → arrays. No files, no learned state."""
+"""Shape descriptors: pure functions from a mesh to arrays, with no files and no fitted state."""

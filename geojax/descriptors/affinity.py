@@ -17,7 +17,15 @@ from geojax.mesh.repair.options import RepairOptions, SoupRule
 
 @dataclass(frozen=True)
 class SourceDistances(Settings):
-    """The geodesic distances between well-spread sources at unit area, and the sources' weights."""
+    """The geodesic distances between farthest-point samples of a surface, at unit area.
+
+    Called on a mesh, it returns the matrix of `distances`, each sample's share of the area as
+    `weights`, and the mesh's `area`.
+
+    Attributes:
+        sources: The number of samples.
+        soups: Which shapes count as CAD soups, in which paths may cross any narrow gap.
+    """
 
     name: ClassVar[str] = "source-distances"
     version: ClassVar[int] = 1
@@ -27,6 +35,7 @@ class SourceDistances(Settings):
 
     @property
     def repair_options(self) -> RepairOptions:
+        """How a shape is repaired before it is described."""
         return RepairOptions(soups=self.soups)
 
     def __call__(self, mesh: Mesh) -> Arrays:
@@ -34,15 +43,15 @@ class SourceDistances(Settings):
         rule = quadrature(mesh, graph, self.sources)
         blocks = graph_distances(graph, rule.sources)
         distances = np.hstack([block.unit * block.distances[rule.sources] for block in blocks])
-        return {
-            "distances": distances.astype(np.float32),
-            "weights": rule.weights,
-            "area": np.array(mesh.area),
-        }
+        distances = distances.astype(np.float32)
+        return {"distances": distances, "weights": rule.weights, "area": np.array(mesh.area)}
 
 
 def affinity_eigenvalues(arrays: Arrays, width: float) -> np.ndarray:
-    """Of the operator exp(−d² / 2σ²) on the surface, by falling magnitude. σ is `width`."""
+    """Return the eigenvalue magnitudes of the operator exp(−d² / 2σ²), largest first.
+
+    The `arrays` are those of `SourceDistances`, and σ is the `width`.
+    """
     roots = np.sqrt(arrays["weights"])
     affinity = roots[:, None] * np.exp(-((arrays["distances"] / width) ** 2) / 2) * roots
     return np.sort(np.abs(np.linalg.eigvalsh(affinity)))[::-1]

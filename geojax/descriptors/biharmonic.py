@@ -7,7 +7,7 @@ from geojax.geometry.spectral.laplacian import Spectrum
 
 
 def reduced_biharmonic_matrix(spectrum: Spectrum) -> Float[np.ndarray, "modes modes"]:
-    """The squared biharmonic distance as an operator, on the constant and the eigenfunctions.
+    """Return the squared biharmonic distance, projected onto the constant and the eigenfunctions.
 
     With d²(x, y) = Σ (φ_i(x) − φ_i(y))² / λ_i², its entries are ∫∫ φ_i(x) d²(x, y) φ_j(y). Only
     the diagonal and the constant's row and column are not zero.
@@ -21,6 +21,9 @@ def reduced_biharmonic_matrix(spectrum: Spectrum) -> Float[np.ndarray, "modes mo
 
 
 def biharmonic_signature(spectrum: Spectrum, count: int) -> Float[np.ndarray, " count"]:
-    """The `count` largest of that matrix's negative eigenvalues, over its one positive one."""
+    """Return the magnitudes of the reduced matrix's `count` most negative eigenvalues.
+
+    Each is divided by the matrix's one positive eigenvalue.
+    """
     values = np.linalg.eigvalsh(reduced_biharmonic_matrix(spectrum))
     return -values[:count] / values[-1]

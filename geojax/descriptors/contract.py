@@ -1,4 +1,4 @@
-"""What the cache, the workers and the methods ask of a descriptor."""
+"""The interfaces of a descriptor, which the cache, the workers and the methods rely on."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
@@ -12,55 +12,65 @@ Arrays = Mapping[str, np.ndarray]
 
 
 class Fallback(NamedTuple):
-    """The `arrays` of a shape on which a descriptor is not defined, and the `meaning` for users."""
+    """The stand-in result for a shape on which a descriptor is not defined.
+
+    Attributes:
+        arrays: The arrays that such a shape gets.
+        meaning: The end of the note that tells users, after the number of such shapes.
+    """
 
     arrays: Arrays
     meaning: str
 
 
 class Descriptor(Protocol):
-    """What is costly to compute of a shape, and is therefore cached.
+    """A costly function of a shape, whose results are cached.
 
-    It is a frozen dataclass of settings that can be called on a mesh. If it has a `fallback`, a
-    shape on which it raises a `ShapeError` gets that, is counted, and is tried again in the next
-    run. If it `takes_stored`, it is called on the shape as that is stored, with no repair.
+    A descriptor is a frozen dataclass of settings that can be called on a mesh. Two further
+    attributes are optional. With a `fallback`, a shape that raises a `ShapeError` gets those
+    arrays, is counted in a note, and is tried again in the next run. With `takes_stored` true, the
+    descriptor is called on the shape as its file stores it, without repair.
     """
 
     name: ClassVar[str]
 
     @property
     def version(self) -> int | str:
-        """It changes whenever the numbers do. Caches and stored models compare it."""
+        """The version of the definition, which must change whenever the results do.
+
+        Caches and stored models compare it with the one that they recorded.
+        """
 
     @property
     def repair_options(self) -> RepairOptions:
-        """How a shape is to be repaired first."""
+        """How a shape is repaired before it is described."""
 
     def __call__(self, mesh: Mesh) -> Arrays:
-        """The arrays of one `mesh`, by name. Workers run this."""
+        """Return the named arrays that describe one `mesh`. This runs in a worker process."""
 
 
 @runtime_checkable
 class TwoStage(Protocol):
-    """A descriptor whose last step runs in the main process, which has the devices."""
+    """A descriptor whose second stage runs in the main process, which owns the JAX devices."""
 
     batch_size: ClassVar[int]
 
     @property
     def first_stage(self) -> Callable[[Mesh], Arrays]:
-        """The part that workers run."""
+        """The function that workers run on each mesh."""
 
     def finish(self, shapes: Sequence[Arrays]) -> list[Arrays]:
-        """The descriptors of up to `batch_size` `shapes`, from the arrays of their first stage."""
+        """Return the descriptors of up to `batch_size` `shapes`, from their first-stage arrays."""
 
 
 class Readout(NamedTuple):
-    """Descriptors, and the cheap step from one shape's cached arrays to a method's input.
+    """A method's descriptors, with the cheap function that turns their arrays into its input.
 
     Attributes:
-        descriptors: What is cached. Methods share those that are equal.
-        function: Takes the arrays of each descriptor, and gives an array or a dictionary of them.
-            None leaves the first descriptor's arrays on disk, to be read a shape at a time.
+        descriptors: The descriptors to compute and cache. Equal ones share their cache entries.
+        function: Takes one shape's arrays of each descriptor, and returns an array or a dictionary
+            of arrays. With None, the first descriptor's arrays stay on disk and are read one shape
+            at a time.
     """
 
     descriptors: tuple[Descriptor, ...]

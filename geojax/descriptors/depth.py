@@ -19,6 +19,7 @@ from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 
 cv2 = LazyModule("cv2")
 
+# The number of entries in one SIFT feature.
 SIFT_LENGTH = 128
 
 Image = UInt8[np.ndarray, "_rows _columns"]
@@ -26,7 +27,7 @@ Image = UInt8[np.ndarray, "_rows _columns"]
 
 @dataclass(frozen=True)
 class DepthViews(Settings):
-    """The cameras of the depth images. Called on a mesh, it gives the SIFT features in all of them.
+    """The cameras and the size of depth images. As a descriptor, it gives their SIFT features.
 
     Attributes:
         cameras: `dodecahedra` for the 20 vertices of each of several dodecahedra, `rolled` for
@@ -56,16 +57,14 @@ class DepthViews(Settings):
     shrink: Annotated[int, Field(ge=1, le=4)] = 2
 
     def overridden(self) -> Mapping[str, str]:
-        names = {
-            "dodecahedra": ["up"],
-            "rolled": ["up", "rotations"],
-            "ring": ["align", "rotations"],
-        }
-        return dict.fromkeys(names[self.cameras], f"cameras={self.cameras}")
+        """Return the settings that have no effect, each with the setting that disables it."""
+        unused = ["align" if self.cameras == "ring" else "up"]
+        unused += [] if self.cameras == "dodecahedra" else ["rotations"]
+        return dict.fromkeys(unused, f"cameras={self.cameras}")
 
     def __call__(self, mesh: Mesh) -> Arrays:
-        """`features` has a row for each key point, view by view, and `counts` one for each view."""
-        found = [sift_features(image, self.shrink) for image in _rendered(mesh, self)]
+        """Return the SIFT `features` of all views, their `counts` by view, and the `area`."""
+        found = [sift_features(image, self.shrink) for image in _render_depth_images(mesh, self)]
         counts = np.array([len(features) for features in found], np.int32)
         return {"features": np.concatenate(found), "counts": counts, "area": np.array(mesh.area)}
 
@@ -76,7 +75,7 @@ _DEFAULTS = DepthViews()
 def depth_images(
     mesh: Mesh, settings: DepthViews = _DEFAULTS
 ) -> UInt8[np.ndarray, "views size size"]:
-    """Draw what each camera sees of a shape that is scaled into the unit ball.
+    """Render orthographic depth images of a shape, scaled into the unit ball.
 
     Args:
         mesh: A repaired surface, as `load` gives it.
@@ -91,22 +90,23 @@ def depth_images(
         >>> images.shape, images[0, 128, 128].item(), images[0, 0, 0].item()
         ((200, 256, 256), 255, 0)
     """
-    return np.stack(list(_rendered(mesh, settings)))
+    return np.stack(list(_render_depth_images(mesh, settings)))
 
 
 def sift_features(image: Image, shrink: int) -> UInt8[np.ndarray, "features 128"]:
-    """OpenCV's SIFT with its default settings, on the image averaged down by `shrink`."""
+    """Return OpenCV's default SIFT features of an `image`, after shrinking it by `shrink`."""
     small = cv2.resize(image, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
     features = cv2.SIFT.create().detectAndCompute(small, None)[1]
     return np.empty((0, SIFT_LENGTH), np.uint8) if features is None else features.astype(np.uint8)
 
 
-def _rendered(mesh: Mesh, settings: DepthViews) -> Iterator[Image]:
-    chosen = {
-        "dodecahedra": dodecahedra(settings.rotations),
-        "rolled": rolled(),
-        "ring": ring(settings.up),
-    }[settings.cameras]
-    vertices = in_unit_ball(mesh, align=settings.align and settings.cameras != "ring")
-    for heights in height_maps(vertices, mesh.faces, chosen, settings.size):
+def _render_depth_images(mesh: Mesh, settings: DepthViews) -> Iterator[Image]:
+    """Yield the depth image from each camera, so that only one at a time is in memory."""
+    if settings.cameras == "ring":
+        cameras, align = ring(settings.up), False
+    else:
+        cameras = rolled() if settings.cameras == "rolled" else dodecahedra(settings.rotations)
+        align = settings.align
+    for heights in height_maps(in_unit_ball(mesh, align=align), mesh.faces, cameras, settings.size):
+        # Heights from -1 to 1 become 1 to 255, and the background's minus infinity becomes 0.
         yield (127 * heights + 128.5).clip(0, 255).astype(np.uint8)

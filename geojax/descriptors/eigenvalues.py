@@ -10,20 +10,20 @@ Values = Float[np.ndarray, " _count"]
 
 
 def weyl_line(count: int) -> Values:
-    """4πi for i from 1 to `count`: the line that the eigenvalues of every surface approach."""
+    """Return 4πi for i from 1 to `count`, which every surface's λ_i approach (Weyl's law)."""
     return 4 * np.pi * np.arange(1, count + 1)
 
 
 def compact_shape_dna(eigenvalues: Values, count: int) -> Values:
-    """The lowest `count` Fourier magnitudes of λ_i − 4πi (Gao et al. 2014)."""
+    """Return the lowest `count` Fourier magnitudes of λ_i − 4πi (Gao et al. 2014)."""
     return np.abs(np.fft.rfft(eigenvalues - weyl_line(len(eigenvalues))))[:count]
 
 
 @cache
 def disc_ratios(count: int) -> Values:
-    """λ_1 / λ_i of a disc with Dirichlet boundary conditions, for i from 2 to `count`.
+    """Return λ_1 / λ_i of a disc with Dirichlet boundary conditions, for i from 2 to `count`.
 
-    A disc's λ are the squared zeros of Bessel functions.
+    A disc's eigenvalues are the squared zeros of Bessel functions.
 
     >>> disc_ratios(4).round(4).tolist()
     [0.3939, 0.3939, 0.2193]

@@ -1,4 +1,4 @@
-"""A few numbers that a shape shares with its copies, and not with its other poses."""
+"""A short invariant that is equal for copies of a shape, but differs when the shape bends."""
 
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, permutations
@@ -13,12 +13,15 @@ from geojax.geometry.pose import centre_and_radius
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 
+# The number of values in a fingerprint: 3 + 6 + 10 within a degree, and 3 + 6 across degrees.
 LENGTH = 28
 
-_LINEAR, _SQUARE, _CUBIC = slice(0, 3), slice(3, 9), slice(9, 19)
+# The monomials of degree 1 to 3, each as a tuple of axes: (0, 0, 2) is x²z.
 _TERMS = [term for power in (1, 2, 3) for term in combinations_with_replacement(range(3), power)]
+# The exponents of x, y and z in each monomial.
 _POWERS = np.array([np.bincount(term, minlength=3) for term in _TERMS])
-# With the first factor a rotation mixes the terms orthogonally; the second evens out the degrees.
+# A factor for each monomial. The root of its multiplicity makes a rotation mix the monomials of one
+# degree orthogonally, and dividing by the degree balances the degrees.
 _SCALES = np.array([len(set(permutations(term))) ** 0.5 / len(term) for term in _TERMS])
 
 
@@ -26,8 +29,9 @@ _SCALES = np.array([len(set(permutations(term))) ** 0.5 / len(term) for term in 
 class Fingerprint:
     """Singular values of the surface's moments up to degree six, at a radius of gyration of 1.
 
-    They are integrated exactly, so triangles, position, rotation and mirroring play no part.
-    `radius` is that radius in the file's units.
+    The moments are integrated exactly, so the triangulation, position, rotation and mirroring play
+    no part. Called on a mesh, it returns the `values`, and the `radius` of gyration in the mesh's
+    units.
     """
 
     name: ClassVar[str] = "fingerprint"
@@ -37,9 +41,9 @@ class Fingerprint:
     def __call__(self, mesh: Mesh) -> Arrays:
         centre, radius = centre_and_radius(mesh)
         moments = surface_moments((mesh.vertices - centre) / radius, mesh.faces, 6)
-        # The mean of each product of two terms.
+        # The mean over the surface of each product of two monomials.
         gram = moments[*(_POWERS[:, None] + _POWERS).T] * np.outer(_SCALES, _SCALES)
-        own = [np.sqrt(svdvals(gram[block, block])) for block in (_LINEAR, _SQUARE, _CUBIC)]
-        mixed = [svdvals(gram[_LINEAR, _SQUARE]), svdvals(gram[_SQUARE, _CUBIC])]
-        values = np.concatenate([*own, *(np.log1p(values) for values in mixed)])
-        return {"values": np.log1p(values), "radius": np.array(radius)}
+        linear, square, cubic = slice(0, 3), slice(3, 9), slice(9, 19)  # the terms by degree
+        within = [np.sqrt(svdvals(gram[block, block])) for block in (linear, square, cubic)]
+        across = [np.log1p(svdvals(block)) for block in (gram[linear, square], gram[square, cubic])]
+        return {"values": np.log1p(np.concatenate(within + across)), "radius": np.array(radius)}

@@ -21,11 +21,13 @@ from geojax.mesh.repair.options import RepairOptions
 
 @dataclass(frozen=True)
 class FunctionDescriptor:
-    """Caches what a function gives for each mesh, flattened, until the function is edited.
+    """A descriptor that flattens the result of a user's function into `values`.
+
+    Editing the function changes its version, so cached results are not reused after that.
 
     Attributes:
         function: Takes a `Mesh` as `geojax.load` gives it, and returns numbers.
-        arguments: Its keyword arguments with plain defaults, which are settings.
+        arguments: The function's keyword arguments that have plain defaults. They are its settings.
     """
 
     name: ClassVar[str] = "function"
@@ -36,7 +38,7 @@ class FunctionDescriptor:
 
     @classmethod
     def of(cls, function: Callable[..., Any]) -> Self:
-        """The descriptor of a `function`, with the settings that its signature shows."""
+        """Wrap a `function` as a descriptor, whose settings are its arguments with defaults."""
         signature = inspect.signature(function)
         try:
             signature.bind("mesh")
@@ -52,29 +54,35 @@ class FunctionDescriptor:
 
     @property
     def readout(self) -> Readout:
-        """A shape's row is the function's result."""
+        """The readout that takes the function's result as the shape's row."""
         return Readout((self,), itemgetter("values"))
 
     @cached_property
     def packed(self) -> Callable[[Mesh], Arrays]:
-        """The same as calling this, in a form that any process can unpickle."""
-        return partial(_call, pack(self.function), self.arguments)
+        """This descriptor as a callable that any process can unpickle."""
+        return partial(_call_user_function, pack(self.function), self.arguments)
 
     def __call__(self, mesh: Mesh) -> Arrays:
         return self.packed(mesh)
 
 
-_unpacked = lru_cache(maxsize=8)(pickle.loads)
+# Cached, so that a worker unpickles a function once and not for every mesh.
+_unpickle = lru_cache(maxsize=8)(pickle.loads)
 
 
-def _call(packed: bytes, arguments: Mapping[str, Any], mesh: Mesh) -> Arrays:
+def _call_user_function(packed: bytes, arguments: Mapping[str, Any], mesh: Mesh) -> Arrays:
+    """Call a pickled function on a `mesh`, and return its result as a flat array of `values`.
+
+    Raises:
+        ShapeError: The function raised an error, or its result is not finite real numbers.
+    """
     try:
-        result = _unpacked(packed)(mesh, **arguments)
+        result = _unpickle(packed)(mesh, **arguments)
     except Exception as error:  # it runs the user's code
         frames = [f for f in traceback.extract_tb(error.__traceback__) if is_user_file(f.filename)]
-        place = "".join(f" in {frame.name}, line {frame.lineno}" for frame in frames[-1:])
+        location = "".join(f" in {frame.name}, line {frame.lineno}" for frame in frames[-1:])
         raise (TransientError if is_transient(error) else ShapeError)(
-            f"the function raised {type(error).__name__}{place}: {one_line(error)}"
+            f"the function raised {type(error).__name__}{location}: {one_line(error)}"
         ) from error
     try:
         if result is None or np.iscomplexobj(result):

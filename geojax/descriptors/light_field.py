@@ -20,21 +20,31 @@ from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 
 cv2 = LazyModule("cv2")
 
-# The orders n and repetitions m of the 35 moments, up to the tenth order.
-ZERNIKE = tuple((n, m) for n in range(1, 11) for m in range(n % 2, n + 1, 2))
-FOURIER = 10
+# The order n and repetition m of the 35 Zernike moments up to order ten, as in the paper.
+ZERNIKE_INDICES = tuple((n, m) for n in range(1, 11) for m in range(n % 2, n + 1, 2))
+# The number of Fourier coefficients of an outline, as in the paper.
+_FOURIER_COUNT = 10
 
-_RINGS, _RAYS = 64, 128
+# The number of radii at which a silhouette is sampled: ample for moments of order ten.
+_RINGS = 64
+# The number of directions in which it is sampled.
+_RAYS = 128
+# The radius of each ring, in the unit disc.
 _RADII = (np.arange(_RINGS) + 0.5) / _RINGS
-_DIRECTIONS = np.exp(2j * np.pi * np.arange(_RAYS) / _RAYS)
-_POLAR = np.outer(_RADII, _DIRECTIONS)
+# The sample points in the unit disc, as complex numbers by ring and ray.
+_POLAR_GRID = np.outer(_RADII, np.exp(2j * np.pi * np.arange(_RAYS) / _RAYS))
 
 
 @dataclass(frozen=True)
 class LightFields(Settings):
-    """Ten silhouettes from each of `fields` dodecahedra, in images of `size` pixels across.
+    """Features of a shape's silhouettes, seen from the vertices of several dodecahedra.
 
-    Opposite vertices see mirror images, which have the same features.
+    Opposite vertices see mirror images, which have the same features, so each dodecahedron gives
+    ten silhouettes. Called on a mesh, this returns their `features` and the mesh's `area`.
+
+    Attributes:
+        fields: The number of dodecahedra.
+        size: The number of pixels across a silhouette.
     """
 
     name: ClassVar[str] = "light-fields"
@@ -52,36 +62,36 @@ class LightFields(Settings):
 
 
 def silhouette_features(silhouette: Bool[np.ndarray, "rows columns"]) -> Float[np.ndarray, "45"]:
-    """Magnitudes that no shift, scale, turn or reflection of a `silhouette` changes.
+    """Return features of a `silhouette` that ignore its position, size, rotation and mirroring.
 
     Returns:
-        The `ZERNIKE` moments of its region, in the disc around its centroid that just holds it.
-        Then the first `FOURIER` coefficients of its outline's distance from the centroid. Each
-        set is divided by its constant term. An empty silhouette has zeros.
+        The magnitudes of 35 Zernike moments, in the smallest disc around the centroid that holds
+        the silhouette. Then the magnitudes of 10 Fourier coefficients of the outline's distance
+        from the centroid. Each set is divided by its constant term. An empty silhouette gives
+        zeros.
     """
     image = silhouette.astype(np.uint8)
     moments = cv2.moments(image, binaryImage=True)
     if not moments["m00"]:
-        return np.zeros(len(ZERNIKE) + FOURIER)
+        return np.zeros(len(ZERNIKE_INDICES) + _FOURIER_COUNT)
     centre = complex(moments["m10"], moments["m01"]) / moments["m00"]
     outlines = cv2.findContours(image, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     radius = float(np.abs(np.vstack(outlines)[:, 0] @ [1, 1j] - centre).max()) + 0.5
-    places = centre + radius * _POLAR
-    x, y = places.real.astype(np.float32), places.imag.astype(np.float32)
+    samples = centre + radius * _POLAR_GRID
+    x, y = samples.real.astype(np.float32), samples.imag.astype(np.float32)
     polar = cv2.remap(image.astype(np.float32), x, y, cv2.INTER_LINEAR).astype(float)
 
-    repetitions = np.fft.rfft(polar)[:, [m for _, m in ZERNIKE]]
+    repetitions = np.fft.rfft(polar)[:, [m for _, m in ZERNIKE_INDICES]]
     region = np.abs((_radial_weights() * repetitions).sum(axis=0))
-    outline = np.abs(np.fft.rfft((polar * _RADII[:, None]).max(axis=0))[: FOURIER + 1])
+    outline = np.abs(np.fft.rfft((polar * _RADII[:, None]).max(axis=0))[: _FOURIER_COUNT + 1])
     tiny = np.finfo(float).tiny
-    return np.append(
-        region / (_RADII @ polar.sum(axis=1) + tiny), outline[1:] / (outline[0] + tiny)
-    )
+    area = _RADII @ polar.sum(axis=1)
+    return np.append(region / (area + tiny), outline[1:] / (outline[0] + tiny))
 
 
 @cache
 def _radial_weights() -> Float[np.ndarray, "rings moments"]:
-    """Zernike's radial polynomials up to their sign, times r for the area of a ring."""
-    n, m = np.transpose(ZERNIKE)
+    """Return Zernike's radial polynomials on the rings, up to sign, times r for a ring's area."""
+    n, m = np.transpose(ZERNIKE_INDICES)
     radii = _RADII[:, None]
     return radii ** (m + 1) * eval_jacobi((n - m) // 2, m, 0, 1 - 2 * radii**2)

@@ -22,7 +22,7 @@ from geojax.geometry.geodesics.distances import (
 )
 from geojax.geometry.geodesics.graph import Graph, geodesic_graph
 from geojax.geometry.geodesics.quadrature import Quadrature, quadrature
-from geojax.geometry.spectral.laplacian import Spectrum, laplace_spectrum
+from geojax.geometry.spectral.laplacian import laplace_spectrum
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import RepairOptions, SoupRule
 
@@ -36,11 +36,11 @@ class GeodesicMoments(Settings):
 
     Attributes:
         moments: p, the number of orders. The descriptor is p × p.
-        sources: How many well-spread vertices distances are taken from, or `all`.
+        sources: The number of well-spread vertices from which distances are computed, or `all`.
         distance: `graph` for shortest paths, `heat` for the heat method, or `biharmonic`.
         soups: Which shapes count as CAD soups, in which paths may cross any narrow space.
-        keep_size: Whether lengths are in millimetres, and not at unit area.
-        literal: Whether it is the thesis's own sum, which depends on the number of vertices.
+        keep_size: Whether lengths stay in millimetres. Otherwise the shape is scaled to unit area.
+        literal: Whether to take the thesis's S = MᵀM, which depends on the number of vertices.
 
     Example:
         >>> import geojax, trimesh
@@ -61,16 +61,21 @@ class GeodesicMoments(Settings):
 
     @property
     def repair_options(self) -> RepairOptions:
+        """How a shape is repaired before it is described."""
         return RepairOptions(refine=not self.literal, soups=self.soups)
 
     def overridden(self) -> Mapping[str, str]:
-        names = {"graph": [], "heat": [], "biharmonic": ["sources", "soups"]}[self.distance]
-        found = dict.fromkeys(names, f"distance={self.distance}")
-        return found | ({"keep_size": "literal=true"} if self.literal else {})
+        """Return the settings that have no effect, each with the setting that disables it."""
+        names = ["sources", "soups"] if self.distance == "biharmonic" else []
+        unused = dict.fromkeys(names, "distance=biharmonic")
+        return unused | ({"keep_size": "literal=true"} if self.literal else {})
 
     @property
     def readout(self) -> Readout:
-        """A shape's row is its p² entries. Biharmonic ones come from the cached spectrum."""
+        """The readout that flattens the p × p descriptor into a shape's row.
+
+        Under the biharmonic distance, the descriptor is computed from the cached spectrum.
+        """
         if self.distance == "biharmonic":
             return Readout((SampledSpectrum(),), partial(_biharmonic_row, self))
         return Readout((self,), lambda arrays: arrays["scatter"].ravel())
@@ -85,11 +90,12 @@ _DEFAULTS = GeodesicMoments()
 def moment_signatures(
     mesh: Mesh, settings: GeodesicMoments = _DEFAULTS
 ) -> Float[np.ndarray, "vertices moments"]:
-    """The geodesic moments at each vertex: M[j, k−1] = μ_k(j) = k Σ_i d_ij^(k−1) a_i.
+    """Return the geodesic moments at each vertex: M[j, k−1] = μ_k(j) = k Σ_i d_ij^(k−1) a_i.
 
-    Distances from the sources give μ in two ways: in full at the sources, and by quadrature at
-    every vertex. The second is scaled to meet the first within each source's cell, which cancels
-    the leading error of both. With every vertex as a source, this is the sum above.
+    Distances are computed only from a few sources. They give the exact sum at each source, and an
+    estimate by quadrature at every vertex. In each source's Voronoi cell, the estimates are scaled
+    to agree with the exact value at that source, which cancels their leading error. With every
+    vertex as a source, the result is the sum above.
 
     Args:
         mesh: A repaired surface, as `load` gives it.
@@ -104,11 +110,13 @@ def moment_signatures(
         >>> signatures.shape[1], round(float(signatures[0, 0]), 6)  # μ_1 is the area
         (20, 1.0)
     """
-    return _in_units(unit_signatures(mesh, geodesic_graph(mesh), settings), mesh.area, settings)
+    return _restore_size(
+        unit_area_signatures(mesh, geodesic_graph(mesh), settings), mesh.area, settings
+    )
 
 
-def unit_signatures(mesh: Mesh, graph: Graph, settings: GeodesicMoments) -> Signatures:
-    """`moment_signatures` of a `mesh` at unit area, on its geodesic `graph`."""
+def unit_area_signatures(mesh: Mesh, graph: Graph, settings: GeodesicMoments) -> Signatures:
+    """Return the `moment_signatures` of a `mesh` at unit area, given its geodesic `graph`."""
     rule = quadrature(mesh, graph, None if settings.sources == "all" else settings.sources)
     if settings.distance == "graph":
         blocks = graph_distances(graph, rule.sources)
@@ -122,7 +130,7 @@ def unit_signatures(mesh: Mesh, graph: Graph, settings: GeodesicMoments) -> Sign
 def moment_descriptor(
     mesh: Mesh, settings: GeodesicMoments = _DEFAULTS
 ) -> Float[np.ndarray, "moments moments"]:
-    """The geodesic moment descriptor S = Mᵀ diag(a) M, with M the signatures and a the areas.
+    """Return the descriptor S = Mᵀ diag(a) M, with M the signatures and a the vertex areas.
 
     Args:
         mesh: A repaired surface, as `load` gives it.
@@ -137,25 +145,14 @@ def moment_descriptor(
         >>> print(f"{sphere[0, 1] / 2:.2f}")  # the mean distance, which is √π / 4
         0.45
     """
-    signatures = unit_signatures(mesh, geodesic_graph(mesh), settings)
-    return _scatter(signatures, mesh.vertex_areas / mesh.area, mesh.area, settings)
-
-
-def biharmonic_descriptor(
-    spectrum: Spectrum, area: float, settings: GeodesicMoments
-) -> Float[np.ndarray, "moments moments"]:
-    """S of the biharmonic distance from a spectrum alone, with each of its points as a source."""
-    points = np.arange(len(spectrum.weights))
-    blocks = biharmonic_distances(spectrum, points)
-    rule = Quadrature(points, spectrum.weights, points)
-    signatures = _integrate(blocks, spectrum.weights, rule, settings.moments)
-    return _scatter(signatures, spectrum.weights, area, settings)
+    signatures = unit_area_signatures(mesh, geodesic_graph(mesh), settings)
+    return _scatter_matrix(signatures, mesh.vertex_areas / mesh.area, mesh.area, settings)
 
 
 def length_error(first: Float[np.ndarray, "..."], second: Float[np.ndarray, "..."]) -> float:
-    """How far two moment descriptors are apart, as the largest relative change of a length in them.
+    """Return the largest relative change of a length between two moment descriptors.
 
-    S_kl is a length to the power k + l − 2, so that root of each ratio is taken.
+    S_kl is a length to the power k + l − 2, so the ratio of two entries is compared by that root.
 
     Args:
         first: A descriptor, as a p × p matrix or as one row.
@@ -176,43 +173,58 @@ def length_error(first: Float[np.ndarray, "..."], second: Float[np.ndarray, "...
 
 
 def _biharmonic_row(settings: GeodesicMoments, arrays: Arrays) -> Float[np.ndarray, " entries"]:
-    return biharmonic_descriptor(spectrum_in(arrays), float(arrays["area"]), settings).ravel()
+    """Return the flattened descriptor under the biharmonic distance, from a cached spectrum.
+
+    Every point at which the spectrum is sampled serves as a source.
+    """
+    spectrum = spectrum_in(arrays)
+    points = np.arange(len(spectrum.weights))
+    blocks = biharmonic_distances(spectrum, points)
+    rule = Quadrature(points, spectrum.weights, points)
+    signatures = _integrate(blocks, spectrum.weights, rule, settings.moments)
+    return _scatter_matrix(signatures, spectrum.weights, float(arrays["area"]), settings).ravel()
 
 
 def _integrate(blocks: Iterable[Block], shares: Shares, rule: Quadrature, count: int) -> Signatures:
+    """Return the first `count` moments at every vertex, from `blocks` of distances to the sources.
+
+    The `shares` are the vertices' fractions of the area. `moment_signatures` explains the method.
+    """
     at_vertices = np.zeros((len(shares), count))
-    at_sources = np.concatenate(
-        [
-            add_powers(
-                block.distances, block.unit, shares, rule.weights[block.columns], at_vertices
-            )
-            for block in blocks
-        ]
-    )
+    sums = [
+        add_powers(block.distances, block.unit, shares, rule.weights[block.columns], at_vertices)
+        for block in blocks
+    ]
+    at_sources = np.concatenate(sums)
     with np.errstate(all="ignore"):  # the range is checked where the moments are used
-        scales = np.arange(1, at_sources.shape[1] + 1) * at_sources / at_vertices[rule.sources]
+        scales = np.arange(1, count + 1) * at_sources / at_vertices[rule.sources]
         signatures = scales[rule.cells]
         return np.multiply(signatures, at_vertices, out=signatures)
 
 
-def _in_units(signatures: Signatures, area: float, settings: GeodesicMoments) -> Signatures:
+def _restore_size(signatures: Signatures, area: float, settings: GeodesicMoments) -> Signatures:
+    """Scale unit-area `signatures` back to the true `area`, if the `settings` keep the size."""
     if not (settings.keep_size or settings.literal):
         return signatures
     return signatures * area ** (np.arange(2, settings.moments + 2) / 2)
 
 
-def _scatter(
+def _scatter_matrix(
     signatures: Signatures, shares: Shares, area: float, settings: GeodesicMoments
 ) -> Float[np.ndarray, "moments moments"]:
+    """Return the matrix S = Mᵀ diag(a) M for the unit-area `signatures` M.
+
+    The `shares` are the points' fractions of the `area`. With `literal`, S is MᵀM instead.
+    """
     with np.errstate(over="ignore", under="ignore", invalid="ignore"):
-        signatures = _in_units(signatures, area, settings)
+        signatures = _restore_size(signatures, area, settings)
         if not settings.literal:
             signatures = signatures * np.sqrt(shares * (area if settings.keep_size else 1))[:, None]
-        return within_range(signatures.T @ signatures)
+        return check_range(signatures.T @ signatures)
 
 
-def within_range(moments: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
-    """The `moments` themselves. A `ShapeError` says if one has overflowed or underflowed."""
+def check_range(moments: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    """Return the `moments` unchanged, or raise `ShapeError` if one overflowed or underflowed."""
     if not np.all(np.isfinite(moments) & (moments >= np.finfo(float).tiny)):
         raise ShapeError("has moments past the range of float64: rescale it, or use fewer moments")
     return moments

@@ -1,4 +1,4 @@
-"""The parts of a file as a descriptor, so that workers find them and the cache keeps them."""
+"""The list of a file's parts as a descriptor, so that workers find them and they are cached."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -17,7 +17,7 @@ class PartList:
     """The `names` of a shape's distinct parts, and the number of `copies` of each."""
 
     name: ClassVar[str] = "parts"
-    version: ClassVar[str] = f"{VERSION}.2"  # that of the splitting, and then the list's own
+    version: ClassVar[str] = f"{VERSION}.2"  # the splitting's version, then this list's
     repair_options: ClassVar[RepairOptions] = FOR_RENDERING
     takes_stored: ClassVar[bool] = True
 

@@ -1,5 +1,6 @@
-"""Every point signature by name, at each vertex of a mesh."""
+"""Computing any point signature by its name, at each vertex of a mesh."""
 
+from collections.abc import Callable
 from typing import Literal, get_args
 
 from geojax._base.errors import UsageError
@@ -12,28 +13,27 @@ from geojax.mesh.records import Mesh
 SignatureName = Literal["gm", "gps", "hks", "sihks", "wks", "sgws"]
 SignatureSettings = GeodesicMoments | SampledSpectrum
 
-_SPECTRAL = {
+# The function that computes each spectral signature from a spectrum.
+_SPECTRAL: dict[str, Callable[[Spectrum], signatures.Signatures]] = {
     "gps": signatures.global_point_signature,
-    "hks": signatures.heat_kernel_signature,
-    "sihks": signatures.scale_invariant_signature,
-    "wks": signatures.wave_kernel_signature,
-    "sgws": signatures.graph_wavelet_signature,
+    "hks": signatures.HeatKernelSignature(),
+    "sihks": signatures.ScaleInvariantSignature(),
+    "wks": signatures.WaveKernelSignature(),
+    "sgws": signatures.GraphWaveletSignature(),
 }
 
 
 def check_signature_name(name: object) -> None:
-    """Refuse a `name` that is not that of a point signature."""
+    """Raise a `UsageError` unless `name` names a point signature."""
     if not isinstance(name, str) or name not in get_args(SignatureName):
-        known = ", ".join(get_args(SignatureName))
-        raise UsageError(
-            f"unknown signature {name!r}: those with a row for each vertex are {known}"
-        )
+        hint = f"those with a row for each vertex are {', '.join(get_args(SignatureName))}"
+        raise UsageError(f"unknown signature {name!r}: {hint}")
 
 
 def vertex_signatures(
     mesh: Mesh, name: str, settings: SignatureSettings, spectrum: Spectrum | None = None
 ) -> signatures.Signatures:
-    """The signature of that `name` at each of `mesh.vertices`, from the `spectrum` if given."""
+    """Return the named signature at each vertex, reusing the mesh's `spectrum` if it is given."""
     if isinstance(settings, GeodesicMoments):
         return moment_signatures(mesh, settings)
     spectrum = spectrum or laplace_spectrum(mesh, settings.eigenpairs, settings.mass)

@@ -1,7 +1,7 @@
-"""Readings of the moment matrix M as p × p images, and as networks for similarity network fusion.
+"""The inputs of `snf` and `deepsnf`: p × p images and distance matrices from the moments M.
 
-P_k = (μ_k / k)^(1/(k−1)) is the power mean of the distances from a point: a length, which grows
-with k from the mean distance towards the greatest. P_1 is taken to be the unit length.
+P_k = (μ_k / k)^(1/(k−1)) is the power mean of the distances from a point. It is a length, which
+grows with k from the mean distance towards the greatest. P_1 is defined as 1.
 """
 
 import numpy as np
@@ -13,30 +13,32 @@ from geojax.descriptors.moments import Shares, Signatures
 
 Images = Float[np.ndarray, "_views _p _p"]
 
-PROFILES = ("lengths", "steps", "steps by place")
+# What the three images of `profiles` hold.
+PROFILES = ("lengths", "steps", "steps by mean distance")
 
+# The number of moment orders in each network of `band_distances`. It is part of the definition of
+# those networks, and no tuning of it is on record.
 _ORDERS_IN_A_VIEW = 4
 
 
 def profiles(signatures: Signatures, weights: Shares) -> Images:
-    """M as three images, with a row for each of p orders and a column for each of p area bands.
+    """Summarise the moments as three images, with a row for each order and a column for each band.
 
-    They hold the quantiles of log P_k, the quantiles of its step from one row to the next, and
-    the same steps averaged over bands of rising P_2.
+    The first image holds the quantiles of log P_k over the surface. The second holds the quantiles
+    of its difference from one order to the next. The third holds those differences averaged over
+    bands of equal area, sorted by the mean distance P_2.
     """
     count = signatures.shape[1]
     lengths = _log_lengths(signatures, count + 1)
     steps = np.diff(lengths, axis=1)
-    by_place = band_means(steps, weights, lengths[:, 0], count)
-    return np.array(
-        [quantiles(lengths[:, :-1], weights, count), quantiles(steps, weights, count), by_place]
-    )
+    by_value = [quantiles(values, weights, count) for values in (lengths[:, :-1], steps)]
+    return np.array([*by_value, band_means(steps, weights, lengths[:, 0], count)])
 
 
 def band_distances(signatures: Signatures, weights: Shares) -> Images:
-    """Two networks of four orders each, whose p nodes are quantiles of log P_k.
+    """Return two distance matrices between p nodes, which are quantiles of log P_k at four orders.
 
-    Node 0 is the unit length. Affinities are free of scale, so without it they could not tell a
+    Node 0 is the unit length. Affinities ignore scale, so without that node they could not tell a
     stretched shape from a compact one.
     """
     lengths = _log_lengths(signatures, 2 * _ORDERS_IN_A_VIEW).reshape(len(weights), -1, 2)
@@ -48,14 +50,20 @@ def band_distances(signatures: Signatures, weights: Shares) -> Images:
 
 
 def order_distances(signatures: Signatures, weights: Shares) -> Images:
-    """Networks whose nodes are the orders: between P_k, between the same centred, and log μ_k."""
+    """Return three distance matrices between the p moment orders, as functions on the surface.
+
+    They compare P_k, P_k less its mean, and log μ_k, each by area-weighted Euclidean distance.
+    """
     means = _power_means(signatures)
     views = np.array([means, means - weights @ means, np.log(signatures)]).mT * np.sqrt(weights)
     return np.array([cdist(view, view) for view in views])
 
 
 def _log_lengths(signatures: Signatures, count: int) -> Signatures:
-    """log P_k at `count` orders from 2 to p, evenly spaced in log k: high orders are much alike."""
+    """Interpolate log P_k at `count` orders from 2 to p, evenly spaced in log k.
+
+    The spacing is logarithmic because high orders differ little from each other.
+    """
     known = np.log(np.arange(1, signatures.shape[1] + 1))
     wanted = np.linspace(known[1], known[-1], count)
     blend = np.array([np.interp(wanted, known, unit) for unit in np.eye(len(known))])
@@ -63,5 +71,6 @@ def _log_lengths(signatures: Signatures, count: int) -> Signatures:
 
 
 def _power_means(signatures: Signatures) -> Signatures:
+    """Return the power mean P_k of the distances from each point, for every order k."""
     orders = np.arange(1, signatures.shape[1] + 1)
     return (signatures / orders) ** (1 / np.maximum(orders - 1, 1))

@@ -1,4 +1,4 @@
-"""The geodesic moment matrix M itself, at enough points to stand for the surface."""
+"""The geodesic moment signatures M, sampled at enough points to represent the surface."""
 
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
@@ -8,7 +8,7 @@ from pydantic import Field
 
 from geojax._base.settings import Settings
 from geojax.descriptors.contract import Arrays
-from geojax.descriptors.moments import GeodesicMoments, unit_signatures, within_range
+from geojax.descriptors.moments import GeodesicMoments, check_range, unit_area_signatures
 from geojax.geometry.geodesics.graph import geodesic_graph
 from geojax.geometry.geodesics.quadrature import quadrature
 from geojax.mesh.records import Mesh
@@ -17,7 +17,17 @@ from geojax.mesh.repair.options import RepairOptions, SoupRule
 
 @dataclass(frozen=True)
 class SampledMoments(Settings):
-    """M at unit area, kept at `points` well-spread vertices with their shares of the area."""
+    """The moment signatures at unit area, kept only at farthest-point samples of the surface.
+
+    Called on a mesh, it returns the `signatures`, each sample's share of the area as `weights`, and
+    the mesh's `area`.
+
+    Attributes:
+        moments: p, the number of orders.
+        sources: The number of vertices from which distances are computed.
+        points: The number of samples that are kept.
+        soups: Which shapes count as CAD soups, in which paths may cross any narrow gap.
+    """
 
     name: ClassVar[str] = "sampled-moments"
     version: ClassVar[int] = 1
@@ -29,14 +39,12 @@ class SampledMoments(Settings):
 
     @property
     def repair_options(self) -> RepairOptions:
+        """How a shape is repaired before it is described."""
         return RepairOptions(soups=self.soups)
 
     def __call__(self, mesh: Mesh) -> Arrays:
         graph = geodesic_graph(mesh)
-        signatures = unit_signatures(mesh, graph, GeodesicMoments(self.moments, self.sources))
+        signatures = unit_area_signatures(mesh, graph, GeodesicMoments(self.moments, self.sources))
         rule = quadrature(mesh, graph, self.points)
-        return {
-            "signatures": within_range(signatures[rule.sources]),
-            "weights": rule.weights,
-            "area": np.array(mesh.area),
-        }
+        kept = check_range(signatures[rule.sources])
+        return {"signatures": kept, "weights": rule.weights, "area": np.array(mesh.area)}

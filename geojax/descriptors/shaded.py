@@ -1,7 +1,7 @@
 """Shaded views of a shape, framed for an image network (Luciano 2018, section 1.6.4)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -26,10 +26,18 @@ from geojax.mesh.records import Faces, Mesh, Points
 
 cv2 = LazyModule("cv2")
 
+# These constants define the images, so a change to any of them needs a new `version` of the
+# descriptors that use them. No tuning of them is on record.
+
+# A view is drawn at this multiple of its size and averaged down, which smooths its edges.
 _OVERSAMPLING = 2
+# The fraction of the image's width that the shape's longer side fills.
 _FILL = 0.95
-_PATCH = 14  # pixels across a patch of the image network
-_SPARED_PIXELS = 4  # a patch with no more of the shape than this counts as empty
+# The number of pixels across a patch of DINOv2.
+_PATCH = 14
+# A patch that holds at most this many pixels of the shape counts as empty.
+_MAX_EMPTY_PIXELS = 4
+# The camera that looks along z, and the one opposite it.
 _FRONT_AND_BACK = np.stack([np.eye(3), ABOUT_FACE])
 
 CameraSet = Literal["axes", "dodecahedron"]
@@ -42,11 +50,12 @@ class ShadedViews(Settings):
     """The cameras of the shaded views.
 
     Attributes:
-        up: The axis that an upright collection stands on. It gives a ring of 12 views in place of
-            the `cameras`.
+        up: The up axis of an upright collection. It gives a ring of 12 views around that axis, in
+            place of the `cameras`.
         size: The number of pixels across a view.
         cameras: 20 views from the vertices of a `dodecahedron`, or 9 around the principal `axes`.
-        patches: A view is zoomed out until the shape covers no more patches of 14 pixels.
+        patches: The most patches of 14 × 14 pixels that the shape may cover. Each view is zoomed
+            out until that holds.
 
     Example:
         >>> import geojax, trimesh
@@ -84,57 +93,62 @@ def shaded_images(mesh: Mesh, settings: ShadedViews = _DEFAULTS) -> Images:
         ((20, 112, 112), 255)
     """
     vertices = in_unit_ball(mesh, align=settings.up is None)
-    if settings.up:
-        seen, sides = (vertices @ camera.T for camera in ring(settings.up)), _FRONT_AND_BACK[:1]
-    elif settings.cameras == "axes":
-        seen, sides = (vertices @ c.T for c in _upright(vertices, mesh.faces)), _FRONT_AND_BACK[:1]
-    else:
-        areas, cameras = mesh.vertex_areas, dodecahedra(1)[::2]
-        seen, sides = (_stood_up(vertices[:, ::-1] @ c.T, areas) for c in cameras), _FRONT_AND_BACK
-    draw = partial(
-        _draw, faces=mesh.faces, sides=sides, size=settings.size, patches=settings.patches
-    )
-    return np.concatenate(list(map(draw, seen)))
+    if settings.up or settings.cameras == "axes":
+        cameras = ring(settings.up) if settings.up else _axis_cameras(vertices, mesh.faces)
+        return seen_from(vertices, mesh.faces, cameras, settings.size, settings.patches)
+    # The other ten vertices of the dodecahedron are opposite these, and are drawn with them.
+    turned = (vertices[:, ::-1] @ camera.T for camera in dodecahedra(1)[::2])
+    views = (_roll_upright(points, mesh.vertex_areas) for points in turned)
+    return _draw_views(views, mesh.faces, _FRONT_AND_BACK, settings.size, settings.patches)
 
 
-def seen_from(vertices: Points, faces: Faces, cameras: Cameras, size: int) -> Images:
-    """For each of the `cameras`, an image of that `size` which the `vertices` and `faces` fill."""
-    return np.concatenate(
-        [_draw(vertices @ c.T, faces, _FRONT_AND_BACK[:1], size, "all") for c in cameras]
-    )
+def seen_from(
+    vertices: Points, faces: Faces, cameras: Cameras, size: int, patches: int | str = "all"
+) -> Images:
+    """Draw a shaded image of `size` pixels from each camera, zoomed so that the shape fills it.
+
+    With a number of `patches`, each view is zoomed out until the shape covers at most that many.
+    """
+    views = (vertices @ camera.T for camera in cameras)
+    return _draw_views(views, faces, _FRONT_AND_BACK[:1], size, patches)
 
 
-def _draw(points: Points, faces: Faces, sides: Cameras, size: int, patches: int | str) -> Images:
-    # Most views shrink to fit their patches, which oversamples them too.
+def _draw_views(
+    views: Iterable[Points], faces: Faces, sides: Cameras, size: int, patches: int | str
+) -> Images:
+    """Draw each of the `views`, which are vertices in a camera's frame, from each of `sides`."""
+    # With a limit on patches most views are shrunk, which already oversamples them.
     resolution = size * _OVERSAMPLING if isinstance(patches, str) else size + 2 * _PATCH
-    images = np.full((len(sides), size, size), 255, np.uint8)
-    maps = height_maps(_framed(points), faces, sides, resolution)
-    for image, heights in zip(images, maps, strict=True):
-        width = size if isinstance(patches, str) else _widest(heights, size, patches)
-        small = cv2.resize(shade(heights), (width, width), interpolation=cv2.INTER_AREA)
-        inner = slice((size - width) // 2, (size + width) // 2)
-        image[inner, inner] = (255 * small).round()
-    return images
+    images = []
+    for points in views:
+        for heights in height_maps(_fit_to_frame(points), faces, sides, resolution):
+            width = size if isinstance(patches, str) else _largest_width(heights, size, patches)
+            small = cv2.resize(shade(heights), (width, width), interpolation=cv2.INTER_AREA)
+            pixels = (255 * small).round().astype(np.uint8)
+            images.append(np.pad(pixels, (size - width) // 2, constant_values=255))
+    return np.array(images)
 
 
-def _widest(heights: Heights, size: int, patches: int) -> int:
-    """The greatest width of the `heights`, in an image of that `size`, that covers few `patches`.
+def _largest_width(heights: Heights, size: int, patches: int) -> int:
+    """Return the largest width in pixels at which a view covers at most `patches` patches.
 
-    So a thin shape is drawn large and a bulky one small, and no patch is spent on background.
+    The view is centred in an image of `size` pixels. So a thin shape is drawn large and a bulky one
+    small, and the network spends no patch on background.
     """
     covered, widths = cv2.integral(np.isfinite(heights).view(np.uint8)), np.arange(size, 0, -4)
     scales = len(heights) / widths[:, None]
     borders = (np.arange(0, size + 1, _PATCH) - (size - widths[:, None]) // 2) * scales
     borders = borders.round().clip(0, len(heights)).astype(int)
     areas = np.diff(np.diff(covered[borders[:, :, None], borders[:, None]]), axis=1)
-    counts = (areas > _SPARED_PIXELS * scales[..., None] ** 2).sum(axis=(1, 2))
+    counts = (areas > _MAX_EMPTY_PIXELS * scales[..., None] ** 2).sum(axis=(1, 2))
     return int(widths[np.argmax(counts <= patches)])
 
 
-def _upright(vertices: Points, faces: Faces) -> Cameras:
-    """The cameras around the axes, each rolled and mirrored by the moments of what it sees.
+def _axis_cameras(vertices: Points, faces: Faces) -> Cameras:
+    """Return nine cameras around the principal axes, each with a canonical roll and mirroring.
 
-    The longest direction is vertical, and the shape trails out to the top and to the right.
+    In each image the shape's longest direction is vertical, and its third moments are positive
+    towards the top and the right. So a rotated or mirrored copy gives the same images.
     """
     moments, cameras = surface_moments(vertices, faces, 3), around_axes()
     second, third = moment_tensor(moments, 2), moment_tensor(moments, 3)
@@ -146,8 +160,8 @@ def _upright(vertices: Points, faces: Faces) -> Cameras:
     return cameras
 
 
-def _stood_up(points: Points, areas: Float[np.ndarray, " points"]) -> Points:
-    """Rolled so that the longest direction in the image is vertical, trailing out at the top."""
+def _roll_upright(points: Points, areas: Float[np.ndarray, " points"]) -> Points:
+    """Rotate `points` about z so that their longest direction is y, with positive skew along y."""
     flat = points[:, :2]
     top = np.linalg.eigh((flat.T * areas) @ flat).eigenvectors[:, 1]
     heights = flat @ top
@@ -155,6 +169,7 @@ def _stood_up(points: Points, areas: Float[np.ndarray, " points"]) -> Points:
     return points @ np.array([[y, x, 0], [-x, y, 0], [0, 0, 1]])
 
 
-def _framed(points: Points) -> Points:
+def _fit_to_frame(points: Points) -> Points:
+    """Centre and scale `points` so that their x and y nearly fill the image from -1 to 1."""
     low, high = np.array([(column.min(), column.max()) for column in points.T]).T
     return (points - (low + high) / 2) * (2 * _FILL / (high - low)[:2].max())

@@ -1,4 +1,4 @@
-"""A shape's size by each of the measures that scans are commonly normalised to."""
+"""A shape's size by each of the measures that scans are commonly normalised by."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,6 +12,8 @@ from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 from geojax.mesh.solids import consistently_wound, volumes
 from geojax.mesh.topology import Edges
 
+# The name of each of the lengths. The largest radius is taken about four centres: the mean vertex,
+# the surface's centroid, the middle of the bounding box, and the origin.
 MEASURES = (
     "area", "volume", "radius of gyration", "centroid size",
     "spread of the vertices", "mean distance from the centre",
@@ -22,7 +24,10 @@ MEASURES = (
 
 @dataclass(frozen=True)
 class Sizes:
-    """Gives `lengths`: each of the `MEASURES` as a length, so an area by its square root."""
+    """A shape's `lengths`, one for each of the `MEASURES`.
+
+    The area is given by its square root, and the volume by its cube root.
+    """
 
     name: ClassVar[str] = "sizes"
     version: ClassVar[int] = 1

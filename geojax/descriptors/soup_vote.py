@@ -1,4 +1,4 @@
-"""Whether a shape looks like a CAD soup, as a descriptor, so that the verdict is cached."""
+"""The test for a CAD soup as a descriptor, so that its result is cached."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -13,7 +13,7 @@ from geojax.mesh.repair.pipeline import looks_like_soup
 
 @dataclass(frozen=True)
 class IsSoup:
-    """A CAD soup is a model of flat panels and shells that no one surface runs through."""
+    """Whether a shape looks like a CAD soup: flat panels and shells that form no single surface."""
 
     name: ClassVar[str] = "is-soup"
     version: ClassVar[int] = 1

@@ -17,11 +17,21 @@ from geojax.mesh.repair.options import RepairOptions
 
 @dataclass(frozen=True)
 class SampledSpectrum(Settings):
-    """`eigenpairs` of them, with the functions kept at `points` well-spread vertices."""
+    """The lowest Laplace-Beltrami eigenpairs, with the functions kept at farthest-point samples.
+
+    Called on a mesh, it returns the `values`, the `functions`, each sample's share of the area as
+    `weights`, and the mesh's `area`.
+
+    Attributes:
+        eigenpairs: The number of eigenpairs, without the constant one.
+        points: The number of samples at which the eigenfunctions are kept.
+        mass: The mass matrix: `lumped`, `consistent`, or the `mean` of the two.
+    """
 
     name: ClassVar[str] = "spectrum"
     version: ClassVar[int] = 1
-    # A soup's links across narrow spaces would conduct more, the finer its triangles are.
+    # Links across a soup's narrow gaps are left out. Finer triangles would give more of them, and
+    # so change the spectrum.
     repair_options: ClassVar[RepairOptions] = RepairOptions(soups="never")
 
     eigenpairs: Annotated[int, Field(ge=2, le=500)] = 64
@@ -40,5 +50,5 @@ class SampledSpectrum(Settings):
 
 
 def spectrum_in(arrays: Arrays) -> Spectrum:
-    """The spectrum that the cached `arrays` of a `SampledSpectrum` hold."""
+    """Return the `Spectrum` that the cached `arrays` of a `SampledSpectrum` hold."""
     return Spectrum(arrays["values"], arrays["functions"].astype(float), arrays["weights"])

@@ -1,25 +1,35 @@
-"""What `fused` takes of a shape's spectrum, from a simplified mesh, so that its cost is bounded."""
+"""The spectral features of `fused`, computed on a simplified mesh so that their cost is bounded."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from geojax.descriptors.bands import quantiles
 from geojax.descriptors.contract import Arrays, Fallback
-from geojax.descriptors.signatures import heat_kernel_signature, wave_kernel_signature
+from geojax.descriptors.signatures import HeatKernelSignature, WaveKernelSignature
 from geojax.geometry.spectral.laplacian import laplace_spectrum
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import RepairOptions
 
-_EIGENPAIRS, _EIGENVALUES, _QUANTILES = 39, 30, 8
-_LENGTHS = {"hks": 16 * _QUANTILES, "wks": 16 * _QUANTILES, "shapedna": _EIGENVALUES}
-_LEAST_VALUE = 1e-6  # on a long thin shape some channels underflow, and logarithms are taken
+# These constants define the summary, so a change to any of them needs a new `version`. To vary
+# them, use the methods `hks`, `wks` and `shapedna`, in which they are settings.
+
+# The number of eigenpairs that are computed. It is below the usual 64, to save time.
+_EIGENPAIRS = 39
+# The number of eigenvalues that are kept, as in `shapedna`.
+_EIGENVALUES = 30
+# The number of quantiles of each channel, as in `hks` and `wks`.
+_QUANTILES = 8
+# A floor on the quantiles. On a long thin shape some underflow, and their logarithms are needed.
+_MIN_VALUE = 1e-6
+# The point signatures that are pooled, by name.
+_SIGNATURES: dict[str, Any] = {"hks": HeatKernelSignature(), "wks": WaveKernelSignature()}
 
 
 @dataclass(frozen=True)
 class SpectralSummary:
-    """The rows of `hks`, `wks` and `shapedna`. They are NaN for a shape that has no spectrum."""
+    """A shape's rows for `hks`, `wks` and `shapedna`, from one approximate spectrum."""
 
     name: ClassVar[str] = "spectral-summary"
     version: ClassVar[int] = 1
@@ -27,14 +37,16 @@ class SpectralSummary:
 
     @property
     def fallback(self) -> Fallback:
-        """What a shape without a spectrum gets, so that it is still found by its views."""
-        arrays = {name: np.full(length, np.nan) for name, length in _LENGTHS.items()}
+        """Rows of NaN for a shape that has no spectrum, so that its views can still find it."""
+        arrays = {name: np.full(s.channels * _QUANTILES, np.nan) for name, s in _SIGNATURES.items()}
+        arrays["shapedna"] = np.full(_EIGENVALUES, np.nan)
         return Fallback(arrays, "have no spectrum that can be computed, so only their views count")
 
     def __call__(self, mesh: Mesh) -> Arrays:
         spectrum = laplace_spectrum(mesh, _EIGENPAIRS, rough=True)
-        signatures = {"hks": heat_kernel_signature, "wks": wave_kernel_signature}
-        return {
-            name: quantiles(at(spectrum), spectrum.weights, _QUANTILES).ravel().clip(_LEAST_VALUE)
-            for name, at in signatures.items()
-        } | {"shapedna": spectrum.values[:_EIGENVALUES]}
+        weights = spectrum.weights
+        rows = {
+            name: quantiles(signature(spectrum), weights, _QUANTILES).ravel().clip(_MIN_VALUE)
+            for name, signature in _SIGNATURES.items()
+        }
+        return rows | {"shapedna": spectrum.values[:_EIGENVALUES]}

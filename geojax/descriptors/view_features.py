@@ -1,4 +1,4 @@
-"""Shaded views through an image encoder. Workers draw them, and the main process encodes them."""
+"""Features of shaded views. Workers draw the views, and the main process encodes them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,19 +16,22 @@ from geojax.geometry.rendering.cameras import Axis
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 
+# The version of the views themselves. Raise it whenever the rendered images change.
 _VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class ViewFeatures(Settings):
-    """A row of features for each view of a shape, in float16.
+    """A row of `features` for each shaded view of a shape, in float16.
 
     Attributes:
         encoder: A function from a batch of grey images, `[views, size, size]` of uint8, to
-            `[views, features]`. It may be called in another thread.
-            It is known by its `version` attribute, or else by its code. If it
-            has a number of `patches`, each view is zoomed to cover no more than that.
-        up: As for `ShadedViews`, and so are `size` and `cameras`.
+            `[views, features]`. It may be called in another thread. The cache identifies it by
+            its `version` attribute, or else by its code. If it has a number of `patches`, each
+            view is zoomed out until the shape covers at most that many.
+        up: The up axis of an upright collection, as in `ShadedViews`.
+        size: The number of pixels across a view.
+        cameras: The set of cameras that is used without `up`, as in `ShadedViews`.
     """
 
     name: ClassVar[str] = "view-features"
@@ -41,38 +44,41 @@ class ViewFeatures(Settings):
     cameras: CameraSet = "axes"
 
     def overridden(self) -> Mapping[str, str]:
+        """Return the settings that have no effect, each with the setting that disables it."""
         return {"cameras": f"up={self.up}"} if self.up else {}
 
     @property
     def version(self) -> str:
-        """It names the encoder, so that features of one never pass for another's."""
-        return f"{_VERSION}, with {getattr(self.encoder, 'version', None) or self._code}"
+        """The version of the views and of the encoder, so that encoders never share features."""
+        return f"{_VERSION}, with {getattr(self.encoder, 'version', None) or self._encoder_digest}"
 
     @property
     def first_stage(self) -> Callable[[Mesh], Arrays]:
-        """Draws the views. Workers are not sent the encoder."""
+        """The function that draws a mesh's views. It does not hold the encoder."""
         patches: Any = getattr(self.encoder, "patches", "all")
-        return partial(_draw, ShadedViews(self.up, self.size, self.cameras, patches))
+        return partial(_draw_images, ShadedViews(self.up, self.size, self.cameras, patches))
 
     def finish(self, shapes: Sequence[Arrays]) -> list[Arrays]:
-        """The encoder's features of the images that the first stage drew of some `shapes`."""
-        # A short batch is filled up, so that the network is compiled for one size only.
+        """Encode the images that the first stage drew of up to `batch_size` `shapes`."""
+        # A short batch is padded, so that the network is compiled for one batch size only.
         batch = [*shapes, *[shapes[0]] * (self.batch_size - len(shapes))]
         images = np.concatenate([arrays["images"] for arrays in batch])
         with np.errstate(over="ignore"):
             features = np.asarray(self.encoder(images)).astype(np.float16)
         if features.shape[:-1] != images.shape[:1] or not np.isfinite(features).all():
             raise UsageError("an encoder must give a row for each image, of numbers under 65,000")
-        each = zip(np.split(features, len(batch)), shapes, strict=False)
-        return [{"features": own, "area": arrays["area"]} for own, arrays in each]
+        pairs = zip(np.split(features, len(batch)), shapes, strict=False)
+        return [{"features": rows, "area": arrays["area"]} for rows, arrays in pairs]
 
     def __call__(self, mesh: Mesh) -> Arrays:
         return self.finish([self.first_stage(mesh)])[0]
 
     @cached_property
-    def _code(self) -> str:
+    def _encoder_digest(self) -> str:
+        """Text that identifies an encoder without a `version`, by a digest of its code."""
         return f"the encoder {code_digest(self.encoder)}"
 
 
-def _draw(views: ShadedViews, mesh: Mesh) -> Arrays:
+def _draw_images(views: ShadedViews, mesh: Mesh) -> Arrays:
+    """Return the shaded `images` of a `mesh`, and its `area`."""
     return {"images": shaded_images(mesh, views), "area": np.array(mesh.area)}

@@ -13,8 +13,13 @@ from shapes import blob
 import geojax
 from geojax.descriptors.area_projection import area_projection
 from geojax.descriptors.biharmonic import reduced_biharmonic_matrix
-from geojax.descriptors.harmonics import SphericalHarmonics, norms, quadratic_parts, sphere_rule
-from geojax.descriptors.light_field import ZERNIKE, silhouette_features
+from geojax.descriptors.harmonics import (
+    SphericalHarmonics,
+    degree_norms,
+    quadratic_invariants,
+    sphere_quadrature,
+)
+from geojax.descriptors.light_field import ZERNIKE_INDICES, silhouette_features
 from geojax.geometry.crossings import Crossings
 from geojax.geometry.rendering.cameras import dodecahedra, dodecahedron_symmetries
 from geojax.learning.neighbours.light_fields import light_field_distances
@@ -35,7 +40,7 @@ def test_zernike_moments_are_the_sums_over_the_pixels():
         )  # fmt: skip
         return abs(np.mean(radial * np.exp(-1j * m * np.angle(points))))
 
-    expected = [moment(n, m) for n, m in ZERNIKE]
+    expected = [moment(n, m) for n, m in ZERNIKE_INDICES]
     np.testing.assert_allclose(silhouette_features(image)[:35], expected, atol=3e-3)
 
 
@@ -65,11 +70,11 @@ def test_the_distance_between_light_fields_is_the_best_of_all_matches():
 
 
 def test_harmonic_norms_of_a_polynomial_however_it_is_turned():
-    x, y, z = Rotation.random(rng=0).apply(sphere_rule(8)[0]).T
+    x, y, z = Rotation.random(rng=0).apply(sphere_quadrature(8)[0]).T
     values = (2 + z + x * y + x * y * z)[None]
     expected = np.sqrt(4 * np.pi * np.array([4, 1 / 3, 1 / 15, 1 / 105, 0, 0, 0, 0]))
-    np.testing.assert_allclose(norms(values, 8)[0], expected, atol=1e-12)
-    parts = quadratic_parts(values, 8)[0]
+    np.testing.assert_allclose(degree_norms(values, 8)[0], expected, atol=1e-12)
+    parts = quadratic_invariants(values, 8)[0]
     assert np.linalg.norm(parts) == pytest.approx(np.hypot(expected[0], expected[2]))
     assert parts[2] - parts[1] == pytest.approx(parts[1] - parts[0])  # xy has -1/2, 0 and 1/2
 

@@ -27,12 +27,12 @@ def test_the_heat_kernel_signature_is_the_diagonal_of_the_matrix_exponential():
     stiffness, masses = (matrix.toarray() for matrix in operators(mesh, "lumped"))
     found = geojax.point_signatures(mesh, "hks", geojax.laplace_spectrum(mesh, 150, "lumped"))
     for column in (0, 7, 15):
-        kernel = expm(-signatures._TIMES[column] * np.linalg.solve(masses, stiffness))
+        kernel = expm(-np.geomspace(0.012, 1, 16)[column] * np.linalg.solve(masses, stiffness))
         np.testing.assert_allclose(found[:, column], np.diag(kernel) / np.diag(masses), rtol=1e-4)
 
 
 def test_signatures_on_a_sphere_have_their_closed_forms(spectrum):
-    scaled = np.outer(signatures._SCALES, LEVELS)
+    scaled = np.outer(np.geomspace(0.012, 0.5, 15), LEVELS)
     wavelets = (scaled * np.exp(-scaled)) @ (2 * DEGREES + 1)
     found = {
         name: geojax.point_signatures(SPHERE, name, spectrum) for name in ("sgws", "wks", "gps")
@@ -47,7 +47,7 @@ def test_signatures_on_a_sphere_have_their_closed_forms(spectrum):
 def test_the_scale_invariant_signature_ignores_a_shift_in_time(spectrum):
     """Slow enough that the fall of the heat lies within the times that are looked at."""
     slowed = [spectrum._replace(values=spectrum.values / factor) for factor in (30, 60)]
-    np.testing.assert_allclose(*map(signatures.scale_invariant_signature, slowed), atol=0.03)
+    np.testing.assert_allclose(*map(signatures.ScaleInvariantSignature(), slowed), atol=0.03)
 
 
 def test_biharmonic_distances_on_a_sphere_are_a_legendre_series(spectrum):
