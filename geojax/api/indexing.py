@@ -14,15 +14,17 @@ from geojax.mesh.loading import is_path
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, make_method
 from geojax.methods.contract import Method
+from geojax.methods.models.fitting import fit_model
 from geojax.methods.models.loading import as_model
 from geojax.methods.models.model import Model
 from geojax.methods.models.naming import with_words
+from geojax.retrieval.building import assemble_index, describe_planned, has_changed
 from geojax.retrieval.changes import Prune
 from geojax.retrieval.index import Index
+from geojax.retrieval.planning import plan_index
 from geojax.retrieval.reopening import open_for_update
 from geojax.retrieval.scope import Scope
-from geojax.retrieval.storage import is_index, updating, write_index
-from geojax.retrieval.updating import has_changed, updated
+from geojax.retrieval.storage import is_index, lock_for_update, write_index
 from geojax.training.run import Run
 
 
@@ -49,29 +51,30 @@ def index(
     """Make a collection searchable, or bring its index up to date.
 
     An update keeps the index's own method, settings, units, seed, label file and exclusions.
-    It keeps the shapes that are out of reach, and stops if half of the shapes are gone.
+    It keeps the shapes that are out of reach, such as on an unmounted disk, and it stops if half
+    of the shapes are gone. The method is fitted again once a fifth of the shapes have changed.
 
     Args:
         data: A folder, or a list of shapes. It needs no labels.
-        method: Any that `make_method` takes. By default it is `fused`. An update needs it again
-            only if it is your own.
+        method: Anything that `make_method` takes. By default it is `fused`. An update needs it
+            again only if it is your own.
         out: The index's folder.
         model: A model or its folder, to use in place of fitting one.
         labels: A label file that selects the shapes.
         name_column: The heading of the label file's column of names. By default it is found.
         label_column: The heading of its column of labels, if that is not `label` or the like.
         exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
-        parts: Whether the objects of plates, scenes and assemblies are found by themselves too.
-            They are, unless an index was made without them.
+        parts: Whether to index each object of a plate, scene or assembly as well as the whole
+            file. This is on by default, and an update keeps the index's own choice.
         text: Add what a search by words or pictures needs, and `scans` too. The first use downloads
             813 MB. `fused` and `mvcnn` then use that network for shapes as well.
         scans: Add what a search by a depth image or a scan of one side needs.
         settings: Changes to the method's settings, by name.
         units: The unit of the shapes that declare none. By default it is millimetres.
         overwrite: Start afresh, whatever `out` holds.
-        prune: Drop all that is gone or out of reach. A function in its place is asked, with a
-            question, before half of the shapes are dropped.
-        seed: Decides the fit; 0 at first.
+        prune: Drop all shapes that are gone or out of reach. If it is a function, it is called
+            with a question before half of the shapes are dropped, and returns whether to go on.
+        seed: The seed of the fit. It is 0 by default, and an update keeps it.
         jobs: The number of worker processes, or the address of a Dask scheduler.
 
     Returns:
@@ -82,28 +85,35 @@ def index(
         >>> geojax.index(geojax.write_creatures("shapes", poses=4), "wks", out="index")
         <wks index of 24 shapes>
     """
-    asked: Method | Model | None = None
+    recipe: Method | Model | None = None
     if model is not None:
         refuse_with_model(settings=settings or None)
-        asked = as_model(model, method, units)
+        recipe = as_model(model, method, units)
     elif method is not None:
-        asked = make_method(method, settings).in_units(units)
+        recipe = make_method(method, settings).in_units(units)
     folder, source, old = Path(out), Path(data) if is_path(data) else None, None
-    given = data, labels, Columns(name_column, label_column), exclude, parts, text, scans
-    scope = Scope().changed(*given)
-    # A new index's folder is made only once there are shapes for it.
-    collection = None if is_index(folder) else scope.collection(data, labels)
-    with updating(folder, overwrite):
+    arguments = data, labels, Columns(name_column, label_column), exclude, parts, text, scans
+    scope = Scope().with_arguments(*arguments)
+    # A new index's shapes are listed first, so that a wrong path leaves no empty folder behind.
+    collection = None if is_index(folder) else scope.list_shapes(data, labels)
+    with lock_for_update(folder, overwrite):
         if is_index(folder) and not overwrite:
-            old, asked = open_for_update(folder, asked, settings, units, seed)
-            seed, scope, collection = old.seed, old.scope.changed(*given), None
-        collection = collection or scope.collection(data, labels)
-        recipe = asked or make_method(None, settings).in_units(units)
+            old, recipe = open_for_update(folder, recipe, settings, units, seed)
+            seed, scope, collection = old.seed, old.scope.with_arguments(*arguments), None
+        recipe, run = recipe or make_method(None, settings).in_units(units), Run(seed or 0)
         if scope.text and isinstance(recipe, Method):
             recipe = with_words(recipe)
-        new = updated(old, collection, source, scope, recipe, Run(seed or 0).seed, prune, jobs)
-        notes = unused_notes(new.model.method, settings, "without labels") if settings else ()
-        new = replace(new, notes=notes + new.notes)
+
+        # List the shapes, and compare them with the old index.
+        collection = collection or scope.list_shapes(data, labels)
+        plan = plan_index(old, collection, source, scope, recipe, prune, jobs)
+        # Describe those that are new or changed.
+        contents = describe_planned(plan, prune, jobs)
+        # Fit the method, unless there is a model that still serves.
+        fitted = contents.model or fit_model(plan.method, contents.described.found, None, run)
+        # Store the result.
+        new = assemble_index(plan, contents, fitted, run.seed)
         if old is None or has_changed(old, new):
             write_index(new, folder)
-    return new
+    notes = unused_notes(fitted.method, settings, "without labels") if settings else ()
+    return replace(new, notes=notes + new.notes)

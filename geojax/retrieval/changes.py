@@ -1,4 +1,4 @@
-"""What has become of the shapes of an index since it was made."""
+"""Find which files of an index are unchanged, edited, gone or out of reach."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -10,30 +10,40 @@ from geojax.data.extraction.sources import digest_if_readable
 from geojax.data.records import Collection
 from geojax.mesh.io.reading import content_of
 from geojax.mesh.loading import is_path
-from geojax.retrieval.coverage import is_there, moved_root, out_of_reach
-from geojax.retrieval.entries import Entry, stored_entry
 from geojax.retrieval.index import Index
+from geojax.retrieval.locations import is_there, moved_root, out_of_reach
+from geojax.retrieval.rows import FileRows, stored_rows
 
-_LARGE_SHARE, _FEW = 0.5, 5
+# An update asks before it drops this share of the index, since that suggests a mistake.
+_LARGE_LOSS_SHARE = 0.5
+# It never asks about fewer shapes than this.
+_MIN_LARGE_LOSS = 5
 
-# Whether to drop what is out of reach, or a large share; or else a function that asks about that.
+# True drops whatever is missing. A function is asked, with a question, before a large loss.
 Prune = bool | Callable[[str], bool]
 
 
 class IndexChanges(NamedTuple):
-    """What became of an index's entries. A place is one among the collection's members now.
+    """What became of an index's files. An integer key is a file's index in the collection now.
 
     Attributes:
-        unchanged: The entries that serve again, by their places.
-        unreachable: Those whose files may well be there but cannot be read, by their paths.
-        gone: The files that are no longer there.
-        edited: The files whose content is new, by their places.
+        unchanged: The stored rows of the files whose content is already in the index.
+        unreachable: The stored rows of the files that may still exist but cannot be read, by path.
+        gone: The files that no longer exist.
+        edited: The paths of the files whose content has changed.
     """
 
-    unchanged: dict[int, Entry]
-    unreachable: dict[Path, Entry]
+    unchanged: dict[int, FileRows]
+    unreachable: dict[Path, FileRows]
     gone: list[Path]
     edited: dict[int, Path]
+
+
+def hash_files(collection: Collection) -> Collection:
+    """Return the `collection` with the digest of every file that can be read."""
+    files = (str(member.shape) for member in collection.members if is_path(member.shape))
+    digests = {name: collection.digests.get(name) or digest_if_readable(name) for name in files}
+    return collection.knowing({name: digest for name, digest in digests.items() if digest})
 
 
 def find_changes(
@@ -41,53 +51,56 @@ def find_changes(
     collection: Collection,
     paths: list[Path] | None,
     is_excluded: Callable[[Path], bool],
-    drop_all: bool,
+    *,
+    drop_unreachable: bool,
 ) -> IndexChanges:
-    """Compare an `old` index with the `collection` now, whose files are at `paths`.
+    """Compare an index with its collection as that is now.
 
-    Shapes go by content, so a file that is renamed or moved is not described again. The collection
-    must know its files' digests. A file that `is_excluded` now is dropped without more ado. With
-    `drop_all`, what is out of reach counts as gone.
+    Shapes are matched by content, so a file that was renamed or moved is not described again.
+
+    Args:
+        old: The index.
+        collection: The shapes now, after `hash_files`.
+        paths: Their absolute paths, or None for shapes in memory.
+        is_excluded: Tells the files that the user has now excluded. They are not counted as lost.
+        drop_unreachable: Count the files that are out of reach as gone.
+
+    Raises:
+        UsageError: The collection is a different one, and the update would empty the index.
     """
     gallery = old.gallery
-    wholes = [row for row in range(len(old.digests)) if row not in gallery.parts]
-    rows = {old.digests[row]: row for row in wholes}
+    file_rows = [row for row in range(len(old.digests)) if row not in gallery.parts]
+    row_of = {old.digests[row]: row for row in file_rows}
     digests = [
         collection.digests.get(name) if is_path(member.shape) else digest_if_readable(member.shape)
         for name, member in zip(collection.names, collection.members, strict=True)
     ]
-    unchanged = {p: stored_entry(old, rows[d]) for p, d in enumerate(digests) if d and d in rows}
+    readable = {file: digest for file, digest in enumerate(digests) if digest}
+    matched = {file: row_of[digest] for file, digest in readable.items() if digest in row_of}
+    unchanged = {file: stored_rows(old, row) for file, row in matched.items()}
+
     now = paths or list(map(Path, collection.names))
-    readable = {now[place]: place for place, digest in enumerate(digests) if digest}
-    root = gallery.root and moved_root(
-        gallery.root, ((gallery.names[rows[e[0].digest]], now[p]) for p, e in unchanged.items())
-    )
-    before = {(root or Path()) / gallery.names[row]: row for row in wholes}
+    matches = ((gallery.names[row], now[file]) for file, row in matched.items())
+    root = gallery.root and moved_root(gallery.root, matches)
+    before = {(root or Path()) / gallery.names[row]: row for row in file_rows}
     before = {path: row for path, row in before.items() if not is_excluded(path)}
-    # A shape has moved if its content is in a file that is new, and not just in another copy.
-    arrived = {
-        content_of(d)
-        for path, d in zip(now, digests, strict=True)
-        if d and (path not in before or not paths)
-    }
-    absent = (path for path in before if path not in readable or not paths)
-    lost = [path for path in absent if content_of(old.digests[before[path]]) not in arrived]
-    edited = {
-        p: path for path, p in readable.items() if paths and path in before and p not in unchanged
-    }
-    if drop_all:
+    in_place = {now[file]: file for file in readable if paths and now[file] in before}
+    edited = {file: path for path, file in in_place.items() if file not in unchanged}
+    # A missing file has moved if its content is in a new file. An old copy of it does not count.
+    arrived = {content_of(d) for file, d in readable.items() if now[file] not in in_place}
+    missing = (path for path in before if path not in in_place)
+    lost = [path for path in missing if content_of(old.digests[before[path]]) not in arrived]
+    if drop_unreachable:
         return IndexChanges(unchanged, {}, lost, edited)
 
     unreachable = {}
     if root and paths:
-        judged = out_of_reach(lost, [root / name for name in old.mounts])
-        unreachable = {
-            p: stored_entry(old, before[p]) for p, away in zip(lost, judged, strict=True) if away
-        }
+        judged = zip(lost, out_of_reach(lost, [root / name for name in old.mounts]), strict=True)
+        unreachable = {path: stored_rows(old, before[path]) for path, is_away in judged if is_away}
     gone = [path for path in lost if path not in unreachable]
-    elsewhere = (common_folder([*paths, *unreachable]) if paths else None) != gallery.root
-    left_behind = any(is_there(Path(gallery.path(before[path]))) for path in gone)
-    if elsewhere and (len(lost) == len(old) or left_behind):
+    is_elsewhere = (common_folder([*paths, *unreachable]) if paths else None) != gallery.root
+    any_left_behind = any(is_there(Path(gallery.path(before[path]))) for path in gone)
+    if is_elsewhere and (len(lost) == len(old) or any_left_behind):
         raise UsageError(
             f"the index is of another collection ({gallery.root or 'shapes in memory'}), and would "
             f"lose {len(lost):,} shapes: choose another folder, or pass --overwrite"
@@ -96,8 +109,10 @@ def find_changes(
 
 
 def confirm_loss(gone: list[Path], size: int, ask: Prune) -> None:
-    """Stop before a large share of an index of `size` shapes is dropped, unless `ask` agrees."""
-    if len(gone) >= max(_FEW, _LARGE_SHARE * size):
+    """Refuse to drop a large share of an index of `size` shapes, unless the user agrees to
+    `ask`.
+    """
+    if len(gone) >= max(_MIN_LARGE_LOSS, _LARGE_LOSS_SHARE * size):
         loss = (
             f"{len(gone):,} of the index's {size:,} shapes are gone or damaged ({some_of(gone, 2)})"
         )

@@ -1,4 +1,4 @@
-"""k-means on a method's vectors, with the number of clusters given or chosen by silhouette."""
+"""Cluster a method's vectors by k-means, with the number of clusters given or chosen."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,13 +13,16 @@ from geojax.data.records import Collection, Failure
 from geojax.learning.contract import Rows
 from geojax.learning.neighbours.ranking import Vectors, one_vector_each
 
-_SAMPLE = 2000
+# The silhouette is computed on at most this many shapes, since its cost is quadratic.
+_SILHOUETTE_SAMPLE = 2000
+# How many numbers of clusters the coarse search tries. The fine search tries half as many.
 _COUNTS_TRIED = 16
-_MOST_CHOSEN = 200
+# The most clusters that are chosen automatically. These three bound the cost, and are not tuned.
+_MAX_CLUSTERS = 200
 
 
 class Cluster(NamedTuple):
-    """`paths` go from the centre outwards, so the first is the representative."""
+    """One cluster. Its `paths` are ordered from the centre outwards."""
 
     paths: tuple[str, ...]
 
@@ -31,13 +34,13 @@ class Cluster(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
-    """What `cluster` gives.
+    """The result of `cluster`.
 
     Attributes:
-        clusters: From the largest down, each with its `paths` and its `representative`.
+        clusters: The clusters from the largest down, each with `paths` and a `representative`.
         paths: The shapes that could be described.
-        assignments: Each one's cluster, by its place in `clusters`.
-        vectors: Each one's vector.
+        assignments: Each shape's cluster, as an index into `clusters`.
+        vectors: Each shape's vector.
         silhouette: How well the clusters are separated, from −1 to 1.
         ari: The adjusted Rand index against the labels, if there are some.
         nmi: The normalised mutual information with them.
@@ -56,7 +59,7 @@ class Clustering:
     failures: tuple[Failure, ...]
 
     def as_json(self) -> dict[str, Any]:
-        """The document that `geojax cluster --json` prints."""
+        """Return the document that `geojax cluster --json` prints."""
         return {
             "clusters": [
                 {"representative": c.representative, "paths": c.paths} for c in self.clusters
@@ -71,24 +74,27 @@ class Clustering:
 def find_clusters(
     collection: Collection, found: Descriptors[Vectors], count: int | None, seed: int
 ) -> Clustering:
-    """Sort the vectors that were `found` of a `collection` into `count` clusters: see `cluster`."""
+    """Group the vectors that were `found` for a `collection` into `count` clusters by k-means.
+
+    If `count` is None, it is chosen by the silhouette.
+    """
     vectors = one_vector_each(found.descriptors)
     distinct = len(np.unique(vectors, axis=0))
     if count is not None and count > distinct:
         raise UsageError(f"{distinct:,} distinct shapes cannot make {count:,} clusters")
-    sample = np.random.default_rng(seed).permutation(len(vectors))[:_SAMPLE]
-    means = KMeans(count or _best_count(vectors[sample], seed), n_init=10, random_state=seed)
-    means.fit(vectors)
-    numbers = np.argsort(np.argsort(-np.bincount(means.labels_), kind="stable"))[means.labels_]
-    outwards = np.argsort(np.linalg.norm(vectors - means.cluster_centers_[means.labels_], axis=1))
+    sample = np.random.default_rng(seed).permutation(len(vectors))[:_SILHOUETTE_SAMPLE]
+    kmeans = KMeans(count or _best_count(vectors[sample], seed), n_init=10, random_state=seed)
+    kmeans.fit(vectors)
+    assigned = np.argsort(np.argsort(-np.bincount(kmeans.labels_), kind="stable"))[kmeans.labels_]
+    outwards = np.argsort(np.linalg.norm(vectors - kmeans.cluster_centers_[kmeans.labels_], axis=1))
     clusters = tuple(
-        Cluster(tuple(found.paths[row] for row in outwards[numbers[outwards] == number]))
-        for number in np.unique(numbers)
+        Cluster(tuple(found.paths[row] for row in outwards[assigned[outwards] == number]))
+        for number in np.unique(assigned)
     )
-    labels = {row: collection.members[place].label for row, place in enumerate(found.indices)}
+    labels = {row: collection.members[index].label for row, index in enumerate(found.indices)}
     labels = {row: label for row, label in labels.items() if label is not None}
     ari, nmi = (
-        float(measure(list(labels.values()), numbers[list(labels)]))
+        float(measure(list(labels.values()), assigned[list(labels)]))
         if len(set(labels.values())) > 1
         else None
         for measure in (adjusted_rand_score, normalized_mutual_info_score)
@@ -96,9 +102,9 @@ def find_clusters(
     return Clustering(
         clusters,
         found.paths,
-        tuple(numbers.tolist()),
+        tuple(assigned.tolist()),
         vectors,
-        _silhouette(vectors[sample], numbers[sample]),
+        _silhouette(vectors[sample], assigned[sample]),
         ari,
         nmi,
         found.notes,
@@ -107,23 +113,29 @@ def find_clusters(
 
 
 def _best_count(vectors: Rows, seed: int) -> int:
-    """From 2 to 3√n: first in even ratios, and then around the best of those."""
+    """Return the number of clusters, from 2 to 3√n, that has the highest silhouette.
+
+    It tries counts in geometric steps, and then finer steps within 20% of the best.
+    """
     distinct = len(np.unique(vectors, axis=0))
-    most = min(round(3 * distinct**0.5), distinct - 1, _MOST_CHOSEN)
-    if most < 2:
+    max_count = min(round(3 * distinct**0.5), distinct - 1, _MAX_CLUSTERS)
+    if max_count < 2:
         return distinct
     scores: dict[int, float] = {}
-    counts = np.geomspace(2, most, _COUNTS_TRIED)
+    counts = np.geomspace(2, max_count, _COUNTS_TRIED)
     for _ in range(2):
         for count in sorted(set(counts.round().astype(int).tolist()) - scores.keys()):
-            numbers = KMeans(count, n_init=3, random_state=seed).fit_predict(vectors)
-            scores[count] = _silhouette(vectors, numbers) or 0
+            assigned = KMeans(count, n_init=3, random_state=seed).fit_predict(vectors)
+            scores[count] = _silhouette(vectors, assigned) or 0
         best = max(scores, key=scores.__getitem__)
-        counts = np.geomspace(best / 1.2, best * 1.2, _COUNTS_TRIED // 2).clip(2, most)
+        counts = np.geomspace(best / 1.2, best * 1.2, _COUNTS_TRIED // 2).clip(2, max_count)
     return best
 
 
-def _silhouette(vectors: Rows, numbers: np.ndarray) -> float | None:
+def _silhouette(vectors: Rows, assigned: np.ndarray) -> float | None:
+    """Return the mean silhouette of the `assigned` clusters, or None where it is not defined."""
     return (
-        float(silhouette_score(vectors, numbers)) if 1 < len(set(numbers)) < len(numbers) else None
+        float(silhouette_score(vectors, assigned))
+        if 1 < len(set(assigned)) < len(assigned)
+        else None
     )

@@ -1,10 +1,9 @@
-"""The files that an index could not take in. They are tried again only when something changes."""
+"""Remember the files that failed to be indexed, so that they are retried only after a change."""
 
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from pathlib import Path
 
-from geojax._base.errors import some_of
+from geojax import __version__
 from geojax._base.files import digest_of
 from geojax.data.records import Collection, Failure
 from geojax.mesh.io.formats import FORMATS, format_of
@@ -18,27 +17,22 @@ def failure_record(collection: Collection, failures: Sequence[Failure]) -> dict[
     is tried again whenever it can be read.
     """
     files = {str(member.shape) for member in collection.members if is_path(member.shape)}
-    return {_key(f.path, f.digest): f.cause for f in failures if f.path in files}
+    return {_failure_key(f.path, f.digest): f.cause for f in failures if f.path in files}
 
 
-def known_failures(
-    collection: Collection, places: Sequence[int], failed: Mapping[str, str]
-) -> dict[int, str]:
-    """Return the key of each member at these `places` that has `failed` before, by its place."""
-    shapes = {place: collection.members[place].shape for place in places if failed}
-    paths = {place: str(shape) for place, shape in shapes.items() if is_path(shape)}
-    own = {place: _key(path, collection.digests.get(path)) for place, path in paths.items()}
-    return {place: key for place, key in own.items() if key in failed}
+def known_failures(collection: Collection, failed: Mapping[str, str]) -> dict[int, str]:
+    """Return the key of each file of a `collection` that is among the `failed`, by its index."""
+    shapes = enumerate(member.shape for member in collection.members if failed)
+    paths = {file: str(shape) for file, shape in shapes if is_path(shape)}
+    keys = {file: _failure_key(path, collection.digests.get(path)) for file, path in paths.items()}
+    return {file: key for file, key in keys.items() if key in failed}
 
 
-def skipped_note(names: Sequence[str]) -> tuple[str, ...]:
-    """Return what a user is told of the known failures with these `names`, if there are any."""
-    note = f"left out {len(names):,} unchanged files that failed before: {some_of(names, 3)}"
-    return (f"{note}; `geojax inspect` gives the causes",) if names else ()
+def _failure_key(path: str, digest: str | None) -> str:
+    """Return a digest of a file's name, its content and its reader, under which a failure is kept.
 
-
-def _key(path: str, digest: str | None) -> str:
-    """Return a digest of a file's name, of its content if it has any, and of what would read it."""
+    A new version of geojax, or a newly installed reader, gives another key and so a retry.
+    """
     known = FORMATS.get(format_of(Path(path)))
-    texts = Path(path).name, digest or "", version("geojax"), str(known and known.is_installed)
+    texts = Path(path).name, digest or "", __version__, str(known and known.is_installed)
     return digest_of(text.encode(errors="backslashreplace") for text in texts)

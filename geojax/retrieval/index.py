@@ -1,4 +1,4 @@
-"""Shapes that are described once and for all, and searching among them."""
+"""The `Index`: a collection that has been described once, and can then be searched."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,25 +17,25 @@ from geojax.methods.models.gallery import Gallery, SearchOptions
 from geojax.methods.models.model import Model
 from geojax.methods.models.results import Matches, Stale
 from geojax.pretrained.words import check_words
-from geojax.retrieval.answering import Request, Searcher
 from geojax.retrieval.scans.intrinsics import IntrinsicsLike, read_cameras
 from geojax.retrieval.scope import Scope
+from geojax.retrieval.searcher import Searcher, SearchRequest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Index:
-    """A searchable collection, as `index` and `open_index` give it. Its length counts its files.
+    """A searchable collection, from `index` or `open_index`. Its length is its number of files.
 
     Attributes:
         model: The model that describes shapes and queries.
         seed: The seed of its fit. It is None if the model was given, and is never fitted again.
         gallery: The shapes' names and vectors.
         digests: The digest of each shape's content.
-        scope: Which shapes it takes: by `labels`, `exclude` and `parts`; and whether for `text` and
-            `scans` too.
+        scope: Which shapes it covers (`labels`, `exclude` and `parts`), and which further kinds
+            of query it supports (`text` and `scans`).
         mounts: The folders among the shapes at which disks were mounted.
-        failed: Under a key for each file that it could not take in and does not retry, the cause.
-        versions: Those of the descriptors for words and for scans, if it has any.
+        failed: The causes of the failures that an update will not retry, each under a digest.
+        versions: The versions of its descriptors for words and for scans, if it has any.
         notes: What a reader should know of the run that made it. They are not stored.
         failures: The shapes that this run left out. They are not stored.
         skipped: The files that this run passed over, since they are unchanged and failed before.
@@ -97,8 +97,8 @@ class Index:
             intrinsics: A depth image's camera: `(fx, fy, cx, cy)` in pixels, or its file. By
                 default it is the `.json` of the same name or `intrinsics.json` beside it, or
                 BOP's `scene_camera.json` above it.
-            one_side: Whether the shapes are scans of one side. By default each shows that itself.
-            size_within: Only shapes whose size is within this factor of the query's.
+            one_side: Whether the shapes are scans of one side. By default that is detected.
+            size_within: List only shapes whose size is within this factor of the query's.
             include_self: Whether a query's own file may be among its results.
             units: The unit of the queries that declare none, if that is not the index's.
             jobs: The number of worker processes, or the address of a Dask scheduler.
@@ -112,25 +112,29 @@ class Index:
         for words in texts:
             check_words(words)
         camera = None if intrinsics is None else read_cameras(intrinsics)
-        request = Request(
+        request = SearchRequest(
             SearchOptions(k, size_within, include_self), texts, names, camera, one_side, jobs
         )
-        asked, gallery = gather([] if shapes is None else shapes), self.gallery
-        found, listed = self._searcher.search(asked, request, self.model.in_units(units))
+        queries, gallery = gather([] if shapes is None else shapes), self.gallery
+        found, listed = self._searcher.search(queries, request, self.model.in_units(units))
         files = sorted({gallery.rows_of_file(row).start for row in listed})
-        stale = {gallery.path(row): mark for row in files if (mark := self._stale(row))}
+        stale = {gallery.path(row): state for row in files if (state := self._staleness(row))}
         note = f"{len(stale):,} results have moved or changed: run `geojax index` again"
         return replace(found, stale=stale, notes=found.notes + (note,) * bool(stale))
 
     @cached_property
     def _searcher(self) -> Searcher:
+        """The object that answers queries, and keeps what they share."""
         return Searcher(self.gallery, self.digests, self.versions, self.scope.parts, self.model)
 
-    def _stale(self, place: int) -> Stale | None:
+    def _staleness(self, row: int) -> Stale | None:
+        """Return whether the file of this `row` is `missing` or has `changed`, or None if
+        neither.
+        """
         if self.gallery.root is None:
             return None
-        path = self.gallery.path(place)
+        path = self.gallery.path(row)
         if not status_of(Path(path)):
             return "missing"
         now = digest_if_readable(path) or ""
-        return None if content_of(now) == content_of(self.digests[place]) else "changed"
+        return None if content_of(now) == content_of(self.digests[row]) else "changed"

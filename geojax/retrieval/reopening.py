@@ -1,6 +1,7 @@
-"""Opening an index for an update, which must go on with what the index was made with."""
+"""Open an index for an update, which must keep the method and settings that made it."""
 
 from pathlib import Path
+from typing import Any
 
 from geojax._base.errors import UsageError
 from geojax._base.settings import SettingValues, configure, leaves
@@ -35,25 +36,29 @@ def open_for_update(
     method = asked.method if isinstance(asked, Model) else asked
     is_own = method is not None and not is_built_in(method)
     old = open_index(folder, method if is_own and index_needs_code(folder) else None)
-    own = old.model.method
-    # The index holds what was decided for its collection.
+    stored = old.model.method
+    # The value "collection" was decided when the index was made, and the index holds the outcome.
     settings = {name: value for name, value in leaves(settings or {}) if value != "collection"}
-    if isinstance(asked, Model):
-        same = asked.method.in_units(own.loading.units).settings == own.settings
-        same = same and asked.method.name == own.name and trees_equal(asked.state, old.model.state)
-    else:
-        same = asked is None or (
-            not is_built_in(own) if is_own else asked.name == own.name and is_built_in(own)
-        )
-        same = (
-            same and configure(own, {k: v for k, v in settings.items() if not callable(v)}) == own
-        )
-    same = same and units in (None, own.loading.units or "mm")
-    if not same or (old.seed is not None and seed not in (None, old.seed)):
+    same_units = units in (None, stored.loading.units or "mm")
+    same_seed = old.seed is None or seed in (None, old.seed)
+    if not (_is_same_recipe(old.model, asked, settings) and same_units and same_seed):
         raise UsageError(
-            f"{folder}: was made with another method, model, setting, unit or seed ({own.name}); "
-            "leave those out to update it, or pass --overwrite"
+            f"{folder}: was made with another method, model, setting, unit or seed "
+            f"({stored.name}); leave those out to update it, or pass --overwrite"
         )
-    return old, old.model if old.seed is None or isinstance(asked, Model) else configure(
-        own, settings
-    )
+    keeps_model = old.seed is None or isinstance(asked, Model)
+    return old, old.model if keeps_model else configure(stored, settings)
+
+
+def _is_same_recipe(model: Model, asked: Method | Model | None, settings: dict[str, Any]) -> bool:
+    """Return whether an index's `model` agrees with what is `asked` for and its `settings`."""
+    stored = model.method
+    if isinstance(asked, Model):
+        method = asked.method.in_units(stored.loading.units)
+        is_same_method = (method.name, method.settings) == (stored.name, stored.settings)
+        return is_same_method and trees_equal(asked.state, model.state)
+    if asked is not None:
+        is_other_built_in = is_built_in(asked) and asked.name != stored.name
+        if is_other_built_in or is_built_in(asked) != is_built_in(stored):
+            return False
+    return configure(stored, {k: v for k, v in settings.items() if not callable(v)}) == stored

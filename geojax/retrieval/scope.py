@@ -1,4 +1,4 @@
-"""What an index takes of a folder. An update goes on with that, unless it is told otherwise."""
+"""The choice of shapes and kinds of query that an index remembers between updates."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +33,7 @@ class Scope:
     text: bool = False
     scans: bool = False
 
-    def changed(
+    def with_arguments(
         self,
         data: Data,
         labels: Labels,
@@ -43,7 +43,11 @@ class Scope:
         text: bool,
         scans: bool,
     ) -> Self:
-        """With what a call on this `data` gives. Patterns and kinds of queries accumulate."""
+        """Return this scope with the arguments of a new call to `geojax.index` applied.
+
+        Exclusions and kinds of query add to the earlier ones. The label file is remembered unless
+        the call gives new `labels`, or gives `data` as a list.
+        """
         is_kept = labels is None and is_path(data)
         label_file = real_path(labels) if is_path(labels) else self.labels if is_kept else None
         if label_file and label_file == self.labels:
@@ -61,8 +65,10 @@ class Scope:
             self.scans or scans or text,
         )
 
-    def collection(self, data: Data, labels: Labels) -> Collection:
-        """The shapes of `data` in this scope. `labels` are those that the call gave, if any."""
+    def list_shapes(self, data: Data, labels: Labels) -> Collection:
+        """List the shapes of `data` that are in this scope. `labels` are those of the call, if
+        any.
+        """
         is_remembered = labels is None and self.labels is not None
         if self.labels and is_remembered and not self.labels.is_file():
             raise DataError(

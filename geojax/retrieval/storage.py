@@ -1,4 +1,4 @@
-"""An index as a folder: `index.json` names the subfolder that holds its present state.
+"""Read and write an index as a folder, in which `index.json` names the subfolder with its state.
 
 An update writes a new subfolder and then replaces that one file, so a reader or an interruption
 meets the old state or the new, and never a mixture.
@@ -36,21 +36,23 @@ from geojax.methods.models.gallery import Gallery
 from geojax.methods.models.loading import load_model, needs_code
 from geojax.methods.models.model import Model
 from geojax.methods.models.storage import write_model
-from geojax.retrieval.coverage import is_there
 from geojax.retrieval.index import Index
+from geojax.retrieval.locations import is_there
 from geojax.retrieval.scope import Scope
 
-FORMAT = 3
+FORMAT = 3  # of `index.json` and the arrays; the model inside has a format of its own
 MANIFEST = "index.json"
 REVIEW = "review.sqlite"  # what people decide in the web app; no update touches it
 
-_LOOKED_FOR = 100
-_DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, StorageError)
-_STATE = re.compile(r"state-[0-9a-f]{32}")
+# About how many files are looked for, to tell whether the shapes have moved with the index.
+_ROOT_SAMPLE = 100
+# What reading an absent, damaged or foreign file can raise.
+_DAMAGE_ERRORS = (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, StorageError)
+_STATE_FOLDER = re.compile(r"state-[0-9a-f]{32}")
 
 
 def open_index(folder: PathLike, method: MethodLike = None) -> Index:
-    """Open a stored index. It goes on answering from this state, whatever updates follow.
+    """Open a stored index. It keeps answering from this state, whatever updates follow.
 
     Args:
         folder: Where `index` stored it.
@@ -76,8 +78,8 @@ def open_index(folder: PathLike, method: MethodLike = None) -> Index:
     while True:
         manifest = (folder / MANIFEST).read_bytes()
         try:
-            return _read(folder, json.loads(manifest), method)
-        except _DAMAGE as error:
+            return _read_state(folder, json.loads(manifest), method)
+        except _DAMAGE_ERRORS as error:
             if manifest == (folder / MANIFEST).read_bytes():  # else an update has just replaced it
                 raise StorageError(
                     f"{folder}: the index cannot be opened ({one_line(error)}); "
@@ -86,35 +88,37 @@ def open_index(folder: PathLike, method: MethodLike = None) -> Index:
 
 
 def is_index(folder: Path) -> bool:
-    """Whether a `folder` holds an index. Other programs write an `index.json` too."""
-    return (folder / MANIFEST).is_file() and any(_STATE.fullmatch(p.name) for p in folder.iterdir())
+    """Return whether a `folder` holds an index, and not another program's `index.json`."""
+    return (folder / MANIFEST).is_file() and any(
+        _STATE_FOLDER.fullmatch(p.name) for p in folder.iterdir()
+    )
 
 
 def stored_root(folder: Path) -> Path | None:
-    """Where the shapes were when the index in a `folder` was last written, if there is one."""
-    with suppress(*_DAMAGE):
-        return Path(json.loads((folder / MANIFEST).read_bytes())["root"])
+    """Return the folder of shapes that the index in a `folder` was made of, or None if unknown."""
+    with suppress(*_DAMAGE_ERRORS):
+        return Path(_read_manifest(folder)["root"])
     return None
 
 
 def index_needs_code(folder: Path) -> bool:
-    """Whether the index in a `folder` is of the user's own method."""
-    with suppress(*_DAMAGE):
-        return needs_code(folder / Path(json.loads((folder / MANIFEST).read_bytes())["state"]).name)
+    """Return whether the index in a `folder` was made with the user's own method."""
+    with suppress(*_DAMAGE_ERRORS):
+        return needs_code(folder / Path(_read_manifest(folder)["state"]).name)
     return False
 
 
 @contextmanager
-def updating(folder: Path, overwrite: bool) -> Iterator[None]:
-    """Hold the folder against other updates."""
+def lock_for_update(folder: Path, overwrite: bool) -> Iterator[None]:
+    """Create and lock an index's `folder`, and remove outdated states when the block ends.
+
+    A folder that holds other files is refused unless `overwrite` is set.
+    """
     check_reachable(folder)
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder}: is a file, and an index is a folder")
-    others = (
-        p
-        for p in folder.glob("[!.]*")
-        if not (_STATE.fullmatch(p.name) or p.name.startswith(REVIEW))
-    )
+    names = (path.name for path in folder.glob("[!.]*"))
+    others = (n for n in names if not (_STATE_FOLDER.fullmatch(n) or n.startswith(REVIEW)))
     if not (overwrite or is_index(folder)) and any(others):
         raise UsageError(f"{folder}: holds other files; choose another folder, or pass --overwrite")
     lock = FileLock(folder / ".lock", blocking=False)
@@ -132,43 +136,41 @@ def updating(folder: Path, overwrite: bool) -> Iterator[None]:
 
 
 def write_index(index: Index, folder: Path) -> None:
-    """Make this the folder's present state. The caller holds the folder, by `updating`."""
+    """Store an `index` as the `folder`'s present state. The caller must hold `lock_for_update`."""
     with naming(folder):
-        _write(index, folder)
+        _write_state(index, folder)
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    """Return the contents of `index.json` in a `folder`."""
+    return json.loads((folder / MANIFEST).read_bytes())
 
 
 def _clear_leftovers(folder: Path) -> None:
-    """Earlier states, and what a killed update began."""
+    """Delete the earlier states in a `folder`, and whatever a killed update left there."""
     clear_scratch(folder)
-    with suppress(*_DAMAGE):
-        manifest = folder / MANIFEST
-        present = json.loads(manifest.read_bytes())["state"] if manifest.exists() else None
+    with suppress(*_DAMAGE_ERRORS):
+        present = _read_manifest(folder)["state"] if (folder / MANIFEST).exists() else None
         for path in folder.iterdir():
-            if _STATE.fullmatch(path.name) and path.name != present:
+            if _STATE_FOLDER.fullmatch(path.name) and path.name != present:
                 shutil.rmtree(path, ignore_errors=True)  # Windows keeps what a reader has open
 
 
-def _write(index: Index, folder: Path) -> None:
+def _write_state(index: Index, folder: Path) -> None:
+    """Write an `index` to a new state folder, flush it to disk, and point `index.json` to it."""
     state, gallery = folder / f"state-{uuid.uuid4().hex}", index.gallery
     ranker, scope = gallery.ranker, index.scope
     write_model(index.model.stored(), state)
-    (state / "shapes.json").write_text(
-        json.dumps(
-            {
-                "names": gallery.names,
-                "digests": index.digests,
-                "parts": list(gallery.parts.items()),
-                "failures": dict(sorted(index.failed.items())),
-            }
-        )
-    )
+    shapes = {
+        "names": gallery.names,
+        "digests": index.digests,
+        "parts": list(gallery.parts.items()),
+        "failures": dict(sorted(index.failed.items())),
+    }
+    (state / "shapes.json").write_text(json.dumps(shapes))
     graph = ranker.graph._asdict() if ranker.graph else {}
-    for name, array in {
-        **ranker.gallery._asdict(),
-        "radii": gallery.radii,
-        **graph,
-        **gallery.additions,
-    }.items():
+    arrays = {**ranker.gallery._asdict(), "radii": gallery.radii, **graph, **gallery.additions}
+    for name, array in arrays.items():
         if array is not None:
             np.save(state / f"{name}.npy", array, allow_pickle=False)
     if ranker.faiss_index:
@@ -178,9 +180,9 @@ def _write(index: Index, folder: Path) -> None:
         "state": state.name,
         "seed": index.seed,
         "root": gallery.root and str(gallery.root),
-        "root_from_here": gallery.root and _relative(gallery.root, folder),
+        "root_from_here": gallery.root and _relative_path(gallery.root, folder),
         "labels": scope.labels and str(scope.labels),
-        "labels_from_here": scope.labels and _relative(scope.labels, folder),
+        "labels_from_here": scope.labels and _relative_path(scope.labels, folder),
         "columns": scope.columns,
         "exclude": scope.exclude,
         "parts": scope.parts,
@@ -198,7 +200,8 @@ def _write(index: Index, folder: Path) -> None:
                 os.fsync(file.fileno())
 
 
-def _read(folder: Path, manifest: dict[str, Any], method: MethodLike) -> Index:
+def _read_state(folder: Path, manifest: dict[str, Any], method: MethodLike) -> Index:
+    """Build the `Index` that a `manifest` describes. Its arrays are memory-mapped."""
     if manifest["format"] > FORMAT:
         raise ValueError(f"its format {manifest['format']} is from a newer geojax: upgrade")
     state = folder / Path(manifest["state"]).name
@@ -208,7 +211,7 @@ def _read(folder: Path, manifest: dict[str, Any], method: MethodLike) -> Index:
 
     model, shapes = load_model(state, method), json.loads((state / "shapes.json").read_bytes())
     settings = model.pipeline.ranking
-    if manifest["format"] < 3:
+    if manifest["format"] == 1:
         embedding = _split_off_fingerprints(array("vectors"), model)
     else:
         embedding = Embedding(
@@ -217,55 +220,52 @@ def _read(folder: Path, manifest: dict[str, Any], method: MethodLike) -> Index:
     graph = NeighbourGraph(*map(array, NeighbourGraph._fields)) if settings.neighbours else None
     faiss_index = read_faiss_index(state / "finder.faiss") if manifest["finder"] else None
     ranker = Ranker(embedding, settings, graph, faiss_index)
-    root = _root(folder, manifest, shapes["names"])
+    root = _find_root(folder, manifest, shapes["names"])
     labels = None
     if manifest.get("labels"):
         beside = real_path(folder / manifest["labels_from_here"])
         labels = beside if beside.is_file() else Path(manifest["labels"])
     columns, exclude = Columns(*manifest.get("columns", ())), tuple(manifest.get("exclude", ()))
+    flags = (manifest.get(key, False) for key in ("parts", "text", "scans"))
+    additions = {name: array(Path(name).name) for name in manifest.get("additions", ())}
+    parts = dict(shapes.get("parts", ()))
     return Index(
-        model,
-        manifest["seed"],
-        Gallery(
-            root,
-            shapes["names"],
-            array("radii"),
-            ranker,
-            dict(shapes.get("parts", ())),
-            {name: array(Path(name).name) for name in manifest.get("additions", ())},
-        ),
-        shapes["digests"],
-        Scope(
-            labels,
-            columns,
-            exclude,
-            *(manifest.get(key, False) for key in ("parts", "text", "scans")),
-        ),
-        tuple(manifest.get("mounts", ())),
-        shapes.get("failures", {}),  # what an earlier release listed as `failed` is tried again
-        manifest.get("versions", {}),
+        model=model,
+        seed=manifest["seed"],
+        gallery=Gallery(root, shapes["names"], array("radii"), ranker, parts, additions),
+        digests=shapes["digests"],
+        scope=Scope(labels, columns, exclude, *flags),
+        mounts=tuple(manifest.get("mounts", ())),
+        failed=shapes.get("failures", {}),  # the older key `failed` is ignored, which retries those
+        versions=manifest.get("versions", {}),
     )
 
 
 def _split_off_fingerprints(vectors: np.ndarray, model: Model) -> Embedding:
-    """Before format 3, the vectors of `fused` ended in a hundredth of the fingerprint."""
+    """Separate the fingerprints from the `vectors` of a format-1 index.
+
+    In that format, the vectors of `fused` end in the fingerprint divided by 100.
+    """
     if model.method.name != "fused" or model.classes:
         return Embedding(vectors)
-    features, faint = np.hsplit(vectors, [-fingerprint.LENGTH])
-    fingerprints = 100 * faint if model.pipeline.ranking.copies_first else None
+    features, scaled = np.hsplit(vectors, [-fingerprint.LENGTH])
+    fingerprints = 100 * scaled if model.pipeline.ranking.copies_first else None
     return Embedding(np.ascontiguousarray(features), fingerprints)
 
 
-def _root(folder: Path, manifest: dict[str, Any], names: list[str]) -> Path | None:
-    """Where the shapes are: beside the index as before, if the two moved together."""
+def _find_root(folder: Path, manifest: dict[str, Any], names: list[str]) -> Path | None:
+    """Return the folder of the shapes: at its old place relative to the index if they are found
+    there, and otherwise at its stored absolute path.
+    """
     if manifest["root"] is None:
         return None
     beside = real_path(folder / manifest["root_from_here"])
-    sample = names[:: 1 + len(names) // _LOOKED_FOR]
+    sample = names[:: 1 + len(names) // _ROOT_SAMPLE]
     moved = any(is_there(beside / name) for name in sample)
     return beside if moved else Path(manifest["root"])
 
 
-def _relative(root: Path, folder: Path) -> str:
+def _relative_path(root: Path, folder: Path) -> str:
+    """Return `root` relative to the index `folder`, or absolute if it is on another drive."""
     here = real_path(folder)
     return Path(os.path.relpath(root, here)).as_posix() if root.drive == here.drive else str(root)

@@ -3,6 +3,8 @@ import shutil
 import subprocess
 import sys
 import time
+import zipfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -205,3 +207,23 @@ def test_a_query_in_the_index_or_the_cache_needs_no_jax(parts, tmp_path, empty_c
     assert search(other) == f"{new}\n"
     shutil.rmtree(empty_cache)
     assert str(own.paths) in search(parts / "3.off") and not empty_cache.exists()
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_indexing_reads_each_cache_entry_once(
+    is_warm, creatures, tmp_path, empty_cache, monkeypatch
+):
+    if is_warm:
+        geojax.index(creatures / "bird", "wks", out=tmp_path / "first", scans=True)
+    reads, open_zip = Counter(), zipfile.ZipFile
+
+    def counting(path, mode="r", **options):
+        archive = open_zip(path, mode, **options)
+        reads[path] += mode == "r"
+        return archive
+
+    monkeypatch.setattr(zipfile, "ZipFile", counting)
+    geojax.index(creatures / "bird", "wks", out=tmp_path / "index", scans=True)
+    entries = list((empty_cache / "descriptors").rglob("*.zip"))
+    assert len(entries) == 6 * 4  # the parts, the spectrum, the fingerprint and the scan template
+    assert [reads[entry] for entry in entries] == [1] * len(entries)

@@ -1,4 +1,4 @@
-"""Fitting a method to described shapes, and what keeps a classifier's answers honest."""
+"""Fit a method to described shapes, and calibrate the model that results."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,13 +25,14 @@ from geojax.methods.models.regression import (
 from geojax.methods.pipeline import Inputs
 from geojax.training.run import Run
 
-FEWEST_SUBJECTS = 10  # a 90% interval needs nine errors
+# The fewest independent shapes for regression. A 90% conformal interval needs nine errors.
+FEWEST_SUBJECTS = 10
 
 
 def fit_model(
     method: Method, found: Descriptors[Inputs], labels: Sequence[str] | None, run: Run
 ) -> Model:
-    """Fit a method, with all that scoring it needs.
+    """Fit a method's transforms and head.
 
     Args:
         method: The method.
@@ -47,7 +48,7 @@ def fit_model(
     classes = tuple(sorted(set(labels or ())))
     if labels is not None and len(classes) < 2:
         raise DataError(f"a classifier needs two classes, and only {classes[0]!r} is left")
-    targets, curves = None if labels is None else _targets(labels), dict[str, np.ndarray]()
+    targets, curves = None if labels is None else _class_indices(labels), dict[str, np.ndarray]()
     recording = replace(run, on_losses=curves.__setitem__)
     state = method.pipeline(labels is not None).fit(found.descriptors, targets, recording)
     seen = frozenset(digest[:SEEN_DIGITS] for digest in found.digests)
@@ -79,15 +80,15 @@ def fit_regression(method: Method, found: Descriptors[Inputs], values: Values, r
     features = regression_blocks(pipeline, model.state, inputs)
     regressor = fit_regressor(features, values, subjects, run.seed)
 
-    errors, wanted = np.empty(len(values)), np.log(values) if regressor.logarithmic else values
+    errors, targets = np.empty(len(values)), np.log(values) if regressor.logarithmic else values
     for number, split in enumerate(folds(subjects, fold_count(count), run.generator("folds"))):
         stage = run.stage(f"fold {number + 1}").select(split.train, len(values))
         train, test = inputs[split.train], inputs[split.test]
         blocks = partial(regression_blocks, pipeline, pipeline.fit(train, None, stage))
         process = fit_process(
-            blocks(train), wanted[split.train], subjects[split.train], stage.generator("process")
+            blocks(train), targets[split.train], subjects[split.train], stage.generator("process")
         )
-        errors[split.test] = predict_process(process, blocks(test)) - wanted[split.test]
+        errors[split.test] = predict_process(process, blocks(test)) - targets[split.test]
 
     sample = run.generator("novelty").permutation(len(values))[:MOST_REFERENCES]
     return replace(
@@ -99,21 +100,26 @@ def fit_regression(method: Method, found: Descriptors[Inputs], values: Values, r
 
 
 def fold_count(subjects: int) -> int:
-    """The number of folds for so many `subjects`. Of few, each fold must leave most to learn."""
+    """Return the number of cross-validation folds for this many `subjects`.
+
+    Small sets get more folds, so that each fit still sees most of the data.
+    """
     return 10 if subjects <= 100 else 5
 
 
 def with_safeguards(model: Model, inputs: Inputs, labels: Sequence[str] | None, run: Run) -> Model:
-    """The `model` of these `inputs` and `labels`, with what changes no score.
+    """Return the `model` with a calibrated temperature, a novelty detector and fingerprints.
 
-    That is its temperature, its limit for unfamiliar shapes, and its training shapes'
-    fingerprints. A model without labels needs none of them.
+    These are fitted on the training `inputs` and `labels`. They change no accuracy, so evaluation
+    leaves them out. A model without labels is returned as it is.
     """
     if labels is None:
         return model
     novelty = None
     if not model.pipeline.classifier.judges_novelty:
-        sample = stratified_sample(_targets(labels), MOST_REFERENCES, run.generator("novelty"))
+        sample = stratified_sample(
+            _class_indices(labels), MOST_REFERENCES, run.generator("novelty")
+        )
         features = model.pipeline.novelty_features(model.state, inputs[sample])
         novelty = fit_novelty(features, run.subjects_of(len(labels))[sample])
     return replace(
@@ -130,7 +136,7 @@ def held_out_temperature(method: Method, inputs: Inputs, labels: Sequence[str], 
     Unless its head sets one by itself, the method is fitted again without some of the `run`'s
     subjects, whose probabilities then set it.
     """
-    pipeline, targets = method.pipeline(supervised=True), _targets(labels)
+    pipeline, targets = method.pipeline(supervised=True), _class_indices(labels)
     if pipeline.classifier.calibrates:
         return 1.0
 
@@ -143,6 +149,7 @@ def held_out_temperature(method: Method, inputs: Inputs, labels: Sequence[str], 
     return cross_validated_temperature(scores, targets, subjects, len(targets), rng)
 
 
-def _targets(labels: Sequence[str]) -> Targets:
+def _class_indices(labels: Sequence[str]) -> Targets:
+    """Return the index of each label among the sorted classes."""
     number = {label: index for index, label in enumerate(sorted(set(labels)))}
     return np.array([number[label] for label in labels], np.int32)

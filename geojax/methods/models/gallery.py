@@ -1,4 +1,4 @@
-"""Shapes that are ready to be searched. A model's search and an index's are both this one."""
+"""The `Gallery`: the shapes that a query is compared with, and the search among their vectors."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,20 +11,31 @@ from jaxtyping import Bool
 
 from geojax._base.errors import check_count, check_size_factor
 from geojax._base.files import real_path
+from geojax._base.processes.workers import Jobs
+from geojax.data.collection import Shapes, gather
 from geojax.learning.neighbours.ranker import Embedding, Ranker
 from geojax.learning.neighbours.ranking import Ranking
 from geojax.methods.contract import Method
-from geojax.methods.models.queries import Query
+from geojax.methods.models.model import Model
+from geojax.methods.models.queries import Query, describe_queries
+from geojax.methods.models.results import Matches
 from geojax.methods.pipeline import PerShape
 
-_PART_CANDIDATES = 64  # the nearest shapes to each part of a query, among which its files are
-_SIZES = 32  # the nearest shapes, among which a copy of the query's own size is looked for
-_REMESHED, _SAME_SIZE = 0.02, 0.01  # how far fingerprints and sizes may be apart for that
+# A file holds a part of the query only if it is among this many nearest shapes to that part.
+_PART_CANDIDATES = 64
+# A copy of the query's own size is looked for among this many nearest shapes.
+_SIZE_CANDIDATES = 32
+# Fingerprints that are nearer than this are taken for one shape that was meshed differently.
+_SAME_SHAPE_DISTANCE = 0.02
+# Radii whose logarithms differ by less than this are taken for the same size.
+_SAME_SIZE_LOG_RATIO = 0.01
 
 
 @dataclass(frozen=True)
 class SearchOptions:
-    """What a search is asked for, as `Index.search` names it. It is checked when it is built."""
+    """The options `k`, `size_within` and `include_self` of a search, checked when they are
+    built.
+    """
 
     k: int
     size_within: float | None
@@ -37,14 +48,14 @@ class SearchOptions:
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
-    """Shapes with their vectors. The parts of a file follow it.
+    """The shapes that are searched, with their vectors. Each file's row is followed by its parts'.
 
     Attributes:
         root: The folder that the names are under, or None if they stand as they are.
         names: The name of each shape's file.
-        radii: Each one's radius of gyration, in millimetres.
+        radii: Each shape's radius of gyration, in millimetres.
         ranker: Their vectors, ready for queries.
-        parts: The name of each that is a part, by its place.
+        parts: The name of each shape that is a part, by its row.
         additions: Further arrays with a row for each shape, for words, pictures and scans.
     """
 
@@ -55,88 +66,130 @@ class Gallery:
     parts: Mapping[int, str] = field(default_factory=dict)
     additions: Mapping[str, np.ndarray] = field(default_factory=dict)
 
-    def path(self, place: int) -> str:
-        """The full name of the file of the shape at that `place`."""
-        return str(self.root / self.names[place]) if self.root else self.names[place]
+    def path(self, row: int) -> str:
+        """Return the full path of the file that holds the shape in this `row`."""
+        return str(self.root / self.names[row]) if self.root else self.names[row]
 
-    def rows_of_file(self, place: int) -> range:
-        """The places of the file that has the shape at this `place`, and of all its parts."""
-        start = next(row for row in count(place, -1) if row not in self.parts)
-        return range(start, next(row for row in count(place + 1) if row not in self.parts))
+    def rows_of_file(self, row: int) -> range:
+        """Return the rows of the file that holds the shape in this `row`: the whole and its
+        parts.
+        """
+        start = next(other for other in count(row, -1) if other not in self.parts)
+        return range(start, next(other for other in count(row + 1) if other not in self.parts))
 
     def rows_of_path(self, path: Path) -> list[int]:
-        """The places of the file at this `path`, under any of its names, and of its parts."""
-        own = real_path(path)
-        named = (row for row, name in enumerate(self.names) if name.endswith((own.name, path.name)))
-        return [row for row in named if real_path(self.path(row)) == own]
+        """Return the rows of the file at this `path`, also where it is indexed through a link."""
+        own_path = real_path(path)
+        named = (
+            other
+            for other, name in enumerate(self.names)
+            if name.endswith((own_path.name, path.name))
+        )
+        return [other for other in named if real_path(self.path(other)) == own_path]
 
     def nearest(self, query: Query, options: SearchOptions) -> dict[int, float]:
-        """The distances of the shapes that are nearest to a `query`, by their places, in order."""
-        found = self._nearest(query, 0, options.k, options)
-        for place, distance in self._holding_all_parts(query, options).items():
-            if distance < min(found.get(row, np.inf) for row in self.rows_of_file(place)):
-                found[place] = distance
+        """Return the distances of the shapes that are nearest to a `query`, by row, nearest
+        first.
+        """
+        found = self._nearest_to_row(query, 0, options.k, options)
+        for row, distance in self._files_with_all_parts(query, options).items():
+            if distance < min(found.get(other, np.inf) for other in self.rows_of_file(row)):
+                found[row] = distance
         return dict(sorted(found.items(), key=itemgetter(1))[: options.k])
 
     def ranking(self, name: str, distances: Mapping[int, float], *, fits: bool = True) -> Ranking:
-        """The ranking for the query of that `name`, from these `distances` by place."""
+        """Return the `Ranking` for the query of that `name`, given the `distances` by row."""
         paths, parts = tuple(map(self.path, distances)), tuple(map(self.parts.get, distances))
-        tops = self.additions["top"][list(distances)].tolist() if "top" in self.additions else []
+        up_axes = self.additions["top"][list(distances)].tolist() if "top" in self.additions else []
         return Ranking(
-            name, paths, tuple(distances.values()), parts, fits, tops=tuple(map(tuple, tops))
+            name, paths, tuple(distances.values()), parts, fits, tops=tuple(map(tuple, up_axes))
         )
 
     def size_notes(
         self, method: Method, names: Sequence[str], options: SearchOptions
     ) -> tuple[str, ...]:
-        """Notes on the units of the queries' `names`, if the `method` or `options` use sizes."""
+        """Return notes on the units of the files, if the `method` or the `options` use sizes."""
         uses_size = options.size_within or method.keeps_size
         return method.loading.size_notes([*names, *self.names]) if uses_size else ()
 
-    def _nearest(self, query: Query, row: int, k: int, options: SearchOptions) -> dict[int, float]:
-        """The distances of the `k` nearest to one `row` of a query, by their places, in order."""
-        vectors, fingerprints = query.embedding.select([row])
+    def _nearest_to_row(
+        self, query: Query, query_row: int, k: int, options: SearchOptions
+    ) -> dict[int, float]:
+        """Return the distances of the `k` shapes that are nearest to one row of a query, by row.
+
+        It applies the `options`, which leave out other sizes and the query's own file.
+        """
+        vectors, fingerprints = query.embedding.select([query_row])
         # Rounded as the gallery is, so that a shape of it is at no distance from itself.
         asked = Embedding(vectors.astype(self.ranker.gallery.vectors.dtype), fingerprints)
         allowed: Bool[np.ndarray, " gallery"] | None = None
         if options.size_within:
-            allowed = np.abs(np.log(self.radii / query.radii[row])) <= np.log(options.size_within)
-        own = None if options.include_self or query.file is None else real_path(query.file)
+            allowed = np.abs(np.log(self.radii / query.radii[query_row])) <= np.log(
+                options.size_within
+            )
+        own_path = None if options.include_self or query.file is None else real_path(query.file)
         while True:
-            places, distances = self.ranker.nearest(asked, max(k, _SIZES) + bool(own), allowed)
-            found = dict(zip(places.tolist(), distances.tolist(), strict=True))
-            itself = [place for place in found if own and real_path(self.path(place)) == own]
+            rows, distances = self.ranker.nearest(
+                asked, max(k, _SIZE_CANDIDATES) + bool(own_path), allowed
+            )
+            found = dict(zip(rows.tolist(), distances.tolist(), strict=True))
+            itself = [row for row in found if own_path and real_path(self.path(row)) == own_path]
             if len(itself) <= 1:
-                others = {place: found[place] for place in found if place not in itself}
-                return dict(islice(self._own_size_first(others, asked, query.radii[row]), k))
+                others = {row: found[row] for row in found if row not in itself}
+                return dict(islice(self._own_size_first(others, asked, query.radii[query_row]), k))
             allowed = np.ones(len(self.names), bool) if allowed is None else allowed
-            for place in itself:
-                allowed[self.rows_of_file(place)] = False
+            for row in itself:
+                allowed[self.rows_of_file(row)] = False
 
     def _own_size_first(
         self, found: dict[int, float], asked: Embedding, radius: float
     ) -> Iterable[tuple[int, float]]:
-        """An M3 screw has the shape of an M6, but its own export in another format is nearer."""
-        known, places = self.ranker.gallery.fingerprints, np.array(list(found), int)
+        """Reorder the results so that copies of the query at its own size come first.
+
+        An M3 screw has the shape of an M6 screw, but another export of the M3 is the better match.
+        The distances are raised where needed, so that they still increase.
+        """
+        known, rows = self.ranker.gallery.fingerprints, np.array(list(found), int)
         if not self.ranker.settings.own_size_first or known is None or asked.fingerprints is None:
             return found.items()
-        is_near = np.linalg.norm(known[places] - asked.fingerprints, axis=1) < _REMESHED
-        is_own_size = np.abs(np.log(self.radii[places] / radius)) < _SAME_SIZE
-        order = places[np.argsort(~(is_near & is_own_size), kind="stable")].tolist()
+        is_near = np.linalg.norm(known[rows] - asked.fingerprints, axis=1) < _SAME_SHAPE_DISTANCE
+        is_own_size = np.abs(np.log(self.radii[rows] / radius)) < _SAME_SIZE_LOG_RATIO
+        order = rows[np.argsort(~(is_near & is_own_size), kind="stable")].tolist()
         return zip(order, accumulate(map(found.__getitem__, order), max), strict=True)
 
-    def _holding_all_parts(self, query: Query, options: SearchOptions) -> dict[int, float]:
-        """A pair of hinges is on a plate if both hinges are, however they were laid out.
+    def _files_with_all_parts(self, query: Query, options: SearchOptions) -> dict[int, float]:
+        """Score the files that contain every part of the query, however the parts are laid out.
 
-        So a file is as far as the farthest of the query's parts is from its nearest in that file.
-        It is listed by what is nearest to the largest of them.
+        Each part of the query is matched to its nearest shape in a file, and the file's distance is
+        the largest of those. The file is listed under the row that matches the query's largest
+        part.
         """
         shared: dict[int, tuple[int, float]] = {}
-        for number, row in enumerate(1 + np.argsort(-query.radii[1:], kind="stable")):
+        for number, query_row in enumerate(1 + np.argsort(-query.radii[1:], kind="stable")):
             nearest: dict[int, tuple[int, float]] = {}
-            for place, distance in self._nearest(query, row, _PART_CANDIDATES, options).items():
-                nearest.setdefault(self.rows_of_file(place).start, (place, distance))
+            for row, distance in self._nearest_to_row(
+                query, query_row, _PART_CANDIDATES, options
+            ).items():
+                nearest.setdefault(self.rows_of_file(row).start, (row, distance))
             both = (file for file in shared if file in nearest)
             farther = {f: (shared[f][0], max(shared[f][1], nearest[f][1])) for f in both}
             shared = farther if number else nearest
         return dict(shared.values())
+
+
+def search_shapes(
+    model: Model, queries: Shapes, shapes: Shapes, options: SearchOptions, jobs: Jobs
+) -> Matches:
+    """Search a gallery of `shapes` that is built for this call alone. This is `Model.search`."""
+    known = model.inputs_of(gather(shapes), jobs, fingerprints=True)
+    known.require_some()
+    ranker = Ranker.of(model.embed(known.descriptors), model.pipeline.ranking)
+    gallery = Gallery(None, known.paths, np.asarray(known.descriptors.radii), ranker)
+    asked = describe_queries(model, listed := gather(queries), jobs, parts=False)
+    paths = listed.names
+    names = [paths[q.position] if q.file else f"query {q.position}" for q in asked.descriptors]
+    nearest = (gallery.nearest(query, options) for query in asked.descriptors)
+    query_notes = dict.fromkeys(asked.notes + gallery.size_notes(model.method, names, options))
+    notes = known.notes + tuple(f"queries: {note}" for note in query_notes)
+    rankings = tuple(map(gallery.ranking, names, nearest))
+    return Matches(rankings, notes, asked.failures + known.failures)

@@ -1,4 +1,4 @@
-"""From shapes to what a method's pipeline is given."""
+"""Turn shapes into the inputs of a method's pipeline."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ def extract_for(
     fingerprints: bool = False,
     further: Sequence[Descriptor] = (),
 ) -> Descriptors[CachedArrays]:
-    """Bring the `method`'s descriptors into the cache, with `fingerprints` and `further` ones."""
+    """Compute a `method`'s descriptors into the cache, and any `further` ones with them."""
     if isinstance(getattr(method, "descriptor", None), DescriptorFile):
         raise UsageError("pass ready features to the function that is given their shapes")
     found = extract(collection, descriptors_of(method, fingerprints, further), method.loading, jobs)
@@ -37,7 +37,11 @@ def extract_for(
 def descriptors_of(
     method: Method, fingerprints: bool, further: Sequence[Descriptor] = ()
 ) -> list[Descriptor]:
-    """What is computed of a shape for a `method`, with `fingerprints` and `further` ones."""
+    """Return the descriptors to compute for a `method`, each once.
+
+    They include the `further` ones, and the fingerprint if `fingerprints` is set or the ranking
+    needs it.
+    """
     descriptors = [*method.descriptors, *(d for d in further if d not in method.descriptors)]
     is_wanted = fingerprints or method.pipeline(supervised=False).ranking.copies_first
     return descriptors + [Fingerprint()] * (is_wanted and Fingerprint() not in descriptors)
@@ -47,27 +51,29 @@ def parts_for(
     method: Method,
     collection: Collection,
     jobs: Jobs,
-    most: int | None = None,
+    max_parts: int | None = None,
     further: Sequence[Descriptor] = (),
 ) -> WithParts:
-    """A `collection` with the parts of those files that have at `most` so many.
+    """Add the parts of a `collection`'s files to it, for files with at most `max_parts`.
 
-    Ready features are of whole files, so a `method` of those gets no parts. Its descriptors
-    and any `further` ones are computed at the same reading.
+    The `method`'s descriptors and any `further` ones are computed while each file is in memory. A
+    method with precomputed features gets no parts, because its rows are of whole files.
     """
     if has_ready_features(method):
         return WithParts.none(collection)
-    return with_parts(collection, descriptors_of(method, True, further), method.loading, jobs, most)
+    return with_parts(
+        collection, descriptors_of(method, True, further), method.loading, jobs, max_parts
+    )
 
 
 def feature_table(method: Method) -> FeatureTable | None:
-    """The ready features that a `method` has in place of a descriptor, if it has any."""
+    """Return the precomputed features that a `method` has in place of a descriptor, or None."""
     descriptor = getattr(method, "descriptor", None)
     return descriptor if isinstance(descriptor, FeatureTable) else None
 
 
 def has_ready_features(method: Method) -> bool:
-    """Whether a `method` has ready features in place of a descriptor, matched to shapes or not."""
+    """Return whether a `method` has precomputed features, matched to shapes or not yet."""
     return isinstance(getattr(method, "descriptor", None), FeatureTable | DescriptorFile)
 
 
@@ -80,32 +86,40 @@ def extract_inputs(
     fingerprints: bool = False,
     further: Sequence[Descriptor] = (),
 ) -> Descriptors[Inputs]:
-    """Describe shapes for a method.
+    """Describe shapes for a method: `extract_for`, and then `read_inputs`.
 
     Args:
         method: The method.
         collection: The shapes.
         jobs: The number of worker processes, or the address of a Dask scheduler.
         supervised: Whether the inputs are for its pipeline with labels.
-        fingerprints: Whether to add each shape's fingerprint and radius, at the same reading.
-        further: Other descriptors to bring into the cache at that reading.
+        fingerprints: Whether to add each shape's fingerprint and radius.
+        further: Other descriptors to compute into the cache while each shape is in memory.
 
     Returns:
         The inputs of those shapes that could be described.
     """
-    pipeline, table = method.pipeline(supervised), feature_table(method)
     found = extract_for(method, collection, jobs, fingerprints=fingerprints, further=further)
-    cached, values = found.descriptors, None
-    if table:
+    return read_inputs(method, found, supervised=supervised, fingerprints=fingerprints)
+
+
+def read_inputs(
+    method: Method, found: Descriptors[CachedArrays], *, supervised: bool, fingerprints: bool
+) -> Descriptors[Inputs]:
+    """Stack the arrays that `extract_for` has `found` into the inputs of a `method`'s pipeline.
+
+    With precomputed features, a shape that has no row in them becomes a failure.
+    """
+    pipeline, cached, values = method.pipeline(supervised), found.descriptors, None
+    if table := feature_table(method):
         rows = table.look_up(found)
         cached = cached[np.flatnonzero(np.isin(found.indices, rows.indices))]
-        values = rows.descriptors
-        found = rows.with_descriptors(cached)
+        found, values = rows.with_descriptors(cached), rows.descriptors
     if not found.paths:
         return found.with_descriptors(Inputs(np.empty((0, 0))))
     values = rows_of(pipeline.readout, cached) if values is None else values
-    sizes, marks, radii = log_sizes(cached) if pipeline.keep_size else None, None, None
+    sizes, prints, radii = log_sizes(cached) if pipeline.keep_size else None, None, None
     if fingerprints or pipeline.ranking.copies_first:
         pairs = [(arrays["values"], arrays["radius"]) for arrays in cached.of(Fingerprint())]
-        marks, radii = map(np.array, zip(*pairs, strict=True))
-    return found.with_descriptors(Inputs(values, sizes, marks, radii))
+        prints, radii = map(np.array, zip(*pairs, strict=True))
+    return found.with_descriptors(Inputs(values, sizes, prints, radii))

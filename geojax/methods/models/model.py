@@ -1,4 +1,4 @@
-"""A fitted method, and what can be asked of it."""
+"""The `Model`: a fitted method, which describes, classifies and searches shapes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,37 +16,37 @@ from geojax.data.records import Collection, Failure
 from geojax.learning.blocks import BlocksState
 from geojax.learning.calibration import with_temperature
 from geojax.learning.contract import Probabilities, Rows
-from geojax.learning.neighbours.ranker import Embedding, Ranker
+from geojax.learning.neighbours.ranker import Embedding
 from geojax.learning.novelty import Novelty, past_limit
 from geojax.mesh.units import Unit
 from geojax.methods.building import bind_features
 from geojax.methods.contract import Method
 from geojax.methods.models import storage
-from geojax.methods.models.gallery import Gallery, SearchOptions
 from geojax.methods.models.inputs import extract_inputs, feature_table
-from geojax.methods.models.queries import describe_queries
 from geojax.methods.models.regression import Regressor, novelty_rows, regression_blocks
 from geojax.methods.models.results import DescriptorRows, Estimates, Matches, Predictions
 from geojax.methods.pipeline import Inputs, PerShape, Pipeline, PipelineState
 from geojax.methods.registry import is_built_in
 
-SEEN_DIGITS = 16  # of a digest, by which a model knows a training file
+# How many hexadecimal digits of each training shape's digest a model stores.
+SEEN_DIGITS = 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A method with all that was fitted, as `train` and `load_model` give it.
+    """A method together with everything that was fitted, as `train` and `load_model` return it.
 
     Attributes:
         method: The method, with its settings.
         state: What its transforms and its head have learned.
         classes: The labels that it knows. It is empty if none were used.
         versions: The version of each descriptor when it was fitted.
-        seen: The start of each training shape's digest, so that none is scored unawares.
+        seen: The start of each training shape's digest, so that a test shape that it has
+            seen can be recognised.
         inverse_temperature: The factor on its logits that calibrates them.
-        novelty: What tells unfamiliar shapes, if it has classes and its head does not.
-        fingerprints: Those of the shapes whose labels it learned, to know them in other files.
-        regressor: What estimates a number from its features, if it was trained to.
+        novelty: The detector of unfamiliar shapes, unless the head judges that itself.
+        fingerprints: The fingerprints of its labelled training shapes, to recognise their copies.
+        regressor: The regressor on its features, if it was trained to estimate a number.
         curves: The losses of each stage of training, by the stage's name.
         notes: What a reader should know of the run that made it. They are not stored.
         failures: The shapes that this run left out. They are not stored.
@@ -82,7 +82,7 @@ class Model:
         return f"{self.method.name} model {of}"
 
     def describe(self, shapes: Shapes, *, jobs: Jobs = None) -> DescriptorRows:
-        """Give the vectors by which the model ranks shapes.
+        """Compute the vectors by which the model ranks shapes.
 
         Args:
             shapes: One shape, or a list of shapes and folders.
@@ -96,7 +96,7 @@ class Model:
         return DescriptorRows.of(found, embedding, self.method.name, self.pipeline.ranking)
 
     def predict(self, shapes: Shapes, *, jobs: Jobs = None) -> Predictions | Estimates:
-        """Name the class of each shape, or estimate its number.
+        """Predict the class of each shape or, for a regression model, its number.
 
         Args:
             shapes: One shape, or a list of shapes and folders.
@@ -111,16 +111,16 @@ class Model:
         if not self.classes:
             raise UsageError("this model was fitted without labels, so it cannot name a class")
         found = self.inputs_of(gather(shapes), jobs)
-        chances, novelty = np.empty((0, len(self.classes))), np.zeros(0)
+        probabilities, novelty = np.empty((0, len(self.classes))), np.zeros(0)
         if found.paths:
-            chances = self.probabilities(found.descriptors)
+            probabilities = self.probabilities(found.descriptors)
             novelty = self._novelty(found.descriptors)
-        labels = tuple(self.classes[best] for best in chances.argmax(axis=1))
+        labels = tuple(self.classes[best] for best in probabilities.argmax(axis=1))
         return Predictions(
             found.paths,
             labels,
             self.classes,
-            chances,
+            probabilities,
             tuple((novelty > 0).tolist()),
             novelty,
             found.notes,
@@ -150,69 +150,64 @@ class Model:
         Returns:
             A ranking for each query that could be described.
         """
+        # Retrieval is built on models, so it can be imported only here.
+        from geojax.methods.models.gallery import SearchOptions, search_shapes
+
         options = SearchOptions(k, size_within, include_self)
-        known = self.inputs_of(gather(gallery), jobs, fingerprints=True)
-        known.require_some()
-        ranker = Ranker.of(self.embed(known.descriptors), self.pipeline.ranking)
-        shapes = Gallery(None, known.paths, np.asarray(known.descriptors.radii), ranker)
-        listed = gather(queries)
-        asked = describe_queries(
-            self.method, self.state, listed, jobs, supervised=bool(self.classes), parts=False
-        )
-        paths = listed.names
-        names = [paths[q.place] if q.file else f"query {q.place}" for q in asked.descriptors]
-        nearest = (shapes.nearest(query, options) for query in asked.descriptors)
-        own = dict.fromkeys(asked.notes + shapes.size_notes(self.method, names, options))
-        notes = known.notes + tuple(f"queries: {note}" for note in own)
-        return Matches(
-            tuple(map(shapes.ranking, names, nearest)), notes, asked.failures + known.failures
-        )
+        return search_shapes(self, queries, gallery, options, jobs)
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Store the model, for `load_model`.
 
         Args:
             folder: A new or empty folder.
-            overwrite: Allows one that holds something else. Only a model in it is replaced.
+            overwrite: Allow a folder that is not empty. A model in it is replaced, and other
+                files are kept.
         """
         storage.check_destination(Path(folder), overwrite)
         with naming(Path(folder)):
             storage.write_model(self.stored(), Path(folder))
 
     def in_units(self, units: Unit | None) -> Self:
-        """This model for files that declare no unit and are in `units`. None keeps its own."""
+        """Return this model set to read files without a unit as `units`. None changes nothing."""
         return replace(self, method=self.method.in_units(units)) if units else self
 
     @property
     def weights(self) -> dict[str, float]:
-        """The share of each block of features, where the method joins several."""
+        """The weight of each block of features, if the method joins several."""
         joined = (state for state in self.state.transforms if isinstance(state, BlocksState))
         return {} if self.regressor else dict(next((state.weights for state in joined), {}))
 
     @property
     def pipeline(self) -> Pipeline:
-        """The parts that `state` belongs to."""
+        """The method's pipeline, whose fitted parts are in `state`."""
         return self.method.pipeline(supervised=bool(self.classes))
 
     def embed(self, inputs: Inputs) -> Embedding:
-        """What the shapes with these `inputs` are ranked by."""
+        """Return the vectors and fingerprints by which the shapes with these `inputs` are
+        ranked.
+        """
         return self.pipeline.embed(self.state, inputs)
 
     def probabilities(self, inputs: Inputs) -> Probabilities:
-        """The calibrated probability of each class, for the shapes with these `inputs`."""
+        """Return the calibrated class probabilities of the shapes with these `inputs`."""
         return with_temperature(
             self.pipeline.probabilities(self.state, inputs), self.inverse_temperature
         )
 
     def estimates(self, inputs: Inputs) -> tuple[PerShape, PerShape, PerShape]:
-        """For the shapes with these `inputs`: the estimates, and the ends of their intervals."""
+        """Return the estimates for these `inputs`, and the lower and upper ends of their
+        intervals.
+        """
         blocks = regression_blocks(self.pipeline, self.state, inputs)
         return cast(Regressor, self.regressor).estimate(blocks)
 
     def inputs_of(
         self, collection: Collection, jobs: Jobs, *, fingerprints: bool = False
     ) -> Descriptors[Inputs]:
-        """The inputs of a `collection`'s shapes, with their `fingerprints` if asked for."""
+        """Describe a `collection` and return the pipeline's inputs, with `fingerprints` if
+        asked.
+        """
         method, collection = bind_features(self.method, collection)
         check_versions(self.versions, method)
         return extract_inputs(
@@ -220,17 +215,20 @@ class Model:
         )
 
     def has_seen(self, digest: str) -> bool:
-        """Whether it was fitted on the shape with that `digest`."""
+        """Return whether the model was fitted on the shape with that `digest`."""
         return digest[:SEEN_DIGITS] in self.seen
 
     def drift(self, digests: Sequence[str]) -> float:
-        """How many shapes differ between its own and those with these `digests`, as a share."""
-        return len(self.seen ^ {digest[:SEEN_DIGITS] for digest in digests}) / max(
-            len(self.seen), 1
-        )
+        """Return the number of shapes added or removed since the fit, as a share of the training
+        set.
+
+        `digests` are those of the shapes now.
+        """
+        now = {digest[:SEEN_DIGITS] for digest in digests}
+        return len(self.seen ^ now) / max(len(self.seen), 1)
 
     def stored(self) -> storage.StoredModel:
-        """The model as plain data, which is what `save` writes."""
+        """Return the model as plain data, which is what `save` writes."""
         table = feature_table(self.method)
         features = table and {name: getattr(table, name) for name in ("rows", "digests", "names")}
         parts = ("state", "inverse_temperature", "novelty", "fingerprints", "regressor", "curves")
@@ -245,6 +243,7 @@ class Model:
         )
 
     def _estimate(self, found: Descriptors[Inputs]) -> Estimates:
+        """Return a regression model's estimates, intervals and novelty for the shapes `found`."""
         values = low = high = novelty = np.zeros(0)
         if found.paths:
             values, low, high = self.estimates(found.descriptors)
@@ -255,6 +254,7 @@ class Model:
         )
 
     def _novelty(self, inputs: Inputs) -> PerShape:
+        """Return how unlike the training shapes each input is. Above 0 a shape is unfamiliar."""
         if self.novelty and self.regressor:
             return past_limit(self.novelty, novelty_rows(self.pipeline, self.state, inputs))
         if self.novelty:

@@ -1,4 +1,4 @@
-"""Describing shapes for their names, with no model fitted."""
+"""Choose and compute the view features that can be compared with words. Nothing is fitted."""
 
 import numpy as np
 
@@ -18,24 +18,29 @@ from geojax.pretrained.weights import SIGLIP, is_of
 
 
 def with_words(method: Method) -> Method:
-    """A `method` on views, with the network that knows words. Any other is left as it is."""
+    """Return a view-based `method` switched to SigLIP, which also embeds text.
+
+    Any other method is returned as it is.
+    """
     if not (isinstance(method, OnViews) and "descriptor.encoder.weights" in method.settings):
         return method
     if method.network == "siglip":
         return method
-    own = method.descriptor.encoder.weights  # DINOv2's are of no use to it
+    own = method.descriptor.encoder.weights  # these are kept only if they are SigLIP's
     weights = own if is_of(own, SIGLIP) else Dinov2.weights
     return configure(method, {"network": "siglip", "descriptor.encoder.weights": weights})
 
 
 def word_descriptor(method: Method) -> UprightViews:
-    """The views that words are held against: those of the `method`, if it has such."""
+    """Return the descriptor whose views are compared with words: the `method`'s own if it has
+    one.
+    """
     own = (d for d in method.descriptors if isinstance(d, UprightViews))
     return next(own, None) or UprightViews(Siglip(), method.up)
 
 
 def describe_views(method: Method, collection: Collection, jobs: Jobs) -> Descriptors[Views]:
-    """The features of each view of a `collection`'s shapes, under the `method`'s settings."""
+    """Compute the SigLIP features of each view of a `collection`'s shapes."""
     if not isinstance(method, OnViews):
         raise UsageError(f"{method.name} knows no words: names need fused or mvcnn")
     found = extract(collection, [word_descriptor(method)], method.loading, jobs)

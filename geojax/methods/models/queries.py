@@ -1,4 +1,4 @@
-"""Describing the shapes that a search is asked about."""
+"""Describe and embed the shapes that are used as queries."""
 
 from itertools import groupby
 from pathlib import Path
@@ -13,59 +13,51 @@ from geojax.data.records import Collection
 from geojax.learning.neighbours.ranker import Embedding
 from geojax.mesh.loading import file_of
 from geojax.methods.building import bind_features
-from geojax.methods.contract import Method
 from geojax.methods.models.inputs import extract_inputs, parts_for
-from geojax.methods.pipeline import PerShape, PipelineState
+from geojax.methods.models.model import Model
+from geojax.methods.pipeline import PerShape
 
 
 class Query(NamedTuple):
     """A shape to search for. Its first row is the whole, and any others are its parts.
 
     Attributes:
-        place: Its place among the shapes that were asked about.
+        position: Its position among the shapes that were asked about.
         file: The file that it is, or is a part of. None for a shape in memory.
-        embedding: What each row is ranked by.
+        embedding: The vector and the fingerprint of each row.
         radii: Each row's radius of gyration.
     """
 
-    place: int
+    position: int
     file: Path | None
     embedding: Embedding
     radii: PerShape
 
 
 def describe_queries(
-    method: Method,
-    state: PipelineState,
-    asked: Collection,
-    jobs: Jobs,
-    *,
-    supervised: bool,
-    parts: bool,
+    model: Model, asked: Collection, jobs: Jobs, *, parts: bool
 ) -> Descriptors[list[Query]]:
-    """Describe shapes as a gallery's own were described.
+    """Describe and embed query shapes in the same way as a gallery's own shapes.
 
     Args:
-        method: The method that made the gallery's vectors.
-        state: What it had fitted.
+        model: The model that made the gallery's vectors.
         asked: The queries.
         jobs: The number of worker processes, or the address of a Dask scheduler.
-        supervised: Whether the method was fitted with labels.
-        parts: Whether the gallery has parts, so that a query's own are of use.
+        parts: Whether the gallery has parts, so that the parts of a query are of use.
 
     Returns:
-        Those that could be described, with the notes and the failures.
+        The queries that could be described, with the notes and the failures.
     """
-    method, asked = bind_features(method, asked)
+    method, asked = bind_features(model.method, asked)
     shapes = parts_for(method, asked, jobs, FEW_PARTS) if parts else WithParts.none(asked)
     found = extract_inputs(
-        method, shapes.collection, jobs, supervised=supervised, fingerprints=True
+        method, shapes.collection, jobs, supervised=bool(model.classes), fingerprints=True
     )
     queries = []
     if found.paths:
-        embedding = method.pipeline(supervised).embed(state, found.descriptors)
-        radii = np.asarray(found.descriptors.radii)
-        for place, run in groupby(range(len(radii)), lambda row: shapes.owners[found.indices[row]]):
-            file, rows = file_of(asked.members[place].shape), list(run)
-            queries.append(Query(place, file, embedding.select(rows), radii[rows]))
+        embedding, radii = model.embed(found.descriptors), np.asarray(found.descriptors.radii)
+        owners = [shapes.owners[index] for index in found.indices]
+        for position, group in groupby(range(len(owners)), owners.__getitem__):
+            file, rows = file_of(asked.members[position].shape), list(group)
+            queries.append(Query(position, file, embedding.select(rows), radii[rows]))
     return found.with_descriptors(queries)

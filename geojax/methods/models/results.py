@@ -1,4 +1,4 @@
-"""What a model answers: rows of descriptors, classes or numbers, and the nearest shapes."""
+"""The results of a model's calls: descriptors, predictions, estimates and search matches."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,19 +18,19 @@ from geojax.learning.neighbours.ranking import Ranking
 
 Stale = Literal["missing", "changed"]
 
-_REMARKS = {"missing": "moved or missing", "changed": "changed since it was indexed"}
+_STALE_REMARKS = {"missing": "moved or missing", "changed": "changed since it was indexed"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DescriptorRows(Descriptors[np.ndarray]):
-    """What `describe` gives. It has `paths`, `indices`, `repairs`, `notes` and `failures` too.
+    """The result of `describe`. It also has `paths`, `indices`, `repairs`, `notes` and `failures`.
 
     Attributes:
-        descriptors: A row for each path. Where each view has a vector, they follow each other.
+        descriptors: A row for each path. Vectors for several views are concatenated.
         method: The method's name.
         kind: `raw` for the descriptor as it is defined, and `scored` for what shapes are ranked by.
         ranking: How scored rows are compared: their `metric`, and the `neighbours` of re-ranking.
-        embedding: The rows as a search takes them.
+        embedding: The same rows, with their fingerprints, in the form that a search takes.
     """
 
     method: str
@@ -42,7 +42,7 @@ class DescriptorRows(Descriptors[np.ndarray]):
     def of(
         cls, found: Descriptors, embedding: Embedding, method: str, ranking: RankingSettings | None
     ) -> Self:
-        """For the shapes that were `found`. Rows without a `ranking` are raw."""
+        """Build the rows of the shapes that were `found`. Without a `ranking` they are raw."""
         vectors = embedding.vectors
         return cls(
             descriptors=vectors if vectors.ndim == 2 else vectors.reshape(len(vectors), -1),
@@ -63,7 +63,7 @@ class DescriptorRows(Descriptors[np.ndarray]):
             self.as_file().write(scratch)
 
     def as_file(self) -> DescriptorFile:
-        """What `save` writes, and what `score` and `method=` take of it."""
+        """Return the rows as a `DescriptorFile`, which is what `save` writes and `score` reads."""
         vectors, fingerprints = self.embedding
         views = vectors.shape[1] if vectors.ndim > 2 else 0
         paths, digests = np.array(self.paths), np.array(self.digests)
@@ -74,7 +74,7 @@ class DescriptorRows(Descriptors[np.ndarray]):
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """What `predict` gives.
+    """The result of `predict` for a classifier.
 
     Attributes:
         paths: The shapes that could be described.
@@ -99,7 +99,7 @@ class Predictions:
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """What `predict` gives for a model of a number.
+    """The result of `predict` for a regression model.
 
     Attributes:
         paths: The shapes that could be described.
@@ -124,7 +124,7 @@ class Estimates:
 
 @dataclass(frozen=True)
 class Matches(Sequence[Ranking]):
-    """What a search gives. It is also the sequence of its rankings.
+    """The result of a search. It is also a sequence of its rankings.
 
     Attributes:
         rankings: For each query that could be described: its `query`, `paths`, `parts` and
@@ -142,20 +142,22 @@ class Matches(Sequence[Ranking]):
     def __len__(self) -> int:
         return len(self.rankings)
 
-    def __getitem__(self, place: Any) -> Any:
-        return self.rankings[place]
+    def __getitem__(self, index: Any) -> Any:
+        return self.rankings[index]
 
     def remark(self, path: str) -> str:
-        """What people are told of the result at `path` if it is stale, and else nothing."""
-        return _REMARKS[self.stale[path]] if path in self.stale else ""
+        """Return the remark to show beside the result at `path` if it is stale, or an empty
+        string.
+        """
+        return _STALE_REMARKS[self.stale[path]] if path in self.stale else ""
 
     def as_json(self) -> list[dict[str, Any]]:
-        """The document that `geojax search --json` prints."""
+        """Return the document that `geojax search --json` prints."""
 
         def result(path: str, part: str | None, distance: float) -> dict[str, Any]:
-            within = {} if part is None else {"part": part}
-            mark = {"stale": self.stale[path]} if path in self.stale else {}
-            return {"path": path, **within, "distance": distance, **mark}
+            in_file = {} if part is None else {"part": part}
+            staleness = {"stale": self.stale[path]} if path in self.stale else {}
+            return {"path": path, **in_file, "distance": distance, **staleness}
 
         return [
             {

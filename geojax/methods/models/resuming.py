@@ -1,4 +1,4 @@
-"""Fitting into a folder, in such a way that the same command goes on after an interruption."""
+"""Fit a model into a folder with checkpoints, so that an interrupted run can be resumed."""
 
 import hashlib
 import json
@@ -21,12 +21,12 @@ from geojax.methods.pipeline import Inputs
 from geojax.methods.registry import is_built_in
 from geojax.training.run import CHECKPOINT_PREFIX, Run
 
-_UNFINISHED = "checkpoints"
-_MARKER = "run.json"
+_CHECKPOINTS = "checkpoints"
+_RUN_FILE = "run.json"
 
 
 def check_early(folder: Path, overwrite: bool) -> None:
-    """Refuse a `folder` that is not ours before any shape is described."""
+    """Refuse a `folder` that holds other files, before any time is spent on describing shapes."""
     check_destination(folder, overwrite or bool(_finished_run(folder) or _unfinished_run(folder)))
 
 
@@ -47,26 +47,22 @@ def fit_into(
         folder: Where the checkpoints and then the model are kept.
         method: The method.
         found: Its inputs for the training shapes.
-        labels: All that it learns of them, as JSON values.
-        fit: Does the work, under the run that it is given.
+        labels: Their labels or numbers, as JSON values.
+        fit: A function that fits the model under the run that it is given.
         run: The seed and the subjects.
         overwrite: Whether another model or another run in the folder may be replaced.
 
     Returns:
         The new model, or the one that the same run has stored already.
     """
-    own = None if is_built_in(method) else method
-    identity: list[object] = [
-        method.name,
-        method.settings,
-        method.versions,
-        own and code_digest(own),
-    ]
+    own_method = None if is_built_in(method) else method
+    code = own_method and code_digest(own_method)
+    identity: list[object] = [method.name, method.settings, method.versions, code]
     identity += [found.digests, labels, run.seed]
     subjects = run.subjects_of(len(found.digests)).tolist()
     identity += [subjects] * (len(set(subjects)) < len(subjects))
     run_id = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
-    work = folder / _UNFINISHED
+    checkpoints = folder / _CHECKPOINTS
     with naming(folder):
         real_path(folder).mkdir(parents=True, exist_ok=True)
     try:
@@ -74,50 +70,56 @@ def fit_into(
             clear_scratch(folder)
             if _finished_run(folder) == run_id and not overwrite:
                 return replace(
-                    load_model(folder, own), notes=(f"{folder} already holds this model",)
+                    load_model(folder, own_method), notes=(f"{folder} already holds this model",)
                 )
             resumes = _unfinished_run(folder) == run_id
             if not resumes:
-                _start(folder, run_id, overwrite)
+                _start_run(folder, run_id, overwrite)
             try:
-                model = fit(replace(run, checkpoints=work, identity=run_id))
+                model = fit(replace(run, checkpoints=checkpoints, identity=run_id))
             except (DataError, TrainingError, UsageError):
-                if not any(work.rglob(f"{CHECKPOINT_PREFIX}*/*")):  # no training is lost with it
-                    shutil.rmtree(work)
+                if not any(
+                    checkpoints.rglob(f"{CHECKPOINT_PREFIX}*/*")
+                ):  # no training is lost with it
+                    shutil.rmtree(checkpoints)
                 raise
             write_model(model.stored(), folder, run_id)
-            shutil.rmtree(work)
+            shutil.rmtree(checkpoints)
     except Timeout:
         raise StorageError(f"{folder}: another process is training into it") from None
     return replace(model, notes=("went on from the last checkpoint",) if resumes else ())
 
 
-def _start(folder: Path, run_id: str, overwrite: bool) -> None:
-    work = folder / _UNFINISHED
+def _start_run(folder: Path, run_id: str, overwrite: bool) -> None:
+    """Create the checkpoint folder for a new run, replacing another run's only with `overwrite`."""
+    checkpoints = folder / _CHECKPOINTS
     if _unfinished_run(folder):
         if not overwrite:
             raise UsageError(
                 f"{folder}: holds an unfinished run with other shapes or settings; "
                 "choose another folder, or pass --overwrite"
             )
-        shutil.rmtree(work)
+        shutil.rmtree(checkpoints)
     check_destination(folder, overwrite)
-    if work.exists():
-        raise UsageError(f"{work}: is in the way, and geojax did not make it")
-    with replacing(work) as scratch:
+    if checkpoints.exists():
+        raise UsageError(f"{checkpoints}: is in the way, and geojax did not make it")
+    with replacing(checkpoints) as scratch:
         scratch.mkdir()
-        (scratch / _MARKER).write_text(json.dumps({"run": run_id}))
+        (scratch / _RUN_FILE).write_text(json.dumps({"run": run_id}))
 
 
 def _finished_run(folder: Path) -> str | None:
+    """Return the id of the run whose model is stored in a `folder`, or None."""
     return _run_id_in(folder / MANIFEST)
 
 
 def _unfinished_run(folder: Path) -> str | None:
-    return _run_id_in(folder / _UNFINISHED / _MARKER)
+    """Return the id of the run whose checkpoints are in a `folder`, or None."""
+    return _run_id_in(folder / _CHECKPOINTS / _RUN_FILE)
 
 
 def _run_id_in(path: Path) -> str | None:
+    """Return the run id in the JSON file at `path`, or None if it cannot be read."""
     try:
         return json.loads(path.read_bytes())["run"]
     except (OSError, ValueError, KeyError, TypeError):

@@ -1,4 +1,4 @@
-"""Telling the queries that are one side of a shape, and reading them."""
+"""Read a query that shows one side of a shape: a depth image, a point cloud or an open mesh."""
 
 import numpy as np
 
@@ -18,7 +18,9 @@ from geojax.retrieval.scans.sides import Side, possible_sides
 def depth_sides(
     query: Shape, depths: np.ndarray, cameras: Cameras | None
 ) -> tuple[list[Side], tuple[str, ...]]:
-    """Return the side that a `query`'s `depths` show, and a note if no `cameras` are known."""
+    """Return the scan that a `query`'s `depths` show, and a note if its camera had to be
+    assumed.
+    """
     file = file_of(query)
     if cameras := cameras or (cameras_beside(file) if file else None):
         return [side_of(depths, camera_of(file, cameras))], ()
@@ -27,5 +29,8 @@ def depth_sides(
 
 
 def shape_sides(query: Shape, *, is_known: bool) -> list[Side]:
-    """How a `query` may have been scanned. A whole shape has no side, unless it `is_known` to."""
+    """Return the directions from which a mesh or a cloud may have been scanned.
+
+    A whole shape gives none, unless the user has said that it is a scan, which sets `is_known`.
+    """
     return possible_sides(read_source(source_of(query))[1], is_known=is_known)

@@ -1,4 +1,4 @@
-"""Which files an index covers: their names, and which of the old ones are only out of reach."""
+"""Work out where an index's files are, and tell those that are gone from those out of reach."""
 
 import os
 from collections import Counter
@@ -12,10 +12,10 @@ from geojax.mesh.io.archives import on_disk, status_of
 from geojax.mesh.loading import is_path
 
 
-def locate(collection: Collection, folder: Path | None) -> list[Path] | None:
-    """Each member's absolute path, or None for shapes in memory.
+def absolute_paths(collection: Collection, folder: Path | None) -> list[Path] | None:
+    """Return each member's absolute path, or None if the shapes are in memory.
 
-    Links are followed as far as the collection's `folder`, and kept below it.
+    Links are resolved down to the collection's `folder`. Links inside it are kept as they are.
     """
     if not all(is_path(member.shape) for member in collection.members):
         return None
@@ -31,12 +31,16 @@ def locate(collection: Collection, folder: Path | None) -> list[Path] | None:
 
 
 def is_there(path: Path) -> bool:
-    """Whether anything has this name, on disk or in an archive."""
+    """Return whether anything exists at this `path`, on disk or in an archive."""
     return os.path.lexists(path) or status_of(path) is not None
 
 
 def moved_root(root: Path, matches: Iterable[tuple[str, Path]]) -> Path:
-    """Where an index's folder is now, by its names and the present paths of their contents."""
+    """Return where an index's `root` folder is now, in case it has been moved or renamed.
+
+    Each of the `matches` pairs a stored name with the present path of the same content, and votes
+    for the folder that would explain it. The old root wins if it has any vote.
+    """
     votes = Counter(
         path.parents[name.count("/")]
         for name, path in matches
@@ -46,30 +50,33 @@ def moved_root(root: Path, matches: Iterable[tuple[str, Path]]) -> Path:
 
 
 def mount_points(root: Path, names: Sequence[str]) -> list[str]:
-    """The folders under `root`, on the way to these files, at which a disk is mounted."""
+    """Return the folders under `root` that lead to these file `names` and are mount points."""
     folders = {
-        up for folder in {Path(name).parent for name in names} for up in (folder, *folder.parents)
+        parent
+        for folder in {Path(name).parent for name in names}
+        for parent in (folder, *folder.parents)
     }
     return sorted(folder.as_posix() for folder in folders if os.path.ismount(root / folder))
 
 
 def out_of_reach(paths: Sequence[Path], mounts: Sequence[Path]) -> list[bool]:
-    """For each file, whether it may well be there although it cannot be read now.
+    """Return for each missing file whether it may still exist, such as on an unmounted disk.
 
-    It is gone only if the last folder on its way can be listed, and lacks the next name. An empty
-    folder, a link that leads nowhere and a former mount point are what an absent disk leaves.
+    A file counts as deleted only if the deepest existing folder on its path can be listed and holds
+    other things. An empty folder, a dangling link and one of the former `mounts` are all signs of
+    an absent disk.
     """
-    absent = {mount for mount in mounts if not os.path.ismount(mount)}
+    unmounted = {mount for mount in mounts if not os.path.ismount(mount)}
     listing = cache(os.listdir)
 
     def is_unreachable(path: Path) -> bool:
         try:
             path.open("rb").close() if path.is_file() else path.stat()
         except (FileNotFoundError, NotADirectoryError):
-            last = next(up for up in (path, *path.parents) if os.path.lexists(up))
+            deepest = next(parent for parent in (path, *path.parents) if os.path.lexists(parent))
             try:
-                return bool(absent.intersection(path.parents)) or all(
-                    name.startswith(".") for name in listing(last)
+                return bool(unmounted.intersection(path.parents)) or all(
+                    name.startswith(".") for name in listing(deepest)
                 )
             except OSError as error:
                 return not isinstance(error, NotADirectoryError)

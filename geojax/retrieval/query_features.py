@@ -1,0 +1,49 @@
+"""The arrays that an index keeps of each shape for queries by words, pictures and scans."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from geojax._base.errors import StorageError
+from geojax.data.extraction.results import CachedArrays
+from geojax.descriptors.contract import Descriptor
+from geojax.descriptors.scan_template import ScanTemplate
+from geojax.methods.contract import Method
+from geojax.methods.models.naming import word_descriptor
+from geojax.pretrained.fits import rival_logits
+from geojax.pretrained.upright import UprightViews
+from geojax.retrieval.scope import Scope
+
+# The keys are also the names of the stored files. For words and pictures, `views` has the features
+# of each view, `rivals` their background logits and `top` the up axis. For scans, `codes`, `poses`
+# and `points` are the arrays of `ScanTemplate`.
+QueryFeatures = Mapping[str, np.ndarray]
+
+
+def query_descriptors(method: Method, scope: Scope) -> list[Descriptor]:
+    """Return the descriptors that the queries of an index with this `method` and `scope` need."""
+    for_words: list[Descriptor] = [word_descriptor(method)] if scope.text else []
+    return for_words + ([ScanTemplate()] if scope.scans else [])
+
+
+def check_version(stored: Mapping[str, int | str], descriptor: Descriptor) -> None:
+    """Refuse a `descriptor` whose version differs from the one that an index has `stored`."""
+    if stored.get(descriptor.name) != descriptor.version:
+        raise StorageError(
+            f"the index has version {stored.get(descriptor.name)} of {descriptor.name}, and this "
+            f"is version {descriptor.version}: run `geojax index` again"
+        )
+
+
+def query_features(cached: CachedArrays) -> QueryFeatures:
+    """Stack the `cached` arrays of one of the `query_descriptors`, as the index stores them."""
+    shapes = list(cached)
+
+    def stack(name: str) -> np.ndarray:
+        return np.array([arrays[name] for arrays in shapes])
+
+    if not isinstance(descriptor := cached.descriptor, UprightViews):
+        return {name: stack(name) for name in ("codes", "poses", "points")}
+    views = stack("features")
+    background = rival_logits(descriptor.encoder, views).astype(np.float32)
+    return {"views": views, "rivals": background, "top": stack("top")}
