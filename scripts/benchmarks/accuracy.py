@@ -1,4 +1,4 @@
-"""Measure how true and how stable geodesic moments are, on a folder of clean meshes.
+"""Measure how accurate and how stable geodesic moments are, on a folder of clean meshes.
 
     python scripts/benchmarks/accuracy.py FOLDER
 
@@ -23,22 +23,27 @@ from geojax.mesh.records import RawMesh
 
 Arrays = tuple[np.ndarray, np.ndarray]
 
+# The slow checks use one shape in this many.
 SLOW_CHECKS_EVERY = 10
 
 
 def show(what: str, errors: Iterable[float]) -> None:
+    """Print a table row with the median, the 90th percentile and the worst of the `errors`."""
     percent = 100 * np.array(list(errors))
     figures = " | ".join(f"{value:.3f}" for value in np.quantile(percent, [0.5, 0.9, 1]))
     print(f"| {what} | {len(percent)} | {figures} |", flush=True)
 
 
 def length_errors(shapes: Sequence[object], truth: np.ndarray, **settings: object) -> list[float]:
+    """Return the length error of each shape's moment descriptor against its row of `truth`."""
     found = geojax.describe(list(shapes), "gm", settings=settings).descriptors
     return [geojax.length_error(*pair) for pair in zip(found, truth, strict=True)]
 
 
 def distance_error(path: Path, rng: np.random.Generator) -> float:
-    """The mean relative error from one random source to all other vertices."""
+    """Return the mean relative error of the geodesics from one random vertex, against exact
+    ones.
+    """
     mesh = geojax.load(path)
     targets = np.arange(len(mesh.vertices))
     source = rng.choice(targets, 1)
@@ -48,6 +53,7 @@ def distance_error(path: Path, rng: np.random.Generator) -> float:
 
 
 def sphere_descriptor() -> np.ndarray:
+    """Return the moment descriptor of a sphere of unit area, by numerical integration."""
     radius = (4 * np.pi) ** -0.5
     moments = [
         k * quad(lambda angle, k=k: (radius * angle) ** (k - 1) * np.sin(angle) / 2, 0, np.pi)[0]
@@ -57,17 +63,20 @@ def sphere_descriptor() -> np.ndarray:
 
 
 def reordered(raw: RawMesh, rng: np.random.Generator) -> Arrays:
+    """Return a mesh with its vertices and its faces shuffled."""
     order = rng.permutation(len(raw.vertices))
     return raw.vertices[order], rng.permutation(np.argsort(order)[raw.faces])
 
 
 def moved(raw: RawMesh, rng: np.random.Generator) -> Arrays:
+    """Return a mesh shuffled, mirrored, rescaled and rotated at random."""
     vertices, faces = reordered(raw, rng)
     scale = 10 ** rng.uniform(-3, 3)
     return Rotation.random(rng=rng).apply(vertices * [-scale, scale, scale]), faces
 
 
 def main() -> None:
+    """Print the table of errors, and the table of copies that find their original."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     paths = list(list_shapes(parser.parse_args().folder).shapes)

@@ -19,12 +19,16 @@ from geojax.evaluation.analysis.variables import Variable
 from geojax.training.run import Run
 
 SEEDS = range(100, 110)  # none of these was looked at while the defaults were chosen
-SHAPES, PLANTED, TRIALS, MODELS = 30, 3, 2000, 100
+SHAPES = 30  # in each collection
+PLANTED = 3  # outliers in each collection, which are its last shapes
+TRIALS = 2000  # tests for each rate of false alarms
+MODELS = 100  # regression models for the coverage of intervals
 
 Row = list[str]
 
 
 def planted(folders: list[Path]) -> Iterator[Row]:
+    """Yield the rows on whether the planted effects and outliers of the `folders` are found."""
     analyses = [geojax.analyse(f, labels=f / "measurements.csv") for f in folders]
     for column in ("species", "age", "site"):
         found = sum(t.p <= 0.05 for a in analyses for t in a.tests if t.column == column)
@@ -43,6 +47,7 @@ def planted(folders: list[Path]) -> Iterator[Row]:
 
 
 def coverage(paths: np.ndarray, ages: np.ndarray, rng: np.random.Generator) -> Iterator[Row]:
+    """Yield the row on how often the true age is within its 90% interval."""
     held = []
     for _ in range(MODELS):
         train, test = np.split(rng.permutation(len(paths))[: 2 * SHAPES], 2)
@@ -54,7 +59,11 @@ def coverage(paths: np.ndarray, ages: np.ndarray, rng: np.random.Generator) -> I
 
 
 def false_alarms(features: np.ndarray, rng: np.random.Generator) -> Iterator[Row]:
-    """The first axis stands in for size, and a subject's scans share most of their features."""
+    """Yield the rows on how often a column that has no effect reaches p ≤ 0.05.
+
+    The first axis of the `features` stands in for size, and the scans of a subject share most of
+    their features.
+    """
     alone, shared = np.arange(SHAPES), np.sort(np.arange(SHAPES) ** 2 % 29 % 12)
     designs = {
         "random groups": (alone, 0, lambda size: rng.permutation(alone % 3)),
@@ -71,7 +80,7 @@ def false_alarms(features: np.ndarray, rng: np.random.Generator) -> Iterator[Row
         "numbers that vary within subjects": (shared, 1, lambda _: rng.normal(size=SHAPES)),
     }
     for name, (subjects, level, draw) in designs.items():
-        chances = []
+        p_values = []
         for trial in range(TRIALS):
             own, noise = features[rng.permutation(len(features))[: 2 * SHAPES].reshape(2, -1)]
             rows = own[subjects] + 0.3 * noise
@@ -79,14 +88,15 @@ def false_alarms(features: np.ndarray, rng: np.random.Generator) -> Iterator[Row
             groups = tuple("abc"[: int(values.max()) + 1]) if "groups" in name else ()
             study = Study(rows, Variable("size", rows[:, 0]), subjects, 199, Run(trial))
             tests = study.test_all([Variable("column", values, groups)])
-            chances.append([test.p for test in tests if test.column == "column"][level])
+            p_values.append([test.p for test in tests if test.column == "column"][level])
         yield [
             f"Of {TRIALS:,} tests, p ≤ 0.05 for {name}",
-            f"{100 * np.mean(np.less_equal(chances, 0.05)):.1f}%",
+            f"{100 * np.mean(np.less_equal(p_values, 0.05)):.1f}%",
         ]
 
 
 def main() -> None:
+    """Generate the specimens, run all checks, and print the table."""
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as work:
         folders = [geojax.write_specimens(Path(work) / str(seed), SHAPES, seed) for seed in SEEDS]

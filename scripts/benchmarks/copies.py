@@ -23,12 +23,15 @@ from geojax.copies.results import Duplicates
 from geojax.mesh.io.reading import parse, read_file
 from geojax.methods.models.results import Matches
 
-_FINE = 4000  # faces
+# A mesh with fewer faces than this is subdivided before it is simplified.
+_FINE = 4000
+# The most that simplification may move the surface, as a share of the diagonal.
 _DAMAGE = 0.01
 
 
 def remeshed(mesh: trimesh.Trimesh, rng: np.random.Generator) -> trimesh.Trimesh:
-    """A fine mesh loses 30 to 70% of its faces. A coarse one is subdivided first.
+    """Return the same surface with other triangles: 30 to 70% fewer, after subdividing a coarse
+    mesh.
 
     The simplifier tears whole parts off some CAD soups. Where it moves any of the surface by
     over 1% of the diagonal, the result is no copy, and the mesh is subdivided instead.
@@ -44,7 +47,9 @@ def remeshed(mesh: trimesh.Trimesh, rng: np.random.Generator) -> trimesh.Trimesh
 
 
 def write_copies(paths: Sequence[Path], folder: Path, seed: int = 0) -> list[Path]:
-    """STL files: remeshed, rotated, moved, rescaled, and one in three mirrored."""
+    """Write an STL copy of each shape: remeshed, rotated, moved, rescaled, and one in three
+    mirrored.
+    """
     copies = [folder / f"copy-{index}.stl" for index in range(len(paths))]
     for index, (path, copy) in enumerate(zip(paths, copies, strict=True)):
         rng, raw = np.random.default_rng([seed, index]), parse(read_file(path))
@@ -57,7 +62,11 @@ def write_copies(paths: Sequence[Path], folder: Path, seed: int = 0) -> list[Pat
 
 
 def score(originals: dict[Path, Path], matches: Matches, found: Duplicates) -> str:
-    """`originals` has each copy's. Data sets hold some shapes twice, and either file counts."""
+    """Return a line on how many copies found their original, and how many `duplicates` reported.
+
+    `originals` maps each copy to its original. Some data sets hold a shape twice, and then either
+    file counts.
+    """
     same = {Path(copy.path): Path(group[0].path) for group in found.groups for copy in group}
 
     def group_of(path: str | Path) -> Path:
@@ -79,6 +88,7 @@ def score(originals: dict[Path, Path], matches: Matches, found: Duplicates) -> s
 
 
 def main() -> None:
+    """Write the copies, look for them, and print the figures."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--labels", type=Path)

@@ -4,14 +4,19 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
-ROWS, COLUMNS = 240, 320
+ROWS = 240  # pixels
+COLUMNS = 320  # pixels
+# fx, fy, cx and cy, in pixels.
 INTRINSICS = (290.0, 290.0, 159.5, 119.5)
 
 
 def depth_image(
     vertices: np.ndarray, faces: np.ndarray, seed: int, *, wall: bool = False
 ) -> np.ndarray:
-    """A shape of 0.8 m across, from a random side at 1 to 1.6 m, in whole millimetres.
+    """Render a noisy depth image of a shape, in whole millimetres.
+
+    The shape is scaled to 0.8 m across, and seen from a random side at 1 to 1.6 m. With `wall`, a
+    sloping wall stands behind it.
 
     The noise grows with the square of the distance, from 1.2 mm (as Nguyen, Izadi and Lovell 2012
     found for a Kinect), and rays jitter by half a pixel. One pixel in twenty is lost, and so are
@@ -21,8 +26,8 @@ def depth_image(
     used = vertices[np.unique(faces)]
     centre = (used.min(axis=0) + used.max(axis=0)) / 2
     local = 400 * (vertices - centre) / np.linalg.norm(used - centre, axis=1).max()
-    place = [*rng.uniform(-40, 40, 2), rng.uniform(1000, 1600)]
-    mesh = trimesh.Trimesh(Rotation.random(rng=rng).apply(local) + place, faces, process=False)
+    position = [*rng.uniform(-40, 40, 2), rng.uniform(1000, 1600)]
+    mesh = trimesh.Trimesh(Rotation.random(rng=rng).apply(local) + position, faces, process=False)
     rows, columns = np.indices((ROWS, COLUMNS)).reshape(2, -1) + rng.normal(
         0, 0.5, (2, ROWS * COLUMNS)
     )
@@ -34,7 +39,9 @@ def depth_image(
     depths = np.einsum("ij,ij->i", normals, mesh.vertices[faces[hits, 0]]) / np.where(
         is_hit, slopes, 1
     )
-    depths = np.where(is_hit, depths, wall * (hits < 0) * (place[2] + 700) / (1 + 0.2 * rays[:, 1]))
+    depths = np.where(
+        is_hit, depths, wall * (hits < 0) * (position[2] + 700) / (1 + 0.2 * rays[:, 1])
+    )
     noisy = depths + rng.normal(size=len(depths)) * (1.2 + 1.9 * (depths / 1000 - 0.4) ** 2)
     kept = (depths > 0) & (rng.random(len(depths)) > 0.05)
     return np.where(kept, noisy, 0).round().astype(np.uint16).reshape(ROWS, COLUMNS)

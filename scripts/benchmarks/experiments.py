@@ -1,4 +1,4 @@
-"""What the scripts that score methods share: finding benchmarks, and making their runs."""
+"""Find the benchmarks, and make or recall their runs, for the scripts that score methods."""
 
 import argparse
 import hashlib
@@ -32,9 +32,8 @@ class Benchmark:
     """An entry of `benchmarks.toml`, with its shapes if they were found.
 
     Retrieval without labels ranks `part` of it, or else all. `upright` has the setting that names
-    its up axis, for the methods that take one. `methods` limits those that are run.
-    `measured` describes the copy that was run, and is
-    empty if none ever was.
+    its up axis, for the methods that take one. `methods` limits those that are run. `measured`
+    describes the copy that was run, and is empty if none ever was.
     """
 
     title: str
@@ -56,13 +55,16 @@ class Benchmark:
 
     @cached_property
     def contents(self) -> str:
-        """Tells one copy from another, wherever it lies."""
+        """A digest of the files' names, sizes, labels and splits, which identifies this copy of the
+        set.
+        """
         files = [
             (m.shape.name, m.shape.stat().st_size, m.label, m.split) for m in self.shapes.members
         ]
         return _digest(files)
 
     def training_part(self) -> Self:
+        """Return the training part as a benchmark of its own, for validation."""
         members = self.shapes and [
             replace(m, split=None) for m in self.shapes.part("train").members
         ]
@@ -72,9 +74,10 @@ class Benchmark:
 
 
 def find_benchmarks(roots: Sequence[Path], record: Path) -> dict[str, Benchmark]:
-    """A benchmark is a folder of its name in any case, with class folders or a label file.
+    """Return every benchmark of `benchmarks.toml`, with its shapes if they are under the `roots`.
 
-    That is `labels/NAME*.csv` or `.cla` in any of the roots.
+    A benchmark is a folder of its name in any case, with class folders or with a label file
+    `labels/NAME*.csv` or `.cla` in any of the roots.
     """
     table = tomllib.loads(Path(__file__).with_name("benchmarks.toml").read_text("utf-8"))
     folders = {path.name.lower(): path for root in reversed(roots) for path in root.iterdir()}
@@ -95,7 +98,7 @@ def find_benchmarks(roots: Sequence[Path], record: Path) -> dict[str, Benchmark]
 
 @dataclass(frozen=True)
 class Runner:
-    """Gives the recorded result of a run, and makes the run first if the record lacks it.
+    """Returns the recorded result of a run, and makes the run first if the record lacks it.
 
     Only runs whose titles match `only` are made, and with `again` even those that are recorded.
     Several processes may share the `record`: each leaves alone the runs that another is making.
@@ -107,7 +110,7 @@ class Runner:
     made: set[str] = field(default_factory=set)
 
     def evaluate(self, benchmark: Benchmark, **arguments: Any) -> Result | None:
-        """The scores of `geojax.evaluate`, with the processor `seconds` of one repeat."""
+        """Return the scores of `geojax.evaluate`, with the processor `seconds` of one repeat."""
         arguments = {name: value for name, value in arguments.items() if value is not None}
         method = method_of(arguments)
 
@@ -129,7 +132,11 @@ class Runner:
         about: dict[str, Any],
         work: Callable[[], Result],
     ) -> Result | None:
-        """None if it has not been run, and is not for this process to run."""
+        """Return the recorded result of a run `on` some benchmarks, after doing the `work` if it is
+        due.
+
+        The result is None if the run is not recorded, and is not for this process to make.
+        """
         rest = {name: value for name, value in about.items() if name != "method"}
         title = f"{' and '.join(b.title for b in on)}: {method.name} {_words(rest)}".strip()
         if all(b.shapes for b in on) and re.search(self.only, title) and title not in self.made:
@@ -151,13 +158,17 @@ class Runner:
 
 
 def with_config(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A configuration goes by its bare name, so that the record holds wherever the project lies."""
+    """Return the `arguments` with a configuration's bare name replaced by its path.
+
+    The record holds the bare name, so that it is valid wherever the project lies.
+    """
     if "config" not in arguments:
         return arguments
     return arguments | {"config": ROOT / "configs" / f"{arguments['config']}.toml"}
 
 
 def method_of(arguments: dict[str, Any]) -> geojax.Method:
+    """Return the method that `geojax.evaluate` would use with these `arguments`."""
     given = with_config(arguments)
     return plan_experiment(
         given.get("method"), given.get("config"), given.get("settings"), {}
@@ -165,6 +176,7 @@ def method_of(arguments: dict[str, Any]) -> geojax.Method:
 
 
 def command_line(description: str, out: str) -> tuple[dict[str, Benchmark], Runner, Path]:
+    """Parse the shared command line, and return the benchmarks, the runner and the output path."""
     formatter = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(description=description, formatter_class=formatter)
     parser.add_argument("roots", nargs="*", type=Path, help="folders that hold benchmarks")
@@ -180,6 +192,7 @@ def command_line(description: str, out: str) -> tuple[dict[str, Benchmark], Runn
 
 
 def _words(arguments: dict[str, Any]) -> str:
+    """Return the `arguments` as sorted `name=value` words, for a run's title."""
     pairs = sorted(arguments.items())
     return " ".join(
         _words(v) if isinstance(v, dict) else f"{name}={v}".lower() for name, v in pairs
@@ -187,4 +200,5 @@ def _words(arguments: dict[str, Any]) -> str:
 
 
 def _digest(value: Any) -> str:
+    """Return a short digest of a JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]

@@ -16,6 +16,7 @@ import geojax
 
 
 def main() -> None:
+    """Print the number of groups, and the largest differences within them."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     found = geojax.duplicates(parser.parse_args().folder)

@@ -15,19 +15,25 @@ from scipy.spatial.distance import cdist
 
 import geojax
 
+# The numbers of handles that are tried.
 HANDLES = (0, 1, 3)
+# How many random faces are tried as the start of a handle.
 CANDIDATES = 64
-LEAST_GAP = 0.03  # of the size: a shorter handle would hardly have a surface
+# The shortest handle, as a share of the shape's size. A shorter one would have hardly any area.
+MIN_GAP = 0.03
 
 
 def with_handles(mesh: geojax.Mesh, count: int, rng: np.random.Generator) -> geojax.Mesh:
-    """Each takes out two triangles, and joins their rims by a tube of six."""
+    """Return a `mesh` with `count` thin handles added.
+
+    Each handle removes two triangles, and joins their rims by a tube of six.
+    """
     for _ in range(count):
         corners = mesh.faces[:, 0]
         starts = rng.choice(len(corners), CANDIDATES, replace=False)
         around = geojax.geodesic_distances(mesh, corners[starts])[:, corners]
         across = cdist(mesh.vertices[corners[starts]], mesh.vertices[corners])
-        detours = around / np.maximum(across, LEAST_GAP * np.sqrt(mesh.area))
+        detours = around / np.maximum(across, MIN_GAP * np.sqrt(mesh.area))
         start, end = np.unravel_index(detours.argmax(), detours.shape)
         near, far = mesh.faces[starts[start]], mesh.faces[end]
         turns = [np.roll(way, shift) for way in (far, far[::-1]) for shift in range(3)]
@@ -42,6 +48,7 @@ def with_handles(mesh: geojax.Mesh, count: int, rng: np.random.Generator) -> geo
 
 
 def main() -> None:
+    """Train on clean shapes, add handles to the test shapes, and print the table."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--labels", type=Path)

@@ -22,8 +22,10 @@ from scipy.spatial.distance import cdist
 
 import geojax
 
-# Uneven, since small classes leave the curve early and large ones pass SHREC's limit of 1,000.
-PRINCETON_SIZES, SHREC_SIZES = (3, 4, 7, 12, 20, 21, 50, 90), (2, 8, 60, 1100)
+# The class sizes are uneven, since small classes leave the precision-recall curve early.
+PRINCETON_SIZES = (3, 4, 7, 12, 20, 21, 50, 90)
+# The largest of these passes SHREC's limit of 1,000 results.
+SHREC_SIZES = (2, 8, 60, 1100)
 EVALUATE = """
 const Evaluator = require(process.argv[1]), evaluator = new Evaluator("labels.csv");
 evaluator.init(() => {
@@ -34,19 +36,28 @@ evaluator.init(() => {
 
 
 class Check(NamedTuple):
+    """One comparison: its `name`, the largest `difference`, and what the program's `rounding`
+    allows.
+    """
+
     name: str
     difference: float
     rounding: float
 
 
 def generated(sizes: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """Classes, and distances between overlapping clouds of them, rounded so that some tie."""
+    """Return classes of these `sizes`, and distances between overlapping clusters, some of them
+    tied.
+    """
     rng, classes = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
     points = rng.normal(size=(len(sizes), 4))[classes] + rng.normal(size=(len(classes), 4))
     return classes, cdist(points, points).round(2).astype(np.float32)
 
 
 def princeton(programs: Path, work: Path) -> Iterator[Check]:
+    """Yield the checks against the Princeton `programs`, using the folder `work` for their
+    files.
+    """
     classes, distances = generated(PRINCETON_SIZES)
     lines = ["PSB 1", f"{len(PRINCETON_SIZES)} {len(classes)}"]
     for label, size in enumerate(PRINCETON_SIZES):
@@ -69,6 +80,7 @@ def princeton(programs: Path, work: Path) -> Iterator[Check]:
 
 
 def shrec(evaluator: Path, work: Path) -> Iterator[Check]:
+    """Yield the checks against SHREC 2017's `evaluator`, using the folder `work` for its files."""
     classes, distances = generated(SHREC_SIZES)
     rng, ids = np.random.default_rng(1), [f"{number:06}" for number in range(len(classes))]
     subclasses = 10 * (classes + 1) + rng.integers(3, size=len(classes))  # 0 is the bare class
@@ -91,6 +103,7 @@ def shrec(evaluator: Path, work: Path) -> Iterator[Check]:
 
 
 def main() -> None:
+    """Run the checks, print them, and exit with 1 if any fails."""
     formatter = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=formatter)
     parser.add_argument("--princeton", type=Path)

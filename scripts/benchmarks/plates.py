@@ -1,4 +1,4 @@
-"""Whether parts find the print plates that they are on, as 3MF, as STEP and as one STL.
+"""Measure whether parts find the print plates that they are on, as 3MF, as STEP and as one STL.
 
     python scripts/benchmarks/plates.py FOLDER [--count N]
 
@@ -18,12 +18,14 @@ from step_writer import Step
 import geojax
 from geojax.data.listing import list_shapes
 
-_ON_A_PLATE, _GAP = 4, 3.0
+_ON_A_PLATE = 4  # parts
+_GAP = 3.0  # between parts, in millimetres
 
 Placed = tuple[trimesh.Trimesh, np.ndarray]
 
 
 def laid_out(meshes: Sequence[trimesh.Trimesh], rng: np.random.Generator) -> list[Placed]:
+    """Return each of the `meshes` with a transform that turns it about z and puts it in a row."""
     placed, x = [], 0.0
     for mesh in meshes:
         transform = trimesh.transformations.rotation_matrix(rng.uniform(0, 2 * np.pi), [0, 0, 1])
@@ -35,6 +37,7 @@ def laid_out(meshes: Sequence[trimesh.Trimesh], rng: np.random.Generator) -> lis
 
 
 def write_plate(path: Path, placed: Sequence[Placed]) -> None:
+    """Write the `placed` meshes as one file, in the format of the `path`'s extension."""
     if path.suffix == ".step":
         step = Step()
         whole, products = step.product("print plate"), {}
@@ -54,6 +57,7 @@ def write_plate(path: Path, placed: Sequence[Placed]) -> None:
 
 
 def main() -> None:
+    """Write the plates in each format, search for their parts, and print the table."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--count", type=int, help="take no more parts than this")
@@ -64,7 +68,7 @@ def main() -> None:
     left_out |= {pair.paths[0] for pair in found.related if pair.relation in ("part", "mirrored")}
     left_out |= {failure.path for failure in found.failures}
     files = [path for path in list_shapes(arguments.folder).shapes if str(path) not in left_out]
-    files = [files[place] for place in rng.permutation(len(files))[: arguments.count]]
+    files = [files[index] for index in rng.permutation(len(files))[: arguments.count]]
     sets = [files[start : start + _ON_A_PLATE] for start in range(0, len(files), _ON_A_PLATE)]
     plates = [laid_out(list(map(trimesh.load_mesh, own)), rng) for own in sets]
 

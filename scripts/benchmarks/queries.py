@@ -1,4 +1,4 @@
-"""The figures for queries by words, sketches and depth images. File names play no part.
+"""Measure queries by words, sketches and depth images. File names play no part.
 
     python scripts/benchmarks/queries.py ROOT [--only names,words] [--sketches FOLDER] [--half 0]
 
@@ -33,13 +33,14 @@ TURNED_STEP = 4  # one shape in so many is turned
 
 
 class Gallery:
-    """An index of labelled shapes, which scores rankings of them."""
+    """An index of labelled shapes, with the scoring of its rankings."""
 
     def __init__(self, shapes: Collection, folder: Path) -> None:
         self.index = geojax.index(shapes, out=folder, text=True, parts=False)
         self.labels = dict(zip(shapes.names, (m.label for m in shapes.members), strict=True))
 
     def scores(self, classes: Sequence[str], shapes: object = None, **query: object) -> str:
+        """Return the NN and the mAP of a search whose queries belong to these `classes`."""
         found, firsts, precisions = self.index.search(shapes, len(self.index), **query), [], []
         for label, ranking in zip(classes, found.rankings, strict=True):
             hits = [self.labels[path] == label for path in ranking.paths]
@@ -48,12 +49,13 @@ class Gallery:
         return f"NN {100 * np.mean(firsts):.1f}, mAP {100 * np.mean(precisions):.1f}"
 
     def by_names(self) -> str:
+        """Return the scores with each class's name as a query."""
         classes = sorted(set(map(str, self.labels.values())))
         return self.scores(classes, text=list(map(as_words, classes)), names=False)
 
 
 class Figures:
-    """Each public method prints one group of figures."""
+    """The measurements. Each public method prints one group of figures."""
 
     def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
         self._arguments, self._scratch = arguments, scratch
@@ -61,32 +63,38 @@ class Figures:
         self._everyday = shapes if half is None else _every(shapes, 2, half)
 
     def names(self) -> None:
+        """Print the accuracy of labelling by the classes' names, alone and with a few examples."""
         for title, shapes in self._sets.items():
-            print(f"{title}, by names alone: {_named(shapes)}")
+            print(f"{title}, by names alone: {_zero_shot_accuracy(shapes)}")
         for shots in (1, 4):
-            print(f"Everyday, with {shots} of each labelled: {_named(self._everyday, shots=shots)}")
+            print(
+                f"Everyday, with {shots} of each labelled: {_zero_shot_accuracy(self._everyday, shots=shots)}"
+            )
 
     def words(self) -> None:
+        """Print the scores of queries in words, and the time that one takes."""
         print(f"A class's name as the query: {self._gallery.by_names()}")
         ask = partial(self._gallery.index.search, text="a chair with armrests")
         print(f"A query in words: {np.median(timeit.repeat(ask, number=1)):.2f} s")
 
     def sketches(self) -> None:
+        """Print the scores of sketches as queries."""
         files = sorted(self._arguments.sketches.glob("*/*.png"))
         classes = [SKETCHED.get(f.parent.name, f.parent.name.title()) for f in files]
         print(f"{len(files)} sketches: {self._gallery.scores(classes, files)}")
 
     def depth(self) -> None:
+        """Print how often a simulated depth image finds its own shape."""
         index, names, ranks, seconds = self._gallery.index, self._everyday.names, [], []
         chosen = np.random.default_rng(1).permutation(len(names))[: self._arguments.images]
-        for place in chosen:
-            shape = read_shape(names[place])
-            image = Image.fromarray(depth_image(shape.vertices, shape.faces, 10_000 + place))
+        for number in chosen:
+            shape = read_shape(names[number])
+            image = Image.fromarray(depth_image(shape.vertices, shape.faces, 10_000 + number))
             start = time.perf_counter()
             found = index.search(image, intrinsics=INTRINSICS).rankings
             seconds.append(time.perf_counter() - start)
             ranks.append(
-                [*(found[0].paths if found else [None] * 10), names[place]].index(names[place])
+                [*(found[0].paths if found else [None] * 10), names[number]].index(names[number])
             )
         first, among_ten = (100 * np.mean(np.less(ranks, count)) for count in (1, 10))
         print(
@@ -95,6 +103,7 @@ class Figures:
         )
 
     def turned(self) -> None:
+        """Print the scores by names for a sample, as it is stored and turned at random."""
         for number, (title, every) in enumerate(self._sets.items()):
             shapes = _every(every, TURNED_STEP, self._arguments.half is None)
             stored = enumerate(map(read_shape, shapes.names))
@@ -102,19 +111,24 @@ class Figures:
             labels = [member.label for member in shapes.members]
             for how, own in ("as stored", shapes), ("turned", open_collection(turned, labels)):
                 words = Gallery(own, self._scratch / f"{number} {how}").by_names()
-                print(f"{len(labels)} of {title}, {how}: {_named(own)} by names; queries {words}")
+                print(
+                    f"{len(labels)} of {title}, {how}: {_zero_shot_accuracy(own)} by names; queries {words}"
+                )
 
     def retrieval(self) -> None:
+        """Print the retrieval scores of `fused` with SigLIP."""
         for title, shapes in self._sets.items():
             scores = geojax.evaluate(shapes, settings=SIGLIP, task="retrieve").micro
             print(f"{title}, no labels: NN {100 * scores.nn:.2f}, FT {100 * scores.ft:.2f}")
 
     def trained(self) -> None:
+        """Print the accuracy of `fused` with SigLIP on ModelNet10."""
         found = geojax.evaluate(self._arguments.root / "modelnet10", settings=SIGLIP)
         print(f"ModelNet10, trained on its training part: {100 * found.accuracy:.2f}")
 
     @cached_property
     def _sets(self) -> dict[str, Collection]:
+        """The collections that are scored, by their titles."""
         if self._arguments.half is not None:
             return {"Everyday": self._everyday}
         test = open_collection((self._arguments.root / "modelnet10").resolve()).part("test")
@@ -122,18 +136,22 @@ class Figures:
 
     @cached_property
     def _gallery(self) -> Gallery:
+        """The index of the everyday objects."""
         return Gallery(self._everyday, self._scratch / "everyday")
 
 
 def _every(shapes: Collection, step: int, start: int) -> Collection:
+    """Return every `step`th shape, from `start` on."""
     return shapes.select(range(start, len(shapes.members), step))
 
 
-def _named(shapes: Collection, **options: int) -> str:
+def _zero_shot_accuracy(shapes: Collection, **options: int) -> str:
+    """Return the accuracy of labelling by the classes' names, in percent."""
     return f"{100 * geojax.evaluate(shapes, zero_shot=True, **options).accuracy:.2f}"
 
 
 def main() -> None:
+    """Print the chosen groups of figures."""
     stages: dict[str, Callable] = {n: f for n, f in vars(Figures).items() if n[0] != "_"}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path)

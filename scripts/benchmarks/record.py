@@ -22,7 +22,7 @@ _KEPT = (
 
 
 def read_record(path: Path) -> dict[str, Result]:
-    """Each run's result under its title."""
+    """Return each recorded run's result under its title."""
     lines = path.read_text("utf-8").splitlines() if path.exists() else []
     return {row.pop("run"): row for row in map(json.loads, lines)}
 
@@ -38,6 +38,7 @@ def write_row(path: Path, title: str, result: Result) -> None:
 
 
 def _summary(result: Result) -> Result:
+    """Return the parts of a `result` that the results page shows, rounded to six decimals."""
     row = {name: result[name] for name in _KEPT if name in result}
     if "confusion" in result:
         confusion = np.array(result["confusion"])

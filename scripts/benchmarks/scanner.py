@@ -34,7 +34,7 @@ def scan_of(
     noise: float = 0.05,
     bump: float = 0.0,
 ) -> Scanned:
-    """Scan a mesh from so many random `sides`, or with None from all round.
+    """Simulate a scan of a mesh from this many random `sides`, or from all round if that is None.
 
     A `bump` of that height is raised on the surface first. It is a Gaussian whose deviation is 1.5
     mm, around a point that is seen. It is narrower on a tiny part, and on a large one at least

@@ -1,4 +1,4 @@
-"""How `geojax diff` fares on simulated scans of real parts.
+"""Measure `geojax diff` on simulated scans of real parts.
 
     python scripts/benchmarks/scans.py FOLDER [--parts 20] [--seed 0]
 
@@ -20,8 +20,10 @@ from scanner import scan_of
 import geojax
 from geojax.copies.difference import ScanFit
 
+# The number of directions that each kind of scan is taken from.
 SIDES = {"One side": 1, "Three sides": 3, "All round": None}
-BUMP, POSE_TOLERANCE = 0.8, 0.1  # in millimetres
+BUMP = 0.8  # its height, in millimetres
+POSE_TOLERANCE = 0.1  # a pose is right if no point is further off than this, in millimetres
 SIZES = (10, 300)  # the diagonals of parts that a desk scanner takes, in millimetres
 
 

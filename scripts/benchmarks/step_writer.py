@@ -1,4 +1,4 @@
-"""Writing small STEP assemblies, for the scripts and the tests."""
+"""Write small STEP assemblies, for the scripts and the tests."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,10 @@ _UNITS = {"mm": "SI_UNIT(.MILLI.,.METRE.)", "m": "SI_UNIT($,.METRE.)"}
 
 
 class Step:
-    """Entities are added one by one, and `text` is the file. A product is a pair of references."""
+    """A STEP file under construction. Entities are added one by one, and `text` returns the file.
+
+    A product is a pair of references: to its definition, and to its shape.
+    """
 
     def __init__(self, unit: str = "mm") -> None:
         self.entities: list[str] = []
@@ -22,19 +25,22 @@ class Step:
         self.origin = self.frame(np.eye(4))
 
     def add(self, entity: str) -> str:
+        """Add an `entity`, and return its reference."""
         self.entities.append(entity)
         return f"#{len(self.entities)}"
 
     def vector(self, kind: str, values: Iterable[float]) -> str:
+        """Add a point or a direction, as `kind` says, and return its reference."""
         return self.add(f"{kind}('',({','.join(f'{value:.15E}' for value in values)}))")
 
     def frame(self, transform: np.ndarray) -> str:
+        """Add the placement of a 4 × 4 `transform`, and return its reference."""
         z, x = (self.vector("DIRECTION", transform[:3, column]) for column in (2, 0))
         place = self.vector("CARTESIAN_POINT", transform[:3, 3])
         return self.add(f"AXIS2_PLACEMENT_3D('',{place},{z},{x})")
 
     def product(self, name: str, solid: str = "", kind: str = "") -> tuple[str, str]:
-        """Its definition and its shape. Without a `solid`, it is an assembly."""
+        """Add a product with this `solid`. Without a solid, it is an assembly."""
         context = self.add(f"PRODUCT_CONTEXT('',{self.application},'mechanical')")
         product = self.add(f"PRODUCT('{name}','{name}','',({context}))")
         version = self.add(f"PRODUCT_DEFINITION_FORMATION('','',{product})")
@@ -49,7 +55,7 @@ class Step:
         return definition, shape
 
     def faceted(self, name: str, vertices: np.ndarray, faces: np.ndarray) -> tuple[str, str]:
-        """A solid with a flat face for each triangle."""
+        """Add a solid with a flat face for each triangle."""
         points, sides = [self.vector("CARTESIAN_POINT", vertex) for vertex in vertices], []
         for a, b, c in faces:
             normal = np.cross(along := vertices[b] - vertices[a], vertices[c] - vertices[a])
@@ -65,7 +71,7 @@ class Step:
         return self.product(name, self.add(f"FACETED_BREP('',{shell})"), "FACETED_BREP_")
 
     def ball(self, name: str, radius: float) -> tuple[str, str]:
-        """A solid with one curved face."""
+        """Add a sphere, which is a solid with one curved face."""
         pole = self.add(f"VERTEX_POINT('',{self.vector('CARTESIAN_POINT', (0, 0, -radius))})")
         loop = self.add(f"VERTEX_LOOP('',{pole})")
         bound = self.add(f"FACE_BOUND('',{loop},.T.)")
@@ -75,7 +81,10 @@ class Step:
         return self.product(name, self.add(f"MANIFOLD_SOLID_BREP('',{shell})"), "ADVANCED_BREP_")
 
     def frustum(self, name: str, noise: float) -> tuple[str, str]:
-        """A cone from radius 2 to 8, of height 3. Its seam is half a turn and some `noise` off."""
+        """Add a truncated cone with radii 2 and 8 and height 3.
+
+        Its seam is half a turn, plus some `noise`, from the start of its surface.
+        """
 
         def frame(z: float, across: tuple[float, float]) -> str:
             matrix = np.eye(4)
@@ -108,7 +117,7 @@ class Step:
         return self.product(name, self.add(f"MANIFOLD_SOLID_BREP('',{shell})"), "ADVANCED_BREP_")
 
     def elsewhere(self, name: str, file: str) -> tuple[str, str]:
-        """A product whose shape is in another `file`."""
+        """Add a product whose shape is in another `file`."""
         product, kind = self.product(name), self.add("DOCUMENT_TYPE('geometry')")
         document = self.add(f"DOCUMENT_FILE('{file}','','',{kind},'',$)")
         role = self.add("IDENTIFICATION_ROLE('external document id and location',$)")
@@ -120,6 +129,7 @@ class Step:
         return product
 
     def place(self, whole: tuple[str, str], part: tuple[str, str], transform: np.ndarray) -> None:
+        """Put a `part` into the assembly `whole`, under a `transform`."""
         number = len(self.entities)
         use = self.add(f"NEXT_ASSEMBLY_USAGE_OCCURRENCE('{number}','','',{whole[0]},{part[0]},$)")
         move = self.add(f"ITEM_DEFINED_TRANSFORMATION('','',{self.origin},{self.frame(transform)})")
@@ -132,6 +142,7 @@ class Step:
         self.add(f"CONTEXT_DEPENDENT_SHAPE_REPRESENTATION({relation},{about})")
 
     def text(self) -> str:
+        """Return the contents of the file."""
         header = (
             "FILE_DESCRIPTION((''),'2;1');\nFILE_NAME('','',(''),(''),'','','');\n"
             "FILE_SCHEMA(('AUTOMOTIVE_DESIGN'));"

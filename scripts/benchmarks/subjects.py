@@ -17,7 +17,10 @@ import geojax
 from geojax import learning
 from geojax.data.records import Collection, Member
 
-SUBJECTS, SCANS, STUDIES, REPEATS = 24, 3, 6, 3
+SUBJECTS = 24  # in each study
+SCANS = 3  # of each subject
+STUDIES = 6  # for each method
+REPEATS = 3  # splits of each study
 METHODS = {
     "gm": "SVM",
     "shapedna": "SVM",

@@ -1,4 +1,4 @@
-"""How a library's STEP and IGES files are read, and whether they find their STL twins.
+"""Measure how a library's STEP and IGES files are read, and whether they find their STL twins.
 
     python scripts/benchmarks/twins.py FOLDER
 
@@ -17,10 +17,10 @@ import numpy as np
 import geojax
 from geojax.data.listing import list_shapes
 from geojax.mesh.io.formats import FORMATS, format_of
-from geojax.mesh.io.reading import parse, read_file
+from geojax.mesh.io.report_reading import parse, read_file
 
 
-def reading(files: list[Path]) -> list[Path]:
+def report_reading(files: list[Path]) -> list[Path]:
     """Print what reading the `files` takes, and return those that were read."""
     seconds, causes = {}, Counter[str]()
     for path in files:
@@ -37,7 +37,7 @@ def reading(files: list[Path]) -> list[Path]:
     return list(seconds)
 
 
-def finding(folder: Path, twins: dict[str, str], verbose: bool) -> None:
+def report_twins(folder: Path, twins: dict[str, str], verbose: bool) -> None:
     """Print how many of the `twins` are grouped, and found first, among all of the `folder`."""
     found = geojax.duplicates(folder)
     unread = {failure.path for failure in found.failures}
@@ -65,6 +65,7 @@ def finding(folder: Path, twins: dict[str, str], verbose: bool) -> None:
 
 
 def main() -> None:
+    """Print the figures for reading, and for finding the twins."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--verbose", action="store_true", help="list the misses")
@@ -72,10 +73,10 @@ def main() -> None:
     logging.getLogger("geojax").setLevel(logging.CRITICAL)
     folder = arguments.folder.resolve()
     shapes = list_shapes(folder).shapes
-    cad = reading([p for p in shapes if FORMATS[format_of(p)].name in ("STEP", "IGES")])
+    cad = report_reading([p for p in shapes if FORMATS[format_of(p)].name in ("STEP", "IGES")])
     meshes = {path.with_suffix(""): str(path) for path in shapes if format_of(path) == "stl"}
     if twins := {str(p): meshes[p.with_suffix("")] for p in cad if p.with_suffix("") in meshes}:
-        finding(folder, twins, arguments.verbose)
+        report_twins(folder, twins, arguments.verbose)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""The stages that benchmark.py times. Each function yields the rows of a table."""
+"""The stages that speed.py times. Each function yields the rows of a table."""

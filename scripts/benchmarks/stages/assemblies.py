@@ -1,4 +1,4 @@
-"""How indexing one file grows with the number of its parts."""
+"""Time how indexing one file grows with the number of its parts."""
 
 import json
 import tempfile
@@ -13,6 +13,9 @@ from stages.commands import run_command
 
 
 def assemblies(counts: list[int]) -> Iterator[list[str]]:
+    """Yield the time and the memory of indexing an assembly with each of these `counts` of
+    parts.
+    """
     yield ["Format", "Parts", "Found", "Seconds", "Each, ms", "Peak GB"]
     for suffix in ("step", "stl"):
         for count in counts:
@@ -33,7 +36,9 @@ def assemblies(counts: list[int]) -> Iterator[list[str]]:
 
 
 def _placed(count: int) -> list[tuple[trimesh.Trimesh, np.ndarray]]:
-    """Half of them are one washer, and the others all differ."""
+    """Return `count` parts on a grid. Half of them are the same washer, and the others all
+    differ.
+    """
     rng, side = np.random.default_rng(0), int(np.ceil(count**0.5))
     washer, ball = trimesh.creation.annulus(2, 5, 1, sections=16), trimesh.creation.icosphere(1)
     lumps = (

@@ -1,4 +1,4 @@
-"""Whole commands, on all cores."""
+"""Time whole commands, on all cores."""
 
 import contextlib
 import json
@@ -20,11 +20,14 @@ from geojax._base.processes.workers import ONE_THREAD
 from stages.timing import Timed, against, timed, write_blob
 
 _GEOJAX = [sys.executable, "-m", "geojax"]
+# The number of generated classes, as in SHREC 2016.
 _CLASSES = 55
 _PARTS = ["train"] * 7 + ["val"] + ["test"] * 2  # as in SHREC 2016
 
 
 def start(_: Path) -> Iterator[list[str]]:
+    """Yield the start-up times of `--help` and of a search, against importing Flax."""
+
     def command(*arguments: str) -> Timed:
         run = partial(subprocess.check_output, arguments, cwd=folder, env=_usual_environment())
         return timed(run, 9)._replace(peak="")
@@ -39,6 +42,8 @@ def start(_: Path) -> Iterator[list[str]]:
 
 
 def workers(_: Path) -> Iterator[list[str]]:
+    """Yield the time of `describe` with two workers, against one."""
+
     def describe(jobs: int) -> None:
         command = [
             "describe",
@@ -65,7 +70,7 @@ def workers(_: Path) -> Iterator[list[str]]:
 
 
 def collections(counts: list[int]) -> Iterator[list[str]]:
-    """`deepgm` from an empty cache, then SHREC 2016's measures with each shape as a query."""
+    """Yield the cost of `deepgm` from an empty cache, and of scoring every shape as a query."""
     yield ["Shapes", "Describing, s", "Peak GB", "Fitting and ranking, s", "Peak GB", "mAP"]
     for count in counts:
         with tempfile.TemporaryDirectory() as scratch:
@@ -80,7 +85,9 @@ def collections(counts: list[int]) -> Iterator[list[str]]:
 
 
 def _write_classes(folder: Path, count: int) -> None:
-    """Lumps of 80 faces, which repair refines to about 2,000 vertices."""
+    """Write `count` lumps of 80 faces in class folders. Repair refines each to about 2,000
+    vertices.
+    """
     rng, sphere = np.random.default_rng(0), trimesh.creation.icosphere(1)
     kinds = rng.lognormal(0, 0.25, (_CLASSES, 42, 1))
     faces = "".join(f"3 {a} {b} {c}\n" for a, b, c in sphere.faces)
@@ -93,15 +100,15 @@ def _write_classes(folder: Path, count: int) -> None:
 
 
 def run_command(arguments: list[str], folder: Path, cache: Path, code: Path | None = None) -> Timed:
-    """What it printed, with the most memory that was seen in it and its workers together.
+    """Run a geojax command, and return its time, its output, and its peak memory with its workers.
 
     `code` is a checkout to run, in place of the installed package.
     """
-    place = _usual_environment() | {"GEOJAX_CACHE": str(cache)}
-    place |= {"PYTHONPATH": str(code)} if code else {}
+    environment = _usual_environment() | {"GEOJAX_CACHE": str(cache)}
+    environment |= {"PYTHONPATH": str(code)} if code else {}
     begun, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as printed:
-        process = psutil.Popen([*_GEOJAX, *arguments], cwd=folder, env=place, stdout=printed)
+        process = psutil.Popen([*_GEOJAX, *arguments], cwd=folder, env=environment, stdout=printed)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 peak = max(
@@ -115,6 +122,6 @@ def run_command(arguments: list[str], folder: Path, cache: Path, code: Path | No
 
 
 def _usual_environment() -> dict[str, str]:
-    """As a user has it: with all threads, and with compiled modules kept."""
+    """Return the environment as a user has it: with all threads, and with compiled modules kept."""
     unset = (*ONE_THREAD, "PYTHONDONTWRITEBYTECODE")
     return {name: value for name, value in os.environ.items() if name not in unset}

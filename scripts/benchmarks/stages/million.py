@@ -1,4 +1,4 @@
-"""What a million shapes need, from what one costs."""
+"""Estimate what a million shapes need, from what one costs."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -19,10 +19,13 @@ from stages.searching import embedding
 from stages.shapes import describe_anew
 from stages.timing import timed
 
-_MILLION, _GALLERY, _QUERIES = 10**6, 20_000, 500
+_MILLION = 10**6  # the size of the collection that is estimated
+_GALLERY = 20_000  # the size of the one on which scoring is timed
+_QUERIES = 500  # that are timed
 
 
 def million(path: Path) -> Iterator[list[str]]:
+    """Yield the estimated time, cache and memory for `deepgm` and `fused`."""
     yield [
         "Method",
         "Describing, core hours",
@@ -45,12 +48,13 @@ def million(path: Path) -> Iterator[list[str]]:
 
 
 def _entries() -> list[Path]:
-    """The benchmark has a scratch cache of its own."""
+    """Return the files of all cache entries. The benchmark has a scratch cache of its own."""
     return list(cache_folder().glob("descriptors/*/*.zip"))
 
 
 def _seconds_a_pair(method: Method, embedded: Embedding) -> float:
-    members = [Member(str(place), str(place % 55)) for place in range(_GALLERY)]
+    """Return the time that scoring takes for each pair of a query and a gallery shape."""
+    members = [Member(str(number), str(number % 55)) for number in range(_GALLERY)]
     ranker = Ranker.of(embedded, method.pipeline(supervised=False).ranking, exact=False)
     distances = QueryDistances(
         members[:_QUERIES],

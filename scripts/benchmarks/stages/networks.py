@@ -1,4 +1,4 @@
-"""The training loops at equal sizes, batches and updates, and the image network."""
+"""Time the training loops at equal sizes, batches and updates, and the image network."""
 
 import warnings
 from collections.abc import Iterator
@@ -18,7 +18,9 @@ from geojax.pretrained.weights import DINOV2, find_weights
 from geojax.training import train
 from stages.timing import Timed, against, timed
 
-_EPOCHS, _BATCH, _SIDE = 5, 50, 29
+_EPOCHS = 5  # of each timed run
+_BATCH = 50  # rows in a step
+_SIDE = 29  # of the images that the GraphCNN takes, as in the thesis
 _ADAM, _PLAIN_STEPS = optax.adam(0.003), optax.sgd(0.003)
 
 _WHOLE_NETWORK = geojax.Dinov2(patches="all", features="last", precision="float32")
@@ -33,10 +35,11 @@ _SPARSE, _CLASSIFIER = "Sparse autoencoder 400-200", "Classifier 400-200-100-10"
 
 
 def training(_: Path) -> Iterator[list[str]]:
+    """Yield the training times against scikit-learn."""
     warnings.simplefilter("ignore", ConvergenceWarning)
     peer = timed(lambda: BernoulliRBM(1000, batch_size=_BATCH, n_iter=_EPOCHS).fit(_WIDE), 3)
     for name, optimiser in ((", plain steps", _PLAIN_STEPS), ("", _ADAM)):
-        own = _trained(nn.RBM(1000), nn.ContrastiveDivergence(), _WIDE, optimiser)
+        own = _time_training(nn.RBM(1000), nn.ContrastiveDivergence(), _WIDE, optimiser)
         yield against(f"RBM 1000-1000{name}", own, "scikit-learn, plain steps", peer)
 
     same = {"activation": "logistic", "batch_size": _BATCH, "max_iter": _EPOCHS}
@@ -47,7 +50,7 @@ def training(_: Path) -> Iterator[list[str]]:
 
 
 def pytorch(path: Path) -> Iterator[list[str]]:
-    """Without PyTorch, the rows have no peer."""
+    """Yield the training and inference times against PyTorch, if that is installed."""
     weights, images = find_weights(DINOV2.usual), geojax.shaded_images(geojax.load(path))
     own = {
         _SPARSE: _sparse(),
@@ -79,26 +82,32 @@ def pytorch(path: Path) -> Iterator[list[str]]:
 
 
 def _sparse() -> Timed:
-    return _trained(nn.SparseAutoencoder(200), nn.SparseReconstruction(), _NARROW)
+    """Time the training of a sparse autoencoder."""
+    return _time_training(nn.SparseAutoencoder(200), nn.SparseReconstruction(), _NARROW)
 
 
 def _variational() -> Timed:
-    return _trained(nn.VariationalAutoencoder(200), nn.NegativeELBO(1e-4), _NARROW)
+    """Time the training of a variational autoencoder."""
+    return _time_training(nn.VariationalAutoencoder(200), nn.NegativeELBO(1e-4), _NARROW)
 
 
 def _classifier() -> Timed:
+    """Time the training of a classifier with two hidden layers."""
     classifier = nn.Classifier(nn.SigmoidEncoder((200, 100)), 10)
-    return _trained(classifier, nn.CrossEntropy(1e-4), (_NARROW, _TARGETS))
+    return _time_training(classifier, nn.CrossEntropy(1e-4), (_NARROW, _TARGETS))
 
 
 def _graph_network() -> Timed:
+    """Time the training of `deepsnf`'s GraphCNN."""
     graphs = tuple(nn.walk_neighbours(nn.grid_graph(_SIDE >> depth), 1, 9) for depth in range(2))
     network = nn.GraphCNN(graphs, (8, 16), 10, pooling=True, dropout=0.3)
-    return _trained(network, nn.CrossEntropy(1e-4), (_IMAGES, _TARGETS))
+    return _time_training(network, nn.CrossEntropy(1e-4), (_IMAGES, _TARGETS))
 
 
-def _trained(module: Any, loss: Any, data: Any, optimiser: Any = _ADAM) -> Timed:
-    """The first weights are drawn beforehand, as the peers' are."""
+def _time_training(module: Any, loss: Any, data: Any, optimiser: Any = _ADAM) -> Timed:
+    """Time the training of a `module`. Its initial weights are drawn beforehand, as the peers'
+    are.
+    """
     start = train(module, loss, data, optimiser, steps=0).params
     return timed(
         partial(

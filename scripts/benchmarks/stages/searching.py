@@ -1,4 +1,6 @@
-"""A stored index of generated vectors, as wide as those of `fused`, against an exact search."""
+"""Time a stored index of generated vectors, as wide as those of `fused`, against an exact
+search.
+"""
 
 import multiprocessing
 import tempfile
@@ -17,26 +19,33 @@ from geojax.methods.pipeline import PipelineState
 from geojax.retrieval.storage import write_index
 from stages.timing import timed
 
-_WIDTH, _LATENT, _QUERIES = 256, 12, 100
+_WIDTH = 256  # of a vector
+_LATENT = 12  # the dimension of a class
+_QUERIES = 100  # that are timed
+# Above this size an exact neighbour graph takes too long, so the check uses the stored one.
 _EXACT_GRAPH = 100_000
 
 
 def embedding(count: int, seed: int) -> Embedding:
-    """A thousand overlapping classes of uneven size, each on a sheet of its own, with noise."""
+    """Generate `count` noisy vectors in a thousand overlapping classes of uneven size.
+
+    Each class lies near a low-dimensional plane of its own.
+    """
     fixed, rng = np.random.default_rng(0), np.random.default_rng(seed)
     fall = np.arange(1, _WIDTH + 1) ** -0.5
     centres, shares = fixed.normal(size=(1000, _WIDTH)), fixed.lognormal(size=1000)
     rows = np.empty((count, _WIDTH), np.float32)
     labels = rng.choice(1000, count, p=shares / shares.sum())
     for label, centre in enumerate(centres):
-        sheet, places = fixed.normal(size=(_LATENT, _WIDTH)) / _LATENT**0.5, labels == label
-        spread = rng.normal(size=(places.sum(), _LATENT)) @ sheet
+        sheet, members = fixed.normal(size=(_LATENT, _WIDTH)) / _LATENT**0.5, labels == label
+        spread = rng.normal(size=(members.sum(), _LATENT)) @ sheet
         drawn = (centre + 0.8 * spread + 0.3 * rng.normal(size=spread.shape)) * fall
-        rows[places] = drawn / np.linalg.norm(drawn, axis=1, keepdims=True)
+        rows[members] = drawn / np.linalg.norm(drawn, axis=1, keepdims=True)
     return Embedding(rows, rng.random((count, fingerprint.LENGTH), np.float32))
 
 
 def search(counts: list[int]) -> Iterator[list[str]]:
+    """Yield the costs of building, updating and querying an index of each of these `counts`."""
     yield [
         "Shapes",
         "Building, s",
@@ -60,6 +69,9 @@ def search(counts: list[int]) -> Iterator[list[str]]:
 
 
 def _build(folder: Path, count: int) -> list[str]:
+    """Build and store an index of `count` vectors, and return the costs of that and of an
+    update.
+    """
     model = geojax.Model(
         geojax.make_method("fused"), PipelineState((), 0, None), (), {}, frozenset()
     )
@@ -75,9 +87,11 @@ def _build(folder: Path, count: int) -> list[str]:
 
 
 def _ask(folder: Path) -> tuple[list[str], list[np.ndarray]]:
+    """Query the stored index, and return the times and the results."""
+
     def one(query: Embedding) -> tuple[float, np.ndarray]:
-        start, places = time.perf_counter(), ranker.nearest(query, 10)[0]
-        return 1000 * (time.perf_counter() - start), places
+        start, members = time.perf_counter(), ranker.nearest(query, 10)[0]
+        return 1000 * (time.perf_counter() - start), members
 
     ranker, queries = geojax.open_index(folder).gallery.ranker, embedding(_QUERIES, 2)
     one(ranker.gallery.select([0]))  # loads the compiled kernel
@@ -87,7 +101,7 @@ def _ask(folder: Path) -> tuple[list[str], list[np.ndarray]]:
 
 
 def _check(folder: Path, found: list[np.ndarray]) -> list[str]:
-    """Past 100,000 shapes an exact graph takes too long, so the exact scan uses the stored one."""
+    """Return the recall of the results that were `found`, and the time of a flat FAISS search."""
     stored, queries = geojax.open_index(folder).gallery.ranker, embedding(_QUERIES, 2)
     exact = Ranker(stored.gallery, stored.settings, stored.graph, None)
     if stored.faiss_index and len(stored.gallery.vectors) <= _EXACT_GRAPH:

@@ -1,4 +1,4 @@
-"""The web app on a large library, in a real browser."""
+"""Time the web app on a large library, in a real browser."""
 
 import shutil
 import subprocess
@@ -22,6 +22,7 @@ from geojax.retrieval.storage import write_index
 from stages.searching import embedding
 
 _COMMAND = [sys.executable, "-m", "geojax"]
+# How many searches are timed before the background jobs start.
 _QUERIES = 50
 _PICTURES = """() => {
   const cards = [...document.querySelectorAll(".card")];
@@ -48,6 +49,7 @@ _SIMILAR = """async (ids) => {
 
 
 def serving(counts: list[int]) -> Iterator[list[str]]:
+    """Yield the response times of the app, with a column for each of these `counts` of shapes."""
     yield ["", *(f"{count:,} shapes" for count in counts)]
     columns = []
     for count in counts:
@@ -57,6 +59,9 @@ def serving(counts: list[int]) -> Iterator[list[str]]:
 
 
 def _library(folder: Path, count: int) -> Path:
+    """Write `count` shapes and an index of generated vectors, and return the folder of the
+    index.
+    """
     sphere, rng = trimesh.creation.icosphere(2), np.random.default_rng(0)
     names = [f"shelf {n % 100}/part {n}.ply" for n in range(count)]
     for name in names:
@@ -75,6 +80,7 @@ def _library(folder: Path, count: int) -> Path:
 
 
 def _measure(index: Path) -> Iterator[tuple[str, str]]:
+    """Yield the name and the value of each measurement on the app for an `index`."""
     search = [*_COMMAND, "search", index, index.with_name("shapes") / "shelf 0" / "part 0.ply"]
     for _ in range(2):  # the first may compile
         start = time.perf_counter()
@@ -95,6 +101,8 @@ def _measure(index: Path) -> Iterator[tuple[str, str]]:
 
 
 def _in_browser(page: Any, address: str, start: float) -> Iterator[tuple[str, str]]:
+    """Yield the measurements that are taken in a `page`, for a server that began at `start`."""
+
     def spread(times: list[float]) -> str:
         return " / ".join(f"{value:.0f}" for value in np.quantile(times, [0.5, 0.95, 1]))
 

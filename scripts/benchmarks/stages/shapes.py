@@ -1,4 +1,4 @@
-"""From a file to its descriptors."""
+"""Time the steps from a file to its descriptors, each against a peer."""
 
 import tempfile
 from collections.abc import Iterator
@@ -33,6 +33,7 @@ Rows = Iterator[list[str]]
 
 
 def reading(path: Path) -> Rows:
+    """Yield the times of reading each format, and of repair, against trimesh."""
     raw = parse(read_file(path))
     with tempfile.TemporaryDirectory() as scratch:
         for kind in ("ply", "stl", "obj", "off"):
@@ -47,6 +48,8 @@ def reading(path: Path) -> Rows:
 
 
 def moments(path: Path) -> Rows:
+    """Yield the times of geodesics and their moments, against SciPy and potpourri3d."""
+
     def heat(sources: np.ndarray) -> np.ndarray:
         solver = potpourri3d.MeshHeatMethodDistanceSolver(mesh.vertices.copy(), mesh.faces.copy())
         return np.array([solver.compute_distance(source).mean() for source in sources])
@@ -71,6 +74,7 @@ def moments(path: Path) -> Rows:
 
 
 def spectrum(path: Path) -> Rows:
+    """Yield the time of the Laplace spectrum, against LaPy."""
     mesh = geojax.load(path)
     own, peer = timed(partial(geojax.laplace_spectrum, mesh, 50)), timed(partial(_lapy, mesh), 3)
     apart = np.abs(own.result.values / peer.result - 1).max()
@@ -78,6 +82,7 @@ def spectrum(path: Path) -> Rows:
 
 
 def depth(path: Path) -> Rows:
+    """Yield the times of depth images and their SIFT features, against Embree and OpenCV."""
     mesh, views, sift = geojax.load(path), geojax.DepthViews(), cv2.SIFT.create()
     drawn = timed(partial(geojax.depth_images, mesh), 3)
     cast = timed(partial(_hits, mesh, dodecahedra(), views.size), 1)
@@ -91,6 +96,7 @@ def depth(path: Path) -> Rows:
 
 
 def fused(path: Path) -> Rows:
+    """Yield the times of the shaded views and of the image network."""
     mesh, method = geojax.load(path), geojax.make_method("fused")
     drawn = timed(partial(method.view_features.first_stage, mesh))
     cast = timed(partial(_hits, mesh, around_axes(), method.descriptor.size), 3)
@@ -105,6 +111,7 @@ def fused(path: Path) -> Rows:
 
 
 def sizes(counts: list[int]) -> Rows:
+    """Yield the time and the memory for one mesh of each of these vertex `counts`."""
     yield ["Vertices", "Moments, s", "Peak GB", "`fused`, s", "Peak GB"]
     with tempfile.TemporaryDirectory() as scratch:
         for count in counts:
@@ -115,12 +122,14 @@ def sizes(counts: list[int]) -> Rows:
 
 
 def _cleaned(raw: RawMesh) -> int:
+    """Do trimesh's nearest equivalent of repair, and return the number of components."""
     mesh = trimesh.Trimesh(raw.vertices, raw.faces)
     mesh.update_faces(mesh.nondegenerate_faces() & mesh.unique_faces())
     return len(trimesh.graph.connected_components(mesh.face_adjacency))
 
 
 def _hits(mesh: geojax.Mesh, cameras: Cameras, size: int) -> np.ndarray:
+    """Return which pixels of each view show the mesh, by casting rays with Embree."""
     placed = trimesh.Trimesh(in_unit_ball(mesh, align=True), mesh.faces, process=False)
     caster, centres = RayMeshIntersector(placed), (np.arange(size) + 0.5) * 2 / size
     across, up = np.meshgrid(centres - 1, 1 - centres)
@@ -130,12 +139,13 @@ def _hits(mesh: geojax.Mesh, cameras: Cameras, size: int) -> np.ndarray:
 
 
 def _lapy(mesh: geojax.Mesh) -> np.ndarray:
+    """Return LaPy's first 50 nonzero eigenvalues, for unit area."""
     solver = lapy.Solver(lapy.TriaMesh(mesh.vertices.copy(), mesh.faces.copy()))
     return solver.eigs(51)[0][1:] * mesh.area
 
 
 def describe_anew(path: Path, method: str) -> None:
-    """All that a shape costs, from its file into the cache. The network gets a padded batch."""
+    """Describe one file into the cache, whatever that holds. The network gets a padded batch."""
     chosen = geojax.make_method(method)
     descriptors = descriptors_of(chosen, fingerprints=False)
     steps = tuple(Step.of(descriptor, chosen.loading) for descriptor in descriptors)

@@ -1,4 +1,4 @@
-"""SigLIP's two encoders against their reference implementation."""
+"""Time SigLIP's two encoders against their reference implementation."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -17,7 +17,7 @@ _TEXTS = ["A Café's chair, with armrests!", "M3 x 12  hex-bolt"]
 
 
 def siglip(path: Path) -> Iterator[list[str]]:
-    """Without PyTorch, the rows have no peer."""
+    """Yield the times in each precision, against PyTorch if that is installed."""
     folder, exact = find_weights(SIGLIP.usual, SIGLIP).config.parent, {}
     views = UprightViews(geojax.Siglip(), "z").first_stage(geojax.load(path))["images"][0]
     for precision in dict.fromkeys(["float32", operand_type("auto")]):
@@ -44,9 +44,10 @@ def siglip(path: Path) -> Iterator[list[str]]:
 
 
 def _in_pairs(network: geojax.Siglip, views: np.ndarray) -> np.ndarray:
-    """As a shape's views are run."""
+    """Run the `network` on the `views` two at a time, as it is run when a shape is described."""
     return np.concatenate([network(pair) for pair in np.split(views, len(views) // 2)])
 
 
 def _described(descriptor: UprightViews, path: Path) -> None:
+    """Load a shape and compute its `descriptor`."""
     descriptor(geojax.load(path))

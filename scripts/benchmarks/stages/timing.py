@@ -1,4 +1,4 @@
-"""Timing one piece of work, and the meshes to time it on."""
+"""Time one piece of work, and generate the meshes to time it on."""
 
 import re
 import time
@@ -16,13 +16,15 @@ _STATUS = Path("/proc/self/status")
 
 
 class Timed(NamedTuple):
+    """A measurement: the median `seconds`, the `peak` memory in GB, and the last `result`."""
+
     seconds: float
     peak: str
     result: Any
 
 
 def timed(work: Callable[[], Any], repeats: int = 5) -> Timed:
-    """The median of the repeats, after one run that compiles, and the process's peak memory."""
+    """Time some `work`, after one untimed run that compiles it if there are several `repeats`."""
     if repeats > 1:
         work()
     if _STATUS.exists():
@@ -38,16 +40,18 @@ def timed(work: Callable[[], Any], repeats: int = 5) -> Timed:
 def against(
     stage: str, own: Timed, name: str, peer: Timed | None, agreement: str = ""
 ) -> list[str]:
+    """Return the table row that compares our `own` time for a `stage` with that of a `peer`."""
     theirs = [f"{peer.seconds:.3g}", _ratio(peer.seconds / own.seconds)] if peer else ["", ""]
     return [stage, f"{own.seconds:.3g}", own.peak, name, *theirs, agreement]
 
 
 def _ratio(ratio: float) -> str:
+    """Format a `ratio` with three significant digits, or as a whole number if it is large."""
     return f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:#.3g}"
 
 
 def blob(vertices: int, seed: int = 0) -> trimesh.Trimesh:
-    """A lumpy closed surface with an irregular triangulation."""
+    """Return a lumpy closed surface with this many `vertices`, and an irregular triangulation."""
     rng = np.random.default_rng(seed)
     heights = 1 - (2 * np.arange(vertices) + 1) / vertices
     angles, radii = np.arange(vertices) * np.pi * (3 - np.sqrt(5)), np.sqrt(1 - heights**2)
@@ -59,5 +63,6 @@ def blob(vertices: int, seed: int = 0) -> trimesh.Trimesh:
 
 
 def write_blob(path: Path, vertices: int, seed: int = 0) -> Path:
+    """Write a `blob` to a `path`, and return the path."""
     blob(vertices, seed).export(path)
     return path

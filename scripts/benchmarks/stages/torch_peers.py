@@ -14,7 +14,9 @@ Loss = tuple[nn.Module, Callable[..., torch.Tensor]]
 
 
 def image_network(folder: Path) -> Callable[[np.ndarray], np.ndarray]:
-    """The reference implementation, from grey images to the class token and the mean patch."""
+    """Return the reference DINOv2, as a function from grey images to the class token and mean
+    patch.
+    """
     model = Dinov2Model.from_pretrained(folder)
     mean, spread = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 
@@ -27,7 +29,7 @@ def image_network(folder: Path) -> Callable[[np.ndarray], np.ndarray]:
 
 
 class Siglip:
-    """The reference implementation, with rows of length 1."""
+    """The reference implementation of SigLIP. Its rows have length 1."""
 
     def __init__(self, folder: Path, precision: str) -> None:
         self._model = SiglipModel.from_pretrained(folder, dtype=getattr(torch, precision))
@@ -35,20 +37,24 @@ class Siglip:
 
     @torch.inference_mode()
     def images(self, grey: np.ndarray) -> np.ndarray:
+        """Embed `grey` images."""
         colours = torch.tensor(grey)[:, None].expand(-1, 3, -1, -1) / 127.5 - 1
         return _unit(self._model.vision_model(colours.to(self._model.dtype)).pooler_output)
 
     @torch.inference_mode()
     def words(self, texts: list[str]) -> np.ndarray:
+        """Embed `texts`."""
         tokens = self._tokenizer(texts, padding="max_length", max_length=64).input_ids
         return _unit(self._model.text_model(torch.tensor(tokens)).pooler_output)
 
 
 def _unit(rows: torch.Tensor) -> np.ndarray:
+    """Return the `rows` scaled to length 1, as a NumPy array."""
     return functional.normalize(rows.float()).numpy()
 
 
 def train(loss: Loss, data: tuple[np.ndarray, ...], epochs: int, batch: int) -> None:
+    """Train a network under its `loss` with Adam."""
     optimiser = torch.optim.Adam(loss[0].parameters(), weight_decay=1e-4, fused=True)
     tensors = [torch.tensor(array) for array in data]
     for _ in range(epochs):
@@ -59,6 +65,7 @@ def train(loss: Loss, data: tuple[np.ndarray, ...], epochs: int, batch: int) -> 
 
 
 def sparse_autoencoder(inputs: int, units: int) -> Loss:
+    """Return a sparse autoencoder with tied weights, and its loss."""
     encoder, bias = nn.Linear(inputs, units), nn.Parameter(torch.zeros(inputs))
 
     def loss(rows: torch.Tensor) -> torch.Tensor:
@@ -71,6 +78,7 @@ def sparse_autoencoder(inputs: int, units: int) -> Loss:
 
 
 def variational_autoencoder(inputs: int, units: int) -> Loss:
+    """Return a variational autoencoder, and its loss."""
     encoder, decoder = nn.Linear(inputs, 2 * units), nn.Linear(units, inputs)
 
     def loss(rows: torch.Tensor) -> torch.Tensor:
@@ -83,12 +91,13 @@ def variational_autoencoder(inputs: int, units: int) -> Loss:
 
 
 def classifier(*sizes: int) -> Loss:
+    """Return a sigmoid network with layers of these `sizes`, and its loss."""
     layers = [m for pair in itertools.pairwise(sizes) for m in (nn.Linear(*pair), nn.Sigmoid())]
     return _cross_entropy(nn.Sequential(*layers[:-1]))
 
 
 def lenet(side: int, channels: tuple[int, ...], units: int, classes: int, dropout: float) -> Loss:
-    """Its rows are nodes by channels, as geojax's are."""
+    """Return a LeNet of the GraphCNN's size, and its loss. It takes rows of nodes by channels."""
     layers: list[nn.Module] = []
     for pair in itertools.pairwise(channels):
         layers += [nn.Conv2d(*pair, 3, padding=1), nn.LeakyReLU(0.1), nn.MaxPool2d(2)]
@@ -99,4 +108,5 @@ def lenet(side: int, channels: tuple[int, ...], units: int, classes: int, dropou
 
 
 def _cross_entropy(network: nn.Module) -> Loss:
+    """Return a `network` with its cross-entropy loss."""
     return network, lambda rows, labels: functional.cross_entropy(network(rows), labels.long())
