@@ -1,1 +1,1 @@
-"""The verbs at the top of the package, on which the command line is built."""
+"""The public functions, such as `evaluate` and `index`, on which the command line is built."""

@@ -1,17 +1,17 @@
-"""The verb of statistics: `analyse`."""
+"""The function `analyse`, which computes statistics on a collection of shapes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 
 from geojax._base.errors import DataError, UsageError, some_of
 from geojax._base.processes.workers import Jobs
 from geojax._base.settings import SettingValues, leaves, matching_names, unused_notes
-from geojax.data.collection import Data
-from geojax.data.exclusions import Patterns
+from geojax.data.collection import CollectionOptions, CollectionReader, Data
 from geojax.data.extraction.results import CachedArrays
-from geojax.data.measurements import Table, open_measurements
+from geojax.data.measurements import MeasurementTable, open_measurements
 from geojax.data.tables.label_columns import subject_column
 from geojax.data.tables.numbers import is_gap
 from geojax.data.tables.workbooks import check_calculated
@@ -30,48 +30,60 @@ from geojax.methods.contract import Method
 from geojax.methods.registry import DEFAULT_FOR_STATISTICS
 from geojax.training.run import Run
 
-FEWEST_SHAPES, MOST_SHAPES, MOST_PERMUTATIONS = 10, 20_000, 1_000_000
-
-_AXES = 10
-_OTHER_UNIT = 8  # a size that is this factor from the median may be in another unit
+# The numbers of shapes that an analysis takes. Set by judgement, not tuned.
+_MIN_SHAPES = 10
+_MAX_SHAPES = 20_000
+# The largest number of permutations for one test, which bounds the running time.
+_MAX_PERMUTATIONS = 1_000_000
+# The number of principal axes that the result keeps. The tests use all of them.
+_KEPT_AXES = 10
+# A shape that is this many times larger or smaller than the median may be in another unit. It is
+# just under 10, the factor between millimetres and centimetres.
+_SUSPECT_SIZE_FACTOR = 8
 
 
 def analyse(
     data: Data,
     method: MethodLike = None,
     *,
-    labels: Table | None = None,
-    name_column: str | None = None,
+    labels: MeasurementTable | None = None,
     columns: Sequence[str] = (),
     factors: Sequence[str] = (),
-    subject: str | None = None,
     permutations: int = 999,
     standardise: bool = False,
-    exclude: Patterns = None,
     settings: SettingValues = None,
     units: Unit | None = None,
     seed: int = 0,
     jobs: Jobs = None,
+    **options: Unpack[CollectionOptions],
 ) -> Analysis:
-    """Lay shapes out in a morphospace, test a table's columns against them, and find outliers.
+    """Compute a morphospace of shapes, test a table's columns against it, and find outliers.
+
+    The morphospace is the principal components of the shapes' descriptors. A permutation test for
+    each column says whether shape varies with it.
 
     Args:
-        data: A folder, or a list of shapes.
-        method: Any that `make_method` takes. By default it is `morpho`. It never sees the table.
-        labels: For a folder, a CSV file or a workbook with a row for each file; without one, class
-            folders are the only column. For a list, a DataFrame or a dictionary of lists.
-        name_column: The heading of the file's column of names. By default it is found.
-        columns: The headings to test. By default it is all that hold groups or numbers.
-        factors: The headings whose numbers are codes for groups.
-        subject: The column that says which scans are of one subject, if it is not `subject`.
-        permutations: How many each test draws. The least p is one over this plus one.
-        standardise: Give the features equal variance, as the method does for its scores. A
-            setting of the whitening asks for that too. By default they keep their variances.
-        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
-        settings: Changes to the method's settings, by name.
-        units: The unit of the shapes that declare none. By default it is millimetres.
-        seed: Decides the permutations.
-        jobs: The number of worker processes, or the address of a Dask scheduler.
+        data: A folder or a list of shapes.
+        method: The method's name, or anything else that `make_method` takes. The default is
+            `morpho`. The method never sees the table.
+        labels: The table. For a folder, it is a CSV file or a workbook with a row for each file.
+            For a list of shapes, it is a DataFrame or a dictionary of lists. Without a table, the
+            class folders are the only column.
+        columns: The headings of the columns to test. By default, every column that holds groups or
+            numbers is tested.
+        factors: The headings of the columns whose numbers are codes for groups, not quantities.
+        permutations: The number of permutations in each test. The smallest possible p-value is `1 /
+            (permutations + 1)`.
+        standardise: Scale the features to equal variance, as the method does when it is scored.
+            Changing a setting of the whitening turns this on too. By default the features keep
+            their own variances.
+        settings: Changes to the method's settings, by name, such as `{"moments": 10}`.
+        units: The unit of length of the shapes that declare none. The default is millimetres.
+        seed: The random seed of the permutations.
+        jobs: The number of worker processes, or the address of a Dask scheduler. The default is one
+            process for each core.
+        **options: `name_column`, `subject` and `exclude`, which say how the collection is read. See
+            `open_collection`.
 
     Returns:
         The morphospace, the tests and the outliers.
@@ -83,19 +95,20 @@ def analyse(
         >>> result.tests[0].column, result.tests[0].p < 0.05
         ('species', True)
     """
-    if not 0 < permutations <= MOST_PERMUTATIONS:
-        raise UsageError(f"the permutations must number 1 to {MOST_PERMUTATIONS:,}")
+    reader = CollectionReader.of("analyse", labels, options, without=["label_column"])
+    if not 0 < permutations <= _MAX_PERMUTATIONS:
+        raise UsageError(f"the permutations must number 1 to {_MAX_PERMUTATIONS:,}")
     chosen = make_method(DEFAULT_FOR_STATISTICS if method is None else method, settings)
-    collection, table = open_measurements(data, labels, name_column, exclude)
+    collection, table = open_measurements(data, reader)
     _check_count(len(collection.members), "shapes")
-    notes = list(unused_notes(chosen, settings, "without labels"))
+    notes, subject = list(unused_notes(chosen, settings, "without labels")), reader.columns.subject
     if subject := heading_named(subject, table) if subject else subject_column(table):
         check_calculated(table[subject], f"the column {subject!r}")
         pairs = zip(collection.members, table.pop(subject), strict=True)
         members = tuple(replace(m, group=None if is_gap(name) else name) for m, name in pairs)
         collection = replace(collection, members=members)
         notes.append(f"took the scans with the same {subject!r} for those of one subject")
-    variables, remarks = variables_of(table, _names(columns), _names(factors))
+    variables, remarks = variables_of(table, _as_list(columns), _as_list(factors))
 
     chosen, collection = bind_features(chosen.in_units(units), collection)
     chosen, shapes = prepare_for_statistics(collection, chosen, jobs, [Sizes()])
@@ -103,26 +116,26 @@ def analyse(
     _check_count(subjects.max() + 1, "independent shapes, with each subject and its copies as one")
     standardise = standardise or _sets_whitening(chosen, settings)
     rows = features_of(chosen, found.descriptors, Run(seed), standardise=standardise)
-    features, sizes = _on_principal_axes(rows), np.asarray(found.descriptors.radii)
+    features, sizes = _principal_coordinates(rows), np.asarray(found.descriptors.radii)
     variances = features.var(axis=0) / features.var(axis=0).sum()
 
     variables = [v._replace(values=v.values[list(found.indices)]) for v in variables]
     measured = CachedArrays.of_found(Sizes(), chosen.loading, collection, found)
-    logs, measure = np.log(sizes), normalised_by(np.array([own["lengths"] for own in measured]))
-    if measure:
+    log_sizes = np.log(sizes)
+    if measure := normalised_by(np.array([own["lengths"] for own in measured])):
         notes.append(
             f"the shapes all have the same {measure}, as normalised specimens do, so size is "
             "neither tested nor allowed for"
         )
-    size = None if measure else Variable(f"log {SIZE}", logs)
+    size = None if measure else Variable(f"log {SIZE}", log_sizes)
     study = Study(features, size, subjects, permutations, Run(seed))
     tests, scores = study.test_all(variables), outlier_scores(features, subjects)
     if untested := [v.name for v in variables if v.name not in {test.column for test in tests}]:
         remarks.append(f"too few subjects to test, or size alone tells: {some_of(untested)}")
     return Analysis(
         found.paths,
-        features[:, :_AXES],
-        variances[:_AXES],
+        features[:, :_KEPT_AXES],
+        variances[:_KEPT_AXES],
         sizes.astype(float),
         measure,
         tuple(variables),
@@ -135,39 +148,49 @@ def analyse(
         chosen.up,
         permutations,
         seed,
-        (*found.notes, *notes, *remarks, *_size_notes(found.paths, logs)),
+        (*found.notes, *notes, *remarks, *_odd_size_notes(found.paths, log_sizes)),
         found.failures,
     )
 
 
-def _names(names: Sequence[str]) -> Sequence[str]:
+def _as_list(names: Sequence[str]) -> Sequence[str]:
+    """Return the `names` as a sequence, with a single string as a list of one."""
     return [names] if isinstance(names, str) else names
 
 
 def _sets_whitening(method: Method, settings: SettingValues) -> bool:
-    """Return whether any of the given `settings` is one of the `method`'s whitening."""
+    """Return whether the `settings` change any setting of the `method`'s whitening step."""
     own = [name for name in method.settings if "whitening." in name]
     return any(matching_names(name, own) for name, _ in leaves(settings or {}))
 
 
 def _check_count(count: int, what: str) -> None:
-    if not FEWEST_SHAPES <= count <= MOST_SHAPES:
+    """Raise a `DataError` if `count` is too few or too many of `what` for an analysis."""
+    if not _MIN_SHAPES <= count <= _MAX_SHAPES:
         raise DataError(
-            f"an analysis needs {FEWEST_SHAPES} to {MOST_SHAPES:,} {what}, and there are {count:,}"
+            f"an analysis needs {_MIN_SHAPES} to {_MAX_SHAPES:,} {what}, and there are {count:,}"
         )
 
 
-def _on_principal_axes(vectors: Rows) -> Rows:
-    """All the axes are kept, so distances stay as they are. Each points to its farthest shape."""
-    left, strengths, _ = np.linalg.svd(vectors - vectors.mean(0, float), full_matrices=False)
-    if strengths[0] <= 1e-6 * np.linalg.norm(vectors):
+def _principal_coordinates(vectors: Rows) -> Rows:
+    """Return the coordinates of the `vectors` on their principal axes.
+
+    Every axis with any variance is kept, so distances do not change. Each axis points towards the
+    shape that lies farthest along it. There are at least two columns, so that they can be plotted.
+    """
+    left, singular, _ = np.linalg.svd(vectors - vectors.mean(0, float), full_matrices=False)
+    if singular[0] <= 1e-6 * np.linalg.norm(vectors):
         raise DataError("the shapes do not differ, except in size")
-    scores = (left * strengths)[:, strengths > 1e-9 * strengths[0]]
+    scores = (left * singular)[:, singular > 1e-9 * singular[0]]
     scores *= np.sign(scores[np.abs(scores).argmax(axis=0), np.arange(scores.shape[1])])
     return np.pad(scores, [(0, 0), (0, max(0, 2 - scores.shape[1]))])
 
 
-def _size_notes(paths: tuple[str, ...], logs: np.ndarray) -> list[str]:
-    odd = [paths[row] for row in np.flatnonzero(abs(logs - np.median(logs)) > np.log(_OTHER_UNIT))]
-    note = f"over {_OTHER_UNIT} times larger or smaller than most, so perhaps in another unit"
-    return [f"{note}: {some_of(odd)}"] if odd else []
+def _odd_size_notes(paths: tuple[str, ...], log_sizes: np.ndarray) -> list[str]:
+    """Return a note on the shapes whose size is so far from the median that their unit may
+    differ.
+    """
+    is_odd = abs(log_sizes - np.median(log_sizes)) > np.log(_SUSPECT_SIZE_FACTOR)
+    odd = [paths[row] for row in np.flatnonzero(is_odd)]
+    note = f"over {_SUSPECT_SIZE_FACTOR} times larger or smaller than most"
+    return [f"{note}, so perhaps in another unit: {some_of(odd)}"] if odd else []

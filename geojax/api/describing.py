@@ -1,4 +1,4 @@
-"""The verbs that turn shapes into numbers: `describe` and `point_signatures`."""
+"""The functions that turn shapes into numbers: `describe` and `point_signatures`."""
 
 import numpy as np
 
@@ -31,11 +31,11 @@ from geojax.methods.models.model import Model
 from geojax.methods.models.results import DescriptorRows
 from geojax.training.run import Run
 
-_RAW = (
+_RAW_NOTE = (
     "these rows are raw, and unfit to be compared or classified as they are: "
     "--scored (scored=True) gives those that `evaluate` ranks by"
 )
-_FITTED_HERE = (
+_FITTED_NOTE = (
     "{} learned from these shapes, so the rows compare only with each other: "
     "for rows that compare between runs, train a model and pass it with --model"
 )
@@ -53,25 +53,32 @@ def describe(
     seed: int = 0,
     jobs: Jobs = None,
 ) -> DescriptorRows | VertexRows:
-    """Give a row of numbers for each shape.
+    """Compute a descriptor, which is a row of numbers, for each shape.
 
-    By default a row is *raw*: the descriptor as it is defined, such as the 400 geodesic moments.
-    Those span many orders of magnitude, so to rank or to classify shapes, take the *scored* rows.
+    By default the rows are *raw*: each is the descriptor as it is defined, such as the 400 geodesic
+    moments. Raw values can span many orders of magnitude. To rank or classify shapes, ask for the
+    *scored* rows, which are scaled as `evaluate` scales them.
 
     Args:
         shapes: One shape, or a list of shapes and folders.
-        method: Any that `make_method` takes. By default it is `fused`.
-        scored: Fit the method on these shapes without labels, and give the rows that `evaluate`
-            ranks them by.
-        per_vertex: Give `point_signatures` of each shape. The method is then `hks` by default.
-        model: A model or its folder. The rows are the scored ones of that model.
-        settings: Changes to the method's settings, by name.
-        units: The unit of the shapes that declare none. By default it is millimetres.
-        seed: Decides the fit, and the vocabulary of a method on local features.
-        jobs: The number of worker processes, or the address of a Dask scheduler.
+        method: The method's name, such as `"deepgm"`, or anything else that `make_method` takes.
+            The default is `fused`.
+        scored: Fit the method to these shapes without labels, and return the rows that `evaluate`
+            ranks them by. Such rows can be compared only with each other.
+        per_vertex: Return the `point_signatures` of each shape instead. The default method is then
+            `hks`.
+        model: A model, or its folder. The result is then that model's scored rows, which can be
+            compared between calls.
+        settings: Changes to the method's settings, by name, such as `{"moments": 10}`.
+        units: The unit of length of the shapes that declare none. The default is millimetres.
+        seed: The random seed of the fit, and of the vocabulary of a method that uses local
+            features.
+        jobs: The number of worker processes, or the address of a Dask scheduler. The default is one
+            process for each core.
 
     Returns:
-        The rows, whose `kind` says which they are. With `per_vertex`, an array for each shape.
+        The rows, whose `kind` says whether they are raw or scored. With `per_vertex`, there is an
+        array for each shape.
 
     Example:
         >>> import geojax
@@ -86,25 +93,24 @@ def describe(
             raise UsageError(
                 "signatures at the vertices are not fitted: give no --scored or --model"
             )
-        return _per_vertex(shapes, "hks" if method is None else method, settings, units, jobs)
+        return _describe_vertices(
+            shapes, "hks" if method is None else method, settings, units, jobs
+        )
     if model is not None:
         refuse_with_model(settings=settings or None)
         return as_model(model, method, units).describe(shapes, jobs=jobs)
-    chosen, collection = bind_features(
-        make_method(method, settings).in_units(units), gather(shapes)
-    )
-    collection = collection.with_notes(
-        *unused_notes(chosen, settings, "without labels" if scored else "without a model")
-    )
+    chosen = make_method(method, settings).in_units(units)
+    chosen, collection = bind_features(chosen, gather(shapes))
+    unused = unused_notes(chosen, settings, "without labels" if scored else "without a model")
+    collection = collection.with_notes(*unused)
     if scored:
         chosen, collection = adapt(chosen, collection, jobs)
         found = extract_inputs(chosen, collection, jobs, supervised=False)
         found.require_some()
         fitted = fit_model(chosen, found, None, repeat_run(Run(seed), 0))
-        found = found.with_notes(_FITTED_HERE.format("the scaling was"))
-        return DescriptorRows.of(
-            found, fitted.embed(found.descriptors), chosen.name, fitted.pipeline.ranking
-        )
+        embedding = fitted.embed(found.descriptors)
+        found = found.with_notes(_FITTED_NOTE.format("the scaling was"))
+        return DescriptorRows.of(found, embedding, chosen.name, fitted.pipeline.ranking)
 
     cached = extract_for(chosen, collection, jobs)
     if table := feature_table(chosen):
@@ -113,12 +119,11 @@ def describe(
         raw = chosen.raw_rows(cached.descriptors, Run(seed)) if cached.paths else np.empty((0, 0))
         rows = cached.with_descriptors(raw)
     is_ranked_as_it_is = isinstance(chosen, Composed) and not chosen.transforms
-    notes = [_RAW] if rows.paths and not is_ranked_as_it_is else []
+    notes = [_RAW_NOTE] if rows.paths and not is_ranked_as_it_is else []
     if rows.paths and not table and chosen.pipeline(supervised=False).readout.function is None:
-        notes.append(_FITTED_HERE.format("the vocabulary was"))
-    return DescriptorRows.of(
-        rows.with_notes(*notes), Embedding(rows.descriptors), chosen.name, None
-    )
+        notes.append(_FITTED_NOTE.format("the vocabulary was"))
+    rows = rows.with_notes(*notes)
+    return DescriptorRows.of(rows, Embedding(rows.descriptors), chosen.name, None)
 
 
 def point_signatures(
@@ -128,20 +133,24 @@ def point_signatures(
     *,
     units: Unit | None = None,
 ) -> Signatures:
-    """Give a signature at each vertex of a shape, in the order in which its file has them.
+    """Compute a signature at each vertex of a shape, in the order of the vertices in its file.
 
-    The shape is repaired first, and its vertices are then traced back. An STL file has three
-    vertices for each triangle, and a scene has its parts one after another.
+    The signatures are computed on the repaired surface, and then mapped back to the file's
+    vertices. An STL file has three vertices for each triangle, and a scene lists its parts one
+    after another.
 
     Args:
-        shape: A path, a trimesh object, `(vertices, faces)`, an array of points, or a `Mesh`.
-        name: `hks`, `sihks`, `wks`, `sgws`, `gps`, or `gm` for the geodesic moments.
-        spectrum: For a `Mesh`, its `laplace_spectrum`, so that several signatures share one.
-        units: The unit of the shape, if it declares none.
+        shape: A path, a trimesh object, a pair `(vertices, faces)`, an array of points, or a
+            `Mesh`.
+        name: The signature: `hks`, `sihks`, `wks`, `sgws`, `gps`, or `gm` for the geodesic moments.
+        spectrum: The `laplace_spectrum` of the shape, if that is a `Mesh`. Pass it so that several
+            signatures can share one eigendecomposition.
+        units: The unit of length of the shape, if it declares none. The default is millimetres.
 
     Returns:
-        A row for each vertex, taken at unit area. It is NaN for a vertex that is not on the
-        surface: one that no face uses, or one of a speck or of debris.
+        A row for each vertex, computed with the shape scaled to unit area. The row is NaN if the
+        vertex is not on the repaired surface, because no face uses it or because it belongs to a
+        small loose piece that was removed.
 
     Example:
         >>> import geojax, trimesh
@@ -151,23 +160,25 @@ def point_signatures(
     check_signature_name(name)
     settings = GeodesicMoments() if name == "gm" else SampledSpectrum()
     with naming_shape(shape):
-        return signatures_in_file_order(
-            read_shape(shape), name, settings, Loading(units), spectrum
-        ).values
+        stored = read_shape(shape)
+        return signatures_in_file_order(stored, name, settings, Loading(units), spectrum).values
 
 
-def _per_vertex(
+def _describe_vertices(
     shapes: Shapes, name: str, settings: SettingValues, units: Unit | None, jobs: Jobs
 ) -> VertexRows:
+    """Compute the point signature `name` at every vertex of each shape.
+
+    The result has a note for each changed setting that has no effect on point signatures.
+    """
     check_signature_name(name)
     method = make_method(name, settings).in_units(units)
     descriptor = vars(method)["descriptor"]
-    idle = [
+    notes = [
         f"the setting {setting} has no effect at the vertices"
         for setting, value in method.settings.items()
         if value != make_method(name).settings[setting]
         if setting == "descriptor.points" or not setting.startswith(("descriptor.", "loading."))
     ]
-    return extract_per_vertex(
-        gather(shapes).with_notes(*idle), name, descriptor, method.loading, jobs
-    )
+    collection = gather(shapes).with_notes(*notes)
+    return extract_per_vertex(collection, name, descriptor, method.loading, jobs)

@@ -1,9 +1,9 @@
-"""The verbs that score: `evaluate`, `compare` and `score`."""
+"""The functions that compute scores: `evaluate`, `compare` and `score`."""
 
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Unpack, cast
 
 import numpy as np
 
@@ -11,9 +11,14 @@ from geojax._base.errors import UsageError, refuse_with_model
 from geojax._base.files import PathLike
 from geojax._base.processes.workers import Jobs
 from geojax._base.settings import SettingValues, configure, unused_notes
-from geojax.data.collection import Data, Labels, chosen_columns, open_collection
-from geojax.data.exclusions import Patterns
+from geojax.data.collection import (
+    CollectionOptions,
+    CollectionReader,
+    Data,
+    Labels,
+)
 from geojax.data.tables.descriptor_files import as_descriptor_file
+from geojax.data.tables.label_columns import Columns
 from geojax.data.tables.label_file import read_label_file
 from geojax.evaluation.comparison import TITLES, Comparison, MetricName
 from geojax.evaluation.experiment import plan_comparison, plan_experiment
@@ -37,7 +42,8 @@ from geojax.methods.models.model import Model
 from geojax.methods.models.results import DescriptorRows
 from geojax.training.run import Run
 
-_USUAL_REPEATS = 10
+# The number of random splits that `compare` scores by default. Set by judgement, not tuned.
+_DEFAULT_REPEATS = 10
 
 
 def evaluate(
@@ -45,10 +51,6 @@ def evaluate(
     method: MethodLike = None,
     *,
     labels: Labels = None,
-    name_column: str | None = None,
-    label_column: str | None = None,
-    subject: str | None = None,
-    exclude: Patterns = None,
     config: PathLike | None = None,
     settings: SettingValues = None,
     model: Model | PathLike | None = None,
@@ -65,39 +67,52 @@ def evaluate(
     units: Unit | None = None,
     seed: int = 0,
     jobs: Jobs = None,
+    **options: Unpack[CollectionOptions],
 ) -> Classification | Retrieval | Regression:
-    """Fit and score a method, or score a model. Labels are never learned from a scored shape.
+    """Fit a method to a labelled collection and score it, or score a stored model.
+
+    By default the task is classification: the method learns from a training part, and its accuracy
+    is measured on a test part. The label of a scored shape is never learned from.
 
     Args:
-        data: A folder of class folders, any folder with `labels`, or a list of shapes with them.
-        method: Any that `make_method` takes. By default it is `fused`.
-        labels: A label file for a folder, or a list for a list of shapes.
-        name_column: The heading of the label file's column of names. By default it is found.
-        label_column: The heading of its column of labels, if that is not `label` or the like.
-        subject: The heading of its column of subjects, whose scans no split divides.
-        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
-        config: A file with a method, a protocol and settings. The other arguments win over it.
-        settings: Changes to the method's settings, by name.
-        model: A model or its folder, which is scored on the shapes that it has not learned.
-        task: `classify`, the default; `retrieve`, which ranks all shapes without labels; or
-            `regress`, for labels that are numbers, by default cross-validated with `morpho`.
-        supervised: For retrieval: learn the training part's labels, and rank the test part.
-        zero_shot: Classify by the names of the classes, as `label` does. A collection with a split
-            of its own is scored on its test part.
-        shots: The same, together with so many labelled shapes of each class.
-        train_fraction: Split each class at random. By default the collection's own split is
-            used, and without one the fraction is 0.7.
-        repeats: How many random splits, or runs on a fixed one, are averaged. By default 1.
+        data: A folder with a subfolder for each class. With `labels`, it may be any folder, or a
+            list of shapes.
+        method: The method's name, such as `"deepgm"`, or anything else that `make_method` takes.
+            The default is `fused`.
+        labels: A label file if `data` is a folder, or a list of labels if it is a list of shapes.
+        config: A configuration file that gives a method, a protocol and settings. The other
+            arguments override it.
+        settings: Changes to the method's settings, by name, such as `{"moments": 10}`.
+        model: A model, or its folder, to score in place of fitting a method. A model that learned
+            labels is scored only on the shapes that it has not seen.
+        task: `classify` is the default. `retrieve` fits without labels, and ranks all the other
+            shapes for each shape. `regress` is for labels that are numbers; by default it
+            cross-validates the method `morpho`.
+        supervised: For retrieval, learn from the labels of the training part, and rank the test
+            part.
+        zero_shot: Classify by the names of the classes, without training, as `label` does. A
+            collection that has its own split is scored on its test part.
+        shots: Classify by the names of the classes together with this many labelled shapes of each
+            class.
+        train_fraction: Split each class at random, and train on this fraction of it. By default the
+            collection's own split is used, or 0.7 if it has none.
+        repeats: The number of random splits, or of training runs on a fixed split, whose scores are
+            averaged. The default is 1.
         part: Use only the `train`, `val` or `test` part of the collection.
-        queries: Rank for these shapes, on which nothing is fitted, and not for its own.
-        query_labels: Their labels, as `labels`.
-        list_length: Add SHREC's measures of 2016 and 2017, of each query's first so many.
-        units: The unit of the shapes that declare none. By default it is millimetres.
-        seed: Decides the splits and the training.
-        jobs: The number of worker processes, or the address of a Dask scheduler.
+        queries: Separate query shapes, for which the collection is ranked. Nothing is fitted on
+            them.
+        query_labels: The labels of the `queries`, in the same forms as `labels`.
+        list_length: Also compute the measures of SHREC 2016 and 2017, on this many results of each
+            query.
+        units: The unit of length of the shapes that declare none. The default is millimetres.
+        seed: The random seed of the splits and the training.
+        jobs: The number of worker processes, or the address of a Dask scheduler. The default is one
+            process for each core.
+        **options: `name_column`, `label_column`, `subject` and `exclude`, which say how the
+            collection is read. See `open_collection`.
 
     Returns:
-        The scores of the task, with the conditions under which they hold.
+        The scores of the task, with the conditions under which they were measured.
 
     Example:
         >>> import geojax
@@ -107,6 +122,7 @@ def evaluate(
         >>> geojax.evaluate(shapes, "gm", task="retrieve").micro.nn > 0.9
         True
     """
+    reader = CollectionReader.of("evaluate", labels, options)
     if queries is None and query_labels is not None:
         raise UsageError("--query-labels needs --queries")
     if queries is not None and task in ("classify", "regress"):
@@ -117,22 +133,15 @@ def evaluate(
             raise UsageError(
                 "--zero-shot classifies, and takes no model, queries or --train-fraction"
             )
-        settings = (
-            {"network": "siglip", **(settings or {})}
-            if method in (None, "fused", "mvcnn")
-            else settings
-        )
+        if method in (None, "fused", "mvcnn"):
+            settings = {"network": "siglip", **(settings or {})}
     if model is not None:
         fitting = {"train_fraction": train_fraction, "repeats": repeats}
         refuse_with_model(config=config, settings=settings or None, **fitting)
         model, method = as_model(model, method, units), None
         task = task or ("regress" if model.regressor and queries is None else None)
-    implies_retrieval = (
-        queries is not None
-        or list_length
-        or supervised
-        or (model is not None and not model.classes)
-    )
+    only_ranks = model is not None and not model.classes
+    implies_retrieval = queries is not None or list_length or supervised or only_ranks
     protocol = {
         "task": task or ("retrieve" if implies_retrieval else None),
         "supervised": supervised,
@@ -142,20 +151,11 @@ def evaluate(
         "list_length": list_length,
     }
     experiment = plan_experiment(method, config, settings, protocol)
-    collection = open_collection(
-        data,
-        labels,
-        name_column=name_column,
-        label_column=label_column,
-        subject=subject,
-        exclude=exclude,
-    )
+    collection = reader.open(data)
     query_shapes = None
     if queries is not None:
-        headings = (name_column, label_column) if is_path(query_labels) else (None, None)
-        query_shapes = open_collection(
-            queries, query_labels, name_column=headings[0], label_column=headings[1]
-        ).labelled(least=1)
+        columns = reader.columns._replace(subject=None) if is_path(query_labels) else Columns()
+        query_shapes = CollectionReader(query_labels, columns).open(queries).labelled(least=1)
     chosen = experiment.method.in_units(units) if model is None else model.method
     if by_names:
         return score_names(collection, chosen, experiment.protocol, shots, Run(seed), jobs)
@@ -163,9 +163,8 @@ def evaluate(
     if model is not None:
         if seed:
             collection = collection.with_notes("the seed has no effect with a model")
-        return score_model(
-            collection, query_shapes, replace(model, method=chosen), experiment.protocol, jobs
-        )
+        model = replace(model, method=chosen)
+        return score_model(collection, query_shapes, model, experiment.protocol, jobs)
     collection = collection.with_notes(*experiment.notes)
     return score_method(collection, query_shapes, chosen, experiment.protocol, Run(seed), jobs)
 
@@ -175,10 +174,6 @@ def compare(
     methods: Sequence[MethodLike] | Mapping[str, MethodLike] = (),
     *,
     labels: Labels = None,
-    name_column: str | None = None,
-    label_column: str | None = None,
-    subject: str | None = None,
-    exclude: Patterns = None,
     config: PathLike | Sequence[PathLike] | None = None,
     settings: SettingValues = None,
     task: Task | None = None,
@@ -190,35 +185,45 @@ def compare(
     units: Unit | None = None,
     seed: int = 0,
     jobs: Jobs = None,
+    **options: Unpack[CollectionOptions],
 ) -> Comparison:
-    """Score several methods, or values of a setting, on the same splits, and test each pair.
+    """Score several methods on the same splits, and test the difference between each pair.
+
+    It compares several values of a setting in the same way.
 
     Args:
-        data: A folder of class folders, any folder with `labels`, or a list of shapes with them.
-        methods: A list of any that `make_method` takes, or a mapping from the names to give them.
-        labels: A label file for a folder, or a list for a list of shapes.
-        name_column: The heading of the label file's column of names. By default it is found.
-        label_column: The heading of its column of labels, if that is not `label` or the like.
-        subject: The heading of its column of subjects, whose scans no split divides.
-        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
-        config: A file with a method, a protocol and settings, or several files with one protocol.
-            Their methods are compared too. The other arguments win over them.
-        settings: Each applies to the methods that have it, and a list of values compares those.
-            A setting that is itself a list, such as `layers`, needs a list of lists for that.
-        task: `classify`, the default, or `retrieve`, which ranks all shapes without labels.
-        supervised: For retrieval: learn the training part's labels, and rank the test part.
-        metric: What is tested: `accuracy`, or for retrieval `ft` (the default), `nn`, `st`, `e`,
-            `dcg` or `map`.
-        train_fraction: Split each class at random. By default the collection's own split is
-            used, and without one the fraction is 0.7.
-        repeats: By default 10 for random splits, and otherwise 1.
+        data: A folder with a subfolder for each class. With `labels`, it may be any folder, or a
+            list of shapes.
+        methods: A list of methods, each a name or anything else that `make_method` takes. To choose
+            the names that they are shown under, pass a dictionary from names to methods.
+        labels: A label file if `data` is a folder, or a list of labels if it is a list of shapes.
+        config: A configuration file that gives a method, a protocol and settings, or several files
+            that share one protocol. Their methods are compared too. The other arguments override
+            them.
+        settings: Changes to settings, by name. Each applies to the methods that have that setting.
+            Give a list of values to compare those values. If the setting is itself a list, such as
+            `layers`, give a list of lists.
+        task: `classify` is the default. `retrieve` fits without labels, and ranks all the other
+            shapes for each shape.
+        supervised: For retrieval, learn from the labels of the training part, and rank the test
+            part.
+        metric: The measure that is tested. For classification it is `accuracy`. For retrieval it is
+            `ft` (the first tier, which is the default), `nn`, `st`, `e`, `dcg` or `map`.
+        train_fraction: Split each class at random, and train on this fraction of it. By default the
+            collection's own split is used, or 0.7 if it has none.
+        repeats: The number of random splits, or of training runs on a fixed split. The default is
+            10 for random splits, and 1 otherwise.
         part: Use only the `train`, `val` or `test` part of the collection.
-        units: The unit of the shapes that declare none. By default it is millimetres.
-        seed: Decides the splits and the training, as in `evaluate`.
-        jobs: The number of worker processes, or the address of a Dask scheduler.
+        units: The unit of length of the shapes that declare none. The default is millimetres.
+        seed: The random seed of the splits and the training. It gives the same splits as in
+            `evaluate`.
+        jobs: The number of worker processes, or the address of a Dask scheduler. The default is one
+            process for each core.
+        **options: `name_column`, `label_column`, `subject` and `exclude`, which say how the
+            collection is read. See `open_collection`.
 
     Returns:
-        Each method's score with its interval and its times, and each pair's p-value.
+        Each method's score, confidence interval and running times, and each pair's p-value.
 
     Example:
         >>> import geojax
@@ -229,6 +234,7 @@ def compare(
         >>> all(pair.p > 0.05 for pair in result.pairs)  # too few shapes to tell
         True
     """
+    reader = CollectionReader.of("compare", labels, options)
     implies_retrieval = supervised or metric not in (None, "accuracy")
     configured, protocol = plan_comparison(
         [config] if is_path(config) else list(cast(Sequence[PathLike], config or ())),
@@ -248,14 +254,7 @@ def compare(
             f"{metric!r} is no metric of --task {task}: the metrics are {', '.join(TITLES)}"
         )
     named = variants(methods, settings, configured)
-    collection = open_collection(
-        data,
-        labels,
-        name_column=name_column,
-        label_column=label_column,
-        subject=subject,
-        exclude=exclude,
-    )
+    collection = reader.open(data)
     for name, method in named.items():
         named[name], collection = bind_features(method.in_units(units), collection)
         notes = unused_notes(
@@ -264,7 +263,7 @@ def compare(
         collection = collection.with_notes(*(f"{method.name}: {note}" for note in notes))
     collection = protocol.narrow(collection)
     if repeats is None and protocol.repeats == 1 and protocol.split_kind(collection) == "random":
-        protocol = replace(protocol, repeats=_USUAL_REPEATS)
+        protocol = replace(protocol, repeats=_DEFAULT_REPEATS)
     return compare_methods(collection, named, protocol, metric, Run(seed), jobs)
 
 
@@ -272,51 +271,57 @@ def score(
     distances: PathLike | np.ndarray | DescriptorRows,
     labels: Labels = None,
     *,
-    name_column: str | None = None,
-    label_column: str | None = None,
     metric: Metric | None = None,
     part: Part | None = None,
     list_length: int | None = None,
+    **options: Unpack[CollectionOptions],
 ) -> Retrieval | ListScores:
-    """Score retrieval from distances or descriptors that are at hand. No shape is read.
+    """Score retrieval from distances or descriptors that were computed already.
+
+    No shape is read, so this also scores the output of other programs.
 
     Args:
-        distances: A square matrix, as an array, a `.npy` or a `.matrix`; a folder of SHREC 2016
-            result files; or what `describe` gives or writes, as `.npz` or `.csv`.
-        labels: A label file or a list. For a matrix it is in the order of the rows. Descriptors
-            find theirs by their paths, and by default in their class folders.
-        name_column: The heading of the label file's column of names. By default it is found.
-        label_column: The heading of its column of labels, if that is not `label` or the like.
-        metric: For descriptors: `euclidean` or `cityblock`. By default it is their method's own.
-        part: Use only the `train`, `val` or `test` part.
-        list_length: Add SHREC's measures of 2016 and 2017, of each query's first so many.
+        distances: One of three things. A square matrix of distances, as an array or a `.npy` or
+            `.matrix` file. A folder of result files in the format of SHREC 2016. Or descriptors, as
+            `describe` returns them or saves them in a `.npz` or `.csv` file.
+        labels: A label file or a list of labels. For a matrix, the labels must be in the order of
+            its rows. Descriptors are matched to a label file by their paths, and by default take
+            their labels from their class folders.
+        metric: The distance between descriptors, `euclidean` or `cityblock`. The default is the one
+            that their method uses.
+        part: Use only the `train`, `val` or `test` part of the collection.
+        list_length: Also compute the measures of SHREC 2016 and 2017, on this many results of each
+            query.
+        **options: `name_column` and `label_column`, which choose the columns of the label file. See
+            `open_collection`.
 
     Returns:
-        The scores of retrieval. Result files are short lists, so they get SHREC's measures alone.
+        The retrieval scores. Result files hold only the start of each ranking, so they get only the
+        measures of SHREC.
 
     Example:
         >>> import geojax, numpy as np
-        >>> places = np.array([0, 1, 5, 6])
-        >>> geojax.score(abs(places - places[:, None]), ["a", "a", "b", "b"]).micro.ft
+        >>> positions = np.array([0, 1, 5, 6])
+        >>> geojax.score(abs(positions - positions[:, None]), ["a", "a", "b", "b"]).micro.ft
         1.0
     """
-    configure(Protocol(), {"part": part, "list_length": list_length})
+    reader = CollectionReader.of("score", labels, options, without=("subject", "exclude"))
+    configure(Protocol(), {"part": part, "list_length": list_length})  # refuses invalid values
     if metric not in (None, "euclidean", "cityblock"):
         raise UsageError(f"the metric must be euclidean or cityblock, not {metric!r}")
-    columns = chosen_columns(labels, name_column, label_column)
+    reader.check_columns()
     is_file = is_path(distances) and Path(distances).suffix.lower() in (".npz", ".csv")
     if is_file or isinstance(distances, DescriptorRows):
-        return score_vectors(
-            as_descriptor_file(distances), labels, columns, metric, part, list_length
-        )
+        descriptors = as_descriptor_file(distances)
+        return score_vectors(descriptors, labels, reader.columns, metric, part, list_length)
     if labels is None or metric:
         raise UsageError("distances need --labels, in the order of their rows, and no --metric")
     if is_path(labels):
-        # No shape is read, so any name counts as a file.
-        listed = read_label_file(Path(labels), lambda name: 2 * bool(name), columns)
+        # No shape is read, so every name gets the score 2, that of a file's own name.
+        listed = read_label_file(Path(labels), lambda name: 2 * bool(name), reader.columns)
     else:
         names = [f"shape {index}" for index in range(len(cast(Sized, labels)))]
-        listed = open_collection(names, labels)
+        listed = reader.open(names)
     if not is_path(distances):
         return score_matrix(np.asarray(distances), listed, part, list_length)
     scorer = score_lists if Path(distances).is_dir() else score_matrix

@@ -1,4 +1,6 @@
-"""The verbs that find similar shapes: `duplicates`, `diff` and `cluster`."""
+"""The functions that find similar shapes: `duplicates`, `diff` and `cluster`."""
+
+from typing import Unpack
 
 from geojax._base.errors import check_count, refuse_with_model
 from geojax._base.files import PathLike
@@ -7,8 +9,12 @@ from geojax._base.settings import SettingValues, unused_notes
 from geojax.copies.difference import Difference, find_difference
 from geojax.copies.duplicates import find_duplicates
 from geojax.copies.results import Duplicates
-from geojax.data.collection import Data, Labels, open_collection
-from geojax.data.exclusions import Patterns
+from geojax.data.collection import (
+    CollectionOptions,
+    CollectionReader,
+    Data,
+    Labels,
+)
 from geojax.mesh.loading import Loading, Shape
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features, make_method
@@ -25,28 +31,32 @@ def duplicates(
     data: Data,
     *,
     labels: Labels = None,
-    name_column: str | None = None,
-    label_column: str | None = None,
-    exclude: Patterns = None,
     mirrored: bool = False,
     size_within: float | None = None,
     tolerance: float = 1.0,
     units: Unit | None = None,
     jobs: Jobs = None,
+    **options: Unpack[CollectionOptions],
 ) -> Duplicates:
-    """Find the files that have the same surface, size and hand, and those that are only related.
+    """Find the files that hold the same shape, and the pairs of files that are only related.
+
+    Duplicates have the same surface, size and handedness, however they were exported, moved or
+    meshed. Related files are mirror images, scaled copies, close variants, or a part and an
+    assembly that contains it.
 
     Args:
-        data: A folder, or a list of shapes.
-        labels: A label file that selects the shapes.
-        name_column: The heading of the label file's column of names. By default it is found.
-        label_column: The heading of its column of labels, if that is not `label` or the like.
-        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
-        mirrored: Let mirror images into groups.
-        size_within: Let sizes into groups that differ by up to this factor.
-        tolerance: Multiplies the distances that are allowed, by up to 10.
-        units: The unit of the shapes that declare none. By default it is millimetres.
-        jobs: The number of worker processes, or the address of a Dask scheduler.
+        data: A folder or a list of shapes. It needs no labels.
+        labels: A label file. Only the shapes that it lists are compared.
+        mirrored: Count mirror images as duplicates.
+        size_within: Count scaled copies as duplicates if their sizes differ by at most this factor,
+            such as 1.01.
+        tolerance: A factor, at most 10, by which the allowed distance between two surfaces is
+            multiplied.
+        units: The unit of length of the shapes that declare none. The default is millimetres.
+        jobs: The number of worker processes, or the address of a Dask scheduler. The default is one
+            process for each core.
+        **options: `name_column`, `label_column` and `exclude`, which say how the collection is
+            read. See `open_collection`.
 
     Returns:
         The `groups` of interchangeable files, and the `related` pairs.
@@ -58,30 +68,28 @@ def duplicates(
         >>> [copy.path for copy in group]
         ['shape 0', 'shape 2']
     """
-    collection = open_collection(
-        data, labels, name_column=name_column, label_column=label_column, exclude=exclude
-    )
+    collection = CollectionReader.of("duplicates", labels, options, without=["subject"]).open(data)
     return find_duplicates(collection, Loading(units), mirrored, size_within, tolerance, jobs)
 
 
 def diff(
     first: Shape, second: Shape, *, ignore_below: float | None = None, units: Unit | None = None
 ) -> Difference:
-    """Lay one shape on another so that what is unchanged coincides, and measure the rest.
+    """Align two shapes so that their unchanged areas coincide, and measure what differs.
 
     Args:
-        first: A shape, such as the earlier revision.
-        second: The shape to lay on it.
-        ignore_below: Deviations under this many millimetres make no region. By default it is what
-            rounding, tessellation and noise explain.
-        units: The unit of the shapes that declare none. By default it is millimetres.
+        first: A shape, such as the earlier revision of a part.
+        second: The shape that is aligned to the first and compared with it.
+        ignore_below: Ignore deviations of less than this many millimetres. By default, deviations
+            are ignored if rounding, tessellation or scanning noise explains them.
+        units: The unit of length of the shapes that declare none. The default is millimetres.
 
     Returns:
-        The relation, the transform, the deviations, the changes in volume and area, and the
-        regions. `write_report` paints them.
+        How the shapes are related, the transform that aligns them, their deviations, the changes in
+        volume and area, and the changed regions. `write_report` draws the regions.
 
     Raises:
-        ShapeError: One of the two cannot be read.
+        ShapeError: One of the two shapes cannot be read.
 
     Example:
         >>> import geojax, trimesh
@@ -100,32 +108,31 @@ def cluster(
     k: int | None = None,
     model: Model | PathLike | None = None,
     labels: Labels = None,
-    name_column: str | None = None,
-    label_column: str | None = None,
-    exclude: Patterns = None,
     settings: SettingValues = None,
     units: Unit | None = None,
     seed: int = 0,
     jobs: Jobs = None,
+    **options: Unpack[CollectionOptions],
 ) -> Clustering:
-    """Sort shapes into clusters, by k-means on a method's vectors.
+    """Sort shapes into clusters, by k-means on a method's descriptors.
 
     Args:
-        data: A folder, or a list of shapes. It needs no labels.
-        method: Any that `make_method` takes. By default it is `fused`.
-        k: The number of clusters. By default it is the one with the best silhouette.
-        model: A model or its folder, to use in place of fitting one.
-        labels: Labels to score the clusters by. Nothing is fitted on them.
-        name_column: The heading of the label file's column of names. By default it is found.
-        label_column: The heading of its column of labels, if that is not `label` or the like.
-        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
-        settings: Changes to the method's settings, by name.
-        units: The unit of the shapes that declare none. By default it is millimetres.
-        seed: Decides the fit and the clusters.
-        jobs: The number of worker processes, or the address of a Dask scheduler.
+        data: A folder or a list of shapes. It needs no labels.
+        method: The method's name, such as `"deepgm"`, or anything else that `make_method` takes.
+            The default is `fused`.
+        k: The number of clusters. By default, the number with the best silhouette score is chosen.
+        model: A model, or its folder, whose descriptors are used in place of fitting a method.
+        labels: Labels that the clusters are scored against. Nothing is fitted on them.
+        settings: Changes to the method's settings, by name, such as `{"moments": 10}`.
+        units: The unit of length of the shapes that declare none. The default is millimetres.
+        seed: The random seed of the fit and of k-means.
+        jobs: The number of worker processes, or the address of a Dask scheduler. The default is one
+            process for each core.
+        **options: `name_column`, `label_column` and `exclude`, which say how the collection is
+            read. See `open_collection`.
 
     Returns:
-        The clusters, from the largest down.
+        The clusters, with the largest first.
 
     Example:
         >>> import geojax
@@ -133,14 +140,11 @@ def cluster(
         6
     """
     check_count("k", k)
-    collection = open_collection(
-        data, labels, name_column=name_column, label_column=label_column, exclude=exclude
-    )
+    collection = CollectionReader.of("cluster", labels, options, without=["subject"]).open(data)
     run = Run(seed)
     if model is None:
-        chosen, collection = bind_features(
-            make_method(method, settings).in_units(units), collection
-        )
+        chosen = make_method(method, settings).in_units(units)
+        chosen, collection = bind_features(chosen, collection)
         collection = collection.with_notes(*unused_notes(chosen, settings, "without labels"))
         chosen, collection = adapt(chosen, collection, jobs)
         found = extract_inputs(chosen, collection, jobs, supervised=False)

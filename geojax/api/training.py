@@ -1,17 +1,22 @@
-"""The verbs of a model: `train` and `predict`."""
+"""The functions that fit a model and use it: `train` and `predict`."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 from geojax._base.errors import DataError
 from geojax._base.files import PathLike
 from geojax._base.processes.workers import Jobs
 from geojax._base.settings import SettingValues, configure
-from geojax.data.collection import Data, Labels, Shapes, open_collection
-from geojax.data.exclusions import Patterns
+from geojax.data.collection import (
+    CollectionOptions,
+    CollectionReader,
+    Data,
+    Labels,
+    Shapes,
+)
 from geojax.data.extraction.results import Descriptors
 from geojax.data.records import Collection
 from geojax.data.splits import Split
@@ -44,10 +49,6 @@ def train(
     method: MethodLike = None,
     *,
     labels: Labels = None,
-    name_column: str | None = None,
-    label_column: str | None = None,
-    subject: str | None = None,
-    exclude: Patterns = None,
     config: PathLike | None = None,
     settings: SettingValues = None,
     task: Task | None = None,
@@ -60,53 +61,55 @@ def train(
     units: Unit | None = None,
     seed: int = 0,
     jobs: Jobs = None,
+    **options: Unpack[CollectionOptions],
 ) -> Model:
-    """Fit a method to a collection. To train a Flax module on arrays, see `training.train`.
+    """Fit a method to a collection of shapes, and return the model.
+
+    To train a Flax module on arrays, use `geojax.training.train` instead.
 
     Args:
-        data: A folder of class folders, any folder with `labels`, or a list of shapes with them.
-        method: Any that `make_method` takes. By default it is `fused`.
-        labels: A label file for a folder, or a list for a list of shapes.
-        name_column: The heading of the label file's column of names. By default it is found.
-        label_column: The heading of its column of labels, if that is not `label` or the like.
-        subject: The heading of its column of subjects, whose scans no split divides.
-        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
-        config: A file with a method, a protocol and settings. The other arguments win over it.
-        settings: Changes to the method's settings, by name.
-        task: `classify`, the default; `retrieve`, which needs no labels and uses every shape; or
-            `regress`, for labels that are numbers, by default with the method `morpho`.
-        supervised: For retrieval: learn the labels too.
-        include_test: Learn from all shapes. By default labels are learned from the training part
-            alone, if the collection has one.
-        train_fraction: Fit on the shapes that `evaluate` trains on first with the same seed.
+        data: A folder with a subfolder for each class. With `labels`, it may be any folder, or a
+            list of shapes.
+        method: The method's name, such as `"deepgm"`, or anything else that `make_method` takes.
+            The default is `fused`.
+        labels: A label file if `data` is a folder, or a list of labels if it is a list of shapes.
+        config: A configuration file that gives a method, a protocol and settings. The other
+            arguments override it.
+        settings: Changes to the method's settings, by name, such as `{"moments": 10}`.
+        task: `classify` is the default. `retrieve` needs no labels, and uses every shape. `regress`
+            is for labels that are numbers; its default method is `morpho`.
+        supervised: For retrieval, learn from the labels too.
+        include_test: Learn from all the shapes. By default, if the collection has a training part,
+            labels are learned from that part alone.
+        train_fraction: Fit on this fraction of each class, drawn at random. With the same seed,
+            these are the training shapes of the first split of `evaluate`.
         part: Use only the `train`, `val` or `test` part of the collection.
-        out: A folder to store the model in. The same call then goes on after an interruption.
-        overwrite: Allows an `out` that holds something else. Only a model in it is replaced.
-        units: The unit of the shapes that declare none. By default it is millimetres.
-        seed: Decides the training.
-        jobs: The number of worker processes, or the address of a Dask scheduler.
+        out: A folder to store the model in. Checkpoints are kept there too, so that the same call
+            resumes an interrupted training.
+        overwrite: Allow `out` to be a folder that already holds something else. A model in it is
+            replaced, and other files are left alone.
+        units: The unit of length of the shapes that declare none. The default is millimetres.
+        seed: The random seed of the training.
+        jobs: The number of worker processes, or the address of a Dask scheduler. The default is one
+            process for each core.
+        **options: `name_column`, `label_column`, `subject` and `exclude`, which say how the
+            collection is read. See `open_collection`.
 
     Returns:
-        The model.
+        The fitted model.
 
     Example:
         >>> import geojax
         >>> geojax.train(geojax.write_creatures("shapes", poses=4), "wks", out="model")
         <wks model with 6 classes>
     """
+    reader = CollectionReader.of("train", labels, options)
     protocol = {"task": task, "supervised": supervised, "part": part}
     experiment = plan_experiment(method, config, settings, protocol)
     run, uses_labels = Run(seed), experiment.protocol.uses_labels
     if out is not None:
         check_early(Path(out), overwrite)
-    collection = open_collection(
-        data,
-        labels,
-        name_column=name_column,
-        label_column=label_column,
-        subject=subject,
-        exclude=exclude,
-    ).with_notes(*experiment.notes)
+    collection = reader.open(data).with_notes(*experiment.notes)
     chosen, collection = bind_features(experiment.method.in_units(units), collection)
     if include_test and (train_fraction is not None or not uses_labels):
         cause = "with --train-fraction" if uses_labels else "without labels"
@@ -121,11 +124,11 @@ def train(
         collection = _training_part(collection)
     sampling = configure(Protocol(), {"train_fraction": train_fraction})
     if is_regression:
-        job = _regression(collection, chosen, sampling, run, jobs)
+        plan = _plan_regression(collection, chosen, sampling, run, jobs)
     else:
-        job = _classes_or_ranking(collection, chosen, sampling, uses_labels, run, jobs)
-    model = job.fit(job.run) if out is None else fit_into(Path(out), *job, overwrite)
-    return replace(model, notes=job.found.notes + model.notes, failures=job.found.failures)
+        plan = _plan_classes_or_ranking(collection, chosen, sampling, uses_labels, run, jobs)
+    model = plan.fit(plan.run) if out is None else fit_into(Path(out), *plan, overwrite)
+    return replace(model, notes=plan.found.notes + model.notes, failures=plan.found.failures)
 
 
 def predict(
@@ -136,18 +139,21 @@ def predict(
     units: Unit | None = None,
     jobs: Jobs = None,
 ) -> Predictions | Estimates:
-    """Name the class of each shape, or estimate its number.
+    """Predict the class of each shape, or its number if the model is a regression model.
 
     Args:
-        model: A model of classes or of a number, or its folder.
+        model: A model that was trained with labels, or its folder.
         shapes: One shape, or a list of shapes and folders.
-        method: For a model of your own method: that method, or these shapes' ready features.
-        units: The unit of the shapes that declare none, if that is not the model's.
-        jobs: The number of worker processes, or the address of a Dask scheduler.
+        method: Needed only if the model was trained with your own method. Pass that method again
+            or, if it was a table of features, the features of these shapes.
+        units: The unit of length of the shapes that declare none. The default is the one that the
+            model was trained with.
+        jobs: The number of worker processes, or the address of a Dask scheduler. The default is one
+            process for each core.
 
     Returns:
-        For the shapes that could be described: the labels and their probabilities, or the numbers
-        and their intervals.
+        The labels with their probabilities, or the numbers with their intervals. Shapes that could
+        not be described are listed in its `failures`.
 
     Example:
         >>> import geojax
@@ -158,8 +164,16 @@ def predict(
     return as_model(model, method, units).predict(shapes, jobs=jobs)
 
 
-class _Job(NamedTuple):
-    """The arguments of `fit_into`."""
+class _FitPlan(NamedTuple):
+    """A fit that is ready to run, in the order of the arguments of `fit_into`.
+
+    Attributes:
+        method: The method, adapted to the shapes.
+        found: The method's inputs for each training shape.
+        labels: What is learned, which identifies the run when it is resumed.
+        fit: The function that fits the model.
+        run: The seed and the subjects to fit with.
+    """
 
     method: Method
     found: Descriptors[Inputs]
@@ -168,42 +182,51 @@ class _Job(NamedTuple):
     run: Run
 
 
-def _classes_or_ranking(
+def _plan_classes_or_ranking(
     collection: Collection, method: Method, sampling: Protocol, labelled: bool, run: Run, jobs: Jobs
-) -> _Job:
-    if not labelled and sampling.train_fraction is None:  # nothing is split, so no copy matters
+) -> _FitPlan:
+    """Describe the training shapes, and return the plan for fitting a classifier or a ranker.
+
+    The labels are learned only if `labelled` is true. If `sampling` has a training fraction, only
+    the training side of a random split is used.
+    """
+    if not labelled and sampling.train_fraction is None:  # no split, so copies need not be found
         method, collection = adapt(method, collection, jobs)
         found = extract_inputs(method, collection, jobs, supervised=False)
         found.require_some()
-        return _Job(method, found, None, partial(fit_model, method, found, None), run)
+        return _FitPlan(method, found, None, partial(fit_model, method, found, None), run)
     ((method, shapes, *_),) = prepare(collection, [method], jobs, supervised=labelled)
     if sampling.train_fraction is not None:
         # As in `evaluate`, the split is of the shapes that could be described.
         copies = shapes.copies.tolist()
         (split,) = sampling.splits(Collection(shapes.members), "random", run, copies)
-        shapes = _drawn(shapes, split)
+        shapes = _training_side(shapes, split)
     found, names = shapes.found, shapes.labels if labelled else None
 
     def fit(run: Run) -> Model:
         return with_safeguards(fit_model(method, found, names, run), found.descriptors, names, run)
 
     run = replace(repeat_run(run, 0) if labelled else run, subjects=shapes.subjects)
-    return _Job(method, found, names, fit, run)
+    return _FitPlan(method, found, names, fit, run)
 
 
-def _regression(
+def _plan_regression(
     collection: Collection, method: Method, sampling: Protocol, run: Run, jobs: Jobs
-) -> _Job:
+) -> _FitPlan:
+    """Describe the training shapes, and return the plan for fitting a regression model.
+
+    If `sampling` has a training fraction, only the training side of a random split is used.
+    """
     method, shapes = prepare_for_statistics(collection, for_regression(method), jobs)
     if sampling.train_fraction is not None:
         ((split,),) = regression_splits(shapes, sampling, run)[1]
-        shapes = _drawn(shapes, split)
+        shapes = _training_side(shapes, split)
     values, run = numbers_of(shapes), replace(repeat_run(run, 0), subjects=shapes.subjects)
     fit = partial(fit_regression, method, shapes.found, values)
-    return _Job(method, shapes.found, [values.tolist(), shapes.subjects.tolist()], fit, run)
+    return _FitPlan(method, shapes.found, [values.tolist(), shapes.subjects.tolist()], fit, run)
 
 
-def _drawn(shapes: LabelledInputs, split: Split) -> LabelledInputs:
+def _training_side(shapes: LabelledInputs, split: Split) -> LabelledInputs:
     """Return the training side of a random `split`, with a note that says so."""
     trained, total = len(split.train), len(split.train) + len(split.test)
     note = f"fitted on {trained:,} of all {total:,} shapes, drawn at random"
@@ -212,7 +235,7 @@ def _drawn(shapes: LabelledInputs, split: Split) -> LabelledInputs:
 
 
 def _training_part(collection: Collection) -> Collection:
-    """The shapes marked for training or, if none are, those not marked for anything else."""
+    """Return the shapes that are marked `train`, or the unmarked shapes if none is."""
     splits = [member.split for member in collection.members]
     wanted = "train" if "train" in splits else None
     chosen = [index for index, split in enumerate(splits) if split == wanted]

@@ -1,4 +1,4 @@
-"""What describing many shapes gives: their descriptors, and what became of each shape."""
+"""The result of describing many shapes: their descriptors, repairs and failures."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
@@ -19,9 +19,15 @@ OtherForm = TypeVar("OtherForm", bound=Any)
 
 @dataclass(frozen=True, eq=False)
 class CachedArrays:
-    """One descriptor's arrays for many shapes. They stay on disk, as they may not fit in memory.
+    """One descriptor's arrays for many shapes, which are read from the cache one shape at a time.
 
-    `shapes` has each one's digest and source.
+    They stay on disk because they may not fit in memory. An entry that has left the cache is
+    computed again.
+
+    Attributes:
+        descriptor: The descriptor that computed the arrays.
+        loading: How the shapes were loaded.
+        shapes: The digest and the source of each shape.
     """
 
     descriptor: Descriptor
@@ -34,8 +40,10 @@ class CachedArrays:
     def of_found(
         cls, descriptor: Descriptor, loading: Loading, collection: Collection, found: "Descriptors"
     ) -> Self:
-        """Return a `descriptor`'s arrays for the shapes of a `collection` that were `found`."""
-        sources = (source_of(collection.members[place].shape) for place in found.indices)
+        """Return the arrays of a `descriptor` for the shapes of a `collection` that are in
+        `found`.
+        """
+        sources = (source_of(collection.members[index].shape) for index in found.indices)
         return cls(descriptor, loading, tuple(zip(found.digests, sources, strict=True)))
 
     def __len__(self) -> int:
@@ -62,7 +70,7 @@ class CachedArrays:
             yield entry.arrays
 
     def of(self, descriptor: Descriptor) -> Self:
-        """The same shapes' arrays of another `descriptor` that was extracted with this one."""
+        """Return the arrays of another `descriptor` for the same shapes."""
         return replace(self, descriptor=descriptor)
 
 
@@ -71,12 +79,13 @@ class Descriptors(Generic[Form]):
     """A descriptor for each shape that could be described, and the cause for each that could not.
 
     Attributes:
-        paths: The shapes that were described. One in memory is named by its place: `shape 0`.
+        paths: The shapes that were described. A shape in memory is named by its index, as in `shape
+            0`.
         descriptors: A row for each path.
-        indices: Each one's place among the shapes that were asked for.
-        digests: The digest of each one's content.
-        repairs: What was repaired in each.
-        notes: What a reader of the result should know.
+        indices: The index of each among the shapes that were asked for.
+        digests: The digest of each shape's content.
+        repairs: What was repaired in each shape.
+        notes: Remarks that a reader of the result should know.
         failures: The shapes that were left out, each with its `path` and `cause`.
     """
 
@@ -89,27 +98,27 @@ class Descriptors(Generic[Form]):
     failures: tuple[Failure, ...]
 
     def require_some(self) -> None:
-        """Raise an error if no shape at all could be described."""
+        """Raise a `DataError` if no shape could be described."""
         if not self.paths:
             first = "".join(f" ({failure})" for failure in self.failures[:1])
             raise DataError(f"none of the {len(self.failures):,} shapes could be described{first}")
 
     def about_shapes(self) -> dict[str, Any]:
-        """All fields but `descriptors`, to build a record of the same shapes."""
+        """Return every field except `descriptors`, to build another record of the same shapes."""
         return {
             f.name: getattr(self, f.name) for f in fields(Descriptors) if f.name != "descriptors"
         }
 
     def with_descriptors(self, descriptors: OtherForm) -> "Descriptors[OtherForm]":
-        """The same shapes with other `descriptors`, such as those that a model makes of these."""
+        """Return a copy that holds other `descriptors` of the same shapes, such as a model's."""
         return Descriptors(descriptors=descriptors, **self.about_shapes())
 
     def with_notes(self, *notes: str) -> Self:
-        """A copy with further `notes`."""
+        """Return a copy with these `notes` added."""
         return replace(self, notes=self.notes + notes)
 
     def select(self, rows: Iterable[int]) -> Self:
-        """A copy with only these `rows`."""
+        """Return a copy that has only the shapes at these `rows`."""
         rows = list(rows)
         columns = ("paths", "indices", "digests", "repairs")
         kept: dict[str, Any] = {c: tuple(getattr(self, c)[row] for row in rows) for c in columns}
