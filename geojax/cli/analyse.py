@@ -1,4 +1,4 @@
-"""`geojax analyse`."""
+"""The command `geojax analyse`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,89 +9,85 @@ import geojax
 from geojax._base.errors import UsageError
 from geojax._base.files import real_path
 from geojax.cli import options
-from geojax.cli.output import finish, show, show_json, show_table
-from geojax.cli.reports import Report
+from geojax.cli.options import OutputOption
+from geojax.cli.output import OutputOptions, show, show_table
+from geojax.cli.reports import ReportRequest
+from geojax.cli.tables import write_table
 
 if TYPE_CHECKING:
     from geojax.evaluation.analysis.results import Analysis
 
+# The number of principal axes whose variance is printed.
 _AXES_SHOWN = 5
 
 
 def analyse(
     data: options.Folder,
-    labels: Annotated[
-        Path | None, Option(metavar="FILE", help="A table with a row for each file.")
-    ] = None,
-    name_column: options.NameColumn = None,
+    table: options.TableOptions,
+    describing: options.MethodOptions,
+    output: OutputOptions,
     column: Annotated[
-        list[str] | None, Option(metavar="HEADING", help="Test only this column; repeatable.")
+        list[str] | None,
+        Option(metavar="HEADING", help="Test only this column. It can be repeated."),
     ] = None,
     factor: Annotated[
         list[str] | None,
-        Option(metavar="HEADING", help="This column's numbers are codes for groups; repeatable."),
+        Option(metavar="HEADING", help="Read this column's numbers as groups. It can be repeated."),
     ] = None,
     subject: options.Subject = None,
-    permutations: Annotated[int, Option(help="How many each test draws.")] = 999,
+    permutations: Annotated[int, Option(help="The number of permutations in each test.")] = 999,
     standardise: Annotated[
-        bool, Option("--standardise", help="Give the features equal variance, as scoring does.")
+        bool, Option("--standardise", help="Scale the features to equal variance.")
     ] = False,
     method: Annotated[
-        str | None, Option(metavar="NAME", help="morpho (the default), or any that evaluate takes.")
+        str | None, Option(metavar="NAME", help="The method to use. The default is morpho.")
     ] = None,
     exclude: options.Exclude = None,
     out: Annotated[
         Path | None,
-        Option(metavar="FILE.csv", help="Write each shape's coordinates, size and outlier score."),
+        OutputOption(
+            metavar="FILE.csv", help="Write each shape's coordinates, size and outlier score."
+        ),
     ] = None,
-    tests: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the tests.")] = None,
-    report: options.Report = None,
-    settings: options.Settings = None,
-    units: options.Units = None,
+    tests: Annotated[
+        Path | None, OutputOption(metavar="FILE.csv", help="Write the result of each test.")
+    ] = None,
+    report: options.ReportFile = None,
     seed: options.Seed = 0,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
 ) -> None:
-    """Statistics on shapes: a morphospace, tests of a table's columns, and outliers."""
-    from geojax.cli.tables import table_output, write_table
+    """Compute a morphospace, test a table's columns against it, and find outliers.
 
-    paths = [real_path(path) for path in (labels, out, tests) if path]
+    Give the table with --labels. Without one, the class folders are tested.
+    """
+    paths = [real_path(path) for path in (table.labels, out, tests) if path]
     if len(set(paths)) < len(paths):
         raise UsageError("an output has the name of another, or of the label file")
-    page = Report(report, overwrite, options.workers(jobs, scheduler))
-    shape_table = table_output(out, "morphospace", overwrite)
-    test_table = table_output(tests, "tests", overwrite)
+    page = ReportRequest(report, output.overwrite, describing.workers)
+    shape_table, test_table = output.table(out, "morphospace"), output.table(tests, "tests")
     result = geojax.analyse(
         data,
         method,
-        labels=labels,
-        name_column=name_column,
         columns=column or (),
         factors=factor or (),
         subject=subject,
         permutations=permutations,
         standardise=standardise,
         exclude=exclude,
-        settings=options.parse_settings(settings, units),
-        units=units,
         seed=seed,
-        jobs=page.jobs,
+        **vars(table),
+        **describing.arguments(),
     )
-    if json:
-        show_json(result.as_json())
-    else:
-        _show(result)
+    output.show(result, _show_analysis)
     if shape_table:
         write_table(shape_table, *result.shape_table())
     if test_table:
         write_table(test_table, *result.test_table())
     page.write(result, result.up)
-    finish(result.notes, result.failures)
+    output.finish(result.notes, result.failures)
 
 
-def _show(result: "Analysis") -> None:
+def _show_analysis(result: "Analysis") -> None:
+    """Print the variance of the first axes, the table of tests, and the outliers."""
     axes = map(result.axis_name, range(min(_AXES_SHOWN, len(result.variances))))
     show(f"An {repr(result).strip('<>')}")
     show(f"Variance: {', '.join(axes)}")

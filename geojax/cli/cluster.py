@@ -1,69 +1,56 @@
-"""`geojax cluster`."""
+"""The command `geojax cluster`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 import geojax
 from geojax.cli import options
-from geojax.cli.output import finish, show, show_json, show_table
-from geojax.cli.reports import Report
+from geojax.cli.options import OutputOption
+from geojax.cli.output import OutputOptions, show, show_table
+from geojax.cli.reports import ReportRequest
+from geojax.cli.tables import write_table
+
+if TYPE_CHECKING:
+    from geojax.retrieval.clusters import Clustering
 
 
 def cluster(
     data: options.Folder,
+    folder: options.FolderOptions,
+    describing: options.MethodOptions,
+    output: OutputOptions,
     k: Annotated[
-        int | None, Option("-k", "--clusters", help="How many. By default it is chosen.")
+        int | None,
+        Option("-k", "--clusters", help="The number of clusters. By default the best is chosen."),
     ] = None,
     method: options.Method = None,
-    model: Annotated[Path | None, Option(help="Cluster this model's descriptors.")] = None,
-    labels: options.Labels = None,
-    name_column: options.NameColumn = None,
-    label_column: options.LabelColumn = None,
-    exclude: options.Exclude = None,
+    model: Annotated[Path | None, Option(help="Use this model in place of a method.")] = None,
     out: Annotated[
-        Path | None, Option(metavar="FILE.csv", help="Write each shape's cluster.")
+        Path | None, OutputOption(metavar="FILE.csv", help="Write each shape's cluster.")
     ] = None,
-    report: options.Report = None,
-    settings: options.Settings = None,
-    units: options.Units = None,
+    report: options.ReportFile = None,
     seed: options.Seed = 0,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
 ) -> None:
     """Sort shapes into clusters, and name a representative of each."""
-    from geojax.cli.tables import table_output, write_table
-
-    page = Report(report, overwrite, options.workers(jobs, scheduler))
-    table = table_output(out, "clusters", overwrite)
-    changes = options.parse_settings(settings, units)
-    found = geojax.cluster(
-        data,
-        method,
-        k=k,
-        model=model,
-        labels=labels,
-        name_column=name_column,
-        label_column=label_column,
-        exclude=exclude,
-        settings=changes,
-        units=units,
-        seed=seed,
-        jobs=page.jobs,
+    page = ReportRequest(report, output.overwrite, describing.workers)
+    table = output.table(out, "clusters")
+    result = geojax.cluster(
+        data, method, k=k, model=model, seed=seed, **vars(folder), **describing.arguments()
     )
-    numbered = list(enumerate(found.clusters, 1))
-    if json:
-        show_json(found.as_json())
-    else:
-        rows = ((str(number), f"{len(c.paths):,}", c.representative) for number, c in numbered)
-        show_table([("cluster", "shapes", "representative"), *rows])
-        measures = {"Silhouette": found.silhouette, "ARI": found.ari, "NMI": found.nmi}
-        show(", ".join(f"{name} {v:.3f}" for name, v in measures.items() if v is not None))
+    output.show(result, _show_clusters)
     if table:
-        members = ((p, n, c.representative) for n, c in numbered for p in c.paths)
-        write_table(table, ("path", "cluster", "representative"), members)
-    page.write(found)
-    finish(found.notes, found.failures)
+        rows = ((p, n, c.representative) for n, c in enumerate(result.clusters, 1) for p in c.paths)
+        write_table(table, ("path", "cluster", "representative"), rows)
+    page.write(result)
+    output.finish(result.notes, result.failures)
+
+
+def _show_clusters(result: "Clustering") -> None:
+    """Print the size and the representative of each cluster, and then the scores."""
+    numbered = enumerate(result.clusters, 1)
+    rows = ((str(n), f"{len(c.paths):,}", c.representative) for n, c in numbered)
+    show_table([("cluster", "shapes", "representative"), *rows])
+    measures = {"Silhouette": result.silhouette, "ARI": result.ari, "NMI": result.nmi}
+    show(", ".join(f"{name} {v:.3f}" for name, v in measures.items() if v is not None))

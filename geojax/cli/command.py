@@ -1,4 +1,4 @@
-"""How a function becomes a command."""
+"""Turning a Python function into a command."""
 
 import inspect
 from collections import Counter
@@ -13,9 +13,13 @@ from geojax._base.errors import UsageError
 
 
 class Command(TyperCommand):
-    """Refuses an option that is given twice, of which the parser would keep only the last."""
+    """A command that refuses a single-valued option if it is given twice.
+
+    The parser would otherwise keep the last value without saying so.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Raise a `UsageError` if an option is repeated, and otherwise parse as usual."""
         given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
         for option, count in Counter(given).items():
             if count > 1 and not option.multiple and (option.secondary_opts or not option.is_flag):
@@ -24,9 +28,10 @@ class Command(TyperCommand):
 
 
 def with_option_groups(function: Callable[..., None]) -> Callable[..., None]:
-    """Give a `function` an option for each field of those parameters that are dataclasses.
+    """Wrap a `function` so that each of its dataclass parameters becomes a group of options.
 
-    Commands that take the same dataclass then cannot differ in those options.
+    The wrapper has an option for each field of the dataclass, and passes the filled dataclass to
+    the function. Commands that take the same dataclass therefore have the same options.
     """
     own = inspect.signature(function).parameters.values()
     groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}

@@ -1,4 +1,4 @@
-"""`geojax compare`."""
+"""The command `geojax compare`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,58 +8,62 @@ from typer import Option
 import geojax
 from geojax._base.outputs import Output, comparison_output
 from geojax.cli import options
-from geojax.cli.output import finish, show, show_json
+from geojax.cli.options import OutputOption
+from geojax.cli.output import OutputOptions, show, show_json
 
 
 def compare(
     data: options.Data,
-    shared: options.SplitOptions,
+    split: options.SplitOptions,
+    describing: options.MethodOptions,
+    output: OutputOptions,
     methods: Annotated[
         list[str] | None,
-        Option("--method", metavar="NAME", help="A method, as for `evaluate`; repeatable."),
+        Option("--method", metavar="NAME", help="A method to compare. Repeat it for each one."),
     ] = None,
     config: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="An experiment, as in configs/; repeatable.")
+        list[Path] | None,
+        Option(metavar="FILE", help="Add the method of a configuration file. It can be repeated."),
     ] = None,
     metric: Annotated[
         Literal["accuracy", "nn", "ft", "st", "e", "dcg", "map"] | None,
-        Option(help="What is tested. The default is accuracy, or for retrieval ft."),
+        Option(help="The measure to test. The default is accuracy, or ft for retrieval."),
     ] = None,
     repeats: Annotated[
-        int | None, Option(help="The default is 10 for random splits, or else 1.")
+        int | None,
+        Option(help="The number of runs. The default is 10, or 1 if the split is fixed."),
     ] = None,
     out: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="Write the table: .md, .csv or .tex; repeatable."),
+        OutputOption(metavar="FILE", help="Write a .md, .csv or .tex table. It can be repeated."),
     ] = None,
     plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a plot: .png, .pdf or .svg.")
+        Path | None, OutputOption(metavar="FILE", help="Write a .png, .pdf or .svg plot.")
     ] = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
 ) -> None:
-    """Score several methods or settings on the same splits, with intervals and paired tests.
+    """Score several methods on the same splits, with confidence intervals and paired tests.
 
-    `--set KEY=V1,V2` compares values of a setting.
+    To compare the values of a setting, list them: --set KEY=V1,V2.
     """
     for path in out or ():
-        comparison_output(path, overwrite)  # refuses a bad place before the work
-    picture = plot and Output(plot, "plot", (".png", ".pdf", ".svg"), overwrite)
+        comparison_output(path, output.overwrite)  # refuses a bad path before the work
+    picture = plot and Output(plot, "plot", (".png", ".pdf", ".svg"), output.overwrite)
     result = geojax.compare(
         data,
         methods or ([] if config else [None]),
         config=config,
         metric=metric,
         repeats=repeats,
-        **shared.arguments(),
+        **vars(split),
+        **describing.arguments(),
     )
-    if json:
+    if output.json:
         show_json(result.as_json())
-    for line in () if json else repr(result).splitlines():
+    for line in () if output.json else repr(result).splitlines():
         show(line)
     for path in out or ():
-        result.save(path, overwrite=overwrite)
+        result.save(path, overwrite=output.overwrite)
     if picture:
         with picture.writing() as scratch:
             geojax.plot_comparison(result).savefig(scratch, dpi=150)
-    finish(result.notes, result.failures)
+    output.finish(result.notes, result.failures)

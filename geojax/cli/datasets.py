@@ -1,4 +1,4 @@
-"""`geojax datasets`."""
+"""The commands `geojax datasets list` and `geojax datasets get`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -16,7 +16,7 @@ app = Typer(help="List and download published benchmarks.", no_args_is_help=True
 
 @app.command("list")
 def list_datasets(json: options.Json = False) -> None:
-    """List the data sets, with their credit and terms."""
+    """List the data sets, with their authors and their terms of use."""
     if json:
         show_json([{"name": name} | asdict(dataset) for name, dataset in geojax.DATASETS.items()])
         return
@@ -28,11 +28,11 @@ def list_datasets(json: options.Json = False) -> None:
 
 @app.command(cls=Command)
 def get(
-    name: Annotated[str, Argument(help="A name from `geojax datasets list`.")],
-    out: Annotated[Path | None, Option(help="A new folder. The default is in the cache.")] = None,
-    url: Annotated[str | None, Option(help="A mirror of the publisher's archive.")] = None,
-    sha256: Annotated[str | None, Option(help="The checksum to expect instead.")] = None,
-    password: Annotated[str | None, Option(help="The password that the publisher gives.")] = None,
+    name: Annotated[str, Argument(help="A name that geojax datasets list prints.")],
+    out: Annotated[Path | None, Option(help="Unpack it here, and not in the cache.")] = None,
+    url: Annotated[str | None, Option(help="Download it from this mirror instead.")] = None,
+    sha256: Annotated[str | None, Option(help="Expect this checksum of the archive.")] = None,
+    password: Annotated[str | None, Option(help="The archive's password, if it has one.")] = None,
     json: options.Json = False,
 ) -> None:
     """Download, check and unpack a data set, and print its folder."""

@@ -1,4 +1,4 @@
-"""`geojax demo`."""
+"""The command `geojax demo`."""
 
 import tempfile
 from pathlib import Path
@@ -7,27 +7,27 @@ from typing import Annotated
 from typer import Option
 
 import geojax
+from geojax._base.files import check_new_folder
 from geojax.cli import options
 from geojax.cli.output import show, show_table
 
 
 def demo(
-    out: Annotated[Path | None, Option(help="A new folder to keep the shapes in.")] = None,
+    out: Annotated[Path | None, Option(help="Keep the shapes in this new folder.")] = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
 ) -> None:
-    """Generate articulated shapes, then train, score and search. Needs no download."""
-    from geojax._base.files import check_new_folder
-
+    """Try geojax on generated shapes: train, score and search. Nothing is downloaded."""
     if out is not None:
         check_new_folder(out)
     with tempfile.TemporaryDirectory() as scratch:
-        _tour(out or Path(scratch), seed, jobs)
+        _run_demo(out or Path(scratch), seed, jobs)
     show()
     show("Next, on your own folder: geojax cluster FOLDER --report clusters.html")
 
 
-def _tour(folder: Path, seed: int, jobs: int | None) -> None:
+def _run_demo(folder: Path, seed: int, jobs: int | None) -> None:
+    """Generate creatures in a `folder`, score a classifier on them, and search among them."""
     import numpy as np
 
     from geojax.cli.scores import show_scores

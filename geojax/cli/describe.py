@@ -1,4 +1,4 @@
-"""`geojax describe`."""
+"""The command `geojax describe`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +9,8 @@ import geojax
 from geojax._base.errors import UsageError
 from geojax._base.outputs import descriptors_output
 from geojax.cli import options
-from geojax.cli.output import finish, show, show_json
+from geojax.cli.options import OutputOption
+from geojax.cli.output import OutputOptions, show, show_json
 
 if TYPE_CHECKING:
     from geojax.methods.models.results import DescriptorRows
@@ -17,68 +18,49 @@ if TYPE_CHECKING:
 
 def describe(
     shapes: options.Shapes,
-    out: Annotated[Path, Option(metavar="FILE", help="Where to write: .npz or .csv.")],
+    folder: options.FolderOptions,
+    describing: options.MethodOptions,
+    output: OutputOptions,
+    out: Annotated[Path, OutputOption(metavar="FILE", help="The .npz or .csv file to write.")],
     method: options.Method = None,
     scored: Annotated[
-        bool, Option("--scored", help="Write the features that `evaluate` ranks by, not raw ones.")
+        bool, Option("--scored", help="Write the scaled rows that evaluate ranks by, not raw ones.")
     ] = False,
     per_vertex: Annotated[
         bool,
         Option(
-            "--per-vertex", help="Write a row for each vertex: hks, sihks, wks, sgws, gps or gm."
+            "--per-vertex",
+            help="Write a row for each vertex. The method must be hks (the default), sihks, wks, "
+            "sgws, gps or gm.",
         ),
     ] = False,
     model: Annotated[Path | None, Option(help="Write this model's learned descriptors.")] = None,
-    labels: options.Labels = None,
-    name_column: options.NameColumn = None,
-    label_column: options.LabelColumn = None,
-    exclude: options.Exclude = None,
-    settings: options.Settings = None,
-    units: options.Units = None,
     seed: options.Seed = 0,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
 ) -> None:
     """Write a descriptor for each shape, or a signature for each vertex."""
-    descriptors_output(out, overwrite)  # refuses a bad place before the work
-    changes = options.parse_settings(settings, units)
-    if labels is not None and len(shapes) > 1:
+    descriptors_output(out, output.overwrite)  # refuses a bad path before the work
+    arguments = describing.arguments()
+    if folder.labels is not None and len(shapes) > 1:
         raise UsageError("--labels selects from one folder")
-    chosen = geojax.open_collection(
-        shapes if labels is None else shapes[0],
-        labels,
-        name_column=name_column,
-        label_column=label_column,
-        exclude=exclude,
+    chosen = geojax.open_collection(shapes if folder.labels is None else shapes[0], **vars(folder))
+    rows = geojax.describe(
+        chosen, method, scored=scored, per_vertex=per_vertex, model=model, seed=seed, **arguments
     )
-    found = geojax.describe(
-        chosen,
-        method,
-        scored=scored,
-        per_vertex=per_vertex,
-        model=model,
-        settings=changes,
-        units=units,
-        seed=seed,
-        jobs=options.workers(jobs, scheduler),
-    )
-    if found.paths:
-        found.save(out, overwrite=overwrite)
-    if json:
-        failures = [failure.as_json() for failure in found.failures]
-        about = {"out": str(out) if found.paths else None, "kind": found.kind, "paths": found.paths}
-        show_json(about | {"failures": failures})
-    elif found.paths:
-        show(f"Wrote {repr(found).strip('<>')} to {out}")
-        if found.kind == "scored":
-            show(_how_to_compare(found))
-    finish(found.notes, found.failures)
+    if rows.paths:
+        rows.save(out, overwrite=output.overwrite)
+    if output.json:
+        about = {"out": str(out) if rows.paths else None, "kind": rows.kind, "paths": rows.paths}
+        show_json(about | {"failures": [failure.as_json() for failure in rows.failures]})
+    elif rows.paths:
+        show(f"Wrote {repr(rows).strip('<>')} to {out}")
+        if rows.kind == "scored":
+            show(_how_to_compare(rows))
+    output.finish(rows.notes, rows.failures)
 
 
-def _how_to_compare(found: "DescriptorRows") -> str:
-    if (vectors := found.embedding.vectors).ndim > 2:
+def _how_to_compare(rows: "DescriptorRows") -> str:
+    """Return a sentence that says by which distance `evaluate` compares these scored `rows`."""
+    if (vectors := rows.embedding.vectors).ndim > 2:
         return f"A row holds {vectors.shape[1]} views, which `evaluate` compares as a set"
-    reranks = ", and then re-ranks by diffusion" if found.ranking.neighbours else ""
-    return f"`evaluate` ranks them by {found.ranking.metric} distance{reranks}"
+    reranks = ", and then re-ranks by diffusion" if rows.ranking.neighbours else ""
+    return f"`evaluate` ranks them by {rows.ranking.metric} distance{reranks}"

@@ -1,4 +1,4 @@
-"""`geojax duplicates`."""
+"""The command `geojax duplicates`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -6,8 +6,8 @@ from typer import Option
 
 import geojax
 from geojax.cli import options
-from geojax.cli.output import finish, show, show_json, show_table
-from geojax.cli.reports import Report
+from geojax.cli.output import OutputOptions, show, show_table
+from geojax.cli.reports import ReportRequest
 
 if TYPE_CHECKING:
     from geojax.copies.results import Duplicates
@@ -15,59 +15,57 @@ if TYPE_CHECKING:
 
 def duplicates(
     data: options.Folder,
-    labels: options.Labels = None,
-    name_column: options.NameColumn = None,
-    label_column: options.LabelColumn = None,
-    exclude: options.Exclude = None,
-    mirrored: Annotated[bool, Option(help="Whether a mirror image joins its group.")] = False,
+    folder: options.FolderOptions,
+    loading: options.LoadingOptions,
+    output: OutputOptions,
+    mirrored: Annotated[bool, Option(help="Count mirror images as duplicates.")] = False,
     size_within: Annotated[
         float | None,
-        Option(metavar="FACTOR", help="Group sizes that differ by up to this factor; inf for any."),
+        Option(
+            metavar="FACTOR",
+            help="Count scaled copies as duplicates if their sizes differ by at most this factor, "
+            "such as 1.01. Give inf to allow any size.",
+        ),
     ] = None,
-    tolerance: Annotated[float, Option(help="Multiplies the distances that are allowed.")] = 1.0,
-    units: options.Units = None,
-    report: options.Report = None,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
+    tolerance: Annotated[
+        float, Option(help="Multiply the allowed distance between surfaces by this, at most 10.")
+    ] = 1.0,
+    report: options.ReportFile = None,
 ) -> None:
-    """List the files with the same surface, size and hand, and those that are only related."""
-    page = Report(report, overwrite, options.workers(jobs, scheduler))
-    found = geojax.duplicates(
+    """List the files that hold the same shape, and the pairs that are only related.
+
+    Duplicates have the same surface, size and handedness. No file is changed.
+    """
+    page = ReportRequest(report, output.overwrite, loading.workers)
+    result = geojax.duplicates(
         data,
-        labels=labels,
-        name_column=name_column,
-        label_column=label_column,
-        exclude=exclude,
         mirrored=mirrored,
         size_within=size_within,
         tolerance=tolerance,
-        units=units,
-        jobs=page.jobs,
+        **vars(folder),
+        **loading.arguments(),
     )
-    if json:
-        show_json(found.as_json())
-    else:
-        _show(found)
-    page.write(found)
-    finish(found.notes, found.failures)
+    output.show(result, _show_duplicates)
+    page.write(result)
+    output.finish(result.notes, result.failures)
 
 
-def _show(found: "Duplicates") -> None:
-    for number, (first, *copies) in enumerate(found.groups, 1):
+def _show_duplicates(result: "Duplicates") -> None:
+    """Print each group of duplicates, each related pair, and the number of both."""
+    for number, (first, *copies) in enumerate(result.groups, 1):
         show(f"Group {number}")
-        show_table([_row(first.path), *(_row(copy.path, str(copy)) for copy in copies)])
-    for pair in found.related:
+        show_table([_file_row(first.path), *(_file_row(copy.path, str(copy)) for copy in copies)])
+    for pair in result.related:
         show(f"Related: {pair}")
-        show_table(map(_row, pair.paths))
+        show_table(map(_file_row, pair.paths))
     show(
-        f"Groups of duplicates among {found.shapes:,} shapes: {len(found.groups):,}. "
-        f"Related pairs, which are no duplicates: {len(found.related):,}"
+        f"Groups of duplicates among {result.shapes:,} shapes: {len(result.groups):,}. "
+        f"Related pairs, which are no duplicates: {len(result.related):,}"
     )
 
 
-def _row(path: str, remark: str = "") -> list[str]:
+def _file_row(path: str, remark: str = "") -> list[str]:
+    """Return an indented table row with a file's `path`, its size, its date and a `remark`."""
     from geojax.copies.results import file_cells
 
     return ["", path, *(file_cells(path) or ("", "")), remark]

@@ -1,5 +1,6 @@
-"""`geojax evaluate`."""
+"""The command `geojax evaluate`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,28 +8,31 @@ from typer import Option
 
 import geojax
 from geojax.cli import options
-from geojax.cli.output import finish, show_json
-from geojax.cli.reports import Report
+from geojax.cli.options import OutputOption
+from geojax.cli.output import OutputOptions
+from geojax.cli.reports import ReportRequest
 
 
 def evaluate(
     data: options.Data,
-    shared: options.SplitOptions,
+    split: options.SplitOptions,
+    describing: options.MethodOptions,
+    output: OutputOptions,
     method: options.Method = None,
     config: options.Config = None,
-    model: Annotated[Path | None, Option(help="Score this model, and fit nothing.")] = None,
+    model: Annotated[Path | None, Option(help="Score this stored model, and fit nothing.")] = None,
     zero_shot: Annotated[
-        bool, Option("--zero-shot", help="Classify by the classes' names, with no training.")
+        bool, Option("--zero-shot", help="Classify by the names of the classes, without training.")
     ] = False,
     shots: Annotated[
         int,
-        Option(
-            min=0, metavar="N", help="Use the names together with N labelled shapes of each class."
-        ),
+        Option(min=0, metavar="N", help="Use the names and N labelled shapes of each class."),
     ] = 0,
-    repeats: Annotated[int | None, Option(help="How many splits, or runs, to average.")] = None,
+    repeats: Annotated[
+        int | None, Option(help="Average the scores of this many splits or training runs.")
+    ] = None,
     queries: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Rank DATA for these shapes, not for its own.")
+        Path | None, Option(metavar="FOLDER", help="Rank DATA for these separate query shapes.")
     ] = None,
     query_labels: Annotated[
         Path | None, Option(metavar="FILE", help="A label file for the queries.")
@@ -36,41 +40,39 @@ def evaluate(
     list_length: options.ListLength = None,
     out: Annotated[
         Path | None,
-        Option(metavar="FILE.csv", help="Write the confusion matrix, or each query's ten nearest."),
+        OutputOption(
+            metavar="FILE.csv", help="Write the confusion matrix, or each query's top ten."
+        ),
     ] = None,
     splits: Annotated[
-        Path | None, Option(metavar="FILE.csv", help="Write each shape's side in each repeat.")
+        Path | None, OutputOption(metavar="FILE.csv", help="Write the split of each repeat.")
     ] = None,
     predictions: Annotated[
-        Path | None, Option(metavar="FILE.csv", help="Write what was predicted for each shape.")
+        Path | None, OutputOption(metavar="FILE.csv", help="Write the prediction for each shape.")
     ] = None,
     matrix: Annotated[
-        Path | None, Option(metavar="FILE", help="Write all distances, as .matrix or .npy.")
+        Path | None, OutputOption(metavar="FILE", help="Write all distances, as .matrix or .npy.")
     ] = None,
     lists: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Write SHREC 2016's result files.")
+        Path | None, OutputOption(metavar="FOLDER", help="Write result files as in SHREC 2016.")
     ] = None,
-    report: options.Report = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
+    report: options.ReportFile = None,
 ) -> None:
-    """Score a method or a model on a labelled collection."""
+    """Fit a method to a labelled collection and score it, or score a stored model."""
     from geojax.cli.exports import Exports
     from geojax.cli.scores import show_scores
-    from geojax.cli.tables import table_output
 
-    arguments = shared.arguments()
-    page = Report(report, overwrite, arguments["jobs"])
+    arguments = describing.arguments()
+    page = ReportRequest(report, output.overwrite, describing.workers)
     exports = Exports(
-        table_output(out, "evaluation", overwrite),
-        table_output(splits, "splits", overwrite),
-        table_output(predictions, "scored", overwrite),
+        output.table(out, "evaluation"),
+        output.table(splits, "splits"),
+        output.table(predictions, "scored"),
         matrix,
         lists,
-        overwrite,
+        output.overwrite,
     )
-    exports.check(shared.task, queries is not None, [shared.labels, query_labels])
-    arguments["task"] = shared.task or exports.task
+    exports.check(split.task, queries is not None, [split.labels, query_labels])
     result = geojax.evaluate(
         data,
         method,
@@ -82,12 +84,10 @@ def evaluate(
         queries=queries,
         query_labels=query_labels,
         list_length=list_length,
+        **vars(replace(split, task=split.task or exports.implied_task)),
         **arguments,
     )
-    if json:
-        show_json(result.as_json())
-    else:
-        show_scores(result)
+    output.show(result, show_scores)
     exports.write(result, data)
     page.write(result, result.conditions.up if result.conditions else None)
-    finish(result.notes, result.failures)
+    output.finish(result.notes, result.failures)

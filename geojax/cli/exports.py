@@ -1,4 +1,4 @@
-"""The files that `evaluate` can write. They are checked before the work, and written after it."""
+"""The files that `geojax evaluate` can write, other than its report."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from geojax.evaluation.results import Classification, Retrieval
 
 @dataclass(frozen=True)
 class Exports:
-    """The files that `evaluate` was asked for. Their places are checked before the work."""
+    """The files that `evaluate` was asked to write. Each field is the option of the same name."""
 
     out: Output | None
     splits: Output | None
@@ -28,16 +28,20 @@ class Exports:
     overwrite: bool
 
     @property
-    def task(self) -> Task | None:
-        """The only task that gives these files, if they tell."""
+    def implied_task(self) -> Task | None:
+        """The task `retrieve` if a file was asked for that only retrieval gives, or else None."""
         return "retrieve" if self.matrix or self.lists else None
 
     def check(self, task: Task | None, has_queries: bool, inputs: Sequence[Path | None]) -> None:
+        """Raise an error, before any work is done, if these files cannot be written.
+
+        They must suit the `task`, and must not replace each other or the label files in `inputs`.
+        """
         if self.matrix and has_queries:
             raise UsageError("--matrix is square, so it cannot hold --queries")
-        if self.predictions and "retrieve" in (task, self.task):
+        if self.predictions and "retrieve" in (task, self.implied_task):
             raise UsageError("--predictions is for --task classify or regress")
-        if task in ("classify", "regress") and self.task == "retrieve":
+        if task in ("classify", "regress") and self.implied_task == "retrieve":
             raise UsageError("--matrix and --lists are for --task retrieve")
         tabled = [output.path for output in (self.out, self.splits, self.predictions) if output]
         paths = tabled + ([labels_beside(self.matrix)] if self.matrix else [])
@@ -49,6 +53,7 @@ class Exports:
             check_new_folder(self.lists)
 
     def write(self, result: Classification | Retrieval | Regression, root: Path) -> None:
+        """Write the files for a `result`. The table of splits names shapes relative to `root`."""
         if self.splits and result.splits:
             tables.write_splits(self.splits, result, root)
         elif self.splits:

@@ -1,17 +1,19 @@
-"""`geojax inspect`."""
+"""The command `geojax inspect`."""
 
+from dataclasses import replace
 from typing import Any
 
 import geojax
 from geojax._base.errors import ShapeError, some_of
 from geojax.cli import options
-from geojax.cli.output import finish, show, show_json, tell
+from geojax.cli.output import PrintOptions, show, show_json, tell
 
 
-def inspect(
-    shapes: options.Shapes, units: options.Units = None, json: options.Json = False
-) -> None:
-    """Say what each file holds, and what is repaired in reading it. No file is changed."""
+def inspect(shapes: options.Shapes, output: PrintOptions, units: options.Units = None) -> None:
+    """Say what each file holds, and what is repaired when it is read.
+
+    No file is changed. The repairs are always listed in full.
+    """
     from geojax.data.collection import gather
     from geojax.mesh.repair.report import summarise_repairs
 
@@ -26,16 +28,18 @@ def inspect(
             continue
         repairs.append(found.repairs)
         reports.append({"path": str(member.shape)} | found.as_json())
-        if not json:
-            _show(reports[-1], units or "mm")
-    if json:
+        if not output.json:
+            _show_inspection(reports[-1], units or "mm")
+    if output.json:
         show_json(reports)
     for failure in failures:
         tell(f"error: {failure}")
-    finish(collection.notes + (summarise_repairs(repairs) if len(repairs) > 1 else ()), failures)
+    notes = collection.notes + (summarise_repairs(repairs) if len(repairs) > 1 else ())
+    replace(output, verbose=True).finish(notes, failures)
 
 
-def _show(report: dict[str, Any], assumed: str) -> None:
+def _show_inspection(report: dict[str, Any], assumed: str) -> None:
+    """Print the JSON `report` on one file as text. `assumed` is its unit if it declares none."""
     from geojax.mesh.repair.report import REPAIR_MEANINGS
 
     surface = report["surface"]

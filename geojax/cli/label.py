@@ -1,4 +1,4 @@
-"""`geojax label`."""
+"""The command `geojax label`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,41 +7,30 @@ from typer import Option
 
 import geojax
 from geojax.cli import options
-from geojax.cli.predict import show_predictions
+from geojax.cli.output import OutputOptions
+from geojax.cli.predict import PredictionsFile, show_predictions
 
 
 def label(
     shapes: options.Shapes,
+    labelling: options.LabelOptions,
+    describing: options.MethodOptions,
+    output: OutputOptions,
     classes: Annotated[
         str, Option(metavar="A,B,C", help="The names of the classes, in English.")
     ] = "",
     examples: Annotated[
-        Path | None, Option(metavar="FOLDER", help="A few labelled shapes, used with the names.")
+        Path | None, Option(metavar="FOLDER", help="A few labelled shapes to use with the names.")
     ] = None,
-    labels: options.Labels = None,
-    name_column: options.NameColumn = None,
-    label_column: options.LabelColumn = None,
-    out: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write a table.")] = None,
-    settings: options.Settings = None,
-    units: options.Units = None,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
+    out: PredictionsFile = None,
 ) -> None:
-    """Name shapes by the names of classes, with no training. The first use downloads 813 MB."""
-    from geojax.cli.tables import table_output
+    """Classify shapes by the names of the classes, without training.
 
-    table = table_output(out, "predictions", overwrite)
-    found = geojax.label(
-        shapes,
-        classes,
-        examples=examples,
-        labels=labels,
-        name_column=name_column,
-        label_column=label_column,
-        settings=options.parse_settings(settings, units),
-        units=units,
-        jobs=options.workers(jobs, scheduler),
+    The first use downloads 813 MB.
+    """
+    table = output.table(out, "predictions")
+    result = geojax.label(
+        shapes, classes, examples=examples, **vars(labelling), **describing.arguments()
     )
-    show_predictions(found, "fits none of them well", table, json)
+    show_predictions(result, "fits none of them well", table, output.json)
+    output.finish(result.notes, result.failures)

@@ -1,6 +1,11 @@
-"""The arguments that several commands share."""
+"""The arguments and options that several commands share.
+
+A single option is an annotated type. Options that always come together are a dataclass, which a
+command takes as one parameter: see `with_option_groups`.
+"""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,128 +13,178 @@ from typer import Argument, Option
 
 from geojax._base.errors import UsageError
 
-# geojax reports an unreadable file itself, and goes on with the others.
+# These list an option under a heading of its own in `--help`.
+CollectionOption = partial(Option, rich_help_panel="Reading the shapes")
+OutputOption = partial(Option, rich_help_panel="Output")
+WorkerOption = partial(Option, rich_help_panel="Workers")
+
+# The parser does not check that a shape is readable: geojax reports it and goes on with the rest.
 Shapes = Annotated[
     list[Path],
-    Argument(
-        metavar="PATH...", help="Shape files, or folders or ZIP archives of them.", readable=False
-    ),
+    Argument(metavar="PATH...", help="Shape files, folders or ZIP archives.", readable=False),
 ]
-Data = Annotated[Path, Argument(help="A folder of class folders, or any folder with --labels.")]
+Data = Annotated[
+    Path, Argument(help="A folder with a subfolder for each class, or any folder with --labels.")
+]
 Folder = Annotated[Path, Argument(metavar="DATA", help="A folder of shapes. It needs no labels.")]
-Labels = Annotated[
-    Path | None, Option(metavar="FILE", help="A label file: CSV, .xlsx, .ods or .cla.")
-]
-NameColumn = Annotated[
-    str | None, Option(metavar="HEADING", help="The label file's column that names the files.")
-]
-LabelColumn = Annotated[
-    str | None, Option(metavar="HEADING", help="The label file's column that holds the labels.")
-]
 Subject = Annotated[
     str | None,
-    Option(metavar="HEADING", help="The label file's column that names each scan's subject."),
+    CollectionOption(metavar="HEADING", help="The column that says which subject each scan is of."),
 ]
 Exclude = Annotated[
     list[str] | None,
-    Option(
-        metavar="PATTERN", help="Leave out these files or folders, as in .gitignore; repeatable."
+    CollectionOption(
+        metavar="PATTERN",
+        help="Leave out the files and folders that match, as in .gitignore. It can be repeated.",
+    ),
+]
+Units = Annotated[
+    Literal["um", "mm", "cm", "m", "in", "ft"] | None,
+    CollectionOption(
+        help="The unit of length of the files that declare none. The default is mm, or the "
+        "unit that a model or an index was made with."
     ),
 ]
 Method = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="fused (the default). On views: mvcnn, dbn, bovf, fisher. On moments: deepgm, gm, "
-        "gan, deepsnf, snf. Spectral: shapedna, cshapedna, gps, f1, f2, f3, hks, sihks, wks, sgws, "
-        "evd, rbihdm. In space: lfd, shd, hapt. For statistics: morpho. "
-        "Your own: module:name, an installed name, or a .npz, .csv or .npy of features.",
+        help="The method to use. The default is fused. Methods on rendered views are mvcnn, dbn, "
+        "bovf and fisher. Those on geodesic moments are deepgm, gm, gan, deepsnf and snf. Spectral "
+        "ones are shapedna, cshapedna, gps, f1, f2, f3, hks, sihks, wks, sgws, evd and rbihdm. "
+        "Spatial ones are lfd, shd and hapt. For statistics there is morpho. For your own method, "
+        "give MODULE:NAME, its installed name, or a .npz, .csv or .npy file of features.",
     ),
 ]
 OwnMethod = Annotated[
     str | None,
-    Option("--method", metavar="MODULE:NAME", help="Your own method, if it was made with one."),
+    Option("--method", metavar="MODULE:NAME", help="Your own method, if you fitted with one."),
 ]
-Config = Annotated[Path | None, Option(metavar="FILE", help="An experiment, as in configs/.")]
-Task = Annotated[
-    Literal["classify", "retrieve", "regress"] | None,
-    Option(help="The default is classify. regress is for labels that are numbers."),
-]
-Supervised = Annotated[
-    bool, Option("--supervised", help="For retrieval: rank by a trained classifier's embedding.")
-]
-TrainFraction = Annotated[
-    float | None, Option(help="Train on this share of each class, drawn at random.")
+Config = Annotated[
+    Path | None, Option(metavar="FILE", help="Read the method, protocol and settings from a file.")
 ]
 Part = Annotated[
-    Literal["train", "val", "test"] | None, Option(help="Use only this part of the collection.")
+    Literal["train", "val", "test"] | None,
+    CollectionOption(help="Use only this part of the collection."),
 ]
 ListLength = Annotated[
     int | None,
-    Option(metavar="N", help="Add SHREC's measures of 2016 and 2017, of each query's first N."),
+    Option(metavar="N", help="Add the measures of SHREC 2016 and 2017, on the top N results."),
 ]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
+Seed = Annotated[int, Option(min=0, help="The seed of all random choices, such as the splits.")]
+Jobs = Annotated[
+    int | None, WorkerOption(help="The number of worker processes. By default it uses all cores.")
 ]
-Units = Annotated[
-    Literal["um", "mm", "cm", "m", "in", "ft"] | None,
-    Option(help="The unit of the files that declare none. The default is mm, or a model's own."),
+ReportFile = Annotated[
+    Path | None, OutputOption(metavar="FILE.html", help="Write a web page with pictures.")
 ]
-Seed = Annotated[int, Option(min=0, help="Decides the splits and the training.")]
-Jobs = Annotated[int | None, Option(help="Worker processes. The default is one for each core.")]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Describe shapes on this Dask cluster.")
-]
-Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with pictures.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace what the output already holds.")]
+Json = Annotated[bool, OutputOption("--json", help="Print the result as one JSON document.")]
 
 
 @dataclass(frozen=True)
-class SplitOptions:
-    """The options of every command that splits a collection: `evaluate`, `compare` and `train`."""
+class TableOptions:
+    """The options that choose a label file, and its column of file names."""
 
-    labels: Labels = None
-    name_column: NameColumn = None
-    label_column: LabelColumn = None
-    subject: Subject = None
+    labels: Annotated[
+        Path | None,
+        CollectionOption(
+            metavar="FILE", help="A label file (.csv, .xlsx, .ods or .cla) that lists the shapes."
+        ),
+    ] = None
+    name_column: Annotated[
+        str | None,
+        CollectionOption(metavar="HEADING", help="The label file's column that names the files."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class LabelOptions(TableOptions):
+    """The options that choose a label file, and its columns of file names and of labels."""
+
+    label_column: Annotated[
+        str | None,
+        CollectionOption(metavar="HEADING", help="The label file's column that holds the labels."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class FolderOptions(LabelOptions):
+    """The options that say which shapes of a folder are used, and how they are labelled."""
+
     exclude: Exclude = None
-    task: Task = None
-    supervised: Supervised = False
-    train_fraction: TrainFraction = None
+
+
+@dataclass(frozen=True)
+class SplitOptions(FolderOptions):
+    """The options of the commands that split a collection: `evaluate`, `compare` and `train`."""
+
+    subject: Subject = None
+    task: Annotated[
+        Literal["classify", "retrieve", "regress"] | None,
+        Option(help="The task. The default is classify. Use regress if the labels are numbers."),
+    ] = None
+    supervised: Annotated[
+        bool | None,  # None, and not False, lets a configuration file decide
+        Option("--supervised", help="For retrieval, learn from the labels of the training part."),
+    ] = None
+    train_fraction: Annotated[
+        float | None, Option(help="Train on this fraction of each class, drawn at random.")
+    ] = None
     part: Part = None
-    settings: Settings = None
-    units: Units = None
     seed: Seed = 0
+
+
+@dataclass(frozen=True)
+class LoadingOptions:
+    """The options that say in which unit shapes are loaded, and by which workers."""
+
+    units: Units = None
     jobs: Jobs = None
-    scheduler: Scheduler = None
+    scheduler: Annotated[
+        str | None,
+        WorkerOption(metavar="ADDRESS", help="Do the work on the Dask cluster at this address."),
+    ] = None
+
+    @property
+    def workers(self) -> int | str | None:
+        """The `jobs` argument of the Python functions, which stands for both options."""
+        if self.jobs is not None and self.scheduler is not None:
+            raise UsageError(
+                "--jobs is for this machine, and a cluster has its own workers: give one"
+            )
+        return self.jobs if self.scheduler is None else self.scheduler
 
     def arguments(self) -> dict[str, Any]:
-        """Return them as the keyword arguments of the Python function of the same name."""
-        plain = {name: value for name, value in vars(self).items() if name != "scheduler"}
-        return plain | {
-            "supervised": self.supervised or None,  # so that a configuration file can set it
-            "settings": parse_settings(self.settings, self.units),
-            "jobs": workers(self.jobs, self.scheduler),
-        }
+        """Return the options as keyword arguments of the Python functions."""
+        return {"units": self.units, "jobs": self.workers}
 
 
-def workers(jobs: int | None, scheduler: str | None) -> int | str | None:
-    """The `jobs` of the Python functions, from the two options that set it."""
-    if jobs is not None and scheduler is not None:
-        raise UsageError("--jobs is for this machine, and a cluster has its own workers: give one")
-    return jobs if scheduler is None else scheduler
+@dataclass(frozen=True)
+class MethodOptions(LoadingOptions):
+    """The options of loading, together with changes to the method's settings."""
+
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change a setting. It can be repeated."),
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the options as keyword arguments of the Python functions."""
+        return super().arguments() | {"settings": parse_settings(self.settings, self.units)}
 
 
 def parse_settings(assignments: list[str] | None, units: str | None) -> dict[str, Any]:
-    """The settings of each --set. `units` is what --units says, which none may repeat."""
+    """Parse the values of `--set` into a dictionary of settings.
+
+    `units` is the value of `--units`. If that is given, no setting may give the unit again.
+    """
     from geojax._base.settings import parse_assignment
 
     settings: dict[str, Any] = {}
     for name, value in map(parse_assignment, assignments or []):
         if settings.setdefault(name, value) != value:
             raise UsageError(f"setting {name} is given twice: keep one")
-    # A number under `units` is the size of a layer, as in deepsnf.
+    # A setting `units` that is a number is not a unit but the size of a layer, as in deepsnf.
     if units and ("loading.units" in settings or isinstance(settings.get("units"), str)):
         raise UsageError("the unit is given twice, by --units and by --set: keep one")
     return settings

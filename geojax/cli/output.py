@@ -1,22 +1,24 @@
-"""Results to standard output, and everything else to standard error."""
+"""Printing and writing results. Results go to standard output, and all else to standard error."""
 
 import json
 import logging
-import os
+import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from geojax._base.markup import plain_table, printable
+from geojax._base.outputs import Output
 from geojax._base.progress import stderr
+from geojax.cli.options import Json, OutputOption
 
-
-def near_path(path: str) -> str:
-    """A `path` without the working folder, if it lies under that."""
-    return path.removeprefix(f"{Path.cwd()}{os.sep}")
+# A note of `summarise_repairs`. Those on separate queries have a prefix.
+_REPAIR_NOTE = re.compile(r"(?:(queries): )?(.+) in ([\d,]+) of ([\d,]+) shapes")
 
 
 def show(text: str = "") -> None:
@@ -35,20 +37,81 @@ def show_json(document: Any) -> None:
     print(json.dumps(document, allow_nan=False))
 
 
+def show_weights(weights: Mapping[str, float]) -> None:
+    """Print the `weights` of a method's blocks of features, if it has several."""
+    if len(weights) > 1:
+        show(f"Weights: {', '.join(f'{name} {share:.2f}' for name, share in weights.items())}")
+
+
 def tell(text: str) -> None:
-    """Print a note or an error."""
+    """Print a note or an error on standard error."""
     stderr.print(printable(text, stderr.encoding))
 
 
-class ErrorLines(logging.Handler):
-    """Prints what geojax logs, which is the shapes that failed."""
+class ErrorPrinter(logging.Handler):
+    """A logging handler that prints an error line for each shape that fails."""
 
     def emit(self, record: logging.LogRecord) -> None:
+        """Print the message of a `record` as an error."""
         tell(f"error: {record.getMessage()}")
 
 
-def finish(notes: Iterable[str], failures: Sequence[object]) -> None:
-    """Print the `notes`, and exit with 1 if there are `failures`. Those were logged already."""
+@dataclass(frozen=True)
+class PrintOptions:
+    """The options that say how a result is printed."""
+
+    json: Json = False
+    verbose: Annotated[
+        bool, OutputOption("--verbose", help="List each kind of repair that the shapes needed.")
+    ] = False
+
+    def show(self, result: Any, as_text: Callable[[Any], None]) -> None:
+        """Print a `result` as JSON if that was asked for, and otherwise by calling `as_text`."""
+        if self.json:
+            show_json(result.as_json())
+        else:
+            as_text(result)
+
+    def finish(self, notes: Iterable[str], failures: Sequence[object]) -> None:
+        """Print the `notes`, and exit. The status is 1 if there are `failures`.
+
+        The failures are not printed, since they were logged when they happened.
+        """
+        for note in notes if self.verbose else condense_repair_notes(notes):
+            tell(f"note: {note}")
+        raise typer.Exit(1 if failures else 0)
+
+
+@dataclass(frozen=True)
+class OutputOptions(PrintOptions):
+    """The options that say how a result is printed, and whether files may be replaced."""
+
+    overwrite: Annotated[
+        bool, OutputOption("--overwrite", help="Let an output replace what is already there.")
+    ] = False
+
+    def table(self, path: Path | None, kind: str) -> Output | None:
+        """Check that a CSV file of this `kind` may be written at `path`, and return that output."""
+        return None if path is None else Output(path, kind, (".csv",), self.overwrite)
+
+
+def condense_repair_notes(notes: Iterable[str]) -> list[str]:
+    """Replace the notes on each kind of repair by one note, and keep all other `notes`.
+
+    A shape may need several kinds of repair, so the largest count of one kind is only a lower
+    bound on the number of repaired shapes. The note then says "at least".
+    """
+    from geojax.mesh.repair.report import REPAIR_MEANINGS
+
+    counts, others = defaultdict(list), []
     for note in notes:
-        tell(f"note: {note}")
-    raise typer.Exit(1 if failures else 0)
+        if (match := _REPAIR_NOTE.fullmatch(note)) and match[2] in REPAIR_MEANINGS.values():
+            counts[match[4], match[1] or "shapes"].append(int(match[3].replace(",", "")))
+        else:
+            others.append(note)
+    batches = []
+    for (total, noun), by_kind in counts.items():
+        is_exact = len(by_kind) == 1 or f"{max(by_kind):,}" == total
+        batches.append(f"{'' if is_exact else 'at least '}{max(by_kind):,} of {total} {noun}")
+    summary = f"repaired {' and '.join(batches)}; --verbose lists what was done"
+    return [summary, *others] if batches else others

@@ -1,4 +1,4 @@
-"""The page that a command can write. It is checked before the work, and written after it."""
+"""The HTML report that a command writes with `--report`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,18 +14,22 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Report:
-    """The page that a command was asked for, if any."""
+class ReportRequest:
+    """The report that a command was asked to write, or none if `path` is None.
+
+    The path is checked when this is created, so that a bad one is refused before the work.
+    """
 
     path: Path | None
     overwrite: bool
-    jobs: int | str | None
+    jobs: int | str | None = None
 
     def __post_init__(self) -> None:
         if self.path is not None:
             report_output(self.path, self.overwrite)
 
     def write(self, result: "Reportable", up: "Axis | None" = None) -> None:
+        """Write the report on a `result`, if one was asked for. `up` is the shapes' up axis."""
         if self.path is not None:
             geojax.write_report(result, self.path, up=up, overwrite=self.overwrite, jobs=self.jobs)
             tell(f"note: wrote {self.path}")

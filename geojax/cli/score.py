@@ -1,4 +1,4 @@
-"""`geojax score`."""
+"""The command `geojax score`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,47 +7,36 @@ from typer import Argument, Option
 
 import geojax
 from geojax.cli import options
-from geojax.cli.output import finish, show_json, tell
+from geojax.cli.output import PrintOptions, tell
 
 
 def score(
     distances: Annotated[
         Path,
         Argument(
-            help="A .matrix or .npy of distances, a .npz or .csv that `describe` wrote, "
-            "or a folder of SHREC 2016 result files."
+            help="A .matrix or .npy file of distances, a .npz or .csv file that geojax describe "
+            "wrote, or a folder of SHREC 2016 result files."
         ),
     ],
-    labels: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="A label file; for a matrix, in the order of its rows."),
-    ] = None,
-    name_column: options.NameColumn = None,
-    label_column: options.LabelColumn = None,
+    labelling: options.LabelOptions,
+    output: PrintOptions,
     metric: Annotated[
         Literal["euclidean", "cityblock"] | None,
-        Option(help="For descriptors. A .npz names its own."),
+        Option(help="The distance between descriptors. The default is the one that a .npz names."),
     ] = None,
     part: options.Part = None,
     list_length: options.ListLength = None,
-    json: options.Json = False,
 ) -> None:
-    """Score another tool's distances, or the descriptors that `describe` wrote."""
+    """Score retrieval from distances or descriptors that were computed already.
+
+    For a matrix, --labels must list the shapes in the order of its rows.
+    """
     from geojax.cli.scores import show_scores
 
     result = geojax.score(
-        distances,
-        labels,
-        name_column=name_column,
-        label_column=label_column,
-        metric=metric,
-        part=part,
-        list_length=list_length,
+        distances, metric=metric, part=part, list_length=list_length, **vars(labelling)
     )
-    if json:
-        show_json(result.as_json())
-    else:
-        show_scores(result)
+    output.show(result, show_scores)
     for failure in result.failures:
         tell(f"error: {failure}")
-    finish(result.notes, result.failures)
+    output.finish(result.notes, result.failures)

@@ -1,14 +1,15 @@
-"""An evaluation in words, in percent."""
+"""Printing the scores of an evaluation as text."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 
 import numpy as np
 
-from geojax.cli.output import show, show_table
+from geojax.cli.output import show, show_table, show_weights
 from geojax.evaluation.regression import Regression
 from geojax.evaluation.results import Classification, Evaluation, ListScores, Retrieval
 
+# The number of confusions, or of the largest regression errors, that are printed.
 _MISTAKES_SHOWN = 5
 
 
@@ -34,13 +35,8 @@ def show_scores(result: Evaluation) -> None:
                 _show_percentages(f"SHREC {year}", ("P@N", "R@N", "F1@N", "mAP", "NDCG"), rows)
 
 
-def show_weights(weights: Mapping[str, float]) -> None:
-    """Print the `weights` of a method's blocks, if it has several."""
-    if len(weights) > 1:
-        show(f"Weights: {', '.join(f'{name} {share:.2f}' for name, share in weights.items())}")
-
-
 def _show_classification(result: Classification) -> None:
+    """Print the accuracy, with and without copies, and the most frequent confusions."""
     spread = "" if result.deviation is None else f" ± {100 * result.deviation:.2f}"
     show(f"Accuracy {100 * result.accuracy:.2f}{spread} %")
     if result.copied:
@@ -50,15 +46,16 @@ def _show_classification(result: Classification) -> None:
     confusion = result.confusion
     mistakes = confusion - np.diag(confusion.diagonal())
     for index in np.argsort(-mistakes, axis=None, kind="stable")[:_MISTAKES_SHOWN]:
-        true, called = divmod(int(index), len(mistakes))
-        if mistakes[true, called]:
+        true, predicted = divmod(int(index), len(mistakes))
+        if mistakes[true, predicted]:
             show(
-                f"  {result.classes[true]} taken for {result.classes[called]}: "
-                f"{mistakes[true, called]} of {confusion[true].sum()}"
+                f"  {result.classes[true]} taken for {result.classes[predicted]}: "
+                f"{mistakes[true, predicted]} of {confusion[true].sum()}"
             )
 
 
 def _show_regression(result: Regression) -> None:
+    """Print R², the mean errors, the coverage of the intervals, and the largest errors."""
     spread = "" if result.deviation is None else f" ± {result.deviation:.3f}"
     show(f"R² {result.r2:.3f}{spread}; mean error {result.mae:.4g}, RMSE {result.rmse:.4g}")
     show(
@@ -70,6 +67,7 @@ def _show_regression(result: Regression) -> None:
 
 
 def _show_retrieval(result: Retrieval) -> None:
+    """Print the table of retrieval measures, averaged by query and by class."""
     rows = {"by query": astuple(result.micro)[:-1], "by class": astuple(result.macro)[:-1]}
     if len(result.repeats) > 1:
         rows["deviation"] = tuple(result.deviation.values())
@@ -84,5 +82,6 @@ def _show_retrieval(result: Retrieval) -> None:
 def _show_percentages(
     title: str, columns: Sequence[str], rows: Mapping[str, Sequence[float]]
 ) -> None:
+    """Print a table of fractions as percentages, with the `title` in its top left corner."""
     table = [[name, *(f"{100 * value:6.2f}" for value in row)] for name, row in rows.items()]
     show_table([[title, *(f"{name:>6}" for name in columns)], *table])

@@ -1,23 +1,34 @@
-"""`geojax search`."""
+"""The command `geojax search`."""
 
+import os
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import geojax
 from geojax.cli import options
-from geojax.cli.output import finish, near_path, show, show_json, show_table
-from geojax.cli.reports import Report
+from geojax.cli.output import (
+    OutputOptions,
+    show,
+    show_table,
+)
+from geojax.cli.reports import ReportRequest
+
+if TYPE_CHECKING:
+    from geojax.methods.models.results import Matches
 
 
 def search(
-    index: Annotated[Path, Argument(help="A folder that `geojax index` wrote.")],
+    index: Annotated[Path, Argument(help="The folder of an index that geojax index made.")],
+    loading: options.LoadingOptions,
+    output: OutputOptions,
     shapes: Annotated[
         list[Path] | None,
         Argument(
             metavar="[PATH]...",
-            help="Shapes, folders, photos, sketches or depth images.",
+            help="The queries: shapes, folders, photos, sketches or depth images.",
             readable=False,
         ),
     ] = None,
@@ -25,49 +36,40 @@ def search(
         list[str] | None,
         Option(
             metavar="WORDS",
-            help="Search for these words, or with a PATH for it so changed; repeatable.",
+            help="Search for these words. With a PATH, search for that shape changed as the words "
+            "say. It can be repeated.",
         ),
     ] = None,
     names: Annotated[
-        bool, Option(help="Whether the names of files and folders count for words.")
+        bool, Option(help="Also match the words against the names of files and folders.")
     ] = True,
     intrinsics: Annotated[
         str | None,
-        Option(
-            metavar="FX,FY,CX,CY", help="A depth image's camera, in pixels, or a JSON file of it."
-        ),
+        Option(metavar="FX,FY,CX,CY", help="A depth image's camera, in pixels or as a JSON file."),
     ] = None,
     one_side: Annotated[
         bool | None,
         Option(
             "--one-side/--whole",
-            help="Whether the shapes are scans of one side.",
-            show_default="by each",
+            help="Treat the queries as scans of one side, or as whole shapes.",
+            show_default="detected for each query",
         ),
     ] = None,
-    k: Annotated[int, Option("-k", help="How many results for each query.")] = 10,
+    k: Annotated[int, Option("-k", help="The number of results for each query.")] = 10,
     size_within: Annotated[
         float | None,
-        Option(metavar="FACTOR", help="Only shapes within this factor of the query's size."),
+        Option(metavar="FACTOR", help="List only shapes within this factor of the query's size."),
     ] = None,
     include_self: Annotated[
         bool, Option("--include-self", help="List a query's own file too, if it is indexed.")
     ] = False,
     method: options.OwnMethod = None,
-    units: options.Units = None,
-    report: options.Report = None,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
+    report: options.ReportFile = None,
 ) -> None:
-    """Find the shapes of an index that are most like each query, or fit some words."""
-    from geojax.learning.neighbours.ranking import distance_text
-    from geojax.mesh.parts.records import part_label
-
-    page = Report(report, overwrite, options.workers(jobs, scheduler))
+    """Find the shapes in an index that best match a shape, a picture, a scan or some words."""
+    page = ReportRequest(report, output.overwrite, loading.workers)
     opened = geojax.open_index(index, method)
-    found = opened.search(
+    matches = opened.search(
         shapes or None,
         k,
         text=text,
@@ -76,26 +78,28 @@ def search(
         one_side=one_side,
         size_within=size_within,
         include_self=include_self,
-        units=units,
-        jobs=page.jobs,
+        **loading.arguments(),
     )
-    if json:
-        show_json(found.as_json())
-    for ranking in () if json else found.rankings:
+    if_empty = "nothing of that size" if size_within else "nothing else"
+    output.show(matches, partial(_show_matches, if_empty=if_empty))
+    page.write(matches, opened.model.method.up)
+    output.finish(matches.notes, matches.failures)
+
+
+def _show_matches(matches: "Matches", if_empty: str) -> None:
+    """Print each query with its results, or with the text `if_empty` if it has none.
+
+    Paths under the working folder are printed relative to it.
+    """
+    from geojax.learning.neighbours.ranking import distance_text
+    from geojax.mesh.parts.records import part_label
+
+    for ranking in matches.rankings:
         show(ranking.query)
-        if ranking.paths and not ranking.fits:
-            show("  nothing fits well; these come nearest")
-        results = zip(ranking.paths, ranking.parts, ranking.distances, strict=True)
-        show_table(
-            (
-                "",
-                f"{distance_text(distance):>7}",
-                part_label(near_path(path), part),
-                found.remark(path),
-            )
-            for path, part, distance in results
-        )
-        if not ranking.paths:
-            show("  nothing of that size" if size_within else "  nothing else")
-    page.write(found, opened.model.method.up)
-    finish(found.notes, found.failures)
+        if not (ranking.paths and ranking.fits):
+            show("  nothing fits well; these come nearest" if ranking.paths else f"  {if_empty}")
+        rows, results = [], zip(ranking.paths, ranking.parts, ranking.distances, strict=True)
+        for path, part, distance in results:
+            name = part_label(path.removeprefix(f"{Path.cwd()}{os.sep}"), part)
+            rows.append(("", f"{distance_text(distance):>7}", name, matches.remark(path)))
+        show_table(rows)

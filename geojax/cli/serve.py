@@ -1,4 +1,4 @@
-"""`geojax serve`."""
+"""The command `geojax serve`."""
 
 import signal
 from pathlib import Path
@@ -13,28 +13,26 @@ from geojax.cli import options
 def serve(
     path: Annotated[Path, Argument(metavar="INDEX|DATA", help="An index, or a folder of shapes.")],
     port: Annotated[
-        int | None, Option(help="8642 by default, or another if that is taken. 0 is any.")
+        int | None, Option(help="The port. The default is 8642 if that is free. 0 takes any.")
     ] = None,
     host: Annotated[
         str,
-        Option(
-            metavar="ADDRESS", help="Where to listen. By default only this machine can connect."
-        ),
+        Option(metavar="ADDRESS", help="Listen here. By default only this machine can connect."),
     ] = "127.0.0.1",
-    browser: Annotated[bool, Option(help="Whether to open a browser.")] = True,
+    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
     out: Annotated[
-        Path | None, Option(metavar="INDEX", help="Where to keep a folder's index and labels.")
+        Path | None, Option(metavar="INDEX", help="Keep the index and labels of DATA here.")
     ] = None,
     text: Annotated[
-        bool, Option("--text", help="Index a folder for words and pictures. Downloads 813 MB.")
+        bool, Option("--text", help="Allow search by words and pictures. Downloads 813 MB.")
     ] = False,
     method: options.Method = None,
     exclude: options.Exclude = None,
     units: options.Units = None,
     jobs: options.Jobs = None,
 ) -> None:
-    """Browse, search, tidy and label a library in the browser."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up then too
+    """Start a web app in which to browse, search, tidy and label a library of shapes."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # shut down cleanly, as on Ctrl-C
     geojax.serve(
         path,
         method,

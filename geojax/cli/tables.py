@@ -1,4 +1,4 @@
-"""The tables that commands write."""
+"""The CSV tables that commands write."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,11 +10,6 @@ from geojax._base.outputs import Output
 if TYPE_CHECKING:
     from geojax.data.records import Member
     from geojax.evaluation.results import Classification, Evaluation, Retrieval
-
-
-def table_output(path: Path | None, kind: str, overwrite: bool) -> Output | None:
-    """The CSV file of that `kind` at `path`, or None if none is asked for."""
-    return None if path is None else Output(path, kind, (".csv",), overwrite)
 
 
 def write_table(out: Output, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
@@ -35,17 +30,20 @@ def write_predictions(out: Output, result: "Classification") -> None:
 
 
 def write_rankings(out: Output, result: "Retrieval") -> None:
-    """Write a row for each of the ten nearest to each query of a `result`."""
+    """Write the ten nearest shapes of each query of a `result`, one to a row."""
     rows = (
-        (ranking.query, place + 1, neighbour, ranking.distances[place])
+        (ranking.query, rank + 1, neighbour, ranking.distances[rank])
         for ranking in result.rankings
-        for place, neighbour in enumerate(ranking.paths)
+        for rank, neighbour in enumerate(ranking.paths)
     )
     write_table(out, ("query", "rank", "path", "distance"), rows)
 
 
 def write_splits(out: Output, result: "Evaluation", root: Path) -> None:
-    """A label file for the first repeat's split, with a further column for each repeat."""
+    """Write the splits of a `result` as a label file, with paths relative to `root`.
+
+    The column `split` holds the first repeat's split, and each repeat has a column of its own too.
+    """
 
     def row(sides: "tuple[Member, ...]") -> list[str]:
         first, parts = sides[0], [side.split or "val" for side in sides]

@@ -10,11 +10,37 @@ import pytest
 from shapes import QUICK, blob, table, unwelded, write_off
 
 import geojax
+from geojax._base.optional import OPTIONAL_LIBRARIES
 from geojax._base.settings import leaves
+from geojax.cli.output import condense_repair_notes
+from geojax.mesh.repair.report import Repairs, summarise_repairs
 
 GEOJAX = [sys.executable, "-m", "geojax"]
 SMALL = [f"--set={name}={json.dumps(value)}" for name, value in leaves(QUICK["deepgm"])]
 SMALL += ["--method=deepgm"]
+
+
+def test_the_version_is_printed(run):
+    assert run("--version").out == f"geojax {geojax.__version__}\n"
+
+
+def test_repairs_take_one_line_unless_the_detail_is_asked_for(run, tmp_path):
+    for seed in range(4):
+        write_off(tmp_path / "data" / "ab"[seed % 2] / f"{seed}.off", unwelded(*blob(1, seed)))
+    command, detail = ("evaluate", "data", "--method=gm", "--json"), "welded in 4 of 4 shapes"
+    brief, verbose = run(*command), run(*command, "--verbose")
+    assert brief.err == "note: repaired 4 of 4 shapes; --verbose lists what was done\n"
+    assert detail in verbose.err and "--verbose" not in verbose.err
+    assert detail in brief.out and detail in run("inspect", "data").err
+
+
+def test_the_line_on_repairs_claims_no_more_than_is_known_and_hides_no_warning():
+    gallery = summarise_repairs([Repairs(specks=1)] * 1200 + [Repairs(debris=1), Repairs()])
+    (query,) = summarise_repairs([Repairs(specks=3), Repairs()])
+    warning = "found copies in 3 of 1,202 shapes"
+    summary, *rest = condense_repair_notes([*gallery, warning, f"queries: {query}"])
+    assert summary.startswith("repaired at least 1,200 of 1,202 shapes and 1 of 2 queries;")
+    assert rest == condense_repair_notes([warning]) == [warning]
 
 
 def test_the_demo(run):
@@ -29,7 +55,7 @@ def test_describe_writes_what_it_has_and_lists_the_rest(run, creatures, tmp_path
         printed = run(
             "describe", creatures / "bird", "bad.off", "--method=gm", "--out", out, status=1
         )
-        assert "error: bad.off: ends early" in printed.err and "divided in 6 of 6" in printed.err
+        assert "error: bad.off: ends early" in printed.err and "repaired 6 of 6" in printed.err
     stored, rows = np.load("a.npz"), table(tmp_path / "a.csv")[1:]
     assert stored["paths"].tolist() == [row[0] for row in rows]
     np.testing.assert_array_equal(stored["descriptors"], [list(map(float, r[1:])) for r in rows])
@@ -144,10 +170,10 @@ def test_a_moved_model_predicts_the_same_in_a_new_process(creatures, tmp_path):
         {
             "path": path,
             "label": "human",
-            "probability": pytest.approx(chances.max(), abs=1e-6),
+            "probability": pytest.approx(probabilities.max(), abs=1e-6),
             "unfamiliar": False,
         }
-        for path, chances in zip(expected.paths, expected.probabilities, strict=True)
+        for path, probabilities in zip(expected.paths, expected.probabilities, strict=True)
     ]
 
 
@@ -171,7 +197,7 @@ def test_no_command_parses_a_mesh_again(run, creatures, tmp_path, monkeypatch):
     ]
     first = [run(*command.split()).out for command in commands]
     monkeypatch.setattr("geojax.data.extraction.sources.parse_once", None)
-    for module in ("extraction.extract", "copies.comparing"):
+    for module in ("data.extraction.extract", "copies.comparing"):
         monkeypatch.setattr(f"geojax.{module}.map_in_workers", without_work)
     assert [run(*command.split()).out for command in commands] == first
 
@@ -182,5 +208,6 @@ def test_describing_does_not_import_jax():
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, geojax.cli; print({'numpy', 'jax', 'numba'} & set(sys.modules))"
+    heavy = {"numpy", "jax", "numba", *OPTIONAL_LIBRARIES}
+    code = f"import sys, geojax.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
