@@ -1,4 +1,4 @@
-"""Stacked sparse autoencoders on geodesic moments, as in `deepgm`: a plain script to copy from.
+"""Train stacked sparse autoencoders on geodesic moments, as `deepgm` does: a script to copy from.
 
 python scripts/train_autoencoders.py FOLDER_OF_CLASS_FOLDERS [STEPS]
 """

@@ -1,4 +1,4 @@
-"""A GraphCNN over the entries of a descriptor, as in `deepsnf`: a plain script to copy from.
+"""Train a GraphCNN over the entries of a descriptor, as `deepsnf` does: a script to copy from.
 
 python scripts/train_graph_cnn.py FOLDER_OF_CLASS_FOLDERS [STEPS]
 """

@@ -1,4 +1,4 @@
-"""A small random network in DINOv2's published layout, and that layout's arithmetic in NumPy."""
+"""A small random network in DINOv2's published layout, and a reference implementation in NumPy."""
 
 import json
 
@@ -10,6 +10,7 @@ WIDTH, HEADS, LAYERS, PATCH, SIDE = 32, 2, 2, 14, 4
 
 
 def write_network(folder, seed=0):
+    """Write the configuration and random weights into `folder`, and return it."""
     rng = np.random.default_rng(seed)
     shapes = {
         "embeddings.cls_token": (1, 1, WIDTH),
@@ -35,7 +36,10 @@ def write_network(folder, seed=0):
 
 
 def by_hand(weights, grey, kept=range(SIDE**2)):
-    """For one image of the size that the positions were made for."""
+    """Return the class token and the mean patch token of one `grey` image, computed in NumPy.
+
+    The image must have the size that the position embeddings were made for.
+    """
 
     def dense(name, x):
         return x @ weights[f"{name}.weight"].reshape(-1, x.shape[-1]).T + weights[f"{name}.bias"]

@@ -1,4 +1,4 @@
-"""A small random network in SigLIP's published layout, and that layout's arithmetic in NumPy."""
+"""A small random network in SigLIP's published layout, and a reference implementation in NumPy."""
 
 import json
 
@@ -13,6 +13,7 @@ WIDTH, HEADS, LAYERS, PATCH, SIDE, TOKENS, LENGTH = 32, 2, 2, 16, 4, 300, 48
 
 
 def write_siglip(folder, seed=0):
+    """Write the configuration, random weights and a tokenizer into `folder`, and return it."""
     shapes = {
         "vision_model.embeddings.position_embedding.weight": (SIDE**2, WIDTH),
         "vision_model.head.probe": (1, 1, WIDTH),
@@ -55,7 +56,9 @@ def write_siglip(folder, seed=0):
     return folder
 
 
-class ByHand:
+class NumpySiglip:
+    """SigLIP's two encoders in plain NumPy, on the tensors under their published names."""
+
     def __init__(self, tensors):
         self.tensors = tensors
 
@@ -104,5 +107,6 @@ class ByHand:
 
 
 def attention(*projections):
+    """Return multi-head attention, for the projected queries, keys and values of one input."""
     heads = zip(*(np.hsplit(x, HEADS) for x in projections), strict=True)
     return np.hstack([softmax(q @ k.T / q.shape[1] ** 0.5, 1) @ v for q, k, v in heads])

@@ -24,6 +24,7 @@ OPTIONAL_LIBRARIES = {
     "laspy": ("reading LAS and LAZ", "'laspy[lazrs]'"),
     "lzf": ("reading compressed PCD", "python-neo-lzf"),
     "nibabel": ("reading NIfTI, GIFTI and FreeSurfer files", "nibabel"),
+    "pillow_heif": ("reading HEIC photos", "'geojax[heic]'"),
     "pooch": ("downloading a data set", "pooch"),
     "pyproj": ("reading the units of LAS and LAZ", "pyproj"),
     "python_calamine": ("reading workbooks", "python-calamine"),

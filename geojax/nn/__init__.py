@@ -1,8 +1,8 @@
 """Flax modules and their losses, for your own arrays.
 
-A loss is a function of a module with its variables, and of a `Batch`. So it runs under plain
-`jit`, `grad` and `vmap` as `module.apply(variables, batch, method=loss)`, and on all devices in
-`geojax.training.train`. It returns its value, and a dictionary of further metrics.
+A loss is a function of a module that is bound to its variables, and of a `Batch`. It returns its
+value and a dictionary of further metrics. Call it as `module.apply(variables, batch, method=loss)`
+under plain `jit`, `grad` and `vmap`, or pass it to `geojax.training.train` to use all devices.
 """
 
 import lazy_loader

@@ -16,7 +16,7 @@ class SparseAutoencoder(nn.Module):
 
     Attributes:
         units: The number of hidden units.
-        linear_decoder: False puts σ on x̂ too, for inputs between 0 and 1.
+        linear_decoder: Whether x̂ is linear. False applies σ to it, for inputs between 0 and 1.
 
     Example:
         >>> import jax, jax.numpy as jnp
@@ -37,7 +37,7 @@ class SparseAutoencoder(nn.Module):
         return nn.sigmoid(dense(self.units, "encoder")(inputs))
 
     def decode(self, codes: Float[AnyArray, "*rows units"]) -> Float[Array, "*rows inputs"]:
-        """The reconstruction x̂ from the hidden units' activities `codes`."""
+        """Return the reconstruction x̂ from the hidden activations `codes`."""
         params = self.variables["params"]
         decoded = jnp.dot(codes, params["encoder"]["kernel"].T, precision=PRECISION)
         decoded += params["decoder_bias"]
@@ -46,14 +46,15 @@ class SparseAutoencoder(nn.Module):
 
 @dataclass(frozen=True)
 class SparseReconstruction:
-    """½ mean‖x − x̂‖² + (λ/2)‖W‖² + β Σ_j KL(ρ ‖ ρ̂_j), where ρ̂_j is unit j's mean activity.
+    """The sparse autoencoder's loss: ½ mean‖x − x̂‖² + (λ/2)‖W‖² + β Σ_j KL(ρ ‖ ρ̂_j).
 
-    Its metrics are the first term, the `error`, and the mean `activity` of all units.
+    ρ̂_j is the mean activation of hidden unit j. The metrics are `error`, which is the first term,
+    and `activity`, which is the mean activation of all units.
 
     Attributes:
-        weight_decay: λ.
-        sparsity: ρ, the activity that each unit should have.
-        sparsity_weight: β.
+        weight_decay: λ, the weight of the penalty on W.
+        sparsity: ρ, the mean activation that each unit should have.
+        sparsity_weight: β, the weight of the sparsity penalty.
 
     Example:
         >>> import jax, jax.numpy as jnp
@@ -81,6 +82,6 @@ class SparseReconstruction:
 
 
 def _bernoulli_divergence(target: float, actual: Float[Array, " units"]) -> Float[Array, " units"]:
-    """KL(ρ ‖ ρ̂), kept finite for a unit that is always on or always off."""
+    """Return KL(ρ ‖ ρ̂) for each unit, kept finite for one that is always on or always off."""
     actual = jnp.clip(actual, 1e-6, 1 - 1e-6)
     return target * jnp.log(target / actual) + (1 - target) * jnp.log((1 - target) / (1 - actual))

@@ -1,4 +1,4 @@
-"""The examples that a loss is given."""
+"""The batch of examples that a loss is given."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Self
@@ -11,19 +11,20 @@ from jaxtyping import Array, Float
 from geojax._base.errors import UsageError
 
 Metrics = Mapping[str, Array]
-# Takes a bound module and a `Batch`. Gives a number or one for each row, and perhaps metrics.
+# A loss takes a bound module and a `Batch`. It returns one number, or a number for each row, either
+# alone or in a tuple with a dictionary of metrics.
 Loss = Callable[..., Any]
 
 
 @struct.dataclass
 class Batch:
-    """Examples, with what a loss needs to give the same value on any number of devices.
+    """A batch of examples, with what a loss needs to give one value on any number of devices.
 
     Attributes:
         inputs: An array with a row for each example, or a dictionary of such arrays.
-        targets: The same, or None without labels.
+        targets: The labels in the same form, or None.
         keys: A random key for each row, or None.
-        weights: 1 for an example, and 0 for a row that only pads a device's share. None is all 1.
+        weights: 1 for an example, and 0 for a row of padding. None means that there is no padding.
         train: Whether dropout and input noise are on.
         axis: The name of the axis of devices that share the batch, or None outside `pmap`.
 
@@ -76,7 +77,12 @@ class Batch:
 
 
 def keys_of(batch: Batch) -> Array:
-    """The batch's random keys, for a loss that cannot do without them."""
+    """Return the batch's random keys, or raise a `UsageError` if it has none."""
     if batch.keys is None:
         raise UsageError("this loss draws samples: make the batch with Batch.of(inputs, key=key)")
     return batch.keys
+
+
+def normal_noise(batch: Batch, shape: tuple[int, ...]) -> Array:
+    """Draw standard normal noise of the given `shape` for each row, from that row's key."""
+    return jax.vmap(lambda key: jax.random.normal(key, shape, jnp.float32))(keys_of(batch))

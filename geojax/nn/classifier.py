@@ -7,7 +7,7 @@ from geojax.nn.layers import AnyArray, dense, forward
 
 
 class SigmoidEncoder(nn.Module):
-    """Dense sigmoid layers in a stack, as autoencoders and RBMs leave them after pretraining.
+    """A stack of dense sigmoid layers, which is what pretraining autoencoders or RBMs produces.
 
     Attributes:
         layers: The number of units of each layer.
@@ -30,7 +30,7 @@ class SigmoidEncoder(nn.Module):
 
 
 class Classifier(nn.Module):
-    """An encoder under a linear layer, which gives a logit for each class.
+    """An encoder followed by a linear layer, which gives a logit for each class.
 
     Attributes:
         encoder: Any Flax module that maps a batch of inputs to a batch of features.
@@ -53,5 +53,8 @@ class Classifier(nn.Module):
         return dense(self.classes, "softmax")(self.embed(inputs, train))
 
     def embed(self, inputs: AnyArray, train: bool = False) -> Float[AnyArray, "rows features"]:
-        """The encoder's output for these `inputs`, as one row each. `train` turns dropout on."""
+        """Return the encoder's output for each of the `inputs`, flattened to a row.
+
+        `train` turns dropout on.
+        """
         return forward(self.encoder, inputs, train).reshape(len(inputs), -1)

@@ -7,15 +7,17 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from geojax.nn.batch import Batch, Metrics, keys_of
+from geojax.nn.batch import Batch, Metrics, normal_noise
 from geojax.nn.layers import PRECISION, AnyArray, dense
 
-_LEAK = 0.2
-_KERNEL = 4
+# The slope of the discriminator's leaky ReLU below zero, as in DCGAN.
+_NEGATIVE_SLOPE = 0.2
+# The width of the discriminator's kernels. At twice the stride, they cover every pixel equally.
+_KERNEL_SIZE = 4
 
 
 class Discriminator(nn.Module):
-    """Strided convolutions that end in the logit of an image being real."""
+    """Strided convolutions that return the logit of each image being real, and all activations."""
 
     filters: tuple[int, ...]
 
@@ -25,13 +27,15 @@ class Discriminator(nn.Module):
     ) -> tuple[Float[Array, " rows"], Float[Array, "rows features"]]:
         maps, layers = jnp.asarray(images)[..., None], []
         for filters in self.filters:
-            maps = nn.leaky_relu(_convolution(maps, filters, _KERNEL, stride=2), _LEAK)
+            maps = nn.leaky_relu(_convolve(maps, filters, _KERNEL_SIZE, stride=2), _NEGATIVE_SLOPE)
             layers.append(maps.reshape(len(maps), -1))
         return dense(1)(layers[-1])[:, 0], jnp.hstack(layers)
 
 
 class Generator(nn.Module):
-    """Makes an image of `side` pixels across from noise, doubling its size in each layer."""
+    """A network that makes images of `side` pixels from noise, doubling their size in each
+    layer.
+    """
 
     filters: tuple[int, ...]
     side: int
@@ -41,9 +45,9 @@ class Generator(nn.Module):
         start = -(-self.side // 2 ** len(self.filters))
         maps = dense(start**2 * self.filters[0])(noise).reshape(len(noise), start, start, -1)
         for filters in (*self.filters[1:], 1):
-            # Four outputs a pixel, spread over two by two: a transposed convolution.
+            # Each pixel's four outputs become 2 × 2 pixels, as in a transposed convolution.
             rows, side = maps.shape[:2]
-            blocks = _convolution(nn.relu(maps), 4 * filters, 3).reshape(rows, side, side, 2, -1)
+            blocks = _convolve(nn.relu(maps), 4 * filters, 3).reshape(rows, side, side, 2, -1)
             maps = blocks.swapaxes(2, 3).reshape(rows, 2 * side, 2 * side, filters)
         return maps[:, : self.side, : self.side, 0]
 
@@ -51,12 +55,12 @@ class Generator(nn.Module):
 class ConvolutionalGAN(nn.Module):
     """A DCGAN (Radford, Metz and Chintala 2016) for square images of one channel.
 
-    Calling it gives the activity of all the discriminator's layers. It has no batch
+    Calling it gives the activations of all the discriminator's layers. It has no batch
     normalisation, so a row's features do not depend on the other rows.
 
     Attributes:
         side: The number of pixels across an image.
-        filters: Those of the discriminator's layers. The generator has them in reverse.
+        filters: The channels of the discriminator's layers. The generator has them in reverse.
         latents: The length of the generator's noise.
 
     Example:
@@ -72,6 +76,7 @@ class ConvolutionalGAN(nn.Module):
     latents: int = 16
 
     def setup(self) -> None:
+        """Create the discriminator and the generator."""
         self.discriminator = Discriminator(self.filters)
         self.generator = Generator(self.filters[::-1], self.side)
 
@@ -83,7 +88,7 @@ class ConvolutionalGAN(nn.Module):
 
 @dataclass(frozen=True)
 class AdversarialLoss:
-    """Both players' losses in one sum, whose gradient moves each by its own loss alone.
+    """The sum of a GAN's two losses, in which each network gets the gradient of its own alone.
 
     The discriminator's is −log D(x) − log(1 − D(G(z))), and the generator's −log D(G(z))
     (Goodfellow et al. 2014). They are its metrics, `discriminator` and `generator`.
@@ -99,14 +104,12 @@ class AdversarialLoss:
     """
 
     def __call__(self, module: ConvolutionalGAN, batch: Batch) -> tuple[Float[Array, ""], Metrics]:
-        draw = jax.vmap(lambda key: jax.random.normal(key, (module.latents,), jnp.float32))
-        made = module.generator(draw(keys_of(batch)))
-        real, fake = (
-            module.discriminator(images)[0]
-            for images in (batch.inputs, jax.lax.stop_gradient(made))
-        )
-        judge, variables = module.discriminator.unbind()
-        fooled = judge.apply(jax.lax.stop_gradient(variables), made)[0]
+        generated = module.generator(normal_noise(batch, (module.latents,)))
+        real = module.discriminator(batch.inputs)[0]
+        fake = module.discriminator(jax.lax.stop_gradient(generated))[0]
+        # The same logits again, but with gradients that reach only the generator.
+        discriminator, variables = module.discriminator.unbind()
+        fooled = discriminator.apply(jax.lax.stop_gradient(variables), generated)[0]
         losses = {
             "discriminator": batch.mean(nn.softplus(-real) + nn.softplus(fake)),
             "generator": batch.mean(nn.softplus(-fooled)),
@@ -114,5 +117,6 @@ class AdversarialLoss:
         return losses["discriminator"] + losses["generator"], losses
 
 
-def _convolution(maps: Array, filters: int, size: int, stride: int = 1) -> Array:
+def _convolve(maps: Array, filters: int, size: int, stride: int = 1) -> Array:
+    """Apply a new convolution layer with square kernels to `maps`, at full precision."""
     return nn.Conv(filters, (size, size), stride, precision=PRECISION)(maps)

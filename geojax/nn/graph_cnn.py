@@ -11,11 +11,12 @@ from jaxtyping import Array, Float
 from geojax.nn.graphs import Neighbours
 from geojax.nn.layers import PRECISION, AnyArray, dense
 
+# A leaky ReLU. Its slope is part of the network's definition, and no tuning of it is on record.
 _activation = partial(nn.leaky_relu, negative_slope=0.1)
 
 
 class GraphConvolution(nn.Module):
-    """out[i] = b + Σ_r x[neighbours[i][r]] · W[r], with the same W at every node.
+    """A graph convolution with shared weights W: out[i] = b + Σ_r x[neighbours[i][r]] · W[r].
 
     Attributes:
         neighbours: Each node's neighbours, nearest first, as `walk_neighbours` gives them.
@@ -56,8 +57,8 @@ class GraphCNN(nn.Module):
         filters: The number of channels of each convolution.
         outputs: The size of the last layer, such as the number of classes.
         units: The size of the hidden layer.
-        pooling: Whether the nodes are a square grid that is halved after each convolution, by
-            the maximum of 2 × 2.
+        pooling: Whether 2 × 2 max pooling follows each convolution. The nodes must then form a
+            square grid.
         dropout: The share of the hidden layer's inputs that is dropped in training.
 
     Example:
@@ -80,9 +81,11 @@ class GraphCNN(nn.Module):
     dropout: float = 0.0
 
     def setup(self) -> None:
+        """Create the convolutions, the hidden layer and the output layer."""
         self.layer = list(map(GraphConvolution, self.graphs, self.filters))
         self.hidden = dense(self.units)
-        # From zero, so that the first steps do not turn the hidden units off to quiet it.
+        # With random output weights, the first steps would shrink the logits by turning the hidden
+        # units off. So these weights start at zero.
         self.output = nn.Dense(self.outputs, kernel_init=nn.initializers.zeros, precision=PRECISION)
 
     def __call__(
@@ -93,11 +96,14 @@ class GraphCNN(nn.Module):
     def embed(
         self, inputs: Float[AnyArray, "*rows nodes channels"], keys: Array | None = None
     ) -> Float[Array, "*rows units"]:
-        """The hidden layer for these `inputs`. `keys`, one for each row, turn dropout on."""
+        """Return the hidden layer's activations for the `inputs`.
+
+        Passing `keys`, a random key for each row, turns dropout on.
+        """
         for convolution in self.layer:
             inputs = convolution(inputs)
-            # The activation keeps the order of its inputs, so it can wait for the pooling.
-            inputs = _activation(_pool(inputs) if self.pooling else inputs)
+            # The activation is monotonic, so pooling first gives the same result for less work.
+            inputs = _activation(_max_pool(inputs) if self.pooling else inputs)
         flat = inputs.reshape(*inputs.shape[:-2], -1)
         if keys is not None and self.dropout:
             draw = partial(jax.random.bernoulli, p=1 - self.dropout, shape=flat.shape[1:])
@@ -105,8 +111,12 @@ class GraphCNN(nn.Module):
         return _activation(self.hidden(flat))
 
 
-def _pool(inputs: Float[AnyArray, "*rows nodes channels"]) -> Float[AnyArray, "*rows _ channels"]:
-    """An odd side loses its last row and column."""
+def _max_pool(
+    inputs: Float[AnyArray, "*rows nodes channels"],
+) -> Float[AnyArray, "*rows _ channels"]:
+    """Max-pool 2 × 2 cells of nodes that form a square grid. An odd last row and column drop
+    out.
+    """
     *rows, nodes, channels = inputs.shape
     side = round(nodes**0.5)
     even = inputs.reshape(-1, side, side, channels)[:, : side // 2 * 2, : side // 2 * 2]

@@ -1,4 +1,4 @@
-"""Graphs over the entries of a descriptor, and each entry's nearest by a random walk."""
+"""Graphs over the entries of a descriptor, and each node's neighbours by a random walk."""
 
 import numpy as np
 from jaxtyping import Float
@@ -8,18 +8,20 @@ Similarities = Float[np.ndarray, "_nodes _nodes"]
 # Each node's neighbours, nearest first. Tuples, so that equal networks share one compilation.
 Neighbours = tuple[tuple[int, ...], ...]
 
-_TIE = 1e-9
-_LEAST_SPREAD = 1e-6
+# Expected visits that are closer than this differ only by rounding, and count as equal.
+_TIE_TOLERANCE = 1e-9
+# A feature with a smaller standard deviation counts as constant.
+_MIN_DEVIATION = 1e-6
 
 
 def grid_graph(side: int) -> Similarities:
-    """The graph of a square image, in which each pixel is joined to the eight around it.
+    """Build the graph of a square image, in which each pixel is joined to the eight around it.
 
     Args:
         side: The number of pixels across.
 
     Returns:
-        The matrix of adjacency, with the pixels numbered by rows.
+        The adjacency matrix, with the pixels numbered row by row.
 
     Example:
         >>> from geojax import nn
@@ -31,13 +33,13 @@ def grid_graph(side: int) -> Similarities:
 
 
 def correlation_graph(examples: Float[np.ndarray, "examples nodes"]) -> Similarities:
-    """The graph in which features are as similar as they are correlated.
+    """Build a graph over features, whose edge weights are their absolute correlations.
 
     Args:
         examples: A row for each example, and a column for each feature.
 
     Returns:
-        The absolute correlations between the columns. A constant one is like itself alone.
+        The absolute correlations between the columns. A constant column is joined only to itself.
 
     Example:
         >>> import numpy as np
@@ -46,16 +48,16 @@ def correlation_graph(examples: Float[np.ndarray, "examples nodes"]) -> Similari
         [1.0, 1.0, 0.0]
     """
     centred = examples - examples.mean(axis=0, dtype=float)
-    spread = centred.std(axis=0)
-    standard = centred / np.where(spread > _LEAST_SPREAD, spread, np.inf)
-    return np.maximum(np.abs(standard.T @ standard) / len(examples), np.eye(len(spread)))
+    deviations = centred.std(axis=0)
+    standard = centred / np.where(deviations > _MIN_DEVIATION, deviations, np.inf)
+    return np.maximum(np.abs(standard.T @ standard) / len(examples), np.eye(len(deviations)))
 
 
 def walk_neighbours(similarities: Similarities, steps: int, count: int) -> Neighbours:
-    """The nodes that a random walk from each node visits most, by Q = Σ (D⁻¹S)^i.
+    """Find the nodes that a random walk from each node visits most, by Q = Σ (D⁻¹S)^i.
 
-    Visits that differ only by rounding are a tie, which goes in the order of the nodes. A
-    node that reaches too few others takes their places itself.
+    Visits that differ only by rounding count as tied, and ties are listed in the order of the
+    nodes. If a walk reaches fewer than `count` nodes, its own start fills the rest of the list.
 
     Args:
         similarities: S, the weights of the graph's edges.
@@ -77,7 +79,7 @@ def walk_neighbours(similarities: Similarities, steps: int, count: int) -> Neigh
         visits = identity + transitions @ visits
     order = np.argsort(-visits, axis=1)
     falls = -np.diff(np.take_along_axis(visits, order, axis=1), axis=1, prepend=0)
-    levels = np.cumsum(falls > _TIE, axis=1)
+    levels = np.cumsum(falls > _TIE_TOLERANCE, axis=1)
     nearest = np.take_along_axis(order, np.lexsort((order, levels), axis=1)[:, :count], axis=1)
     reached = np.take_along_axis(visits, nearest, axis=1) > 0
     table = np.where(reached, nearest, np.arange(len(nearest))[:, None])

@@ -1,4 +1,4 @@
-"""What the modules share: full-precision dense layers, and calling a module of any signature."""
+"""Helpers that the modules share: a full-precision dense layer, and a way to call any module."""
 
 import inspect
 from typing import Any
@@ -16,7 +16,7 @@ Params = Any  # a tree of arrays
 
 
 def dense(units: int, name: str | None = None) -> nn.Dense:
-    """A dense layer of `units` outputs, with Glorot's initial weights and full precision."""
+    """Return a dense layer of `units` outputs, with Glorot initialisation and full precision."""
     glorot = nn.initializers.glorot_uniform()
     return nn.Dense(units, kernel_init=glorot, precision=PRECISION, name=name)
 

@@ -1,7 +1,6 @@
-"""Losses for any Flax module: of a classifier, and of a regression."""
+"""Losses for any Flax module, for classification and for regression."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import flax.linen as nn
 import jax
@@ -9,19 +8,19 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
-from geojax.nn.batch import Batch, Metrics, keys_of
+from geojax.nn.batch import Batch, Metrics, normal_noise
 from geojax.nn.layers import Params, forward
 
 
 @dataclass(frozen=True)
 class CrossEntropy:
-    """The mean of −log p(target) under the module's logits, plus (λ/2)‖W‖².
+    """The loss for classification: the mean of −log p(target) under the logits, plus (λ/2)‖W‖².
 
     Its metric is the `accuracy`. The targets are classes, numbered from 0.
 
     Attributes:
-        weight_decay: λ.
-        noise: The deviation of Gaussian noise on the inputs in training, which widens the margins.
+        weight_decay: λ, the weight of the penalty on W.
+        noise: The standard deviation of Gaussian noise that is added to the inputs in training.
 
     Example:
         >>> import jax, jax.numpy as jnp
@@ -40,23 +39,22 @@ class CrossEntropy:
     def __call__(self, module: nn.Module, batch: Batch) -> tuple[Float[Array, ""], Metrics]:
         inputs = batch.inputs
         if self.noise and batch.train:
-            draw = partial(jax.random.normal, shape=inputs.shape[1:], dtype=jnp.float32)
-            inputs = inputs + self.noise * jax.vmap(draw)(keys_of(batch))
+            inputs = inputs + self.noise * normal_noise(batch, inputs.shape[1:])
         logits = forward(module, inputs, batch.train, batch.keys)
         losses = optax.losses.softmax_cross_entropy_with_integer_labels(logits, batch.targets)
-        right = (logits.argmax(axis=-1) == batch.targets).astype(jnp.float32)
+        is_correct = (logits.argmax(axis=-1) == batch.targets).astype(jnp.float32)
         penalty = self.weight_decay * weight_penalty(module.variables["params"])
-        return batch.mean(losses) + penalty, {"accuracy": batch.mean(right)}
+        return batch.mean(losses) + penalty, {"accuracy": batch.mean(is_correct)}
 
 
 @dataclass(frozen=True)
 class SquaredError:
-    """½ mean‖output − target‖² + (λ/2)‖W‖². Without targets, the inputs are to be given back.
+    """The loss for regression: ½ mean‖output − target‖² + (λ/2)‖W‖².
 
-    Its metric is the first term alone, the `error`.
+    Without targets, the module must reconstruct its inputs. Its metric, `error`, is the first term.
 
     Attributes:
-        weight_decay: λ.
+        weight_decay: λ, the weight of the penalty on W.
 
     Example:
         >>> import flax.linen, jax, jax.numpy as jnp
@@ -79,7 +77,7 @@ class SquaredError:
 
 
 def weight_penalty(params: Params) -> Float[Array, ""]:
-    """½‖W‖², over all weight matrices. Biases are left out.
+    """Return ½‖W‖², summed over all weight matrices. Biases are left out.
 
     Args:
         params: A module's parameters.

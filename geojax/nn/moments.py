@@ -12,7 +12,7 @@ def geodesic_moments(
     weights: Float[AnyArray, " sources"] | None = None,
     moments: int = 20,
 ) -> Float[Array, "moments moments"]:
-    """The moment descriptor of a matrix of distances (Luciano 2018, section 2.3).
+    """Compute the moment descriptor from a matrix of distances (Luciano 2018, section 2.3).
 
     With the surface scaled to unit area, μ_k(j) = k Σ_i d_ji^(k−1) a_i, and the result is
     S_kl = Σ_j w_j μ_k(j) μ_l(j). It can be jitted, with `moments` static, vmapped, and
@@ -43,7 +43,7 @@ def geodesic_moments(
     weights = jnp.asarray(areas if weights is None else weights)
     area = jnp.sum(areas)
     lengths = jnp.asarray(distances) / jnp.sqrt(area)
-    # Whole powers, whose derivatives are finite at a distance of zero.
+    # Integer powers are used, because their derivatives are finite at a distance of zero.
     columns = [
         order * jnp.dot(lengths ** (order - 1), areas / area, precision=PRECISION)
         for order in range(1, moments + 1)

@@ -19,10 +19,10 @@ Hidden = Shaped[AnyArray, "*rows hidden"]
 
 
 class RBM(nn.Module):
-    """p(v, h) ∝ exp(−E), with binary hidden units h. Calling it gives p(h_j = 1 | v).
+    """A restricted Boltzmann machine, p(v, h) ∝ exp(−E), with binary hidden units h.
 
-    For Bernoulli visible units, E = −vᵀWh − bᵀh − cᵀv. For Gaussian ones of unit variance,
-    E = −vᵀWh − bᵀh + ½‖v − c‖².
+    Calling it gives p(h_j = 1 | v). For Bernoulli visible units, E = −vᵀWh − bᵀh − cᵀv. For
+    Gaussian ones of unit variance, E = −vᵀWh − bᵀh + ½‖v − c‖².
 
     Attributes:
         units: The number of hidden units.
@@ -44,20 +44,22 @@ class RBM(nn.Module):
         return nn.sigmoid(self._hidden_logits(visible))
 
     def visible_means(self, hidden: Hidden) -> Visible:
-        """The mean of v given the `hidden` units, which for a Bernoulli unit is p(v_i = 1 | h)."""
+        """Return the mean of v given the `hidden` units. For a Bernoulli unit it is p(v_i = 1 |
+        h).
+        """
         params = self.variables["params"]
         logits = jnp.dot(hidden, params["encoder"]["kernel"].T, precision=PRECISION)
         logits += params["visible_bias"]
         return logits if self.visible == "gaussian" else nn.sigmoid(logits)
 
     def free_energy(self, visible: Visible) -> Float[Array, "*rows"]:
-        """F(v) = −log Σ_h exp(−E(v, h)), for each row of `visible`."""
+        """Return F(v) = −log Σ_h exp(−E(v, h)) for each row of `visible`."""
         logits, bias = self._hidden_logits(visible), self.variables["params"]["visible_bias"]
-        own = (visible - bias) ** 2 / 2 if self.visible == "gaussian" else -(visible * bias)
-        return own.sum(axis=-1) - nn.softplus(logits).sum(axis=-1)
+        bias_terms = (visible - bias) ** 2 / 2 if self.visible == "gaussian" else -(visible * bias)
+        return bias_terms.sum(axis=-1) - nn.softplus(logits).sum(axis=-1)
 
     def reconstruct(self, visible: Visible, keys: Array, steps: int = 1) -> Visible:
-        """Gibbs sampling.
+        """Reconstruct the visible units by Gibbs sampling.
 
         Args:
             visible: Where the chains start, a row for each.
@@ -81,6 +83,7 @@ class RBM(nn.Module):
 
     @nn.compact
     def _hidden_logits(self, visible: Visible) -> Hidden:
+        """Return Wᵀv + b for each row of `visible`. The first call creates the parameters."""
         if self.visible not in ("bernoulli", "gaussian"):
             raise UsageError(f"visible units are bernoulli or gaussian, not {self.visible!r}")
         self.param("visible_bias", nn.initializers.zeros, visible.shape[-1:], jnp.float32)
@@ -90,14 +93,15 @@ class RBM(nn.Module):
 
 @dataclass(frozen=True)
 class ContrastiveDivergence:
-    """mean F(v) − mean F(v′) + (λ/2)‖W‖², with the reconstruction v′ held constant.
+    """The loss of an RBM: mean F(v) − mean F(v′) + (λ/2)‖W‖², with F the free energy.
 
-    Its gradient is the CD-k rule, ⟨v′h′⟩ − ⟨vh⟩ (Hinton 2002). Its value need not fall as the
-    machine learns, so watch its metric, the reconstruction `error` ½ mean‖v − v′‖².
+    The reconstruction v′ is held constant, so the gradient is the CD-k rule, ⟨v′h′⟩ − ⟨vh⟩ (Hinton
+    2002). The value need not fall as the machine learns. Watch its metric instead, which is the
+    reconstruction `error` ½ mean‖v − v′‖².
 
     Attributes:
-        gibbs_steps: k.
-        weight_decay: λ.
+        gibbs_steps: k, the number of Gibbs steps that give v′.
+        weight_decay: λ, the weight of the penalty on W.
 
     Example:
         >>> import jax, jax.numpy as jnp
@@ -106,7 +110,7 @@ class ContrastiveDivergence:
         >>> batch = nn.Batch.of(jnp.ones((5, 8)), key=key)
         >>> variables = rbm.init(key, batch.inputs)
         >>> loss, metrics = rbm.apply(variables, batch, method=nn.ContrastiveDivergence())
-        >>> round(float(metrics["error"]), 1)  # each of 8 units is a half off
+        >>> round(float(metrics["error"]), 1)  # each of the 8 units is off by 0.5
         1.0
     """
 
@@ -115,7 +119,7 @@ class ContrastiveDivergence:
 
     def __call__(self, rbm: RBM, batch: Batch) -> tuple[Float[Array, ""], Metrics]:
         data = jnp.asarray(batch.inputs, jnp.float32)
-        drawn = jax.lax.stop_gradient(rbm.reconstruct(data, keys_of(batch), self.gibbs_steps))
-        gap = batch.mean(rbm.free_energy(data) - rbm.free_energy(drawn))
+        sampled = jax.lax.stop_gradient(rbm.reconstruct(data, keys_of(batch), self.gibbs_steps))
+        gap = batch.mean(rbm.free_energy(data) - rbm.free_energy(sampled))
         penalty = self.weight_decay * weight_penalty(rbm.variables["params"])
-        return gap + penalty, {"error": batch.mean(jnp.sum((data - drawn) ** 2, axis=1)) / 2}
+        return gap + penalty, {"error": batch.mean(jnp.sum((data - sampled) ** 2, axis=1)) / 2}

@@ -7,15 +7,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from geojax.nn.batch import Batch, Metrics, keys_of
+from geojax.nn.batch import Batch, Metrics, normal_noise
 from geojax.nn.layers import AnyArray, dense
 from geojax.nn.losses import weight_penalty
 
 
 class VariationalAutoencoder(nn.Module):
-    """z ~ N(0, I) and x ~ N(Vσ(z) + c, s²I), with a diagonal Gaussian q(z | x) and a learned s.
+    """A variational autoencoder of one layer, with a diagonal Gaussian posterior q(z | x).
 
-    Calling it gives σ of q's mean. That is a sigmoid layer, so these stack as sparse ones do.
+    The model is z ~ N(0, I) and x ~ N(Vσ(z) + c, s²I), with a learned s. Calling it gives the
+    sigmoid of the mean of q(z | x), so it can be stacked like a sparse autoencoder.
 
     Attributes:
         units: The number of latent variables.
@@ -31,6 +32,7 @@ class VariationalAutoencoder(nn.Module):
     units: int
 
     def setup(self) -> None:
+        """Create the layers that give the posterior's mean and its log standard deviation."""
         self.encoder, self.spread = dense(self.units), dense(self.units)
 
     def __call__(self, inputs: Float[AnyArray, "*rows inputs"]) -> Float[Array, "*rows units"]:
@@ -42,7 +44,7 @@ class VariationalAutoencoder(nn.Module):
     def elbo(
         self, inputs: Float[AnyArray, "*rows inputs"], draws: Float[Array, "*rows units"] | float
     ) -> Float[Array, "*rows"]:
-        """The evidence lower bound of each of the `inputs`, at standard normal `draws` of z."""
+        """Estimate each input's evidence lower bound, sampling z by standard normal `draws`."""
         means, log_spreads = self.encoder(inputs), self.spread(inputs)
         codes = nn.sigmoid(means + jnp.exp(log_spreads) * draws)
         decoded = dense(inputs.shape[-1], "decoder")(codes)
@@ -54,12 +56,12 @@ class VariationalAutoencoder(nn.Module):
 
 @dataclass(frozen=True)
 class NegativeELBO:
-    """Minus the evidence lower bound (Kingma and Welling 2014), plus (λ/2)‖W‖².
+    """The negative evidence lower bound (Kingma and Welling 2014), plus (λ/2)‖W‖².
 
     Its metric is the `elbo` itself.
 
     Attributes:
-        weight_decay: λ.
+        weight_decay: λ, the weight of the penalty on W.
 
     Example:
         >>> import jax, jax.numpy as jnp
@@ -77,6 +79,5 @@ class NegativeELBO:
     def __call__(
         self, module: VariationalAutoencoder, batch: Batch
     ) -> tuple[Float[Array, ""], Metrics]:
-        draw = jax.vmap(lambda key: jax.random.normal(key, (module.units,), jnp.float32))
-        elbo = batch.mean(module.elbo(batch.inputs, draw(keys_of(batch))))
+        elbo = batch.mean(module.elbo(batch.inputs, normal_noise(batch, (module.units,))))
         return self.weight_decay * weight_penalty(module.variables["params"]) - elbo, {"elbo": elbo}

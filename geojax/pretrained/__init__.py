@@ -1,1 +1,1 @@
-"""Pretrained image networks: finding their weights, and running them."""
+"""Pretrained image and text encoders: their weights, and zero-shot scores of shapes' views."""

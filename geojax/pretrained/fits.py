@@ -1,6 +1,7 @@
-"""How well words and pictures fit shapes, by the shapes' views.
+"""Zero-shot scores: how well a text or a picture matches shapes, by SigLIP embeddings of views.
 
-A fit is a logit: the network's cosine times its temperature.
+A score is a logit, which is a cosine times the inverse temperature. The `views` of a shape are the
+embeddings that `UprightViews` gives, and a `row` is the embedding of one text or picture.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,81 +16,108 @@ from geojax.pretrained.siglip import Siglip
 from geojax.pretrained.upright import UPRIGHT_VIEWS
 from geojax.pretrained.words import as_words
 
-_TEMPERATURE = 100.0
-_PLAIN_WEIGHT = 0.7  # how much it counts against a text that it fits any grey model
-_RIVAL_WEIGHT = 0.6  # how much it counts against a view that other things fit it too
-_SHARED_WEIGHT, _OWN_LENGTH = 0.75, 0.6  # of what all names share; and of a name without that
-_SHAPES_AT_ONCE = 1024
+# The number of shapes that are converted to float32 at a time, which bounds the memory.
+_BLOCK_SIZE = 1024
+
+# The numbers below were chosen on every other shape of the everyday objects, and on some of
+# ModelNet10's training shapes.
+
+# The inverse temperature, which turns a cosine into a logit.
+_INVERSE_TEMPERATURE = 100.0
+# The share of a text's similarity to meaningless grey shapes that is subtracted from its scores.
+_PLAIN_VIEW_WEIGHT = 0.7
+# The share of a view's background logit that is subtracted when shapes are ranked for a text.
+_BACKGROUND_WEIGHT = 0.6
+# The share of the background vocabulary's mean embedding that is subtracted from a class's name.
+_CENTRING_WEIGHT = 0.75
+# The length to which a name's embedding is scaled after that.
+_CENTRED_LENGTH = 0.6
 
 Views = Float[np.ndarray, "_shapes _views _width"]
 PerView = Float[np.ndarray, "_shapes _views"]
 PerShape = Float[np.ndarray, " _shapes"]
+PerText = Float[np.ndarray, "_shapes _texts"]
 
 
-def class_logits(
-    encoder: Siglip, views: Views, classes: Sequence[str]
-) -> Float[np.ndarray, "shapes classes"]:
-    """The fit of the name of each of the `classes` with the shapes that have these `views`."""
+def class_logits(encoder: Siglip, views: Views, classes: Sequence[str]) -> PerText:
+    """Return the logit of each shape for the name of each of the `classes`."""
     return _shape_logits(encoder, views, name_rows(encoder, list(map(as_words, classes))))
 
 
-def contrasted_logits(
-    encoder: Siglip, views: Views, classes: Sequence[str]
-) -> Float[np.ndarray, "shapes classes"]:
-    """As `class_logits`, for choosing among the classes: by what sets each name apart."""
+def centred_logits(encoder: Siglip, views: Views, classes: Sequence[str]) -> PerText:
+    """Return logits for choosing among the `classes`, from centred embeddings of their names.
+
+    Most of what all names have in common is removed, so that what sets a name apart decides.
+    """
     rows = name_rows(encoder, list(map(as_words, classes)))
-    rows = _OWN_LENGTH * unit_rows(rows - _SHARED_WEIGHT * things(encoder).mean(axis=0))
+    rows = _CENTRED_LENGTH * unit_rows(rows - _CENTRING_WEIGHT * things(encoder).mean(axis=0))
     return _shape_logits(encoder, views, rows)
 
 
 def rival_logits(encoder: Siglip, views: Views) -> PerView:
-    """For each of the `views`: how well things at large fit it, as the log of a sum of odds."""
-    return _in_blocks(lambda block: logsumexp(_logits(encoder, block, things(encoder)), 2), views)
+    """Return each view's background logit: the log-sum-exp over the background vocabulary.
+
+    It measures how well the view matches common objects in general.
+    """
+    vocabulary = things(encoder)
+    return _map_blocks(lambda block: logsumexp(_view_logits(encoder, block, vocabulary), 2), views)
 
 
 def text_fits(
-    encoder: Siglip, views: Views, rivals: PerView, row: Row
+    encoder: Siglip, views: Views, background: PerView, row: Row
 ) -> tuple[PerShape, PerShape]:
-    """How well the text with this `row` fits shapes with these `views` and their `rivals`.
+    """Score each shape against the text whose embedding is `row`.
+
+    The `background` holds the views' background logits. A view that matches other objects well
+    counts for less.
 
     Returns:
-        What the shapes are ranked by, and the log of the text's odds against all other things.
+        The scores to rank the shapes by, and the log odds of the text against the background
+        vocabulary.
     """
-    logits = _in_blocks(lambda block: _logits(encoder, block, row[None])[..., 0], views)
-    usual = np.median(rivals[:, :UPRIGHT_VIEWS])  # brings the two results to one scale
-    ranked = over_views(logits - _RIVAL_WEIGHT * rivals) - (1 - _RIVAL_WEIGHT) * usual
-    return ranked, over_views(logits - rivals)
+    logits = _map_blocks(lambda block: _view_logits(encoder, block, row[None])[..., 0], views)
+    # A constant stands for the rest of the background, so that both results have one scale.
+    rest = (1 - _BACKGROUND_WEIGHT) * np.median(background[:, :UPRIGHT_VIEWS])
+    ranked = pool_scores(logits - _BACKGROUND_WEIGHT * background) - rest
+    return ranked, pool_scores(logits - background)
 
 
 def picture_as_text(encoder: Siglip, row: Row) -> Row:
-    """The names of things, mixed by how well each fits the picture with this `row`.
+    """Turn a picture's embedding into a text embedding, by mixing the names that match it.
 
-    A sketch of a dog is far from any view of a dog, but both are near the word.
+    The names are those of the background vocabulary, weighted by a softmax. A sketch of a dog is
+    far from any view of a dog in the embedding space, but both are near the word.
     """
     names = things(encoder)
-    mixed = softmax(_TEMPERATURE * names @ row) @ names
+    mixed = softmax(_INVERSE_TEMPERATURE * names @ row) @ names
     return mixed / np.linalg.norm(mixed)
 
 
 def picture_fits(views: Views, row: Row) -> PerShape:
-    """How much more than most each shape with these `views` looks like a picture's `row`."""
-    centre = views[:: 1 + len(views) // _SHAPES_AT_ONCE].mean(axis=(0, 1), dtype=np.float32)
+    """Score each shape by the cosine of its views with a picture's embedding.
+
+    The collection's mean view is subtracted from both first.
+    """
+    centre = views[:: 1 + len(views) // _BLOCK_SIZE].mean(axis=(0, 1), dtype=np.float32)
 
     def cosines(block: Views) -> PerView:
         centred = block - centre
         return centred @ (row - centre) / np.linalg.norm(centred, axis=2).clip(min=1e-6)
 
-    return over_views(_in_blocks(cosines, views))
+    return pool_scores(_map_blocks(cosines, views))
 
 
 def best_name(encoder: Siglip, views: Float[np.ndarray, "views width"]) -> int:
-    """The place among the things of the name that best fits a shape with these `views`."""
-    return int(over_views(_logits(encoder, views[None], things(encoder))).argmax())
+    """Return the index in the background vocabulary of the best name for one shape's `views`."""
+    return int(pool_scores(_view_logits(encoder, views[None], things(encoder))).argmax())
 
 
-def over_views(fits: Float[np.ndarray, "shapes views *rest"]) -> Float[np.ndarray, "shapes *rest"]:
-    """Halfway between the best of the `fits`, and the mean of the upright views'."""
-    return (fits.max(axis=1) + fits[:, :UPRIGHT_VIEWS].mean(axis=1)) / 2
+def pool_scores(scores: Float[np.ndarray, "n views *rest"]) -> Float[np.ndarray, "n *rest"]:
+    """Pool the `scores` over each shape's views, as the average of two scores.
+
+    One is the best view's score, and the other is the mean score of the upright views.
+    """
+    return (scores.max(axis=1) + scores[:, :UPRIGHT_VIEWS].mean(axis=1)) / 2
 
 
 def with_neighbours(
@@ -98,25 +126,34 @@ def with_neighbours(
     distances: Float[np.ndarray, "shapes neighbours"],
     weight: float,
 ) -> Float[np.ndarray, "shapes *rest"]:
-    """Each shape's `values` averaged with those of its `nearest`, to make up for unlucky views.
+    """Average each shape's `values` with those of its `nearest` neighbours, to reduce noise.
 
-    A neighbour counts by the `weight` times its squared cosine, from `distances` of unit rows.
+    The shape itself has a weight of 1. A neighbour has `weight` times its squared cosine, which
+    follows from the Euclidean `distances` between rows of length 1.
     """
     weights = weight * (1 - distances**2 / 2).clip(min=0) ** 2
     weights = weights.reshape(weights.shape + (1,) * (values.ndim - 1))
     return (values + (weights * values[nearest]).sum(axis=1)) / (1 + weights.sum(axis=1))
 
 
-def _shape_logits(encoder: Siglip, views: Views, rows: Rows) -> Float[np.ndarray, "shapes rows"]:
-    return _in_blocks(lambda block: over_views(_logits(encoder, block, rows)), views)
+def _shape_logits(encoder: Siglip, views: Views, rows: Rows) -> PerText:
+    """Return the logit of each shape for each text embedding in `rows`, pooled over its views."""
+    return _map_blocks(lambda block: pool_scores(_view_logits(encoder, block, rows)), views)
 
 
-def _logits(encoder: Siglip, views: Views, rows: Rows) -> Float[np.ndarray, "shapes views rows"]:
+def _view_logits(
+    encoder: Siglip, views: Views, rows: Rows
+) -> Float[np.ndarray, "shapes views rows"]:
+    """Return the logit of each view for each text embedding in `rows`.
+
+    Each text's bias towards any grey model is reduced.
+    """
     products = views.reshape(-1, views.shape[2]) @ rows.T
-    products -= _PLAIN_WEIGHT * rows @ plain_view(encoder)
-    return _TEMPERATURE * products.reshape(*views.shape[:2], -1)
+    products -= _PLAIN_VIEW_WEIGHT * rows @ plain_view(encoder)
+    return _INVERSE_TEMPERATURE * products.reshape(*views.shape[:2], -1)
 
 
-def _in_blocks(function: Callable[[Views], np.ndarray], views: Views) -> np.ndarray:
-    blocks = (views[n : n + _SHAPES_AT_ONCE] for n in range(0, len(views), _SHAPES_AT_ONCE))
+def _map_blocks(function: Callable[[Views], np.ndarray], views: Views) -> np.ndarray:
+    """Apply `function` to the `views` in float32 blocks of shapes, and concatenate the results."""
+    blocks = (views[n : n + _BLOCK_SIZE] for n in range(0, len(views), _BLOCK_SIZE))
     return np.concatenate([function(block.astype(np.float32)) for block in blocks])

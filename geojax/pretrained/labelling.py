@@ -1,4 +1,4 @@
-"""Naming shapes by the names of classes, and by a few labelled examples if there are any."""
+"""Zero-shot and few-shot classification of shapes, from the names of their classes."""
 
 from collections.abc import Sequence
 
@@ -11,38 +11,48 @@ from geojax.learning.contract import Probabilities, Rows, Targets
 from geojax.learning.neighbours.candidates import nearest_others
 from geojax.learning.scaling import unit_rows
 from geojax.learning.views import WhitenedViews
-from geojax.pretrained.fits import (
-    Views,
-    class_logits,
-    contrasted_logits,
-    over_views,
-    rival_logits,
-    with_neighbours,
-)
+from geojax.pretrained import fits
+from geojax.pretrained.fits import Views
 from geojax.pretrained.siglip import Siglip
 from geojax.pretrained.upright import UPRIGHT_VIEWS
 from geojax.pretrained.words import as_words, check_words
 from geojax.training.run import Run
 
+# The most labelled examples that are used, since the regression solves a dense system of that size.
 MOST_EXAMPLES = 4096
 
+# The transform that pools a shape's views into one row.
 _POOLING = WhitenedViews()
-_EXAMPLE_WEIGHT, _SHARPNESS, _RIDGE = 12.0, 2.0, 0.1
-_NEIGHBOURS, _NEIGHBOUR_WEIGHT = 8, 0.4
-_FEWEST_SHAPES = 100  # among fewer, a neighbour is too often of another kind
-_UNFAMILIAR = -4.0  # the log of the best class's odds against all other things
+
+# The numbers below were chosen on every other shape of the everyday objects, and on some of
+# ModelNet10's training shapes.
+
+# The weight of the regression on labelled examples, beside the logits of the names.
+_EXAMPLE_WEIGHT = 12.0
+# The inverse temperature of that regression's kernel, which is exponential in the cosine.
+_INVERSE_TEMPERATURE = 2.0
+# That regression's ridge penalty.
+_RIDGE = 0.1
+# The number of neighbours whose probabilities are averaged with a shape's own.
+_NEIGHBOURS = 8
+# The weight of a neighbour that is identical to the shape.
+_NEIGHBOUR_WEIGHT = 0.4
+# The fewest shapes for which neighbours count. Among fewer, one is too often of another class.
+_MIN_SHAPES = 100
+# A shape is unfamiliar if its best class has lower log odds against the background vocabulary.
+_MIN_LOG_ODDS = -4.0
 
 
 def check_classes(classes: Sequence[str]) -> None:
-    """Refuse `classes` that are too few, or that cannot be told apart by their words."""
+    """Raise a `UsageError` if the `classes` are fewer than two, or two read as the same words."""
     if len(classes) < 2:
         raise UsageError("give two classes or more, as in --classes chair,table,lamp")
-    said: dict[str, str] = {}
+    by_words: dict[str, str] = {}
     for name in classes:
         check_words(name)
-        if (words := as_words(name)) in said:
-            raise UsageError(f"the classes {said[words]!r} and {name!r} are the same words")
-        said[words] = name
+        if (words := as_words(name)) in by_words:
+            raise UsageError(f"the classes {by_words[words]!r} and {name!r} are the same words")
+        by_words[words] = name
 
 
 def name_probabilities(
@@ -51,45 +61,52 @@ def name_probabilities(
     views: Views,
     examples: tuple[Views, Targets] | None = None,
 ) -> Probabilities:
-    """How probable each class is for each shape.
+    """Return the probability of each class for each shape, from the classes' names.
+
+    In a large collection, each shape's probabilities are averaged with those of its neighbours.
 
     Args:
-        encoder: The network.
-        classes: Their names.
-        views: The features of the shapes' views.
-        examples: Those of labelled shapes, with the number of each one's class. Kernel ridge
+        encoder: The network that embedded the views.
+        classes: The names of the classes.
+        views: The embeddings of each shape's views.
+        examples: The views of some labelled shapes, and the index of each one's class. Kernel ridge
             regression on them is added to the names' logits.
     """
     known, targets = examples or (views[:0], np.empty(0, int))
-    logits = contrasted_logits(encoder, views, classes).astype(float)
-    is_few = len(views) < _FEWEST_SHAPES
+    logits = fits.centred_logits(encoder, views, classes).astype(float)
+    is_few = len(views) < _MIN_SHAPES
     if is_few and not len(known):
         return softmax(logits, axis=1)
-    every = np.concatenate([known, views])
-    # A few examples are too few to whiten by, so the shapes to be named help, without labels.
-    rows = _POOLING.transform(_POOLING.fit(every, None, Run(0)), every)
+    all_views = np.concatenate([known, views])
+    # The examples alone are too few to fit a whitening, so the unlabelled shapes are used too.
+    rows = _POOLING.transform(_POOLING.fit(all_views, None, Run(0)), all_views)
     if len(known):
-        # It is 0 for unrelated shapes, so a class without examples is not held back.
-        kernel = np.expm1(_SHARPNESS * rows @ rows[: len(known)].T) / np.expm1(_SHARPNESS)
-        own, others = np.vsplit(kernel, [len(known)])
-        weights = np.linalg.solve(own + _RIDGE * np.eye(len(own)), np.eye(len(classes))[targets])
-        logits += _EXAMPLE_WEIGHT * others @ weights
-    chances = softmax(logits, axis=1)
+        logits += _EXAMPLE_WEIGHT * _regress(rows, np.eye(len(classes))[targets])
+    probabilities = softmax(logits, axis=1)
     if is_few:
-        return chances
+        return probabilities
     nearest, distances = nearest_others(rows[len(known) :], _NEIGHBOURS, None)
-    return with_neighbours(chances, nearest, distances, _NEIGHBOUR_WEIGHT)
+    return fits.with_neighbours(probabilities, nearest, distances, _NEIGHBOUR_WEIGHT)
 
 
 def novelty(encoder: Siglip, classes: Sequence[str], views: Views) -> Float[np.ndarray, " shapes"]:
-    """Above 0 for the shapes with these `views` that fit other things far better than any class."""
-    best = class_logits(encoder, views, classes).max(axis=1)
-    return _UNFAMILIAR - (best - over_views(rival_logits(encoder, views)))
+    """Return a score for each shape, which is positive if it seems to be of none of the `classes`.
+
+    Such a shape matches the background vocabulary far better than it matches any class.
+    """
+    best = fits.class_logits(encoder, views, classes).max(axis=1)
+    return _MIN_LOG_ODDS - (best - fits.pool_scores(fits.rival_logits(encoder, views)))
 
 
 def pooled(views: Views) -> Rows:
-    """One row for each shape with these `views`, in which the upright ones count most."""
-    return unit_rows(
-        views.mean(axis=1, dtype=np.float32)
-        + views[:, :UPRIGHT_VIEWS].mean(axis=1, dtype=np.float32)
-    )
+    """Pool each shape's `views` into one row of length 1, in which the upright views count most."""
+    upright = views[:, :UPRIGHT_VIEWS].mean(axis=1, dtype=np.float32)
+    return unit_rows(views.mean(axis=1, dtype=np.float32) + upright)
+
+
+def _regress(rows: Rows, one_hot: np.ndarray) -> np.ndarray:
+    """Fit kernel ridge regression from the first `rows` to `one_hot`, and predict the rest."""
+    # The kernel is 0 for unrelated shapes, so a class without examples is at no disadvantage.
+    similarities = _INVERSE_TEMPERATURE * rows @ rows[: len(one_hot)].T
+    gram, cross = np.vsplit(np.expm1(similarities) / np.expm1(_INVERSE_TEMPERATURE), [len(one_hot)])
+    return cross @ np.linalg.solve(gram + _RIDGE * np.eye(len(gram)), one_hot)

@@ -1,47 +1,85 @@
-"""What running any pretrained transformer takes: its tensors, all devices, and a fast type."""
+"""Running a pretrained transformer: reading its PyTorch weights, and compiling it for JAX."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
-from safetensors import SafetensorError, safe_open  # it reads bfloat16 too, once JAX is imported
 
 from geojax._base.errors import StorageError, one_line
+from geojax._base.optional import require
 from geojax.nn.layers import Params
-from geojax.nn.transformer import Block, Tensors
-from geojax.pretrained.weights import Weights
+from geojax.nn.transformer import TransformerBlock
+from geojax.pretrained.weights import WeightFiles
+
+NetworkFunction = Callable[[np.ndarray], np.ndarray]
 
 
-class _Stored(Mapping[str, np.ndarray]):
-    """Each tensor is read when it is asked for, so half of a network costs half the memory."""
+class WeightReader(NamedTuple):
+    """An open file of PyTorch weights, whose layers it converts to Flax's parameters.
 
-    def __init__(self, file: Any) -> None:
-        self._file, self._names = file, set(file.keys())
+    Tensors are read on demand, so loading one of two towers costs only that tower's memory.
 
-    def __getitem__(self, name: str) -> np.ndarray:
-        if name not in self._names:
-            raise KeyError(name)
-        return np.asarray(self._file.get_tensor(name), np.float32)
+    Attributes:
+        config: The network's configuration, as Hugging Face publishes it.
+        file: The open safetensors file.
+        operands: The type to which the matrices of dense layers are rounded.
+    """
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+    config: Mapping[str, Any]
+    file: Any
+    operands: np.dtype
 
-    def __len__(self) -> int:
-        return len(self._names)
+    def tensor(self, name: str) -> np.ndarray:
+        """Read the named tensor as float32. Importing JAX lets NumPy read bfloat16 too."""
+        return np.asarray(self.file.get_tensor(name), np.float32)
+
+    def dense(self, *names: str) -> Params:
+        """Convert the named linear layers to one dense layer that gives all their outputs."""
+        kernel = np.concatenate([self.tensor(f"{name}.weight") for name in names])
+        bias = np.concatenate([self.tensor(f"{name}.bias") for name in names])
+        return {"kernel": kernel.astype(self.operands).T, "bias": bias}
+
+    def norm(self, name: str) -> Params:
+        """Convert the named layer normalisation."""
+        return {"scale": self.tensor(f"{name}.weight"), "bias": self.tensor(f"{name}.bias")}
+
+    def patch_projection(self, name: str) -> Params:
+        """Convert the named convolution over patches to a dense layer on flattened patches."""
+        kernel = self.tensor(f"{name}.weight").transpose(2, 3, 1, 0)
+        return {"kernel": kernel.reshape(-1, kernel.shape[-1]), "bias": self.tensor(f"{name}.bias")}
+
+    def block(self, prefix: str, attention: Sequence[str], norm: str) -> Params:
+        """Convert one transformer block.
+
+        Args:
+            prefix: The name of the block, with which the names of all its layers start.
+            attention: The names of its query, key, value and output layers.
+            norm: The name of its two normalisations, without their number.
+        """
+        *qkv, output = (f"{prefix}.{name}" for name in attention)
+        params = {"qkv": self.dense(*qkv), "mix": self.dense(output)}
+        for number in (1, 2):
+            params[f"fc{number}"] = self.dense(f"{prefix}.mlp.fc{number}")
+            params[f"norm{number}"] = self.norm(f"{prefix}.{norm}{number}")
+        return params
 
 
 @contextmanager
-def published(weights: Weights) -> Iterator[tuple[Mapping[str, Any], Tensors]]:
-    """The configuration and the tensors of these `weights`. What is wrong with them is reported."""
+def open_weights(weights: WeightFiles, precision: str) -> Iterator[WeightReader]:
+    """Open the `weights` for conversion at a `precision`, as an encoder's setting gives it.
+
+    Raises:
+        StorageError: The files are damaged, or lack something that is read inside the context.
+    """
+    safetensors, operands = require("safetensors"), np.dtype(operand_type(precision))
     try:
-        with safe_open(weights.tensors, "np") as file:
-            yield json.loads(weights.config.read_bytes()), _Stored(file)
-    except (SafetensorError, KeyError, ValueError) as error:
+        with safetensors.safe_open(weights.tensors, "np") as file:
+            yield WeightReader(json.loads(weights.config.read_bytes()), file, operands)
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:
         raise StorageError(
             f"{weights.tensors}: is damaged or not {weights.network.title}'s ({one_line(error)}): "
             "fetch it again"
@@ -49,47 +87,48 @@ def published(weights: Weights) -> Iterator[tuple[Mapping[str, Any], Tensors]]:
 
 
 def operand_type(precision: str) -> str:
-    """The type for a `precision`. `auto` is `bfloat16` where AVX-512 has instructions for it."""
-    return _fastest_type() if precision == "auto" else precision
+    """Return the name of the type in which to multiply, for a `precision` setting.
+
+    `auto` gives `bfloat16` on a CPU with AVX-512's bfloat16 instructions, and otherwise `float32`.
+    """
+    if precision != "auto":
+        return precision
+    on_cpu = jax.default_backend() == "cpu"
+    return "bfloat16" if on_cpu and get_host_cpu_features().get("avx512bf16") else "float32"
 
 
-def layer_by_layer(
-    block: Block,
+def compile_network(
+    block: TransformerBlock,
     params: Params,
     embed: Callable[[Params, jax.Array], jax.Array],
     pool: Callable[[Params, list[jax.Array]], jax.Array],
-) -> Callable[[np.ndarray], np.ndarray]:
-    """A network as a function of a batch, which all devices share.
+) -> NetworkFunction:
+    """Compile a transformer into a function of a batch, which is split across all devices.
+
+    One block is compiled, and called once for each layer. A `scan` over the layers would copy their
+    weights at every call.
 
     Args:
-        block: Its block, which is compiled once for all layers. `scan` would copy each one's
-            weights at every call.
-        params: All its parameters, with the blocks' under `blocks_0` and so on.
-        embed: From the other parameters and a batch to the first tokens.
-        pool: From those parameters and the tokens at every depth to the result.
+        block: The module that every layer applies.
+        params: All the parameters. Those of the layers are under `blocks_0`, `blocks_1` and so on.
+        embed: Takes the other parameters and a batch, and returns the first layer's input tokens.
+        pool: Takes the other parameters and the tokens at every depth, and returns the result.
     """
     devices = jax.sharding.Mesh(np.array(jax.local_devices()), "inputs")
+    by_rows = jax.NamedSharding(devices, jax.P("inputs"))
     rest = dict(jax.device_put(params, jax.NamedSharding(devices, jax.P())))
     layers = [rest.pop(f"blocks_{n}") for n in range(sum(k.startswith("blocks_") for k in rest))]
-    through = jax.jit(lambda layer, tokens: block.apply({"params": layer}, tokens))
-    first, last = jax.jit(embed), jax.jit(pool)
-    # An accelerator would otherwise round more than the operands' type says.
+    apply_block = jax.jit(lambda layer, tokens: block.apply({"params": layer}, tokens))
+    embed, pool = jax.jit(embed), jax.jit(pool)
+    # By default an accelerator would round float32 operands to fewer bits.
     precision = "highest" if block.operands == np.float32 else "default"
 
     def run(batch: np.ndarray) -> np.ndarray:
         padded = np.concatenate([batch, batch[:1].repeat(-len(batch) % devices.size, axis=0)])
         with jax.default_matmul_precision(precision):
-            tokens = [
-                first(rest, jax.device_put(padded, jax.NamedSharding(devices, jax.P("inputs"))))
-            ]
+            tokens = [embed(rest, jax.device_put(padded, by_rows))]
             for layer in layers:
-                tokens.append(through(layer, tokens[-1]))
-            return np.asarray(last(rest, tokens))[: len(batch)]
+                tokens.append(apply_block(layer, tokens[-1]))
+            return np.asarray(pool(rest, tokens))[: len(batch)]
 
     return run
-
-
-@cache
-def _fastest_type() -> str:
-    on_cpu = jax.default_backend() == "cpu"
-    return "bfloat16" if on_cpu and get_host_cpu_features().get("avx512bf16") else "float32"

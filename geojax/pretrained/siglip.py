@@ -1,4 +1,4 @@
-"""SigLIP (Zhai et al. 2023) as the image encoder of a method, and as the reader of words."""
+"""SigLIP (Zhai et al. 2023) as the image encoder of a method, and as the encoder of texts."""
 
 import json
 from collections.abc import Sequence
@@ -9,20 +9,20 @@ import numpy as np
 from jaxtyping import Float32, UInt8
 
 from geojax._base.settings import Settings
-from geojax.pretrained.weights import SIGLIP, absolute_if_folder, find_weights
+from geojax.pretrained.weights import SIGLIP, WeightsSource, find_weights
 
 
 @dataclass(frozen=True)
 class Siglip(Settings):
-    """A pretrained network that puts images and texts in one space, each at length 1.
+    """A pretrained network that embeds images and texts in one space.
 
-    Called on square images of its `size`, grey or in colour, it gives a row for each. The
-    product of such a row with one of `words` says how well the text fits the image.
+    Called on square images of its `size`, grey or in colour, it gives an embedding of length 1 for
+    each. The dot product of that with an embedding from `words` says how well the text matches.
 
     Attributes:
         weights: A name on Hugging Face, or a folder. The first use of the name downloads 813 MB.
-        precision: `bfloat16` multiplies in that type, and adds in float32. `auto` does so on the
-            processors that are faster at it.
+        precision: `bfloat16` multiplies in that type, and adds in float32. `auto` chooses it on
+            processors where it is faster than `float32`.
 
     Example:
         >>> import geojax, numpy as np
@@ -32,16 +32,13 @@ class Siglip(Settings):
         (2, 1)
     """
 
-    weights: str = field(default=SIGLIP.usual, compare=False)  # the version tells them apart
+    # Weights are compared by `version`, since two paths may hold the same ones.
+    weights: WeightsSource = field(default=SIGLIP.usual, compare=False)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "weights", absolute_if_folder(self.weights))
 
     @property
     def version(self) -> str:
-        """Names the weights by their checksum, wherever they lie."""
+        """The checksum of the weights, which identifies them wherever they are stored."""
         return f"the weights {find_weights(self.weights, SIGLIP).digest}"
 
     @property
@@ -53,21 +50,19 @@ class Siglip(Settings):
     def __call__(
         self, images: UInt8[np.ndarray, "images size size *_"]
     ) -> Float32[np.ndarray, "images width"]:
-        from geojax.pretrained.running import operand_type  # these import JAX
-        from geojax.pretrained.siglip_inference import image_rows
+        from geojax.pretrained.siglip_inference import encode_images  # it imports JAX
 
-        return image_rows(find_weights(self.weights, SIGLIP), images, operand_type(self.precision))
+        return encode_images(find_weights(self.weights, SIGLIP), images, self.precision)
 
     def words(self, texts: Sequence[str]) -> Float32[np.ndarray, "texts width"]:
-        """Encode texts.
+        """Embed texts in the same space as images.
 
         Args:
-            texts: Each of up to about 40 words.
+            texts: The texts, each of up to about 40 words.
 
         Returns:
-            A row for each.
+            An embedding of length 1 for each text.
         """
-        from geojax.pretrained.running import operand_type
-        from geojax.pretrained.siglip_inference import text_rows
+        from geojax.pretrained.siglip_inference import encode_texts
 
-        return text_rows(find_weights(self.weights, SIGLIP), texts, operand_type(self.precision))
+        return encode_texts(find_weights(self.weights, SIGLIP), texts, self.precision)

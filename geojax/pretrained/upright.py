@@ -1,7 +1,7 @@
-"""Views of a shape through SigLIP, which also tells which way is up.
+"""SigLIP embeddings of a shape's views, for which the network first finds the shape's up axis.
 
-A thing is recognised best when it stands as it usually does. So each of six tops is tried, and the
-one wins whose views fit some one name far better than they fit names at large.
+An object is recognised best when it stands as it usually does. So six up axes are tried. The winner
+is the one whose views match a single name of the background vocabulary most clearly.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,22 +22,42 @@ from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 from geojax.pretrained.references import askew, things
 from geojax.pretrained.siglip import Siglip
 
-VIEWS, UPRIGHT_VIEWS = 12, 4
+# The number of a shape's views that show it upright. They come first.
+UPRIGHT_VIEWS = 4
 
+# Raise this when a change to this module alters the features.
 _VERSION = 1
-_AZIMUTHS, _ELEVATION = (30, 210, 120, 300), 22
-_SECOND_LOOKS = 4  # of the six tops, so many are seen from behind too
-_MEAN_WEIGHT, _ASKEW_WEIGHT = 1.15, 0.7
-_FILE_BONUS = 0.01  # for the file's own y and z, one of which is up in most files
-_BATCH = 2
+# The number of images in every batch. It is fixed, so that the network is compiled only once.
+_BATCH_SIZE = 2
+
+# The numbers below were chosen on every other shape of the everyday objects, and on some of
+# ModelNet10's training shapes.
+
+# The azimuths of the upright views in degrees: from the front, from behind, and from both sides.
+_AZIMUTHS = (30, 210, 120, 300)
+# The elevation of every view, in degrees.
+_ELEVATION = 22
+# The number of the six candidate up axes that are also seen from behind.
+_SHORTLIST = 4
+# The weight of a view's mean similarity to the vocabulary, which is subtracted from its best.
+_MEAN_WEIGHT = 1.15
+# The weight of a view's similarity to phrases such as "upside down", which is subtracted too.
+_TIPPED_WEIGHT = 0.7
+# What is added to the score of the file's own y and z, one of which is up in most files.
+_FILE_AXIS_BONUS = 0.01
 
 
 @dataclass(frozen=True)
 class UprightViews:
-    """`features` for 12 views, of which the first four stand around the shape's `top`.
+    """The SigLIP embeddings of 12 views of a shape, of which the first four show it upright.
 
-    The others are those that were tried: a wrong top still shows a chair from below. With `up`,
-    all 12 stand around that axis.
+    The other eight are the views that were tried for the losing up axes. They are kept because they
+    still show the object, for example from below. Called on a mesh, this returns the `features`,
+    the chosen up axis as `top`, and the mesh's `area`.
+
+    Attributes:
+        encoder: The network.
+        up: The up axis, if it is known. All 12 views then go around it.
     """
 
     name: ClassVar[str] = "upright-views"
@@ -49,53 +69,63 @@ class UprightViews:
 
     @property
     def version(self) -> str:
-        """It names the weights, so that features of one network never pass for another's."""
+        """The version of the views and of the weights, so that networks never share features."""
         return f"{_VERSION}, with {self.encoder.version}"
 
     @property
     def first_stage(self) -> Callable[[Mesh], Arrays]:
-        """Draws all the views that may be needed."""
-        return partial(_draw, self.up, self.encoder.size)
+        """The function that draws every view of a mesh that may be needed."""
+        return partial(_draw_candidates, self.up, self.encoder.size)
 
     def finish(self, shapes: Sequence[Arrays]) -> list[Arrays]:
-        """The features of the views that the first stage drew of some `shapes`."""
-        return list(map(self._finished, shapes))
+        """Return the descriptors of some `shapes`, from the arrays of their first stage."""
+        return list(map(self._finish_shape, shapes))
 
     def __call__(self, mesh: Mesh) -> Arrays:
-        return self._finished(self.first_stage(mesh))
+        return self._finish_shape(self.first_stage(mesh))
 
-    def _finished(self, arrays: Arrays) -> Arrays:
-        images, top = arrays["images"], 0
-        if self.up:
-            features = self._encoded(images[0])
-        else:
-            first = self._encoded(images[:, 0])
-            scores = self._uprightness(first) + arrays["bonus"]
-            likely = np.argsort(-scores, kind="stable")[:_SECOND_LOOKS]
-            second = self._encoded(images[likely, 1])
-            best = np.argmax(scores[likely] + self._uprightness(second) + arrays["bonus"][likely])
-            top = likely[best]
-            upright = [first[top], second[best], *self._encoded(images[top, 2:])]
-            features = np.vstack([upright, np.delete(first, top, 0), np.delete(second, best, 0)])
-        return {
-            "features": features.astype(np.float16),
-            "top": arrays["tops"][top],
-            "area": arrays["area"],
-        }
+    def _finish_shape(self, arrays: Arrays) -> Arrays:
+        """Return the descriptor of one shape, from the `arrays` of its first stage."""
+        images, bonuses = arrays["images"], arrays["bonuses"]
+        best, features = (0, self._encode(images[0])) if self.up else self._search(images, bonuses)
+        top = arrays["up_axes"][best]
+        return {"features": features.astype(np.float16), "top": top, "area": arrays["area"]}
 
-    def _encoded(self, images: np.ndarray) -> np.ndarray:
-        """Every batch has one size, so the network is compiled once."""
-        return np.concatenate(
-            [self.encoder(batch) for batch in np.split(images, len(images) // _BATCH)]
-        )
+    def _search(self, images: np.ndarray, bonuses: np.ndarray) -> tuple[int, np.ndarray]:
+        """Choose the up axis, and return its index and the embeddings of all views that were seen.
+
+        The `images` hold four views for each candidate axis. All candidates are scored on their
+        first view, and the best few on their second too. The winner's four views are listed first.
+        """
+        fronts = self._encode(images[:, 0])
+        scores = self._uprightness(fronts) + bonuses
+        shortlist = np.argsort(-scores, kind="stable")[:_SHORTLIST]
+        backs = self._encode(images[shortlist, 1])
+        rank = np.argmax(scores[shortlist] + self._uprightness(backs) + bonuses[shortlist])
+        best = int(shortlist[rank])
+        upright = [fronts[best], backs[rank], *self._encode(images[best, 2:])]
+        return best, np.vstack([upright, np.delete(fronts, best, 0), np.delete(backs, rank, 0)])
+
+    def _encode(self, images: np.ndarray) -> np.ndarray:
+        """Embed the `images`, in batches of one fixed size."""
+        return np.concatenate(list(map(self.encoder, np.split(images, len(images) // _BATCH_SIZE))))
 
     def _uprightness(self, views: Float[np.ndarray, "views width"]) -> Float[np.ndarray, " views"]:
-        fits = views @ things(self.encoder).T
-        clarity = fits.max(axis=1) - _MEAN_WEIGHT * fits.mean(axis=1)
-        return clarity - _ASKEW_WEIGHT * views @ askew(self.encoder)
+        """Score each view by how clearly it matches one name, and how little it looks tipped
+        over.
+        """
+        cosines = views @ things(self.encoder).T
+        clarity = cosines.max(axis=1) - _MEAN_WEIGHT * cosines.mean(axis=1)
+        return clarity - _TIPPED_WEIGHT * views @ askew(self.encoder)
 
 
-def _draw(up: Axis | None, size: int, mesh: Mesh) -> Arrays:
+def _draw_candidates(up: Axis | None, size: int, mesh: Mesh) -> Arrays:
+    """Draw four views of `size` pixels around each of six candidate up axes, or 12 around `up`.
+
+    Returns:
+        The `images` by candidate and view, the candidates as `up_axes`, the `bonuses` for their
+        scores, and the mesh's `area`.
+    """
     vertices = in_unit_ball(mesh, align=False)
     frame = np.eye(3) if up else natural_frame(vertices, mesh.faces)
     frames, azimuths = upright_frames(frame), np.array(_AZIMUTHS)
@@ -103,11 +133,7 @@ def _draw(up: Axis | None, size: int, mesh: Mesh) -> Arrays:
         frames = frames[[2 * "xyz".index(up)]]
         azimuths = np.add.outer([0, 30, 60], azimuths).ravel()
     cameras = around(azimuths.tolist(), _ELEVATION)
-    return {
-        "images": np.array(
-            [seen_from(vertices, mesh.faces, cameras @ own, size) for own in frames]
-        ),
-        "tops": frames[:, 2],
-        "bonus": _FILE_BONUS * (frames[:, 2, 1:] == 1).any(axis=1),
-        "area": np.array(mesh.area),
-    }
+    images = np.array([seen_from(vertices, mesh.faces, cameras @ axes, size) for axes in frames])
+    up_axes = frames[:, 2]
+    bonuses = _FILE_AXIS_BONUS * (up_axes[:, 1:] == 1).any(axis=1)
+    return {"images": images, "up_axes": up_axes, "bonuses": bonuses, "area": np.array(mesh.area)}

@@ -5,25 +5,27 @@ import json
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator
 
 from geojax._base.errors import StorageError, one_line
+from geojax._base.optional import require
 
 
-class Network(NamedTuple):
-    """A kind of published network.
+class PublishedNetwork(NamedTuple):
+    """A family of pretrained networks, and where its weights are found.
 
     Attributes:
-        title: What messages call it.
-        usual: The name of its usual weights on Hugging Face.
-        revision: Their revision. A later upload would have another checksum, which stored models
-            would refuse.
-        variable: The environment variable that says where they lie, if not there.
-        files: What a folder of its weights holds: the configuration, the tensors, and any more.
-        instead: What a user without the weights can do.
+        title: Its name in messages. In lower case it is the `model_type` of its configuration.
+        usual: The name of its default weights on Hugging Face.
+        revision: The pinned revision of those weights. A later upload would have another checksum,
+            and stored models would refuse it.
+        variable: The environment variable that names a folder to use in place of those weights.
+        files: The files in a folder of weights: the configuration, the tensors, and then others.
+        alternative: The end of an error message, which says what to do without the weights.
     """
 
     title: str
@@ -31,10 +33,11 @@ class Network(NamedTuple):
     revision: str
     variable: str
     files: tuple[str, ...]
-    instead: str = ""
+    alternative: str = ""
 
 
-DINOV2 = Network(
+# The default image encoder, of 88 MB.
+DINOV2 = PublishedNetwork(
     "DINOv2",
     "facebook/dinov2-small",
     "ed25f3a31f01632728cabb09d1542f84ab7b0056",
@@ -42,7 +45,8 @@ DINOV2 = Network(
     ("config.json", "model.safetensors"),
     "; or choose a method that needs none, such as --method wks or dbn",
 )
-SIGLIP = Network(
+# The encoder of images and texts, of 813 MB.
+SIGLIP = PublishedNetwork(
     "SigLIP",
     "google/siglip-base-patch16-224",
     "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
@@ -51,37 +55,51 @@ SIGLIP = Network(
 )
 
 
-@dataclass(frozen=True)
-class Weights:
-    """`digest` identifies them by their content, wherever they lie."""
+class WeightFiles(NamedTuple):
+    """The files of one set of weights on this machine.
 
-    network: Network
+    Attributes:
+        network: The family that they belong to.
+        config: The JSON file with the network's sizes.
+        tensors: The safetensors file.
+        digest: The start of that file's SHA-256, which identifies the weights wherever they are.
+    """
+
+    network: PublishedNetwork
     config: Path
     tensors: Path
     digest: str
 
 
-def absolute_if_folder(source: str) -> str:
-    """A `source` of weights that holds from any working folder."""
+def _absolute_if_folder(source: str) -> str:
+    """Return the absolute path if `source` is a folder, and otherwise `source` unchanged."""
     path = Path(source).expanduser()
     return str(path.absolute()) if path.is_dir() else source
 
 
-def is_of(source: str, network: Network) -> bool:
-    """Whether a `source` of weights is that of this `network`, by its configuration or its name."""
+# The setting that says where weights are: a name on Hugging Face, or a folder.
+WeightsSource = Annotated[str, AfterValidator(_absolute_if_folder)]
+
+
+def is_of(source: str, network: PublishedNetwork) -> bool:
+    """Return whether a `source` of weights is of this `network`, by its configuration or name."""
     with suppress(OSError, ValueError):
         source = json.loads(Path(source, "config.json").read_bytes()).get("model_type", "")
     return network.title.lower() in source.lower()
 
 
-def find_weights(source: str, network: Network = DINOV2) -> Weights:
-    """The weights of a `network` that a `source` gives: a folder, or a name."""
+def find_weights(source: str, network: PublishedNetwork = DINOV2) -> WeightFiles:
+    """Find the weights that `source` names, downloading them if needed.
+
+    The `source` is a folder, or a name on Hugging Face. For the `network`'s default name, a folder
+    in its environment variable is used instead.
+    """
     folder = os.environ.get(network.variable) if source == network.usual else None
     folder = source if Path(source).is_dir() or Path(source).is_absolute() else folder
-    files = [Path(folder, name) for name in network.files] if folder else _hub(source, network)
+    files = [Path(folder, name) for name in network.files] if folder else _download(source, network)
     try:
         stamps = tuple((path, path.stat().st_mtime_ns) for path in files)
-        return Weights(network, files[0], files[1], _checked_digest(stamps, network))
+        return WeightFiles(network, files[0], files[1], _check_and_digest(stamps, network))
     except (OSError, ValueError) as error:
         raise StorageError(
             f"{files[0].parent}: needs the {' and '.join(network.files)} of a {network.title} "
@@ -90,43 +108,43 @@ def find_weights(source: str, network: Network = DINOV2) -> Weights:
 
 
 @cache
-def _hub(name: str, network: Network) -> list[Path]:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
+def _download(name: str, network: PublishedNetwork) -> list[Path]:
+    """Return the paths of the named weights' files, downloading those that are not cached."""
+    hub = require("huggingface_hub")
     revision = network.revision if name == network.usual else None
 
-    def fetched(file: str) -> Path:
-        # A copy that is here already is used as it is, with no wait for the network.
-        held = try_to_load_from_cache(name, file, revision=revision)
-        return Path(
-            held if isinstance(held, str) else hf_hub_download(name, file, revision=revision)
-        )
+    def fetch(file: str) -> Path:
+        # A cached copy is used without asking the server, so that nothing waits for the network.
+        if isinstance(cached := hub.try_to_load_from_cache(name, file, revision=revision), str):
+            return Path(cached)
+        return Path(hub.hf_hub_download(name, file, revision=revision))
 
     try:
-        return list(map(fetched, network.files))
+        return list(map(fetch, network.files))
     except Exception as error:  # the client's errors share no base; the message names the type
         raise StorageError(
             f"the weights {name!r} are not a folder, and Hugging Face did not give them "
             f"({type(error).__name__}). Connect and try again; or copy their "
             f"{' and '.join(network.files)} into a folder and set {network.variable} to it "
-            f"(for other weights, --set weights=FOLDER){network.instead}"
+            f"(for other weights, --set weights=FOLDER){network.alternative}"
         ) from error
 
 
 @cache
-def _checked_digest(stamps: tuple[tuple[Path, int], ...], network: Network) -> str:
+def _check_and_digest(stamps: tuple[tuple[Path, int], ...], network: PublishedNetwork) -> str:
+    """Check that the weights are of this `network`, and return a digest of their tensors.
+
+    The `stamps` pair each file with its modification time, so that a changed file is read again.
+    """
     (config, _), (tensors, _) = stamps[:2]
-    about = json.loads(config.read_bytes())
-    if about.get("model_type") != network.title.lower():
-        raise ValueError(
-            f"they are of {about.get('model_type')}: --set network= says which is meant"
-        )
-    if about.get("use_swiglu_ffn"):
+    settings = json.loads(config.read_bytes())
+    if (kind := settings.get("model_type")) != network.title.lower():
+        raise ValueError(f"they are of {kind}: --set network= says which is meant")
+    if settings.get("use_swiglu_ffn"):
         raise ValueError("only dinov2-small, -base and -large, and networks like them, are built")
-    # Hugging Face's cache names a large file by its checksum, which takes seconds to compute.
-    if (target := tensors.resolve()).parent.name == "blobs" and re.fullmatch(
-        "[0-9a-f]{64}", target.name
-    ):
+    # Hugging Face's cache names a large file by its checksum, which saves seconds of hashing.
+    target = tensors.resolve()
+    if target.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", target.name):
         return target.name[:12]
     with tensors.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:12]

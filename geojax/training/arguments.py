@@ -1,4 +1,4 @@
-"""Checking what `train` is given, so that a slip gets a message and not a useless network."""
+"""Checking the arguments of `train`, so that a mistake gives an error and not a useless network."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -17,11 +17,12 @@ from geojax.training.examples import Examples
 
 Optimiser: TypeAlias = optax.GradientTransformation | optax.MultiSteps | optax.Schedule | float
 
-_USUAL_STEPS = 1000
+# The number of updates when neither `steps` nor `epochs` is given.
+_DEFAULT_STEPS = 1000
 
 
 def as_optimiser(given: Any) -> optax.GradientTransformation:
-    """The optimiser that is `given`, or Adam if that is a learning rate or a schedule."""
+    """Return `given` as an Optax optimiser. A learning rate or a schedule becomes Adam."""
     if isinstance(given, optax.GradientTransformation):
         return given
     if isinstance(given, optax.MultiSteps):
@@ -32,10 +33,10 @@ def as_optimiser(given: Any) -> optax.GradientTransformation:
 
 
 def total_steps(steps: int | None, epochs: int | None, batches_per_epoch: int) -> int:
-    """The number of updates for so many `steps`, or so many `epochs` of `batches_per_epoch`."""
+    """Return the number of updates, from either `steps` or `epochs`."""
     if steps is not None and epochs is not None:
         raise UsageError("give steps or epochs, not both")
-    total = _USUAL_STEPS if steps is None else steps
+    total = _DEFAULT_STEPS if steps is None else steps
     total = total if epochs is None else epochs * batches_per_epoch
     if total < 0:
         raise UsageError(f"steps and epochs must be 0 or more, not {steps or epochs}")
@@ -43,7 +44,10 @@ def total_steps(steps: int | None, epochs: int | None, batches_per_epoch: int) -
 
 
 def check_objective(module: nn.Module, loss: Loss, datasets: Sequence[Examples]) -> None:
-    """Refuse a `module` or `loss` that is a class, and labels in the `datasets` that do not fit."""
+    """Raise an error if the `module` or the `loss` is a class, or the labels do not suit them.
+
+    Labels are checked for `CrossEntropy` only. They must be integers below the number of logits.
+    """
     check_instance("a module", module)
     check_instance("a loss", loss)
     if not isinstance(loss, CrossEntropy):
@@ -52,9 +56,9 @@ def check_objective(module: nn.Module, loss: Loss, datasets: Sequence[Examples])
     logits, _ = jax.eval_shape(run, jax.random.key(0), datasets[0].rows(slice(1)).inputs)
     classes = logits.shape[-1]
     for targets in (np.asarray(examples.targets) for examples in datasets):
-        is_whole = targets.dtype.kind in "iu" and targets.ndim == logits.ndim - 1
+        is_integer = targets.dtype.kind in "iu" and targets.ndim == logits.ndim - 1
         # JAX would read −1 as the last class.
-        if not (is_whole and targets.min() >= 0 and targets.max() < classes):
+        if not (is_integer and targets.min() >= 0 and targets.max() < classes):
             raise DataError(
                 f"CrossEntropy needs (inputs, targets), with a class from 0 to {classes - 1} "
                 "for each example: take np.unique(labels, return_inverse=True)[1]"

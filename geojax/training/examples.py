@@ -1,4 +1,4 @@
-"""The examples that training is given, and which of them each step sees."""
+"""The training examples, and the choice of each step's batch."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -19,11 +19,11 @@ class Examples(NamedTuple):
 
     @classmethod
     def of(cls, data: Any) -> Self:
-        """Check a caller's `data`, which is the inputs alone, or a tuple `(inputs, targets)`."""
+        """Check and convert a caller's `data`: the inputs alone, or a tuple `(inputs, targets)`."""
         parts = data if isinstance(data, tuple) else (data, None)
         if len(parts) != 2:
             raise DataError("the data must be inputs, or (inputs, targets); put more in a dict")
-        examples = cls(*map(_arrays, parts))
+        examples = cls(*map(_as_arrays, parts))
         counts = {len(array) if array.ndim else 0 for array in jax.tree.leaves(examples)}
         if len(counts) != 1 or 0 in counts:
             raise DataError(f"all arrays need one row for each example, and have {sorted(counts)}")
@@ -35,50 +35,56 @@ class Examples(NamedTuple):
         return len(jax.tree.leaves(self)[0])
 
     def rows(self, chosen: Any) -> Self:
-        """The examples at the `chosen` indices or slice."""
+        """Return the examples at the `chosen` indices or slice."""
         return jax.tree.map(lambda array: array[chosen], self)
 
 
 def batch_indices(
     seed: int, steps: Int[np.ndarray, " steps"], examples: int, batch_size: int, devices: int
 ) -> tuple[Int[np.ndarray, "devices steps rows"], Bool[np.ndarray, "devices steps rows"]]:
-    """Each device's examples at each step.
+    """Return the indices of the examples that each device gets at each step.
 
-    The batch of a step depends on the seed and the step alone, so neither a restart nor the
-    number of devices changes it. An epoch's batches are as nearly equal in size as can be.
+    A step's batch depends only on the seed and the step, so neither a restart nor the number of
+    devices changes it. The batches of an epoch differ in size by one at most.
 
     Args:
         seed: Decides the order in each epoch.
         steps: The numbers of the steps.
-        examples: How many there are.
-        batch_size: The most in one batch.
-        devices: How many share a batch.
+        examples: The number of examples.
+        batch_size: The most examples in one batch.
+        devices: The number of devices that share a batch.
 
     Returns:
-        The examples' indices, and whether each counts. The others repeat examples of the batch,
-        so that all shares have one size.
+        The indices, and a mask that is False for padding. The padding repeats examples of the
+        batch, so that every device gets the same number of rows.
     """
     batches = -(-examples // batch_size)
     size = -(-examples // batches)
     indices = np.empty((len(steps), -(-size // devices) * devices), np.int32)
-    counted = np.zeros(indices.shape, bool)
+    is_real = np.zeros(indices.shape, bool)
     for row, step in enumerate(steps.tolist()):
-        batch = _shuffled(seed, step // batches, examples)[step % batches :: batches]
-        indices[row], counted[row, : len(batch)] = np.resize(batch, indices.shape[1]), True
+        batch = _epoch_order(seed, step // batches, examples)[step % batches :: batches]
+        indices[row], is_real[row, : len(batch)] = np.resize(batch, indices.shape[1]), True
     shape = len(steps), devices, -1
-    return indices.reshape(shape).swapaxes(0, 1), counted.reshape(shape).swapaxes(0, 1)
+    return indices.reshape(shape).swapaxes(0, 1), is_real.reshape(shape).swapaxes(0, 1)
 
 
 @lru_cache(maxsize=1)
-def _shuffled(seed: int, epoch: int, examples: int) -> Int[np.ndarray, " examples"]:
+def _epoch_order(seed: int, epoch: int, examples: int) -> Int[np.ndarray, " examples"]:
+    """Return the random order of the examples in one `epoch`."""
     return np.random.default_rng([seed, epoch]).permutation(examples)
 
 
-def _arrays(part: Any) -> Any:
+def _as_arrays(part: Any) -> Any:
+    """Convert inputs or targets to arrays in JAX's types, keeping any dictionary around them.
+
+    Raises:
+        DataError: A value is not a number, or is not finite in that type.
+    """
     if part is None:
         return None
     if isinstance(part, Mapping):
-        return {name: _arrays(value) for name, value in part.items()}
+        return {name: _as_arrays(value) for name, value in part.items()}
     array = np.asarray(part)
     if array.dtype.kind in "OUS":
         raise DataError(

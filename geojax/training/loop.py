@@ -1,4 +1,4 @@
-"""The training loop: compiled runs of updates, with a check and a checkpoint between them."""
+"""The training loop: runs of compiled updates, with validation and checkpoints between them."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -15,31 +15,44 @@ from geojax._base.errors import TrainingError, UsageError, check_count
 from geojax._base.progress import progress
 from geojax.nn.batch import Loss
 from geojax.nn.layers import Params
-from geojax.training import checkpoints
 from geojax.training.arguments import Optimiser, as_optimiser, check_objective, total_steps
-from geojax.training.devices import replicate, shared
+from geojax.training.devices import compile_once, replicate
 from geojax.training.examples import Examples, batch_indices
 from geojax.training.results import Progress, Trained
 from geojax.training.run import Run
 from geojax.training.steps import (
     Objective,
-    State,
-    compile_initial,
+    TrainState,
+    compile_init,
+    compile_metrics,
     compile_updates,
-    compile_validation,
 )
 
+# The number of validation examples that are scored at a time, which bounds the memory.
 _VALIDATION_BLOCK = 1024
+# The shortest time between two checkpoints, so that writing them does not slow a fast run.
 _SECONDS_BETWEEN_CHECKPOINTS = 5.0
 
 
 class _History(NamedTuple):
-    """All that a checkpoint holds. Values that are yet to come are NaN."""
+    """The state and the metrics of a run so far, which is all that a checkpoint holds.
 
-    state: State
+    Attributes:
+        state: The state after the last update.
+        best_variables: The module's variables at the best check, if `patience` is set.
+        metrics: Each training metric at each step. Steps that are still to come hold NaN.
+        validation: Each validation metric at each check, in the same way.
+    """
+
+    state: TrainState
     best_variables: Mapping[str, Any]
     metrics: dict[str, np.ndarray]
     validation: dict[str, np.ndarray]
+
+    def best_check(self, monitor: str) -> int:
+        """Return the index of the check at which the validation metric `monitor` was best."""
+        sign = -1 if monitor in ("accuracy", "elbo") else 1
+        return int(np.nan_to_num(sign * self.validation[monitor], nan=np.inf).argmin())
 
 
 def train(
@@ -64,7 +77,7 @@ def train(
     Args:
         module: A Linen module. It may have dropout and batch statistics.
         loss: A function of the module, bound to its variables, and of a `geojax.nn.Batch`. It
-            gives a loss for each row or one for all, alone or with a dictionary of metrics.
+            returns a loss for each row or one for all, alone or with a dictionary of metrics.
         data: The inputs, or `(inputs, targets)`. Each is an array or a dictionary of arrays.
         optimiser: Any Optax optimiser. A learning rate or a schedule alone means Adam.
         steps: The number of updates; 1,000 unless `epochs` is given.
@@ -73,13 +86,14 @@ def train(
         params: Parameters to start from, for all of the module or some of its submodules.
         validation: Held-out data, in the form of `data`, which is scored at each check.
         check_every: The number of updates between checks.
-        callback: Is given the `Progress` at each check. Returning True stops training.
+        callback: A function that gets the `Progress` at each check. It stops training by
+            returning True.
         patience: Stop after this many checks without a better validation metric, and return
             the variables of the best.
         monitor: The validation metric that `patience` watches. Lower is better, except for
             `accuracy` and `elbo`.
-        run: The seed, the devices, and a folder for checkpoints. With that, the same call goes
-            on after an interruption, and ends exactly where an unbroken run would.
+        run: The seed, the devices, and a folder for checkpoints. With such a folder, repeating
+            an interrupted call resumes it, and gives exactly the result of an unbroken run.
 
     Returns:
         The trained variables, and the metrics.
@@ -111,48 +125,41 @@ def train(
     checks = np.minimum(np.arange(check_every, total + check_every, check_every), total)
     optimiser = as_optimiser(optimiser)
     check_objective(module, loss, [examples] if held_out is None else [examples, held_out])
-    # A function may read a global that has changed since, so it gets a compilation of its own.
+    # A plain function may read a global that has changed since the last call. Wrapping it in a new
+    # `partial` keeps it from reusing that call's compilation.
     objective = Objective(module, loss if is_dataclass(loss) else partial(loss))
-    devices = tuple(run.devices or jax.local_devices())
 
-    history = _start(objective, optimiser, examples, params, run.seed, total, checks)
+    history = _initial_history(objective, optimiser, examples, params, run.seed, total, len(checks))
     if patience and monitor not in history.metrics:
         raise UsageError(f"there is no metric {monitor!r}: they are {', '.join(history.metrics)}")
     done, folder = 0, None
     if run.checkpoints is not None and total:
+        from geojax.training import checkpoints  # Orbax is slow to import
+
         options = [total, batch_size, check_every, patience, monitor, run.seed]
-        identity = run.identity or checkpoints.identity(
+        identity = run.identity or checkpoints.run_identity(
             objective, optimiser, history.state, (examples, held_out), options
         )
-        folder = checkpoints.own_folder(run.checkpoints, identity)
+        folder = checkpoints.run_folder(run.checkpoints, identity)
         done, history = checkpoints.restore(folder, history)
     resumed_from, check, saved_at = done, int(np.sum(checks <= done)), -np.inf
 
-    def best_check() -> int:
-        sign = -1 if monitor in ("accuracy", "elbo") else 1
-        return int(np.nan_to_num(sign * history.validation[monitor], nan=np.inf).argmin())
-
     def has_stalled() -> bool:
-        return patience is not None and check - 1 - best_check() >= patience
+        return patience is not None and check - 1 - history.best_check(monitor) >= patience
 
-    updates = shared(compile_updates, objective, optimiser, devices)
-    on_devices, key = replicate(devices, examples), jax.random.key(run.stage("noise").seed)
+    key = jax.random.key(run.stage("noise").seed)
+    run_steps = _step_runner(objective, optimiser, examples, batch_size, check_every, key, run)
     with progress(run.name.capitalize(), total, done) as advance:
         while done < total and not has_stalled():
             first, done = done, int(checks[check])
-            rows = batch_indices(
-                run.seed, first + np.arange(check_every), examples.size, batch_size, len(devices)
-            )
-            key_data = np.asarray(jax.random.key_data(key))
-            copies = updates(on_devices, *rows, history.state, key_data, first, done - first)
-            state, metrics = jax.tree.map(lambda each: each[0], jax.device_get(copies))
+            state, metrics = run_steps(history.state, first, done - first)
             scores = {} if held_out is None else _validate(objective, state, held_out, key)
             for name, values in metrics.items():
                 history.metrics[name][first:done] = values[: done - first]
                 history.validation[name][check] = scores.get(name, np.nan)
             _check_finite(run, history.metrics["loss"][:done], state)
             history = history._replace(state=state)
-            if patience and best_check() == check:
+            if patience and history.best_check(monitor) == check:
                 history = history._replace(best_variables=state.variables)
             check += 1
 
@@ -162,18 +169,17 @@ def train(
                 saved_at = time.monotonic()
             advance(done - first)
             means = {name: float(v[first:done].mean()) for name, v in history.metrics.items()}
-            if callback and np.array_equal(
-                callback(Progress(done, means, scores, state.variables)), True
-            ):
+            reply = callback(Progress(done, means, scores, state.variables)) if callback else None
+            if np.array_equal(reply, True):  # only True stops it, not any value that is truthy
                 break
 
     if run.on_losses and done:
         run.on_losses(run.name, history.metrics["loss"][:done])
-    is_best = patience and check
+    use_best = patience and check
     return Trained(
         module,
-        history.best_variables if is_best else history.state.variables,
-        int(checks[best_check()]) if is_best else done,
+        history.best_variables if use_best else history.state.variables,
+        int(checks[history.best_check(monitor)]) if use_best else done,
         {name: values[:done] for name, values in history.metrics.items()},
         {} if held_out is None else {name: v[:check] for name, v in history.validation.items()},
         checks[:check],
@@ -181,40 +187,74 @@ def train(
     )
 
 
-def _start(
+def _initial_history(
     objective: Objective,
     optimiser: optax.GradientTransformation,
     examples: Examples,
     given: Params | None,
     seed: int,
-    total: int,
-    checks: np.ndarray,
+    steps: int,
+    checks: int,
 ) -> _History:
+    """Initialise the module and the optimiser, and make room for the metrics of a whole run.
+
+    Parameters that are `given` replace the random ones of the same names.
+    """
     key, example = jax.random.key(seed), examples.rows(slice(1))
-    collections = dict(shared(compile_initial, objective)(key, example))
+    collections = dict(compile_once(compile_init, objective)(key, example))
     params = dict(collections.pop("params"))
     if unknown := set(given or ()) - set(params):
         raise UsageError(f"params has {sorted(unknown)}, and the module has {sorted(params)}")
     params = jax.device_put(params | dict(given or {}))
-    state = jax.device_get(State(params, collections, optimiser.init(params)))
-    names = jax.eval_shape(shared(compile_validation, objective), state, example, key)
-    metrics, validation = (
-        {name: np.full(size, np.nan, np.float32) for name in names} for size in (total, len(checks))
-    )
+    state = jax.device_get(TrainState(params, collections, optimiser.init(params)))
+    names = jax.eval_shape(compile_once(compile_metrics, objective), state, example, key)
+    metrics = {name: np.full(steps, np.nan, np.float32) for name in names}
+    validation = {name: np.full(checks, np.nan, np.float32) for name in names}
     return _History(state, state.variables, metrics, validation)
 
 
+def _step_runner(
+    objective: Objective,
+    optimiser: optax.GradientTransformation,
+    examples: Examples,
+    batch_size: int,
+    max_steps: int,
+    key: jax.Array,
+    run: Run,
+) -> Callable[[TrainState, int, int], tuple[TrainState, Mapping[str, np.ndarray]]]:
+    """Copy the `examples` to the run's devices, and return a function that trains on them.
+
+    That function takes a state, the number of the first step, and a count of up to `max_steps`. It
+    returns the new state, and each metric as an array that starts with its values at those steps.
+    """
+    devices = tuple(run.devices or jax.local_devices())
+    updates = compile_once(compile_updates, objective, optimiser, devices)
+    on_devices, key_data = replicate(devices, examples), np.asarray(jax.random.key_data(key))
+
+    def run_steps(
+        state: TrainState, first: int, count: int
+    ) -> tuple[TrainState, Mapping[str, np.ndarray]]:
+        steps = first + np.arange(max_steps)  # always as many, so that it is compiled only once
+        batches = batch_indices(run.seed, steps, examples.size, batch_size, len(devices))
+        copies = updates(on_devices, *batches, state, key_data, first, count)
+        return jax.tree.map(lambda each: each[0], jax.device_get(copies))
+
+    return run_steps
+
+
 def _validate(
-    objective: Objective, state: State, examples: Examples, key: jax.Array
+    objective: Objective, state: TrainState, examples: Examples, key: jax.Array
 ) -> dict[str, float]:
-    score = shared(compile_validation, objective)
+    """Return the mean of each metric over the `examples`, scored in blocks without dropout."""
+    score = compile_once(compile_metrics, objective)
     starts = range(0, examples.size, _VALIDATION_BLOCK)
     blocks = [examples.rows(slice(start, start + _VALIDATION_BLOCK)) for start in starts]
     scores, sizes = [score(state, block, key) for block in blocks], [block.size for block in blocks]
     return {name: float(np.average([s[name] for s in scores], 0, sizes)) for name in scores[0]}
 
 
-def _check_finite(run: Run, losses: np.ndarray, state: State) -> None:
+def _check_finite(run: Run, losses: np.ndarray, state: TrainState) -> None:
+    """Raise a `TrainingError` that names the step, if a loss or a parameter is NaN or infinite."""
     if not all(np.isfinite(array).all() for array in [losses, *jax.tree.leaves(state.params)]):
         step = np.append(np.flatnonzero(~np.isfinite(losses)) + 1, len(losses))[0]
         raise TrainingError(

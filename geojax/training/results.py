@@ -12,12 +12,12 @@ from jaxtyping import Float, Int
 
 from geojax._base.errors import UsageError
 from geojax.nn.layers import Params, forward
-from geojax.training.devices import shared
+from geojax.training.devices import compile_once
 
 
 @dataclass(frozen=True, eq=False)
 class Progress:
-    """What the callback of `train` is told at each check.
+    """The report that the callback of `train` gets at each check.
 
     Attributes:
         step: The number of updates so far.
@@ -49,11 +49,11 @@ class Trained:
     Attributes:
         module: The Flax module.
         variables: Its variables, as NumPy arrays. With `patience` they are the best check's.
-        step: The number of updates behind those variables.
+        step: The number of updates that produced those variables.
         metrics: `loss` and the loss's own metrics, each with a value for each update.
         validation: The same on the validation data, with a value for each check.
         checks: The step of each check.
-        resumed_from: The step of the checkpoint that this call went on from, or 0.
+        resumed_from: The step of the checkpoint that this call resumed from, or 0.
 
     Example:
         >>> import numpy as np
@@ -80,7 +80,9 @@ class Trained:
         return self.variables["params"]
 
     def apply(self, inputs: Any, method: str | None = None) -> Any:
-        """The output for `inputs` of the module, or of its named `method`, without dropout."""
+        """Return the output of the module, or of its named `method`, for `inputs` without
+        dropout.
+        """
         return apply_module(self.module, self.variables, inputs, method)
 
 
@@ -91,19 +93,19 @@ def apply_module(
     method: str | None = None,
     block: int = 4096,
 ) -> Any:
-    """Run a module outside training, compiled.
+    """Apply a module to `inputs` outside training, compiled and in blocks of rows.
 
     Args:
         module: Any Flax module.
         variables: Its variables.
         inputs: An array with a row for each example, or a dictionary of those.
-        method: The name of another method than `__call__`.
+        method: The name of a method to call in place of `__call__`.
         block: How many rows go through at once, which bounds the memory.
 
     Returns:
         Its outputs for all rows, as NumPy arrays.
     """
-    compiled = shared(_compile_apply, module, method)
+    compiled = compile_once(_compile_apply, module, method)
     inputs = dict(inputs) if isinstance(inputs, Mapping) else np.asarray(inputs)
     try:
         outputs = [
@@ -119,6 +121,8 @@ def apply_module(
 
 
 def _compile_apply(module: nn.Module, method: str | None) -> Callable[..., Any]:
+    """Return a jitted function of variables and inputs that calls the `module` or its `method`."""
+
     def call(bound: nn.Module, inputs: Any) -> Any:
         return getattr(bound, method)(inputs) if method else forward(bound, inputs, train=False)
 

@@ -1,4 +1,4 @@
-"""The circumstances of a run of training: its seed, checkpoints, devices and subjects."""
+"""The context of a fit: its seed, checkpoints, devices and subjects."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -12,21 +12,22 @@ from jaxtyping import Int
 from geojax._base.errors import UsageError
 from geojax._base.files import PathLike
 
-CHECKPOINT_PREFIX = "geojax-checkpoint-"  # starts the name of each checkpoint's folder
+# The start of the name of every checkpoint's folder.
+CHECKPOINT_PREFIX = "geojax-checkpoint-"
 
 
 @dataclass(frozen=True)
 class Run:
-    """The randomness of a run, where it keeps checkpoints, and the devices that it uses.
+    """The context of a fit: its seed, its folder for checkpoints, and its devices.
 
     Attributes:
         seed: Decides the initial weights, the batches and all noise.
-        checkpoints: A folder. The same call goes on from its last checkpoint.
-        devices: JAX's devices; by default all of this machine's.
-        name: What progress bars and errors call it.
-        on_losses: Is told the name and the losses of each stage that ends.
-        identity: A checkpoint is resumed only by the run that wrote it, which is known by its
-            data, module, loss and optimiser. This digest, if it is given, stands for those.
+        checkpoints: A folder for checkpoints. Repeating a call resumes from the last one there.
+        devices: The JAX devices to use. By default they are all of this machine's.
+        name: The run's name in progress bars and errors.
+        on_losses: A function that gets the name and the losses of each stage when it ends.
+        identity: A digest that identifies the run, so that no other run resumes its checkpoint.
+            By default it is computed from the data, the module, the loss and the optimiser.
         subjects: A number for each training row. Rows with the same number are scans of one
             subject or copies of one shape, so a split inside a fit must keep them together.
 
@@ -51,13 +52,13 @@ class Run:
         object.__setattr__(self, "seed", int(self.seed))  # JSON has no NumPy integers
 
     def stage(self, name: str) -> Self:
-        """The part of this run with that `name`, which has its own seed and checkpoints."""
+        """Return the run for the stage with this `name`, which has its own seed and checkpoints."""
         seed = np.random.SeedSequence([self.seed, *name.encode()]).generate_state(1)[0] >> 1
         folder = Path(self.checkpoints, name.replace(" ", "-")) if self.checkpoints else None
         return replace(self, seed=int(seed), checkpoints=folder, name=name)
 
     def generator(self, name: str) -> np.random.Generator:
-        """NumPy's random numbers for the stage with that `name`."""
+        """Return a NumPy random generator that is seeded for the stage with this `name`."""
         return np.random.default_rng(self.stage(name).seed)
 
     def subjects_of(self, count: int) -> Int[np.ndarray, " _rows"]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Schedule(Settings):
-    """How long a stage trains, and at which rate.
+    """The length, batch size and learning rate of one stage of training.
 
     It runs for `steps` updates or `epochs` passes, whichever is more. So a small collection
     converges, and a large one is seen often enough.
@@ -24,7 +24,7 @@ class Schedule(Settings):
         steps: The least number of updates.
         epochs: The least number of passes over the examples.
         batch_size: The most examples in a batch.
-        learning_rate: Adam's at the start. It falls to zero along a half cosine.
+        learning_rate: Adam's initial learning rate. It falls to zero along a half cosine.
 
     Example:
         >>> from geojax.training import Schedule
@@ -39,19 +39,23 @@ class Schedule(Settings):
     learning_rate: Positive = 0.003
 
     def total_steps(self, examples: int) -> int:
-        """The number of updates for that many `examples`."""
+        """Return the number of updates for a training set of that many `examples`."""
         return max(self.steps, self.epochs * -(-examples // self.batch_size))
 
     def optimiser(self, examples: int) -> "optax.GradientTransformation":
-        """Adam with the cosine decay that suits that many `examples`."""
+        """Return Adam, with a cosine decay over the updates for that many `examples`."""
         return _cosine_adam(self.learning_rate, self.total_steps(examples))
 
 
-@lru_cache(maxsize=32)  # the same object shares its compilation between repeats
+@lru_cache(maxsize=32)
 def _cosine_adam(peak: float, steps: int) -> "optax.GradientTransformation":
+    """Return Adam with a learning rate that falls from `peak` to zero over `steps`.
+
+    It is cached, because repeated fits share a compilation only if their optimiser is one object.
+    """
     import jax.numpy as jnp
     import optax
 
-    # A table, since devices round a float32 cosine differently.
+    # The rates are a table, since devices round a float32 cosine differently.
     rates = peak * (1 + np.cos(np.pi * np.arange(steps + 1) / max(steps, 1))) / 2
     return optax.adam(lambda step: jnp.asarray(rates.astype(np.float32))[step])

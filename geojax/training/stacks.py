@@ -1,6 +1,7 @@
 """Greedy layer-wise pretraining, of autoencoders and of deep belief nets."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -11,7 +12,7 @@ from geojax.nn.batch import Loss
 from geojax.nn.classifier import SigmoidEncoder
 from geojax.training.arguments import Optimiser
 from geojax.training.loop import train
-from geojax.training.results import Trained, apply_module
+from geojax.training.results import Trained
 from geojax.training.run import Run
 
 
@@ -25,7 +26,7 @@ def pretrain_stack(
     batch_size: int = 128,
     run: Run = Run(),
 ) -> Trained:
-    """Train layers one at a time, each on the activity of the one below (Hinton et al. 2006).
+    """Train layers one at a time, each on the outputs of the one below (Hinton et al. 2006).
 
     Args:
         layers: `RBM`s, `SparseAutoencoder`s or `VariationalAutoencoder`s, from the bottom up.
@@ -52,14 +53,13 @@ def pretrain_stack(
     """
     if not layers:
         raise UsageError("a stack needs one layer or more")
+    train_layer = partial(train, optimiser=optimiser, steps=steps, batch_size=batch_size)
     params, stages = {}, []
     for depth, layer in enumerate(layers):
         stage = run.stage(f"{run.name} {depth + 1}")
-        trained = train(
-            layer, loss, inputs, optimiser, steps=steps, batch_size=batch_size, run=stage
-        )
+        trained = train_layer(layer, loss, inputs, run=stage)
         params[f"layer_{depth}"] = trained.params["encoder"]
-        inputs = apply_module(layer, trained.variables, inputs)
+        inputs = trained.apply(inputs)
         stages.append(trained)
     return Trained(
         SigmoidEncoder(tuple(len(layer["bias"]) for layer in params.values())),

@@ -16,8 +16,14 @@ from geojax.training.devices import DEVICE_AXIS
 from geojax.training.examples import Examples
 
 
-class State(NamedTuple):
-    """What an update changes. `collections` are the other variables, such as batch statistics."""
+class TrainState(NamedTuple):
+    """Everything that an update changes.
+
+    Attributes:
+        params: The module's parameters.
+        collections: Its other variables, such as batch statistics.
+        optimiser: The optimiser's state.
+    """
 
     params: Params
     collections: Mapping[str, Any]
@@ -31,7 +37,10 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class Objective:
-    """A module with its loss. Called, it gives the loss as one number, whatever form that had."""
+    """A module together with its loss, as a function to differentiate.
+
+    Calling it returns the loss as one number, and then the metrics and the updated collections.
+    """
 
     module: nn.Module
     loss: Loss
@@ -47,27 +56,28 @@ class Objective:
             mutable=list(collections),
         )
         value, metrics = result if isinstance(result, tuple) else (result, {})
-        means = {name: _mean(batch, v) for name, v in {**metrics, "loss": value}.items()}
+        means = {name: _batch_mean(batch, v) for name, v in {**metrics, "loss": value}.items()}
         return means["loss"], (means, collections)
 
     def initial_variables(self, key: Array, example: Examples) -> Mapping[str, Any]:
-        """The variables that the loss uses on this `example`, drawn from the `key`."""
+        """Initialise the variables that the loss uses on one `example`, from a random `key`."""
         batch = Batch.of(*example, key=key)
         return self.module.init({"params": key, "dropout": key}, batch, method=self._loss)
 
     def _loss(self, module: nn.Module, batch: Batch) -> Any:
+        """Return what the loss gives for the bound `module` and a `batch`, unreduced."""
         return self.loss(module, batch)
 
 
-def compile_initial(objective: Objective) -> Callable[..., Any]:
-    """`Objective.initial_variables`, compiled."""
+def compile_init(objective: Objective) -> Callable[..., Any]:
+    """Return `objective.initial_variables`, jitted."""
     return jax.jit(objective.initial_variables)
 
 
-def compile_validation(objective: Objective) -> Callable[..., Metrics]:
-    """A compiled function from a `State`, examples and a key to their metrics, without dropout."""
+def compile_metrics(objective: Objective) -> Callable[..., Metrics]:
+    """Return a jitted function of a state, examples and a key, which gives validation metrics."""
 
-    def metrics(state: State, examples: Examples, key: Array) -> Metrics:
+    def metrics(state: TrainState, examples: Examples, key: Array) -> Metrics:
         batch = Batch(*examples, keys=jax.random.split(key, examples.size))
         return objective(state.params, state.collections, batch, key)[1][0]
 
@@ -77,70 +87,82 @@ def compile_validation(objective: Objective) -> Callable[..., Metrics]:
 def update(
     objective: Objective,
     optimiser: optax.GradientTransformation,
-    state: State,
+    state: TrainState,
     batch: Batch,
     key: Array,
-) -> tuple[State, Metrics]:
-    """One step of the `optimiser` on one device's share of a `batch`, and the metrics before it."""
+) -> tuple[TrainState, Metrics]:
+    """Take one step of the `optimiser`, from this device's share of a `batch`.
+
+    Returns:
+        The new state, and the metrics from before the step.
+    """
     (loss, (metrics, collections)), gradients = jax.value_and_grad(objective, has_aux=True)(
         state.params, state.collections, batch, key
     )
     # Every device differentiates the same global loss, so the mean is the true gradient.
-    gradients, collections = jax.tree.map(_across_devices, (gradients, collections))
+    gradients, collections = jax.tree.map(_device_mean, (gradients, collections))
 
     def value(params: Params) -> Array:
-        """For line searches. The mean changes no value, and makes the gradient global too."""
-        return objective(jax.tree.map(_across_devices, params), state.collections, batch, key)[0]
+        """Return the loss for a line search. The device mean makes its gradient global."""
+        return objective(jax.tree.map(_device_mean, params), state.collections, batch, key)[0]
 
-    changes, moments = optax.with_extra_args_support(optimiser).update(
+    deltas, opt_state = optax.with_extra_args_support(optimiser).update(
         gradients, state.optimiser, state.params, value=loss, grad=gradients, value_fn=value
     )
-    return State(optax.apply_updates(state.params, changes), collections, moments), metrics
+    return TrainState(optax.apply_updates(state.params, deltas), collections, opt_state), metrics
 
 
 def compile_updates(
     objective: Objective, optimiser: optax.GradientTransformation, devices: tuple[Any, ...]
-) -> Callable[..., tuple[State, Metrics]]:
-    """A compiled function that makes `count` updates from step `first`, on all the `devices`."""
+) -> Callable[..., tuple[TrainState, Metrics]]:
+    """Return a function that makes `count` updates from step `first`, on all the `devices`.
+
+    It takes the examples, their `batch_indices`, the state, the data of a random key, `first` and
+    `count`. It returns each device's copy of the new state, and of the metrics at each step.
+    """
 
     def updates(
         examples: Examples,
         indices: Int[Array, "steps rows"],
-        counted: Bool[Array, "steps rows"],
-        state: State,
+        is_real: Bool[Array, "steps rows"],
+        state: TrainState,
         key_data: Array,
         first: Int[Array, ""],
         count: Int[Array, ""],
-    ) -> tuple[State, Metrics]:
-        def step(i: Any, state: State) -> tuple[State, Metrics]:
+    ) -> tuple[TrainState, Metrics]:
+        def step(i: Any, state: TrainState) -> tuple[TrainState, Metrics]:
             key = jax.random.fold_in(jax.random.wrap_key_data(key_data), first + i)
-            # A row's key goes by its example, so the number of devices does not change it.
+            # A row's key depends on its example's index, and not on the number of devices.
             keys = jax.vmap(jax.random.fold_in, (None, 0))(key, indices[i])
-            weights = counted[i].astype(jnp.float32)
+            weights = is_real[i].astype(jnp.float32)
             batch = Batch(*examples.rows(indices[i]), keys, weights, train=True, axis=DEVICE_AXIS)
-            own_key = jax.random.fold_in(key, examples.size + jax.lax.axis_index(DEVICE_AXIS))
-            return update(objective, optimiser, state, batch, own_key)
+            device_key = jax.random.fold_in(key, examples.size + jax.lax.axis_index(DEVICE_AXIS))
+            return update(objective, optimiser, state, batch, device_key)
 
-        def recorded_step(i: Array, carried: tuple[State, Metrics]) -> tuple[State, Metrics]:
-            state, metrics = step(i, carried[0])
-            return state, {name: carried[1][name].at[i].set(metrics[name]) for name in metrics}
+        def record_step(i: Array, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
+            state, metrics = step(i, carry[0])
+            return state, {name: carry[1][name].at[i].set(metrics[name]) for name in metrics}
 
         names = jax.eval_shape(step, 0, state)[1]
         blank = {name: jnp.zeros(len(indices), jnp.float32) for name in names}
-        return jax.lax.fori_loop(0, count, recorded_step, (state, blank))
+        return jax.lax.fori_loop(0, count, record_step, (state, blank))
 
     in_axes = (0, 0, 0, None, None, None, None)
     return jax.pmap(updates, DEVICE_AXIS, in_axes=in_axes, devices=devices)
 
 
-def _mean(batch: Batch, values: Any) -> Array:
-    """A number for each row is averaged without the padding, and a single one over the devices."""
+def _batch_mean(batch: Batch, values: Any) -> Array:
+    """Reduce a loss or a metric to one number for the whole batch.
+
+    Values by row are averaged without the padding. A single value is averaged over the devices.
+    """
     values = jnp.asarray(values, jnp.float32)
     if values.ndim:
         return batch.mean(values).mean()
-    return _across_devices(values) if batch.axis else values
+    return _device_mean(values) if batch.axis else values
 
 
-def _across_devices(array: Array) -> Array:
+def _device_mean(array: Array) -> Array:
+    """Average a floating-point `array` over the devices, and return any other unchanged."""
     is_float = jnp.issubdtype(array.dtype, jnp.floating)  # counters are the same everywhere
     return jax.lax.pmean(array, DEVICE_AXIS) if is_float else array

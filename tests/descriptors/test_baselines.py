@@ -80,8 +80,9 @@ def test_harmonic_norms_of_a_polynomial_however_it_is_turned():
 
 
 def test_a_sphere_has_only_a_constant_on_each_sphere():
-    rows = SphericalHarmonics(8, 6, 0.25)(geojax.load(trimesh.creation.icosphere(4)))["norms"]
-    radii = np.arange(1, 9) / 4
+    sphere = geojax.load(trimesh.creation.icosphere(4))
+    rows = SphericalHarmonics(8, 6, 0.25, reach=1.6)(sphere)["norms"]
+    radii = np.arange(1, 9) / 5
     constants = np.sqrt(4 * np.pi) * radii * np.exp(-8 * (radii - 1) ** 2)
     np.testing.assert_allclose(np.linalg.norm(rows[:, :3], axis=1), constants, atol=5e-3)
     assert rows[:, 3:].max() < 5e-3

@@ -11,7 +11,7 @@ from geojax._base.errors import ShapeError
 ORDERS = np.arange(1, 21)
 
 
-def by_definition(mesh):
+def brute_force_moments(mesh):
     distances = geojax.geodesic_distances(mesh, np.arange(len(mesh.vertices)))
     return np.column_stack([k * distances ** (k - 1) @ mesh.vertex_areas for k in ORDERS])
 
@@ -27,25 +27,25 @@ def test_the_closed_form_on_a_sphere(distance, tolerance):
     assert geojax.length_error(found, np.outer(moments, moments)) < tolerance
 
 
-def test_every_source_gives_the_definition():
+def test_all_vertices_as_sources_give_the_defining_sum():
     mesh = geojax.Mesh(*blob())
-    moments = by_definition(mesh)
+    moments = brute_force_moments(mesh)
     expected = moments.T @ (mesh.vertex_areas[:, None] * moments)
     np.testing.assert_allclose(descriptor(mesh, sources="all", keep_size=True), expected, rtol=1e-9)
 
 
 def test_the_literal_form_is_on_the_files_own_vertices_and_units():
-    moments = by_definition(geojax.Mesh(*blob()))
+    moments = brute_force_moments(geojax.Mesh(*blob()))
     found = geojax.describe(blob(), "gm", settings={"literal": True, "sources": "all"})
     np.testing.assert_allclose(found.descriptors[0], (moments.T @ moments).ravel(), rtol=1e-5)
 
 
 @pytest.mark.parametrize("shape", [blob(4), horseshoe(0.2), box((1, 2, 3))])
-def test_the_quadrature_is_close_to_every_source(shape):
+def test_the_quadrature_is_close_to_using_all_sources(shape):
     assert geojax.length_error(descriptor(shape), descriptor(shape, sources="all")) < 0.002
 
 
-def test_point_signatures_are_close_to_every_source():
+def test_point_signatures_are_close_to_using_all_sources():
     mesh = geojax.load(blob(3))
     exact = geojax.moment_signatures(mesh, geojax.GeodesicMoments(sources="all"))
     ratios = (geojax.moment_signatures(mesh) / exact)[:, 1:] ** (1 / ORDERS[:-1])

@@ -5,7 +5,7 @@ from geojax.descriptors.powers import add_powers
 
 
 @pytest.mark.parametrize("vertices", [1, 4, 6, 11])
-def test_the_sums_are_the_plain_ones_for_any_number_of_vertices(vertices):
+def test_the_sums_match_numpy_for_any_number_of_vertices(vertices):
     rng = np.random.default_rng(vertices)
     steps = rng.integers(100, size=(vertices, 9), dtype=np.uint32)
     areas, weights, at_vertices = rng.random(vertices), rng.random(9), np.ones((vertices, 5))

@@ -45,9 +45,17 @@ def test_signatures_on_a_sphere_have_their_closed_forms(spectrum):
 
 
 def test_the_scale_invariant_signature_ignores_a_shift_in_time(spectrum):
-    """Slow enough that the fall of the heat lies within the times that are looked at."""
+    """The eigenvalues are scaled down, so that the heat decays within the sampled times."""
     slowed = [spectrum._replace(values=spectrum.values / factor) for factor in (30, 60)]
     np.testing.assert_allclose(*map(signatures.ScaleInvariantSignature(), slowed), atol=0.03)
+
+
+def test_a_signature_uses_its_settings(spectrum):
+    heat = 1 + np.exp(-np.outer([0.02, 0.04, 0.08], LEVELS)) @ (2 * DEGREES + 1)
+    found = signatures.HeatKernelSignature((0.02, 0.08), 3)(spectrum)
+    np.testing.assert_allclose(found / heat, 1, atol=0.01)
+    with pytest.raises(geojax.GeojaxError, match="must differ"):
+        signatures.WaveKernelSignature((9, 9))
 
 
 def test_biharmonic_distances_on_a_sphere_are_a_legendre_series(spectrum):

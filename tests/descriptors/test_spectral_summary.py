@@ -19,13 +19,13 @@ AWKWARD = {
 }
 
 
-def coarse(shape):
+def simplify(shape):
     return Loading().repairer(read_shape(shape))(SpectralSummary.repair_options).mesh
 
 
 @pytest.mark.parametrize("name", AWKWARD)
-def test_no_shape_makes_the_problem_large(name):
-    mesh = coarse(AWKWARD[name])
+def test_awkward_shapes_simplify_to_a_small_mesh_with_a_summary(name):
+    mesh = simplify(AWKWARD[name])
     assert len(mesh.vertices) < 5000
     found, fallback = SpectralSummary()(mesh), SpectralSummary().fallback.arrays
     assert all(found[n].shape == fallback[n].shape and found[n].min() > 0 for n in fallback)
@@ -34,7 +34,7 @@ def test_no_shape_makes_the_problem_large(name):
 @pytest.mark.parametrize("on_grid", [False, True])
 def test_a_sphere_keeps_its_eigenvalues(on_grid, monkeypatch):
     monkeypatch.setattr(simplification, "_MOST_COLLAPSED", 8000 if on_grid else 10**6)
-    found = SpectralSummary()(coarse(trimesh.creation.icosphere(5)))["shapedna"]
+    found = SpectralSummary()(simplify(trimesh.creation.icosphere(5)))["shapedna"]
     degrees = np.repeat(range(1, 6), range(3, 12, 2))[:30]
     np.testing.assert_allclose(found, 4 * np.pi * degrees * (degrees + 1), 0.03)
 
@@ -42,4 +42,4 @@ def test_a_sphere_keeps_its_eigenvalues(on_grid, monkeypatch):
 def test_limbs_that_nearly_touch_stay_apart():
     shape = subdivided(horseshoe(0.05), 2)
     expected = geojax.laplace_spectrum(geojax.load(shape), 10).values
-    np.testing.assert_allclose(SpectralSummary()(coarse(shape))["shapedna"][:10], expected, 0.02)
+    np.testing.assert_allclose(SpectralSummary()(simplify(shape))["shapedna"][:10], expected, 0.02)

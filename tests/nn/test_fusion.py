@@ -7,8 +7,8 @@ from scipy.stats import norm
 import geojax
 
 
-def plain_fusion(views, k, rounds):
-    """The equations, an entry at a time."""
+def reference_fusion(views, k, rounds):
+    """Compute the fusion from its equations, one entry at a time."""
     n = len(views[0])
 
     def normalised(w):
@@ -42,7 +42,7 @@ def test_fusion_agrees_with_its_equations_under_jit_and_vmap(views, k, rounds):
     points = np.random.default_rng(views).normal(size=(3, views, 12, 2))
     distances = np.array([[cdist(view, view) for view in shape] for shape in points], np.float32)
     found = jax.jit(jax.vmap(lambda shape: fuse(shape, k, rounds)))(distances)
-    expected = [plain_fusion(shape.astype(float), k, rounds) for shape in distances]
+    expected = [reference_fusion(shape.astype(float), k, rounds) for shape in distances]
     np.testing.assert_allclose(found, expected, rtol=1e-4)
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.signal import correlate
 
-from geojax.nn.graph_cnn import GraphConvolution, _pool
+from geojax.nn.graph_cnn import GraphConvolution, _max_pool
 from geojax.nn.graphs import correlation_graph, grid_graph, walk_neighbours
 
 RNG = np.random.default_rng(0)
@@ -25,7 +25,7 @@ def test_on_a_grid_it_is_an_ordinary_convolution_away_from_the_border(steps, wid
     np.testing.assert_allclose(found[inner], expected[inner], atol=1e-5)
 
 
-def test_neighbours_go_by_the_expected_visits():
+def test_neighbours_are_ordered_by_expected_visits():
     similarities = RNG.random((9, 9))
     transitions = similarities / similarities.sum(axis=1, keepdims=True)
     visits = sum(np.linalg.matrix_power(transitions, power) for power in range(4))
@@ -46,5 +46,5 @@ def test_a_constant_entry_is_correlated_with_nothing():
 
 
 def test_pooling_takes_the_greatest_of_each_square():
-    pooled = _pool(jax.numpy.arange(25.0).reshape(1, 25, 1))
+    pooled = _max_pool(jax.numpy.arange(25.0).reshape(1, 25, 1))
     assert pooled.ravel().tolist() == [6, 8, 16, 18]

@@ -12,7 +12,7 @@ LABELS = np.arange(7) % 3
 
 
 def on_two_devices(module, loss, params, *data):
-    """Seven rows, padded to eight with a row that must not count."""
+    """Return the loss of seven rows on two simulated devices, with an eighth row as padding."""
     shares = [np.concatenate([a, a[:1]]).reshape(2, 4, *a.shape[1:]) for a in data]
     weights = np.float32([[1, 1, 1, 1], [1, 1, 1, 0]])
     batch = nn.Batch(*shares, weights=weights, axis="devices")

@@ -1,4 +1,4 @@
-"""On machines small enough to enumerate."""
+"""RBMs against exact results, on machines whose states are few enough to enumerate."""
 
 from itertools import product
 

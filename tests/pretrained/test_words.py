@@ -16,7 +16,7 @@ NAMES = NameSearch(PATHS, [*[None] * 6, "batteries"])
 
 
 @pytest.mark.parametrize(
-    ("text", "places"),
+    ("text", "indices"),
     [
         ("fan duct", [0, 5]),
         ("Fan Ducts", [0, 5]),
@@ -29,8 +29,8 @@ NAMES = NameSearch(PATHS, [*[None] * 6, "batteries"])
         ("the", []),
     ],
 )
-def test_words_find_the_names_that_have_them_all(text, places):
-    assert np.flatnonzero(NAMES.shares(text) > 0.99).tolist() == places
+def test_words_find_the_names_that_have_them_all(text, indices):
+    assert np.flatnonzero(NAMES.shares(text) > 0.99).tolist() == indices
 
 
 def test_a_folder_counts_less_than_a_file_and_a_rare_word_more_than_a_common_one():

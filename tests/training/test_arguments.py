@@ -14,14 +14,14 @@ def test_labels_that_are_not_numbered_from_zero_are_refused(targets):
         training.train(flax.linen.Dense(2), nn.CrossEntropy(), (X, targets))
 
 
-def test_a_missing_call_is_named():
+def test_a_class_or_factory_in_place_of_an_object_is_refused():
     with pytest.raises(GeojaxError, match=r"write CrossEntropy\("):
         training.train(flax.linen.Dense(2), nn.CrossEntropy, (X, Y))
     with pytest.raises(GeojaxError, match="needs its learning rate"):
         training.train(flax.linen.Dense(2), nn.CrossEntropy(), (X, Y), optax.adamw)
 
 
-def test_dropout_that_cannot_be_turned_off_is_named():
+def test_dropout_that_cannot_be_turned_off_gives_a_clear_error():
     module = flax.linen.Sequential(
         (flax.linen.Dense(2), flax.linen.Dropout(0.5, deterministic=False))
     )

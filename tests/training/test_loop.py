@@ -22,7 +22,7 @@ INPUTS = RNG.normal(size=(23, 4)).astype(np.float32)
 TARGETS = RNG.normal(size=23).astype(np.float32)
 LABELS = np.arange(23) % 3
 LINEAR = linen.Dense(1, use_bias=False)
-USUAL = {
+DEFAULTS = {
     "module": LINEAR,
     "loss": nn.SquaredError(),
     "data": (INPUTS, TARGETS),
@@ -31,7 +31,7 @@ USUAL = {
 
 
 def fit(**changes):
-    return train(**USUAL | {"steps": 350, "batch_size": 10} | changes)
+    return train(**DEFAULTS | {"steps": 350, "batch_size": 10} | changes)
 
 
 def assert_same(first, second):
@@ -107,11 +107,11 @@ def test_dropout_and_batch_statistics_are_on_in_training_alone():
     assert trained.metrics["loss"][-50:].mean() > trained.validation["loss"][-1]
 
 
-def test_the_callback_is_told_numbers_and_can_stop():
-    told = []
-    trained = fit(check_every=30, callback=lambda p: told.append(p) or p.step == 90)
-    assert [progress.step for progress in told] == [30, 60, 90] and trained.step == 90
-    assert told[1].training["loss"] == pytest.approx(trained.metrics["loss"][30:60].mean())
+def test_the_callback_gets_metrics_and_can_stop_training():
+    reports = []
+    trained = fit(check_every=30, callback=lambda p: reports.append(p) or p.step == 90)
+    assert [progress.step for progress in reports] == [30, 60, 90] and trained.step == 90
+    assert reports[1].training["loss"] == pytest.approx(trained.metrics["loss"][30:60].mean())
     assert_same(trained, fit(steps=90, check_every=30))
 
 
@@ -150,15 +150,15 @@ def test_early_stopping_returns_the_best_and_stays_stopped(tmp_path):
         ({"optimiser": 1e30, "run": Run().stage("tuning")}, TrainingError, "NaN.*of tuning"),
     ],
 )
-def test_a_mistake_is_named(changes, error, cause):
+def test_a_bad_argument_gives_a_clear_error(changes, error, cause):
     with pytest.raises(error, match=cause):
         fit(**changes)
 
 
 @pytest.mark.parametrize("devices", [1, 3, 4, 16])
 def test_an_epoch_shows_each_example_once(devices):
-    indices, counted = batch_indices(0, np.arange(3, 6), 23, 8, devices)
-    assert sorted(indices[counted]) == list(range(23))
+    indices, is_real = batch_indices(0, np.arange(3, 6), 23, 8, devices)
+    assert sorted(indices[is_real]) == list(range(23))
 
 
 def test_the_seed_decides_the_result():
@@ -197,7 +197,7 @@ def test_a_damaged_checkpoint_is_refused_and_left_until_it_is_deleted(tmp_path):
     ("error", "raised"),
     [(MemoryError(), MemoryError), (OSError(errno.ESTALE, "Stale file handle"), StorageError)],
 )
-def test_a_checkpoint_outlasts_an_error_in_restoring_it(tmp_path, error, raised):
+def test_an_error_in_restoring_does_not_delete_the_checkpoint(tmp_path, error, raised):
     expected = fit(run=Run(checkpoints=tmp_path))
     with (
         patch("orbax.checkpoint.CheckpointManager.restore", side_effect=error),
@@ -224,7 +224,7 @@ def test_the_checkpoint_of_another_run_is_refused_and_kept(tmp_path):
     assert_same(fit(run=Run(0, tmp_path)), expected)
 
 
-def test_a_stack_is_its_layers_one_after_another():
+def test_pretraining_a_stack_equals_training_its_layers_in_turn():
     layers, loss = [nn.RBM(5, "gaussian"), nn.RBM(2)], nn.ContrastiveDivergence()
     stack, codes = pretrain_stack(layers, loss, INPUTS, steps=30), INPUTS
     for number, layer in enumerate(layers, 1):
@@ -235,7 +235,10 @@ def test_a_stack_is_its_layers_one_after_another():
 
 
 def differences_between_one_and_four_devices():
-    """Plain gradient descent, since Adam would hide a gradient that is four times too large."""
+    """Yield the largest difference in parameters between one and four devices, for each case.
+
+    Plain gradient descent is used, since Adam would hide a gradient that is four times too large.
+    """
     assert jax.local_device_count() == 4
     square = nn.walk_neighbours(nn.grid_graph(2), 1, 3)
     for module, loss, data, batch_size in [
