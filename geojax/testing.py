@@ -1,6 +1,6 @@
-"""The contract that every built-in method meets, as checks to run on your own.
+"""Checks of the contract that every built-in method meets, to run on your own method.
 
-Run them all with `check_method`, or give each a test of its own:
+Run them all with `check_method`, or give each one a test of its own:
 
     @pytest.mark.parametrize("check", geojax.testing.CHECKS)
     def test_contract(check):
@@ -30,21 +30,25 @@ from geojax.methods.models.model import Model
 from geojax.methods.models.results import Predictions
 from geojax.methods.registry import is_built_in
 
+# The number of poses of each kind of creature that a method is fitted on.
 _TRAINING_POSES = 4
-_ROUNDING = 1e-4  # of the distance to the nearest other shape
-_NEARLY_SAME = 0.05  # the same, for a copy whose coordinates differ
+# How far a reordered copy may be from its original, as a fraction of the distance to the nearest
+# other shape. It allows for float32 rounding.
+_ROUNDING_TOLERANCE = 1e-4
+# The same fraction for a copy that was moved, scaled or mirrored. Set by judgement, not tuned.
+_COPY_TOLERANCE = 0.05
 
-Surface = tuple[Points, Faces]
+MeshArrays = tuple[Points, Faces]
 
 
 @dataclass(frozen=True)
 class Case:
-    """A method to be checked. It is fitted once, on generated shapes, when a check needs it.
+    """A method to be checked. It is fitted once, to generated shapes, when a check first needs it.
 
     Attributes:
-        method: Any that `make_method` takes, but for ready features.
-        settings: Changes to its settings, such as fewer steps of training.
-        task: `classify` fits it with labels, and `retrieve` without.
+        method: Anything that `make_method` takes, except precomputed features.
+        settings: Changes to the method's settings, such as fewer steps of training.
+        task: `classify` fits the method with labels, and `retrieve` fits it without.
 
     Example:
         >>> from geojax import testing
@@ -60,101 +64,94 @@ class Case:
 
     @cached_property
     def model(self) -> Model:
-        """The method, fitted on four poses each of six kinds of creature."""
+        """The method, fitted to six kinds of generated creature in four poses each."""
         poses = [shape for seed in range(_TRAINING_POSES) for shape in _creatures(seed)]
         return self.fit(poses, list(SPECIES) * _TRAINING_POSES)
 
-    def fit(self, shapes: list[Surface], labels: list[str]) -> Model:
-        """A new model of these `shapes` and `labels`, none of which may fail."""
+    def fit(self, shapes: list[MeshArrays], labels: list[str]) -> Model:
+        """Fit a new model to these `shapes` and `labels`, and check that no shape failed."""
         model = train(shapes, self.method, labels=labels, settings=self.settings, task=self.task)
-        _require(not model.failures, f"it fails on {', '.join(map(str, model.failures))}")
+        _require_no_failures(model)
         return model
 
 
 def describes_without_a_model(case: Case) -> None:
-    """Each shape gets a finite raw row, and different shapes get different ones."""
-    found = describe(_unseen(), case.method, settings=case.settings)
-    rows = np.asarray(found.descriptors)
-    _require(not found.failures, f"it fails on {', '.join(map(str, found.failures))}")
-    _require(np.isfinite(rows).all(), "some values are not finite")
+    """Check that each shape gets a finite raw row, and that different shapes get different rows."""
+    rows = _finite_rows(describe(_test_shapes(), case.method, settings=case.settings))
     _require(len(np.unique(rows, axis=0)) == len(rows), "different shapes have the same row")
 
 
 def gives_probabilities(case: Case) -> None:
-    """With labels, the probabilities of the classes are not negative, and sum to 1."""
+    """Check that a classifier's probabilities are not negative, and sum to 1."""
     if case.task == "classify":
-        chances = cast(Predictions, case.model.predict(_unseen())).probabilities
-        _require(chances.min() >= 0 and np.allclose(chances.sum(axis=1), 1), "they are not")
+        probabilities = cast(Predictions, case.model.predict(_test_shapes())).probabilities
+        _require(probabilities.min() >= 0, "some are negative")
+        _require(np.allclose(probabilities.sum(axis=1), 1), "they do not sum to 1")
 
 
 def ignores_vertex_order(case: Case) -> None:
-    """A copy with its vertices and faces shuffled is at no distance."""
-    (vertices, faces), rng = _unseen()[2], np.random.default_rng(0)
+    """Check that a copy with shuffled vertices and faces is at no distance from its original."""
+    (vertices, faces), rng = _test_shapes()[2], np.random.default_rng(0)
     order = rng.permutation(len(vertices))
-    _require_copy(case, (vertices[order], rng.permutation(np.argsort(order)[faces])), 2, _ROUNDING)
+    shuffled = vertices[order], rng.permutation(np.argsort(order)[faces])
+    _require_near(case, shuffled, 2, _ROUNDING_TOLERANCE)
 
 
 def ignores_position_and_rotation(case: Case) -> None:
-    """A moved and turned copy is far nearer than any other shape."""
-    vertices, faces = _unseen()[1]
-    _require_copy(case, (Rotation.random(rng=1).apply(vertices) + 1000, faces), 1, _NEARLY_SAME)
+    """Check that a moved and rotated copy is far nearer to its original than to any other shape."""
+    vertices, faces = _test_shapes()[1]
+    _require_near(case, (Rotation.random(rng=1).apply(vertices) + 1000, faces), 1)
 
 
 def ignores_scale(case: Case) -> None:
-    """A larger copy is far nearer than any other shape."""
-    vertices, faces = _unseen()[1]
-    _require_copy(case, (40 * vertices, faces), 1, _NEARLY_SAME)
+    """Check that an enlarged copy is far nearer to its original than to any other shape."""
+    vertices, faces = _test_shapes()[1]
+    _require_near(case, (40 * vertices, faces), 1)
 
 
 def ignores_mirroring(case: Case) -> None:
-    """A mirror image is far nearer than any other shape."""
-    vertices, faces = _unseen()[1]
-    _require_copy(case, (vertices * [-1, 1, 1], faces[:, ::-1]), 1, _NEARLY_SAME)
+    """Check that a mirror image is far nearer to its original than to any other shape."""
+    vertices, faces = _test_shapes()[1]
+    _require_near(case, (vertices * [-1, 1, 1], faces[:, ::-1]), 1)
 
 
 def stays_finite_on_degenerate_shapes(case: Case) -> None:
-    """A sphere, a flat sheet and a needle all get finite rows."""
+    """Check that a sphere, a flat sheet and a needle all get finite rows."""
     sheet = [[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], [[0, 1, 2, 3]]
-    found = case.model.describe(
-        [trimesh.creation.icosphere(3), sheet, trimesh.creation.box((1, 1, 300))]
-    )
-    _require(not found.failures, f"it fails on {', '.join(map(str, found.failures))}")
-    _require(np.isfinite(found.descriptors).all(), "some values are not finite")
+    sphere, needle = trimesh.creation.icosphere(3), trimesh.creation.box((1, 1, 300))
+    _finite_rows(case.model.describe([sphere, sheet, needle]))
 
 
 def is_the_same_alone_and_in_a_batch(case: Case) -> None:
-    """A shape's row does not depend on the shapes that are described with it."""
-    alone, batch = case.model.describe(_unseen()[3]), case.model.describe(_unseen())
-    _require(np.allclose(alone.descriptors[0], batch.descriptors[3], 1e-4, 1e-5), "it does")
+    """Check that a shape's row does not depend on the shapes that are described with it."""
+    alone, batch = case.model.describe(_test_shapes()[3]), case.model.describe(_test_shapes())
+    _require(np.allclose(alone.descriptors[0], batch.descriptors[3], 1e-4, 1e-5), "it differs")
 
 
 def is_decided_by_the_seed(case: Case) -> None:
-    """Fitting again with the same seed gives the same model."""
+    """Check that fitting again with the same seed gives the same model."""
     again = Case(case.method, case.settings, case.task).model
     _require(_same_rows(case.model, again), "it gives another: draw random numbers from `run`")
 
 
 def is_the_same_after_saving(case: Case) -> None:
-    """A model that is stored and opened again gives the same rows."""
+    """Check that a model gives the same rows after it is saved and loaded."""
     method = make_method(case.method, case.settings)
     with tempfile.TemporaryDirectory() as folder:
         case.model.save(folder)
         loaded = load_model(folder, None if is_built_in(method) else method)
     _require(loaded.method.settings == case.model.method.settings, "its settings differ")
-    _require(
-        _same_rows(case.model, loaded), "its rows differ: keep all that is learned in the state"
-    )
+    _require(_same_rows(case.model, loaded), "its rows differ: keep what is learned in the state")
 
 
 def fits_tiny_collections(case: Case) -> None:
-    """Two shapes are enough to fit it, even if they are the same."""
-    for places in ((0, 1), (0, 0), (0, 0, 0, 1)):
-        model = case.fit([_unseen()[place] for place in places], list("abab"[: len(places)]))
-        _require(
-            np.isfinite(model.describe(_unseen()).descriptors).all(), "its rows are not finite"
-        )
+    """Check that two shapes are enough to fit the method, even if they are identical."""
+    for indices in ((0, 1), (0, 0), (0, 0, 0, 1)):
+        model = case.fit([_test_shapes()[index] for index in indices], list("abab"[: len(indices)]))
+        _finite_rows(model.describe(_test_shapes()))
 
 
+# All the checks. Each takes a `Case`, and raises an `AssertionError` if the method fails it.
 CHECKS: tuple[Callable[[Case], None], ...] = (
     describes_without_a_model,
     gives_probabilities,
@@ -173,15 +170,15 @@ CHECKS: tuple[Callable[[Case], None], ...] = (
 def check_method(
     method: MethodLike, settings: SettingValues = None, *, skip: Collection[str] = ()
 ) -> None:
-    """Run each of `CHECKS` on a method, with labels and without.
+    """Run all the `CHECKS` on a method, fitted both with labels and without.
 
     Args:
-        method: Any that `make_method` takes, but for ready features.
-        settings: Changes to its settings, such as fewer steps of training.
-        skip: The names of checks that it is not meant to pass, such as `ignores_scale`.
+        method: Anything that `make_method` takes, except precomputed features.
+        settings: Changes to the method's settings, such as fewer steps of training.
+        skip: The names of the checks that the method is not meant to pass, such as `ignores_scale`.
 
     Raises:
-        AssertionError: It names each check that failed, and why.
+        AssertionError: Some checks failed. The message names each one, and says why.
 
     Example:
         >>> import geojax, numpy as np
@@ -205,30 +202,54 @@ def check_method(
 
 
 @cache
-def _creatures(seed: int) -> list[Surface]:
-    """With a little noise, since what is exactly tied in a shape is decided by rounding."""
+def _creatures(seed: int) -> list[MeshArrays]:
+    """Generate one creature of each species, with a little noise on its vertices.
+
+    The noise breaks exact ties within a shape, which rounding would otherwise decide.
+    """
     rng = np.random.default_rng(seed)
     shapes = (creature(species, rng) for species in SPECIES)
     return [(v + 1e-3 * v.std() * rng.normal(size=v.shape), faces) for v, faces in shapes]
 
 
-def _unseen() -> list[Surface]:
+def _test_shapes() -> list[MeshArrays]:
+    """Return one creature of each species, in poses that no model is fitted on."""
     return _creatures(99)
 
 
-def _require(holds: Any, otherwise: str) -> None:
-    if not holds:
-        raise AssertionError(otherwise)
+def _require(condition: Any, message: str) -> None:
+    """Raise an `AssertionError` with the `message` unless the `condition` is true."""
+    if not condition:
+        raise AssertionError(message)
 
 
-def _require_copy(case: Case, copy: Surface, original: int, share: float) -> None:
-    found = case.model.search(copy, _unseen())
-    _require(not found.failures, f"it fails on {', '.join(map(str, found.failures))}")
+def _require_no_failures(result: Any) -> None:
+    """Raise an `AssertionError` if the method failed on any shape of a `result`."""
+    _require(not result.failures, f"it fails on {', '.join(map(str, result.failures))}")
+
+
+def _finite_rows(result: Any) -> np.ndarray:
+    """Return the rows that `describe` gave, after checking that each shape has a finite one."""
+    _require_no_failures(result)
+    _require(np.isfinite(result.descriptors).all(), "some values are not finite")
+    return np.asarray(result.descriptors)
+
+
+def _require_near(
+    case: Case, copy: MeshArrays, original: int, tolerance: float = _COPY_TOLERANCE
+) -> None:
+    """Check that a `copy` of the test shape at the index `original` is very near to that shape.
+
+    Its distance may be at most `tolerance` times its distance to the nearest other test shape.
+    """
+    found = case.model.search(copy, _test_shapes())
+    _require_no_failures(found)
     distances = dict(zip(found[0].paths, found[0].distances, strict=True))
     own, other = distances.pop(f"shape {original}"), min(distances.values())
-    _require(own <= share * other, f"it is at {own:.3g}, and another shape at {other:.3g}")
+    _require(own <= tolerance * other, f"it is at {own:.3g}, and another shape at {other:.3g}")
 
 
 def _same_rows(first: Model, second: Model) -> bool:
-    rows = [model.describe(_unseen()).descriptors for model in (first, second)]
-    return np.array_equal(rows[0], rows[1])
+    """Return whether two models give exactly the same rows for the test shapes."""
+    shapes = _test_shapes()
+    return np.array_equal(first.describe(shapes).descriptors, second.describe(shapes).descriptors)

@@ -187,9 +187,7 @@ def _principal_coordinates(vectors: Rows) -> Rows:
 
 
 def _odd_size_notes(paths: tuple[str, ...], log_sizes: np.ndarray) -> list[str]:
-    """Return a note on the shapes whose size is so far from the median that their unit may
-    differ.
-    """
+    """Return a note on the shapes whose size suggests that they are in another unit."""
     is_odd = abs(log_sizes - np.median(log_sizes)) > np.log(_SUSPECT_SIZE_FACTOR)
     odd = [paths[row] for row in np.flatnonzero(is_odd)]
     note = f"over {_SUSPECT_SIZE_FACTOR} times larger or smaller than most"

@@ -93,9 +93,8 @@ def describe(
             raise UsageError(
                 "signatures at the vertices are not fitted: give no --scored or --model"
             )
-        return _describe_vertices(
-            shapes, "hks" if method is None else method, settings, units, jobs
-        )
+        name = "hks" if method is None else method
+        return _describe_vertices(shapes, name, settings, units, jobs)
     if model is not None:
         refuse_with_model(settings=settings or None)
         return as_model(model, method, units).describe(shapes, jobs=jobs)

@@ -1,4 +1,4 @@
-"""Methods as scikit-learn estimators. X is a list of shapes, or a table with one column of them."""
+"""The methods as scikit-learn estimators, whose input `X` is a list of shapes."""
 
 from typing import Any, Self
 
@@ -33,10 +33,13 @@ from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, make_method
 from geojax.methods.registry import DEFAULT_FOR_STATISTICS, DEFAULT_METHOD
 
+# The start of the name of a scikit-learn parameter that stands for one setting.
 _PREFIX = "settings__"
 
 
 class _ShapeEstimator(BaseEstimator):
+    """The base class of the estimators, which holds their parameters and fits their model."""
+
     def __init__(
         self,
         method: MethodLike = DEFAULT_METHOD,
@@ -52,30 +55,31 @@ class _ShapeEstimator(BaseEstimator):
         self.units = units
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters and, if `deep`, each setting, as in `settings__descriptor__moments`."""
+        """Return the parameters, and with `deep` each setting too.
+
+        A setting has a name such as `settings__descriptor__moments`.
+        """
         params = super().get_params(deep=False)
         try:
             settings = make_method(self.method, self.settings).settings if deep else {}
-        except (
-            GeojaxError,
-            TypeError,
-            ValueError,
-            AttributeError,
-        ):  # bad parameters must wait for `fit`
-            settings = {}
+        except (GeojaxError, TypeError, ValueError, AttributeError):
+            settings = {}  # scikit-learn requires that only `fit` reports bad parameters
         return params | {_PREFIX + name.replace(".", "__"): v for name, v in settings.items()}
 
     def set_params(self, **params: Any) -> Self:
-        """Set `params`. `settings__moments` sets one setting, whose name may leave out groups."""
+        """Set parameters, and return the estimator.
+
+        A name such as `settings__descriptor__moments` sets one setting. It may be shortened to
+        `settings__moments`.
+        """
         plain = {key: value for key, value in params.items() if not key.startswith(_PREFIX)}
         super().set_params(**plain)
         for key in (key for key in params if key not in plain):
             name = key.removeprefix(_PREFIX).replace("__", ".")
             own = dict(leaves(self.settings or {}))
-            others = (
-                k for k in own if not (matching_names(k, [name]) or matching_names(name, [k]))
-            )
-            self.settings = {k: own[k] for k in others} | {name: params[key]}
+            # The same setting may be there already, under a longer or a shorter name.
+            same = [k for k in own if matching_names(k, [name]) or matching_names(name, [k])]
+            self.settings = {k: own[k] for k in own if k not in same} | {name: params[key]}
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -85,20 +89,15 @@ class _ShapeEstimator(BaseEstimator):
         return tags
 
     def _fit(self, shapes: Collection, task: Task) -> Self:
-        model = train(
-            shapes,
-            self.method,
-            task=task,
-            settings=self.settings,
-            units=self.units,
-            seed=self.seed,
-            jobs=self.jobs,
-        )
+        """Train `model_` on the `shapes` for a `task`, and return the estimator."""
+        shared = {name: getattr(self, name) for name in ("settings", "units", "seed", "jobs")}
+        model = train(shapes, self.method, task=task, **shared)
         _require_all(model.failures)
         self.model_ = model
         return self
 
     def _predict(self, shapes: Any) -> Any:
+        """Return the fitted model's predictions or estimates for the `shapes`."""
         check_is_fitted(self, "model_")
         found = self.model_.predict(self._collection(shapes), jobs=self.jobs)
         _require_all(found.failures)
@@ -107,6 +106,10 @@ class _ShapeEstimator(BaseEstimator):
     def _collection(
         self, shapes: Any, labels: list[str] | None = None, *, reset: bool = False
     ) -> Collection:
+        """Convert scikit-learn's input `X` into a collection, with any `labels`.
+
+        With `reset`, as in `fit`, also record the number and the names of the input's columns.
+        """
         if is_path(shapes):
             raise ValueError("X must be a list of shapes: for a folder, see geojax.open_collection")
         if len(getattr(shapes, "shape", ())) == 2:
@@ -121,18 +124,22 @@ class _ShapeEstimator(BaseEstimator):
 
 
 class ShapeClassifier(ClassifierMixin, _ShapeEstimator):
-    """A method with labels, as a scikit-learn classifier. A shape that fails raises an error.
+    """A scikit-learn classifier that fits one of the methods to labelled shapes.
+
+    `X` is a list of shapes, or a table with one column of them. A shape that cannot be described
+    raises an error.
 
     Args:
-        method: Any that `make_method` takes.
-        settings: Changes to its settings. A search can vary one as `settings__moments`.
-        seed: Decides the training.
-        jobs: The number of worker processes; -1 is one for each core.
-        units: The unit of the shapes that declare none.
+        method: The method's name, or anything else that `make_method` takes.
+        settings: Changes to the method's settings, by name. A parameter search can vary one setting
+            with a name such as `settings__moments`.
+        seed: The random seed of the fit.
+        jobs: The number of worker processes. Both None and -1 give one for each core.
+        units: The unit of length of the shapes that declare none. The default is millimetres.
 
     Attributes:
         model_: The fitted `Model`.
-        classes_: The labels, sorted.
+        classes_: The distinct labels, sorted.
 
     Example:
         >>> import geojax
@@ -154,29 +161,33 @@ class ShapeClassifier(ClassifierMixin, _ShapeEstimator):
         return self._fit(self._collection(X, labels), "classify")
 
     def predict_proba(self, X: Any) -> Probabilities:
-        """The calibrated probability of each of `classes_`, for each of the shapes `X`."""
+        """Return the calibrated probability of each of `classes_`, for each of the shapes `X`."""
         found = self._predict(X)
         return found.probabilities[:, [found.classes.index(str(c)) for c in self.classes_]]
 
     def predict_log_proba(self, X: Any) -> Probabilities:
-        """The logarithms of `predict_proba` of the shapes `X`."""
+        """Return the logarithm of `predict_proba` for the shapes `X`."""
         return log_probabilities(self.predict_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable label of each of the shapes `X`."""
+        """Return the most probable label of each of the shapes `X`."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
 
 class ShapeRegressor(RegressorMixin, _ShapeEstimator):
-    """A method's features and a Gaussian process, as a scikit-learn regressor.
+    """A scikit-learn regressor that fits a Gaussian process to a method's descriptors.
+
+    `X` is a list of shapes, or a table with one column of them. A shape that cannot be described
+    raises an error.
 
     Args:
-        method: Any that `make_method` takes.
-        settings: Changes to its settings. A search can vary one as `settings__moments`.
-        seed: Decides the fit.
-        jobs: The number of worker processes; -1 is one for each core.
-        units: The unit of the shapes that declare none.
+        method: The method's name, or anything else that `make_method` takes.
+        settings: Changes to the method's settings, by name. A parameter search can vary one setting
+            with a name such as `settings__moments`.
+        seed: The random seed of the fit.
+        jobs: The number of worker processes. Both None and -1 give one for each core.
+        units: The unit of length of the shapes that declare none. The default is millimetres.
 
     Attributes:
         model_: The fitted `Model`.
@@ -200,7 +211,10 @@ class ShapeRegressor(RegressorMixin, _ShapeEstimator):
         super().__init__(method, settings, seed, jobs, units)
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Learn the numbers `y` of the shapes `X`. `groups` marks the scans of one subject."""
+        """Learn the numbers `y` of the shapes `X`, and return the regressor.
+
+        Shapes with the same value in `groups` are treated as scans of one subject.
+        """
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=float, input_name="y"), warn=True)
         shapes = [member.shape for member in self._collection(X, reset=True).members]
         check_consistent_length(shapes, y, groups)
@@ -209,24 +223,28 @@ class ShapeRegressor(RegressorMixin, _ShapeEstimator):
         return self._fit(Collection(tuple(members)), "regress")
 
     def predict(self, X: Any) -> np.ndarray:
-        """The estimate for each of the shapes `X`."""
+        """Return the estimated number for each of the shapes `X`."""
         return self._predict(X).values
 
     def predict_interval(self, X: Any) -> np.ndarray:
-        """The two ends of the 90% interval, in a row for each of the shapes `X`."""
+        """Return the two ends of the 90% interval, in a row for each of the shapes `X`."""
         found = self._predict(X)
         return np.column_stack([found.low, found.high])
 
 
 class ShapeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _ShapeEstimator):
-    """A method without labels, as a scikit-learn transformer that gives the scored rows.
+    """A scikit-learn transformer that turns shapes into descriptors, and needs no labels.
+
+    Its rows are the scored rows of `describe`. `X` is a list of shapes, or a table with one column
+    of them. A shape that cannot be described raises an error.
 
     Args:
-        method: Any that `make_method` takes.
-        settings: Changes to its settings. A search can vary one as `settings__moments`.
-        seed: Decides the fit.
-        jobs: The number of worker processes; -1 is one for each core.
-        units: The unit of the shapes that declare none.
+        method: The method's name, or anything else that `make_method` takes.
+        settings: Changes to the method's settings, by name. A parameter search can vary one setting
+            with a name such as `settings__moments`.
+        seed: The random seed of the fit.
+        jobs: The number of worker processes. Both None and -1 give one for each core.
+        units: The unit of length of the shapes that declare none. The default is millimetres.
 
     Attributes:
         model_: The fitted `Model`.
@@ -248,7 +266,7 @@ class ShapeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _ShapeEst
         return self
 
     def transform(self, X: Any) -> Rows:
-        """A row for each of the shapes `X`."""
+        """Return a row of descriptors for each of the shapes `X`."""
         check_is_fitted(self, "model_")
         found = self.model_.describe(self._collection(X), jobs=self.jobs)
         _require_all(found.failures)
@@ -256,6 +274,6 @@ class ShapeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _ShapeEst
 
 
 def _require_all(failures: tuple[Failure, ...]) -> None:
-    """Rows must stay in step with X, so no shape can be left out."""
+    """Raise a `ShapeError` if any shape failed, since each row of `X` must have a result."""
     if failures:
         raise ShapeError(some_of(failures))

@@ -1,1 +1,1 @@
-"""Plots, and pages that need no network."""
+"""Plots of results, and HTML reports that open without a network."""

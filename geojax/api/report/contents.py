@@ -1,4 +1,4 @@
-"""What a page says about each kind of result."""
+"""The contents of the HTML report on each kind of result."""
 
 from collections import defaultdict
 from dataclasses import astuple, dataclass, field
@@ -17,17 +17,30 @@ from geojax.learning.neighbours.ranking import Ranking, distance_text
 from geojax.methods.models.results import Matches
 from geojax.retrieval.clusters import Clustering
 
-_MOST_ROWS = 5000
-_MOST_MEMBERS = 200
-_MOST_CLASSES = 60
+# The largest number of rows of pictures on a page. Like the next two, it keeps the page small.
+_MAX_STRIPS = 5000
+# The largest number of pictures of one cluster, or of regression errors.
+_MAX_CARDS = 200
+# The largest number of classes in the confusion matrix.
+_MAX_CLASSES = 60
+# The number of examples of each class that are shown beside a misclassified shape.
 _EXAMPLES = 3
+# The number of morphospace axes whose extreme shapes are shown.
 _AXES_SHOWN = 3
 
-Result = Classification | Retrieval | Regression | Matches | Duplicates | Clustering | Analysis
+PageResult = Classification | Retrieval | Regression | Matches | Duplicates | Clustering | Analysis
 
 
 class Card(NamedTuple):
-    """The picture of a shape, or of a `part`. `mark` is `lead`, `right`, `wrong` or empty."""
+    """The picture of one shape on a page.
+
+    Attributes:
+        name: The shape's path, or its name if it is in memory.
+        caption: The text under the picture.
+        mark: The style of its frame: `lead` for the query or the first of a group, `right`,
+            `wrong`, or empty.
+        part: The name of the part of the file that is shown, or None for the whole file.
+    """
 
     name: str
     caption: str
@@ -43,7 +56,13 @@ class Strip(NamedTuple):
 
 
 class Confusion(NamedTuple):
-    """Of many classes, those that are most often mistaken."""
+    """A confusion matrix, limited to the classes that are most often confused.
+
+    Attributes:
+        classes: The names of those classes.
+        counts: A row for each true class, and a column for each predicted class.
+        totals: The number of scored shapes in each true class, and at least 1.
+    """
 
     classes: list[str]
     counts: list[list[int]]
@@ -52,7 +71,19 @@ class Confusion(NamedTuple):
 
 @dataclass(frozen=True)
 class Page:
-    """All that the template fills in."""
+    """The contents that the template `page.html` shows.
+
+    Attributes:
+        title: The kind of result.
+        subtitle: The conditions under which it was computed.
+        scores: The formatted scores, by name.
+        heading: The heading above the strips.
+        strips: The rows of pictures.
+        figures: Plots, by title.
+        confusion: The confusion matrix of a classification.
+        shape_map: A t-SNE map of the shapes.
+        analysis: The analysis whose tests and morphospace are shown.
+    """
 
     title: str
     subtitle: str
@@ -65,51 +96,53 @@ class Page:
     analysis: Analysis | None = None
 
 
-def page_of(result: Result) -> Page:
-    """The page for a `result` of any kind."""
-    if isinstance(result, Classification):
-        return _classification(result)
-    if isinstance(result, Retrieval):
-        return _retrieval(result)
-    if isinstance(result, Regression):
-        return _regression(result)
-    if isinstance(result, Analysis):
-        return _analysis(result)
-    if isinstance(result, Matches):
-        strips = [_neighbours(ranking, result) for ranking in result.rankings[:_MOST_ROWS]]
-        scores = {"Queries": f"{len(result.rankings):,}"}
-        return Page("Search", "Nearest first, with their distances", scores, "Results", strips)
-    return _duplicates(result) if isinstance(result, Duplicates) else _clustering(result)
+def page_contents(result: PageResult) -> Page:
+    """Return the contents of the page for a `result` of any kind."""
+    match result:
+        case Classification():
+            return _classification_page(result)
+        case Retrieval():
+            return _retrieval_page(result)
+        case Regression():
+            return _regression_page(result)
+        case Analysis():
+            return _analysis_page(result)
+        case Duplicates():
+            return _duplicates_page(result)
+        case Clustering():
+            return _clustering_page(result)
+    strips = [_ranking_strip(ranking, result) for ranking in result.rankings[:_MAX_STRIPS]]
+    scores = {"Queries": f"{len(result.rankings):,}"}
+    return Page("Search", "Nearest first, with their distances", scores, "Results", strips)
 
 
-def _classification(result: Classification) -> Page:
+def _classification_page(result: Classification) -> Page:
+    """Return a page with the accuracy, the confusion matrix and the most confident mistakes."""
     examples: dict[str, dict[str, None]] = defaultdict(dict)
     for prediction in result.predictions:
         if prediction.predicted == prediction.label:
             examples[prediction.label][prediction.path] = None
     wrong = (p for p in result.predictions if p.predicted != p.label)
-    surest = {p.path: p for p in sorted(wrong, key=lambda p: p.probability)}
+    # A shape that was misclassified in several repeats is shown once, with its surest mistake.
+    worst = {p.path: p for p in sorted(wrong, key=lambda p: p.probability)}
     strips = [
         Strip(
             f"{p.label} taken for {p.predicted}, with {100 * p.probability:.0f} %",
             [Card(p.path, p.label, "wrong")]
             + [Card(n, c) for c in (p.predicted, p.label) for n in list(examples[c])[:_EXAMPLES]],
         )
-        for p in sorted(surest.values(), key=lambda p: -p.probability)[:_MOST_ROWS]
+        for p in sorted(worst.values(), key=lambda p: -p.probability)[:_MAX_STRIPS]
     ]
     counts = result.confusion
     mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
-    shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_CLASSES])
-    confusion = Confusion(
-        [result.classes[index] for index in shown],
-        counts[np.ix_(shown, shown)].tolist(),
-        counts.sum(axis=1)[shown].clip(min=1).tolist(),
-    )
+    shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MAX_CLASSES])
+    classes, totals = [result.classes[i] for i in shown], counts.sum(axis=1)[shown].clip(min=1)
+    confusion = Confusion(classes, counts[np.ix_(shown, shown)].tolist(), totals.tolist())
     spread = "" if result.deviation is None else f" ± {100 * result.deviation:.2f}"
     return Page(
         "Classification",
         str(result.conditions),
-        {"Accuracy": f"{100 * result.accuracy:.2f}{spread} %"} | _copies(result) | _weights(result),
+        {"Accuracy": f"{100 * result.accuracy:.2f}{spread} %"} | _further_scores(result),
         "Mistakes, the surest first, beside examples of both classes",
         strips,
         confusion=confusion,
@@ -117,40 +150,40 @@ def _classification(result: Classification) -> Page:
     )
 
 
-def _retrieval(result: Retrieval) -> Page:
+def _retrieval_page(result: Retrieval) -> Page:
+    """Return a page with the retrieval measures, and each query beside its nearest shapes."""
     distances, strips = result.distances, []
     label_of = {member.shape: str(member.label) for member in distances.gallery.members}
     for query, ranking in zip(distances.queries, result.rankings, strict=True):
-        labels = [label_of[path] for path in ranking.paths]
-        cards = [
-            Card(path, label, "right" if label == query.label else "wrong")
-            for path, label in zip(ranking.paths, labels, strict=True)
-        ]
-        strips.append(
-            Strip(str(query.label), [Card(ranking.query, str(query.label), "lead"), *cards])
-        )
+        cards = [Card(ranking.query, str(query.label), "lead")]
+        for path in ranking.paths:
+            mark = "right" if label_of[path] == query.label else "wrong"
+            cards.append(Card(path, label_of[path], mark))
+        strips.append(Strip(str(query.label), cards))
+    # A wrong result counts as the reciprocal of its rank, and the worst queries come first.
     strips.sort(key=lambda s: -sum((c.mark == "wrong") / r for r, c in enumerate(s.cards[1:], 1)))
     names = ("Nearest neighbour", "First tier", "Second tier", "E-measure", "DCG", "mAP")
     scores = {n: f"{100 * s:.2f} %" for n, s in zip(names, astuple(result.micro), strict=False)}
     return Page(
         "Retrieval",
         f"{result.conditions}{', re-ranked by diffusion' if distances.reranked else ''}",
-        scores | _copies(result) | _weights(result),
+        scores | _further_scores(result),
         "Queries and their nearest, the worst first",
-        strips[:_MOST_ROWS],
+        strips[:_MAX_STRIPS],
         {"Precision and recall": plot_precision_recall(result)},
         shape_map=shape_map(result),
     )
 
 
-def _regression(result: Regression) -> Page:
+def _regression_page(result: Regression) -> Page:
+    """Return a page with the regression scores, and the shapes with the largest errors."""
     cards = [
         Card(
             p.path,
             f"{p.value:.4g} taken for {p.predicted:.4g}\n({p.low:.4g} to {p.high:.4g})",
             "right" if p.low <= p.value <= p.high else "wrong",
         )
-        for p in result.worst_first[:_MOST_MEMBERS]
+        for p in result.worst_first[:_MAX_CARDS]
     ]
     spread = "" if result.deviation is None else f" ± {result.deviation:.3f}"
     scores = {
@@ -164,7 +197,8 @@ def _regression(result: Regression) -> Page:
     return Page("Regression", str(result.conditions), scores, "The largest errors", strips, figures)
 
 
-def _analysis(result: Analysis) -> Page:
+def _analysis_page(result: Analysis) -> Page:
+    """Return a page with the shapes at the ends of the first axes, and the most unusual shapes."""
     strips = []
     for axis in range(min(_AXES_SHOWN, len(result.variances))):
         low, high = result.ends(axis)
@@ -190,7 +224,8 @@ def _analysis(result: Analysis) -> Page:
     )
 
 
-def _duplicates(result: Duplicates) -> Page:
+def _duplicates_page(result: Duplicates) -> Page:
+    """Return a page with a strip for each group of duplicates and for each related pair."""
     groups = [
         Strip(
             f"Duplicates: {1 + len(rest):,} interchangeable files",
@@ -216,16 +251,17 @@ def _duplicates(result: Duplicates) -> Page:
         "A group's files can stand in for each other. Related files cannot",
         {name: f"{count:,}" for name, count in counts.items()},
         "Groups, and then related pairs",
-        (groups + related)[:_MOST_ROWS],
+        (groups + related)[:_MAX_STRIPS],
     )
 
 
-def _clustering(result: Clustering) -> Page:
+def _clustering_page(result: Clustering) -> Page:
+    """Return a page with the scores of a clustering, and a strip for each cluster."""
     strips = [
         Strip(
             f"Cluster {number}: {len(cluster.paths):,} shapes",
             [Card(cluster.representative, "representative", "lead")]
-            + [Card(path, "") for path in cluster.paths[1:_MOST_MEMBERS]],
+            + [Card(path, "") for path in cluster.paths[1:_MAX_CARDS]],
         )
         for number, cluster in enumerate(result.clusters, 1)
     ]
@@ -236,7 +272,8 @@ def _clustering(result: Clustering) -> Page:
     return Page("Clusters", "k-means", scores, heading, strips, shape_map=shape_map(result))
 
 
-def _neighbours(ranking: Ranking, matches: Matches) -> Strip:
+def _ranking_strip(ranking: Ranking, matches: Matches) -> Strip:
+    """Return a strip with the query of a `ranking`, and then its results with their distances."""
     found = zip(ranking.paths, ranking.parts, ranking.distances, strict=True)
     cards = [
         Card(path, f"{distance_text(distance)}\n{matches.remark(path)}".strip(), part=part)
@@ -247,18 +284,15 @@ def _neighbours(ranking: Ranking, matches: Matches) -> Strip:
     return Strip(title, lead + cards)
 
 
-def _copies(result: Classification | Retrieval) -> dict[str, str]:
-    if not result.copied:
-        return {}
-    scores, rest = {"Shapes with a copy": f"{result.copied:,}"}, result.without_copies
-    if isinstance(rest, float):
-        scores["Accuracy without them"] = f"{100 * rest:.2f} %"
-    elif rest:
-        scores["Nearest neighbour without copies"] = f"{100 * rest.nn:.2f} %"
-        scores["First tier without copies"] = f"{100 * rest.ft:.2f} %"
-    return scores
-
-
-def _weights(result: Classification | Retrieval) -> dict[str, str]:
-    shares = result.mean_weights if len(result.mean_weights) > 1 else {}
-    return {f"Weight of {name}": f"{share:.2f}" for name, share in shares.items()}
+def _further_scores(result: Classification | Retrieval) -> dict[str, str]:
+    """Return the scores without copies and the weights of the feature blocks, if there are any."""
+    scores = {}
+    if result.copied:
+        scores["Shapes with a copy"] = f"{result.copied:,}"
+        if isinstance(rest := result.without_copies, float):
+            scores["Accuracy without them"] = f"{100 * rest:.2f} %"
+        elif rest:
+            scores["Nearest neighbour without copies"] = f"{100 * rest.nn:.2f} %"
+            scores["First tier without copies"] = f"{100 * rest.ft:.2f} %"
+    weights = result.mean_weights if len(result.mean_weights) > 1 else {}
+    return scores | {f"Weight of {name}": f"{share:.2f}" for name, share in weights.items()}

@@ -1,41 +1,69 @@
-"""Pictures of two shapes, with what was added and removed painted on them."""
+"""Pictures of two aligned shapes, with what was added and removed painted on them."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 from scipy.spatial import KDTree
 
+from geojax._base.optional import LazyModule
 from geojax.copies.difference import Difference
 from geojax.geometry.registration.regions import Comparison, Patch, Side
 from geojax.geometry.rendering.raster import Heights, height_maps
 from geojax.geometry.rendering.shading import shade
 from geojax.mesh.records import Faces, Points
 
-# Blue and orange, which the colour-blind tell apart. The keys in style.css have them too.
-ADDED, REMOVED = (37, 99, 235), (234, 88, 12)
+cv2 = LazyModule("cv2")
+
+# The colour of added material. Colour-blind readers can tell this blue from the orange below.
+# The legend in style.css has the same three colours.
+ADDED = (37, 99, 235)
+# The colour of removed material.
+REMOVED = (234, 88, 12)
+# The colour of the surface that a scan does not cover.
 NOT_SEEN = (112, 104, 128)
-MOST_CLOSE_UPS = 8
+# The number of changes that get a close-up.
+MAX_CLOSE_UPS = 8
 
-_SIZE, _DRAWN_SIZE, _TRIAL_SIZE = 400, 600, 160
-_STRIDE, _EDGE_CONTRAST = 5, 0.1
+# The states that a pixel can show.
 _EMPTY, _UNCHANGED, _ADDED, _REMOVED, _NOT_SEEN = range(5)
-_INK, _GREY = (28, 36, 48), (215, 215, 215)
-_LEAST_SEEN = 0.08  # the share of a change that a view must show, or else it is cut open
-_LEAST_WIDTH = 0.15  # half of a close-up's width, as a share of the radius
-_TRIED_POINTS = 400
+# The colour of each of those states, before shading.
+_COLOURS = np.array([(215, 215, 215), (215, 215, 215), ADDED, REMOVED, NOT_SEEN]) / 255
+# The colour of the numbers and rings that mark the changes.
+_INK = (28, 36, 48)
+# The width of a finished picture, in pixels.
+_SIZE = 400
+# The width at which a picture is rendered, before it is shrunk to smooth its edges.
+_RENDER_SIZE = 600
+# The width at which the candidate cameras are tried.
+_TRIAL_SIZE = 160
 
-Picture = UInt8[np.ndarray, "_rows _columns 3"]
+# The values below affect only the pictures. They were set by judgement, not tuned.
+# The spacing, in pixels, of the coarse grid on which changes are tested first.
+_STRIDE = 5
+# The difference in shade, from 0 to 1, that counts as an edge, where every pixel is tested.
+_EDGE_CONTRAST = 0.1
+# A close-up is cut open if no camera sees this fraction of its change.
+_MIN_VISIBLE = 0.08
+# The smallest half-width of a close-up, as a fraction of the shape's radius.
+_MIN_HALF_WIDTH = 0.15
+# About this many points of a change are tested for visibility.
+_VISIBILITY_POINTS = 400
+
+RgbImage = UInt8[np.ndarray, "_rows _columns 3"]
 States = UInt8[np.ndarray, "_rows _columns"]
 
 
 class View(NamedTuple):
-    """An orthographic `camera` that looks at a `centre`, with half of its image's `width`.
+    """An orthographic view. Calling it maps points to image coordinates from -1 to 1, and a height.
 
-    If it `is_cut`, what lies in front of the centre is left out.
+    Attributes:
+        camera: The camera's right, up and backward directions, as rows.
+        centre: The point in the middle of the image.
+        width: Half of the image's width, in the units of the points.
+        is_cut: Whether everything in front of the centre is cut away.
     """
 
     camera: Float[np.ndarray, "3 3"]
@@ -48,20 +76,21 @@ class View(NamedTuple):
 
 
 class PicturePair(NamedTuple):
-    """The `first` shape and the `second` from one side, under a `title`."""
+    """Pictures of the `first` and the `second` shape from the same view, with a `title`."""
 
     title: str
-    first: Picture
-    second: Picture
+    first: RgbImage
+    second: RgbImage
 
 
-class _Shown(NamedTuple):
-    """One of the two shapes, as it is drawn.
+class _DrawnShape(NamedTuple):
+    """One of the two shapes, ready to be drawn.
 
     Attributes:
-        whole: Its vertices and faces, in the common frame.
-        divided: The same in small faces, so that it can be cut open.
-        states: Gives what each pixel shows, from a view, its heights and its light.
+        whole: Its vertices and faces, in the frame that both shapes share.
+        divided: The same surface in small faces, which is drawn when a view cuts it open.
+        states: A function that returns the state of each pixel, given a view, its height map and
+            its shading.
     """
 
     whole: tuple[Points, Faces]
@@ -70,104 +99,109 @@ class _Shown(NamedTuple):
 
 
 def paint_difference(difference: Difference) -> list[PicturePair]:
-    """Both shapes from two sides with the largest changes numbered, and then each from near by."""
-    shown, cameras = _shown(difference)
-    patches = difference.comparison.patches[:MOST_CLOSE_UPS]
-    points = np.vstack([side.whole[0] for side in shown])
-    whole = [_framing(camera, points) for camera in cameras]
-    # Without a change to look at, the first picture is of the side that was scanned.
-    judged, wanted = shown, patches
+    """Draw both shapes from two opposite sides, and then a close-up of each largest change.
+
+    The changes are numbered in the first two pairs of pictures.
+    """
+    shapes, cameras = _shapes_and_cameras(difference)
+    patches = difference.comparison.patches[:MAX_CLOSE_UPS]
+    points = np.vstack([side.whole[0] for side in shapes])
+    whole = [_frame_points(camera, points) for camera in cameras]
+    # The first view shows the most of the changes or, if there are none, of the scanned area.
+    judged, wanted = shapes, patches
     if difference.scan and not patches:
-        scan = shown[difference.scan.which]
-        judged, wanted = (
-            [s for s in shown if s is not scan],
-            [Patch(False, scan.whole[0], scan.whole[0], 0, 0)],
-        )
-    best = int(np.argmax([_seen(judged, view, wanted).sum() for view in whole]))
+        scan = shapes[difference.scan.which]
+        judged = [side for side in shapes if side is not scan]
+        wanted = [Patch(False, scan.whole[0], scan.whole[0], 0, 0)]
+    best = int(np.argmax([_visible_fractions(judged, view, wanted).sum() for view in whole]))
     opposite = int(np.argmin(cameras[:, 2] @ cameras[best, 2]))
     pairs = []
     for title, view in (("The whole", whole[best]), ("From the other side", whole[opposite])):
-        pictures = (_numbered(_painted(side, view), view, patches) for side in shown)
+        pictures = (_draw_numbers(_paint(side, view), view, patches) for side in shapes)
         pairs.append(PicturePair(title, *pictures))
     for number, (patch, region) in enumerate(zip(patches, difference.regions, strict=False), 1):
-        view = _close_up(shown, cameras, patch)
+        view = _close_up(shapes, cameras, patch)
         title = f"{number}. {str(region).capitalize()}{', cut open' * view.is_cut}"
-        pairs.append(PicturePair(title, *(_painted(side, view) for side in shown)))
+        pairs.append(PicturePair(title, *(_paint(side, view) for side in shapes)))
     return pairs
 
 
-def _shown(difference: Difference) -> tuple[list[_Shown], Float[np.ndarray, "cameras 3 3"]]:
-    """Return the first shape and the second, and cameras for which the first file's z points up."""
+def _shapes_and_cameras(
+    difference: Difference,
+) -> tuple[list[_DrawnShape], Float[np.ndarray, "cameras 3 3"]]:
+    """Return the two shapes of a `difference` ready to be drawn, and the cameras to choose from.
+
+    In every camera, the first file's z axis points up.
+    """
     if isinstance(found := difference.comparison, Comparison):
-        shown = [
-            _Shown(
+        shapes = [
+            _DrawnShape(
                 (side.placement(side.own.vertices), side.own.faces),
                 (side.vertices, side.faces),
-                partial(_tested_states, found, side),
+                partial(_states_by_test, found, side),
             )
             for side in found.sides
         ]
-        return shown, _cameras() @ found.sides[0].own.axes
+        return shapes, _cameras() @ found.sides[0].own.axes
     is_first = bool(difference.scan and difference.scan.which == 0)
     changes = [_REMOVED, _ADDED] if is_first else [_ADDED, _REMOVED]
-    colours = np.array([_UNCHANGED, *changes, _NOT_SEEN], np.uint8)  # by the scan's own states
-    shown = [
-        _Shown(
-            own[:2],
-            own[:2],
-            partial(
-                _marked_states, KDTree(own.vertices[own.faces].mean(axis=1)), colours[own.states]
-            ),
-        )
-        for own in (found.reference, found.scan)
-    ]
-    return shown[:: -1 if is_first else 1], _cameras() @ found.axes
+    pixel_state = np.array([_UNCHANGED, *changes, _NOT_SEEN], np.uint8)  # by a face's own state
+    shapes = []
+    for own in (found.reference, found.scan):
+        centres = KDTree(own.vertices[own.faces].mean(axis=1))
+        states = partial(_states_by_face, centres, pixel_state[own.states])
+        shapes.append(_DrawnShape(own[:2], own[:2], states))
+    return shapes[:: -1 if is_first else 1], _cameras() @ found.axes
 
 
 def _cameras() -> Float[np.ndarray, "cameras 3 3"]:
-    """Return cameras above and below, askew to all faces of a box, for which z points up."""
-    turns, heights = np.meshgrid(
-        np.radians(np.arange(-60, 300, 45)), np.radians([35, 62, -35, -62])
-    )
-    flat = np.cos(heights)
-    positions = np.stack([flat * np.cos(turns), flat * np.sin(turns), np.sin(heights)], -1).reshape(
-        -1, 3
-    )
-    rights = np.cross([0, 0, 1], positions) / flat.reshape(-1, 1)
+    """Return 32 cameras above and below the origin, with z pointing up in their images.
+
+    None of them looks straight at a face of an axis-aligned box.
+    """
+    degrees = np.meshgrid(np.arange(-60, 300, 45), [35, 62, -35, -62])
+    azimuth, elevation = np.radians(degrees).reshape(2, -1)
+    flat = np.cos(elevation)
+    positions = np.column_stack([flat * np.cos(azimuth), flat * np.sin(azimuth), np.sin(elevation)])
+    rights = np.cross([0, 0, 1], positions) / flat[:, None]
     return np.stack([rights, np.cross(positions, rights), positions], axis=1)
 
 
-def _framing(camera: np.ndarray, points: Points, margin: float = 1.06) -> View:
+def _frame_points(camera: np.ndarray, points: Points, margin: float = 1.06) -> View:
+    """Return the view from a `camera` that holds the `points`, widened by the factor `margin`."""
     seen = points @ camera.T
     low, high = seen.min(axis=0), seen.max(axis=0)
     return View(camera, (low + high) / 2 @ camera, margin * (high - low)[:2].max() / 2)
 
 
-def _close_up(shown: list[_Shown], cameras: np.ndarray, patch: Patch) -> View:
-    views = [_framing(camera, patch.points, 1.5) for camera in cameras]
-    views = [view._replace(width=max(view.width, _LEAST_WIDTH)) for view in views]
-    shares = np.array([_seen(shown, view, [patch])[0] for view in views])
-    if shares.max() < _LEAST_SEEN:
-        return max(
-            views, key=lambda view: np.ptp(view(patch.points)[:, :2], axis=0).prod()
-        )._replace(is_cut=True)
+def _close_up(shapes: list[_DrawnShape], cameras: np.ndarray, patch: Patch) -> View:
+    """Return the close view that shows the most of one change, cut open if the change is hidden."""
+    views = [_frame_points(camera, patch.points, 1.5) for camera in cameras]
+    views = [view._replace(width=max(view.width, _MIN_HALF_WIDTH)) for view in views]
+    shares = np.array([_visible_fractions(shapes, view, [patch])[0] for view in views])
+    if shares.max() < _MIN_VISIBLE:
+        areas = [np.ptp(view(patch.points)[:, :2], axis=0).prod() for view in views]
+        return views[np.argmax(areas)]._replace(is_cut=True)
     return views[shares.argmax()]
 
 
-def _seen(shown: list[_Shown], view: View, patches: list[Patch]) -> Float[np.ndarray, " patches"]:
-    """The share of each change that the view shows, on either shape."""
-    maps = [_heights(side, view, _TRIAL_SIZE) for side in shown]
+def _visible_fractions(
+    shapes: list[_DrawnShape], view: View, patches: list[Patch]
+) -> Float[np.ndarray, " patches"]:
+    """Return the fraction of each of the `patches` that is visible in a `view`, on either shape."""
+    maps = [_height_map(side, view, _TRIAL_SIZE) for side in shapes]
     shares = []
     for patch in patches:
         centres = patch.centres
-        seen = view(centres[:: 1 + len(centres) // _TRIED_POINTS])
-        columns, rows = _pixels(seen, _TRIAL_SIZE).round().astype(int).clip(0, _TRIAL_SIZE - 1).T
+        seen = view(centres[:: 1 + len(centres) // _VISIBILITY_POINTS])
+        columns, rows = _to_pixels(seen, _TRIAL_SIZE).round().astype(int).clip(0, _TRIAL_SIZE - 1).T
         gaps = [np.abs(heights[rows, columns] - seen[:, 2]) for heights in maps]
         shares.append(np.mean(np.min(gaps, axis=0) < 4 / _TRIAL_SIZE))
     return np.array(shares)
 
 
-def _heights(side: _Shown, view: View, size: int) -> Heights:
+def _height_map(side: _DrawnShape, view: View, size: int) -> Heights:
+    """Render the height map of a shape in a `view`, at `size` by `size` pixels."""
     vertices, faces = side.divided if view.is_cut else side.whole
     points = view(vertices)
     if view.is_cut:
@@ -175,48 +209,57 @@ def _heights(side: _Shown, view: View, size: int) -> Heights:
     return next(height_maps(points, faces, np.eye(3)[None], size))
 
 
-def _pixels(seen: Points, size: int) -> Float[np.ndarray, "points 2"]:
+def _to_pixels(seen: Points, size: int) -> Float[np.ndarray, "points 2"]:
+    """Convert image coordinates from -1 to 1 into the column and row of an image of that `size`."""
     return seen[:, :2] * [size / 2, -size / 2] + (size - 1) / 2
 
 
-def _painted(side: _Shown, view: View) -> Picture:
-    heights = _heights(side, view, _DRAWN_SIZE)
-    # The shading takes the background for far behind, which a close-up's surface may be too.
+def _paint(side: _DrawnShape, view: View) -> RgbImage:
+    """Render a shaded picture of a shape in a `view`, with its changes in colour."""
+    heights = _height_map(side, view, _RENDER_SIZE)
+    # `shade` treats very low heights as background, and a close-up's surface can lie that low. So
+    # the surface is moved forward first.
     light = shade(heights - heights[np.isfinite(heights)].min(initial=0).astype(np.float32))
     states = side.states(view, heights, light)
-    colours = np.array([_GREY, _GREY, ADDED, REMOVED, NOT_SEEN])[states] / 255
-    image = np.where(states[..., None] == _EMPTY, 1, colours * (0.35 + 0.85 * light[..., None]))
+    lit = _COLOURS[states] * (0.35 + 0.85 * light[..., None])
+    image = np.where(states[..., None] == _EMPTY, 1, lit)
     small = cv2.resize(image.clip(0, 1), (_SIZE, _SIZE), interpolation=cv2.INTER_AREA)
     return (255 * small).round().astype(np.uint8)
 
 
 def _points_at(view: View, heights: Heights, rows: np.ndarray, columns: np.ndarray) -> Points:
-    """Return the points of the surface at some `rows` and `columns` of a `view`."""
-    flat = (np.column_stack([columns, rows]) + 0.5 - _DRAWN_SIZE / 2) * [2, -2] / _DRAWN_SIZE
+    """Return the points of the surface that the pixels at `rows` and `columns` of a `view` show."""
+    flat = (np.column_stack([columns, rows]) + 0.5 - _RENDER_SIZE / 2) * [2, -2] / _RENDER_SIZE
     return view.width * np.column_stack([flat, heights[rows, columns]]) @ view.camera + view.centre
 
 
-def _marked_states(
-    centres: KDTree, marks: np.ndarray, view: View, heights: Heights, light: Heights
+def _states_by_face(
+    centres: KDTree, face_states: np.ndarray, view: View, heights: Heights, light: Heights
 ) -> States:
-    """Return what each pixel shows: that one of the `marks` whose face's centre is nearest."""
+    """Return the state of each pixel, which is that of the face whose centre is nearest to it."""
     states, drawn = np.full(heights.shape, _EMPTY, np.uint8), np.nonzero(np.isfinite(heights))
-    states[drawn] = marks[centres.query(_points_at(view, heights, *drawn))[1]]
+    states[drawn] = face_states[centres.query(_points_at(view, heights, *drawn))[1]]
     return states
 
 
-def _tested_states(
+def _states_by_test(
     found: Comparison, side: Side, view: View, heights: Heights, light: Heights
 ) -> States:
-    """What each pixel shows. A coarse grid is tested, and then each pixel where that varies."""
+    """Return the state of each pixel, by testing its point of the surface against the other shape.
+
+    To save time, a coarse grid of pixels is tested first. The others are tested only where the
+    grid's states vary, or where the picture has an edge.
+    """
     states = np.where(np.isfinite(heights), _UNCHANGED, _EMPTY).astype(np.uint8)
     changes = KDTree(np.concatenate([s.centres[s.is_changed] for s in found.sides]))
 
     def test(wanted: np.ndarray) -> None:
+        """Test the `wanted` pixels, and store their states."""
         rows, columns = np.nonzero(wanted & (states != _EMPTY))
         states[rows, columns] = _UNCHANGED
         points = _points_at(view, heights, rows, columns)
-        near = np.flatnonzero(changes.query(points, 1, 1, 2, 1.5 * found.spacing)[0] < np.inf)
+        distances, _ = changes.query(points, eps=1, distance_upper_bound=1.5 * found.spacing)
+        near = np.flatnonzero(distances < np.inf)
         if len(near):
             near = near[found.is_changed(side, points[near])]
             states[rows[near], columns[near]] = np.where(side.adds(points[near]), _ADDED, _REMOVED)
@@ -224,7 +267,7 @@ def _tested_states(
     grid, window = np.zeros(states.shape, bool), np.ones((_STRIDE + 2,) * 2, np.uint8)
     grid[_STRIDE // 2 :: _STRIDE, _STRIDE // 2 :: _STRIDE] = True
     test(grid)
-    coarse = states[grid].reshape(_DRAWN_SIZE // _STRIDE, -1).repeat(_STRIDE, 0).repeat(_STRIDE, 1)
+    coarse = states[grid].reshape(_RENDER_SIZE // _STRIDE, -1).repeat(_STRIDE, 0).repeat(_STRIDE, 1)
     varies = cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, window) > 0
     has_edge = cv2.morphologyEx(light, cv2.MORPH_GRADIENT, window[1:-2, 1:-2]) > _EDGE_CONTRAST
     np.copyto(states, coarse.clip(min=_UNCHANGED), where=states != _EMPTY)
@@ -232,23 +275,15 @@ def _tested_states(
     return states
 
 
-def _numbered(picture: Picture, view: View, patches: list[Patch]) -> Picture:
+def _draw_numbers(picture: RgbImage, view: View, patches: list[Patch]) -> RgbImage:
+    """Draw the number of each change on a `picture`, in place, and return the picture."""
     for number, patch in enumerate(patches, 1):
-        (x, y), radius = cv2.minEnclosingCircle(
-            _pixels(view(patch.points), _SIZE).astype(np.float32)
-        )
-        if radius < _SIZE / 24:  # a large change needs no pointing at
+        pixels = _to_pixels(view(patch.points), _SIZE).astype(np.float32)
+        (x, y), radius = cv2.minEnclosingCircle(pixels)
+        if radius < _SIZE / 24:  # only a small change needs a ring to be noticed
             ring = round(radius) + 7
             cv2.circle(picture, (round(x), round(y)), ring, _INK, 1, cv2.LINE_AA)
             x, y = x + 0.8 * ring, y - 0.8 * ring
-        cv2.putText(
-            picture,
-            str(number),
-            (round(x), round(y)),
-            cv2.FONT_HERSHEY_SIMPLEX,
-            0.5,
-            _INK,
-            1,
-            cv2.LINE_AA,
-        )
+        corner, font = (round(x), round(y)), cv2.FONT_HERSHEY_SIMPLEX
+        cv2.putText(picture, str(number), corner, font, 0.5, _INK, 1, cv2.LINE_AA)
     return picture

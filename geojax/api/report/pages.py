@@ -1,4 +1,4 @@
-"""A result as one HTML file, which holds its own pictures, styles and script."""
+"""Writing a result as one HTML file that holds its own pictures, styles and scripts."""
 
 import base64
 import io
@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
 import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
 from geojax._base.files import PathLike
+from geojax._base.optional import LazyModule
 from geojax._base.outputs import report_output
 from geojax._base.processes.workers import Jobs
-from geojax.api.report.contents import Page, Result, page_of
-from geojax.api.report.differences import MOST_CLOSE_UPS, paint_difference
-from geojax.api.report.maps import MOST_POINTS
-from geojax.api.report.thumbnails import SIZE, Shown, as_webp, thumbnails
+from geojax.api.report.contents import Page, PageResult, page_contents
+from geojax.api.report.differences import MAX_CLOSE_UPS, paint_difference
+from geojax.api.report.maps import MAX_POINTS
+from geojax.api.report.thumbnails import SIZE, ShapeKey, as_webp, thumbnails
 from geojax.copies.difference import Difference
 from geojax.copies.results import file_cells
 from geojax.evaluation.analysis.results import SIZE as SIZE_HEADING
@@ -27,15 +27,21 @@ from geojax.geometry.rendering.cameras import Axis
 from geojax.mesh.loading import Shape
 from geojax.methods.models.results import Matches
 
+cv2 = LazyModule("cv2")
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("geojax.api.report"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
 )
-_MOST_AT_FULL_SIZE, _SMALL = 1000, 128  # more thumbnails are drawn small, to keep the file light
-_MOST_LISTED = 200
+# A page with more thumbnails than this has small ones, to keep the file light.
+_MAX_AT_FULL_SIZE = 1000
+# The width of a small thumbnail, in pixels.
+_SMALL_SIZE = 128
+# The largest number of changed regions that the page on a difference lists.
+_MAX_REGIONS = 200
 
-Reportable = Result | Difference
+Reportable = PageResult | Difference
 
 
 def write_report(
@@ -48,16 +54,21 @@ def write_report(
     overwrite: bool = False,
     jobs: Jobs = None,
 ) -> None:
-    """Write a result as one HTML page, with pictures that are drawn from the files that it names.
+    """Write a result as one HTML page that opens offline.
+
+    The page has a picture of each shape, which is drawn from the shape's file.
 
     Args:
-        result: What `evaluate`, a search, `duplicates`, `diff`, `cluster` or `analyse` gives.
-        path: The `.html` file.
-        shapes: The list of shapes behind the result, if they were in memory.
-        queries: The same for the queries of a search.
-        up: The axis that the shapes stand on, so that the pictures are upright.
-        overwrite: Allows it to replace another file than an unchanged page.
-        jobs: The number of worker processes, or the address of a Dask scheduler.
+        result: What `evaluate`, a search, `duplicates`, `diff`, `cluster` or `analyse` returned.
+        path: The `.html` file to write.
+        shapes: The list of shapes that the result was computed from. It is needed only if they were
+            in memory, and not in files.
+        queries: The list of a search's queries, if they were in memory.
+        up: The shapes' up axis, `x`, `y` or `z`. By default it is guessed for each shape.
+        overwrite: Allow any file at `path` to be replaced. By default, only an earlier report that
+            has not been edited is replaced.
+        jobs: The number of worker processes, or the address of a Dask scheduler. The default is one
+            process for each core.
 
     Example:
         >>> import geojax
@@ -65,75 +76,75 @@ def write_report(
         >>> geojax.write_report(geojax.cluster(shapes, "wks", k=6), "clusters.html")
     """
     output = report_output(Path(path), overwrite)
-    held = {f"shape {place}": shape for place, shape in enumerate(shapes)}
-    held |= {f"query {place}": shape for place, shape in enumerate(queries)}
-    text = _difference(result) if isinstance(result, Difference) else _rows(result, held, up, jobs)
+    in_memory = {f"shape {index}": shape for index, shape in enumerate(shapes)}
+    in_memory |= {f"query {index}": shape for index, shape in enumerate(queries)}
+    if isinstance(result, Difference):
+        further = result.regions[MAX_CLOSE_UPS:_MAX_REGIONS]
+        template = _TEMPLATES.get_template("difference.html")
+        text = template.render(result=result, pairs=difference_pictures(result), further=further)
+    else:
+        text = _render_page(result, in_memory, up, jobs)
     with output.writing() as scratch:
         scratch.write_text(text, "utf-8", "backslashreplace")
 
 
 def difference_pictures(result: Difference) -> list[tuple[str, ...]]:
-    """For each view of a `result`: its title, and the two painted shapes as data addresses."""
+    """Return the title and the two pictures of each view of a difference, as data URIs."""
     return [
-        (title, *(_uri("png", cv2.imencode(".png", p[..., ::-1])[1].data) for p in pictures))
-        for title, *pictures in paint_difference(result)
+        (title, *(_data_uri("png", cv2.imencode(".png", p[..., ::-1])[1].data) for p in pair))
+        for title, *pair in paint_difference(result)
     ]
 
 
-def _difference(result: Difference) -> str:
-    pairs = difference_pictures(result)
-    further = result.regions[MOST_CLOSE_UPS:_MOST_LISTED]
-    return _TEMPLATES.get_template("difference.html").render(
-        result=result, pairs=pairs, further=further
-    )
-
-
-def _rows(result: Result, held: Mapping[str, Shape], up: Axis | None, jobs: Jobs) -> str:
-    page = page_of(result)
+def _render_page(
+    result: PageResult, in_memory: Mapping[str, Shape], up: Axis | None, jobs: Jobs
+) -> str:
+    """Return the HTML page for a `result`, with a thumbnail of every shape that it shows."""
+    page = page_contents(result)
     cards = [(card.name, card.part) for strip in page.strips for card in strip.cards]
-    mapped = [(name, None) for name in (page.shape_map.names if page.shape_map else ())]
+    mapped: Sequence[str] = page.shape_map.names if page.shape_map else ()
     if page.analysis:
-        mapped = [
-            (name, None)
-            for name in page.analysis.paths[:: 1 + len(page.analysis.paths) // MOST_POINTS]
-        ]
-    shown = list(dict.fromkeys([*cards, *mapped]))
-    images = thumbnails(shown, held, up, jobs, result if isinstance(result, Matches) else ())
-    size = SIZE if len(images) <= _MOST_AT_FULL_SIZE else _SMALL
-    encoded = {name: _uri("webp", as_webp(image, size)) for name, image in images.items()}
+        mapped = page.analysis.paths[:: 1 + len(page.analysis.paths) // MAX_POINTS]
+    shown = list(dict.fromkeys([*cards, *((name, None) for name in mapped)]))
+    images = thumbnails(shown, in_memory, up, jobs, result if isinstance(result, Matches) else ())
+    size = SIZE if len(images) <= _MAX_AT_FULL_SIZE else _SMALL_SIZE
+    encoded = {name: _data_uri("webp", as_webp(image, size)) for name, image in images.items()}
     return _TEMPLATES.get_template("page.html").render(
         page=page,
         tests=page.analysis.summary_table() if page.analysis and page.analysis.tests else [],
-        figures={title: _png(figure) for title, figure in page.figures.items()},
+        figures={title: _figure_uri(figure) for title, figure in page.figures.items()},
         notes=[*map(str, result.failures), *result.notes],
-        data=_data(page, shown) | {"images": [encoded.get(shape) for shape in shown]},
+        data=_script_data(page, shown) | {"images": [encoded.get(shape) for shape in shown]},
     )
 
 
-def _data(page: Page, shown: list[Shown]) -> dict[str, Any]:
-    """Each name and picture stands once, and the rest goes by its number."""
-    number = {shape: place for place, shape in enumerate(shown)}
+def _script_data(page: Page, shown: list[ShapeKey]) -> dict[str, Any]:
+    """Return the JSON data from which the page's script builds the strips and the scatter plot.
+
+    Each shape is listed once, in the order of `shown`, and all else refers to it by its index.
+    """
+    number = {shape: index for index, shape in enumerate(shown)}
     strips = [
-        [
-            strip.title,
-            [[number[card.name, card.part], card.caption, card.mark] for card in strip.cards],
-        ]
-        for strip in page.strips
+        [title, [[number[card.name, card.part], card.caption, card.mark] for card in cards]]
+        for title, cards in page.strips
     ]
     scatter = None
     if placed := page.shape_map:
         column = {"name": "", "cells": placed.groups, "groups": placed.distinct_groups}
-        scatter = _scatter(
-            [number[name, None] for name in placed.names], placed.points, [], [column]
-        )
+        shapes = [number[name, None] for name in placed.names]
+        scatter = _scatter_data(shapes, placed.points, [], [column])
     elif page.analysis:
-        scatter = _morphospace(page.analysis, number)
+        scatter = _morphospace_data(page.analysis, number)
     names, parts = [name for name, _ in shown], [part for _, part in shown]
     files = list(map(file_cells, names))
     return {"names": names, "parts": parts, "files": files, "strips": strips, "scatter": scatter}
 
 
-def _morphospace(result: Analysis, number: Mapping[Shown, int]) -> dict[str, Any]:
+def _morphospace_data(result: Analysis, number: Mapping[ShapeKey, int]) -> dict[str, Any]:
+    """Return the data of the scatter plot of an analysis, with every column that can colour it.
+
+    Only the shapes in `number`, which gives their indices on the page, are plotted.
+    """
     rows = np.flatnonzero([(path, None) in number for path in result.paths])
     variables = (
         *result.variables,
@@ -146,21 +157,24 @@ def _morphospace(result: Analysis, number: Mapping[Shown, int]) -> dict[str, Any
     ]
     shapes = [number[result.paths[row], None] for row in rows]
     axes = list(map(result.axis_name, range(len(result.variances))))
-    return _scatter(shapes, result.coordinates[rows], axes, columns)
+    return _scatter_data(shapes, result.coordinates[rows], axes, columns)
 
 
-def _scatter(
+def _scatter_data(
     shapes: list[int], points: np.ndarray, axes: list[str], columns: list[dict[str, Any]]
 ) -> dict[str, Any]:
-    places = (points.astype(float) / (np.abs(points).max() or 1)).round(4).tolist()
-    return {"shapes": shapes, "points": places, "axes": axes, "columns": columns}
+    """Return the data of a scatter plot, with its `points` scaled to lie between -1 and 1."""
+    scaled = (points.astype(float) / (np.abs(points).max() or 1)).round(4).tolist()
+    return {"shapes": shapes, "points": scaled, "axes": axes, "columns": columns}
 
 
-def _png(figure: Figure) -> str:
+def _figure_uri(figure: Figure) -> str:
+    """Return a Matplotlib `figure` as the data URI of a PNG image."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=150)
-    return _uri("png", buffer.getbuffer())
+    return _data_uri("png", buffer.getbuffer())
 
 
-def _uri(kind: str, content: bytes | memoryview) -> str:
+def _data_uri(kind: str, content: bytes | memoryview) -> str:
+    """Return the data URI of an image file whose format is `kind`, such as `png`."""
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -11,7 +11,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from geojax.api.report.plots import literal
+from geojax.api.report.plots import escape_math
 from geojax.api.report.thumbnails import thumbnails
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.rendering.cameras import ABOUT_FACE, THREE_QUARTERS
@@ -22,10 +22,11 @@ from geojax.mesh.records import Mesh
 
 
 def plot_matches(*rankings: Ranking) -> Figure:
-    """Draw a row of pictures for each ranking: the query, and then what was found.
+    """Draw a row of pictures for each ranking: the query, and then its results.
 
     Args:
-        *rankings: Those of a search or of a retrieval, among files.
+        *rankings: The rankings of a search, or of an evaluation of retrieval. Their shapes must be
+            files, since the pictures are drawn from those.
 
     Returns:
         A Matplotlib figure.
@@ -48,7 +49,7 @@ def plot_matches(*rankings: Ranking) -> Figure:
         titles = [part_label(PurePath(name).name, part) for name, part in names]
         titles[0] = " + ".join(filter(None, (titles[0], ranking.words)))
         for axes, shown, title in zip(row, names, titles, strict=False):
-            axes.set_title(literal(textwrap.fill(title, 20)), size=8)
+            axes.set_title(escape_math(textwrap.fill(title, 20)), size=8)
             if shown in images:
                 axes.imshow(images[shown], "gray", vmin=0, vmax=255)
         row[0].title.set_weight("bold")
@@ -58,14 +59,15 @@ def plot_matches(*rankings: Ranking) -> Figure:
 def plot_signature(
     mesh: Mesh, values: Real[np.ndarray, " vertices"], *, order: Order | None = None
 ) -> Figure:
-    """Paint a number for each vertex on the surface, and show that from two sides.
+    """Colour a surface by a value at each vertex, and draw it from two opposite sides.
 
     Args:
-        mesh: A repaired surface, as `load` gives it.
-        values: A number for each of `mesh.vertices`, or for each vertex of the mesh's file, as
-            `point_signatures` gives them for a path.
-        order: Which of the two: `"mesh"` or `"file"`. By default their count tells. Where it is the
-            same, the order in which they vary smoothly is taken, with a warning if neither does.
+        mesh: A repaired surface, as `load` returns it.
+        values: A number for each of `mesh.vertices`. It may instead be a number for each vertex of
+            the mesh's file, which is what `point_signatures` returns for a path.
+        order: `"mesh"` or `"file"`, to say which of those two orders the values are in. By default
+            their count decides. If both orders have the same count, the one in which the values
+            vary smoothly is used, with a warning if there is no such order.
 
     Returns:
         A Matplotlib figure.
@@ -79,9 +81,8 @@ def plot_signature(
     values = in_mesh_order(mesh, np.asarray(values, float), order)
     figure = Figure((8, 4), layout="constrained")
     scale = Normalize(np.nanmin(values), np.nanmax(values))
-    paint = colormaps["viridis"].with_extremes(bad="silver")(
-        scale(values[mesh.faces].mean(axis=1))
-    )[:, :3]
+    colormap = colormaps["viridis"].with_extremes(bad="silver")
+    paint = colormap(scale(values[mesh.faces].mean(axis=1)))[:, :3]
     vertices, sides = in_unit_ball(mesh, align=True), figure.subplots(1, 2)
     for axes, camera in zip(sides, (THREE_QUARTERS, ABOUT_FACE @ THREE_QUARTERS), strict=True):
         corners = (vertices @ camera.T)[mesh.faces]

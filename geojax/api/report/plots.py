@@ -1,4 +1,4 @@
-"""Plots of results and models. Each is a Matplotlib figure, for `savefig` as PNG or PDF."""
+"""Plots of results and models, as Matplotlib figures."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -19,16 +19,19 @@ from geojax.evaluation.results import Classification, Retrieval
 from geojax.methods.models.model import Model
 from geojax.retrieval.clusters import Clustering
 
-_NAMED = 60
-_IN_LEGEND = 20
+# A confusion matrix with more classes than this is drawn without names and counts.
+_MAX_TICK_LABELS = 60
+# A scatter plot with more groups than this has no legend.
+_MAX_LEGEND_ENTRIES = 20
+# The number of points in the smoothed curve of a loss.
 _SMOOTHED_POINTS = 200
 
 
 def plot_confusion(result: Classification) -> Figure:
-    """Plot which classes the shapes of each true class were given.
+    """Plot the confusion matrix, with each row shaded by the fractions of its true class.
 
     Args:
-        result: What `evaluate` gives for classification.
+        result: What `evaluate` returns for classification.
 
     Returns:
         A Matplotlib figure.
@@ -38,12 +41,12 @@ def plot_confusion(result: Classification) -> Figure:
         >>> shapes = geojax.write_creatures("shapes", poses=4)
         >>> geojax.plot_confusion(geojax.evaluate(shapes, "gm")).savefig("confusion.png")
     """
-    counts, names = result.confusion, [literal(name) for name in result.classes]
-    side = 3 + 0.18 * min(len(names), _NAMED)
-    figure, axes = _axes((side + 1, side), "Predicted class", "True class")
+    counts, names = result.confusion, [escape_math(name) for name in result.classes]
+    side = 3 + 0.18 * min(len(names), _MAX_TICK_LABELS)
+    figure, axes = _new_figure((side + 1, side), "Predicted class", "True class")
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     figure.colorbar(axes.imshow(shares, "Blues", vmin=0, vmax=1), label="Share of the true class")
-    if len(names) <= _NAMED:
+    if len(names) <= _MAX_TICK_LABELS:
         axes.set_xticks(range(len(names)), names, rotation=90)
         axes.set_yticks(range(len(names)), names)
         for row, column in np.argwhere(counts):
@@ -53,10 +56,12 @@ def plot_confusion(result: Classification) -> Figure:
 
 
 def plot_precision_recall(*results: Retrieval) -> Figure:
-    """Plot precision against recall: the mean over queries, and dashed the mean over classes.
+    """Plot precision against recall.
+
+    The solid curve is the mean over queries, and the dashed curve is the mean over classes.
 
     Args:
-        *results: What `evaluate` or `score` gives for retrieval, one for each curve.
+        *results: What `evaluate` or `score` returns for retrieval. Each gets its own curves.
 
     Returns:
         A Matplotlib figure.
@@ -67,9 +72,9 @@ def plot_precision_recall(*results: Retrieval) -> Figure:
         >>> results = [geojax.evaluate(shapes, name, task="retrieve") for name in ("gm", "wks")]
         >>> geojax.plot_precision_recall(*results).savefig("curves.png")
     """
-    figure, axes = _axes((6, 4), "Recall", "Precision")
+    figure, axes = _new_figure((6, 4), "Recall", "Precision")
     for result in results:
-        name = literal(result.conditions.method) if result.conditions else "given distances"
+        name = escape_math(result.conditions.method) if result.conditions else "given distances"
         recall = np.linspace(0, 1, len(result.micro.precision) + 1)[1:]
         (line,) = axes.plot(recall, result.micro.precision, label=f"{name}, by query")
         axes.plot(recall, result.macro.precision, "--", c=line.get_color(), label="by class")
@@ -83,7 +88,7 @@ def plot_map(result: Classification | Retrieval | Clustering) -> Figure:
     """Plot a t-SNE map of the shapes, coloured by class or by cluster.
 
     Args:
-        result: What `evaluate` or `cluster` gives.
+        result: What `evaluate` or `cluster` returns.
 
     Returns:
         A Matplotlib figure.
@@ -94,23 +99,21 @@ def plot_map(result: Classification | Retrieval | Clustering) -> Figure:
         >>> geojax.plot_map(geojax.cluster(shapes, "wks", k=6)).savefig("map.png")
     """
     placed = shape_map(result)
-    figure, axes = _axes((7.5, 5.5), "", "")
-    groups = placed.distinct_groups
-    for group, colour in zip(groups, colours(len(groups)), strict=True):
-        points = placed.points[np.array(placed.groups) == group]
-        axes.scatter(points[:, 0], points[:, 1], s=14, color=colour, linewidths=0)
+    figure, axes = _new_figure((7.5, 5.5), "", "")
+    labels = np.array(placed.groups)
+    groups = {name: placed.points[labels == name] for name in placed.distinct_groups}
+    _scatter_groups(figure, axes, groups, s=14, linewidths=0)
     axes.set(xticks=[], yticks=[], aspect="equal")
-    if len(groups) <= _IN_LEGEND:
-        names = [literal(group) for group in groups]
-        figure.legend(axes.collections, names, loc="outside right center", frameon=False)
     return figure
 
 
 def plot_regression(result: Regression) -> Figure:
-    """Plot the estimates of the first repeat against the true numbers, with their intervals.
+    """Plot the estimates against the true values, with their 90% intervals.
+
+    Only the first repeat of the evaluation is shown.
 
     Args:
-        result: What `evaluate` gives for regression.
+        result: What `evaluate` returns for regression.
 
     Returns:
         A Matplotlib figure.
@@ -122,7 +125,7 @@ def plot_regression(result: Regression) -> Figure:
         >>> geojax.plot_regression(result).savefig("estimates.png")
     """
     values, predicted, low, high = np.transpose([row[2:] for row in result.worst_first])
-    figure, axes = _axes((5.5, 5), "True", "Estimated, with its 90% interval")
+    figure, axes = _new_figure((5.5, 5), "True", "Estimated, with its 90% interval")
     axes.vlines(values, low, high, "C0", alpha=0.25)
     axes.scatter(values, predicted, s=16)
     if min(values.min(), low.min()) > 0 and values.max() > 100 * values.min():
@@ -135,12 +138,12 @@ def plot_regression(result: Regression) -> Figure:
 def plot_morphospace(
     result: Analysis, colour: str | None = None, axes: tuple[int, int] = (1, 2)
 ) -> Figure:
-    """Plot the shapes on two principal axes.
+    """Plot the shapes on two principal axes of their morphospace.
 
     Args:
-        result: What `analyse` gives.
-        colour: The heading of the column that colours the points. By default it is the first.
-        axes: The two axes, counted from 1.
+        result: What `analyse` returns.
+        colour: The heading of the column that colours the points. The default is the first column.
+        axes: The numbers of the two principal axes to plot, counted from 1.
 
     Returns:
         A Matplotlib figure.
@@ -154,27 +157,24 @@ def plot_morphospace(
         raise UsageError(f"the axes are numbered from 1 to {len(result.variances)}")
     named = {variable.name: variable for variable in result.variables}
     variable = named[heading_named(colour, named)] if colour else next(iter(named.values()), None)
-    figure, plot = _axes((7, 5), *(result.axis_name(axis - 1) for axis in axes))
-    x, y = result.coordinates[:, np.subtract(axes, 1)].T
+    figure, plot = _new_figure((7, 5), *(result.axis_name(axis - 1) for axis in axes))
+    points = result.coordinates[:, np.subtract(axes, 1)]
+    x, y = points.T
     plot.set_aspect("equal", "datalim")
     plot.scatter(x, y, s=10, color="0.7")
     if variable and variable.groups:
-        for number, ink in enumerate(colours(len(variable.groups))):
-            plot.scatter(
-                x[variable.values == number], y[variable.values == number], s=28, color=ink
-            )
-        if len(names := list(map(literal, variable.groups))) <= _IN_LEGEND:
-            figure.legend(plot.collections[1:], names, loc="outside right center", frameon=False)
+        groups = {name: points[variable.values == n] for n, name in enumerate(variable.groups)}
+        _scatter_groups(figure, plot, groups, s=28)
     elif variable:
-        figure.colorbar(plot.scatter(x, y, 28, variable.values), label=literal(variable.name))
+        figure.colorbar(plot.scatter(x, y, 28, variable.values), label=escape_math(variable.name))
     return figure
 
 
 def plot_comparison(result: Comparison) -> Figure:
-    """Plot each method's score with its 95% interval, over the score of each repeat.
+    """Plot each method's mean score with its 95% interval, and a tick for each repeat's score.
 
     Args:
-        result: What `compare` gives.
+        result: What `compare` returns.
 
     Returns:
         A Matplotlib figure.
@@ -185,26 +185,25 @@ def plot_comparison(result: Comparison) -> Figure:
         >>> result = geojax.compare(shapes, ["gm", "wks"], repeats=2)
         >>> geojax.plot_comparison(result).savefig("comparison.png")
     """
-    across = f"{result.metric_title}, %, with its 95% interval"
-    figure, axes = _axes((7, 1.1 + 0.4 * len(result.methods)), across, "")
+    xlabel = f"{result.metric_title}, %, with its 95% interval"
+    figure, axes = _new_figure((7, 1.1 + 0.4 * len(result.methods)), xlabel, "")
     for row, method in enumerate(result.methods):
         mean, low, high = 100 * np.array([method.mean, method.low, method.high])
         axes.plot(100 * np.array(method.scores), [row + 0.2] * len(method.scores), "|", c="0.6")
         axes.errorbar(mean, row, xerr=[[mean - low], [high - mean]], fmt="o", c="C0", capsize=3)
-        axes.annotate(
-            f"{mean:.1f}", (mean, row), (0, 5), textcoords="offset points", ha="center", size=8
-        )
-    axes.set_yticks(range(len(result.methods)), [literal(m.name) for m in result.methods])
+        text = f"{mean:.1f}"
+        axes.annotate(text, (mean, row), (0, 5), textcoords="offset points", ha="center", size=8)
+    axes.set_yticks(range(len(result.methods)), [escape_math(m.name) for m in result.methods])
     axes.set_ylim(len(result.methods) - 0.4, -0.7)
     axes.grid(axis="x", alpha=0.3)
     return figure
 
 
 def plot_training(model: Model) -> Figure:
-    """Plot the loss of each stage of training, with a running mean.
+    """Plot the loss at each step of each stage of training, with a smoothed curve.
 
     Args:
-        model: A model with a network in it.
+        model: A model that contains a trained network.
 
     Returns:
         A Matplotlib figure.
@@ -228,10 +227,10 @@ def plot_training(model: Model) -> Figure:
 
 
 def plot_weights(model: Model) -> Figure:
-    """Plot the share of each block of features, or the weights of a network's first layer.
+    """Plot the weight of each block of features, or else the weights of a network's first layer.
 
     Args:
-        model: A model of `fused` or `mvcnn`, or one with a network in it.
+        model: A model of `fused` or `mvcnn`, or one that contains a trained network.
 
     Returns:
         A Matplotlib figure.
@@ -242,33 +241,45 @@ def plot_weights(model: Model) -> Figure:
         >>> geojax.plot_weights(geojax.train(shapes)).savefig("weights.png")
     """
     if model.weights:
-        figure, axes = _axes((5, 2.2), "Share of the squared distance", "")
+        figure, axes = _new_figure((5, 2.2), "Share of the squared distance", "")
         axes.bar_label(axes.barh(list(model.weights), list(model.weights.values())), padding=3)
         axes.set_xlim(0, 1.1)
         return figure
     if not (layers := list(_kernels(model.state))):
         raise UsageError(f"{model.method.name} has neither parts to weigh nor a network")
     first: Float[np.ndarray, "units inputs"] = layers[0].reshape(-1, layers[0].shape[-1]).T
-    figure, axes = _axes((7, 4.5), "Input", "Unit of the first layer")
-    reach = np.quantile(np.abs(first), 0.995)
-    figure.colorbar(axes.imshow(first, "RdBu_r", aspect="auto", vmin=-reach, vmax=reach))
+    figure, axes = _new_figure((7, 4.5), "Input", "Unit of the first layer")
+    limit = np.quantile(np.abs(first), 0.995)
+    figure.colorbar(axes.imshow(first, "RdBu_r", aspect="auto", vmin=-limit, vmax=limit))
     return figure
 
 
-def colours(count: int) -> list[tuple[float, float, float, float]]:
-    """Distinct for few groups, and for many at least unlike their neighbours in the list."""
+def _scatter_groups(
+    figure: Figure, axes: Axes, groups: Mapping[str, Float[np.ndarray, "_ 2"]], **style: Any
+) -> None:
+    """Plot the points of each of the `groups` in its own colour, with a legend if they are few."""
+    coloured = zip(groups.values(), _group_colours(len(groups)), strict=True)
+    dots = [axes.scatter(*points.T, color=colour, **style) for points, colour in coloured]
+    if len(groups) <= _MAX_LEGEND_ENTRIES:
+        names = list(map(escape_math, groups))
+        figure.legend(dots, names, loc="outside right center", frameon=False)
+
+
+def _group_colours(count: int) -> list[tuple[float, float, float, float]]:
+    """Return `count` colours. Up to 20 are all distinct; of more, successive ones are unlike."""
     if count <= 20:
         return [colormaps["tab20"]((2 * index + index // 10) % 20) for index in range(count)]
+    # Steps of the golden ratio keep successive colours far apart.
     return [colormaps["turbo"](0.05 + 0.9 * (index * 0.382 % 1)) for index in range(count)]
 
 
-def literal(text: str) -> str:
-    """Matplotlib would read what lies between dollar signs as a formula."""
+def escape_math(text: str) -> str:
+    """Escape a `text` so that Matplotlib draws it as it is, and not as a formula between `$`."""
     return text.encode(errors="backslashreplace").decode().replace("$", r"\$")
 
 
 def _kernels(state: Any) -> Iterator[np.ndarray]:
-    """The weight matrices in a fitted state, with those of a network's first layer first."""
+    """Yield the weight matrices in a fitted `state`, starting with a network's first layer."""
     if isinstance(state, Mapping):
         yield from [state["kernel"]] if "kernel" in state else ()
         state = tuple(state[key] for key in sorted(state, key=lambda key: key != "layer_0"))
@@ -276,6 +287,7 @@ def _kernels(state: Any) -> Iterator[np.ndarray]:
         yield from _kernels(part)
 
 
-def _axes(size: tuple[float, float], across: str, up: str) -> tuple[Figure, Axes]:
+def _new_figure(size: tuple[float, float], xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
+    """Return a figure of this `size` in inches, and its one pair of labelled axes."""
     figure = Figure(size, layout="constrained")
-    return figure, figure.add_subplot(xlabel=across, ylabel=up)
+    return figure, figure.add_subplot(xlabel=xlabel, ylabel=ylabel)

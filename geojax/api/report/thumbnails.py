@@ -1,4 +1,4 @@
-"""A small picture of each shape. Workers draw them, and the cache keeps them."""
+"""Thumbnails: small pictures of shapes, which workers draw and the cache keeps."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
-import cv2
 import numpy as np
 
 from geojax._base.errors import ShapeError
+from geojax._base.optional import LazyModule
 from geojax._base.processes.workers import Jobs
 from geojax.data.extraction.extract import extract
 from geojax.data.extraction.sources import digest_if_readable
@@ -28,26 +28,35 @@ from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 from geojax.pretrained.pictures import Picture, is_picture, read_picture, squared
 
+cv2 = LazyModule("cv2")
+
+# The width and the height of a thumbnail, in pixels.
 SIZE = 224
 
+# The quality of the WebP compression, out of 100.
 _QUALITY = 75
-_LIGHTEST = 222  # of a shape's shades; from there to white, a pixel is partly background
-_TINT = np.column_stack(
-    [
-        np.interp(range(256), [20, 130, _LIGHTEST], ramp)
-        for ramp in ((74, 172, 240), (42, 132, 212), (22, 88, 182))
-    ]
-).astype(np.uint8)  # blue, green and red for each shade
+# The lightest grey that a shape has. A pixel between this and white is partly background.
+_LIGHTEST = 222
+# For blue, green and red in turn: the tint of a dark, a middle and the lightest grey.
+_TINT_STOPS = ((74, 172, 240), (42, 132, 212), (22, 88, 182))
+# The tint of each of the 256 greys.
+_TINT = np.transpose([np.interp(range(256), [20, 130, _LIGHTEST], c) for c in _TINT_STOPS])
+# The camera, at an azimuth of -60° and an elevation of 25°.
 _CAMERA = around([-60], 25)[0]
 
-Shown = tuple[str, str | None]  # a shape's name in a result, and that of its part if it is one
+# A shape's name in a result, and the name of a part of it or None.
+ShapeKey = tuple[str, str | None]
 
 
 @dataclass(frozen=True)
 class Thumbnail:
     """A shape's picture as a descriptor, so that workers draw it and the cache keeps it.
 
-    It stands on `up`, or as its form suggests. With `every_top`, five more stand in the other ways.
+    Its arrays are the `images`, and in `tops` the direction that points up in each image.
+
+    Attributes:
+        up: The shape's up axis, or None to guess it from the shape.
+        every_top: Whether to draw all six upright orientations, and not only the likeliest.
     """
 
     name: ClassVar[str] = "thumbnail"
@@ -63,7 +72,10 @@ class Thumbnail:
 
 
 def standing_frames(mesh: Mesh, up: Axis | None) -> Cameras:
-    """The six ways in which a `mesh` can stand. The first is on `up`, or else the likeliest."""
+    """Return the six upright orientations of a `mesh`, with the likeliest first.
+
+    If `up` is given, the first one has that axis pointing up.
+    """
     vertices = in_unit_ball(mesh, align=False)
     frames = upright_frames(np.eye(3) if up else natural_frame(vertices, mesh.faces))
     likely = 2 * "xyz".index(up) if up else likely_top(vertices, mesh.faces, frames)
@@ -71,58 +83,69 @@ def standing_frames(mesh: Mesh, up: Axis | None) -> Cameras:
 
 
 def draw_standing(mesh: Mesh, frames: Cameras) -> np.ndarray:
-    """A grey thumbnail of a `mesh` in each of the `frames`."""
+    """Draw a grey thumbnail of a `mesh` in each of the orientations `frames`."""
     return seen_from(in_unit_ball(mesh, align=False), mesh.faces, _CAMERA @ frames, SIZE)
 
 
 def thumbnails(
-    shown: Iterable[Shown],
+    shown: Iterable[ShapeKey],
     in_memory: Mapping[str, Shape],
     up: Axis | None,
     jobs: Jobs,
     rankings: Iterable[Ranking] = (),
-) -> dict[Shown, np.ndarray]:
-    """A grey image of each shape that is `shown`, or a picture in colour, unless its file is gone.
+) -> dict[ShapeKey, np.ndarray]:
+    """Return a thumbnail of each shape or picture in `shown` whose file still exists.
 
-    A name is a path, or that of a shape `in_memory`. Shapes stand on `up`, or else as one of the
-    `rankings` knows them to.
+    Args:
+        shown: The shapes to draw, each named by a path or by a key of `in_memory`.
+        in_memory: The shapes that have no file, by name.
+        up: The up axis of all the shapes, or None to guess it for each.
+        jobs: The number of worker processes, or the address of a Dask scheduler.
+        rankings: Search results that may know the up direction of some shapes.
+
+    Returns:
+        A grey image for each shape, and a colour image for each picture.
     """
-    tops = {
-        (path, part): top
+    up_axes = {
+        (path, part): up_axis
         for ranking in rankings
-        for path, part, top in zip(ranking.paths, ranking.parts, ranking.tops, strict=False)
+        for path, part, up_axis in zip(ranking.paths, ranking.parts, ranking.tops, strict=False)
     }
     digest_of_file = cache(digest_if_readable)
-    shapes, pictures = dict[Shown, Shape](), dict[Shown, np.ndarray]()
+    shapes, pictures = dict[ShapeKey, Shape](), dict[ShapeKey, np.ndarray]()
     for name, part in shown:
         shape = in_memory.get(name, name)
         if is_picture(shape):
             with suppress(ShapeError):
-                pictures[name, part] = _small(read_picture(shape))
+                pictures[name, part] = _picture_thumbnail(read_picture(shape))
         elif (file := file_of(shape)) is None or status_of(file):
-            shapes[name, part] = (
-                FilePart(Path(shape), part, 1, digest_of_file(shape) or "") if part else shape
-            )
+            if part:
+                shape = FilePart(Path(shape), part, 1, digest_of_file(shape) or "")
+            shapes[name, part] = shape
     keys, collection = list(shapes), Collection(tuple(map(Member, shapes.values())))
-    found = extract(collection, [Thumbnail(up, bool(tops))], Loading(remove_debris=False), jobs)
-    for place, drawn in zip(found.indices, found.descriptors, strict=True):
-        top = tops.get(keys[place], (0, 0, 0))  # with none, the first and likeliest is taken
-        pictures[keys[place]] = drawn["images"][(drawn["tops"] @ top).argmax()]
+    found = extract(collection, [Thumbnail(up, bool(up_axes))], Loading(remove_debris=False), jobs)
+    for index, drawn in zip(found.indices, found.descriptors, strict=True):
+        up_axis = up_axes.get(keys[index], (0, 0, 0))  # zeros select the first, likeliest image
+        pictures[keys[index]] = drawn["images"][(drawn["tops"] @ up_axis).argmax()]
     return pictures
 
 
 def as_webp(image: np.ndarray, size: int = SIZE) -> bytes:
-    """A thumbnail as a file of that `size`. A shape is tinted, and its background is clear."""
+    """Encode a thumbnail as a WebP file that is `size` pixels wide.
+
+    A grey image is tinted blue, and its white background becomes transparent.
+    """
     image = np.asarray(cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA), np.uint8)
     if image.ndim == 2:
-        opacity = np.interp(image, [_LIGHTEST, 255], [255, 0]).astype(np.uint8)
-        pixels = np.dstack([_TINT[image], opacity])
+        opacity = np.interp(image, [_LIGHTEST, 255], [255, 0])
+        pixels = np.dstack([_TINT[image], opacity]).astype(np.uint8)
     else:
         pixels = image[..., ::-1]
     return cv2.imencode(".webp", pixels, [cv2.IMWRITE_WEBP_QUALITY, _QUALITY])[1].tobytes()
 
 
-def _small(picture: Picture) -> np.ndarray:
+def _picture_thumbnail(picture: Picture) -> np.ndarray:
+    """Return a square thumbnail of a query `picture`. In a depth image, nearer is lighter."""
     pixels = picture.pixels
     if picture.kind == "depth":
         near, far = np.quantile(pixels[pixels > 0], [0.01, 0.99])

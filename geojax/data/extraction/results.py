@@ -40,9 +40,7 @@ class CachedArrays:
     def of_found(
         cls, descriptor: Descriptor, loading: Loading, collection: Collection, found: "Descriptors"
     ) -> Self:
-        """Return the arrays of a `descriptor` for the shapes of a `collection` that are in
-        `found`.
-        """
+        """Return a `descriptor`'s arrays for those shapes of a `collection` that are in `found`."""
         sources = (source_of(collection.members[index].shape) for index in found.indices)
         return cls(descriptor, loading, tuple(zip(found.digests, sources, strict=True)))
 
