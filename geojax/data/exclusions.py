@@ -17,52 +17,73 @@ Patterns = PathLike | Iterable[PathLike] | None
 
 @dataclass(frozen=True)
 class Exclusions:
-    """The `patterns`, which go by paths from the folder `root`, in any letter case."""
+    """A set of `.gitignore` patterns, which match paths relative to `root` in any letter case.
+
+    `path in exclusions` tests whether a file is excluded.
+    """
 
     root: Path
     patterns: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, root: Path, given: Patterns) -> Self:
-        """From what a user has `given`, where a path to something in `root` stands for that."""
+        """Build the exclusions from one or more `given` patterns, or paths of files under
+        `root`.
+        """
         listed = [given] if isinstance(given, str | os.PathLike) else given or ()
-        patterns = [_from_root(os.fspath(pattern), root) for pattern in listed]
-        return cls(root, tuple(reversed(dict.fromkeys(reversed(patterns)))))  # the last one counts
+        patterns = [_as_gitignore_pattern(os.fspath(pattern), root) for pattern in listed]
+        # Later patterns override earlier ones, so a repeated pattern keeps its last position.
+        return cls(root, tuple(reversed(dict.fromkeys(reversed(patterns)))))
 
     def __contains__(self, path: Path) -> bool:
-        return self.holds(path)
+        return self.excludes(path)
 
-    def holds(self, path: Path, *, is_folder: bool = False) -> bool:
-        """Whether the file at `path` is left out, or the folder if it `is_folder`."""
+    def excludes(self, path: Path, *, is_folder: bool = False) -> bool:
+        """Return whether the patterns exclude `path`, which is a file unless `is_folder`."""
         if not (self.patterns and path.is_relative_to(self.root)):
             return False
         name = path.relative_to(self.root).as_posix()
-        return self._compiled.match_file(_plain(name) + "/" * is_folder)
+        return self._compiled.match_file(_normalise(name) + "/" * is_folder)
 
     @cached_property
     def _compiled(self) -> Any:
+        """The patterns as a `pathspec` matcher. A leading `#` is part of a name, not a comment."""
         from pathspec import GitIgnoreSpec  # slow to import, and seldom needed
 
         try:
-            return GitIgnoreSpec.from_lines(re.sub("^#", r"\\#", _plain(p)) for p in self.patterns)
+            return GitIgnoreSpec.from_lines(
+                re.sub("^#", r"\\#", _normalise(p)) for p in self.patterns
+            )
         except (ValueError, re.error) as error:
             raise UsageError(f"--exclude has a pattern that is not valid ({error})") from error
 
 
-def _from_root(pattern: str, root: Path) -> str:
-    """A shell completes `library/old/`, and Windows writes `old\\drafts`."""
+def _as_gitignore_pattern(pattern: str, root: Path) -> str:
+    """Convert what a user typed into a `.gitignore` pattern relative to `root`.
+
+    A path that leads into `root`, such as the `library/old/` that a shell completes, becomes the
+    anchored pattern `/old`. Windows' backslashes become slashes.
+    """
     path = Path(pattern)
     if (path.is_absolute() or "/" in pattern or os.sep in pattern) and not pattern.startswith("!"):
-        for whole, top in (map(os.path.abspath, (path, root)), map(real_path, (path, root))):
-            if Path(top) in Path(whole).parents and not os.path.lexists(root / pattern.lstrip("/")):
-                return "/" + _literal(Path(whole).relative_to(top).as_posix(), path)
-    return _literal(re.sub(r"^\./", "/", pattern.replace(os.sep, "/")), root / pattern)
+        for full_path, full_root in (
+            map(os.path.abspath, (path, root)),
+            map(real_path, (path, root)),
+        ):
+            if Path(full_root) in Path(full_path).parents and not os.path.lexists(
+                root / pattern.lstrip("/")
+            ):
+                return "/" + _escape_if_exists(
+                    Path(full_path).relative_to(full_root).as_posix(), path
+                )
+    return _escape_if_exists(re.sub(r"^\./", "/", pattern.replace(os.sep, "/")), root / pattern)
 
 
-def _literal(pattern: str, path: Path) -> str:
-    """The name of something that is there means itself, though it has brackets."""
+def _escape_if_exists(pattern: str, path: Path) -> str:
+    """Escape the brackets in `pattern` if `path` exists, so that `v[2]` matches that very name."""
     return re.sub(r"([\[\]])", r"\\\1", pattern) if os.path.lexists(path) else pattern
 
 
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
+    """Return `text` in lower case with composed accents, the form in which paths are matched."""
     return unicodedata.normalize("NFC", text).lower()

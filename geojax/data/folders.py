@@ -1,4 +1,4 @@
-"""The classes and splits that the places of shapes in their folders imply."""
+"""Infer the class and the split of each shape from the folders that contain it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,68 +8,58 @@ from geojax.mesh.io.archives import on_disk
 
 
 def members_by_folder(root: Path, shapes: Sequence[Path]) -> list[Member]:
-    """A member for each shape under `root`, with the class and split that its path implies.
+    """Return a member for each shape under `root`, with the class and split of its folders.
 
-    The class is the first folder that is not named for a split.
+    The class is the outermost folder that is not named for a split.
     """
-    folders = _folders(root, shapes)
-    places = [[name for name, split in own if not split] for own in folders]
-    # Unpacking an archive often wraps the collection in one more folder.
-    while len({place[0] for place in places if place}) == 1 and max(map(len, places)) > 1:
-        places = [place[1:] for place in places]
-    return [
-        Member(shape, place[0] if place else None, split)
-        for shape, place, split in zip(shapes, places, splits_by_folder(root, shapes), strict=True)
+    classes = [
+        [name for name, split in path if not split] for path in _folders_with_splits(root, shapes)
     ]
+    # Unpacking an archive often wraps the collection in one more folder, which is not a class.
+    while len({names[0] for names in classes if names}) == 1 and max(map(len, classes)) > 1:
+        classes = [names[1:] for names in classes]
+    labels = (names[0] if names else None for names in classes)
+    return list(map(Member, shapes, labels, splits_by_folder(root, shapes)))
 
 
 def splits_by_folder(root: Path, shapes: Sequence[Path]) -> list[str | None]:
-    """For each shape under `root`, the split that its innermost such folder names, or None."""
-    folders = _folders(root, shapes)
+    """Return for each shape the split of its innermost folder that is named for one, or None."""
+    folders = _folders_with_splits(root, shapes)
     return [next((split for _, split in reversed(own) if split), None) for own in folders]
 
 
-def _folders(root: Path, shapes: Sequence[Path]) -> list[list[tuple[str, str | None]]]:
-    """Each shape's folders, with the split that each names.
+def _folders_with_splits(root: Path, shapes: Sequence[Path]) -> list[list[tuple[str, str | None]]]:
+    """Return the folders from `root` down to each shape, as pairs of a name and a split or None.
 
-    An archive under `root` is no class, nor is a folder in it: it may be the collection's download.
+    An archive under `root` and the folders inside it are omitted. It may be the download of the
+    collection, so its name is not a class.
     """
     paths = [shape.relative_to(root).parts[:-1] for shape in shapes]
-    loose = {path: on_disk(root.joinpath(*path, "_")).parent for path in set(paths)}
     if root.is_dir():
-        paths = [loose[path].relative_to(root).parts for path in paths]
+        outside_archives = {path: on_disk(root.joinpath(*path, "_")).parent for path in set(paths)}
+        paths = [outside_archives[path].relative_to(root).parts for path in paths]
     distinct = set(paths)
-    trains = {
-        p[: d + 1] for p in distinct for d, name in enumerate(p) if name.casefold() == "train"
+    folders = {path[: depth + 1] for path in distinct for depth in range(len(path))}
+    splits = {folder: split_named(folder[-1]) for folder in folders}
+    splits |= {
+        f: None for f in folders if f[-1].casefold() == "train" and _train_is_a_class(f, distinct)
     }
-    classes = {folder for folder in trains if _is_class(folder, distinct)}
-    named = {
-        path: [
-            (n, None if path[: d + 1] in classes else split_named(n)) for d, n in enumerate(path)
-        ]
-        for path in distinct
-    }
+    named = {p: [(name, splits[p[: d + 1]]) for d, name in enumerate(p)] for p in distinct}
     return [named[path] for path in paths]
 
 
-def _is_class(folder: tuple[str, ...], paths: set[tuple[str, ...]]) -> bool:
-    """Whether a `folder` named `train` is a class like `bus`, given all `paths` of shapes' folders.
+def _train_is_a_class(folder: tuple[str, ...], paths: set[tuple[str, ...]]) -> bool:
+    """Return whether a `folder` named `train` is a class, as `bus` is, and not the training split.
 
-    It is if no other split stands beside it, and it is laid out as the folders beside it are, with
-    subfolders of its own.
+    It is a class if no sibling folder is named for a split, its shapes lie as deep as its siblings'
+    do, and it shares no subfolder names with them other than those of splits. `paths` holds the
+    folders of all shapes.
     """
-    *parent, name = folder
-    below = [
-        p[len(parent) :] for p in paths if p[: len(parent)] == folder[:-1] and p != folder[:-1]
-    ]
+    parent, name = folder[:-1], folder[-1]
+    below = [p[len(parent) :] for p in paths if p[: len(parent)] == parent and p != parent]
     if any(split_named(first) for first, *_ in below if first != name):
         return False
-    own, others = (
-        {
-            tuple(n for n in rest if not split_named(n))
-            for first, *rest in below
-            if (first == name) == is_own
-        }
-        for is_own in (True, False)
-    )
+    own, others = set[tuple[str, ...]](), set[tuple[str, ...]]()
+    for first, *rest in below:
+        (own if first == name else others).add(tuple(n for n in rest if not split_named(n)))
     return bool(set(map(len, own)) & set(map(len, others))) and not (own & others) - {()}

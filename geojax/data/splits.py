@@ -1,8 +1,8 @@
-"""Dividing a labelled collection into a training part and a test part."""
+"""Split a labelled collection into a training part and a test part."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Int
@@ -12,23 +12,34 @@ from geojax._base.errors import DataError, some_of
 from geojax.data.records import Member
 from geojax.data.tables.numbers import looks_numeric
 
-_MAX_DRAWS = 100  # attempts at a split that trains on every class
+# How many random splits are tried to find one that trains on every class. It is not tuned.
+_MAX_DRAWS = 100
 
-Subjects = Int[np.ndarray, " _shapes"]  # equal for the shapes that no split divides
+# An id for each shape. Shapes with the same id stay on the same side of any split.
+Subjects = Int[np.ndarray, " _shapes"]
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The indices of the members to train on and of those to test on, each in rising order."""
+    """The indices of the members to train on, and of those to test on."""
 
     train: Int[np.ndarray, " train"]
     test: Int[np.ndarray, " test"]
 
+    def mark(self, members: Sequence[Member]) -> list[Member]:
+        """Return the `members` with their `split` set to `train`, `test` or None by this split."""
+        parts = {row: part for part, rows in vars(self).items() for row in rows.tolist()}
+        return [replace(member, split=parts.get(row)) for row, member in enumerate(members)]
+
 
 def own_split(members: Sequence[Member]) -> Split:
-    """The split that the folders or the label file give. Validation shapes are in neither part."""
-    sides = np.array([member.split or "" for member in members])
-    split = Split(np.flatnonzero(sides == "train"), np.flatnonzero(sides == "test"))
+    """Return the split that the folders or the label file give. Validation shapes are left out.
+
+    Raises:
+        DataError: A part is empty, a group is on both sides, or a test class has no training shape.
+    """
+    parts = np.array([member.split or "" for member in members])
+    split = Split(np.flatnonzero(parts == "train"), np.flatnonzero(parts == "test"))
     if not (len(split.train) and len(split.test)):
         raise DataError("the collection's own split has no training or no test shapes")
     train, test = [members[i] for i in split.train], [members[i] for i in split.test]
@@ -50,14 +61,14 @@ def random_split(
 ) -> Split:
     """Draw a stratified split that puts no group, and no set of copies, on both sides.
 
-    Groups are stratified by their commonest class, and a shape without a group is its own. A class
-    of nothing but copies of one shape is trained on and not tested.
+    Groups are stratified by their commonest class, and a shape without a group is a group by
+    itself. A class that holds only copies of one shape is trained on and not tested.
 
     Args:
         members: The labelled shapes.
         fraction: The share of each class to train on, as nearly as its groups allow.
         rng: The source of randomness.
-        copies: A number for each member, which is the same for copies of one shape.
+        copies: An id for each member, which is the same for copies of one shape.
 
     Returns:
         A partition of the members, with every class in the training part.
@@ -85,18 +96,23 @@ def random_split(
 
     pools = [pool for _, pool in sorted(strata.items()) if len(pool) > 1]
     # A stratum of one group cannot be divided, so all such groups are drawn from together.
-    if lone := [pool[0] for pool in strata.values() if len(pool) == 1]:
-        pools.append(lone)
+    if singletons := [pool[0] for pool in strata.values() if len(pool) == 1]:
+        pools.append(singletons)
     classes = {member.label for member in members}
     for _ in range(_MAX_DRAWS):
-        train = np.sort(trained + [index for pool in pools for index in _draw(pool, fraction, rng)])
+        train = np.sort(
+            trained
+            + [index for pool in pools for index in _draw_training_indices(pool, fraction, rng)]
+        )
         if {members[index].label for index in train} == classes and len(train) < len(members):
             return Split(train, np.setdiff1d(np.arange(len(members)), train))
     raise DataError("no split of the groups leaves every class a shape to train on")
 
 
-def subjects_of(members: Sequence[Member], copies: Sequence[int]) -> Subjects:
-    """A number from 0 for each of the `members`, which its group and its `copies` share."""
+def subject_ids(members: Sequence[Member], copies: Sequence[int]) -> Subjects:
+    """Return an id from 0 for each member, the same for members that share a group or are
+    copies.
+    """
     subjects = np.zeros(len(members), int)
     for number, group in enumerate(_inseparable_groups(members, copies)):
         subjects[group] = number
@@ -104,36 +120,49 @@ def subjects_of(members: Sequence[Member], copies: Sequence[int]) -> Subjects:
 
 
 def folds(subjects: Subjects, count: int, rng: np.random.Generator) -> list[Split]:
-    """The `count` splits of a cross-validation that divides none of the `subjects`."""
-    distinct, places = np.unique(subjects, return_inverse=True)
-    fold = (rng.permutation(len(distinct)) % count)[places]
+    """Draw the splits of a `count`-fold cross-validation that keeps each subject in one fold."""
+    distinct, inverse = np.unique(subjects, return_inverse=True)
+    fold = (rng.permutation(len(distinct)) % count)[inverse]
     return [Split(np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in np.unique(fold)]
 
 
 def held_out_subjects(subjects: Subjects, fraction: float, rng: np.random.Generator) -> Split:
-    """A split that trains on about that `fraction`, and divides none of the `subjects`."""
+    """Draw an unstratified split that trains on about `fraction` of the shapes, by whole
+    subjects.
+    """
     groups = [np.flatnonzero(subjects == subject).tolist() for subject in np.unique(subjects)]
-    train = np.sort(_draw(groups, fraction, rng))
+    train = np.sort(_draw_training_indices(groups, fraction, rng))
     return Split(train, np.setdiff1d(np.arange(len(subjects)), train))
 
 
 def _inseparable_groups(members: Sequence[Member], copies: Sequence[int]) -> list[list[int]]:
-    """The sets of indices that groups and copies connect, ordered by their first index."""
-    sets, first_of = DisjointSet(range(len(members))), dict[str | int, int]()
+    """Partition the members' indices into the sets that a split must keep together.
+
+    Two members are in one set if a chain of shared groups or shared ids in `copies` links them. The
+    sets are ordered by their first index.
+    """
+    sets, first_index = DisjointSet(range(len(members))), dict[str | int, int]()
     for index, (member, number) in enumerate(zip(members, copies, strict=True)):
         for key in (number, member.group) if member.group else (number,):
-            sets.merge(first_of.setdefault(key, index), index)
+            sets.merge(first_index.setdefault(key, index), index)
     return sorted(map(sorted, sets.subsets()))
 
 
 def _single_group_classes(members: Sequence[Member], groups: list[list[int]]) -> list[str]:
-    """The classes that lie in a single group."""
-    spread = Counter(label for group in groups for label in {str(members[i].label) for i in group})
-    return sorted(label for label, count in spread.items() if count < 2)
+    """Return the classes whose members all lie in one of the `groups`, and so cannot be split."""
+    group_counts = Counter(
+        label for group in groups for label in {str(members[i].label) for i in group}
+    )
+    return sorted(label for label, count in group_counts.items() if count < 2)
 
 
-def _draw(groups: list[list[int]], fraction: float, rng: np.random.Generator) -> list[int]:
-    """The first few of the shuffled groups, leaving at least one where there are two."""
+def _draw_training_indices(
+    groups: list[list[int]], fraction: float, rng: np.random.Generator
+) -> list[int]:
+    """Choose whole `groups` at random to hold about `fraction` of the indices, and return those.
+
+    At least one group is chosen. If there are several, at least one is left for testing.
+    """
     shuffled = [groups[index] for index in rng.permutation(len(groups))]
     sizes = np.cumsum([len(group) for group in shuffled])
     count = 1 + np.abs(sizes[: max(len(sizes) - 1, 1)] - fraction * sizes[-1]).argmin()

@@ -1,1 +1,1 @@
-"""Download the public benchmarks."""
+"""Download and unpack the public benchmark data sets."""

@@ -1,4 +1,4 @@
-"""Downloading the benchmarks that their publishers offer as one archive."""
+"""Download the benchmarks that their publishers offer as one archive."""
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -10,10 +10,13 @@ from filelock import FileLock
 
 from geojax._base.errors import DataError, UsageError, one_line
 from geojax._base.files import PathLike, cache_folder, check_new_folder, replacing
+from geojax._base.optional import require
 from geojax._base.progress import progress
 from geojax.datasets.archives import unpack
 
-_MARKER_FILE = ".geojax-dataset"  # written last, so it shows that a folder is complete
+# A file that holds the data set's name. It is written last, so it marks a folder as complete.
+_MARKER_FILE = ".geojax-dataset"
+# The terms of use that are shown for a data set by default.
 _TERMS = "For academic research, on the publisher's terms. Cite it, and do not redistribute it."
 
 
@@ -38,6 +41,7 @@ class Dataset:
     has_inner_archives: bool = False
 
 
+# The data sets that `get_dataset` can download, by name.
 DATASETS: Mapping[str, Dataset] = MappingProxyType(
     {
         "modelnet10": Dataset(
@@ -128,29 +132,26 @@ def get_dataset(
 
 
 def _download(url: str, sha256: str | None, target: Path) -> Path:
-    import pooch
-
+    """Download `url` to `target` with a progress bar, verify any checksum, and return the path."""
+    pooch = require("pooch")
     pooch.get_logger().setLevel("ERROR")
     with ExitStack() as stack:
-        downloader = pooch.HTTPDownloader(
-            progressbar=_ProgressBar(stack), chunk_size=2**16, timeout=30
+        http = pooch.HTTPDownloader(
+            progressbar=_PoochProgressBar(stack), chunk_size=2**16, timeout=30
         )
         try:
-            return Path(
-                pooch.retrieve(url, sha256, target.name, target.parent, downloader=downloader)
-            )
+            return Path(pooch.retrieve(url, sha256, target.name, target.parent, downloader=http))
         except OSError as error:
             status = getattr(getattr(error, "response", None), "status_code", None)
-            cause = (
-                f"HTTP status {status}" if status else f"{type(error).__name__}; are you offline?"
-            )
+            offline = f"{type(error).__name__}; are you offline?"
+            cause = f"HTTP status {status}" if status else offline
             raise DataError(f"cannot download {url} ({cause}); --url names a mirror") from error
         except ValueError as error:
             raise DataError(f"{url} does not match its checksum: {one_line(error)}") from error
 
 
-class _ProgressBar:
-    """Our progress bar, with the interface of tqdm that pooch expects."""
+class _PoochProgressBar:
+    """An adapter that gives geojax's progress bar the interface of tqdm, which pooch expects."""
 
     def __init__(self, stack: ExitStack) -> None:
         self.total = 0
@@ -163,6 +164,6 @@ class _ProgressBar:
         self._advance(count)
 
     def reset(self) -> None:
-        """Do nothing: pooch refills the bar at the end, when ours is about to vanish."""
+        """Do nothing. pooch resets and refills the bar at the end, just before it is removed."""
 
     close = reset

@@ -1,1 +1,1 @@
-"""Shapes to try things on, with nothing to download."""
+"""Synthetic collections of shapes, for trying geojax without a download."""

@@ -13,35 +13,40 @@ from geojax._base.files import PathLike, replacing
 from geojax.mesh.records import Faces, Points
 from geojax.mesh.topology import drop_unused, sides
 
-_SEGMENT_LENGTH = 0.2  # in radii of the body
-_MAX_BEND = 0.12  # radians a segment
-_LENGTH_SPREAD = 0.05  # the relative standard deviation of a limb's length
+# The length of one segment of a limb, in radii of the body.
+_SEGMENT_LENGTH = 0.2
+# The largest rotation about each axis from one segment to the next, in radians.
+_MAX_BEND = 0.12
+# The standard deviation of a limb's length, relative to that length.
+_LENGTH_SPREAD = 0.05
 
 
 class Limb(NamedTuple):
     """The direction in which a limb leaves the body, and its length."""
 
-    azimuth: float  # degrees
-    elevation: float
+    azimuth: float  # in degrees
+    elevation: float  # in degrees
     length: float  # in radii of the body
 
 
-def _around(count: int, elevation: float, length: float) -> list[Limb]:
+def _limb_ring(count: int, elevation: float, length: float) -> list[Limb]:
+    """Return `count` equal limbs, evenly spaced around the body at one `elevation`."""
     return [Limb(360 * index / count, elevation, length) for index in range(count)]
 
 
+# The limbs of each species.
 SPECIES = {
     "tadpole": [Limb(0, 0, 7)],
     "bird": [Limb(90, 0, 5), Limb(270, 0, 5), Limb(0, 0, 1.5)],
-    "human": [*_around(2, 20, 3), *_around(2, -60, 4.5), Limb(0, 90, 1)],
-    "giraffe": [*_around(4, -35, 3), Limb(0, 60, 6)],
-    "starfish": _around(5, 0, 2.5),
-    "octopus": _around(8, 0, 4.5),
+    "human": [*_limb_ring(2, 20, 3), *_limb_ring(2, -60, 4.5), Limb(0, 90, 1)],
+    "giraffe": [*_limb_ring(4, -35, 3), Limb(0, 60, 6)],
+    "starfish": _limb_ring(5, 0, 2.5),
+    "octopus": _limb_ring(8, 0, 4.5),
 }
 
 
 def creature(species: str, rng: np.random.Generator) -> tuple[Points, Faces]:
-    """The vertices and faces of one of the `SPECIES`, in a random pose, orientation and size."""
+    """Generate the mesh of one of the `SPECIES`, in a random pose, orientation and size."""
     body = trimesh.creation.icosphere(subdivisions=2)
     vertices, faces = np.array(body.vertices), np.array(body.faces)
     for limb in SPECIES[species]:
@@ -94,7 +99,7 @@ def write_creatures(folder: PathLike, poses: int = 12, seed: int = 0) -> Path:
 def _extrude_limb(
     vertices: Points, faces: Faces, base_vertex: int, length: float, rng: np.random.Generator
 ) -> tuple[Points, Faces]:
-    """Pull the faces around a vertex out into a tube that curves as it goes."""
+    """Return the mesh with the faces around `base_vertex` replaced by a closed, curving tube."""
     around = (faces == base_vertex).any(axis=1)
     boundary = sides(faces[around])
     boundary = boundary[(boundary != base_vertex).all(axis=1)]
@@ -119,4 +124,5 @@ def _extrude_limb(
 
 
 def _random_bend(rng: np.random.Generator) -> Float[np.ndarray, "3"]:
+    """Draw the vector that sets the direction and the amount of bending in each segment."""
     return rng.uniform(-_MAX_BEND, _MAX_BEND, 3)

@@ -1,4 +1,4 @@
-"""Parsing the Princeton Shape Benchmark's class files (`.cla`)."""
+"""Parse the Princeton Shape Benchmark's class files (`.cla`)."""
 
 from geojax._base.errors import DataError
 from geojax.data.records import Member

@@ -1,4 +1,4 @@
-"""Rows of features from elsewhere: the files that `describe` writes, matrices, and tables."""
+"""Read and write precomputed features: the files that `describe` writes, matrices, and tables."""
 
 import csv
 import zipfile
@@ -11,33 +11,35 @@ from jaxtyping import Float
 
 from geojax._base.errors import DataError, UsageError, one_line
 from geojax._base.files import decode, write_csv
-from geojax.data.tables.feature_columns import FeatureColumns, feature_columns, parse_feature_csv
+from geojax.data.tables.feature_columns import FeatureColumns, parse_feature_csv, select_features
 from geojax.learning.neighbours.ranker import Embedding, RankingSettings
 from geojax.mesh.loading import is_path
 
+# The suffixes of the files that features can be read from.
 SUFFIXES = (".npz", ".csv", ".npy")
 
-Kind = Literal["raw", "scored", "unknown"]
+FeatureKind = Literal["raw", "scored", "unknown"]
 
 
 class DescriptorFile(NamedTuple):
-    """Features, with all that is known of their shapes and of how to compare them.
+    """A matrix of features, with what is known about its shapes and how to compare its rows.
 
     Attributes:
         rows: A row for each shape.
-        paths: Their shapes' names, if the source has any.
-        digests: Their shapes' contents, if it has those too.
-        kind: Whether they are a method's `raw` descriptors, or what it is `scored` by.
-        ranking: How that method compares them.
+        paths: The name of each shape, if the source has names.
+        digests: The digest of each shape's content, if the source has them.
+        kind: `raw` for a method's descriptors, `scored` for the vectors that it ranks by, or
+            `unknown` for features from elsewhere.
+        ranking: How that method compares the rows.
         views: If it is not 0, a row holds the vectors of that many views, one after another.
         fingerprints: The shapes' fingerprints, if the ranking uses them.
-        notes: What was left out in reading them. They are not written.
+        notes: What was left out in reading. Notes are not written to a file.
     """
 
     rows: Float[np.ndarray, "_shapes _features"]
     paths: np.ndarray | None = None
     digests: np.ndarray | None = None
-    kind: Kind = "unknown"
+    kind: FeatureKind = "unknown"
     ranking: RankingSettings = RankingSettings()
     views: int = 0
     fingerprints: np.ndarray | None = None
@@ -50,7 +52,9 @@ class DescriptorFile(NamedTuple):
         return Embedding(vectors, self.fingerprints)
 
     def write(self, path: Path) -> None:
-        """Write all of it as `.npz`, or the paths and rows as `.csv`, by the suffix of `path`."""
+        """Write everything as `.npz`, or only the paths and rows as `.csv`, by the suffix of
+        `path`.
+        """
         if path.suffix.lower() == ".csv":
             header = ["path", *(f"d{column}" for column in range(self.rows.shape[1]))]
             named = zip(np.asarray(self.paths).tolist(), self.rows, strict=True)
@@ -64,7 +68,7 @@ class DescriptorFile(NamedTuple):
 
 
 def as_descriptor_file(source: Any) -> DescriptorFile:
-    """Check features that a caller gives.
+    """Convert any supported source of features into a validated `DescriptorFile`.
 
     Args:
         source: A `.npz`, `.csv` or `.npy` file; what `describe` returns; a mapping or a DataFrame
@@ -72,18 +76,18 @@ def as_descriptor_file(source: Any) -> DescriptorFile:
     """
     if is_path(source):
         try:
-            return _checked(_read(Path(source)))
+            return _validate(_read_file(Path(source)))
         except (OSError, ValueError, EOFError, zipfile.BadZipFile, csv.Error, DataError) as error:
             raise DataError(f"{source}: {one_line(error)}") from error
     if hasattr(source, "as_file"):
-        return _checked(source.as_file())
-    names = None
+        return _validate(source.as_file())
+    paths = None
     if isinstance(source, Mapping):
-        names, source = list(source), list(source.values())
+        paths, source = np.array(list(map(str, source))), list(source.values())
     elif hasattr(source, "columns") and hasattr(source, "index"):
         index = [] if source.index.dtype.kind in "iu" else list(source.index)
         columns = [(heading, column.tolist()) for heading, column in source.items()]
-        return _checked(_of_table(feature_columns(columns, index)))
+        return _validate(_from_table(select_features(columns, index)))
     try:
         rows = np.array(source)
     except ValueError:
@@ -92,12 +96,13 @@ def as_descriptor_file(source: Any) -> DescriptorFile:
         raise UsageError(
             f"{source!r} is no method: give a name, a function, or a matrix of features"
         )
-    return _checked(
-        DescriptorFile(rows, None if names is None else np.array(list(map(str, names))))
-    )
+    return _validate(DescriptorFile(rows, paths))
 
 
-def _checked(file: DescriptorFile) -> DescriptorFile:
+def _validate(file: DescriptorFile) -> DescriptorFile:
+    """Check that the rows are a finite matrix with a row for each path, and convert them to
+    floats.
+    """
     rows = file.rows[:, None] if file.rows.ndim == 1 else file.rows
     if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "fiub":
         raise DataError(f"the features must be a matrix of numbers, not {rows.dtype} {rows.shape}")
@@ -109,9 +114,10 @@ def _checked(file: DescriptorFile) -> DescriptorFile:
     return file._replace(rows=floats)
 
 
-def _read(path: Path) -> DescriptorFile:
+def _read_file(path: Path) -> DescriptorFile:
+    """Read the features in a `.csv`, `.npy` or `.npz` file, without validating them."""
     if path.suffix.lower() == ".csv":
-        return _of_table(parse_feature_csv(decode(path.read_bytes())))
+        return _from_table(parse_feature_csv(decode(path.read_bytes())))
     stored = np.load(path)
     if isinstance(stored, np.ndarray):
         return DescriptorFile(stored)
@@ -126,6 +132,7 @@ def _read(path: Path) -> DescriptorFile:
         )
 
 
-def _of_table(table: FeatureColumns) -> DescriptorFile:
+def _from_table(table: FeatureColumns) -> DescriptorFile:
+    """Convert the features and names that were taken from a table into a `DescriptorFile`."""
     paths = None if table.names is None else np.array(table.names)
     return DescriptorFile(table.rows, paths, notes=table.notes)

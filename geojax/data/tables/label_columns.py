@@ -1,4 +1,4 @@
-"""Finding the header of a label table, and which of its columns holds what."""
+"""Find the header of a label table, and the role of each of its columns."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -7,41 +7,50 @@ from typing import NamedTuple
 
 from geojax._base.errors import DataError, GeojaxError, UsageError, some_of
 from geojax._base.files import from_text
+from geojax.data.records import subject_key
 from geojax.data.tables.numbers import is_gap, looks_numeric
 
-# Headings without case, spaces or punctuation, each list in order of preference.
-# `id` is last because a column of row numbers would find numbered files too.
+# The headings of the column of file names. Like the lists below, they are written as
+# `plain_heading` gives them, in order of preference. `id` is last because a column of row numbers
+# would match numbered files too.
 NAME_HEADINGS = (
     "file", "filename", "path", "filepath", "mesh", "shape", "modelid", "model", "name", "id",
 )  # fmt: skip
+# The headings of the column of labels.
 _LABEL_HEADINGS = ("label", "labels", "class", "classname", "category", "synsetid")
+# The headings of the column that says train, val or test.
 _SPLIT_HEADINGS = ("split", "set", "subset", "partition")
+# The headings of the column of groups, which no split divides.
 _GROUP_HEADINGS = ("group", "groupid")
-_SURE_SUBJECTS = ("subject", "subjectid")
-# These name subjects only if they have many values: `patient` may be yes or no.
-_SUBJECT_HEADINGS = (
+# The headings that always mark a column of subjects.
+_SUBJECT_HEADINGS = ("subject", "subjectid")
+# The headings that mark subjects only if the column has many values: `patient` may be yes or no.
+_POSSIBLE_SUBJECT_HEADINGS = (
     "individual", "individualid", "patient", "patientid", "participant", "participantid",
     "specimen", "specimenid",
 )  # fmt: skip
-FEWEST_SUBJECTS = 8
+# The distinct values that a column needs to be taken for subjects. Set by judgement, not tuned.
+MIN_SUBJECTS_IN_COLUMN = 8
+# The headings of the column of subclasses.
 _SUBCLASS_HEADINGS = ("subclass", "sublabel", "subcategory", "subsynsetid")
-KNOWN_HEADINGS = frozenset(
-    NAME_HEADINGS
-    + _LABEL_HEADINGS
-    + _SPLIT_HEADINGS
-    + _GROUP_HEADINGS
-    + _SURE_SUBJECTS
-    + _SUBCLASS_HEADINGS
-)
-_TITLE_ROWS = 20
+# The headings that always have a role in a label table, and so never head a feature.
+KNOWN_HEADINGS = frozenset({
+    *NAME_HEADINGS, *_LABEL_HEADINGS, *_SPLIT_HEADINGS, *_GROUP_HEADINGS, *_SUBJECT_HEADINGS,
+    *_SUBCLASS_HEADINGS,
+})  # fmt: skip
+# How many rows are searched for a header that has no known heading for the names.
+_MAX_TITLE_ROWS = 20
 
-Row = tuple[int, list[str]]  # a line number and its cells
-# 2 for a file's own name, 1 for what only leads to a file, such as its number, and else 0.
-NameTest = Callable[[str], int]
+TableRow = tuple[int, list[str]]  # a line number and its cells
+# A function that rates a text: 2 for a file's own name, 1 for what only leads to a file, such as
+# its number, and 0 for anything else.
+NameRater = Callable[[str], int]
 
 
 class Columns(NamedTuple):
-    """The headings that a user chose for the names, the labels and the subjects, or None."""
+    """The headings that a user chose for the names, the labels and the subjects. Each may be
+    None.
+    """
 
     name: str | None = None
     label: str | None = None
@@ -49,10 +58,10 @@ class Columns(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
-    """A table's data rows, its number of columns, and the index of each column that is read."""
+class TableLayout:
+    """A table's data rows, its number of columns, and the index of the column for each role."""
 
-    rows: list[Row]
+    rows: list[TableRow]
     width: int
     name: int
     label: int
@@ -64,64 +73,79 @@ class Layout:
 
 
 def plain_heading(cell: str) -> str:
-    """The heading in a `cell`, without case, spaces or punctuation."""
+    """Return the heading in a `cell` in lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]", "", cell).casefold()
 
 
-def are_subjects(cells: Sequence[str]) -> bool:
-    """Whether these `cells` have many values, and repeat some."""
-    known = [cell for cell in cells if not is_gap(cell)]
-    return FEWEST_SUBJECTS <= len(set(known)) < len(known)
+def _looks_like_subjects(cells: Sequence[str]) -> bool:
+    """Return whether a column's `cells` have many distinct values, some of which repeat."""
+    known = [subject_key(cell) for cell in cells if not is_gap(cell)]
+    return MIN_SUBJECTS_IN_COLUMN <= len(set(known)) < len(known)
 
 
 def subject_column(columns: Mapping[str, Sequence[str]]) -> str | None:
-    """Of a table of measurements, the heading that names subjects. A `group` may be a treatment."""
+    """Return the heading of the column of subjects among the `columns`, or None.
+
+    A column headed `subject` always counts. One headed `patient`, `id`, `group` or the like counts
+    only if it has many values and repeats some, since a `group` may be a treatment.
+    """
     plain = {plain_heading(heading): heading for heading in columns}
-    sure = (plain[h] for h in _SURE_SUBJECTS if h in plain)
-    likely = (plain[h] for h in (*_SUBJECT_HEADINGS, "id", *_GROUP_HEADINGS) if h in plain)
-    return next(sure, None) or next((h for h in likely if are_subjects(columns[h])), None)
+    sure = (plain[h] for h in _SUBJECT_HEADINGS if h in plain)
+    likely = (plain[h] for h in (*_POSSIBLE_SUBJECT_HEADINGS, "id", *_GROUP_HEADINGS) if h in plain)
+    return next(sure, None) or next((h for h in likely if _looks_like_subjects(columns[h])), None)
 
 
 def cell_at(cells: list[str], column: int | None) -> str:
-    """The text in that `column` of a row's `cells`, which may end before it."""
+    """Return the text in one `column` of a row's `cells`, or an empty text if there is none."""
     return from_text(cells[column]) if column is not None and column < len(cells) else ""
 
 
-def under_header(rows: list[Row], names_file: NameTest, chosen: Columns) -> Layout | None:
-    """The layout below the first of the `rows` that has a heading for the labels, if any has."""
+def find_headed_layout(
+    rows: list[TableRow], rate_name: NameRater, chosen: Columns
+) -> TableLayout | None:
+    """Find the first row that heads a column of labels, and return the table's layout below it.
+
+    Returns None if no row is such a header. Later rows that repeat the header are dropped.
+    """
     for position, (_, cells) in enumerate(rows):
-        labels = _headed(cells, chosen.label, _LABEL_HEADINGS)
-        names = _headed(cells, chosen.name, NAME_HEADINGS)
-        may_lack_names = not chosen.name and position < _TITLE_ROWS and sum(map(bool, cells)) > 1
-        subjects = _headed(cells, chosen.subject, ()) if chosen.subject else []
+        labels = _find_columns(cells, chosen.label, _LABEL_HEADINGS)
+        names = _find_columns(cells, chosen.name, NAME_HEADINGS)
+        may_lack_names = (
+            not chosen.name and position < _MAX_TITLE_ROWS and sum(map(bool, cells)) > 1
+        )
+        subjects = _find_columns(cells, chosen.subject)
         if (chosen.subject and not subjects) or not (labels and (names or may_lack_names)):
             continue
         label, body = labels[0], [row for row in rows[position + 1 :] if row[1] != cells]
         names = names if chosen.name else [column for column in names if column != label]
-        name = names[0] if chosen.name else _name_column(cells, body, names, label, names_file)
-        # A row of data may have the label `class`, and a title may end in one.
-        later = (
-            row for _, row in body[:_TITLE_ROWS] if _headed(row, chosen.label, _LABEL_HEADINGS)
-        )
-        if name is None or (not names and (names_file(cells[name]) or next(later, None))):
+        name = names[0] if chosen.name else _find_name_column(cells, body, names, label, rate_name)
+        # Without a heading for the names, this row may be data whose label is `class`, or a title
+        # above the real header.
+        later = (_find_columns(r, chosen.label, _LABEL_HEADINGS) for _, r in body[:_MAX_TITLE_ROWS])
+        if name is None or (not names and (rate_name(cells[name]) or any(later))):
             continue
-        if sum(map(_same_heading(cells[label], chosen.label), cells)) > 1:
+        comparable = cells if cells[label] == chosen.label else list(map(plain_heading, cells))
+        if comparable.count(comparable[label]) > 1:
             raise DataError(f"has two columns named {cells[label]!r}: remove or rename one")
         split, group, subclass = (
-            next((c for c in _headed(cells, None, kind) if c not in (name, label)), None)
+            next((c for c in _find_columns(cells, None, kind) if c not in (name, label)), None)
             for kind in (_SPLIT_HEADINGS, _GROUP_HEADINGS, _SUBCLASS_HEADINGS)
         )
-        subject = subjects[0] if subjects else _subject(cells, body, name, label)
+        subject = subjects[0] if subjects else _find_subject_column(cells, body, name, label)
         used = (name, label, split, group, subclass, subject)
         others = [cell for column, cell in enumerate(cells) if cell and column not in used]
         read = ", ".join(cells[column] for column in used if column is not None)
         notes = (f"read the label file's columns {read}, and not {some_of(others)}",)
-        return Layout(body, len(cells), *used, notes=notes if others else ())
+        return TableLayout(body, len(cells), *used, notes=notes if others else ())
     return None
 
 
-def _subject(header: list[str], body: list[Row], name: int, label: int) -> int | None:
-    """The column of subjects beside those of the `name` and the `label`, if a heading tells."""
+def _find_subject_column(
+    header: list[str], body: list[TableRow], name: int, label: int
+) -> int | None:
+    """Return the index of the column of subjects, other than `name`, `label` or a group, or
+    None.
+    """
     cells = [[cell_at(row, column) for _, row in body] for column in range(len(header))]
     others = {
         heading: cells[column]
@@ -130,35 +154,47 @@ def _subject(header: list[str], body: list[Row], name: int, label: int) -> int |
     }
     if (heading := subject_column(others)) is None:
         return None
-    # An `id` may number the classes.
+    # An `id` that has one value for each class numbers the classes, and not subjects.
     is_code = len({*zip(others[heading], cells[label], strict=True)}) == len({*cells[label]})
     if plain_heading(heading) == "id" and is_code and not looks_numeric(cells[label]):
         return None
     return header.index(heading)
 
 
-def two_columns(rows: list[Row], names_file: NameTest, chosen: Columns) -> Layout | None:
-    """Without known headings, the column that names files is one and the label is the other."""
+def find_two_column_layout(
+    rows: list[TableRow], rate_name: NameRater, chosen: Columns
+) -> TableLayout | None:
+    """Return the layout of a table with just two columns and no known headings, or None.
+
+    The column that names more files holds the names, and the other holds the labels.
+    """
     body = [(line, cells) for line, cells in rows if sum(map(bool, cells)) > 1]
     used = sorted({column for _, cells in body for column, cell in enumerate(cells) if cell})
     if len(used) != 2 or chosen.label or chosen.subject:
         return None
-    found = [len({cells[c] for _, cells in body if names_file(cells[c])}) for c in used]
+    found = [len({cells[c] for _, cells in body if rate_name(cells[c])}) for c in used]
     if chosen.name:
-        found = [c in _headed(body[0][1], chosen.name, ()) for c in used]
+        found = [c in _find_columns(body[0][1], chosen.name) for c in used]
     if max(found) == 0:
         return None
     name, label = used if found[0] >= found[1] else used[::-1]
     if body[0][1][label].casefold() in _SPLIT_HEADINGS:
         return None
-    if names_file(body[0][1][name]) and not chosen.name:
-        return Layout(body, used[1] + 1, name, label)
+    if rate_name(body[0][1][name]) and not chosen.name:
+        return TableLayout(body, used[1] + 1, name, label)
     note = f"took line {body[0][0]} of the label file for a header, since it names no file"
-    return Layout(body[1:], used[1] + 1, name, label, notes=() if chosen.name else (note,))
+    return TableLayout(body[1:], used[1] + 1, name, label, notes=() if chosen.name else (note,))
 
 
-class Header(NamedTuple):
-    """Which of several tables has a header, in which row, and which column names the files."""
+class HeaderRow(NamedTuple):
+    """The header that was found among several tables.
+
+    Attributes:
+        table: The index of its table.
+        position: The index of its row in that table.
+        cells: Its headings.
+        name: The index of the column that names the files, if there is one.
+    """
 
     table: int
     position: int
@@ -166,71 +202,84 @@ class Header(NamedTuple):
     name: int | None
 
 
-def widest_header(tables: Sequence[list[Row]], names_file: NameTest, name: str | None) -> Header:
-    """The fullest of the first rows, in the widest of the `tables` that names files if any does."""
+def find_header(
+    tables: Sequence[list[TableRow]], rate_name: NameRater, name: str | None
+) -> HeaderRow:
+    """Find the header of the widest of the `tables`, preferring those that name files.
 
-    def header_of(table: int, rows: list[Row]) -> Header:
-        widths = [sum(map(bool, cells)) for _, cells in rows[:_TITLE_ROWS]]
+    A table's header is the fullest of its first rows. `name` is the heading that the user chose for
+    the names, if any.
+    """
+
+    def header_of(table: int, rows: list[TableRow]) -> HeaderRow:
+        widths = [sum(map(bool, cells)) for _, cells in rows[:_MAX_TITLE_ROWS]]
         # A header may leave one column without a heading, as R and pandas do.
         position = widths.index(max(widths))
-        is_data = any(names_file(cell) > 1 for cell in rows[position][1])
+        is_data = any(rate_name(cell) > 1 for cell in rows[position][1])
         if position and is_data and widths[position - 1] >= max(widths[position] - 1, 2):
             position -= 1
-        cells, known = rows[position][1], _headed(rows[position][1], name, NAME_HEADINGS)
-        found = _name_column(cells, rows[position + 1 :], known, None, names_file)
-        return Header(table, position, cells, known[0] if name and known else found)
+        cells, known = rows[position][1], _find_columns(rows[position][1], name, NAME_HEADINGS)
+        found = _find_name_column(cells, rows[position + 1 :], known, None, rate_name)
+        return HeaderRow(table, position, cells, known[0] if name and known else found)
 
-    def merit(header: Header) -> tuple[bool, int]:
+    def preference(header: HeaderRow) -> tuple[bool, int]:
         width = sum(map(bool, header.cells))
         return header.name is not None and width > 1, width
 
     headers = (header_of(table, rows) for table, rows in enumerate(tables) if rows)
-    return max(headers, key=merit, default=Header(0, 0, [], None))
+    return max(headers, key=preference, default=HeaderRow(0, 0, [], None))
 
 
-def header_error(header: Header, names_file: NameTest, chosen: Columns) -> GeojaxError | None:
-    """Why a `header` does not lead to the files and the `chosen` columns, if it does not."""
+def header_error(header: HeaderRow, rate_name: NameRater, chosen: Columns) -> GeojaxError | None:
+    """Return an error if `header` lacks the names of the files or a `chosen` column, else None."""
     cells, name = header.cells, header.name
-    if sum(map(bool, cells)) < 2 or (name is not None and names_file(cells[name]) > 1):
+    if sum(map(bool, cells)) < 2 or (name is not None and rate_name(cells[name]) > 1):
         return DataError("has no header row that names a `file` column and a `label` column")
     headings = ", ".join(filter(None, cells))
     for heading in filter(None, chosen):
-        if not _headed(cells, heading, ()):
+        if not _find_columns(cells, heading):
             return UsageError(f"has no column {heading!r}: its columns are {headings}")
     if name is None:
         return DataError(f"has no column that names the files; --name-column chooses: {headings}")
     return None
 
 
-def why_no_layout(
-    tables: Sequence[list[Row]], names_file: NameTest, chosen: Columns
+def layout_error(
+    tables: Sequence[list[TableRow]], rate_name: NameRater, chosen: Columns
 ) -> GeojaxError:
-    """The error for `tables` of which none has a layout. It lists the columns to choose from."""
-    header = widest_header(tables, names_file, chosen.name)
+    """Return the error that says why no table has a usable layout, with the columns to choose
+    from.
+    """
+    header = find_header(tables, rate_name, chosen.name)
     others = ", ".join(cell for n, cell in enumerate(header.cells) if cell and n != header.name)
-    return header_error(header, names_file, chosen) or DataError(
+    return header_error(header, rate_name, chosen) or DataError(
         f"names the files under {cell_at(header.cells, header.name)}, and has no `label` column; "
         f"choose one with --label-column: {others}"
     )
 
 
-def _name_column(
-    header: list[str], body: list[Row], known: list[int], label: int | None, names_file: NameTest
+def _find_name_column(
+    header: list[str],
+    body: list[TableRow],
+    known: list[int],
+    label: int | None,
+    rate_name: NameRater,
 ) -> int | None:
-    """A column of `known` heading, or else the one that names the most files.
+    """Return the index of the column that names the shape files, or None.
 
-    Files' own names come before their numbers, which any column of numbers might hold.
+    The first of the `known` columns that names any file is taken, or else the column that names the
+    most. Files' own names are tried before their numbers, which any numeric column might match.
     """
     columns = [column for column in range(len(header)) if column != label]
     cells = {column: {cell_at(row, column) for _, row in body} - {""} for column in columns}
-    for least in (2, 1):
+    for min_rating in (2, 1):
         for column in known:
-            if any(names_file(cell) >= least for cell in cells[column]):
+            if any(rate_name(cell) >= min_rating for cell in cells[column]):
                 return column
-        counts = {c: sum(names_file(cell) >= least for cell in cells[c]) for c in columns}
+        counts = {c: sum(rate_name(cell) >= min_rating for cell in cells[c]) for c in columns}
         most = max(counts.values(), default=0)
         best = [column for column in columns if counts[column] == most]
-        if (most and 2 * most >= len(body)) or (most and least == 2 and not known):
+        if (most and 2 * most >= len(body)) or (most and min_rating == 2 and not known):
             if len({tuple(cell_at(row, column) for _, row in body) for column in best}) > 1:
                 options = ", ".join(header[column] for column in best)
                 raise DataError(
@@ -240,16 +289,10 @@ def _name_column(
     return known[0] if known else None
 
 
-def _headed(cells: list[str], chosen: str | None, known: Sequence[str]) -> list[int]:
-    """The column with the `chosen` heading or, without one, those with `known` headings."""
+def _find_columns(cells: list[str], chosen: str | None, known: Sequence[str] = ()) -> list[int]:
+    """Return the indices of the columns headed `chosen` or, if that is None, any of the `known`."""
     if chosen in cells:
         return [cells.index(str(chosen))]
     headings = list(map(plain_heading, cells))
     wanted = filter(None, [plain_heading(chosen)] if chosen else known)
     return [headings.index(heading) for heading in wanted if heading in headings]
-
-
-def _same_heading(heading: str, chosen: str | None) -> Callable[[str], bool]:
-    if heading == chosen:
-        return heading.__eq__
-    return lambda cell: plain_heading(cell) == plain_heading(heading)

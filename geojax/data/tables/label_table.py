@@ -1,4 +1,4 @@
-"""Parsing label tables as spreadsheets save them. Cells stay text: `007` and `NA` are labels."""
+"""Parse label tables as spreadsheets save them. Cells stay text, so `007` and `NA` are labels."""
 
 import csv
 import io
@@ -10,62 +10,68 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from geojax._base.errors import DataError, some_of
-from geojax.data.records import Member, split_named
+from geojax.data.records import Member, merge_spellings, split_named
 from geojax.data.tables.label_columns import (
     Columns,
-    Layout,
-    NameTest,
-    Row,
+    NameRater,
+    TableLayout,
+    TableRow,
     cell_at,
+    find_headed_layout,
+    find_header,
+    find_two_column_layout,
     header_error,
-    two_columns,
-    under_header,
-    why_no_layout,
-    widest_header,
+    layout_error,
 )
 from geojax.data.tables.numbers import is_gap
 from geojax.data.tables.workbooks import check_calculated
 
+# The characters that may separate the cells of a CSV file, in the order in which they are tried.
 _DELIMITERS = ",;\t|"
 
-Table = tuple[str, list[Row]]  # a sheet's name, which text has none of, and its rows
+Sheet = tuple[str, list[TableRow]]  # a sheet's name, which is empty for CSV, and its rows
 
 
-def csv_tables(text: str) -> list[Table]:
-    """The `text` as a table under each of the usual delimiters."""
+def parse_csv(text: str) -> list[Sheet]:
+    """Parse CSV `text` once with each of the usual delimiters, and return every resulting table."""
     tables = []
     for delimiter in _DELIMITERS:
         lines = io.StringIO(text, newline="")
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         with suppress(csv.Error):
-            tables.append(("", [(reader.line_num, cells) for cells in reader]))
+            tables.append(("", clean_rows([(reader.line_num, cells) for cells in reader])))
     return tables
 
 
 def parse_label_tables(
-    tables: Sequence[Table], names_file: NameTest, columns: Columns
+    tables: Sequence[Sheet], rate_name: NameRater, columns: Columns
 ) -> tuple[list[Member], tuple[str, ...]]:
-    """Parse the first of some tables that has a column of names and one of labels.
+    """Parse the first of the `tables` that has a column of names and a column of labels.
 
     Args:
-        tables: The sheets of a workbook, or the readings of a text.
-        names_file: How surely a text names a shape, which shows the column of names.
+        tables: The sheets of a workbook, or a CSV text as parsed with each delimiter.
+        rate_name: Rates how surely a text names a shape, which identifies the column of names.
         columns: The headings that the user chose.
 
     Returns:
         A member for each row, with the name as its shape, and notes on what was assumed.
     """
-    tables = [(sheet, _trimmed(rows)) for sheet, rows in tables]
-    for find in (under_header, two_columns):
+    for find in (find_headed_layout, find_two_column_layout):
         for sheet, rows in tables:
-            if layout := find(rows, names_file, columns):
-                members = _with_subjects([_member(row, layout) for row in layout.rows], layout)
-                return [m for m in members if m.shape], _sheet_notes(sheet, tables) + layout.notes
-    raise why_no_layout([rows for _, rows in tables], names_file, columns)
+            if layout := find(rows, rate_name, columns):
+                members, notes = _parse_members(layout)
+                return members, _sheet_notes(sheet, tables) + layout.notes + notes
+    raise layout_error([rows for _, rows in tables], rate_name, columns)
 
 
 class WholeTable(NamedTuple):
-    """The headings, each row's name with its cells under those, and notes on what was assumed."""
+    """All the columns of a table.
+
+    Attributes:
+        headings: The headings, other than that of the names.
+        rows: For each row, the name of its shape and its cell under each heading.
+        notes: What was assumed in reading it.
+    """
 
     headings: list[str]
     rows: list[tuple[str, tuple[str, ...]]]
@@ -73,17 +79,19 @@ class WholeTable(NamedTuple):
 
 
 def parse_whole_table(
-    tables: Sequence[Table], names_file: NameTest, name_column: str | None
+    tables: Sequence[Sheet], rate_name: NameRater, heading: str | None
 ) -> WholeTable:
-    """Parse the widest of some `tables` that names files. A column without a heading is skipped."""
-    tables = [(sheet, _trimmed(rows)) for sheet, rows in tables]
-    header = widest_header([rows for _, rows in tables], names_file, name_column)
-    if error := header_error(header, names_file, Columns(name_column)):
+    """Parse every headed column of the widest of the `tables` that names files.
+
+    `heading` is that of the column of names, if the user chose one.
+    """
+    header = find_header([rows for _, rows in tables], rate_name, heading)
+    if error := header_error(header, rate_name, Columns(heading)):
         raise error
     columns = [n for n, cell in enumerate(header.cells) if cell and n != header.name]
     headings = [" ".join(cell_at(header.cells, column).split()) for column in columns]
-    if twice := [heading for heading in headings if headings.count(heading) > 1]:
-        raise DataError(f"has two columns named {twice[0]!r}: remove or rename one")
+    if repeated := [heading for heading in headings if headings.count(heading) > 1]:
+        raise DataError(f"has two columns named {repeated[0]!r}: remove or rename one")
     (sheet, lines), rows = tables[header.table], []
     for line, cells in lines[header.position + 1 :]:
         _check_width(line, cells, len(header.cells))
@@ -93,18 +101,20 @@ def parse_whole_table(
     return WholeTable(headings, rows, _sheet_notes(sheet, tables))
 
 
-def _sheet_notes(sheet: str, tables: Sequence[Table]) -> tuple[str, ...]:
+def _sheet_notes(sheet: str, tables: Sequence[Sheet]) -> tuple[str, ...]:
+    """Return a note that only `sheet` was read, if the workbook has others with content."""
     others = [name for name, rows in tables if rows and name != sheet]
     return (f"read the label file's sheet {sheet}, and not {some_of(others)}",) if others else ()
 
 
 def _check_width(line: int, cells: list[str], width: int) -> None:
+    """Raise a `DataError` if a row has text beyond the header's `width`."""
     if any(cells[width:]):
         raise DataError(f"line {line} has more cells than the header: quote text that has commas")
 
 
-def _trimmed(rows: list[Row]) -> list[Row]:
-    """Return the `rows` that hold anything, with cells that look alike made equal."""
+def clean_rows(rows: list[TableRow]) -> list[TableRow]:
+    """Strip the padding from each cell, compose its accents, and drop the empty rows."""
     rows = [
         (line, [unicodedata.normalize("NFC", cell).strip(" \t\xa0\u200b\x1a\0") for cell in cells])
         for line, cells in rows
@@ -112,29 +122,35 @@ def _trimmed(rows: list[Row]) -> list[Row]:
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
-def _with_subjects(members: list[Member], layout: Layout) -> list[Member]:
-    """A subject is a group. Where there are both, groups that share a subject become one."""
-    if layout.subject is None:
-        return members
+def _parse_members(layout: TableLayout) -> tuple[list[Member], tuple[str, ...]]:
+    """Return a member for each named row of a table, and notes on any spellings that were merged.
+
+    A member's `group` is its group or its subject. Groups that share a subject become one.
+    """
+    members = [_parse_member(row, layout) for row in layout.rows]
+    groups, notes = merge_spellings([member.group for member in members])
+    if layout.subject is not None:
+        cells = (cell_at(row, layout.subject) for _, row in layout.rows)
+        subjects, subject_notes = merge_spellings([None if is_gap(c) else c for c in cells])
+        groups, notes = _join_groups(groups, subjects), notes + subject_notes
+    return [replace(m, group=g) for m, g in zip(members, groups, strict=True) if m.shape], notes
+
+
+def _join_groups(groups: list[str | None], subjects: list[str | None]) -> list[str | None]:
+    """Return one name for each row, the same for all rows that a group or a subject links."""
     from scipy.cluster.hierarchy import DisjointSet  # slow to import
 
-    subjects = [cell_at(cells, layout.subject) for _, cells in layout.rows]
-    keys = [
-        ([("group", m.group)] if m.group else []) + ([] if is_gap(own) else [("subject", own)])
-        for m, own in zip(members, subjects, strict=True)
-    ]
-    sets = DisjointSet(key for own in keys for key in own)
-    for own in filter(None, keys):
-        sets.merge(own[0], own[-1])
-    names: dict[tuple[str, str], str] = {}
-    for subset in sets.subsets():
-        names |= dict.fromkeys(subset, min(subset)[1])
-    return [
-        replace(m, group=names[own[0]]) if own else m for m, own in zip(members, keys, strict=True)
-    ]
+    # A key is a column's number and a name, since a group and a subject may have the same name.
+    keys = [[key for key in enumerate(row) if key[1]] for row in zip(groups, subjects, strict=True)]
+    sets = DisjointSet(key for row in keys for key in row)
+    for row in filter(None, keys):
+        sets.merge(row[0], row[-1])
+    names = {sets[first]: first[1] for first in map(min, sets.subsets())}
+    return [names[sets[row[0]]] if row else None for row in keys]
 
 
-def _member(row: Row, layout: Layout) -> Member:
+def _parse_member(row: TableRow, layout: TableLayout) -> Member:
+    """Convert one row of a label table into a member, and refuse a malformed row."""
     line, cells = row
     _check_width(line, cells, layout.width)
     columns = (layout.name, layout.label, layout.split, layout.group, layout.subclass)

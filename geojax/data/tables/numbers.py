@@ -1,4 +1,4 @@
-"""A column of numbers as people type them: with gaps, decimal commas, thousands and a unit."""
+"""Parse numbers as people type them: with gaps, decimal commas, thousands marks and a unit."""
 
 import re
 import unicodedata
@@ -9,30 +9,39 @@ from jaxtyping import Float
 
 from geojax._base.errors import DataError, some_of
 
-_GAPS = {"", "-", "–", "—", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"}
-_MORE_GAPS = {"n.a.", "nd", "n.d.", "n/d", "missing"}  # among groups, each may be a name
+# The texts, in lower case, that mark a missing value in any column.
+_MISSING = {"", "-", "–", "—", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"}
+# Further marks of a missing number. In a column of groups each of these could be a name.
+_MISSING_NUMBER = {"n.a.", "nd", "n.d.", "n/d", "missing"}
+# Digits with any decimal and thousands marks, followed by an optional unit.
 _NUMBER = re.compile(r"(?P<digits>[+-]?[.,]?\d[\d.,]*(?:[eE][+-]?\d+)?)(?P<unit>[^\d.,+-]*\.?)")
-_STYLES = {
+# For each decimal mark, the numbers that are valid with it. The other mark may group thousands.
+_DECIMAL_STYLES = {
     ".": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?"),
     ",": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
 }
+# A column is numeric if more than this share of its values are numbers. Set by judgement.
+_MIN_NUMERIC_SHARE = 0.75
 
 
 def is_gap(cell: str | None) -> bool:
-    """Whether a `cell` says that its number is not known."""
-    return cell is None or cell.strip().casefold() in _GAPS
+    """Return whether a `cell` is empty or marks a missing value, as `NA` and `?` do."""
+    return cell is None or cell.strip().casefold() in _MISSING
 
 
 def looks_numeric(cells: Sequence[str]) -> bool:
-    """Whether most of the `cells` that are no gaps are numbers. `1a` and `1b` are codes."""
-    known = [cell for cell in cells if not _is_no_number(cell)]
-    matches = [(cell, match) for cell in known if (match := _NUMBER.fullmatch(_plain(cell)))]
-    attached = {m["unit"] for cell, m in matches if not re.search(r"\d\s", cell.strip())} - {""}
-    return len(attached) < 2 and 4 * len(matches) > 3 * len(known)
+    """Return whether most of the `cells` that have a value are numbers.
+
+    Cells with different letters directly after their digits, such as `1a` and `1b`, are codes.
+    """
+    known = [cell for cell in cells if not _is_missing_number(cell)]
+    matches = [(cell, match) for cell in known if (match := _NUMBER.fullmatch(_normalise(cell)))]
+    suffixes = {m["unit"] for cell, m in matches if not re.search(r"\d\s", cell.strip())} - {""}
+    return len(suffixes) < 2 and len(matches) > _MIN_NUMERIC_SHARE * len(known)
 
 
 def parse_numbers(cells: Sequence[str | None]) -> Float[np.ndarray, " cells"]:
-    """The number in each of the `cells`, and NaN for a gap.
+    """Parse the number in each of the `cells`. A missing value gives NaN.
 
     Raises:
         DataError: It names a cell that is no number, or that can be read in two ways.
@@ -41,10 +50,10 @@ def parse_numbers(cells: Sequence[str | None]) -> Float[np.ndarray, " cells"]:
     [1.5, nan, 1200.25]
     """
     digits, units = dict[str, str](), dict[str, str]()
-    known = dict.fromkeys(str(cell) for cell in cells if not _is_no_number(cell))
+    known = dict.fromkeys(str(cell) for cell in cells if not _is_missing_number(cell))
     for cell in known:
-        match = _NUMBER.fullmatch(_plain(cell))
-        if match and any(style.fullmatch(match["digits"]) for style in _STYLES.values()):
+        match = _NUMBER.fullmatch(_normalise(cell))
+        if match and any(style.fullmatch(match["digits"]) for style in _DECIMAL_STYLES.values()):
             digits[cell] = match["digits"]
             units.setdefault(match["unit"], cell)
     if others := [repr(cell) for cell in known if cell not in digits]:
@@ -57,16 +66,21 @@ def parse_numbers(cells: Sequence[str | None]) -> Float[np.ndarray, " cells"]:
     numbers = np.array([float(digits.get(str(cell), "nan").translate(table)) for cell in cells])
     if np.isinf(numbers).any():
         raise DataError(f"{cells[int(np.isinf(numbers).argmax())]!r} is too large a number")
-    _refuse_codes(numbers[~np.isnan(numbers)])
+    _check_for_missing_value_codes(numbers[~np.isnan(numbers)])
     return numbers
 
 
-def _is_no_number(cell: str | None) -> bool:
-    return is_gap(cell) or str(cell).strip().casefold() in _MORE_GAPS
+def _is_missing_number(cell: str | None) -> bool:
+    """Return whether a `cell` in a column of numbers marks a missing value."""
+    return is_gap(cell) or str(cell).strip().casefold() in _MISSING_NUMBER
 
 
-def _refuse_codes(numbers: Float[np.ndarray, " known"]) -> None:
-    """Nines such as -999 often stand for a gap. They give themselves away by lying far out."""
+def _check_for_missing_value_codes(numbers: Float[np.ndarray, " known"]) -> None:
+    """Raise a `DataError` if a number such as 99 or -999 looks like a code for a missing value.
+
+    It does if it is negative while the ordinary numbers are not, or if it is further from all of
+    them than three times their range.
+    """
     is_nines = np.isin(abs(numbers), 10.0 ** np.arange(2, 9) - 1)
     if len(rest := np.unique(numbers[~is_nines])) < 3:
         return
@@ -78,30 +92,36 @@ def _refuse_codes(numbers: Float[np.ndarray, " known"]) -> None:
             )
 
 
-def _plain(cell: str) -> str:
+def _normalise(cell: str) -> str:
+    """Return `cell` with ASCII digits and minus, and without thousands spaces or apostrophes."""
     cell = re.sub(r"[\uff01-\uff5e]", lambda wide: unicodedata.normalize("NFKC", wide[0]), cell)
     return re.sub(r"(?<=\d)[\s'’](?=\d{3}(\D|$))|\s(?=\D)", "", cell.strip()).replace("−", "-")
 
 
 def _decimal_mark(digits: dict[str, str]) -> str:
+    """Return the decimal mark, `.` or `,`, that fits every number in a column.
+
+    `digits` maps each cell to its number without the unit. A `DataError` is raised if the cells
+    disagree, or if a mark could as well separate thousands.
+    """
     misfits = {
         mark: [cell for cell, number in digits.items() if not style.fullmatch(number)]
-        for mark, style in _STYLES.items()
+        for mark, style in _DECIMAL_STYLES.items()
     }
     if all(misfits.values()):
         first, second = (cells[0] for cells in misfits.values())
         raise DataError(f"{first!r} and {second!r} differ in their decimal mark")
+    ambiguous = "may mark decimals or thousands: write it without"
     with_comma = [cell for cell, number in digits.items() if "," in number]
     if with_comma and not any(misfits.values()):
-        raise DataError(
-            f"the comma in {with_comma[0]!r} may mark decimals or thousands: write it without"
-        )
+        raise DataError(f"the comma in {with_comma[0]!r} {ambiguous}")
     dotted = [cell for cell, number in digits.items() if "." in number]
     whole = [abs(float(number)) for number in digits.values() if number.lstrip("+-").isdecimal()]
-    # Three decimals are common, but not on the smallest numbers alone.
-    is_open = dotted and whole and not any(misfits.values())
-    if is_open and np.median(whole) > 10 * np.median([abs(float(digits[c])) for c in dotted]):
-        raise DataError(
-            f"the dot in {dotted[0]!r} may mark decimals or thousands: write it without"
-        )
+    # In "950" beside "1.200" the dot probably marks thousands: read as a decimal mark, it would
+    # make the numbers that have one over ten times smaller than the others.
+    fits_both_marks = dotted and whole and not any(misfits.values())
+    if fits_both_marks and np.median(whole) > 10 * np.median(
+        [abs(float(digits[c])) for c in dotted]
+    ):
+        raise DataError(f"the dot in {dotted[0]!r} {ambiguous}")
     return "," if misfits["."] else "."

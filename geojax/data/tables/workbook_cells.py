@@ -1,4 +1,4 @@
-"""What a workbook's XML says of its cells, and its reader does not: merges, and bare formulas.
+"""Find the merged cells and uncalculated formulas that calamine misses, in a workbook's XML.
 
 A formula has no value until a spreadsheet has calculated it. Programs that write workbooks, such as
 openpyxl and pandas, leave the value out, and the cell would read as a blank.
@@ -12,29 +12,35 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-Cell = tuple[int, int]  # its row and column, from 0
+CellIndex = tuple[int, int]  # its row and column, from 0
 
+# The XML namespace of OpenDocument's tables.
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+# The XML namespace of OpenDocument's cell values.
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+# The attribute that links an XLSX sheet to the file that holds it.
 _RELATION = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
 
 
-class CellNotes(NamedTuple):
+class SpecialCells(NamedTuple):
     """A sheet's `uncalculated` formulas, and the first and last cell of each of its `merges`."""
 
-    uncalculated: list[Cell]
-    merges: list[tuple[Cell, Cell]] | None = None  # None if the reader knows them itself
+    uncalculated: list[CellIndex]
+    merges: list[tuple[CellIndex, CellIndex]] | None = None  # None if the reader knows them itself
 
 
-def cell_notes(archive: zipfile.ZipFile) -> dict[str, CellNotes]:
-    """Return the notes on each sheet of the XLSX or ODS workbook in an `archive`, by its name."""
+def find_special_cells(archive: zipfile.ZipFile) -> dict[str, SpecialCells]:
+    """Return the special cells of each sheet of an XLSX or ODS workbook, by the name of the
+    sheet.
+    """
     if "content.xml" in archive.NameToInfo:
         tables = ElementTree.fromstring(archive.read("content.xml")).iter(f"{_TABLE}table")
-        return {table.get(f"{_TABLE}name", ""): _open_document(table) for table in tables}
-    return dict(_excel(archive)) if "xl/workbook.xml" in archive.NameToInfo else {}
+        return {table.get(f"{_TABLE}name", ""): _scan_ods_sheet(table) for table in tables}
+    return dict(_scan_xlsx_sheets(archive)) if "xl/workbook.xml" in archive.NameToInfo else {}
 
 
-def _open_document(table: Element) -> CellNotes:
+def _scan_ods_sheet(table: Element) -> SpecialCells:
+    """Find the uncalculated formulas and the vertical merges in one sheet of an ODS workbook."""
     uncalculated, merges, row = [], [], 0
     for line in table.iter(f"{_TABLE}table-row"):
         column = 0
@@ -48,10 +54,11 @@ def _open_document(table: Element) -> CellNotes:
                 merges.append(((row, column), (row + height - 1, column)))
             column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
         row += int(line.get(f"{_TABLE}number-rows-repeated", 1))
-    return CellNotes(uncalculated, merges)
+    return SpecialCells(uncalculated, merges)
 
 
-def _excel(archive: zipfile.ZipFile) -> Iterator[tuple[str, CellNotes]]:
+def _scan_xlsx_sheets(archive: zipfile.ZipFile) -> Iterator[tuple[str, SpecialCells]]:
+    """Yield the name and the uncalculated formulas of each XLSX sheet that has any formula."""
     book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     files = {link.get("Id"): posixpath.join("/xl", link.get("Target", ""))[1:] for link in links}
@@ -62,16 +69,21 @@ def _excel(archive: zipfile.ZipFile) -> Iterator[tuple[str, CellNotes]]:
             formulas = ElementTree.fromstring(text).findall(".//{*}c[@r]/{*}f/..")
             # XlsxWriter stores 0 for every formula, and asks to be calculated on opening.
             are_zero = awaits_calculation and all(c.findtext("{*}v") == "0" for c in formulas)
-            bare = (c for c in formulas if are_zero or not (c.findtext("{*}v") or _is_blank(c)))
-            yield sheet.get("name", ""), CellNotes([_place(cell.attrib["r"]) for cell in bare])
+            empty = (
+                c for c in formulas if are_zero or not (c.findtext("{*}v") or _is_empty_text(c))
+            )
+            yield (
+                sheet.get("name", ""),
+                SpecialCells([_parse_reference(cell.attrib["r"]) for cell in empty]),
+            )
 
 
-def _is_blank(formula: Element) -> bool:
+def _is_empty_text(formula: Element) -> bool:
     """Return whether a `formula` was calculated, and gave empty text."""
     return formula.get("t") == "str" and formula.find("{*}v") is not None
 
 
-def _place(reference: str) -> Cell:
+def _parse_reference(reference: str) -> CellIndex:
     """Return the row and column of a `reference` such as `AB12`."""
     letters = reference.rstrip("0123456789")
     column = sum(26**power * (ord(letter) - 64) for power, letter in enumerate(letters[::-1]))

@@ -8,7 +8,7 @@ from jaxtyping import Bool
 
 from geojax._base.errors import DataError, UsageError
 from geojax.data.collection import near_twins
-from geojax.data.tables.label_columns import FEWEST_SUBJECTS, NAME_HEADINGS, plain_heading
+from geojax.data.tables.label_columns import MIN_SUBJECTS_IN_COLUMN, NAME_HEADINGS, plain_heading
 from geojax.data.tables.numbers import is_gap, looks_numeric, parse_numbers
 from geojax.data.tables.workbooks import check_calculated
 from geojax.evaluation.analysis.permutation import Design
@@ -99,7 +99,7 @@ def _doubts(variable: Variable) -> Iterator[str]:
     yield from near_twins(variable.groups, f"groups of {variable.name!r}")
     name, known = variable.name, variable.values[variable.is_known]
     distinct = np.unique(known)
-    if variable.groups and len(distinct) >= FEWEST_SUBJECTS and len(known) <= 4 * len(distinct):
+    if variable.groups and len(distinct) >= MIN_SUBJECTS_IN_COLUMN and len(known) <= 4 * len(distinct):
         yield f"{name!r} has many small groups: if they are subjects, pass --subject"
     is_count = distinct[0] in (0, 1) and np.all(np.diff(distinct) == 1)
     if not variable.groups and is_count and 2 < len(distinct) <= len(known) / 5:
