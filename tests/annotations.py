@@ -7,7 +7,7 @@ from jaxtyping import AbstractArray
 
 
 def check_arrays(function):
-    """Check the shapes and types of annotated arrays. The rest is left to mypy."""
+    """Wrap a `function` to check the shapes and types of its annotated arrays, and nothing else."""
     signature = inspect.signature(function)
     arrays = {
         name: hint

@@ -10,18 +10,18 @@ from shapes import blob
 
 
 def quick(examples=25):
-    """A decorator for a property test: few examples, the same in every run, and no deadline."""
+    """Return a decorator for a property test: few examples, the same in every run, no deadline."""
     return settings(max_examples=examples, derandomize=True, database=None, deadline=None)
 
 
 def seeds():
-    """Seeds for NumPy's generators. A failure prints one, which a generator would not."""
+    """Return a strategy for NumPy seeds. A failing test prints its seed, but not a generator."""
     return st.integers(0, 2**32 - 1)
 
 
 @st.composite
 def surfaces(draw, subdivisions=(1, 2)):
-    """Closed generic meshes as `(vertices, faces)`, about 3 across and around the origin.
+    """Draw a closed generic mesh as `(vertices, faces)`, about 3 across and around the origin.
 
     Subdividing once gives 42 vertices, and twice 162. Noise removes every symmetry and tie.
     """
@@ -47,7 +47,7 @@ class Similarity:
 
 @st.composite
 def similarities(draw, mirror=True, decades=3):
-    """Similarity transforms, as callables on vertices, that scale by up to 10 ** ±`decades`.
+    """Draw a similarity transform, a callable on vertices, that scales by up to 10 ** ±`decades`.
 
     The shift is scaled with the shape, so that it costs the coordinates few digits.
     """

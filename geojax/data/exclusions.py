@@ -27,9 +27,7 @@ class Exclusions:
 
     @classmethod
     def of(cls, root: Path, given: Patterns) -> Self:
-        """Build the exclusions from one or more `given` patterns, or paths of files under
-        `root`.
-        """
+        """Build the exclusions from the `given` patterns, which may be paths into `root`."""
         listed = [given] if isinstance(given, str | os.PathLike) else given or ()
         patterns = [_as_gitignore_pattern(os.fspath(pattern), root) for pattern in listed]
         # Later patterns override earlier ones, so a repeated pattern keeps its last position.
@@ -50,10 +48,9 @@ class Exclusions:
         """The patterns as a `pathspec` matcher. A leading `#` is part of a name, not a comment."""
         from pathspec import GitIgnoreSpec  # slow to import, and seldom needed
 
+        lines = [re.sub("^#", r"\\#", _normalise(pattern)) for pattern in self.patterns]
         try:
-            return GitIgnoreSpec.from_lines(
-                re.sub("^#", r"\\#", _normalise(p)) for p in self.patterns
-            )
+            return GitIgnoreSpec.from_lines(lines)
         except (ValueError, re.error) as error:
             raise UsageError(f"--exclude has a pattern that is not valid ({error})") from error
 
@@ -65,17 +62,11 @@ def _as_gitignore_pattern(pattern: str, root: Path) -> str:
     anchored pattern `/old`. Windows' backslashes become slashes.
     """
     path = Path(pattern)
-    if (path.is_absolute() or "/" in pattern or os.sep in pattern) and not pattern.startswith("!"):
-        for full_path, full_root in (
-            map(os.path.abspath, (path, root)),
-            map(real_path, (path, root)),
-        ):
-            if Path(full_root) in Path(full_path).parents and not os.path.lexists(
-                root / pattern.lstrip("/")
-            ):
-                return "/" + _escape_if_exists(
-                    Path(full_path).relative_to(full_root).as_posix(), path
-                )
+    is_path = (path.is_absolute() or "/" in pattern or os.sep in pattern) and pattern[0] != "!"
+    if is_path and not os.path.lexists(root / pattern.lstrip("/")):
+        for resolve in (os.path.abspath, real_path):
+            if (top := Path(resolve(root))) in (full := Path(resolve(path))).parents:
+                return "/" + _escape_if_exists(full.relative_to(top).as_posix(), path)
     return _escape_if_exists(re.sub(r"^\./", "/", pattern.replace(os.sep, "/")), root / pattern)
 
 

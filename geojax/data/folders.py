@@ -12,9 +12,7 @@ def members_by_folder(root: Path, shapes: Sequence[Path]) -> list[Member]:
 
     The class is the outermost folder that is not named for a split.
     """
-    classes = [
-        [name for name, split in path if not split] for path in _folders_with_splits(root, shapes)
-    ]
+    classes = [[name for name, split in path if not split] for path in _parse_folders(root, shapes)]
     # Unpacking an archive often wraps the collection in one more folder, which is not a class.
     while len({names[0] for names in classes if names}) == 1 and max(map(len, classes)) > 1:
         classes = [names[1:] for names in classes]
@@ -24,11 +22,11 @@ def members_by_folder(root: Path, shapes: Sequence[Path]) -> list[Member]:
 
 def splits_by_folder(root: Path, shapes: Sequence[Path]) -> list[str | None]:
     """Return for each shape the split of its innermost folder that is named for one, or None."""
-    folders = _folders_with_splits(root, shapes)
+    folders = _parse_folders(root, shapes)
     return [next((split for _, split in reversed(own) if split), None) for own in folders]
 
 
-def _folders_with_splits(root: Path, shapes: Sequence[Path]) -> list[list[tuple[str, str | None]]]:
+def _parse_folders(root: Path, shapes: Sequence[Path]) -> list[list[tuple[str, str | None]]]:
     """Return the folders from `root` down to each shape, as pairs of a name and a split or None.
 
     An archive under `root` and the folders inside it are omitted. It may be the download of the
@@ -41,9 +39,8 @@ def _folders_with_splits(root: Path, shapes: Sequence[Path]) -> list[list[tuple[
     distinct = set(paths)
     folders = {path[: depth + 1] for path in distinct for depth in range(len(path))}
     splits = {folder: split_named(folder[-1]) for folder in folders}
-    splits |= {
-        f: None for f in folders if f[-1].casefold() == "train" and _train_is_a_class(f, distinct)
-    }
+    trains = (folder for folder in folders if folder[-1].casefold() == "train")
+    splits |= {folder: None for folder in trains if _train_is_a_class(folder, distinct)}
     named = {p: [(name, splits[p[: d + 1]]) for d, name in enumerate(p)] for p in distinct}
     return [named[path] for path in paths]
 

@@ -53,12 +53,8 @@ def list_shapes(root: Path, exclusions: Exclusions | None = None) -> Listing:
         is_opened = is_archive(file) and not is_skipped
         for path in _files_in_archive(file) if is_opened else [file]:
             is_shape = is_shape_file(path) or (is_opened and is_archive(path))
-            if path in excluded:
-                left_out.append(path)
-            else:
-                (shapes if is_shape and not _is_hidden(path, file.parent) else non_shapes).append(
-                    path
-                )
+            kept = shapes if is_shape and not _is_hidden(path, file.parent) else non_shapes
+            (left_out if path in excluded else kept).append(path)
     notes = _non_shape_notes([path.relative_to(root) for path in non_shapes])
     notes += excluded_notes(excluded, left_out)
     return Listing(tuple(sorted(shapes)), notes, tuple(failures), tuple(sorted(non_shapes)))

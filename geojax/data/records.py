@@ -142,9 +142,7 @@ class Collection:
         return replace(self, members=kept)
 
     def labelled(self, least: int = 2) -> Self:
-        """Return a collection of the members that have a label. It needs at `least` so many
-        classes.
-        """
+        """Return a collection of the labelled members, which must have `least` classes or more."""
         if len(self.classes) < least:
             found = f"only the class {self.classes[0]!r}" if self.classes else "no labels"
             raise DataError(f"the collection has {found}: use class folders or a label file")

@@ -100,19 +100,15 @@ def random_split(
         pools.append(singletons)
     classes = {member.label for member in members}
     for _ in range(_MAX_DRAWS):
-        train = np.sort(
-            trained
-            + [index for pool in pools for index in _draw_training_indices(pool, fraction, rng)]
-        )
+        drawn = [index for pool in pools for index in _draw_groups(pool, fraction, rng)]
+        train = np.sort(trained + drawn)
         if {members[index].label for index in train} == classes and len(train) < len(members):
             return Split(train, np.setdiff1d(np.arange(len(members)), train))
     raise DataError("no split of the groups leaves every class a shape to train on")
 
 
 def subject_ids(members: Sequence[Member], copies: Sequence[int]) -> Subjects:
-    """Return an id from 0 for each member, the same for members that share a group or are
-    copies.
-    """
+    """Return an id from 0 for each member, shared by those of one group and by copies."""
     subjects = np.zeros(len(members), int)
     for number, group in enumerate(_inseparable_groups(members, copies)):
         subjects[group] = number
@@ -127,11 +123,9 @@ def folds(subjects: Subjects, count: int, rng: np.random.Generator) -> list[Spli
 
 
 def held_out_subjects(subjects: Subjects, fraction: float, rng: np.random.Generator) -> Split:
-    """Draw an unstratified split that trains on about `fraction` of the shapes, by whole
-    subjects.
-    """
+    """Draw whole subjects to train on about `fraction` of the shapes, without stratifying."""
     groups = [np.flatnonzero(subjects == subject).tolist() for subject in np.unique(subjects)]
-    train = np.sort(_draw_training_indices(groups, fraction, rng))
+    train = np.sort(_draw_groups(groups, fraction, rng))
     return Split(train, np.setdiff1d(np.arange(len(subjects)), train))
 
 
@@ -150,15 +144,11 @@ def _inseparable_groups(members: Sequence[Member], copies: Sequence[int]) -> lis
 
 def _single_group_classes(members: Sequence[Member], groups: list[list[int]]) -> list[str]:
     """Return the classes whose members all lie in one of the `groups`, and so cannot be split."""
-    group_counts = Counter(
-        label for group in groups for label in {str(members[i].label) for i in group}
-    )
-    return sorted(label for label, count in group_counts.items() if count < 2)
+    counts = Counter(label for group in groups for label in {str(members[i].label) for i in group})
+    return sorted(label for label, count in counts.items() if count < 2)
 
 
-def _draw_training_indices(
-    groups: list[list[int]], fraction: float, rng: np.random.Generator
-) -> list[int]:
+def _draw_groups(groups: list[list[int]], fraction: float, rng: np.random.Generator) -> list[int]:
     """Choose whole `groups` at random to hold about `fraction` of the indices, and return those.
 
     At least one group is chosen. If there are several, at least one is left for testing.

@@ -63,9 +63,8 @@ def _open_archive(archive: Path, password: str | None) -> Iterator[list[_PackedF
             yield [_PackedFile(m.filename, m.file_size, partial(zipped.open, m)) for m in members]
     elif tarfile.is_tarfile(archive):
         with tarfile.open(archive) as tar:
-            yield [
-                _PackedFile(m.name, m.size, partial(tar.extractfile, m)) for m in tar if m.isfile()
-            ]
+            regular = (member for member in tar if member.isfile())
+            yield [_PackedFile(m.name, m.size, partial(tar.extractfile, m)) for m in regular]
     else:
         raise DataError("it is not a zip or tar archive")
 

@@ -136,9 +136,7 @@ def _download(url: str, sha256: str | None, target: Path) -> Path:
     pooch = require("pooch")
     pooch.get_logger().setLevel("ERROR")
     with ExitStack() as stack:
-        http = pooch.HTTPDownloader(
-            progressbar=_PoochProgressBar(stack), chunk_size=2**16, timeout=30
-        )
+        http = pooch.HTTPDownloader(progressbar=_TqdmAdapter(stack), chunk_size=2**16, timeout=30)
         try:
             return Path(pooch.retrieve(url, sha256, target.name, target.parent, downloader=http))
         except OSError as error:
@@ -150,7 +148,7 @@ def _download(url: str, sha256: str | None, target: Path) -> Path:
             raise DataError(f"{url} does not match its checksum: {one_line(error)}") from error
 
 
-class _PoochProgressBar:
+class _TqdmAdapter:
     """An adapter that gives geojax's progress bar the interface of tqdm, which pooch expects."""
 
     def __init__(self, stack: ExitStack) -> None:

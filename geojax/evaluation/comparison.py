@@ -9,33 +9,27 @@ from geojax._base.files import PathLike, write_csv
 from geojax._base.markup import latex_table, markdown_table, plain_table
 from geojax._base.outputs import comparison_output
 from geojax.data.records import Failure
+from geojax.evaluation.metrics import METRICS
 from geojax.evaluation.results import Classification, Retrieval
 
 MetricName = Literal["accuracy", "nn", "ft", "st", "e", "dcg", "map"]
 
-TITLES = {
-    "accuracy": "Accuracy",
-    "nn": "NN",
-    "ft": "FT",
-    "st": "ST",
-    "e": "E",
-    "dcg": "DCG",
-    "map": "mAP",
-}
+# The heading of each metric in tables and plots.
+TITLES = {"accuracy": "Accuracy", **{name: name.upper() for name in METRICS}, "map": "mAP"}
 
 
 @dataclass(frozen=True)
 class MethodScore:
-    """One method in a comparison. Scores are fractions.
+    """The scores of one method in a comparison, as fractions.
 
     Attributes:
         name: The method's name, with the settings that were varied.
         mean: Its mean score over the repeats.
-        low: The lower end of that mean's 95% interval.
-        high: The upper end.
+        low: The lower end of the 95% confidence interval of that mean.
+        high: The upper end of that interval.
         scores: The score in each repeat.
         metrics: The mean of every metric of the task.
-        describe_seconds: The time for all descriptors, which is short if the cache had them.
+        describe_seconds: The time to describe all shapes, which is short if they were cached.
         fit_seconds: The time to fit and score one repeat.
         settings: All its settings.
     """
@@ -53,16 +47,17 @@ class MethodScore:
 
 @dataclass(frozen=True)
 class PairedTest:
-    """Two methods of a comparison.
+    """The test of the difference between two methods of a comparison.
 
     Attributes:
-        a: The name of one.
+        a: The name of one method.
         b: The name of the other.
-        difference: The mean score of `a` less that of `b`.
-        low: The lower end of the difference's own 95% interval.
-        high: The upper end.
+        difference: The mean score of `a` minus that of `b`.
+        low: The lower end of the difference's 95% confidence interval, which is not adjusted for
+            the number of pairs.
+        high: The upper end of that interval.
         p: The two-sided p-value, adjusted for all the pairs by Holm's method.
-        p_unadjusted: The same before that.
+        p_unadjusted: The p-value before that adjustment.
     """
 
     a: str
@@ -76,14 +71,15 @@ class PairedTest:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """What `compare` gives. Printed, it is a table of the methods and one of the pairs.
+    """The result of `compare`. It prints as a table of the methods and a table of the pairs.
 
     Attributes:
         metric: The score that is tested.
-        methods: Each one's `name`, `mean`, `low`, `high`, `scores`, `metrics` and times.
-        pairs: For each two: `a`, `b`, their `difference` from `low` to `high`, and `p`.
-        protocol: The shapes and the splits, in words.
-        test: The statistical test, in words.
+        methods: For each method: its `name`, `mean`, `low`, `high`, `scores`, `metrics` and times.
+        pairs: For each pair of methods: their names `a` and `b`, their `difference` with its
+            interval from `low` to `high`, and `p`.
+        protocol: A sentence that describes the shapes and the splits.
+        test: A sentence that describes the statistical test.
         results: What `evaluate` would give for each method on these splits, by its name.
         notes: What a reader of the result should know.
         failures: The shapes that some method could not describe. All methods leave them out.
@@ -99,79 +95,75 @@ class Comparison:
     failures: tuple[Failure, ...]
 
     def __repr__(self) -> str:
-        header = ["A", "B", "A − B", "95% interval", "p"]
-        pairs = [
-            [t.a, t.b, f"{100 * t.difference:+.2f}", _interval(t.low, t.high), _chance(t.p)]
-            for t in self.pairs
-        ]
-        parts = [
-            self.protocol,
-            plain_table(self._cells()),
-            plain_table([header, *pairs]),
-            self.test,
-        ]
-        return "\n\n".join(parts)
+        pairs = [["A", "B", "A − B", "95% interval", "p"]]
+        for test in self.pairs:
+            difference = f"{100 * test.difference:+.2f}", _format_interval(test.low, test.high)
+            pairs.append([test.a, test.b, *difference, _format_p(test.p)])
+        tables = plain_table(self._method_table()), plain_table(pairs)
+        return "\n\n".join([self.protocol, *tables, self.test])
 
     @property
     def metric_title(self) -> str:
-        """The `metric` as tables head it."""
+        """The heading of the `metric` in tables, such as `mAP`."""
         return TITLES[self.metric]
 
     def table(self, format: Literal["markdown", "latex"] = "markdown") -> str:
-        """A row for each method, and a caption, in that `format`. LaTeX needs `booktabs`."""
+        """Return a captioned table with a row for each method, as Markdown or LaTeX.
+
+        The LaTeX needs the package `booktabs`.
+        """
         writer = {"markdown": markdown_table, "latex": latex_table}[format]
-        return writer(self._cells(), f"{self.protocol} {self.test}")
+        return writer(self._method_table(), f"{self.protocol} {self.test}")
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the table as `.md`, `.tex` or `.csv`, by the suffix of `path`.
 
-        A CSV has fractions at full precision, and a column with the p-value against each method.
-        Another file than this function's own is replaced only with `overwrite`.
+        A CSV file has fractions at full precision, and a column with the p-value against each
+        method. An existing file that this function did not write is replaced only with `overwrite`.
         """
         with comparison_output(Path(path), overwrite).writing() as scratch:
-            if (suffix := Path(path).suffix.lower()) != ".csv":
-                scratch.write_text(
-                    self.table("latex" if suffix == ".tex" else "markdown"),
-                    "utf-8",
-                    "backslashreplace",
-                )
-                return
-            names = [m.name for m in self.methods]
-            ends = [f"{self.metric} {end}" for end in ("low", "high")]
-            header = ["method", *self.methods[0].metrics, *ends, "describe seconds", "fit seconds"]
-            rows = (
-                [m.name, *m.metrics.values(), m.low, m.high, m.describe_seconds, m.fit_seconds]
-                + ["" if other == m.name else self._p(m.name, other) for other in names]
-                for m in self.methods
-            )
-            write_csv(scratch, header + [f"p against {name}" for name in names], rows)  # type: ignore[arg-type]
+            if (suffix := Path(path).suffix.lower()) == ".csv":
+                self._write_csv(scratch)
+            else:
+                text = self.table("latex" if suffix == ".tex" else "markdown")
+                scratch.write_text(text, "utf-8", "backslashreplace")
 
     def as_json(self) -> dict[str, Any]:
-        """The document that `geojax compare --json` prints."""
-        lists = {
-            name: list(map(asdict, getattr(self, name)))
-            for name in ("methods", "pairs", "failures")
-        }
+        """Return the document that `geojax compare --json` prints."""
+        records = ("methods", "pairs", "failures")
+        lists = {name: list(map(asdict, getattr(self, name))) for name in records}
         conditions = next(iter(self.results.values())).as_json()
         shared = ("task", "seed", "repeats", "split", "train_shapes", "test_shapes", "labels_used")
         about = {"metric": self.metric, "test": self.test, "notes": self.notes}
         return lists | about | {name: conditions[name] for name in shared}
 
-    def _p(self, first: str, second: str) -> float:
+    def _write_csv(self, path: Path) -> None:
+        """Write a row for each method, with its scores, its times and its p against each other."""
+        names = [m.name for m in self.methods]
+        ends = [f"{self.metric} {end}" for end in ("low", "high")]
+        header = ["method", *self.methods[0].metrics, *ends, "describe seconds", "fit seconds"]
+        rows = (
+            [m.name, *m.metrics.values(), m.low, m.high, m.describe_seconds, m.fit_seconds]
+            + ["" if other == m.name else self._p_value(m.name, other) for other in names]
+            for m in self.methods
+        )
+        write_csv(path, header + [f"p against {name}" for name in names], rows)  # type: ignore[arg-type]
+
+    def _p_value(self, first: str, second: str) -> float:
+        """Return the adjusted p-value of the pair of methods with these names."""
         return next(test.p for test in self.pairs if {test.a, test.b} == {first, second})
 
-    def _cells(self) -> list[list[str]]:
+    def _method_table(self) -> list[list[str]]:
+        """Return a header and a row of formatted cells for each method."""
         best = max(self.methods, key=lambda method: method.mean)
-        interval = "95% interval" + (
-            "" if self.metric == "accuracy" else f" of {self.metric_title}"
-        )
-        header = ["Method", *(TITLES[name] for name in best.metrics), interval]
+        of_metric = "" if self.metric == "accuracy" else f" of {self.metric_title}"
+        header = ["Method", *(TITLES[name] for name in best.metrics), f"95% interval{of_metric}"]
         rows = [
             [
                 method.name,
                 *(f"{100 * score:.2f}" for score in method.metrics.values()),
-                _interval(method.low, method.high),
-                "best" if method is best else _chance(self._p(method.name, best.name)),
+                _format_interval(method.low, method.high),
+                "best" if method is best else _format_p(self._p_value(method.name, best.name)),
                 f"{method.describe_seconds:.1f}",
                 f"{method.fit_seconds:.1f}",
             ]
@@ -180,9 +172,11 @@ class Comparison:
         return [[*header, "p against the best", "Describing, s", "Fitting, s"], *rows]
 
 
-def _interval(low: float, high: float) -> str:
+def _format_interval(low: float, high: float) -> str:
+    """Format an interval of fractions in percent."""
     return f"{100 * low:.2f} to {100 * high:.2f}"
 
 
-def _chance(p: float) -> str:
+def _format_p(p: float) -> str:
+    """Format a p-value to three decimals."""
     return "< 0.001" if p < 0.001 else f"{p:.3f}"

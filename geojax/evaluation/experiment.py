@@ -1,4 +1,4 @@
-"""A method and a protocol, from a configuration file and the arguments that override it."""
+"""Build a method and a protocol from a configuration file and the arguments that override it."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -14,12 +14,13 @@ from geojax.methods.building import MethodLike, make_method
 from geojax.methods.contract import Method
 from geojax.methods.registry import DEFAULT_FOR_STATISTICS
 
+# The top-level keys that a configuration file may have, with the type of each.
 _SECTIONS = {"method": str, "protocol": dict, "settings": dict}
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """A method and a protocol. `notes` name what was asked for and has no effect."""
+    """A method and a protocol, with `notes` on any options that were given and have no effect."""
 
     method: Method
     protocol: Protocol
@@ -39,20 +40,21 @@ def plan_experiment(
     if method is not None and config is not None:
         raise UsageError("give a method or a configuration file, not both")
     if config is None:
-        is_open = method is None and protocol.get("task") == "regress"
-        stored = Experiment(make_method(DEFAULT_FOR_STATISTICS if is_open else method), Protocol())
+        default_regression = method is None and protocol.get("task") == "regress"
+        method = DEFAULT_FOR_STATISTICS if default_regression else method
+        base = Experiment(make_method(method), Protocol())
     else:
         try:
-            stored = _read(Path(config))
+            base = _read_config(Path(config))
         except (OSError, ValueError, UsageError) as error:
             raise UsageError(f"{config}: {one_line(error)}") from error
-    given = _given(protocol)
-    merged = configure(stored.protocol, given)
-    chosen = configure(stored.method, settings or {})
+    given = _without_none(protocol)
+    merged = configure(base.protocol, given)
+    chosen = configure(base.method, settings or {})
     has_head = merged.uses_labels and merged.task != "regress"
     notes = unused_notes(chosen, settings, "with labels" if has_head else "without labels")
     if not merged.uses_labels and merged.train_fraction and "train_fraction" not in given:
-        merged = replace(merged, train_fraction=None)  # the file's was meant for another task
+        merged = replace(merged, train_fraction=None)  # the file set it for another task
         notes += ("the configuration's train_fraction has no effect without labels",)
     if merged.supervised and merged.task != "retrieve":
         task = "classification" if merged.task == "classify" else "regression"
@@ -76,7 +78,7 @@ def plan_comparison(
     if len(planned) < len(configs):
         raise UsageError("two configuration files have the same name: rename one")
     protocols = [experiment.protocol for experiment in planned.values()]
-    first, *others = protocols or [configure(Protocol(), _given(protocol))]
+    first, *others = protocols or [configure(Protocol(), _without_none(protocol))]
     if differing := [k for k, v in vars(first).items() if any(vars(o)[k] != v for o in others)]:
         raise UsageError(
             f"the configuration files differ in {' and '.join(differing)}, but a comparison has "
@@ -85,16 +87,18 @@ def plan_comparison(
     return {name: experiment.method for name, experiment in planned.items()}, first
 
 
-def _given(protocol: Mapping[str, Any]) -> dict[str, Any]:
+def _without_none(protocol: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the entries of `protocol` that the caller gave, which are those that are not None."""
     return {name: value for name, value in protocol.items() if value is not None}
 
 
-def _read(path: Path) -> Experiment:
-    tree = tomllib.loads("\n".join(decode(path.read_bytes()).splitlines()))
-    for key, value in tree.items():
+def _read_config(path: Path) -> Experiment:
+    """Read the method and the protocol from a TOML configuration file."""
+    document = tomllib.loads("\n".join(decode(path.read_bytes()).splitlines()))
+    for key, value in document.items():
         if not isinstance(value, _SECTIONS.get(key, ())):
             raise UsageError(f"unexpected {key!r}: a file has method, [protocol] and [settings]")
-    if "method" not in tree:
+    if "method" not in document:
         raise UsageError('names no method: add a line such as method = "deepgm"')
-    method = make_method(tree["method"], tree.get("settings"))
-    return Experiment(method, configure(Protocol(), tree.get("protocol", {})))
+    method = make_method(document["method"], document.get("settings"))
+    return Experiment(method, configure(Protocol(), document.get("protocol", {})))

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+# The names of the Princeton measures, in the order in which `query_scores` returns them.
 METRICS = ("nn", "ft", "st", "e", "dcg", "map")
+# The number of evenly spaced levels of recall on the precision-recall curve.
 RECALL_LEVELS = 20
-LONGEST_LIST = 1000  # the most results that SHREC 2016 lets a query submit
+# The most results that SHREC 2016 lets a query submit.
+MAX_LIST_LENGTH = 1000
 
-_E_MEASURE_DEPTH = 32  # the results that the E-measure looks at
+# The number of results that the E-measure looks at, as Shilane et al. define it.
+_E_MEASURE_DEPTH = 32
 
 Scores = Float[np.ndarray, " _scores"]
 
@@ -41,13 +45,13 @@ class RetrievalScores:
 
     @classmethod
     def of(cls, row: Scores) -> "RetrievalScores":
-        """Name the values of a row that is laid out as `query_scores` returns it."""
+        """Build the record from a row that is laid out as `query_scores` returns it."""
         nn, ft, st, e, dcg, mean_precision, *precision, _ = row.tolist()
         return cls(nn, ft, st, e, dcg, mean_precision, tuple(precision))
 
 
 @dataclass(frozen=True)
-class ContestScores:
+class ShrecScores:
     """SHREC's measures of the lists that queries submit, as means from 0 to 1.
 
     Attributes:
@@ -71,16 +75,20 @@ def micro_and_macro(
     labels: Sequence[str | None],
     mean: Callable[[np.ndarray], Scores] = lambda table: table.mean(axis=0),
 ) -> Float[np.ndarray, "2 scores"]:
-    """The `mean` of the queries' `rows` of scores: over all queries, and over the classes'."""
+    """Average the queries' `rows` of scores over all queries, and over the means of the classes.
+
+    `labels` holds the class of each query, and `mean` averages a table of rows.
+    """
     table, classes = np.array(rows), np.unique(np.array(labels), return_inverse=True)[1]
     by_class = [mean(table[classes == label]) for label in range(classes.max() + 1)]
     return np.array([mean(table), mean(np.array(by_class))])
 
 
 def princeton_mean(table: Float[np.ndarray, "queries scores"]) -> Float[np.ndarray, " scores"]:
-    """The mean of rows of `query_scores`.
+    """Average rows of `query_scores` as Princeton's own program does.
 
-    A level of recall leaves out the queries whose first hit is already past it, unless all are.
+    The precision at a level of recall leaves out the queries whose first hit is already past that
+    level, unless that would leave out all of them.
     """
     counted = np.ones(table.shape, bool)
     reaches = table[:, -1:] * np.arange(1, RECALL_LEVELS + 1) >= RECALL_LEVELS
@@ -125,8 +133,8 @@ def list_scores(
 
     Args:
         gains: The graded relevance of each result, the best first. Above 0 is a hit.
-        whole_class: That of each shape in the query's class. As in the organisers' program, only
-            the first 1,000 count.
+        whole_class: The graded relevance of each shape in the query's class. As in the organisers'
+            program, only the first 1,000 count.
 
     Returns:
         Precision, recall and F1; average precision and NDCG as in 2016; and those as in 2017.
@@ -135,7 +143,7 @@ def list_scores(
         >>> list_scores(np.array([3, 0, 1, 0]), np.array([3, 3, 1, 1])).round(3).tolist()
         [0.5, 0.5, 0.5, 0.833, 0.908, 0.417, 0.509]
     """
-    ranks, wanted = np.flatnonzero(gains) + 1, whole_class[:LONGEST_LIST]
+    ranks, wanted = np.flatnonzero(gains) + 1, whole_class[:MAX_LIST_LENGTH]
     if not len(ranks):
         return np.zeros(7)
     precision, recall = len(ranks) / len(gains), len(ranks) / len(wanted)
@@ -152,8 +160,10 @@ def list_scores(
 
 
 def _dcg(gains: Int[np.ndarray, " listed"]) -> float:
+    """Return the discounted cumulative gain of a list of `gains`, the best result first."""
     return float(gains @ _discounts(np.arange(1, len(gains) + 1)))
 
 
 def _discounts(ranks: Int[np.ndarray, " ranks"]) -> Float[np.ndarray, " ranks"]:
+    """Return the DCG weight of each rank, counted from 1: 1 / log2(rank), and 1 for the first."""
     return 1 / np.log2(np.maximum(ranks, 2))

@@ -1,4 +1,4 @@
-"""Which shapes a model is fitted on, and which it is scored on."""
+"""The protocol of an evaluation: its task, and which shapes are fitted on and which are scored."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,24 +11,38 @@ from geojax._base.errors import UsageError
 from geojax._base.settings import Count, Settings, Share
 from geojax.data.records import Collection
 from geojax.data.splits import Split, own_split, random_split
-from geojax.evaluation.metrics import LONGEST_LIST
+from geojax.evaluation.metrics import MAX_LIST_LENGTH
 from geojax.training.run import Run
 
 Task = Literal["classify", "retrieve", "regress"]
 Part = Literal["train", "val", "test"]
-ListLength = Annotated[int, Field(ge=1, le=LONGEST_LIST)]
+ListLength = Annotated[int, Field(ge=1, le=MAX_LIST_LENGTH)]
 
-_USUAL_FRACTION = 0.7
+# The share of each class that a random split trains on by default, as in Luciano 2018.
+_DEFAULT_TRAIN_FRACTION = 0.7
 
 
 def repeat_run(run: Run, repeat: int) -> Run:
-    """The run of one repeat. `train` uses the first's, so that it fits what `evaluate` scores."""
+    """Derive the `Run`, and so the random keys, of one `repeat`, counted from 0.
+
+    `train` uses the first repeat's, so that it fits the same model as `evaluate` scores.
+    """
     return run.stage(f"repeat {repeat}")
 
 
 @dataclass(frozen=True)
 class Protocol(Settings):
-    """`part` keeps one part of the collection alone. `list_length` adds SHREC's measures."""
+    """The settings of an evaluation that do not belong to the method.
+
+    Attributes:
+        task: `classify`, `retrieve` or `regress`.
+        supervised: Whether retrieval learns the labels of a training part.
+        train_fraction: The share to train on in a random split. None prefers the collection's own
+            split.
+        repeats: The number of random splits, or of runs on a fixed one.
+        part: The only part of the collection to use, or None for all of it.
+        list_length: Adds SHREC's measures, of lists of this length.
+    """
 
     task: Task = "classify"
     supervised: bool = False
@@ -39,15 +53,22 @@ class Protocol(Settings):
 
     @property
     def uses_labels(self) -> bool:
+        """Whether fitting learns labels, as it does in every task but plain retrieval."""
         return self.task != "retrieve" or self.supervised
 
     def narrow(self, collection: Collection, least: int = 2) -> Collection:
+        """Return the members to evaluate: those in `part` that have a label.
+
+        There must be at `least` so many classes. Regression keeps the unlabelled members, since it
+        parses and checks its labels later.
+        """
         if self.list_length and self.task != "retrieve":
             raise UsageError("--list-length is for --task retrieve")
         collection = collection.part(self.part) if self.part else collection
         return collection if self.task == "regress" else collection.labelled(least)
 
     def split_kind(self, collection: Collection) -> str:
+        """Return which kind of split applies: `none`, the collection's `own`, or `random`."""
         if not self.uses_labels:
             if self.train_fraction is not None:
                 raise UsageError("retrieval without --supervised ranks all shapes, with no split")
@@ -57,9 +78,10 @@ class Protocol(Settings):
     def splits(
         self, collection: Collection, kind: str, run: Run, copies: Sequence[int] | None = None
     ) -> list[Split]:
-        """One for each repeat. They depend on the seed, and not on the method.
+        """Return a split of that `kind` for each repeat. The method has no influence on them.
 
-        Random ones keep together the shapes that have the same number in `copies`.
+        A random split keeps together the shapes that have the same id in `copies`. The kind `none`
+        puts every shape in both parts.
         """
         members = collection.members
         if kind == "none":
@@ -67,5 +89,5 @@ class Protocol(Settings):
         if kind == "own":
             return [own_split(members)] * self.repeats
         rng = np.random.default_rng(run.stage("splits").seed)
-        fraction = self.train_fraction or _USUAL_FRACTION
+        fraction = self.train_fraction or _DEFAULT_TRAIN_FRACTION
         return [random_split(members, fraction, rng, copies) for _ in range(self.repeats)]

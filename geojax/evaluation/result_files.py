@@ -1,4 +1,7 @@
-"""SHREC 2016's result files: one for each query, named by its id, with lines of `id distance`."""
+"""Score and write the result files of SHREC 2016.
+
+There is one file for each query. It is named by the query's id, and has lines of `id distance`.
+"""
 
 import re
 from collections import Counter
@@ -10,12 +13,13 @@ import numpy as np
 from geojax._base.errors import DataError, UsageError, one_line, some_of
 from geojax._base.files import PathLike, check_new_folder, decode, replacing
 from geojax.data.records import Collection, Failure, Member
-from geojax.evaluation.metrics import LONGEST_LIST, micro_and_macro
+from geojax.evaluation.metrics import MAX_LIST_LENGTH, micro_and_macro
 from geojax.evaluation.queries import Indices, LabelledGallery
-from geojax.evaluation.results import Contest, ListScores, Retrieval
+from geojax.evaluation.results import ListScores, Retrieval, ShrecMeans
 from geojax.learning.neighbours.ranking import nearest_first
 from geojax.mesh.io.formats import is_shape_file
 
+# The size of the largest result file that is read, far above that of any valid list.
 _MAX_BYTES = 2**24
 
 
@@ -23,7 +27,7 @@ def write_lists(result: Retrieval, folder: PathLike) -> None:
     """Write a SHREC 2016 result file for each query. A shape's id is its file's bare name.
 
     Args:
-        result: What `evaluate` gives for retrieval. Its first repeat is written.
+        result: The result of `evaluate` for retrieval. Its first repeat is written.
         folder: A new or empty folder.
 
     Example:
@@ -33,10 +37,11 @@ def write_lists(result: Retrieval, folder: PathLike) -> None:
     """
     folder, distances = Path(folder), result.distances
     check_new_folder(folder)
-    ids, length = _ids(distances.gallery.members), result.list_length or LONGEST_LIST
+    ids, length = _shape_ids(distances.gallery.members), result.list_length or MAX_LIST_LENGTH
+    query_ids = _shape_ids(distances.queries)
     with replacing(folder) as scratch:
         scratch.mkdir()
-        for name, (_, row) in zip(_ids(distances.queries), distances.each_query(), strict=True):
+        for name, (_, row) in zip(query_ids, distances.each_query(), strict=True):
             lines = (f"{ids[index]} {row[index]:.7g}\n" for index in nearest_first(row)[:length])
             (scratch / name).write_text("".join(lines), "utf-8", "surrogateescape")
 
@@ -44,11 +49,15 @@ def write_lists(result: Retrieval, folder: PathLike) -> None:
 def score_lists(
     folder: Path, listed: Collection, part: str | None, list_length: int | None
 ) -> ListScores:
-    """Every labelled shape is a query. One whose list is absent or faulty fails, and scores 0."""
+    """Score a `folder` of result files with SHREC's measures, as `geojax.score` describes.
+
+    Every labelled shape of `listed` is a query. One whose file is absent or faulty is reported as a
+    failure, and scores 0.
+    """
     chosen = (listed.part(part) if part else listed).labelled()
-    gallery, ids = LabelledGallery(chosen.members), _ids(chosen.members)
-    place = _finder(ids)
-    files = {place(path.name.removesuffix(".txt")): path for path in sorted(folder.iterdir())}
+    gallery, ids = LabelledGallery(chosen.members), _shape_ids(chosen.members)
+    index_of = _id_lookup(ids)
+    files = {index_of(path.name.removesuffix(".txt")): path for path in sorted(folder.iterdir())}
     found = [query for index, query in enumerate(chosen.members) if index in files]
     if not found:
         raise DataError(f"{folder}: holds no file that is named by an id, such as {ids[0]}")
@@ -59,50 +68,56 @@ def score_lists(
     for index, query in enumerate(chosen.members):
         path = files.get(index, folder / ids[index])
         try:
-            answers = _read(path, place)[: list_length or LONGEST_LIST]
+            answers = _read_list(path, index_of)[: list_length or MAX_LIST_LENGTH]
         except (OSError, ValueError) as error:
             answers = np.empty(0, np.int64)
             failures.append(Failure(str(path), one_line(error)))
         scores.append(gallery.score_list(query, answers))
     means = micro_and_macro(scores, [query.label for query in chosen.members])
-    years = Contest.of(means, 2016), Contest.of(means, 2017)
+    years = ShrecMeans.of(means, 2016), ShrecMeans.of(means, 2017)
     return ListScores(None, (), chosen.notes, tuple(failures), *years)
 
 
-def _finder(ids: Sequence[str]) -> Callable[[str], int]:
-    """The place of an id, or -1. As in a label file, the id 137 also stands for T137."""
+def _id_lookup(ids: Sequence[str]) -> Callable[[str], int]:
+    """Return a function that gives the index of a name among the `ids`, or -1.
+
+    As in a label file, the id 137 also matches the name T137.
+    """
     exact = {name: index for index, name in enumerate(ids)}
     numbers = {int(name): index for name, index in exact.items() if name.isdecimal()}
 
-    def place(name: str) -> int:
+    def index_of(name: str) -> int:
         if name in exact:
             return exact[name]
         number = re.fullmatch(r"\D*(\d{1,30})", name)
         return numbers.get(int(number[1]), -1) if number else -1
 
-    return place
+    return index_of
 
 
-def _read(path: Path, place: Callable[[str], int]) -> Indices:
+def _read_list(path: Path, index_of: Callable[[str], int]) -> Indices:
+    """Read a result file, and return the indices of the shapes that it lists, in its order."""
     if path.stat().st_size > _MAX_BYTES:
         raise ValueError(f"is past the limit of {_MAX_BYTES:,} bytes")
     lines = map(str.split, decode(path.read_bytes()).splitlines())
     names = [words[0] for words in lines if words]
-    places = np.array([place(name) for name in names], np.int64)
-    if strangers := [name for name, found in zip(names, places, strict=True) if found < 0]:
-        raise ValueError(f"lists {some_of(strangers)}, which is not among the shapes to score")
-    if len(set(places)) < len(places):
-        raise ValueError(f"lists {names[np.argmax(np.bincount(places)[places])]} twice")
-    return places
+    indices = np.array([index_of(name) for name in names], np.int64)
+    if unknown := [name for name, found in zip(names, indices, strict=True) if found < 0]:
+        raise ValueError(f"lists {some_of(unknown)}, which is not among the shapes to score")
+    if len(set(indices)) < len(indices):
+        raise ValueError(f"lists {names[np.argmax(np.bincount(indices)[indices])]} twice")
+    return indices
 
 
-def _ids(members: Sequence[Member]) -> list[str]:
-    """ShapeNet's archives call the shape with the id 000123 `model_000123.obj`."""
+def _shape_ids(members: Sequence[Member]) -> list[str]:
+    """Return each member's id: its file name without the extension or a leading `model_`.
+
+    ShapeNet's archives call the shape with the id 000123 `model_000123.obj`. The ids must differ.
+    """
     paths = [PurePath(member.shape.replace("\\", "/").removesuffix(".gz")) for member in members]
     names = (path.stem if is_shape_file(path) else path.name for path in paths)
     ids = ["_".join(name.removeprefix("model_").split()) for name in names]
     if shared := [name for name, count in Counter(ids).items() if count > 1]:
-        raise DataError(
-            f"result files name shapes by id, and several have the id {some_of(shared)}"
-        )
+        cause = f"several have the id {some_of(shared)}"
+        raise DataError(f"result files name shapes by id, and {cause}")
     return ids

@@ -1,4 +1,4 @@
-"""Scoring several methods on the same shapes and splits, and testing their differences."""
+"""Score several methods on the same shapes and splits, and test their differences."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -13,8 +13,14 @@ from geojax.evaluation.comparison import Comparison, MethodScore, MetricName, Pa
 from geojax.evaluation.metrics import METRICS
 from geojax.evaluation.protocol import Protocol
 from geojax.evaluation.results import Classification, Retrieval
-from geojax.evaluation.scoring import prepare_splits, score_splits
-from geojax.evaluation.significance import Design, holm, paired_test, repeat_means, score_interval
+from geojax.evaluation.scoring import describe_and_split, fit_and_score
+from geojax.evaluation.significance import (
+    ScoreDesign,
+    holm,
+    paired_test,
+    repeat_means,
+    score_interval,
+)
 from geojax.evaluation.trials import LabelledInputs
 from geojax.methods.contract import Method
 from geojax.training.run import Run
@@ -30,40 +36,28 @@ def compare_methods(
     run: Run,
     jobs: Jobs,
 ) -> Comparison:
-    """Compare the named `methods` on a labelled `collection`: see `geojax.compare`."""
-    kind, each, splits = prepare_splits(collection, list(methods.values()), protocol, run, jobs)
-    prepared, shapes = dict(zip(methods, each, strict=True)), each[0].shapes
-    results, fitting = {}, {}
-    for name, own in prepared.items():
+    """Compare the named `methods` on a labelled `collection`, as `geojax.compare` describes."""
+    kind, each, splits = describe_and_split(collection, [*methods.values()], protocol, run, jobs)
+    shapes, results, scores, summaries = each[0].shapes, {}, {}, []
+    for name, inputs in zip(methods, each, strict=True):
         start = time.perf_counter()
-        results[name] = score_splits(own.method, own.shapes, None, splits, kind, protocol, run)
-        fitting[name] = (time.perf_counter() - start) / len(splits)
+        results[name] = result = fit_and_score(inputs, splits, kind, protocol, run)
+        seconds = inputs.seconds, (time.perf_counter() - start) / len(splits)
+        scores[name] = _shape_scores(result, metric)[2]
+        # The design is the same for every method, since they score the same shapes.
+        design = _score_design(result, metric, shapes, splits if kind == "random" else None)
+        interval, means = score_interval(scores[name], design), repeat_means(scores[name], design)
+        details = _mean_metrics(result), *seconds, inputs.method.settings
+        summaries.append(MethodScore(name, *interval, tuple(means.tolist()), *details))
 
-    first, described = next(iter(methods)), len(shapes.members)
-    scores = {name: _shape_scores(result, metric)[2] for name, result in results.items()}
-    design = _design(results[first], metric, shapes, splits if kind == "random" else None)
-    summaries = tuple(
-        MethodScore(
-            name,
-            *score_interval(scores[name], design),
-            tuple(repeat_means(scores[name], design).tolist()),
-            _metrics(result),
-            prepared[name].seconds,
-            fitting[name],
-            prepared[name].method.settings,
-        )
-        for name, result in results.items()
-    )
-    left_out = len(collection.members) - described
     notes = [note for result in results.values() for note in result.notes]
-    notes += [f"all methods leave out the {left_out:,} shapes that one of them failed on"] * (
-        left_out > 0
-    )
+    if left_out := len(collection.members) - len(shapes.members):
+        notes.append(f"all methods leave out the {left_out:,} shapes that one of them failed on")
     return Comparison(
         metric,
-        summaries,
-        _paired_tests(scores, design, counts=metric == "accuracy"),
-        _protocol_text(results[first], described),
+        tuple(summaries),
+        _paired_tests(scores, design, binary=metric == "accuracy"),
+        _protocol_text(next(iter(results.values())), len(shapes.members)),
         _test_text(design, metric),
         results,
         tuple(dict.fromkeys(notes)),
@@ -72,7 +66,7 @@ def compare_methods(
 
 
 def _shape_scores(result: Result, metric: MetricName) -> tuple[np.ndarray, list[str], np.ndarray]:
-    """The repeat, the name and the score of each shape that was scored."""
+    """Return the repeat (from 0), the path and the value of every per-shape score in a `result`."""
     if isinstance(result, Classification):
         rows = [(o.repeat - 1, o.path, float(o.predicted == o.label)) for o in result.outcomes]
     else:
@@ -85,29 +79,36 @@ def _shape_scores(result: Result, metric: MetricName) -> tuple[np.ndarray, list[
     return np.array(repeats), list(paths), np.array(scores)
 
 
-def _design(
+def _score_design(
     result: Result, metric: MetricName, shapes: LabelledInputs, random: Sequence[Split] | None
-) -> Design:
+) -> ScoreDesign:
+    """Return the repeat, the subject and the cluster behind each per-shape score of a `result`.
+
+    `random` holds the splits if they were drawn at random, and is otherwise None.
+    """
     repeats, paths, _ = _shape_scores(result, metric)
     row_of = {path: row for row, path in enumerate(shapes.found.paths)}
     rows = np.array([row_of[path] for path in paths])
-    units = shapes.subjects  # the scans of a subject, or the copies of a shape, count as one
+    subjects = shapes.subjects  # the scans of a subject, or the copies of a shape, count as one
     classes = np.unique(shapes.labels, return_inverse=True)[1]
+    clusters = subjects if metric == "accuracy" else classes
     ratio = float(np.mean([len(s.test) / len(s.train) for s in random])) if random else None
-    return Design(repeats, units[rows], (units if metric == "accuracy" else classes)[rows], ratio)
+    return ScoreDesign(repeats, subjects[rows], clusters[rows], ratio)
 
 
-def _metrics(result: Result) -> dict[str, float]:
+def _mean_metrics(result: Result) -> dict[str, float]:
+    """Return the mean of every metric of the result's task, by name."""
     if isinstance(result, Classification):
         return {"accuracy": result.accuracy}
     return {name: getattr(result.micro, name) for name in METRICS}
 
 
 def _paired_tests(
-    scores: Mapping[str, np.ndarray], design: Design, counts: bool
+    scores: Mapping[str, np.ndarray], design: ScoreDesign, binary: bool
 ) -> tuple[PairedTest, ...]:
+    """Test every pair of methods on their per-shape `scores`, with Holm's adjustment."""
     pairs = list(combinations(scores, 2))
-    tests = [paired_test(scores[a] - scores[b], design, counts=counts) for a, b in pairs]
+    tests = [paired_test(scores[a] - scores[b], design, binary=binary) for a, b in pairs]
     adjusted = holm([p for _, p in tests])
     return tuple(
         PairedTest(*pair, *difference, p_adjusted, p)
@@ -116,12 +117,14 @@ def _paired_tests(
 
 
 def _protocol_text(result: Result, shapes: int) -> str:
+    """Return the sentences that tell a reader the number of shapes and how they were split."""
     how = str(result.conditions).removeprefix(f"{result.conditions and result.conditions.method}: ")
     return f"Scores in percent, on {shapes:,} shapes. Each method is {how}."
 
 
-def _test_text(design: Design, metric: MetricName) -> str:
-    if design.test_ratio is not None and design.repeats.max() > 0:
+def _test_text(design: ScoreDesign, metric: MetricName) -> str:
+    """Return the sentence that tells a reader which test the p-values come from."""
+    if design.is_resampled:
         test = "the corrected resampled t-test, for overlapping splits"
     elif metric == "accuracy":
         test = "an exact paired test on the test shapes (McNemar's)"

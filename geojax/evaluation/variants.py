@@ -1,4 +1,4 @@
-"""The methods of a comparison: each one that is asked for, at each value of the varied settings."""
+"""Build the methods of a comparison: each method at every combination of the varied settings."""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -41,23 +41,23 @@ def variants(
         built = map(make_method, methods if isinstance(methods, list | tuple) else [methods])
         titled = [(method.name, method) for method in built]
     titled = [*(configured or {}).items(), *titled]
-    asked = dict(leaves(settings or {}))
+    requested = dict(leaves(settings or {}))
     known = list(dict.fromkeys(name for _, method in titled for name in method.settings))
-    for name in asked:
+    for name in requested:
         if not matching_names(name, known):
-            full_name(name, known)  # raises the error that suggests another
+            full_name(name, known)  # raises an error that suggests a similar name
 
     named: dict[str, Method] = {}
     for title, method in titled:
         own = method.settings
         choices = {
-            name: _choices(value, own[full_name(name, list(own))])
-            for name, value in asked.items()
+            name: _values_to_try(value, own[full_name(name, list(own))])
+            for name, value in requested.items()
             if matching_names(name, list(own))
         }
         for values in product(*choices.values()):
             changes = dict(zip(choices, values, strict=True))
-            varied = (f"{k}={_text(v)}" for k, v in changes.items() if len(choices[k]) > 1)
+            varied = (f"{k}={_format_value(v)}" for k, v in changes.items() if len(choices[k]) > 1)
             name = unique = " ".join([title, *varied])
             while unique in named:
                 unique = f"{name} ({sum(other.startswith(name) for other in named) + 1})"
@@ -67,24 +67,25 @@ def variants(
     return named
 
 
-def _choices(value: Any, default: Any) -> list[Any]:
-    if isinstance(value, str):  # as the command line gives words
-        return [_word(word.strip()) for word in value.split(",")]
+def _values_to_try(value: Any, default: Any) -> list[Any]:
+    """Return the list of values that `value` asks to compare for one setting.
+
+    Text is split at commas, as the command line gives it. If the setting's `default` is itself a
+    tuple, a flat list is one value, and only a list of lists is several.
+    """
+    if isinstance(value, str):
+        words = map(str.strip, value.split(","))
+        return [None if word == "none" else parse_assignment(f"_={word}")[1] for word in words]
     if not isinstance(value, list | tuple | range | np.ndarray):
         return [value]
     is_one_list = isinstance(default, tuple) and not any(isinstance(v, list | tuple) for v in value)
     return [value] if is_one_list else list(value)
 
 
-def _word(word: str) -> Any:
-    return None if word == "none" else parse_assignment(f"_={word}")[1]
-
-
-def _text(value: Any) -> str:
+def _format_value(value: Any) -> str:
+    """Format the value of a setting for a method's name, as it is typed on the command line."""
     if isinstance(value, list | tuple):
-        return ",".join(map(_text, value))
-    return (
-        str(value).lower()
-        if isinstance(value, bool | None)
-        else getattr(value, "__name__", str(value))
-    )
+        return ",".join(map(_format_value, value))
+    if isinstance(value, bool | None):
+        return str(value).lower()
+    return getattr(value, "__name__", str(value))

@@ -1,4 +1,4 @@
-"""Scoring rows of features as they are, such as those in a file that `describe` wrote."""
+"""Score retrieval on precomputed descriptors, such as those in a file that `describe` wrote."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -27,11 +27,10 @@ def score_vectors(
     part: str | None,
     list_length: int | None,
 ) -> Retrieval:
-    """Rank each row of a `file` against the others, and score that: see `geojax.score`."""
+    """Rank each row of a `file` against the others and score that, as `geojax.score` describes."""
     if file.paths is None:
         raise DataError("the descriptors need the `paths` of their shapes, to find their labels")
-    names = file.paths.tolist()
-    listed, rows = _labelled(names, labels, columns)
+    listed, rows = _label_rows(file.paths.tolist(), labels, columns)
     chosen = (listed.part(part) if part else listed).labelled()
     members = tuple(chosen.members)
     embedding = file.embedding.select([rows[member.shape] for member in members])
@@ -52,19 +51,21 @@ def score_vectors(
     return Retrieval(None, (), notes, chosen.failures, (scored,), distances, list_length)
 
 
-def _labelled(
+def _label_rows(
     names: list[str], labels: Labels, columns: Columns
 ) -> tuple[Collection, dict[str, int]]:
-    """The shapes under their names with their labels, and the row of each name."""
+    """Find the label of each named row, in a list, a label file or the folders of its path.
+
+    Returns:
+        A collection with the `names` in place of the shapes, and the row of each name.
+    """
     rows = {name: row for row, name in enumerate(names)}
     if len(rows) < len(names):
         raise DataError("the descriptors have two rows for one path")
     if not (labels is None or is_path(labels)):
         return open_collection(names, labels), rows
     files = {Path(name).absolute(): name for name in names}
-    listed = label_files(
-        common_folder(files), list(files), None if labels is None else Path(labels), columns
-    )
-    return replace(
-        listed, members=tuple(replace(m, shape=files[m.shape]) for m in listed.members)
-    ), rows
+    label_file = None if labels is None else Path(labels)
+    listed = label_files(common_folder(files), list(files), label_file, columns)
+    members = tuple(replace(member, shape=files[member.shape]) for member in listed.members)
+    return replace(listed, members=members), rows

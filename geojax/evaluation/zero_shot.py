@@ -1,6 +1,5 @@
-"""Scoring the classes that shapes get from names alone, or from names and a few labels."""
+"""Score classification by the names of the classes, alone or with a few labelled examples."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -10,10 +9,11 @@ from geojax._base.errors import DataError
 from geojax._base.processes.workers import Jobs
 from geojax.copies.sets import find_copy_sets
 from geojax.data.extraction.extract import with_digests
-from geojax.data.records import Collection, Member
+from geojax.data.records import Collection
 from geojax.data.splits import Split
 from geojax.evaluation.protocol import Protocol, repeat_run
-from geojax.evaluation.results import Classification, Conditions, Outcome
+from geojax.evaluation.results import Classification, ClassifiedShape
+from geojax.evaluation.split_scoring import conditions_of
 from geojax.methods.contract import Method
 from geojax.methods.models.naming import describe_views, word_descriptor
 from geojax.pretrained.labelling import check_classes, name_probabilities, pooled
@@ -23,98 +23,70 @@ from geojax.training.run import Run
 def score_names(
     collection: Collection, method: Method, protocol: Protocol, shots: int, run: Run, jobs: Jobs
 ) -> Classification:
-    """Name the shapes of a labelled collection by its classes' names; see `geojax.evaluate`.
+    """Classify a labelled collection by its class names, as `geojax.evaluate` describes.
 
     Args:
         collection: The shapes. If it has a split of its own, its test part is scored.
-        method: Has the settings of the views.
-        protocol: The part, and the number of draws of labelled shapes.
-        shots: How many shapes of each class are labelled.
-        run: Decides which those are.
+        method: Gives the settings of the views.
+        protocol: The part to use, and how many times the labelled examples are drawn.
+        shots: The number of labelled examples of each class, which may be 0.
+        run: The seed that the examples are drawn with.
         jobs: The number of worker processes, or the address of a Dask scheduler.
     """
     collection = protocol.narrow(collection)
     check_classes(classes := collection.classes)
-    is_own, repeats = collection.has_own_split, protocol.repeats if shots else 1
-    draws = [_draw(collection, shots, repeat_run(run, repeat)) for repeat in range(repeats)]
-    wanted = np.unique(np.concatenate([side for draw in draws for side in (draw.train, draw.test)]))
+    repeats = protocol.repeats if shots else 1
+    draws = [_draw_shots(collection, shots, repeat_run(run, repeat)) for repeat in range(repeats)]
+    wanted = np.unique(np.concatenate([part for draw in draws for part in (draw.train, draw.test)]))
     found = describe_views(method, chosen := collection.select(wanted.tolist()), jobs)
     found.require_some()
-    members = [
-        replace(chosen.members[i], shape=p) for i, p in zip(found.indices, found.paths, strict=True)
-    ]
-    targets = np.array([classes.index(str(m.label)) for m in members])
+    described = with_digests(chosen.select(found.indices), found)
+    members = [replace(m, shape=p) for m, p in zip(described.members, found.paths, strict=True)]
+    targets = np.array([classes.index(str(member.label)) for member in members])
     copies = np.arange(len(members))
     if shots:
-        described = with_digests(chosen.select(found.indices), found)
         copies = find_copy_sets(described, method.loading.units, jobs).firsts
-    views = found.descriptors
-    places = wanted[list(found.indices)]
+    views, indices = found.descriptors, wanted[list(found.indices)]
     encoder = word_descriptor(method).encoder
 
-    outcomes, chances, splits = list[Outcome](), list[float](), []
+    outcomes, top_probabilities, splits = list[ClassifiedShape](), list[float](), []
     for repeat, draw in enumerate(draws, 1):
-        train, test = (np.flatnonzero(np.isin(places, side)) for side in (draw.train, draw.test))
+        train, test = (np.flatnonzero(np.isin(indices, part)) for part in (draw.train, draw.test))
         is_copied = np.isin(copies[test], copies[train])
-        if not is_own:  # as in any random split, no shape is scored against its own copy
+        if not collection.has_own_split:  # as in any random split, copies stay on one side
             test, is_copied = test[~is_copied], is_copied[~is_copied]
         if not len(test):
             raise DataError(f"no shape is left to score once {shots} of each class are labelled")
         rows = name_probabilities(encoder, classes, views[test], (views[train], targets[train]))
-        named = zip(test, rows.argmax(axis=1), is_copied.tolist(), strict=True)
-        outcomes += (
-            Outcome(repeat, found.paths[r], classes[targets[r]], classes[c], copied)
-            for r, c, copied in named
-        )
-        chances += rows.max(axis=1).tolist()
+        for row, best, copied in zip(test, rows.argmax(axis=1), is_copied.tolist(), strict=True):
+            label, predicted = classes[targets[row]], classes[best]
+            outcomes.append(ClassifiedShape(repeat, found.paths[row], label, predicted, copied))
+        top_probabilities += rows.max(axis=1).tolist()
         splits.append(Split(train, test))
 
-    sizes = len(splits[0].train), len(splits[0].test), len(splits[0].test)
-    conditions = Conditions(
-        method.name,
-        method.settings,
-        method.up,
-        "classify",
-        run.seed,
-        repeats,
-        "names",
-        *sizes,
-        bool(shots),
-        bool(shots),
-    )
-    sides = tuple(list(_sides(members, split)) for split in splits)
-    embed = partial(pooled, views[splits[0].test])
-    return Classification(
-        conditions,
-        sides,
-        found.notes,
-        found.failures,
-        classes,
-        tuple(outcomes),
-        embed,
-        chances.copy,
-    )
+    first, protocol = splits[0], replace(protocol, task="classify", repeats=repeats)
+    usual = conditions_of(method, protocol, run.seed, "names", len(first.train), len(first.test))
+    conditions = replace(usual, labels_used=bool(shots), fitted_on_scored_shapes=bool(shots))
+    base = conditions, tuple(split.mark(members) for split in splits), found.notes, found.failures
+    embed = partial(pooled, views[first.test])
+    return Classification(*base, classes, tuple(outcomes), embed, top_probabilities.copy)
 
 
-def _draw(collection: Collection, shots: int, run: Run) -> Split:
-    """So many shapes of each class to label, and those to score: in no group with the first."""
+def _draw_shots(collection: Collection, shots: int, run: Run) -> Split:
+    """Draw `shots` labelled examples of each class, and test on the shapes outside their groups.
+
+    If the collection has its own split, the examples come from its training part, and only its
+    test part is tested.
+    """
     members, is_own, rng = collection.members, collection.has_own_split, run.generator("shots")
+    trainable, testable = (
+        [n for n, m in enumerate(members) if not is_own or m.split == part]
+        for part in ("train", "test")
+    )
     train: list[int] = []
     for label in collection.classes:
-        own = [
-            n
-            for n, m in enumerate(members)
-            if m.label == label and (not is_own or m.split == "train")
-        ]
-        train += rng.permutation(own)[:shots].tolist()
+        of_class = [n for n in trainable if members[n].label == label]
+        train += rng.permutation(of_class)[:shots].tolist()
     groups, taken = {members[n].group for n in train} - {None}, set(train)
-    scored = (n for n, m in enumerate(members) if n not in taken and m.group not in groups)
-    return Split(
-        np.array(train, int),
-        np.array([n for n in scored if not is_own or members[n].split == "test"], int),
-    )
-
-
-def _sides(members: list[Member], split: Split) -> Iterator[Member]:
-    side = dict.fromkeys(split.train.tolist(), "train") | dict.fromkeys(split.test.tolist(), "test")
-    return (replace(member, split=side.get(row)) for row, member in enumerate(members))
+    test = [n for n in testable if n not in taken and members[n].group not in groups]
+    return Split(np.array(train, int), np.array(test, int))

@@ -11,6 +11,7 @@ from geojax.data.collection import gather
 
 
 def touch(root, *names):
+    """Create empty files with these `names` under `root`, and return `root`."""
     for name in names:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
@@ -18,6 +19,7 @@ def touch(root, *names):
 
 
 def labelled(root, text, name="labels.csv"):
+    """Write a label file into `root`, and open the collection with it."""
     (root / name).write_bytes(text.encode() if isinstance(text, str) else text)
     return geojax.open_collection(root, root / name)
 
@@ -159,7 +161,7 @@ def test_labels_in_memory():
             geojax.open_collection(["a", "b"], labels)
 
 
-def test_one_shape_is_told_from_many():
+def test_one_shape_is_distinguished_from_a_list_of_shapes():
     vertices, faces = blob(1)
     for one in ("a", (vertices, faces), [vertices, faces.tolist()], vertices, vertices.tolist()):
         assert len(gather(one).members) == 1
@@ -182,7 +184,7 @@ def test_unusual_labels_in_utf_8_are_read_as_typed(tmp_path, label):
 
 
 @pytest.mark.parametrize("layout", ["{kind}", "{kind}/{split}", "{split}/{kind}", "{kind}/{kind}1"])
-def test_a_train_is_a_class_beside_a_bus(layout, tmp_path):
+def test_a_folder_named_train_is_a_class_beside_other_classes(layout, tmp_path):
     expected = list(product(("Bus", "Train"), ("test", "train")))
     for kind, split in expected:
         write(tmp_path / "data" / layout.format(kind=kind, split=split) / f"{kind}{split}.off", "")

@@ -1,4 +1,5 @@
 import datetime
+import sys
 
 import odf.table
 import odf.text
@@ -9,7 +10,7 @@ from odf.opendocument import OpenDocumentSpreadsheet
 from shapes import write
 
 import geojax
-from geojax._base.errors import DataError, UsageError
+from geojax._base.errors import DataError, MissingLibraryError, UsageError
 
 ROWS = [
     ["Specimen", "Species", "Age", "Note"],
@@ -32,7 +33,7 @@ def labels(tmp_path):
     return read
 
 
-def saved(path, rows):
+def write_table(path, rows):
     frame = pd.DataFrame(dict(enumerate(row)) for row in rows)
     (frame.to_csv if path.suffix == ".csv" else frame.to_excel)(path, header=False, index=False)
     return path
@@ -40,7 +41,7 @@ def saved(path, rows):
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "ods"])
 def test_a_table_finds_its_names_and_lists_the_columns_to_choose_from(tmp_path, labels, suffix):
-    path = saved(tmp_path / f"table.{suffix}", [["Field season 2"], [], *ROWS])
+    path = write_table(tmp_path / f"table.{suffix}", [["Field season 2"], [], *ROWS])
     with pytest.raises(DataError, match=r"under Specimen.*--label-column: Species, Age, Note$"):
         labels(path)
     assert labels(path, label_column="species") == SPECIES
@@ -49,20 +50,28 @@ def test_a_table_finds_its_names_and_lists_the_columns_to_choose_from(tmp_path, 
         labels(path, label_column="Sex")
 
 
-def test_names_come_before_numbers_and_a_choice_before_both(tmp_path, labels):
+def test_only_a_workbook_needs_its_optional_reader(tmp_path, labels, monkeypatch):
+    text, workbook = (write_table(tmp_path / name, ROWS) for name in ("a.csv", "a.xlsx"))
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
+    assert labels(text, label_column="Species") == SPECIES
+    with pytest.raises(MissingLibraryError, match="pip install python-calamine"):
+        labels(workbook, label_column="Species")
+
+
+def test_the_name_column_is_the_chosen_one_or_else_names_before_numbers(tmp_path, labels):
     rows = [
         ["ID", "Scan", "Twin", "Class"],
         [1, "S3", "S1", "a"],
         [2, "S1", "", "b"],
         [3, "S2", "", "c"],
     ]
-    path = saved(tmp_path / "table.csv", rows)
+    path = write_table(tmp_path / "table.csv", rows)
     assert labels(path) == {"S3": "a", "S1": "b", "S2": "c"}
     assert labels(path, name_column="id") == {"S1": "a", "S2": "b", "S3": "c"}
 
 
 def test_two_columns_that_could_be_the_names_are_an_error(tmp_path, labels):
-    path = saved(
+    path = write_table(
         tmp_path / "table.csv", [["No", "Age", "Class"], [1, 3, "a"], [2, 1, "b"], [3, 2, "c"]]
     )
     with pytest.raises(DataError, match="--name-column chooses: No, Age"):
@@ -70,12 +79,12 @@ def test_two_columns_that_could_be_the_names_are_an_error(tmp_path, labels):
 
 
 def test_a_column_that_is_chosen_has_no_other_role(tmp_path, labels):
-    path = saved(tmp_path / "table.csv", [["Subject", "Group", "Age"], ["S1", "control", 3]])
+    path = write_table(tmp_path / "table.csv", [["Subject", "Group", "Age"], ["S1", "control", 3]])
     (member,) = geojax.open_collection(tmp_path / "scans", path, label_column="Group").members
     assert (member.label, member.group) == ("control", None)
 
 
-def test_a_workbook_as_people_keep_one(tmp_path, labels):
+def test_a_workbook_with_hidden_sheets_merges_and_dates(tmp_path, labels):
     book = openpyxl.Workbook()
     book.active.append(["Measured in June"])
     old, sheet = book.create_sheet("old"), book.create_sheet("data")
@@ -98,7 +107,7 @@ def test_a_workbook_as_people_keep_one(tmp_path, labels):
 
 def test_commands_take_the_columns_and_an_index_remembers_them(run, creatures, tmp_path):
     rows = [[path.stem, path.parent.name, 1] for path in sorted(creatures.glob("[bh]*/*.off"))]
-    path = saved(tmp_path / "table.xlsx", [["Specimen", "Species", "Age"], *rows])
+    path = write_table(tmp_path / "table.xlsx", [["Specimen", "Species", "Age"], *rows])
     common = creatures, "--method", "gm", "--labels", path
     assert "Species, Age" in run("evaluate", *common, status=1).err
     assert "Accuracy" in run("evaluate", *common, "--label-column", "Species").out
@@ -107,8 +116,8 @@ def test_commands_take_the_columns_and_an_index_remembers_them(run, creatures, t
     run("evaluate", creatures, "--label-column", "Species", status=2)
 
 
-def open_document(path, rows):
-    """As LibreOffice writes it, with the media type first. A cell is attributes and text."""
+def write_ods(path, rows):
+    """Write an ODS file as LibreOffice does. A cell is text, or a pair of attributes and text."""
     book, sheet = OpenDocumentSpreadsheet(), odf.table.Table(name="Sheet1")
     for row in rows:
         sheet.addElement(line := odf.table.TableRow())
@@ -128,7 +137,7 @@ def open_document(path, rows):
 def test_a_cell_of_an_ods_file_that_is_merged_downwards_holds_for_each_row(tmp_path, labels):
     merged = {"numberrowsspanned": 2, "numbercolumnsspanned": 1}, "dog"
     rows = [["file", "label"], ["S1", merged], ["S2", (None, "")], ["S3", "cat"]]
-    assert labels(open_document(tmp_path / "a.ods", rows)) == {
+    assert labels(write_ods(tmp_path / "a.ods", rows)) == {
         "S1": "dog",
         "S2": "dog",
         "S3": "cat",
@@ -136,10 +145,10 @@ def test_a_cell_of_an_ods_file_that_is_merged_downwards_holds_for_each_row(tmp_p
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "ods"])
-def test_a_formula_without_a_value_is_no_blank(tmp_path, labels, suffix):
+def test_an_uncalculated_formula_is_an_error_and_not_a_blank(tmp_path, labels, suffix):
     formula = '=UPPER("cat")' if suffix == "xlsx" else ({"formula": 'of:=UPPER("cat")'}, "")
     rows = [["file", "label", "kind"], ["S1", "dog", "a"], ["S2", formula, "b"], ["S3", "cat", "b"]]
-    path = (saved if suffix == "xlsx" else open_document)(tmp_path / f"a.{suffix}", rows)
+    path = (write_table if suffix == "xlsx" else write_ods)(tmp_path / f"a.{suffix}", rows)
     with pytest.raises(DataError, match="line 3 has a formula without a stored value"):
         labels(path)
     assert labels(path, label_column="kind") == {"S1": "a", "S2": "b", "S3": "b"}

@@ -37,17 +37,17 @@ def test_one_column_in_many_spellings(cells):
         (["1e999"], "too large"),
     ],
 )
-def test_what_is_in_doubt_is_refused(cells, cause):
+def test_ambiguous_or_invalid_numbers_are_refused(cells, cause):
     with pytest.raises(DataError, match=cause):
         parse_numbers(cells)
 
 
-def test_nines_among_their_like_are_numbers_and_not_determined_is_a_gap():
+def test_99_near_the_other_values_is_a_number_and_nd_is_missing():
     numbers = parse_numbers(["60", "71", "85", "99", "n.d."])
     assert numbers[:4].tolist() == [60, 71, 85, 99] and np.isnan(numbers[4])
 
 
-def test_three_decimals_are_decimals():
+def test_three_digits_after_a_dot_are_read_as_decimals():
     assert parse_numbers(["1.125", "2", "3.375"]).tolist() == [1.125, 2, 3.375]
 
 
@@ -55,5 +55,5 @@ def test_a_unit_on_some_cells_leaves_them_numbers():
     assert looks_numeric(["5", "6 kg", "7", "900 g"]) and looks_numeric(["5", "6kg"])
 
 
-def test_codes_are_no_numbers():
+def test_codes_such_as_1a_are_not_numeric():
     assert not looks_numeric(["1a", "1b", "2a", "2b"]) and looks_numeric([*"1234", "x", "", ""])

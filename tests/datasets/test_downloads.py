@@ -1,6 +1,7 @@
 import hashlib
 import io
 import socket
+import sys
 import tarfile
 import threading
 import zipfile
@@ -11,7 +12,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import geojax
-from geojax._base.errors import DataError, UsageError
+from geojax._base.errors import DataError, MissingLibraryError, UsageError
 from geojax.datasets import archives
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -110,7 +111,9 @@ def test_inner_archives_need_the_password(serve):
     assert (folder / "shapes" / "T1.off").read_bytes() == b"OFF"
 
 
-def test_refusals(serve, tmp_path, monkeypatch):
+def test_a_used_folder_and_a_missing_large_or_invalid_archive_are_refused(
+    serve, tmp_path, monkeypatch
+):
     where = serve(zipped({"a": "x" * 100}))
     with pytest.raises(UsageError, match="holds other files"):
         geojax.get_dataset("modelnet10", tmp_path / "site", **where)
@@ -121,6 +124,12 @@ def test_refusals(serve, tmp_path, monkeypatch):
         geojax.get_dataset("modelnet10", **where)
     with pytest.raises(DataError, match="not a zip or tar"):
         geojax.get_dataset("modelnet10", **serve(b"<html>"))
+
+
+def test_a_missing_downloader_gives_its_install_command(serve, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pooch", None)
+    with pytest.raises(MissingLibraryError, match="pip install pooch"):
+        geojax.get_dataset("modelnet10", **serve(zipped({"a": "a"})))
 
 
 def test_being_offline_is_a_clear_error():

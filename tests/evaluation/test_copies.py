@@ -1,4 +1,4 @@
-"""No score is earned by a copy unawares."""
+"""Copies of a shape never raise a score without the result saying so."""
 
 import json
 from pathlib import Path
@@ -16,18 +16,18 @@ from geojax.data.splits import random_split
 
 
 @pytest.fixture(scope="module")
-def thrice(tmp_path_factory):
+def three_formats(tmp_path_factory):
     """24 shapes with labels that mean nothing, each in three formats."""
     folder = tmp_path_factory.mktemp("thrice")
     for seed in range(24):
-        (place := folder / "abc"[seed % 3]).mkdir(exist_ok=True)
+        (class_folder := folder / "abc"[seed % 3]).mkdir(exist_ok=True)
         for suffix in ("obj", "stl", "ply"):
-            trimesh.Trimesh(*blob(1, seed)).export(place / f"{seed}.{suffix}")
+            trimesh.Trimesh(*blob(1, seed)).export(class_folder / f"{seed}.{suffix}")
     return folder
 
 
-def test_random_splits_keep_copies_on_one_side(thrice):
-    result = geojax.evaluate(thrice, "gm", repeats=5)
+def test_random_splits_keep_copies_on_one_side(three_formats):
+    result = geojax.evaluate(three_formats, "gm", repeats=5)
     for sides in result.splits:
         assert len({(Path(member.shape).stem, member.split) for member in sides}) == 24
     assert result.accuracy < 0.7 and result.copied == 0
@@ -60,7 +60,7 @@ def test_a_class_of_one_shape_in_several_files_is_not_tested():
         geojax.evaluate([blob(1), moved(blob(1)), *shapes[6:]], "gm", labels=list("aaccc"))
 
 
-def test_an_own_split_tells_of_copies_across_it(run, tmp_path):
+def test_copies_across_an_own_split_are_reported(run, tmp_path):
     for seed in range(12):
         side = "train" if seed < 8 else "test"
         write_off(tmp_path / "data" / "ab"[seed % 2] / side / f"{seed}.off", blob(1, seed))
@@ -73,21 +73,21 @@ def test_an_own_split_tells_of_copies_across_it(run, tmp_path):
     assert geojax.evaluate(tmp_path / "data", "gm", supervised=True).copied == 3
 
 
-def test_retrieval_is_also_scored_without_each_querys_copies(thrice, run):
-    result = geojax.evaluate(thrice, "gm", task="retrieve")
+def test_retrieval_is_also_scored_without_each_querys_copies(three_formats, run):
+    result = geojax.evaluate(three_formats, "gm", task="retrieve")
     once = geojax.evaluate(
-        paths := sorted(thrice.glob("*/*.obj")),
-        model=geojax.train(thrice, "gm", task="retrieve"),
+        paths := sorted(three_formats.glob("*/*.obj")),
+        model=geojax.train(three_formats, "gm", task="retrieve"),
         labels=[path.parent.name for path in paths],
     )
     assert (result.micro.nn, result.copied, once.copied) == (1, 72, 0)
     assert result.without_copies.nn == pytest.approx(once.micro.nn)
-    assert "without copies" in run("evaluate", thrice, "--method=gm", "--task=retrieve").out
+    assert "without copies" in run("evaluate", three_formats, "--method=gm", "--task=retrieve").out
 
 
-def test_a_model_knows_its_training_shapes_in_another_format(thrice):
+def test_a_model_knows_its_training_shapes_in_another_format(three_formats):
     def labelled(pattern):
-        paths = sorted(thrice.glob(pattern))
+        paths = sorted(three_formats.glob(pattern))
         return {"data": paths, "labels": [path.parent.name for path in paths]}
 
     model = geojax.train(method="gm", **labelled("*/?.obj"))
@@ -95,7 +95,7 @@ def test_a_model_knows_its_training_shapes_in_another_format(thrice):
     assert sorted(int(Path(p.path).stem) for p in scored) == list(range(10, 24))
 
 
-def test_a_model_knows_a_rounded_copy_and_not_a_close_revision():
+def test_a_model_recognises_a_rounded_copy_but_not_a_close_revision():
     shapes = [blob(2, seed) for seed in range(4)] + [plate(24, x=20 + 5 * n) for n in range(4)]
     model = geojax.train(shapes, "gm", labels=list("aaaabbbb"))
     asked = [(v.round(3), f) for v, f in shapes[:4]] + [plate(24, x=22), blob(2, 9)]

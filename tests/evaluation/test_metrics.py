@@ -20,7 +20,7 @@ def scores(positions, targets):
     return result.micro, result.macro
 
 
-def test_one_ranking_worked_by_hand():
+def test_princeton_measures_match_a_worked_example():
     relevant = np.zeros(40, bool)
     relevant[[1, 3, 35]] = True  # ranks 2, 4 and 36
     dcg = (1 + 1 / 2 + 1 / np.log2(36)) / (1 + 1 + 1 / np.log2(3))
@@ -40,7 +40,7 @@ def test_a_query_alone_in_its_class_has_no_score():
         scores([0, 1], [0, 1])
 
 
-def test_blocks_change_nothing(monkeypatch):
+def test_distances_do_not_depend_on_the_block_size(monkeypatch):
     points = np.random.default_rng(0).normal(size=(30, 2))
     monkeypatch.setattr(ranking, "_BLOCK_ENTRIES", 200)
     rows = list(distance_rows(points, points, "cityblock"))
@@ -59,7 +59,7 @@ def test_recall_counts_no_more_than_a_thousand_of_a_class():
     assert list_scores(np.full(500, 3), np.full(4000, 3))[1] == 0.5
 
 
-def test_the_contest_on_unequal_classes_worked_by_hand(tmp_path):
+def test_shrec_measures_on_unequal_classes_match_a_worked_example(tmp_path):
     labels = tmp_path / "labels.csv"
     labels.write_text("id,synsetId,subSynsetId\n1,a,a1\n2,a,a2\n3,a,a\n4,a,a1\n5,b,b\n")
     positions = np.array([0, 1, 2, 4, 3])
@@ -135,7 +135,7 @@ def test_a_low_recall_counts_only_the_classes_that_reach_it():
 
 @quick(50)
 @given(GAINS, st.integers(0, 30))
-def test_the_contests_measures_follow_their_definitions(gains, unlisted):
+def test_shrec_measures_follow_their_definitions(gains, unlisted):
     relevant = np.append(gains > 0, np.ones(unlisted, bool))
     listed = np.arange(len(relevant)) < len(gains)
     whole = np.append(gains[gains > 0], np.full(unlisted, 2))

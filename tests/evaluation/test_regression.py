@@ -34,7 +34,7 @@ def scans(tmp_path_factory):
     return [folder, "--labels", folder / "table.csv", "--label-column", "length"]
 
 
-def test_the_process_is_scikit_learns_at_the_variances_that_it_chose():
+def test_the_gaussian_process_matches_scikit_learn_at_the_fitted_variances():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(60, 2))
     values = np.sin(2 * rows[:, 0]) + rows[:, 1] + 0.2 * rng.normal(size=60)
@@ -58,7 +58,7 @@ def test_the_margin_is_the_conformal_rank():
 
 
 def test_intervals_cover_nine_times_in_ten(tmp_path):
-    rng, held = np.random.default_rng(0), []
+    rng, coverages = np.random.default_rng(0), []
     paths = np.array([str(tmp_path / f"{n}.off") for n in range(100)])
     lengths = rng.uniform(1, 3, 100)
     for number, path in enumerate(paths):
@@ -72,8 +72,8 @@ def test_intervals_cover_nine_times_in_ten(tmp_path):
             list(paths[train]), "shd", labels=ages[train], task="regress", settings=SMALL
         )
         found = model.predict(list(paths[test]))
-        held.append(np.mean((found.low <= ages[test]) & (ages[test] <= found.high)))
-    assert np.mean(held) == pytest.approx(0.9, abs=0.035)
+        coverages.append(np.mean((found.low <= ages[test]) & (ages[test] <= found.high)))
+    assert np.mean(coverages) == pytest.approx(0.9, abs=0.035)
 
 
 def test_cross_validation_scores_each_shape_once_and_divides_no_subject(scans):
@@ -105,7 +105,7 @@ def test_mass_is_learned_from_size_and_another_unit_is_unfamiliar():
     assert found.values[0] == pytest.approx(8, rel=0.25) and found.unfamiliar == (False, True)
 
 
-def test_the_commands_agree(run, scans):
+def test_evaluate_train_and_predict_agree(run, scans):
     half = [*scans, *QUICK, "--train-fraction", 0.75]
     direct = json.loads(run("evaluate", *half, "--json", "--predictions", "p.csv").out)
     assert "model of a number" in run("train", *half, "--out", "model").out

@@ -52,9 +52,7 @@ class DescriptorFile(NamedTuple):
         return Embedding(vectors, self.fingerprints)
 
     def write(self, path: Path) -> None:
-        """Write everything as `.npz`, or only the paths and rows as `.csv`, by the suffix of
-        `path`.
-        """
+        """Write everything to a `.npz` file, or only the paths and rows to a `.csv` file."""
         if path.suffix.lower() == ".csv":
             header = ["path", *(f"d{column}" for column in range(self.rows.shape[1]))]
             named = zip(np.asarray(self.paths).tolist(), self.rows, strict=True)
@@ -100,9 +98,7 @@ def as_descriptor_file(source: Any) -> DescriptorFile:
 
 
 def _validate(file: DescriptorFile) -> DescriptorFile:
-    """Check that the rows are a finite matrix with a row for each path, and convert them to
-    floats.
-    """
+    """Check that the rows are a finite matrix that matches the paths, and make them floats."""
     rows = file.rows[:, None] if file.rows.ndim == 1 else file.rows
     if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "fiub":
         raise DataError(f"the features must be a matrix of numbers, not {rows.dtype} {rows.shape}")
@@ -126,10 +122,8 @@ def _read_file(path: Path) -> DescriptorFile:
             raise DataError("needs the arrays `paths` and `descriptors`, with a row for each shape")
         ranking = {name: stored[name].item() for name in RankingSettings._fields if name in stored}
         scalars = {name: stored[name].item() for name in ("kind", "views") if name in stored}
-        arrays = {name: stored.get(name) for name in ("paths", "digests", "fingerprints")}
-        return DescriptorFile(
-            stored["descriptors"], ranking=RankingSettings(**ranking), **arrays, **scalars
-        )
+        fields = scalars | {name: stored.get(name) for name in ("paths", "digests", "fingerprints")}
+        return DescriptorFile(stored["descriptors"], ranking=RankingSettings(**ranking), **fields)
 
 
 def _from_table(table: FeatureColumns) -> DescriptorFile:

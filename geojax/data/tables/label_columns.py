@@ -41,16 +41,14 @@ KNOWN_HEADINGS = frozenset({
 # How many rows are searched for a header that has no known heading for the names.
 _MAX_TITLE_ROWS = 20
 
-TableRow = tuple[int, list[str]]  # a line number and its cells
+Lines = list[tuple[int, list[str]]]  # the rows of a table, each as its line number and its cells
 # A function that rates a text: 2 for a file's own name, 1 for what only leads to a file, such as
 # its number, and 0 for anything else.
 NameRater = Callable[[str], int]
 
 
 class Columns(NamedTuple):
-    """The headings that a user chose for the names, the labels and the subjects. Each may be
-    None.
-    """
+    """The headings, if any, that a user chose for the names, the labels and the subjects."""
 
     name: str | None = None
     label: str | None = None
@@ -61,7 +59,7 @@ class Columns(NamedTuple):
 class TableLayout:
     """A table's data rows, its number of columns, and the index of the column for each role."""
 
-    rows: list[TableRow]
+    rows: Lines
     width: int
     name: int
     label: int
@@ -100,9 +98,7 @@ def cell_at(cells: list[str], column: int | None) -> str:
     return from_text(cells[column]) if column is not None and column < len(cells) else ""
 
 
-def find_headed_layout(
-    rows: list[TableRow], rate_name: NameRater, chosen: Columns
-) -> TableLayout | None:
+def find_headed_layout(rows: Lines, rate_name: NameRater, chosen: Columns) -> TableLayout | None:
     """Find the first row that heads a column of labels, and return the table's layout below it.
 
     Returns None if no row is such a header. Later rows that repeat the header are dropped.
@@ -110,9 +106,7 @@ def find_headed_layout(
     for position, (_, cells) in enumerate(rows):
         labels = _find_columns(cells, chosen.label, _LABEL_HEADINGS)
         names = _find_columns(cells, chosen.name, NAME_HEADINGS)
-        may_lack_names = (
-            not chosen.name and position < _MAX_TITLE_ROWS and sum(map(bool, cells)) > 1
-        )
+        may_lack_names = not chosen.name and position < _MAX_TITLE_ROWS and _width(cells) > 1
         subjects = _find_columns(cells, chosen.subject)
         if (chosen.subject and not subjects) or not (labels and (names or may_lack_names)):
             continue
@@ -140,11 +134,10 @@ def find_headed_layout(
     return None
 
 
-def _find_subject_column(
-    header: list[str], body: list[TableRow], name: int, label: int
-) -> int | None:
-    """Return the index of the column of subjects, other than `name`, `label` or a group, or
-    None.
+def _find_subject_column(header: list[str], body: Lines, name: int, label: int) -> int | None:
+    """Return the index of the column of subjects, or None.
+
+    The columns `name` and `label`, and any that is headed `group`, are not considered.
     """
     cells = [[cell_at(row, column) for _, row in body] for column in range(len(header))]
     others = {
@@ -162,13 +155,13 @@ def _find_subject_column(
 
 
 def find_two_column_layout(
-    rows: list[TableRow], rate_name: NameRater, chosen: Columns
+    rows: Lines, rate_name: NameRater, chosen: Columns
 ) -> TableLayout | None:
     """Return the layout of a table with just two columns and no known headings, or None.
 
     The column that names more files holds the names, and the other holds the labels.
     """
-    body = [(line, cells) for line, cells in rows if sum(map(bool, cells)) > 1]
+    body = [(line, cells) for line, cells in rows if _width(cells) > 1]
     used = sorted({column for _, cells in body for column, cell in enumerate(cells) if cell})
     if len(used) != 2 or chosen.label or chosen.subject:
         return None
@@ -202,17 +195,15 @@ class HeaderRow(NamedTuple):
     name: int | None
 
 
-def find_header(
-    tables: Sequence[list[TableRow]], rate_name: NameRater, name: str | None
-) -> HeaderRow:
+def find_header(tables: Sequence[Lines], rate_name: NameRater, name: str | None) -> HeaderRow:
     """Find the header of the widest of the `tables`, preferring those that name files.
 
     A table's header is the fullest of its first rows. `name` is the heading that the user chose for
     the names, if any.
     """
 
-    def header_of(table: int, rows: list[TableRow]) -> HeaderRow:
-        widths = [sum(map(bool, cells)) for _, cells in rows[:_MAX_TITLE_ROWS]]
+    def header_of(table: int, rows: Lines) -> HeaderRow:
+        widths = [_width(cells) for _, cells in rows[:_MAX_TITLE_ROWS]]
         # A header may leave one column without a heading, as R and pandas do.
         position = widths.index(max(widths))
         is_data = any(rate_name(cell) > 1 for cell in rows[position][1])
@@ -223,8 +214,7 @@ def find_header(
         return HeaderRow(table, position, cells, known[0] if name and known else found)
 
     def preference(header: HeaderRow) -> tuple[bool, int]:
-        width = sum(map(bool, header.cells))
-        return header.name is not None and width > 1, width
+        return header.name is not None and _width(header.cells) > 1, _width(header.cells)
 
     headers = (header_of(table, rows) for table, rows in enumerate(tables) if rows)
     return max(headers, key=preference, default=HeaderRow(0, 0, [], None))
@@ -233,7 +223,7 @@ def find_header(
 def header_error(header: HeaderRow, rate_name: NameRater, chosen: Columns) -> GeojaxError | None:
     """Return an error if `header` lacks the names of the files or a `chosen` column, else None."""
     cells, name = header.cells, header.name
-    if sum(map(bool, cells)) < 2 or (name is not None and rate_name(cells[name]) > 1):
+    if _width(cells) < 2 or (name is not None and rate_name(cells[name]) > 1):
         return DataError("has no header row that names a `file` column and a `label` column")
     headings = ", ".join(filter(None, cells))
     for heading in filter(None, chosen):
@@ -244,12 +234,8 @@ def header_error(header: HeaderRow, rate_name: NameRater, chosen: Columns) -> Ge
     return None
 
 
-def layout_error(
-    tables: Sequence[list[TableRow]], rate_name: NameRater, chosen: Columns
-) -> GeojaxError:
-    """Return the error that says why no table has a usable layout, with the columns to choose
-    from.
-    """
+def layout_error(tables: Sequence[Lines], rate_name: NameRater, chosen: Columns) -> GeojaxError:
+    """Return the error that says why no table is usable, and lists the columns on offer."""
     header = find_header(tables, rate_name, chosen.name)
     others = ", ".join(cell for n, cell in enumerate(header.cells) if cell and n != header.name)
     return header_error(header, rate_name, chosen) or DataError(
@@ -259,11 +245,7 @@ def layout_error(
 
 
 def _find_name_column(
-    header: list[str],
-    body: list[TableRow],
-    known: list[int],
-    label: int | None,
-    rate_name: NameRater,
+    header: list[str], body: Lines, known: list[int], label: int | None, rate_name: NameRater
 ) -> int | None:
     """Return the index of the column that names the shape files, or None.
 
@@ -279,12 +261,11 @@ def _find_name_column(
         counts = {c: sum(rate_name(cell) >= min_rating for cell in cells[c]) for c in columns}
         most = max(counts.values(), default=0)
         best = [column for column in columns if counts[column] == most]
-        if (most and 2 * most >= len(body)) or (most and min_rating == 2 and not known):
+        if most and (2 * most >= len(body) or (min_rating == 2 and not known)):
             if len({tuple(cell_at(row, column) for _, row in body) for column in best}) > 1:
                 options = ", ".join(header[column] for column in best)
-                raise DataError(
-                    f"could name the files in several ways; --name-column chooses: {options}"
-                )
+                cause = "could name the files in several ways"
+                raise DataError(f"{cause}; --name-column chooses: {options}")
             return best[0]
     return known[0] if known else None
 
@@ -296,3 +277,8 @@ def _find_columns(cells: list[str], chosen: str | None, known: Sequence[str] = (
     headings = list(map(plain_heading, cells))
     wanted = filter(None, [plain_heading(chosen)] if chosen else known)
     return [headings.index(heading) for heading in wanted if heading in headings]
+
+
+def _width(cells: list[str]) -> int:
+    """Return the number of cells in a row that hold any text."""
+    return sum(map(bool, cells))

@@ -43,9 +43,7 @@ def read_label_file(path: Path, rate_name: NameRater, columns: Columns) -> Colle
 
 
 def read_whole_table(path: Path, rate_name: NameRater, heading: str | None) -> WholeTable:
-    """Read every column of a table. `heading` chooses the column of names; by default it is
-    found.
-    """
+    """Read every column of a table, with the names under `heading` if that is given."""
     with _open_label_file(path) as content:
         return parse_whole_table(_parse_sheets(path, content), rate_name, heading)
 

@@ -13,9 +13,9 @@ from geojax._base.errors import DataError, some_of
 from geojax.data.records import Member, merge_spellings, split_named
 from geojax.data.tables.label_columns import (
     Columns,
+    Lines,
     NameRater,
     TableLayout,
-    TableRow,
     cell_at,
     find_headed_layout,
     find_header,
@@ -29,7 +29,7 @@ from geojax.data.tables.workbooks import check_calculated
 # The characters that may separate the cells of a CSV file, in the order in which they are tried.
 _DELIMITERS = ",;\t|"
 
-Sheet = tuple[str, list[TableRow]]  # a sheet's name, which is empty for CSV, and its rows
+Sheet = tuple[str, Lines]  # a sheet's name, which is empty for CSV, and its rows
 
 
 def parse_csv(text: str) -> list[Sheet]:
@@ -113,7 +113,7 @@ def _check_width(line: int, cells: list[str], width: int) -> None:
         raise DataError(f"line {line} has more cells than the header: quote text that has commas")
 
 
-def clean_rows(rows: list[TableRow]) -> list[TableRow]:
+def clean_rows(rows: Lines) -> Lines:
     """Strip the padding from each cell, compose its accents, and drop the empty rows."""
     rows = [
         (line, [unicodedata.normalize("NFC", cell).strip(" \t\xa0\u200b\x1a\0") for cell in cells])
@@ -127,7 +127,7 @@ def _parse_members(layout: TableLayout) -> tuple[list[Member], tuple[str, ...]]:
 
     A member's `group` is its group or its subject. Groups that share a subject become one.
     """
-    members = [_parse_member(row, layout) for row in layout.rows]
+    members = [_parse_member(*row, layout) for row in layout.rows]
     groups, notes = merge_spellings([member.group for member in members])
     if layout.subject is not None:
         cells = (cell_at(row, layout.subject) for _, row in layout.rows)
@@ -149,9 +149,8 @@ def _join_groups(groups: list[str | None], subjects: list[str | None]) -> list[s
     return [names[sets[row[0]]] if row else None for row in keys]
 
 
-def _parse_member(row: TableRow, layout: TableLayout) -> Member:
+def _parse_member(line: int, cells: list[str], layout: TableLayout) -> Member:
     """Convert one row of a label table into a member, and refuse a malformed row."""
-    line, cells = row
     _check_width(line, cells, layout.width)
     columns = (layout.name, layout.label, layout.split, layout.group, layout.subclass)
     name, label, split, group, subclass = (cell_at(cells, column) for column in columns)

@@ -36,9 +36,7 @@ class NameIndex:
         return [path for path in found if len(found) == 1 or on_disk(path) == path] or found
 
     def strength(self, name: str) -> int:
-        """Rate a match: 2 if `name` is a file's own name, 1 if it is its number or folder, else
-        0.
-        """
+        """Return 2 if `name` is a file's own name, 1 if it is its number or folder, else 0."""
         rule = next((key[0] for key in _keys_of_name(name) if key in self._shapes_by_key), None)
         return 0 if rule is None else 1 if rule in _INDIRECT_RULES else 2
 
@@ -80,7 +78,5 @@ def _keys_of_name(name: str) -> Iterator[tuple[str, str]]:
 
 
 def _compose_accents(text: str) -> str:
-    """Normalise `text` to NFC. macOS stores an accent apart from its letter; spreadsheets do
-    not.
-    """
+    """Normalise `text` to NFC, since macOS stores an accent apart from its letter."""
     return unicodedata.normalize("NFC", text)

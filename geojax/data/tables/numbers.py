@@ -119,9 +119,7 @@ def _decimal_mark(digits: dict[str, str]) -> str:
     whole = [abs(float(number)) for number in digits.values() if number.lstrip("+-").isdecimal()]
     # In "950" beside "1.200" the dot probably marks thousands: read as a decimal mark, it would
     # make the numbers that have one over ten times smaller than the others.
-    fits_both_marks = dotted and whole and not any(misfits.values())
-    if fits_both_marks and np.median(whole) > 10 * np.median(
-        [abs(float(digits[c])) for c in dotted]
-    ):
+    fits_both = dotted and whole and not any(misfits.values())
+    if fits_both and np.median(whole) > 10 * np.median([abs(float(digits[c])) for c in dotted]):
         raise DataError(f"the dot in {dotted[0]!r} {ambiguous}")
     return "," if misfits["."] else "."

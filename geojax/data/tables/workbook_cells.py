@@ -30,9 +30,7 @@ class SpecialCells(NamedTuple):
 
 
 def find_special_cells(archive: zipfile.ZipFile) -> dict[str, SpecialCells]:
-    """Return the special cells of each sheet of an XLSX or ODS workbook, by the name of the
-    sheet.
-    """
+    """Return the special cells of each sheet of an XLSX or ODS workbook, by sheet name."""
     if "content.xml" in archive.NameToInfo:
         tables = ElementTree.fromstring(archive.read("content.xml")).iter(f"{_TABLE}table")
         return {table.get(f"{_TABLE}name", ""): _scan_ods_sheet(table) for table in tables}
@@ -45,10 +43,8 @@ def _scan_ods_sheet(table: Element) -> SpecialCells:
     for line in table.iter(f"{_TABLE}table-row"):
         column = 0
         for cell in line:
-            has_value = len(cell) or any(
-                key.startswith(_OFFICE) and "type" not in key for key in cell.attrib
-            )
-            if f"{_TABLE}formula" in cell.attrib and not has_value:
+            values = [key for key in cell.attrib if key.startswith(_OFFICE) and "type" not in key]
+            if f"{_TABLE}formula" in cell.attrib and not (len(cell) or values):
                 uncalculated.append((row, column))
             if (height := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
                 merges.append(((row, column), (row + height - 1, column)))
@@ -69,18 +65,14 @@ def _scan_xlsx_sheets(archive: zipfile.ZipFile) -> Iterator[tuple[str, SpecialCe
             formulas = ElementTree.fromstring(text).findall(".//{*}c[@r]/{*}f/..")
             # XlsxWriter stores 0 for every formula, and asks to be calculated on opening.
             are_zero = awaits_calculation and all(c.findtext("{*}v") == "0" for c in formulas)
-            empty = (
-                c for c in formulas if are_zero or not (c.findtext("{*}v") or _is_empty_text(c))
-            )
-            yield (
-                sheet.get("name", ""),
-                SpecialCells([_parse_reference(cell.attrib["r"]) for cell in empty]),
-            )
+            references = (c.attrib["r"] for c in formulas if are_zero or not _has_value(c))
+            yield sheet.get("name", ""), SpecialCells(list(map(_parse_reference, references)))
 
 
-def _is_empty_text(formula: Element) -> bool:
-    """Return whether a `formula` was calculated, and gave empty text."""
-    return formula.get("t") == "str" and formula.find("{*}v") is not None
+def _has_value(formula: Element) -> bool:
+    """Return whether an XLSX `formula` cell stores a result, which may be an empty text."""
+    value = formula.findtext("{*}v")
+    return bool(value) or (value == "" and formula.get("t") == "str")
 
 
 def _parse_reference(reference: str) -> CellIndex:

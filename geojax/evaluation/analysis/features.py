@@ -1,4 +1,4 @@
-"""The features that an analysis takes of a method.
+"""Compute the features that an analysis uses, from a method's inputs.
 
 To rank and classify, methods give their features equal variance. A morphospace is to show which
 directions vary most, so an analysis leaves that step out.
@@ -36,35 +36,35 @@ def features_of(method: Method, inputs: Inputs, run: Run, *, standardise: bool) 
         standardise: Whether to whiten or standardise as the method does for its scores.
     """
     pipeline = (for_regression(method) if standardise else method).pipeline(supervised=False)
-    is_users = isinstance(method, Composed) and bool(method.transforms)
+    has_user_transforms = isinstance(method, Composed) and bool(method.transforms)
     feeds_network = pipeline.head is not None and not isinstance(pipeline.head, PCA)
-    if not (standardise or is_users or feeds_network):
-        pipeline = replace(pipeline, transforms=tuple(map(_keeping_variances, pipeline.transforms)))
+    if not (standardise or has_user_transforms or feeds_network):
+        pipeline = replace(pipeline, transforms=tuple(map(_without_whitening, pipeline.transforms)))
     return one_vector_each(pipeline.embed(pipeline.fit(inputs, None, run), inputs).vectors)
 
 
-def _keeping_variances(step: Transform) -> Transform:
+def _without_whitening(step: Transform) -> Transform:
     """Return a `step` without any whitening or standardising that it does."""
     match step:
         case Whitening():
             return Apply(np.log)
         case WhitenedViews():
-            return Chain(
-                (Apply(lambda views: views.mean(1, float, keepdims=True)), NormaliseGroups())
-            )
+            mean_view = Apply(lambda views: views.mean(1, float, keepdims=True))
+            return Chain((mean_view, NormaliseGroups()))
         case Vocabulary():
             return _RootHistograms(step.words, step.sample)
         case Chain():
-            return Chain(tuple(map(_keeping_variances, step.steps)))
+            return Chain(tuple(map(_without_whitening, step.steps)))
         case SkipMissing():
-            return SkipMissing(_keeping_variances(step.inner))
+            return SkipMissing(_without_whitening(step.inner))
         case WeightedBlocks():
-            return replace(step, blocks={n: _keeping_variances(b) for n, b in step.blocks.items()})
+            return replace(step, blocks={n: _without_whitening(b) for n, b in step.blocks.items()})
     return step
 
 
 class _RootHistograms(Vocabulary):
-    """Gives the roots of the words' shares, without standardising them."""
+    """A bag of words that gives the square roots of its histograms, without standardising them."""
 
     def transform(self, state: Any, inputs: Any) -> Rows:
+        """Return the square root of each shape's normalised histogram of words."""
         return root_histograms(state.centres, inputs)

@@ -8,23 +8,26 @@ from jaxtyping import Float
 from geojax.data.splits import Subjects
 from geojax.learning.contract import Rows
 
-_FEWEST_RESIDUAL_DF = 3
-_ENTRIES_AT_ONCE = 2**22
+# The fewest residual degrees of freedom that a test needs. Set by judgement, not tuned.
+_MIN_RESIDUAL_DF = 3
+# The size of the largest array in a batch of permutations. It bounds the memory only.
+_BATCH_ENTRIES = 2**22
+# The relative size below which a sum of squares or a singular value is taken for rounding error.
 _ROUNDING = 1e-9
 
-Design = Float[np.ndarray, "_shapes _terms"]
+DesignMatrix = Float[np.ndarray, "_shapes _terms"]
 
 
 class Effect(NamedTuple):
-    """How much of the variation in shape a column explains.
+    """The variation in shape that a column explains, and its significance.
 
     Attributes:
         r2: Its share of the total sum of squares, beyond what the covariates explain.
-        omega2: That share, less what a meaningless column would get. It can be negative.
+        omega2: That share, minus what a meaningless column would get. It can be negative.
         f: The pseudo-F ratio.
         df: The column's degrees of freedom.
-        residual_df: Those that are left.
-        p: The share of permutations, with the data counted as one, whose F is as large.
+        residual_df: The residual degrees of freedom.
+        p: The share of permutations whose F is at least as large, with the data counted as one.
     """
 
     r2: float
@@ -37,8 +40,8 @@ class Effect(NamedTuple):
 
 def permutation_test(
     features: Rows,
-    effect: Design,
-    covariates: Design,
+    effect: DesignMatrix,
+    covariates: DesignMatrix,
     permutations: int,
     rng: np.random.Generator,
     strata: Subjects | None = None,
@@ -49,9 +52,9 @@ def permutation_test(
         features: A row for each shape.
         effect: The columns that are tested: a number, or an indicator for each group.
         covariates: The columns that are allowed for. There may be none.
-        permutations: How many are drawn.
-        rng: Draws them.
-        strata: If given, rows are compared and exchanged only with those of the same number.
+        permutations: The number of permutations to draw.
+        rng: The source of randomness.
+        strata: An id for each row. If given, only rows with the same id are compared and exchanged.
 
     Returns:
         The effect, or None if the covariates account for it or too few shapes are left.
@@ -59,28 +62,32 @@ def permutation_test(
     strata = np.zeros(len(features), int) if strata is None else strata
     strata = np.unique(strata, return_inverse=True)[1]
     centred = features - means_by(strata, features)[strata]
-    allowed = _basis(covariates, strata, covariates[:, :0])
-    tested = _basis(effect, strata, allowed)
-    df, total = tested.shape[1], float(np.sum(centred**2))
-    residual_df = len(features) - int(strata.max()) - 1 - allowed.shape[1] - df
-    residuals = centred - allowed @ (allowed.T @ centred)
-    left = float(np.sum(residuals**2))
-    if not df or residual_df < _FEWEST_RESIDUAL_DF or left <= _ROUNDING * total:
+    covariate_basis = _orthonormal_basis(covariates, strata, covariates[:, :0])
+    effect_basis = _orthonormal_basis(effect, strata, covariate_basis)
+    df, total = effect_basis.shape[1], float(np.sum(centred**2))
+    residual_df = len(features) - int(strata.max()) - 1 - covariate_basis.shape[1] - df
+    residuals = centred - covariate_basis @ (covariate_basis.T @ centred)
+    residual_sum = float(np.sum(residuals**2))
+    if not df or residual_df < _MIN_RESIDUAL_DF or residual_sum <= _ROUNDING * total:
         return None
 
-    both = np.hstack([tested, allowed])
+    both = np.hstack([effect_basis, covariate_basis])
 
     def sums_of_squares(orders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Those of the effect and of the error. To permute the design is cheaper, and the same."""
+        """Return the sums of squares of the effect and of the error, for each permutation.
+
+        It permutes the design, which is cheaper than permuting the residuals and is equivalent.
+        """
         fitted = np.sum(np.tensordot(both[orders], residuals, (1, 0)) ** 2, axis=2)
-        return fitted[:, :df].sum(axis=1), (left - fitted.sum(axis=1)).clip(min=_ROUNDING * left)
+        error = (residual_sum - fitted.sum(axis=1)).clip(min=_ROUNDING * residual_sum)
+        return fitted[:, :df].sum(axis=1), error
 
     ((explained,), (error,)), extreme = sums_of_squares(np.arange(len(features))[None]), 0
-    places = np.argsort(np.argsort(strata, kind="stable"))
-    step = max(1, _ENTRIES_AT_ONCE // (both.shape[1] * max(residuals.shape)))
+    sorted_position = np.argsort(np.argsort(strata, kind="stable"))
+    step = max(1, _BATCH_ENTRIES // (both.shape[1] * max(residuals.shape)))
     for start in range(0, permutations, step):
         keys = strata + rng.random((min(step, permutations - start), len(strata)))
-        ratios = np.divide(*sums_of_squares(np.argsort(keys)[:, places]))
+        ratios = np.divide(*sums_of_squares(np.argsort(keys)[:, sorted_position]))
         extreme += int(np.sum(ratios >= explained / error * (1 - _ROUNDING)))
     noise = error / residual_df
     return Effect(
@@ -94,17 +101,16 @@ def permutation_test(
 
 
 def means_by(subjects: Subjects, rows: Rows) -> Rows:
-    """The mean of the `rows` of each of the `subjects`, which are numbered from 0 without gaps."""
+    """Return the mean of the `rows` of each subject. The ids must run from 0 without gaps."""
     sums = np.zeros((subjects.max() + 1, rows.shape[1]))
     np.add.at(sums, subjects, rows)
     return sums / np.bincount(subjects)[:, None]
 
 
-def _basis(design: Design, strata: Subjects, known: Design) -> Design:
-    """Orthonormal columns for what varies in a `design` within `strata`, beyond the `known`."""
+def _orthonormal_basis(design: DesignMatrix, strata: Subjects, known: DesignMatrix) -> DesignMatrix:
+    """Return an orthonormal basis of `design`, with stratum means and `known` projected out."""
     scaled = design / np.linalg.norm(design, axis=0).clip(min=np.finfo(float).tiny)
     varying = scaled - means_by(strata, scaled)[strata]
-    vectors, strengths, _ = np.linalg.svd(
-        varying - known @ (known.T @ varying), full_matrices=False
-    )
-    return vectors[:, strengths > _ROUNDING]
+    varying -= known @ (known.T @ varying)
+    vectors, singular_values, _ = np.linalg.svd(varying, full_matrices=False)
+    return vectors[:, singular_values > _ROUNDING]

@@ -1,4 +1,4 @@
-"""What an analysis found."""
+"""The result of an analysis, and its tables."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,38 +8,40 @@ from jaxtyping import Float
 
 from geojax.data.records import Failure
 from geojax.evaluation.analysis.column_tests import ColumnTest
-from geojax.evaluation.analysis.outliers import Outlier, stand_out
+from geojax.evaluation.analysis.outliers import Outlier, flag_outliers
 from geojax.evaluation.analysis.permutation import Effect
 from geojax.evaluation.analysis.variables import Variable
 from geojax.geometry.rendering.cameras import Axis
 
+# The name of the measure of size that an analysis uses, as tables and plots show it.
 SIZE = "radius of gyration"
 
-_AT_EACH_END = 3
+# The number of shapes that illustrate each end of a principal axis.
+_SHAPES_AT_EACH_END = 3
 
-Table = tuple[list[str], list[list[Any]]]  # a header and its rows
+HeaderAndRows = tuple[list[str], list[list[Any]]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
-    """What `analyse` gives.
+    """The result of `analyse`: a morphospace, the tests of the columns, and the outliers.
 
     Attributes:
         paths: The shapes.
-        coordinates: Their places in the morphospace, on up to ten principal axes.
+        coordinates: Their positions in the morphospace, on up to ten principal axes.
         variances: The share of the variation in shape that lies along each axis.
         sizes: Each shape's radius of gyration, in millimetres.
         normalised_by: The measure of size that all shapes have in common, such as `area`, or None.
             If there is one, size is neither tested nor allowed for.
         variables: The columns that were read, each with its `name` and its `cells`.
-        tests: The test of each of those, and of the size.
+        tests: The test of each of those columns, and of the size.
         outliers: The most unusual shapes, the most unusual first.
-        outlier_scores: The score of every shape.
+        outlier_scores: The outlier score of every shape.
         subjects: The number of independent subjects.
         method: The name of the method whose features were analysed.
         settings: All its settings.
-        up: The axis that the shapes were said to stand on.
-        permutations: The number drawn for each test.
+        up: The up axis that was given for the shapes, if any.
+        permutations: The number of permutations in each test.
         seed: The seed.
         notes: What a reader of the result should know.
         failures: The shapes that were left out, each with its `path` and `cause`.
@@ -68,29 +70,29 @@ class Analysis:
         return f"<analysis of {len(self.paths):,} shapes{subjects}, by {self.method}>"
 
     def axis_name(self, axis: int) -> str:
-        """Such as `PC1 (41 %)`, for an `axis` counted from 0."""
+        """Return the label of an `axis`, counted from 0, such as `PC1 (41 %)`."""
         return f"PC{axis + 1} ({100 * self.variances[axis]:.0f} %)"
 
     def ends(self, axis: int) -> tuple[list[str], list[str]]:
-        """The lowest and the highest shapes on an `axis`, both in rising order."""
+        """Return the three lowest and the three highest shapes on an `axis`, in rising order."""
         order = [self.paths[row] for row in np.argsort(self.coordinates[:, axis], kind="stable")]
-        return order[:_AT_EACH_END], order[-_AT_EACH_END:]
+        return order[:_SHAPES_AT_EACH_END], order[-_SHAPES_AT_EACH_END:]
 
-    def shape_table(self) -> Table:
-        """A header, and a row for each shape: its columns, size, coordinates and outlier score."""
+    def shape_table(self) -> HeaderAndRows:
+        """Return a header, and each shape's columns, size, coordinates and outlier score."""
         columns = [
             ("path", self.paths),
             *((v.name, ["" if cell is None else cell for cell in v.cells]) for v in self.variables),
             (SIZE, self.sizes.tolist()),
             *((f"PC{n}", values) for n, values in enumerate(self.coordinates.T.tolist(), 1)),
             ("outlier score", self.outlier_scores.tolist()),
-            ("outlier", stand_out(self.outlier_scores).tolist()),
+            ("outlier", flag_outliers(self.outlier_scores).tolist()),
         ]
         header, cells = zip(*columns, strict=True)
         return list(header), [list(row) for row in zip(*cells, strict=True)]
 
-    def test_table(self) -> Table:
-        """A header, and a row for each test with each set of covariates, and for each pair."""
+    def test_table(self) -> HeaderAndRows:
+        """Return a header, and a row for each test and set of covariates, and for each pair."""
         rows: list[list[Any]] = []
         size = "nothing" if self.normalised_by else "size"
         for test in self.tests:
@@ -104,7 +106,7 @@ class Analysis:
         return ["column", "level", "pair", "allowing for", *Effect._fields, "p_holm"], rows
 
     def summary_table(self) -> list[list[str]]:
-        """The tests in words and rounded numbers, under a header."""
+        """Return the tests as rows of text for display, starting with a header."""
 
         def cell(effect: Effect | None) -> str:
             return f"R² {effect.r2:.3f}, p {effect.p:.3g}" if effect else ""
@@ -125,7 +127,7 @@ class Analysis:
         return rows
 
     def as_json(self) -> dict[str, Any]:
-        """The document that `geojax analyse --json` prints."""
+        """Return the document that `geojax analyse --json` prints."""
         about = ("normalised_by", "subjects", "method", "settings", "permutations", "seed", "notes")
         return {
             "paths": self.paths,

@@ -28,7 +28,7 @@ def table(path, header, row, separator=","):
     return path
 
 
-def test_what_was_planted_is_found(real_network, run):
+def test_planted_effects_and_outliers_are_found(real_network, run):
     folder = geojax.write_specimens("scans")
     labels = ["--labels", folder / "measurements.csv"]
     found = json.loads(run("analyse", folder, *labels, "--json").out)
@@ -48,9 +48,9 @@ def test_the_standardised_morphospace_is_the_pca_of_the_scored_rows(scans):
     from sklearn.decomposition import PCA
 
     result, pca = geojax.analyse(scans, "wks", standardise=True), PCA(10)
-    places = pca.fit_transform(geojax.describe(scans, "wks", scored=True).descriptors)
+    expected = pca.fit_transform(geojax.describe(scans, "wks", scored=True).descriptors)
     np.testing.assert_allclose(result.variances, pca.explained_variance_ratio_, atol=1e-6)
-    np.testing.assert_allclose(abs(result.coordinates), abs(places), atol=1e-5)
+    np.testing.assert_allclose(abs(result.coordinates), abs(expected), atol=1e-5)
     assert result.ends(1)[1][-1] == result.paths[result.coordinates[:, 1].argmax()]
     assert geojax.plot_morphospace(result).axes[0].get_xlabel().startswith("PC1")
 

@@ -1,4 +1,4 @@
-"""What an analysis makes of sizes and of the variances of features."""
+"""How an analysis treats the sizes of shapes and the variances of features."""
 
 import numpy as np
 import pytest
@@ -62,7 +62,7 @@ def test_signatures_are_not_whitened_unless_asked(method):
 
 
 @pytest.mark.parametrize("method", ["fused", "mvcnn", "bovf", "lfd"])
-def test_methods_of_every_build_can_be_analysed(method):
+def test_every_kind_of_pipeline_can_be_analysed(method):
 
     result = geojax.analyse(specimens(), method, labels=TABLE, settings=QUICK[method])
     assert result.tests[0].alone.p < 0.05

@@ -1,4 +1,4 @@
-"""Against scikit-bio, statsmodels and SciPy, and on columns that mean nothing."""
+"""Permutation tests against scikit-bio, statsmodels and SciPy, and their false positive rate."""
 
 import jax
 import numpy as np
@@ -10,7 +10,7 @@ from skbio import DistanceMatrix
 from skbio.stats.distance import permanova
 
 from geojax.evaluation.analysis.column_tests import Study
-from geojax.evaluation.analysis.outliers import outlier_scores, stand_out
+from geojax.evaluation.analysis.outliers import flag_outliers, outlier_scores
 from geojax.evaluation.analysis.permutation import permutation_test
 from geojax.evaluation.analysis.variables import Variable
 from geojax.training.run import Run
@@ -18,13 +18,13 @@ from geojax.training.run import Run
 jax.config.update("jax_enable_x64", False)  # importing scikit-bio turns it on, for all tests
 
 GROUPS = np.repeat([0, 1, 2], [6, 9, 12])
-NOTHING = np.empty((len(GROUPS), 0))
+NO_COVARIATES = np.empty((len(GROUPS), 0))
 
 
-def test_it_agrees_with_scikit_bio():
+def test_permanova_agrees_with_scikit_bio():
     rng = np.random.default_rng(3)
     features = rng.normal(size=(len(GROUPS), 5)) + 0.2 * GROUPS[:, None]
-    ours = permutation_test(features, np.eye(3)[GROUPS], NOTHING, 19999, rng)
+    ours = permutation_test(features, np.eye(3)[GROUPS], NO_COVARIATES, 19999, rng)
     theirs = permanova(DistanceMatrix(pdist(features)), GROUPS, permutations=9999, seed=0)
     assert ours.f == pytest.approx(theirs["test statistic"])
     assert 0.01 < ours.p < 0.9 and ours.p == pytest.approx(theirs["p-value"], abs=0.02)
@@ -61,7 +61,7 @@ def test_what_the_covariates_account_for_has_no_test():
 
 @pytest.mark.parametrize("design", ["groups", "through size", "between", "within"])
 def test_a_meaningless_column_is_rejected_one_time_in_twenty(design):
-    rng, chances = np.random.default_rng(0), []
+    rng, p_values = np.random.default_rng(0), []
     subjects = np.arange(30) if design in ("groups", "through size") else np.arange(30) * 2 // 5
     for trial in range(600):
         size = rng.normal(size=30)
@@ -73,23 +73,23 @@ def test_a_meaningless_column_is_rejected_one_time_in_twenty(design):
             "within": Variable("x", rng.normal(size=30)),
         }[design]
         study = Study(own + size[:, None], Variable("size", size), subjects, 39, Run(trial))
-        chances.append(study.test_all([column])[design == "within"].p)
-    assert stats.binomtest(int(np.less_equal(chances, 0.05).sum()), 600, 0.05).pvalue > 0.005
+        p_values.append(study.test_all([column])[design == "within"].p)
+    assert stats.binomtest(int(np.less_equal(p_values, 0.05).sum()), 600, 0.05).pvalue > 0.005
 
 
 def test_a_group_with_more_scans_is_not_taken_for_a_different_one():
-    rng, chances = np.random.default_rng(0), []
+    rng, p_values = np.random.default_rng(0), []
     subjects = np.repeat(np.arange(24), [1] * 6 + [4] * 18)
     column, size = Variable("x", 1.0 * (subjects < 6), ("a", "b")), Variable("s", 0.0 * subjects)
     for trial in range(300):
         features = rng.normal(size=(24, 5))[subjects] + rng.normal(size=(len(subjects), 5))
-        chances.append(Study(features, size, subjects, 39, Run(trial)).test_all([column])[0].p)
-    assert stats.binomtest(int(np.less_equal(chances, 0.05).sum()), 300, 0.05).pvalue > 0.005
+        p_values.append(Study(features, size, subjects, 39, Run(trial)).test_all([column])[0].p)
+    assert stats.binomtest(int(np.less_equal(p_values, 0.05).sum()), 300, 0.05).pvalue > 0.005
 
 
 def test_an_outlier_is_off_the_trend_and_its_own_rescans_do_not_hide_it():
     rng = np.random.default_rng(0)
     features = np.outer(np.linspace(0, 3, 30), np.eye(20)[0]) + 0.02 * rng.normal(size=(30, 20))
     features[27:] = features[10] + 0.4 * np.eye(20)[1] + 0.02 * rng.normal(size=(3, 20))
-    flagged = stand_out(outlier_scores(features, np.arange(30).clip(max=27)))
+    flagged = flag_outliers(outlier_scores(features, np.arange(30).clip(max=27)))
     assert np.flatnonzero(flagged).tolist() == [27, 28, 29]
