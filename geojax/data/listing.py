@@ -89,7 +89,7 @@ def _walk(
         ancestors = {real_path(root / up) for up in (folder / "_").relative_to(root).parents}
         entered = []
         for name in names:
-            if excluded.excludes(folder / name, is_folder=True) and not has_negation:
+            if excluded.holds(folder / name, is_folder=True) and not has_negation:
                 left_out.append(folder / name)
             elif _is_hidden(folder / name, folder):
                 hidden.append(folder / name)
