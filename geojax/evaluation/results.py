@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Int
@@ -220,7 +220,7 @@ class ShrecMeans(NamedTuple):
     macro: ShrecScores
 
     @classmethod
-    def of(cls, scores: MicroMacro, year: Literal[2016, 2017]) -> "Contest":
+    def of(cls, scores: MicroMacro, year: Literal[2016, 2017]) -> Self:
         """Pick the measures of one `year` from the micro and macro means of `list_scores`."""
         columns = [0, 1, 2, 3, 4] if year == 2016 else [0, 1, 2, 5, 6]
         return cls(*(ShrecScores(*row) for row in scores[:, columns].tolist()))

@@ -46,9 +46,10 @@ def compare_methods(
         scores[name] = _shape_scores(result, metric)[2]
         # The design is the same for every method, since they score the same shapes.
         design = _score_design(result, metric, shapes, splits if kind == "random" else None)
-        interval, means = score_interval(scores[name], design), repeat_means(scores[name], design)
+        mean, low, high = score_interval(scores[name], design)
+        by_repeat = tuple(repeat_means(scores[name], design).tolist())
         details = _mean_metrics(result), *seconds, inputs.method.settings
-        summaries.append(MethodScore(name, *interval, tuple(means.tolist()), *details))
+        summaries.append(MethodScore(name, mean, low, high, by_repeat, *details))
 
     notes = [note for result in results.values() for note in result.notes]
     if left_out := len(collection.members) - len(shapes.members):
