@@ -11,6 +11,22 @@ from geojax.mesh.repair.pipeline import looks_like_soup
 from geojax.methods.registry import METHODS
 
 
+@pytest.mark.parametrize(
+    ("pattern", "count", "min_accuracy", "min_first_tier"),
+    [("shrec11/*/test/*.obj", 120, 0.97, 0.96), ("modelnet10-sample/*/*/*.off", 200, 0.76, 0.58)],
+    ids=["shapes that bend", "CAD models"],
+)
+def test_the_default_method_keeps_its_accuracy(
+    pattern, count, min_accuracy, min_first_tier, real_data, real_network
+):
+    """It runs with the real network. Each floor is a few points under the measured score."""
+    paths = sorted(real_data.glob(pattern))
+    labels = [path.parts[-3] for path in paths]
+    assert len(paths) == count
+    assert geojax.evaluate(paths, labels=labels, repeats=3).accuracy > min_accuracy
+    assert geojax.evaluate(paths, labels=labels, task="retrieve").micro.ft > min_first_tier
+
+
 def test_deepgm_classifies_shrec11(real_data):
     result = geojax.evaluate(real_data / "shrec11", "deepgm", train_fraction=0.7, repeats=3, seed=1)
     assert result.accuracy > 0.965

@@ -65,10 +65,10 @@ class Figures:
     def names(self) -> None:
         """Print the accuracy of labelling by the classes' names, alone and with a few examples."""
         for title, shapes in self._sets.items():
-            print(f"{title}, by names alone: {_zero_shot_accuracy(shapes)}")
+            print(f"{title}, by names alone: {_accuracy(shapes)}")
         for shots in (1, 4):
             print(
-                f"Everyday, with {shots} of each labelled: {_zero_shot_accuracy(self._everyday, shots=shots)}"
+                f"Everyday, with {shots} of each labelled: {_accuracy(self._everyday, shots=shots)}"
             )
 
     def words(self) -> None:
@@ -112,7 +112,7 @@ class Figures:
             for how, own in ("as stored", shapes), ("turned", open_collection(turned, labels)):
                 words = Gallery(own, self._scratch / f"{number} {how}").by_names()
                 print(
-                    f"{len(labels)} of {title}, {how}: {_zero_shot_accuracy(own)} by names; queries {words}"
+                    f"{len(labels)} of {title}, {how}: {_accuracy(own)} by names; queries {words}"
                 )
 
     def retrieval(self) -> None:
@@ -145,7 +145,7 @@ def _every(shapes: Collection, step: int, start: int) -> Collection:
     return shapes.select(range(start, len(shapes.members), step))
 
 
-def _zero_shot_accuracy(shapes: Collection, **options: int) -> str:
+def _accuracy(shapes: Collection, **options: int) -> str:
     """Return the accuracy of labelling by the classes' names, in percent."""
     return f"{100 * geojax.evaluate(shapes, zero_shot=True, **options).accuracy:.2f}"
 
