@@ -30,15 +30,16 @@ from geojax.methods.contract import Method
 from geojax.methods.registry import DEFAULT_FOR_STATISTICS
 from geojax.training.run import Run
 
-# The numbers of shapes that an analysis takes. Set by judgement, not tuned.
+# The fewest shapes that an analysis takes. Set by judgement, not tuned.
 _MIN_SHAPES = 10
+# The most shapes that an analysis takes, which bounds its time and memory.
 _MAX_SHAPES = 20_000
 # The largest number of permutations for one test, which bounds the running time.
 _MAX_PERMUTATIONS = 1_000_000
 # The number of principal axes that the result keeps. The tests use all of them.
 _KEPT_AXES = 10
-# A shape that is this many times larger or smaller than the median may be in another unit. It is
-# just under 10, the factor between millimetres and centimetres.
+# A shape that is this many times larger or smaller than the median may be in another unit. Set by
+# judgement, not tuned; it lies under 10, the factor between millimetres and centimetres.
 _SUSPECT_SIZE_FACTOR = 8
 
 

@@ -89,12 +89,10 @@ def analyse(
 def _show_analysis(result: "Analysis") -> None:
     """Print the variance of the first axes, the table of tests, and the outliers."""
     axes = map(result.axis_name, range(min(_AXES_SHOWN, len(result.variances))))
-    show(f"An {repr(result).strip('<>')}")
-    show(f"Variance: {', '.join(axes)}")
+    show(f"An {repr(result).strip('<>')}", f"Variance: {', '.join(axes)}", "")
     if result.tests:
-        show()
         show_table(result.summary_table())
-    show()
+        show("")
     if flagged := [outlier for outlier in result.outliers if outlier.flagged]:
         rows = ((o.path, f"{o.score:.1f}", "".join(o.nearest[:1])) for o in flagged)
         show_table([("Outlier", "Score", "Nearest ordinary shape"), *rows])

@@ -9,7 +9,7 @@ import geojax
 from geojax._base.outputs import Output, comparison_output
 from geojax.cli import options
 from geojax.cli.options import OutputOption
-from geojax.cli.output import OutputOptions, show, show_json
+from geojax.cli.output import OutputOptions, show
 
 
 def compare(
@@ -57,10 +57,7 @@ def compare(
         **vars(split),
         **describing.arguments(),
     )
-    if output.json:
-        show_json(result.as_json())
-    for line in () if output.json else repr(result).splitlines():
-        show(line)
+    output.show(result, lambda _: show(*repr(result).splitlines()))
     for path in out or ():
         result.save(path, overwrite=output.overwrite)
     if picture:

@@ -21,9 +21,8 @@ def list_datasets(json: options.Json = False) -> None:
         show_json([{"name": name} | asdict(dataset) for name, dataset in geojax.DATASETS.items()])
         return
     for name, dataset in geojax.DATASETS.items():
-        show(f"{name}: {dataset.contents}")
-        for line in (dataset.credit, dataset.terms, dataset.url):
-            show(f"  {line}")
+        details = (f"  {line}" for line in (dataset.credit, dataset.terms, dataset.url))
+        show(f"{name}: {dataset.contents}", *details)
 
 
 @app.command(cls=Command)

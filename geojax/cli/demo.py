@@ -22,8 +22,7 @@ def demo(
         check_new_folder(out)
     with tempfile.TemporaryDirectory() as scratch:
         _run_demo(out or Path(scratch), seed, jobs)
-    show()
-    show("Next, on your own folder: geojax cluster FOLDER --report clusters.html")
+    show("", "Next, on your own folder: geojax cluster FOLDER --report clusters.html")
 
 
 def _run_demo(folder: Path, seed: int, jobs: int | None) -> None:
@@ -36,11 +35,9 @@ def _run_demo(folder: Path, seed: int, jobs: int | None) -> None:
 
     geojax.write_creatures(folder, seed=seed)
     show(f"1. Generated creatures in random poses: {', '.join(SPECIES)}.")
-    show()
-    show("2. Train on half of them, and classify the other half.")
+    show("", "2. Train on half of them, and classify the other half.")
     show_scores(geojax.evaluate(folder, "deepgm", train_fraction=0.5, seed=seed, jobs=jobs))
-    show()
-    show("3. Search for a giraffe in a new pose, with a model that has seen no labels.")
+    show("", "3. Search for a giraffe in a new pose, with a model that has seen no labels.")
     small = {"retrieval_layers": (200, 100)}
     model = geojax.train(folder, "deepgm", task="retrieve", settings=small, seed=seed, jobs=jobs)
     query = creature("giraffe", np.random.default_rng([seed, 1]))

@@ -21,15 +21,15 @@ from geojax.cli.options import Json, OutputOption
 _REPAIR_NOTE = re.compile(r"(?:(queries): )?(.+) in ([\d,]+) of ([\d,]+) shapes")
 
 
-def show(text: str = "") -> None:
-    """Print one line of a result."""
-    print(printable(text, sys.stdout.encoding), flush=True)
+def show(*lines: str) -> None:
+    """Print these `lines` of a result."""
+    for line in lines:
+        print(printable(line, sys.stdout.encoding), flush=True)
 
 
 def show_table(rows: Iterable[Sequence[str]]) -> None:
     """Print `rows` in aligned columns."""
-    for line in plain_table(list(rows)).splitlines():
-        show(line)
+    show(*plain_table(list(rows)).splitlines())
 
 
 def show_json(document: Any) -> None:

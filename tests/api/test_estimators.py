@@ -32,7 +32,7 @@ def test_a_search_over_methods_keeps_the_labels_as_they_are(data):
     np.testing.assert_array_equal(search.fit(paths, labels).predict(paths), labels)
 
 
-def test_rows_never_fall_out_of_step():
+def test_a_shape_that_fails_raises_an_error_and_is_not_left_out():
     embedder, shapes = geojax.ShapeEmbedder("gm"), [blob(1, seed) for seed in range(3)]
     with pytest.raises(NotFittedError):
         embedder.transform(shapes)
@@ -41,7 +41,7 @@ def test_rows_never_fall_out_of_step():
         embedder.transform([shapes[0], "gone.off"])
 
 
-def test_a_search_varies_a_setting(data):
+def test_a_grid_search_varies_a_setting(data):
     classifier = geojax.ShapeClassifier("gm", settings={"descriptor.moments": 9}, jobs=-1)
     search = GridSearchCV(classifier, {"settings__moments": [2, 20]}, cv=2).fit(*data)
     assert search.best_estimator_.model_.method.settings["descriptor.moments"] == 20
@@ -49,7 +49,7 @@ def test_a_search_varies_a_setting(data):
     assert classifier.settings == {"descriptor.moments": 9}
 
 
-def test_a_table_goes_in_and_a_table_comes_out(data):
+def test_the_embedder_takes_and_returns_data_frames(data):
     frame = pandas.DataFrame({"file": data[0], "mass": data[1]}, index=range(100, 136))
     columns = make_column_transformer(
         (geojax.ShapeEmbedder("f2"), ["file"]), remainder="passthrough"

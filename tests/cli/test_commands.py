@@ -43,13 +43,13 @@ def test_the_line_on_repairs_claims_no_more_than_is_known_and_hides_no_warning()
     assert rest == condense_repair_notes([warning]) == [warning]
 
 
-def test_the_demo(run):
+def test_the_demo_classifies_and_finds_giraffes(run):
     lines = run("demo").out.splitlines()
     assert float(next(line for line in lines if "Accuracy" in line).split()[1]) > 90
     assert sum(line.startswith("giraffe-") for line in lines) == 5
 
 
-def test_describe_writes_what_it_has_and_lists_the_rest(run, creatures, tmp_path):
+def test_describe_writes_the_good_files_and_reports_the_bad_one(run, creatures, tmp_path):
     (tmp_path / "bad.off").write_text("OFF\n9 9 0\n")
     for out in ("a.npz", "a.csv", "a.csv"):
         printed = run(
@@ -70,7 +70,7 @@ def test_an_output_never_replaces_another_kind_of_file(run, creatures, tmp_path)
     run("describe", creatures, "--out", "labels.csv", "--overwrite", "--method=gm")
 
 
-def test_a_header_further_down_does_not_make_a_file_ours(run, creatures, tmp_path):
+def test_a_file_that_only_contains_our_header_is_not_replaced(run, creatures, tmp_path):
     (tmp_path / "notes.csv").write_text(text := "x" * 70 + '\n"path","d0"\n')
     run("describe", creatures, "--out", "notes.csv", status=2)
     assert (tmp_path / "notes.csv").read_text() == text
@@ -83,7 +83,7 @@ def test_evaluate_prints_one_json_document(run, creatures):
     assert all(0.2 < ranked[name] <= 1 for name in ("nn", "ft", "st", "e", "dcg", "map"))
 
 
-def test_names_stay_text_in_every_table_and_on_the_terminal(run, tmp_path):
+def test_formulas_and_control_characters_are_escaped_in_tables_and_on_the_terminal(run, tmp_path):
     labels = ["=1+1", "@[red]x\x1b[2J"]
     for seed in range(6):
         write_off(tmp_path / "-data" / labels[seed % 2] / f"+{seed}.off", blob(1, seed))
@@ -99,7 +99,7 @@ def test_names_stay_text_in_every_table_and_on_the_terminal(run, tmp_path):
         assert not any(cell.startswith(("=", "+", "-", "@")) for cell in cells)
 
 
-def test_inspect(run, tmp_path):
+def test_inspect_reports_counts_and_repairs(run, tmp_path):
     write_off(tmp_path / "soup.off", unwelded(*blob(1)))
     assert "coincident vertices welded: 198" in run("inspect", "soup.off").out
     (report,) = json.loads(run("inspect", "soup.off", "gone.off", "--json", status=1).out)
@@ -142,7 +142,7 @@ def test_errors_are_one_line_that_names_the_cause(
     assert cause in line and not printed.out
 
 
-def test_a_killed_run_ends_with_the_model_of_an_unbroken_one(run, creatures, tmp_path):
+def test_resumed_training_gives_the_same_model_as_uninterrupted_training(run, creatures, tmp_path):
     arguments = ["train", str(creatures), *SMALL, "--out"]
     with subprocess.Popen([*GEOJAX, *arguments, "killed"]) as process:
         while not (tmp_path / "killed/checkpoints/autoencoder-2").exists():
@@ -177,7 +177,7 @@ def test_a_moved_model_predicts_the_same_in_a_new_process(creatures, tmp_path):
     ]
 
 
-def test_no_command_parses_a_mesh_again(run, creatures, tmp_path, monkeypatch):
+def test_a_second_run_of_each_command_parses_no_mesh(run, creatures, tmp_path, monkeypatch):
     def without_work(function, tasks, *options):
         assert not list(tasks)
         return iter(())

@@ -53,7 +53,7 @@ def test_a_shape_that_one_method_fails_on_is_left_out_for_all(creatures):
     assert "bird-00" in result.failures[0].path
 
 
-def test_names_stay_text(creatures, tmp_path):
+def test_method_names_are_escaped_in_tables_and_plots(creatures, tmp_path):
     result = geojax.compare(creatures, {r"=a|<b>_\input{x}$": "gm", "wks": "wks"}, repeats=2)
     assert r"\input" not in result.table("latex") and r"\_" in result.table("latex")
     assert r"\|" in result.table() and "<b>" not in result.table()

@@ -21,7 +21,7 @@ def test_scored_rows_score_as_evaluate_does(method, creatures, tmp_path):
         np.testing.assert_allclose(own.distances, theirs.distances, 1e-4, 1e-6)
 
 
-def test_the_user_is_told_which_rows_they_have(run, creatures):
+def test_describe_says_whether_its_rows_are_raw_or_scored(run, creatures):
     raw = run("describe", creatures, "--method=gm", "--out=raw.npz")
     assert "raw descriptors" in raw.out and "--scored" in raw.err
     scored = run("describe", creatures, "--method=gm", "--scored", "--out=scored.csv")

@@ -15,7 +15,7 @@ GM = ("--method=gm", "--json")
 
 @pytest.fixture
 def labels(creatures, tmp_path):
-    """In an order that is not the files'."""
+    """A label file whose rows are not in the order of the files."""
     paths = np.random.default_rng(0).permutation(sorted(creatures.glob("*/*.off")))
     lines = (f"{path.name},{path.parent.name[0] < 'g'},{path.parent.name}\n" for path in paths)
     (tmp_path / "labels.csv").write_text("file,label,subclass\n" + "".join(lines))
@@ -65,7 +65,7 @@ def test_rows_without_a_label_or_of_another_part_are_passed_over(tmp_path):
         ("a.npy", lambda path: None, "no such file"),
     ],
 )
-def test_a_bad_matrix_gets_one_line(run, tmp_path, name, save, cause):
+def test_a_bad_matrix_gives_a_one_line_error(run, tmp_path, name, save, cause):
     (tmp_path / "a.csv").write_text("id,label\n1,x\n2,x\n3,y\n4,y\n")
     save(name)
     (line,) = run("score", name, "--labels=a.csv", status=1).err.splitlines()
@@ -137,7 +137,7 @@ def test_a_model_without_labels_ranks_a_whole_collection(run, creatures):
         run("evaluate", creatures, "--model=m", wrong, status=2)
 
 
-def test_train_and_evaluate_draw_the_same_split_past_a_bad_file(creatures, tmp_path):
+def test_train_and_evaluate_draw_the_same_split_despite_a_bad_file(creatures, tmp_path):
     for path in creatures.glob("*/*.off"):
         folder = tmp_path / path.parent.name / ("test" if path.stem[-1] in "01" else "train")
         folder.mkdir(parents=True, exist_ok=True)
@@ -148,7 +148,7 @@ def test_train_and_evaluate_draw_the_same_split_past_a_bad_file(creatures, tmp_p
     assert [p.path for p in stored.predictions] == [p.path for p in direct.predictions]
 
 
-def test_a_model_has_seen_the_whole_group_of_a_shape(creatures, tmp_path):
+def test_a_shape_in_the_group_of_a_training_shape_is_not_scored(creatures, tmp_path):
     sides = ["train,x", "train,x", "train,y", "test,y", "test,z", "test,z"]
     lines = (
         f"{p.name},{p.parent.name},{sides[int(p.stem[-1])]}\n" for p in creatures.glob("*/*.off")
@@ -159,7 +159,7 @@ def test_a_model_has_seen_the_whole_group_of_a_shape(creatures, tmp_path):
     assert {p.path[-5] for p in scored} == {"4", "5"}
 
 
-def test_splits_read_back_through_a_link_and_with_guarded_labels(run, creatures, tmp_path):
+def test_saved_splits_read_back_through_a_symlink_and_with_escaped_labels(run, creatures, tmp_path):
     for label, kind in (("-1", "bird"), ("+1", "human")):
         shutil.copytree(creatures / kind, tmp_path / "real" / label)
     (tmp_path / "link").symlink_to("real")
@@ -168,7 +168,7 @@ def test_splits_read_back_through_a_link_and_with_guarded_labels(run, creatures,
     run("evaluate", "link", *GM, "--labels=s.csv", "--splits=s.csv", "--overwrite", status=2)
 
 
-def test_a_masked_diagonal_and_numbered_ids(tmp_path):
+def test_score_accepts_an_infinite_diagonal_and_prefixed_ids(tmp_path):
     positions = np.array([0, 1, 5, 6])
     masked = np.where(np.eye(4), np.inf, np.abs(positions[:, None] - positions))
     assert geojax.score(masked, list("aabb")).micro.nn == 1
@@ -178,7 +178,7 @@ def test_a_masked_diagonal_and_numbered_ids(tmp_path):
     assert geojax.score(tmp_path, tmp_path / "a.cla").shrec16.micro.map == 0.75
 
 
-def test_copies_do_not_find_themselves_and_strange_classes_are_named(creatures, tmp_path):
+def test_a_query_does_not_find_itself_and_unknown_query_classes_are_noted(creatures, tmp_path):
     queries = shutil.copytree(creatures, tmp_path / "queries")
     own = geojax.evaluate(creatures, "gm", task="retrieve")
     assert geojax.evaluate(creatures, "gm", queries=queries).micro == own.micro
@@ -201,7 +201,7 @@ def test_a_class_that_a_model_does_not_know_counts_as_wrong(creatures):
     assert result.accuracy == pytest.approx(15 / 21) and "no class bird" in " ".join(result.notes)
 
 
-def test_queries_apart_from_the_gallery(run, creatures, tmp_path):
+def test_separate_queries_are_ranked_against_the_gallery(run, creatures, tmp_path):
     gallery = shutil.copytree(creatures, tmp_path / "gallery")
     (tmp_path / "queries" / "bird").mkdir(parents=True)
     (gallery / "bird" / "bird-00.off").rename(tmp_path / "queries" / "bird" / "bird-00.off")

@@ -17,7 +17,7 @@ from geojax.learning.neighbours.ranking import Ranking, distance_text
 from geojax.methods.models.results import Matches
 from geojax.retrieval.clusters import Clustering
 
-# The largest number of rows of pictures on a page. Like the next two, it keeps the page small.
+# The largest number of rows of pictures on a page.
 _MAX_STRIPS = 5000
 # The largest number of pictures of one cluster, or of regression errors.
 _MAX_CARDS = 200

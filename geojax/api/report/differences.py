@@ -99,7 +99,7 @@ class _DrawnShape(NamedTuple):
 
 
 def paint_difference(difference: Difference) -> list[PicturePair]:
-    """Draw both shapes from two opposite sides, and then a close-up of each largest change.
+    """Draw both shapes from two opposite sides, and then close-ups of the largest changes.
 
     The changes are numbered in the first two pairs of pictures.
     """
@@ -196,6 +196,7 @@ def _visible_fractions(
         seen = view(centres[:: 1 + len(centres) // _VISIBILITY_POINTS])
         columns, rows = _to_pixels(seen, _TRIAL_SIZE).round().astype(int).clip(0, _TRIAL_SIZE - 1).T
         gaps = [np.abs(heights[rows, columns] - seen[:, 2]) for heights in maps]
+        # A point is visible if it lies within two pixels' width of the surface that is drawn there.
         shares.append(np.mean(np.min(gaps, axis=0) < 4 / _TRIAL_SIZE))
     return np.array(shares)
 

@@ -24,7 +24,7 @@ _MIN_FOR_TSNE = 10
 # A shape outside the sample is placed among this many of its nearest neighbours in the sample.
 _NEIGHBOURS = 4
 # A neighbour counts only if it lies within this fraction of the map's width of the nearest one.
-# This and the last were set by judgement, not tuned.
+# Both this and `_NEIGHBOURS` were set by judgement, not tuned.
 _MAX_SPREAD = 0.03
 
 

@@ -266,7 +266,7 @@ def _scatter_groups(
 
 
 def _group_colours(count: int) -> list[tuple[float, float, float, float]]:
-    """Return `count` colours. Up to 20 are all distinct; of more, successive ones are unlike."""
+    """Return a colour for each of `count` groups, such that successive colours are far apart."""
     if count <= 20:
         return [colormaps["tab20"]((2 * index + index // 10) % 20) for index in range(count)]
     # Steps of the golden ratio keep successive colours far apart.

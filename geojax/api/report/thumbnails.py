@@ -138,7 +138,7 @@ def as_webp(image: np.ndarray, size: int = SIZE) -> bytes:
     image = np.asarray(cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA), np.uint8)
     if image.ndim == 2:
         opacity = np.interp(image, [_LIGHTEST, 255], [255, 0])
-        pixels = np.dstack([_TINT[image], opacity]).astype(np.uint8)
+        pixels = np.dstack([_TINT.astype(np.uint8)[image], opacity.astype(np.uint8)])
     else:
         pixels = image[..., ::-1]
     return cv2.imencode(".webp", pixels, [cv2.IMWRITE_WEBP_QUALITY, _QUALITY])[1].tobytes()

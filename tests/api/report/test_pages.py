@@ -1,4 +1,4 @@
-"""In a real browser."""
+"""The HTML reports, opened in a real browser."""
 
 import numpy as np
 import pytest
@@ -15,12 +15,12 @@ IMAGE = "<img src=x onerror=alert(1)>$\\x$"
 
 @pytest.fixture
 def visit(browser, tmp_path):
-    """Nothing may open a dialog, fail, or ask for another file."""
-    page, trouble = browser.new_context(offline=True).new_page(), []
-    page.on("dialog", lambda dialog: (trouble.append(dialog), dialog.dismiss()))
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("console", lambda line: trouble.append(line) if line.type == "error" else None)
-    page.on("request", lambda r: None if r.is_navigation_request() else trouble.append(r))
+    """A function that opens a page offline. Any dialog, error or request fails the test."""
+    page, problems = browser.new_context(offline=True).new_page(), []
+    page.on("dialog", lambda dialog: (problems.append(dialog), dialog.dismiss()))
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda line: problems.append(line) if line.type == "error" else None)
+    page.on("request", lambda r: None if r.is_navigation_request() else problems.append(r))
 
     def go(name):
         page.goto((tmp_path / name).as_uri())
@@ -28,7 +28,7 @@ def visit(browser, tmp_path):
         return page
 
     yield go
-    assert not trouble
+    assert not problems
 
 
 @pytest.fixture
@@ -41,15 +41,15 @@ def folder(tmp_path):
     return tmp_path / "parts"
 
 
-def point_at(page, place):
-    dot = page.locator("#scatter circle").nth(place)
+def hover_over_point(page, index):
+    dot = page.locator("#scatter circle").nth(index)
     dot.dispatch_event("pointerenter")
     expect(page.locator("#tip img")).to_be_visible()
     return page.locator("#tip b").inner_text()
 
 
 @pytest.mark.parametrize("task", ["classify", "retrieve"])
-def test_an_evaluation_shows_names_as_text(run, folder, visit, task):
+def test_an_evaluation_page_escapes_markup_in_names(run, folder, visit, task):
     options = ["--labels", "labels.csv", "--method", "gm", "--task", task]
     run("evaluate", folder, *options, "--report", "page.html")
     page = visit("page.html")
@@ -57,7 +57,7 @@ def test_an_evaluation_shows_names_as_text(run, folder, visit, task):
     assert page.locator("script").count() == 2
     assert page.locator("table" if task == "classify" else ".plot").is_visible()
     assert page.locator("#tip").is_hidden()
-    assert point_at(page, 1).startswith("<img src=x")
+    assert hover_over_point(page, 1).startswith("<img src=x")
 
 
 def test_search_duplicates_and_clusters_show_their_shapes(run, folder, visit):
@@ -94,7 +94,7 @@ def test_the_morphospace_is_coloured_by_any_column(run, visit, tmp_path):
     before = dots("dot.cy.baseVal.value")
     page.get_by_label("Up").select_option(index=2)
     assert dots("dot.cy.baseVal.value") != before
-    assert point_at(page, 0) == "0.off" and page.locator("#strips section").count() == 13
+    assert hover_over_point(page, 0) == "0.off" and page.locator("#strips section").count() == 13
 
 
 def test_five_thousand_shapes_are_shown_a_few_at_a_time(visit, tmp_path, monkeypatch):
@@ -113,10 +113,10 @@ def test_five_thousand_shapes_are_shown_a_few_at_a_time(visit, tmp_path, monkeyp
     expect(page.locator("#count")).to_have_text("50 of 500")
     page.fill("#filter", "part-4321")
     expect(page.locator("h3")).to_have_text("Cluster 433: 10 shapes")
-    assert point_at(page, 77) == "part-77.stl"
+    assert hover_over_point(page, 77) == "part-77.stl"
 
 
-def test_a_page_replaces_only_a_page(run, folder, tmp_path):
+def test_a_report_does_not_replace_another_file(run, folder, tmp_path):
     (tmp_path / "mine.html").write_text("<p>mine")
     run("duplicates", folder, "--report", "mine.html", status=2)
     run("duplicates", folder, "--report", "mine.stl", status=2)

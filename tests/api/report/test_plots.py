@@ -9,7 +9,7 @@ from geojax._base.errors import UsageError
 from geojax.api.report.thumbnails import Thumbnail
 
 
-def saved(figure, folder):
+def save_and_get_axes(figure, folder):
     for name, start in (("plot.png", b"\x89PNG"), ("plot.pdf", b"%PDF")):
         figure.savefig(folder / name, dpi=30)
         assert (folder / name).read_bytes().startswith(start)
@@ -20,15 +20,14 @@ def test_plots_of_results_show_their_numbers(creatures, tmp_path):
     paths = sorted(creatures.rglob("*.off"))
     labels = [f"_$\\{path.parent.name}$" for path in paths]  # not to be read as a formula
     classified = geojax.evaluate(paths, "gm", labels=labels)
-    shares = saved(geojax.plot_confusion(classified), tmp_path).images[0].get_array()
+    shares = save_and_get_axes(geojax.plot_confusion(classified), tmp_path).images[0].get_array()
     assert shares.diagonal().mean() == pytest.approx(classified.accuracy)
     ranked = geojax.evaluate(paths, "gm", labels=labels, task="retrieve")
-    curve = saved(geojax.plot_precision_recall(ranked), tmp_path).lines[0]
+    curve = save_and_get_axes(geojax.plot_precision_recall(ranked), tmp_path).lines[0]
     assert tuple(curve.get_ydata()) == ranked.micro.precision
-    assert [len(c.get_offsets()) for c in saved(geojax.plot_map(ranked), tmp_path).collections] == [
-        6
-    ] * 6
-    assert len(saved(geojax.plot_matches(ranked.rankings[0]), tmp_path).images) == 1
+    groups = save_and_get_axes(geojax.plot_map(ranked), tmp_path).collections
+    assert [len(group.get_offsets()) for group in groups] == [6] * 6
+    assert len(save_and_get_axes(geojax.plot_matches(ranked.rankings[0]), tmp_path).images) == 1
 
 
 def test_a_stored_model_keeps_its_curves_and_weights(creatures, tmp_path):
@@ -36,9 +35,12 @@ def test_a_stored_model_keeps_its_curves_and_weights(creatures, tmp_path):
         tmp_path / "model"
     )
     model = geojax.load_model(tmp_path / "model")
-    first = saved(geojax.plot_training(model), tmp_path)
+    first = save_and_get_axes(geojax.plot_training(model), tmp_path)
     assert (first.get_title(), len(first.lines[0].get_ydata())) == ("autoencoder 1", 150)
-    assert saved(geojax.plot_weights(model), tmp_path).images[0].get_array().shape == (32, 64)
+    assert save_and_get_axes(geojax.plot_weights(model), tmp_path).images[0].get_array().shape == (
+        32,
+        64,
+    )
     fused = geojax.train(creatures, settings=QUICK["fused"])
     assert sum(bar.get_width() for bar in geojax.plot_weights(fused).axes[0].patches) == 1
     with pytest.raises(UsageError, match="closed form"):
@@ -47,19 +49,21 @@ def test_a_stored_model_keeps_its_curves_and_weights(creatures, tmp_path):
 
 def test_a_signature_paints_every_face(tmp_path):
     mesh = geojax.Mesh(*blob())
-    painted = saved(geojax.plot_signature(mesh, mesh.vertices[:, 0]), tmp_path).collections[0]
+    painted = save_and_get_axes(
+        geojax.plot_signature(mesh, mesh.vertices[:, 0]), tmp_path
+    ).collections[0]
     assert len(np.unique(painted.get_facecolor(), axis=0)) > len(mesh.faces) / 2
     with pytest.raises(UsageError, match="cannot paint"):
         geojax.plot_signature(mesh, np.ones(3))
 
 
-def test_a_picture_shows_the_hand_of_a_part():
+def test_thumbnails_of_mirror_images_differ():
     vertices, faces = blob()
     left, right = (Thumbnail()(geojax.Mesh(vertices * [x, 1, 1], faces))["images"] for x in (1, -1))
     assert np.abs(left.astype(int) - right).mean() > 1
 
 
-def colours(figure):
+def face_colours(figure):
     return figure.axes[0].collections[0].get_facecolors()
 
 
@@ -70,15 +74,15 @@ def test_values_in_the_files_order_paint_the_same_picture(kind, tmp_path):
     assert (len(mesh.vertices) == len(shape[0])) == (kind == "fine")
     np.testing.assert_allclose(mesh.in_file_order(mesh.vertices), shape[0], atol=1e-9)
     with warnings.catch_warnings(action="error"):
-        expected = colours(geojax.plot_signature(mesh, mesh.vertices[:, 0]))
-        found = colours(geojax.plot_signature(mesh, shape[0][:, 0]))
+        expected = face_colours(geojax.plot_signature(mesh, mesh.vertices[:, 0]))
+        found = face_colours(geojax.plot_signature(mesh, shape[0][:, 0]))
     np.testing.assert_allclose(found, expected, atol=0.02)
 
 
-def test_values_that_could_be_in_either_order_need_to_be_told():
+def test_values_whose_vertex_order_is_ambiguous_give_a_warning():
     mesh = geojax.load(blob(5))
     noise = np.random.default_rng(0).normal(size=len(mesh.vertices))
     with pytest.warns(UserWarning, match='order="file"'):
-        own = colours(geojax.plot_signature(mesh, noise))
+        own = face_colours(geojax.plot_signature(mesh, noise))
     told = geojax.plot_signature(mesh, mesh.in_file_order(noise), order="file")
-    np.testing.assert_allclose(colours(told), own)
+    np.testing.assert_allclose(face_colours(told), own)
