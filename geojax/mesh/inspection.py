@@ -1,4 +1,4 @@
-"""What a shape holds: its counts, its parts, and what had to be repaired."""
+"""Reporting what a shape holds: its counts, its parts, and what had to be repaired."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Inspection:
             point cloud.
         unit: The unit in which it was read, or None if it declares none. Whatever they declare,
             STEP, FBX and COLLADA files are read in metres, and IGES files in millimetres.
-        parts: How often it has each of its distinct parts, by name. Empty if it is one thing.
+        parts: The number of copies of each distinct part, by name. It is empty for a single object.
         repairs: The count of each kind of repair. `repairs.made()` gives those above zero.
         mesh: The repaired surface, as `load` returns it.
 
@@ -66,7 +66,8 @@ def parts(path: PathLike) -> tuple[FilePart, ...]:
         path: A shape's file.
 
     Returns:
-        Its parts, each of which is taken wherever a shape is. A file of one thing has none.
+        Its parts. Any function that takes a shape also takes a part. A file that holds a single
+        object has none.
 
     Raises:
         ShapeError: The file cannot be read.

@@ -1,4 +1,4 @@
-"""A repaired mesh that remembers the file that it was made of."""
+"""A repaired mesh that can map its vertices back to those of its file."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +13,7 @@ from geojax.mesh.repair.vertex_map import vertex_map
 
 @dataclass(frozen=True, eq=False)
 class LoadedMesh(Mesh):
-    """The `Mesh` that `load` gives, with its map to the file.
+    """The `Mesh` that `load` returns, with the correspondence to the vertices of its file.
 
     Repair sorts, welds and adds vertices, so vertex i of the mesh is seldom vertex i of the file.
 
@@ -40,7 +40,7 @@ class LoadedMesh(Mesh):
         return indices
 
     def in_file_order(self, values: np.ndarray) -> np.ndarray:
-        """Carry values from the mesh's vertices to those of its file.
+        """Reorder per-vertex values from the mesh's vertices to those of its file.
 
         Args:
             values: A number or a row for each of `vertices`.
@@ -50,8 +50,8 @@ class LoadedMesh(Mesh):
         """
         if len(values) != len(self.vertices):
             raise UsageError(f"{len(values):,} values are not one for each of the mesh's vertices")
-        carried, is_off = np.asarray(values)[self.vertex_map], self.vertex_map < 0
+        reordered, is_off = np.asarray(values)[self.vertex_map], self.vertex_map < 0
         if is_off.any():
-            carried = carried.astype(float)
-            carried[is_off] = np.nan
-        return carried
+            reordered = reordered.astype(float)
+            reordered[is_off] = np.nan
+        return reordered

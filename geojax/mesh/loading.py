@@ -15,6 +15,7 @@ from geojax._base.settings import Settings
 from geojax.mesh.io.formats import declares_unit
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.reading import parse, read_file
+from geojax.mesh.io.scenes import from_trimesh
 from geojax.mesh.loaded import LoadedMesh
 from geojax.mesh.parts.records import FilePart
 from geojax.mesh.parts.splitting import find_parts, part_named
@@ -52,34 +53,41 @@ class Loading(Settings):
             )
 
     def in_millimetres(self, raw: RawMesh) -> RawMesh:
-        """The shape scaled to millimetres, or as it is if `convert_units` is off."""
+        """Return the shape scaled to millimetres, or unchanged if `convert_units` is off."""
         factor = MILLIMETRES[raw.unit or self.units or "mm"] if self.convert_units else 1
         if factor == 1:
             return raw
         return replace(raw, vertices=factor * raw.vertices, rounding=factor * raw.rounding)
 
     def completed(self, options: RepairOptions) -> RepairOptions:
-        """A descriptor's repair options, with `remove_debris` taken from these settings."""
+        """Return a descriptor's repair `options` with `remove_debris` taken from these settings."""
         return replace(options, remove_debris=self.remove_debris)
 
     def repairer(self, stored: RawMesh | Mesh) -> Callable[[RepairOptions], Repaired]:
-        """A function from repair options to a `stored` shape's surface, in millimetres.
+        """Return a function that repairs the `stored` shape with given options, in millimetres.
 
-        A `Mesh` is already repaired, and is left as it is.
+        A `Mesh` is already repaired, so the function then returns it unchanged.
         """
         if isinstance(stored, Mesh):
             return lambda _: Repaired(stored, Repairs())
         return repairer(self.in_millimetres(stored))
 
     def loaded(self, stored: RawMesh, options: RepairOptions) -> tuple[LoadedMesh, Repairs]:
-        """Repair a `stored` shape with these `options`, and keep its map to the file."""
+        """Convert a `stored` shape to millimetres and repair it with these `options`.
+
+        Returns:
+            The mesh, which can map its vertices to the file's, and the counts of the repairs.
+        """
         raw = self.in_millimetres(stored)
         repaired = repairer(raw)(options)
         mesh = repaired.mesh
         return LoadedMesh(mesh.vertices, mesh.faces, mesh.links, stored=raw), repaired.repairs
 
     def size_notes(self, names: Iterable[str]) -> tuple[str, ...]:
-        """Notes on the units assumed in comparing the sizes of the files with these names."""
+        """Return notes for the user on the units assumed when these files' sizes are compared.
+
+        There is a note if only some of the files declare a unit, or if declared units are ignored.
+        """
         declared = {declares_unit(PurePath(name)) for name in names}
         if not self.convert_units and True in declared:
             return ("sizes are compared as they stand in the files, whatever units these declare",)
@@ -99,8 +107,8 @@ def load(
     """Read a shape and repair it into one connected surface, in millimetres.
 
     Repair welds vertices, drops degenerate and repeated faces, divides long edges and links
-    separate pieces. It renumbers the vertices, and the result's `vertex_map` leads from the
-    file's numbers to its own. A point cloud is triangulated first.
+    separate pieces. It renumbers the vertices, and the result's `vertex_map` gives the new
+    index of each vertex of the file. A point cloud is triangulated first.
 
     Args:
         shape: A path, a trimesh object, `(vertices, faces)` or an array of points. A `Mesh` is
@@ -131,7 +139,7 @@ def load(
 
 
 def read_shape(shape: Shape) -> RawMesh | Mesh:
-    """The vertices and triangles of a file or of a shape in memory, with no repair."""
+    """Return the vertices and triangles of a file, a part or a shape in memory, unrepaired."""
     if isinstance(shape, FilePart):
         raw = parse(read_file(shape.path))
         return part_named(raw, {part.name: part for part in find_parts(raw)}, shape.name)
@@ -139,39 +147,37 @@ def read_shape(shape: Shape) -> RawMesh | Mesh:
 
 
 def is_path(shape: Shape) -> TypeGuard[PathLike]:
-    """Whether the shape is given as a path, and not as an object in memory."""
+    """Return whether the shape is given as a path, and not as an object in memory."""
     return isinstance(shape, str | os.PathLike)
 
 
 def file_of(shape: Shape) -> Path | None:
-    """The file that a shape is, or is a part of. None for a shape in memory."""
+    """Return the path of a shape's file, also for a part of one. A shape in memory gives None."""
     return Path(shape) if is_path(shape) else shape.path if isinstance(shape, FilePart) else None
 
 
 def from_memory(shape: Shape) -> RawMesh | Mesh:
-    """The vertices and triangles of a trimesh object, `(vertices, faces)` or points.
+    """Return the vertices and triangles of a trimesh object, `(vertices, faces)` or points.
 
     Nothing is repaired. A `Mesh` or `RawMesh` is returned as it is.
     """
     if isinstance(shape, Mesh | RawMesh):
         return shape
     if hasattr(shape, "graph") and hasattr(shape, "geometry"):
-        from geojax.mesh.io.scenes import from_trimesh
-
         return from_trimesh(shape)
     try:
         if hasattr(shape, "vertices"):
             return make_raw_mesh(shape.vertices, [getattr(shape, "faces", [])])
         if isinstance(shape, tuple | list) and len(shape) == 2:
-            return make_raw_mesh(shape[0], _by_corner_count(shape[1]))
+            return make_raw_mesh(shape[0], _group_faces(shape[1]))
         return make_raw_mesh(shape)
     except (TypeError, ValueError) as error:
-        raise ShapeError(
-            "is not a path, a trimesh object, (vertices, faces) or an array of points"
-        ) from error
+        accepted = "a path, a trimesh object, (vertices, faces) or an array of points"
+        raise ShapeError(f"is not {accepted}") from error
 
 
-def _by_corner_count(faces: Any) -> list[Any]:
+def _group_faces(faces: Any) -> list[Any]:
+    """Split `faces` (None, an array or a ragged list) into groups with equal numbers of corners."""
     if faces is None:
         return []
     if hasattr(faces, "shape"):
@@ -181,7 +187,7 @@ def _by_corner_count(faces: Any) -> list[Any]:
 
 @contextmanager
 def naming_shape(shape: Shape) -> Iterator[None]:
-    """Put the shape's name in front of a `ShapeError` from the block."""
+    """Prefix the shape's name to the message of any `ShapeError` that the block raises."""
     try:
         yield
     except ShapeError as error:

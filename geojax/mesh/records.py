@@ -1,4 +1,4 @@
-"""The records of a shape as stored and as repaired, and their basic measures."""
+"""The records of a shape as stored (`RawMesh`) and as repaired (`Mesh`), and basic measures."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,25 +18,26 @@ Transform = Float[np.ndarray, "4 4"]
 
 
 def no_faces() -> Faces:
-    """An empty array of triangles."""
+    """Return an empty array of triangles."""
     return np.empty((0, 3), np.int64)
 
 
 def no_pairs() -> Pairs:
-    """An empty array of index pairs."""
+    """Return an empty array of index pairs."""
     return np.empty((0, 2), np.int64)
 
 
 def face_areas(vertices: Points, faces: Faces) -> Float[np.ndarray, " faces"]:
-    """The area of each triangle."""
+    """Return the area of each triangle."""
     arrays = np.ascontiguousarray(vertices, float).view(), np.ascontiguousarray(faces, "i8").view()
     for array in arrays:
-        array.flags.writeable = False  # one compiled version then serves all arrays
+        array.flags.writeable = False  # or Numba would compile again for read-only input
     return _face_areas(*arrays)
 
 
 @kernel
 def _face_areas(vertices: Points, faces: Faces) -> Float[np.ndarray, " faces"]:
+    """Compute the area of each triangle in a compiled loop, without temporary arrays."""
     areas = np.empty(len(faces))
     for face in range(len(faces)):
         a, b, c = vertices[faces[face, 0]], vertices[faces[face, 1]], vertices[faces[face, 2]]
@@ -61,19 +62,38 @@ def surface_samples(
 
 
 def pair_lengths(vertices: Points, pairs: Pairs) -> Float[np.ndarray, " pairs"]:
-    """The Euclidean distance between the two vertices of each pair."""
+    """Return the Euclidean distance between the two vertices of each pair."""
     steps = vertices.take(pairs[:, 0], axis=0) - vertices.take(pairs[:, 1], axis=0)
     return np.sqrt(np.einsum("ij,ij->i", steps, steps))
 
 
+def principal_spreads(sets: Float[np.ndarray, "sets points 3"]) -> Float[np.ndarray, "sets 3"]:
+    """Return the eigenvalues of the scatter matrix of each set of points, in ascending order."""
+    centred = sets - sets.mean(axis=1, keepdims=True)
+    return np.linalg.eigvalsh(centred.mT @ centred)
+
+
+def morton_codes(points: Points) -> Int[np.ndarray, " points"]:
+    """Return the Morton (Z-order) code of each point, on a grid of 1024 cells along each axis.
+
+    Sorting by this code keeps points that are close in space close in memory.
+    """
+    offsets = points - points.min(axis=0)
+    cells = (offsets / (offsets.max() or 1) * 1023).astype(np.int64)
+    bits = np.arange(10)
+    spread = (np.arange(1024)[:, None] >> bits & 1) @ 8**bits
+    return spread[cells] @ np.array([1, 2, 4])
+
+
 class Part(NamedTuple):
-    """One placed surface of a scene.
+    """One instance of a surface in a scene, as a range of the merged mesh's faces.
 
     Attributes:
         name: Its name in the file, which may be empty.
         item: The number of the top-level object that it belongs to.
-        item_name: That object's name.
-        node: The number of the placed node that holds it. A node may hold one for each material.
+        item_name: The name of that object.
+        node: The number of the node instance that holds it. One node may hold several surfaces,
+            such as one for each material.
         faces: Its range among the faces of the whole scene.
     """
 
@@ -94,10 +114,12 @@ class RawMesh:
         polygons: The number of faces of more than three corners that were triangulated.
         parts: The parts, if the file is a scene.
         unit: The unit of length that the file declares, or None.
-        slicer_volumes: The number of a slicer's supports, modifiers and cutters left out.
+        slicer_volumes: The number of a 3D-print slicer's supports, modifiers and cutters that
+            were left out.
         has_cutters: Whether any of those is a negative volume, which cuts the print.
-        is_assembly: Whether each of the parts is meant as an object, whatever its form.
-        is_cad: Whether the triangles were made here, of a CAD file's curved faces.
+        is_assembly: Whether the format defines each part as a separate object, so that the parts
+            need not be judged by their geometry.
+        is_cad: Whether the reader made the triangles, by meshing a CAD file's curved faces.
         unmeshed_faces: The number of those faces that could not be meshed, and are holes.
         non_finite_faces: The number of faces that used a vertex which is not finite. Each has been
             collapsed to a point.
@@ -156,7 +178,7 @@ class Mesh:
             array = array.reshape(-1, width)
             array.flags.writeable = False
             object.__setattr__(self, name, array)
-        # Compiled code trusts all this.
+        # Compiled kernels rely on these checks, and make none of their own.
         for indices in (self.faces, self.links):
             if indices.size and not 0 <= indices.min() <= indices.max() < len(self.vertices):
                 raise ShapeError("a face or link has a vertex index that is out of range")

@@ -1,3 +1,5 @@
+"""Reading 3MF: assemblies, units, slicers' projects, and the files that are refused."""
+
 import pytest
 from scenes import mesh_xml, model_xml, package, plain_3mf
 from shapes import assert_same_triangles, blob, box, together, write
@@ -6,7 +8,7 @@ import geojax
 from geojax._base.errors import ShapeError
 from geojax.mesh.io.reading import parse, read_file
 
-SHAPE, HELPER = blob(1), box((9, 9, 9))
+SHAPE, MODIFIER = blob(1), box((9, 9, 9))
 PART = f'<object id="1" name="part">{mesh_xml(*SHAPE)}</object>'
 BOTH = '<item objectid="1"/><item objectid="2"/>'
 
@@ -16,37 +18,37 @@ def read(tmp_path):
     return lambda content: parse(read_file(write(tmp_path / "a.3mf", content)))
 
 
-def at(x=0, y=0):
+def translation(x=0, y=0):
     return f'transform="1 0 0 0 1 0 0 0 1 {x} {y} 0"'
 
 
-def prusa(setting):
+def prusa_project(setting):
     volumes = (
         f'<volume firstid="0" lastid="79"/><volume firstid="80" lastid="91">{setting}</volume>'
     )
-    model = model_xml(f'<object id="1">{mesh_xml(*together(SHAPE, HELPER))}</object>')
+    model = model_xml(f'<object id="1">{mesh_xml(*together(SHAPE, MODIFIER))}</object>')
     config = f'<config><object id="1">{volumes}</object></config>'
     return package(model, {"Metadata/Slic3r_PE_model.config": config})
 
 
-def bambu(subtype, kind="other"):
+def bambu_project(subtype, kind="other"):
     links = "".join(
         f'<component objectid="{n}" p:path="/3D/Jo%27s &amp; co.model"/>' for n in (1, 2)
     )
-    stored = model_xml(f'{PART}<object id="2" type="{kind}">{mesh_xml(*HELPER)}</object>', "")
+    stored = model_xml(f'{PART}<object id="2" type="{kind}">{mesh_xml(*MODIFIER)}</object>', "")
     parts = f'<part id="1" subtype="normal_part"/><part id="2" subtype="{subtype}"/>'
     config = f'<config><object id="1">{parts}</object></config>'
     model = model_xml(f'<object id="1"><components>{links}</components></object>')
     return package(model, {"3D/Jo's & co.model": stored, "Metadata/model_settings.config": config})
 
 
-def marked(attributes="", metadata=""):
-    helper = f'<object id="2" {attributes}>{metadata}{mesh_xml(*HELPER)}</object>'
+def project_with_marked_object(attributes="", metadata=""):
+    helper = f'<object id="2" {attributes}>{metadata}{mesh_xml(*MODIFIER)}</object>'
     return package(model_xml(PART + helper, BOTH))
 
 
-def cura(name, value="True"):
-    return marked(
+def cura_project(name, value="True"):
+    return project_with_marked_object(
         metadata=f'<metadatagroup><metadata name="cura:{name}">{value}</metadata></metadatagroup>'
     )
 
@@ -55,30 +57,39 @@ PRUSA_TYPES = ("ParameterModifier", "SupportBlocker", "SupportEnforcer", "Negati
 BAMBU_TYPES = ("modifier_part", "support_blocker", "support_enforcer", "negative_part")
 CURA_MARKS = ("anti_overhang_mesh", "cutting_mesh", "infill_mesh", "support_mesh")
 PROJECTS = {
-    **{kind: prusa(f'<metadata key="volume_type" value="{kind}"/>') for kind in PRUSA_TYPES},
-    "Slic3r": prusa('<metadata key="modifier" value="1"/>'),
-    **{kind: bambu(kind) for kind in BAMBU_TYPES},
-    "by its settings alone": bambu("modifier_part", "model"),
-    **{name: cura(name) for name in CURA_MARKS},
-    **{kind: marked(f'type="{kind}"') for kind in ("support", "solidsupport", "other")},
+    **{
+        kind: prusa_project(f'<metadata key="volume_type" value="{kind}"/>') for kind in PRUSA_TYPES
+    },
+    "Slic3r": prusa_project('<metadata key="modifier" value="1"/>'),
+    **{kind: bambu_project(kind) for kind in BAMBU_TYPES},
+    "by its settings alone": bambu_project("modifier_part", "model"),
+    **{name: cura_project(name) for name in CURA_MARKS},
+    **{
+        kind: project_with_marked_object(f'type="{kind}"')
+        for kind in ("support", "solidsupport", "other")
+    },
 }
 
 
 @pytest.mark.parametrize("name", PROJECTS)
-def test_what_only_steers_a_slicer_is_left_out(read, name):
+def test_slicer_modifiers_and_supports_are_left_out(read, name):
     raw = read(PROJECTS[name])
     assert_same_triangles(raw, SHAPE)
     assert (raw.slicer_volumes, raw.has_cutters) == (1, "egative" in name)
 
 
-def test_further_parts_are_kept(read):
-    for project in (prusa(""), bambu("normal_part"), cura("infill_mesh", "False")):
-        assert_same_triangles(read(project), together(SHAPE, HELPER))
+def test_volumes_that_are_not_modifiers_are_kept(read):
+    for project in (
+        prusa_project(""),
+        bambu_project("normal_part"),
+        cura_project("infill_mesh", "False"),
+    ):
+        assert_same_triangles(read(project), together(SHAPE, MODIFIER))
 
 
 def test_nested_assemblies_are_whole_and_keep_their_parts(read):
-    row = "".join(f'<component objectid="1" {at(x=2 * n)}/>' for n in range(10))
-    rows = "".join(f'<component objectid="2" {at(y=2 * n)}/>' for n in range(10))
+    row = "".join(f'<component objectid="1" {translation(x=2 * n)}/>' for n in range(10))
+    rows = "".join(f'<component objectid="2" {translation(y=2 * n)}/>' for n in range(10))
     objects = f'<object id="1" name="cube">{mesh_xml(*box())}</object>' + "".join(
         f'<object id="{n}"><components>{inner}</components></object>'
         for n, inner in ((2, row), (3, rows))
@@ -93,7 +104,7 @@ def test_nested_assemblies_are_whole_and_keep_their_parts(read):
     )
 
 
-def test_items_are_placed_by_rows_whatever_their_part_number(read):
+def test_items_with_one_part_number_are_each_placed_by_their_transform(read):
     turned = 'transform="0 1 0 -1 0 0 0 0 1 9 0 0"'
     items = f'<item objectid="1" partnumber="A"/><item objectid="1" partnumber="A" {turned}/>'
     x, y, z = SHAPE[0].T
@@ -123,13 +134,13 @@ def test_one_part_has_one_size_in_every_unit(tmp_path, unit, side):
     assert geojax.load(path, units="m").area == pytest.approx(6 * 25.4**2)
 
 
-def lattice():
+def beam_lattice_file():
     beams = '<b:beamlattice><b:beams><b:beam v1="0" v2="1"/></b:beams></b:beamlattice>'
     return package(model_xml(f'<object id="1">{mesh_xml(*SHAPE, beams)}</object>'))
 
 
 REFUSED = {
-    "a beam lattice": lattice(),
+    "a beam lattice": beam_lattice_file(),
     "Boolean operations": package(model_xml('<object id="1"><bo:booleanshape/></object>')),
     "holds no model, only G-code": package(model_xml("", ""), {"Metadata/plate_1.gcode": "G28"}),
     "only supports": package(model_xml(PART.replace("name", 'type="support" name'))),
@@ -160,8 +171,8 @@ def test_refusals_name_the_cause(read, cause):
 def test_a_project_with_a_cutter_is_no_duplicate_of_the_uncut_part(tmp_path):
     for name, content in {
         "a": plain_3mf(SHAPE),
-        "b": bambu("modifier_part"),
-        "c": bambu("negative_part"),
+        "b": bambu_project("modifier_part"),
+        "c": bambu_project("negative_part"),
     }.items():
         write(tmp_path / f"{name}.3mf", content)
     found = geojax.duplicates(tmp_path)
@@ -175,4 +186,4 @@ def test_slices_are_not_taken_for_their_bounding_box(read):
 
     assert_same_triangles(read(sliced(SHAPE)), SHAPE)
     with pytest.raises(ShapeError, match="slices in a bounding box"):
-        read(sliced(HELPER))
+        read(sliced(MODIFIER))

@@ -1,3 +1,5 @@
+"""Reading STEP and IGES: meshing, units, assemblies, and the isolated reader process."""
+
 import os
 import time
 
@@ -19,13 +21,14 @@ from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.records import face_areas
 
 
-def ball(path, radius, unit="mm"):
+def write_ball(path, radius, unit="mm"):
     step = Step(unit)
     step.ball("ball", radius)
     return write(path, step.text())
 
 
-def assembly(path, *files):
+def write_assembly(path, *files):
+    """Write a STEP assembly that places these other `files` 30 mm apart."""
     step = Step()
     whole = step.product("whole")
     for number, file in enumerate(files):
@@ -35,8 +38,8 @@ def assembly(path, *files):
     return write(path, step.text())
 
 
-def iges_square(path, unit_flag, unit_name):
-    """One bilinear patch, 2 × 3 in its own unit."""
+def write_iges_patch(path, unit_flag, unit_name):
+    """Write an IGES file of one bilinear patch, 2 × 3 in the file's own unit."""
     settings = (
         f",,1Ha,1Ha,1Ha,1Ha,32,38,6,308,15,1Ha,1.,{unit_flag},{unit_name},1,1.,,1.E-6,9.,,,11,0;"
     )
@@ -56,7 +59,7 @@ def iges_square(path, unit_flag, unit_name):
     }
     sections["T"] = ["".join(f"{letter}{len(lines):>7}" for letter, lines in sections.items())]
     lines = (
-        f"{line:<72}{s}{n:>7}\n" for s, own in sections.items() for n, line in enumerate(own, 1)
+        f"{line:<72}{s}{n:>7}\n" for s, rows in sections.items() for n, line in enumerate(rows, 1)
     )
     return write(path, "".join(lines))
 
@@ -67,10 +70,10 @@ def extent(path):
 
 def test_a_curved_face_is_meshed_alike_at_any_size_and_in_any_unit(tmp_path):
     sizes = [(0.2, "mm", 0.2), (4000, "mm", 4000), (0.05, "m", 50)]
-    found = [geojax.inspect(ball(tmp_path / f"{r}.step", r, unit)) for r, unit, _ in sizes]
-    for own, (_, _, radius) in zip(found, sizes, strict=True):
-        assert own.mesh.area == pytest.approx(4 * np.pi * radius**2, rel=2e-3)
-        assert own.faces == pytest.approx(found[0].faces, rel=0.05)
+    found = [geojax.inspect(write_ball(tmp_path / f"{r}.step", r, unit)) for r, unit, _ in sizes]
+    for entry, (_, _, radius) in zip(found, sizes, strict=True):
+        assert entry.mesh.area == pytest.approx(4 * np.pi * radius**2, rel=2e-3)
+        assert entry.faces == pytest.approx(found[0].faces, rel=0.05)
 
 
 def test_step_gives_the_descriptor_of_its_surface(tmp_path):
@@ -81,8 +84,8 @@ def test_step_gives_the_descriptor_of_its_surface(tmp_path):
 
 @pytest.mark.parametrize("flag, name, factor", [(2, "2HMM", 1), (1, "2HIN", 25.4), (6, "1HM", 1e3)])
 def test_iges_is_in_its_own_unit(tmp_path, flag, name, factor):
-    geojax.load(ball(tmp_path / "before.step", 1, "m"))  # the library keeps its settings
-    found = extent(iges_square(tmp_path / "square.igs", flag, name))
+    geojax.load(write_ball(tmp_path / "before.step", 1, "m"))  # the library keeps its settings
+    found = extent(write_iges_patch(tmp_path / "square.igs", flag, name))
     np.testing.assert_allclose(found, [2 * factor, 3 * factor, 0], rtol=1e-6)
 
 
@@ -98,14 +101,14 @@ def test_an_assembly_places_and_names_its_parts(tmp_path):
 
 
 def test_an_assembly_in_several_files_is_read_whole_or_not_at_all(tmp_path):
-    top = assembly(tmp_path / "top.stp", "C:\\\\work\\\\SMALL.STP", "sub/pair.stp")
-    ball(tmp_path / "small.stp", 0.001, "m")
-    assembly(tmp_path / "sub" / "pair.stp", "large.stp", "large.stp")
-    large = ball(tmp_path / "sub" / "large.stp", 5)
+    top = write_assembly(tmp_path / "top.stp", "C:\\\\work\\\\SMALL.STP", "sub/pair.stp")
+    write_ball(tmp_path / "small.stp", 0.001, "m")
+    write_assembly(tmp_path / "sub" / "pair.stp", "large.stp", "large.stp")
+    large = write_ball(tmp_path / "sub" / "large.stp", 5)
     np.testing.assert_allclose(extent(top), [66, 10, 10], atol=0.02)
 
     before = read_file(top).digest
-    assert read_file(ball(large, 6) and top).digest != before
+    assert read_file(write_ball(large, 6) and top).digest != before
     write(large, large.read_bytes()[:-200])
     with pytest.raises(ShapeError, match=r"top\.stp: its part 'sub/large\.stp' ends early"):
         geojax.load(top)
@@ -119,9 +122,9 @@ def test_an_assembly_in_several_files_is_read_whole_or_not_at_all(tmp_path):
     [("top.stp", "contains itself"), ("a.CATPart", "not STEP"), ("../b.stp", "missing")],
 )
 def test_an_assembly_that_cannot_be_whole_is_refused(tmp_path, file, cause):
-    ball(tmp_path / "b.stp", 1)
+    write_ball(tmp_path / "b.stp", 1)
     with pytest.raises(ShapeError, match=cause):
-        geojax.load(assembly(tmp_path / "inner" / "top.stp", file))
+        geojax.load(write_assembly(tmp_path / "inner" / "top.stp", file))
 
 
 def test_a_solid_that_touches_itself_keeps_all_its_faces(tmp_path):
@@ -138,7 +141,7 @@ def test_a_file_without_surfaces_says_so(tmp_path):
         geojax.load(write(tmp_path / "empty.step", step.text()))
 
 
-def test_a_damaged_face_is_not_passed_over(tmp_path):
+def test_a_file_with_a_damaged_face_is_refused(tmp_path):
     step = Step()
     step.faceted("brick", *box())
     lines = step.text().splitlines(keepends=True)
@@ -148,13 +151,13 @@ def test_a_damaged_face_is_not_passed_over(tmp_path):
 
 
 def test_a_large_assembly_is_meshed_more_coarsely(tmp_path, monkeypatch):
-    content = ball(tmp_path / "ball.step", 1).read_bytes()
+    content = write_ball(tmp_path / "ball.step", 1).read_bytes()
     fine = len(cad.parse_step(content, {}).faces)
-    monkeypatch.setattr(cad, "_MOST_FINE_FACES", fine - 1)
+    monkeypatch.setattr(cad, "_MAX_FINE_FACES", fine - 1)
     assert 100 < len(cad.parse_step(content, {}).faces) < fine / 4
 
 
-def test_a_crash_or_a_hang_costs_one_call():
+def test_an_isolated_crash_or_hang_fails_only_that_call():
     with pytest.raises(ShapeError, match="crashed its reader"):
         isolated(os.abort, seconds=30)
     with pytest.raises(ShapeError, match="within the limit of 1 s"):
@@ -164,7 +167,7 @@ def test_a_crash_or_a_hang_costs_one_call():
 
 
 def test_a_file_that_takes_too_long_is_refused(tmp_path, monkeypatch):
-    path = ball(tmp_path / "ball.step", 1)
+    path = write_ball(tmp_path / "ball.step", 1)
     with monkeypatch.context() as patch:
         patch.setattr(limits, "READING_SECONDS", 1e-3)
         patch.setattr(limits, "READING_SECONDS_PER_MB", 0)
@@ -173,16 +176,16 @@ def test_a_file_that_takes_too_long_is_refused(tmp_path, monkeypatch):
     assert len(parse(read_file(path)).faces)
 
 
-def test_the_mesh_of_a_large_file_is_kept(tmp_path, empty_cache, monkeypatch):
+def test_the_mesh_of_a_large_file_is_cached(tmp_path, empty_cache, monkeypatch):
     monkeypatch.setattr(meshing, "_LEAST_BYTES", 0)
 
-    file = read_file(ball(tmp_path / "ball.step", 1))
+    file = read_file(write_ball(tmp_path / "ball.step", 1))
     first = meshing.parse_once(file)
     monkeypatch.setattr(meshing, "parse", None)
     np.testing.assert_equal(vars(meshing.parse_once(file)), vars(first))
 
 
-def test_a_thicker_wall_is_no_tessellation(tmp_path):
+def test_a_thicker_wall_is_not_mistaken_for_another_tessellation(tmp_path):
     def tube(wall, sides):
         outer = CrossSection.square((230, 230)).offset(2 * wall, JoinType.Round, 2, sides)
         return arrays(
@@ -198,7 +201,7 @@ def test_a_thicker_wall_is_no_tessellation(tmp_path):
 
 
 def test_a_coarse_export_is_a_duplicate_but_a_dented_or_smaller_one_is_not(tmp_path):
-    ball(tmp_path / "ball.step", 10)
+    write_ball(tmp_path / "ball.step", 10)
     trimesh.creation.uv_sphere(10, [12, 12]).export(tmp_path / "export.stl")
     trimesh.creation.uv_sphere(9.9, [24, 24]).export(tmp_path / "smaller.stl")
     dented = trimesh.creation.icosphere(3, 10)
@@ -208,7 +211,7 @@ def test_a_coarse_export_is_a_duplicate_but_a_dented_or_smaller_one_is_not(tmp_p
     assert [copy.path for copy in group] == [str(tmp_path / n) for n in ("ball.step", "export.stl")]
 
 
-def test_a_face_that_noise_keeps_from_being_meshed_is_meshed_or_told(monkeypatch):
+def test_a_face_lost_to_numerical_noise_is_meshed_again_or_reported(monkeypatch):
     def read(noise):
         step = Step()
         step.frustum("cone", noise)
@@ -217,7 +220,7 @@ def test_a_face_that_noise_keeps_from_being_meshed_is_meshed_or_told(monkeypatch
     noises = np.arange(-8, 9) * 1e-15
     areas = [face_areas(raw.vertices, raw.faces).sum() * 1e6 for raw in map(read, noises)]
     np.testing.assert_allclose(areas, np.pi * (4 + 64 + 10 * 45**0.5), 2e-3)
-    monkeypatch.setattr(cad, "_FEWER_DECIMALS", ())
+    monkeypatch.setattr(cad, "_RETRY_DECIMALS", ())
     with pytest.raises(ShapeError, match="1 of 3 faces that OpenCASCADE cannot mesh"):
         list(map(read, noises))
     monkeypatch.setattr(cad, "_MAX_MISSING_SHARE", 1)

@@ -1,3 +1,5 @@
+"""Reading glTF: accessors, compression, instances, morphs and skins."""
+
 import json
 
 import DracoPy
@@ -14,7 +16,7 @@ from geojax.mesh.io import meshopt
 from geojax.mesh.io.reading import parse, read_file
 
 SHAPE = VERTICES, FACES = blob(1)
-TURN = Rotation.from_rotvec([0.3, -1, 0.5])
+ROTATION = Rotation.from_rotvec([0.3, -1, 0.5])
 
 
 @pytest.fixture
@@ -142,7 +144,7 @@ def test_instances_are_placed_within_their_node(read):
     file = Gltf()
     attributes = {
         "TRANSLATION": file.accessor([[0, 0, 0], [9, 0, 0]]),
-        "ROTATION": file.accessor([[0, 0, 0, 1], TURN.as_quat()]),
+        "ROTATION": file.accessor([[0, 0, 0, 1], ROTATION.as_quat()]),
     }
     node = {
         "mesh": 0,
@@ -150,7 +152,7 @@ def test_instances_are_placed_within_their_node(read):
         "extensions": {"EXT_mesh_gpu_instancing": {"attributes": attributes}},
     }
     expected = together(
-        (2 * VERTICES, FACES), (2 * (TURN.apply(VERTICES) + np.array([9, 0, 0])), FACES)
+        (2 * VERTICES, FACES), (2 * (ROTATION.apply(VERTICES) + np.array([9, 0, 0])), FACES)
     )
     assert_same_triangles(read(file.text(file.primitive(*SHAPE), [node])), expected)
 
@@ -175,12 +177,12 @@ def test_a_skin_follows_its_joints_and_not_its_node(read):
         {"scale": [2] * 3, "children": [1, 2]},
         {"mesh": 0, "skin": 0, "translation": [50, 0, 0]},
         {"children": [3]},
-        {"rotation": TURN.as_quat().tolist()},
+        {"rotation": ROTATION.as_quat().tolist()},
     ]
     unbind = file.accessor([np.diag([0.5, 0.5, 0.5, 1])] * 2)
     text = file.text(primitive, nodes, skins=[{"joints": [2, 3], "inverseBindMatrices": unbind}])
     assert_same_triangles(
-        read(text), (share * VERTICES + (1 - share) * TURN.apply(VERTICES), FACES)
+        read(text), (share * VERTICES + (1 - share) * ROTATION.apply(VERTICES), FACES)
     )
 
 
@@ -204,7 +206,7 @@ def test_deep_nesting_needs_no_recursion(read):
     )
 
 
-def test_many_meshes_on_one_accessor(read):
+def test_identical_instances_count_once_and_too_many_are_refused(read):
     file, count = Gltf(), 10_000
     meshes = [{"primitives": [file.primitive(*SHAPE)]}] * count
     stacked = [{"mesh": n} for n in range(count)]

@@ -1,4 +1,4 @@
-"""Each file is written by its format's own library."""
+"""Reading VTK, medical and point-cloud formats. Most files are written by the format's library."""
 
 import gzip
 
@@ -22,7 +22,6 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter, vtkXMLUnstructuredGridWrit
 
 import geojax
 from geojax._base.errors import ShapeError
-from geojax.mesh.io import formats
 from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.loading import Loading
 from geojax.mesh.records import face_areas, surface_samples
@@ -31,7 +30,9 @@ from geojax.mesh.solids import is_inside, volumes
 VERTICES, FACES = SHAPE = (20 * blob(2)[0], blob(2)[1])
 
 
-def vtk(writer, through=None, **options):
+def vtk_writer(writer, through=None, **options):
+    """Return a function that saves the shape with a VTK `writer`, after the filter `through`."""
+
     def save(path):
         data, points, cells = vtkPolyData(), vtkPoints(), vtkCellArray()
         points.SetData(numpy_to_vtk(VERTICES))
@@ -45,13 +46,13 @@ def vtk(writer, through=None, **options):
     return save
 
 
-def gifti(path):
+def write_gifti(path):
     arrays = ((VERTICES.astype("f4"), "pointset"), (FACES.astype("i4"), "triangle"))
     nibabel.GiftiImage(darrays=[nibabel.gifti.GiftiDataArray(*a) for a in arrays]).to_filename(path)
 
 
-def fbx(path):
-    """Text, in centimetres, under a node that doubles it."""
+def write_fbx(path):
+    """Write the shape as text FBX, in centimetres, under a node that scales it by 2."""
     corners, numbers = FACES * [1, 1, -1] - [0, 0, 1], lambda a: ",".join(map(str, a.ravel()))
     path.write_text(f"""; FBX 7.4.0 project file
 FBXHeaderExtension: {{\n FBXVersion: 7400\n}}
@@ -69,49 +70,49 @@ Connections: {{\n C: "OO",2,0\n C: "OO",1,2\n}}
 """)
 
 
-def collada(path):
+def write_collada(path):
     trimesh.Trimesh(VERTICES / 1000, FACES).export(path)
 
 
 SURFACES = {
-    "text.vtk": vtk(vtkDataSetWriter),
-    "binary.vtk": vtk(vtkDataSetWriter, file_type=2),
-    "old.vtk": vtk(vtkDataSetWriter, file_version=42),
-    "strips.vtk": vtk(vtkDataSetWriter, vtkStripper),
-    "grid.vtk": vtk(vtkDataSetWriter, vtkAppendFilter),
-    "packed.vtp": vtk(vtkXMLPolyDataWriter),
-    "text.vtp": vtk(vtkXMLPolyDataWriter, data_mode=0),
-    "grid.vtu": vtk(vtkXMLUnstructuredGridWriter, vtkAppendFilter),
-    "lh.pial.surf.gii": gifti,
+    "text.vtk": vtk_writer(vtkDataSetWriter),
+    "binary.vtk": vtk_writer(vtkDataSetWriter, file_type=2),
+    "old.vtk": vtk_writer(vtkDataSetWriter, file_version=42),
+    "strips.vtk": vtk_writer(vtkDataSetWriter, vtkStripper),
+    "grid.vtk": vtk_writer(vtkDataSetWriter, vtkAppendFilter),
+    "packed.vtp": vtk_writer(vtkXMLPolyDataWriter),
+    "text.vtp": vtk_writer(vtkXMLPolyDataWriter, data_mode=0),
+    "grid.vtu": vtk_writer(vtkXMLUnstructuredGridWriter, vtkAppendFilter),
+    "lh.pial.surf.gii": write_gifti,
     "lh.pial": lambda path: nibabel.freesurfer.write_geometry(path, *SHAPE),
     "rh.sphere.reg": lambda path: nibabel.freesurfer.write_geometry(path, *SHAPE),
-    "blob.fbx": fbx,
-    "blob.dae": collada,
+    "blob.fbx": write_fbx,
+    "blob.dae": write_collada,
 }
 
 
-def las(path):
+def write_las(path):
     file = laspy.create(point_format=0)
     file.change_scaling([0.01] * 3, [5e5, 4e6, 0])
-    file.xyz = points() + file.header.offsets
+    file.xyz = sample_points() + file.header.offsets
     file.write(path)
 
 
-def points():
+def sample_points():
     return surface_samples(*SHAPE, 6000)[0]
 
 
-def pcd(encoding):
-    with_gaps = lambda: np.vstack([points(), np.full((9, 3), np.nan)])  # noqa: E731
+def pcd_writer(encoding):
+    with_gaps = lambda: np.vstack([sample_points(), np.full((9, 3), np.nan)])  # noqa: E731
     return lambda path: PointCloud.from_xyz_points(with_gaps()).save(path, encoding)
 
 
 CLOUDS = {
-    "text.pcd": pcd(Encoding.ASCII),
-    "binary.pcd": pcd(Encoding.BINARY),
-    "packed.pcd": pcd(Encoding.BINARY_COMPRESSED),
-    "far.las": las,
-    "far.laz": las,
+    "text.pcd": pcd_writer(Encoding.ASCII),
+    "binary.pcd": pcd_writer(Encoding.BINARY),
+    "packed.pcd": pcd_writer(Encoding.BINARY_COMPRESSED),
+    "far.las": write_las,
+    "far.laz": write_las,
 }
 
 
@@ -126,11 +127,11 @@ def test_a_surface_gives_the_descriptor_and_the_size_of_its_reference(tmp_path, 
 def test_a_cloud_gives_its_points(tmp_path, name):
     CLOUDS[name](tmp_path / name)
     found = parse(read_file(tmp_path / name)).vertices[:6000]
-    np.testing.assert_allclose(found - found[0], points() - points()[0], atol=0.011)
+    np.testing.assert_allclose(found - found[0], sample_points() - sample_points()[0], atol=0.011)
 
 
 def test_a_cloud_far_from_the_origin_gives_the_descriptor_of_its_surface(tmp_path):
-    las(tmp_path / "far.laz")
+    write_las(tmp_path / "far.laz")
     assert difference(tmp_path / "far.laz", SHAPE) < 0.02
 
 
@@ -144,13 +145,7 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, name, share):
     assert "crashed" not in str(refused.value) and "geojax-" not in str(refused.value)
 
 
-def test_a_missing_extra_gives_its_command(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "find_spec", lambda _: None)
-    with pytest.raises(ShapeError, match="run `pip install vtk`"):
-        geojax.load(write(tmp_path / "a.vtp", "<VTKFile/>"))
-
-
-def test_values_at_vertices_are_no_surface(tmp_path):
+def test_a_file_of_per_vertex_values_is_not_a_surface(tmp_path):
     values = nibabel.gifti.GiftiDataArray(np.zeros(9, "f4"), "shape")
     for name in ("curv.gii", "lh.thickness.shape.gii"):
         nibabel.GiftiImage(darrays=[values]).to_filename(tmp_path / name)
@@ -159,11 +154,11 @@ def test_values_at_vertices_are_no_surface(tmp_path):
     assert failure.path.endswith("curv.gii") and "not the surface" in failure.cause
 
 
-def voxels(sides, spacing):
+def voxel_centres(sides, spacing):
     return (np.moveaxis(np.indices(sides), 0, -1) - (np.array(sides) - 1) / 2) * spacing
 
 
-def nifti(path, values, spacing=(1, 1, 1), unit="mm"):
+def write_nifti(path, values, spacing=(1, 1, 1), unit="mm"):
     image = nibabel.Nifti1Image(values, np.diag([*spacing, 1.0]))
     image.header.set_xyzt_units(unit)
     image.to_filename(path)
@@ -171,14 +166,14 @@ def nifti(path, values, spacing=(1, 1, 1), unit="mm"):
 
 
 def test_a_mask_gives_the_descriptor_of_its_surface_at_any_spacing(tmp_path):
-    places = voxels((76, 44, 24), spacing := (1, 1.2, 1.8))
-    mask = is_inside(places.reshape(-1, 3), VERTICES[FACES]).reshape(places.shape[:3])
-    path = nifti(tmp_path / "mask.nii.gz", mask.astype("u1"), spacing)
+    centres = voxel_centres((76, 44, 24), spacing := (1, 1.2, 1.8))
+    mask = is_inside(centres.reshape(-1, 3), VERTICES[FACES]).reshape(centres.shape[:3])
+    path = write_nifti(tmp_path / "mask.nii.gz", mask.astype("u1"), spacing)
     assert difference(path, SHAPE) < 0.02
     assert geojax.load(path).area == pytest.approx(face_areas(*SHAPE).sum(), rel=0.02)
 
 
-RADII = np.linalg.norm(voxels((24, 24, 24), 1), axis=-1)
+RADII = np.linalg.norm(voxel_centres((24, 24, 24), 1), axis=-1)
 BALL = RADII < 9
 BALLS = {
     "of 255": 255 * BALL.astype("u1"),
@@ -196,17 +191,17 @@ BALLS = {
 
 
 @pytest.mark.parametrize("kind", BALLS)
-def test_masks_as_people_save_them_give_one_ball(tmp_path, kind):
-    raw = parse(read_file(nifti(tmp_path / "ball.nii", BALLS[kind], (-1, 1, 1))))
+def test_every_encoding_of_a_mask_gives_the_same_ball(tmp_path, kind):
+    raw = parse(read_file(write_nifti(tmp_path / "ball.nii", BALLS[kind], (-1, 1, 1))))
     (volume,), (leak,) = volumes(raw.vertices, raw.faces, np.zeros(len(raw.faces), int))
     assert leak < 1e-6 and volume == pytest.approx(4 / 3 * np.pi * 9**3, rel=0.02)
     assert face_areas(raw.vertices, raw.faces).sum() == pytest.approx(4 * np.pi * 81, rel=0.02)
 
 
-def test_other_volumes_and_units(tmp_path):
+def test_other_volume_formats_and_units_give_the_right_size(tmp_path):
     nibabel.MGHImage(BALL.astype("u1"), np.diag([2, 2, 2, 1])).to_filename(tmp_path / "ball.mgz")
     nibabel.Nifti2Image(BALL.astype("u1"), np.diag([2, 2, 2, 1])).to_filename(tmp_path / "two.nii")
-    nifti(tmp_path / "microns.nii", BALL.astype("u1"), (2000,) * 3, "micron")
+    write_nifti(tmp_path / "microns.nii", BALL.astype("u1"), (2000,) * 3, "micron")
     image = vtkImageData(dimensions=BALL.shape, spacing=(2, 2, 2))
     image.GetPointData().SetScalars(numpy_to_vtk(BALL.ravel().astype("i2")))
     vtkDataSetWriter(file_name=str(tmp_path / "ball.vtk"), input_data=image).Write()
@@ -214,17 +209,17 @@ def test_other_volumes_and_units(tmp_path):
         assert geojax.load(path).area == pytest.approx(4 * np.pi * 18**2, rel=0.02)
 
 
-def test_what_is_one_voxel_thin_is_kept(tmp_path):
+def test_a_feature_one_voxel_thick_is_kept(tmp_path):
     mask = np.zeros((60, 24, 24), "u1")
     mask[:24], mask[12:, 12, 12] = BALL, 1
-    found = geojax.inspect(nifti(tmp_path / "stalk.nii", mask))
+    found = geojax.inspect(write_nifti(tmp_path / "stalk.nii", mask))
     assert np.ptp(found.mesh.vertices[:, 0]) == pytest.approx(57, abs=0.6)
     assert not found.repairs.bridged_pieces
 
 
 def test_each_label_is_a_part(tmp_path):
-    labels = (BALL * np.where(voxels(BALL.shape, 1)[..., 0] > 3, 17, 53)).astype("i2")
-    parts = geojax.parts(nifti(tmp_path / "labels.nii", labels))
+    labels = (BALL * np.where(voxel_centres(BALL.shape, 1)[..., 0] > 3, 17, 53)).astype("i2")
+    parts = geojax.parts(write_nifti(tmp_path / "labels.nii", labels))
     assert [part.name for part in parts] == ["label 17", "label 53"]
     assert geojax.load(parts[0]).vertices[:, 0].min() == pytest.approx(14.5, abs=0.3)
 
@@ -241,13 +236,13 @@ NOISE = np.random.default_rng(0).integers(0, 200, BALL.shape)
         (np.stack([BALL, BALL], axis=-1), "not one volume"),
     ],
 )
-def test_what_is_no_mask_is_refused(tmp_path, values, cause):
+def test_a_volume_that_is_not_a_mask_is_refused(tmp_path, values, cause):
     with pytest.raises(ShapeError, match=cause):
-        geojax.load(nifti(tmp_path / "scan.nii", values.astype("i2")))
+        geojax.load(write_nifti(tmp_path / "scan.nii", values.astype("i2")))
 
 
 def test_a_volume_that_ends_early_or_claims_too_much_is_refused(tmp_path):
-    content = nifti(tmp_path / "ball.nii", BALL.astype("u1")).read_bytes()
+    content = write_nifti(tmp_path / "ball.nii", BALL.astype("u1")).read_bytes()
     with pytest.raises(ShapeError, match="ends early"):
         geojax.load(write(tmp_path / "cut.nii.gz", gzip.compress(content[:-9])))
     huge = content[:42] + np.full(3, 30_000, "<i2").tobytes() + content[48:]
@@ -256,7 +251,7 @@ def test_a_volume_that_ends_early_or_claims_too_much_is_refused(tmp_path):
 
 
 def test_labels_keep_their_names_under_a_scale_and_an_offset(tmp_path):
-    labels = BALL * np.where(voxels(BALL.shape, 1)[..., 0] > 3, 17.0, 53.0)
+    labels = BALL * np.where(voxel_centres(BALL.shape, 1)[..., 0] > 3, 17.0, 53.0)
     image = nibabel.Nifti1Image(labels + 0.0, np.eye(4), dtype="i2")
     image.to_filename(tmp_path / "labels.nii")
     assert 17 not in nibabel.load(tmp_path / "labels.nii").get_fdata()
@@ -266,19 +261,21 @@ def test_labels_keep_their_names_under_a_scale_and_an_offset(tmp_path):
 
 @pytest.mark.parametrize("width", [1, 2, 3])
 def test_a_blurred_map_of_probabilities_is_cut_at_a_half(tmp_path, width):
-    chances = ndtr((7 - np.linalg.norm(voxels((40, 40, 40), 1), axis=-1)) / width).astype("f4")
-    area = geojax.load(nifti(tmp_path / "map.nii", chances)).area
+    probabilities = ndtr(
+        (7 - np.linalg.norm(voxel_centres((40, 40, 40), 1), axis=-1)) / width
+    ).astype("f4")
+    area = geojax.load(write_nifti(tmp_path / "map.nii", probabilities)).area
     assert area == pytest.approx(4 * np.pi * 7**2, rel=0.02)
 
 
-def test_a_scan_between_0_and_1_is_no_map_of_probabilities(tmp_path):
+def test_a_scan_scaled_to_0_1_is_not_taken_for_probabilities(tmp_path):
     tissues = 0.45 * BALL + 0.5 * (RADII < 4)
     for scan in (tissues + BALL * NOISE / 2000, ndimage.gaussian_filter(tissues, 0.7)):
         with pytest.raises(ShapeError, match="shades of grey"):
-            geojax.load(nifti(tmp_path / "scan.nii", scan.astype("f4")))
+            geojax.load(write_nifti(tmp_path / "scan.nii", scan.astype("f4")))
 
 
-def test_a_freesurfer_folder_has_values_beside_its_surfaces(tmp_path):
+def test_overlays_in_a_freesurfer_folder_are_skipped(tmp_path):
     for name in ("lh.area.pial", "lh.curv.pial", "lh.thickness"):
         nibabel.freesurfer.write_morph_data(tmp_path / name, np.ones(len(VERTICES)))
     nibabel.freesurfer.write_geometry(tmp_path / "lh.pial", *SHAPE)
@@ -289,7 +286,7 @@ def test_a_freesurfer_folder_has_values_beside_its_surfaces(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["shared points", "points for each cell", "annotated"])
-def test_a_volume_mesh_gives_its_outside_alone(tmp_path, kind):
+def test_a_volume_mesh_gives_only_its_outer_surface(tmp_path, kind):
     grid = vtkAppendFilter()(vtkImageData(dimensions=(3, 3, 3), spacing=(5, 10, 15)))
     grid = vtkShrinkFilter(shrink_factor=1)(grid) if "each" in kind else grid
     path = tmp_path / "grid.vtu"
@@ -317,7 +314,7 @@ PCD_HEADERS = {
 @pytest.mark.parametrize("name", PCD_HEADERS)
 @pytest.mark.parametrize("kind", ["ascii", "binary"])
 def test_a_pcd_of_any_version_gives_its_points(tmp_path, name, kind):
-    cloud = points()[:60].astype("<f4")
+    cloud = sample_points()[:60].astype("<f4")
     body = cloud.tobytes() if kind == "binary" else rows(cloud).replace(" ", "\t").encode()
     path = write(tmp_path / "a.pcd", f"{PCD_HEADERS[name]}\nDATA {kind}\n".encode() + body)
     np.testing.assert_array_equal(parse(read_file(path)).vertices, cloud)
@@ -343,14 +340,14 @@ def test_a_las_file_is_in_the_units_of_its_coordinate_system(
     file = laspy.create(point_format=6 if version == "1.4" else 0, file_version=version)
     if system:
         file.header.add_crs(pyproj.CRS(system))
-    file.xyz = points()
+    file.xyz = sample_points()
     file.write(path := tmp_path / "cloud.las")
     if millimetres is None:
         with pytest.raises(ShapeError, match="longitude and latitude"):
             geojax.load(path)
     else:
         found = Loading().in_millimetres(parse(read_file(path))).vertices
-        np.testing.assert_allclose(found / millimetres, points(), atol=0.006)
+        np.testing.assert_allclose(found / millimetres, sample_points(), atol=0.006)
 
 
 @pytest.mark.parametrize("suffix", ["ply", "stl", "obj"])

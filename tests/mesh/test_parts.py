@@ -1,3 +1,5 @@
+"""Splitting plates and scenes into parts, and the measures of solids that this uses."""
+
 import igl
 import numpy as np
 import parts
@@ -15,24 +17,27 @@ from geojax.mesh.solids import consistently_wound, is_inside, volumes
 from geojax.mesh.topology import Edges
 
 
-def at(shape, *place, scale=1):
-    return scale * shape[0] + place, shape[1]
+def placed_at(shape, *position, scale=1):
+    return scale * shape[0] + position, shape[1]
 
 
 def on_floor(shape, x, y=0):
     return shape[0] - shape[0].min(axis=0) + [x, y, 0], shape[1]
 
 
-def found(*shapes):
+def faces_and_copies(*shapes):
+    """Merge the `shapes`, and return the number of faces and of copies of each part found."""
     vertices, faces = unwelded(*together(*shapes))
     return [(len(part.faces), part.copies) for part in find_parts(make_raw_mesh(vertices, [faces]))]
 
 
-def sheet(*place):
-    return at(grid(np.stack([*np.indices((2, 2)), np.zeros((2, 2))], axis=-1)), *place, scale=10)
+def sheet(*position):
+    return placed_at(
+        grid(np.stack([*np.indices((2, 2)), np.zeros((2, 2))], axis=-1)), *position, scale=10
+    )
 
 
-NUT, DIE, LUMP = parts.nut(12), parts.die(12), at(blob(1), 0, 0, 0, scale=8)
+NUT, DIE, LUMP = parts.nut(12), parts.die(12), placed_at(blob(1), 0, 0, 0, scale=8)
 HOLLOW = together(box((20, 20, 20)), (box((9, 9, 9))[0], box()[1][:, ::-1]))
 RING = parts.arrays(parts.rod(24, 60, 8) - parts.rod(24, 50, 8))
 
@@ -48,39 +53,48 @@ def test_a_plate_gives_each_object_once_in_any_format(tmp_path, suffix):
     np.testing.assert_allclose(areas, [nut.area, hollow.area, lump.area], rtol=1e-5)
 
 
-ONE_THING = {
+SINGLE_OBJECTS = {
     "a solid with a cavity": [HOLLOW],
-    "pieces that touch": [box((10, 10, 10)), at(LUMP, 9, 0, 0)],
+    "pieces that touch": [box((10, 10, 10)), placed_at(LUMP, 9, 0, 0)],
     "loose panels": [sheet(0, 0, 3 * n) for n in range(6)],
     "boards with gaps": [box((30, 10, 1), (0, 0, 6 * n)) for n in range(5)],
     "a frame and a loose board": [parts.plate(12), box((90, 50, 2), (50, 30, 4.5))],
-    "a scan with debris": [at(blob(2), 0, 0, 0, scale=20), at(blob(1, 3), 70, 0, 0)],
-    "a solid over a backdrop": [LUMP, at(sheet(0, 0, 0), -50, -50, -40, scale=10)],
+    "a scan with debris": [placed_at(blob(2), 0, 0, 0, scale=20), placed_at(blob(1, 3), 70, 0, 0)],
+    "a solid over a backdrop": [LUMP, placed_at(sheet(0, 0, 0), -50, -50, -40, scale=10)],
 }
 
 
-@pytest.mark.parametrize("kind", ONE_THING)
-def test_one_thing_has_no_parts(kind):
-    assert found(*ONE_THING[kind]) == []
+@pytest.mark.parametrize("kind", SINGLE_OBJECTS)
+def test_a_single_object_has_no_parts(kind):
+    assert faces_and_copies(*SINGLE_OBJECTS[kind]) == []
 
 
 def test_a_part_inside_a_ring_and_a_small_one_beside_it_are_parts():
-    shapes = on_floor(RING, 0), on_floor(DIE, 20, 20), on_floor(at(NUT, 0, 0, 0, scale=0.4), 62)
-    assert sorted(found(*shapes)) == sorted((len(shape[1]), 1) for shape in shapes)
+    shapes = (
+        on_floor(RING, 0),
+        on_floor(DIE, 20, 20),
+        on_floor(placed_at(NUT, 0, 0, 0, scale=0.4), 62),
+    )
+    assert sorted(faces_and_copies(*shapes)) == sorted((len(shape[1]), 1) for shape in shapes)
 
 
-def test_a_mirror_image_is_no_repeat():
-    other_hand = LUMP[0] * [-1, 1, 1] + [40, 0, 0], LUMP[1]
-    assert found(LUMP, other_hand, at(LUMP, 80, 0, 0)) in ([(80, 2), (80, 1)], [(80, 1), (80, 2)])
+def test_a_mirror_image_is_not_a_copy():
+    mirrored = LUMP[0] * [-1, 1, 1] + [40, 0, 0], LUMP[1]
+    assert faces_and_copies(LUMP, mirrored, placed_at(LUMP, 80, 0, 0)) in (
+        [(80, 2), (80, 1)],
+        [(80, 1), (80, 2)],
+    )
 
 
 @quick(8)
 @given(surfaces((1,)), similarities(), seeds())
 def test_parts_do_not_depend_on_pose_size_or_winding(shape, move, seed):
-    vertices, faces = together(shape, parts.moved(shape, seed % 99), at(NUT, 0, 30, 0, scale=0.3))
+    vertices, faces = together(
+        shape, parts.moved(shape, seed % 99), placed_at(NUT, 0, 30, 0, scale=0.3)
+    )
     flipped = np.random.default_rng(seed).random(len(shape[1])) < 0.3
     faces[:160] = np.where(np.tile(flipped, 2)[:, None], faces[:160, ::-1], faces[:160])
-    assert sorted(found((move(vertices), faces))) == sorted([(80, 2), (len(NUT[1]), 1)])
+    assert sorted(faces_and_copies((move(vertices), faces))) == sorted([(80, 2), (len(NUT[1]), 1)])
 
 
 def test_named_objects_keep_their_names_and_named_panels_stay_one(tmp_path):
@@ -90,9 +104,9 @@ def test_named_objects_keep_their_names_and_named_panels_stay_one(tmp_path):
         text = "".join(f"o {n}\n{rows(v, 'v ')}{rows(f + s, 'f ')}" for (n, (v, f)), s in named)
         return geojax.inspect(write(tmp_path / "scene.obj", text)).parts
 
-    assert obj(table=DIE, cup=at(LUMP, 10, 10, 22)) == {"table": 1, "cup": 1}
+    assert obj(table=DIE, cup=placed_at(LUMP, 10, 10, 22)) == {"table": 1, "cup": 1}
     boards = {f"shelf{n}": box((30, 10, 1), (0, 0, 6 * n)) for n in range(3)}
-    assert obj(**boards, side=box((1, 10, 14), (15, 0, 6)), knob=at(blob(1), 0, 5, 6)) == {}
+    assert obj(**boards, side=box((1, 10, 14), (15, 0, 6)), knob=placed_at(blob(1), 0, 5, 6)) == {}
     solids = (trimesh.Trimesh(*shape, metadata={"name": "Left"}) for shape in (NUT, DIE))
     text = "\n".join(map(trimesh.exchange.stl.export_stl_ascii, solids))
     assert list(geojax.inspect(write(tmp_path / "two.stl", text)).parts) == ["Left", "Left (2)"]

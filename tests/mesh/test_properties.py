@@ -1,4 +1,4 @@
-"""What holds for any small mesh: through each reader, through repair, and back to the file."""
+"""Property tests of any small mesh: its reading, its repair, and the map back to its file."""
 
 import gzip
 import re
@@ -22,7 +22,7 @@ from geojax.mesh.topology import components, drop_unused, pieces, sides
 
 
 class Style(NamedTuple):
-    """Differences between writers that change no shape."""
+    """The choices of formatting in which writers differ, none of which changes the shape."""
 
     newline: str
     space: str
@@ -55,7 +55,7 @@ STYLES = st.builds(
 
 @st.composite
 def meshes(draw):
-    """Any triangles on distinct vertices, in 64ths: float32 and six decimals hold those exactly."""
+    """Draw any triangles on distinct vertices. Coordinates are 64ths, which all formats keep."""
     point = st.tuples(*[st.integers(-64_000, 64_000)] * 3)
     vertices = np.array(draw(st.lists(point, min_size=3, max_size=20, unique=True))) / 64
     face = st.lists(st.integers(0, len(vertices) - 1), min_size=3, max_size=3, unique=True)
@@ -144,7 +144,7 @@ WRITERS = {
 }
 
 
-def encoded(name, shape, style):
+def encode(name, shape, style):
     content = WRITERS[name](*shape, style)
     return (f"{name}.gz", gzip.compress(content, mtime=0)) if style.gzipped else (name, content)
 
@@ -155,7 +155,7 @@ def read(tmp_path_factory):
     return lambda name, content: read_shape(write(folder / name, content))
 
 
-def assert_is_whole(raw, name, shape):
+def assert_read_exactly(raw, name, shape):
     vertices, faces = unwelded(*shape) if ".stl" in name else shape  # STL numbers no vertices
     np.testing.assert_array_equal(raw.vertices, vertices)
     np.testing.assert_array_equal(raw.faces, faces)
@@ -165,7 +165,7 @@ def assert_is_whole(raw, name, shape):
 @quick()
 @given(shape=meshes(), style=STYLES)
 def test_a_written_mesh_reads_back_unchanged(read, name, shape, style):
-    assert_is_whole(read(*encoded(name, shape, style)), name, shape)
+    assert_read_exactly(read(*encode(name, shape, style)), name, shape)
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -177,7 +177,7 @@ def test_a_file_cut_short_is_refused_or_whole(read, name, shape, style, seed):
     OBJ declares no counts, so it may lose any lines: what remains must be the start of the shape.
     In any text format, the last index may lose digits: that cut is left out.
     """
-    name, content = encoded(name, shape, style)
+    name, content = encode(name, shape, style)
     anywhere = np.random.default_rng(seed).integers(len(content), size=6)
     for size in [*anywhere, *range(len(content) - 6, len(content))]:
         kept, lost = content[:size], content[size:]
@@ -193,23 +193,23 @@ def test_a_file_cut_short_is_refused_or_whole(read, name, shape, style, seed):
         if name == "a.obj":
             vertices, faces = shape
             start = vertices if len(raw.faces) else vertices[: len(raw.vertices)]
-            assert_is_whole(raw, name, (start, faces[: len(raw.faces)]))
+            assert_read_exactly(raw, name, (start, faces[: len(raw.faces)]))
         else:
-            assert_is_whole(raw, name, shape)
+            assert_read_exactly(raw, name, shape)
 
 
 @quick()
 @given(shape=meshes(), style=STYLES, data=st.data())
 def test_a_gltf_primitive_keeps_its_unused_vertices(read, shape, style, data):
-    """Up to as many as it uses: a mostly unused array is taken to belong to other parts."""
+    """Up to half may be unused. Beyond that, the array is taken to be shared with other parts."""
     vertices, faces = shape
     unused = data.draw(st.integers(1, len(vertices)))
     padded = np.vstack([vertices, np.full((unused, 3), 2000.0)])
     shape = reordered(padded, faces, np.random.default_rng(data.draw(seeds())))
-    assert_is_whole(read(*encoded("a.glb", shape, style)), "a.glb", shape)
+    assert_read_exactly(read(*encode("a.glb", shape, style)), "a.glb", shape)
 
 
-def stored_otherwise(shape, seed, unweld):
+def shuffled(shape, seed, unweld):
     return reordered(*(unwelded(*shape) if unweld else shape), np.random.default_rng(seed))
 
 
@@ -217,7 +217,7 @@ def stored_otherwise(shape, seed, unweld):
 @given(surfaces(), similarities(), seeds(), st.booleans())
 def test_repair_ignores_order_and_unwelding(shape, move, seed, unweld):
     shape = move(shape[0]), shape[1]
-    first, second = geojax.load(shape), geojax.load(stored_otherwise(shape, seed, unweld))
+    first, second = geojax.load(shape), geojax.load(shuffled(shape, seed, unweld))
     for name in ("vertices", "faces", "links"):
         np.testing.assert_array_equal(getattr(first, name), getattr(second, name))
 
@@ -233,7 +233,7 @@ def test_repair_keeps_the_area_and_connects_all_pieces(parts, spacing, move):
     assert not components(len(mesh.vertices), np.vstack([sides(mesh.faces), mesh.links])).any()
 
 
-def mapped(shape):
+def load_with_vertex_map(shape):
     mesh = geojax.load(shape)
     return mesh, vertex_map(from_memory(shape), mesh)
 
@@ -241,8 +241,8 @@ def mapped(shape):
 @quick()
 @given(surfaces(), similarities(), seeds(), st.booleans())
 def test_each_stored_vertex_maps_to_its_own_position(shape, move, seed, unweld):
-    vertices, faces = stored_otherwise((move(shape[0]), shape[1]), seed, unweld)
-    mesh, indices = mapped((vertices, faces))
+    vertices, faces = shuffled((move(shape[0]), shape[1]), seed, unweld)
+    mesh, indices = load_with_vertex_map((vertices, faces))
     assert indices.min() >= 0
     np.testing.assert_array_equal(mesh.vertices[indices], vertices)
 
@@ -252,7 +252,7 @@ def test_each_stored_vertex_maps_to_its_own_position(shape, move, seed, unweld):
 def test_far_unused_vertices_and_those_not_finite_map_to_nothing(shape, extras, seed):
     padded = np.vstack([shape[0], np.outer(extras, np.ones(3))])
     vertices, faces = reordered(padded, shape[1], np.random.default_rng(seed))
-    indices = mapped((vertices, faces))[1]
+    indices = load_with_vertex_map((vertices, faces))[1]
     np.testing.assert_array_equal(indices == -1, ~np.isin(np.arange(len(vertices)), faces))
 
 
@@ -263,8 +263,8 @@ def test_surfaces_that_touch_in_a_point_keep_their_own_vertices(left, right, mov
         (left[0] - left[0][left[0][:, 0].argmax()], left[1]),
         (right[0] - right[0][right[0][:, 0].argmin()], right[1]),
     )
-    vertices, faces = stored_otherwise((move(vertices), faces), seed, unweld=False)
-    mesh, indices = mapped((vertices, faces))
+    vertices, faces = shuffled((move(vertices), faces), seed, unweld=False)
+    mesh, indices = load_with_vertex_map((vertices, faces))
     assert len(set(indices)) == len(vertices) == len(np.unique(vertices, axis=0)) + 1
     before, after = pieces(len(vertices), faces), pieces(len(mesh.vertices), mesh.faces)[indices]
     np.testing.assert_array_equal(before == before[0], after == after[0])
@@ -275,7 +275,7 @@ def test_surfaces_that_touch_in_a_point_keep_their_own_vertices(left, right, mov
 def test_the_points_of_a_cloud_map_to_near_vertices(shape, move, seed):
     surface = trimesh.Trimesh(move(shape[0]), shape[1], process=False)
     points = np.array(trimesh.sample.sample_surface(surface, 1500, seed=seed)[0])
-    mesh, indices = mapped(points)
+    mesh, indices = load_with_vertex_map(points)
     assert indices.min() >= 0
     spacing = np.sqrt(mesh.area / len(points))
     assert np.linalg.norm(mesh.vertices[indices] - points, axis=1).max() < 2 * spacing

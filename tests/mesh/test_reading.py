@@ -1,3 +1,5 @@
+"""Reading the common formats in their many dialects, and refusing damaged files."""
+
 import gzip
 import io
 import json
@@ -28,7 +30,7 @@ TEXT_PLY = MESH.export(file_type="ply", encoding="ascii").decode()
 
 
 def binary_ply(vertices, faces, order):
-    """With a property before the coordinates, and one after each list."""
+    """Return a binary PLY file with an extra property before x and another after each face."""
     header = (
         f"ply\nformat binary_{'big' if order == '>' else 'little'}_endian 1.0\n"
         f"comment pi\xe8ce\nelement vertex {len(vertices)}\nproperty uchar red\n"
@@ -46,7 +48,7 @@ def binary_ply(vertices, faces, order):
 
 
 def scene():
-    """Two halves, one of them stored elsewhere and put back by its node."""
+    """Return the shape as a scene of two halves, one of which its node's transform moves."""
     move = trimesh.transformations.compose_matrix([2, 2, 2], None, [0.3, 1, 2], [5, 0, 1])
     stored = trimesh.transform_points(VERTICES, np.linalg.inv(move))
     result = trimesh.Scene(trimesh.Trimesh(VERTICES, FACES[:40], process=False))
@@ -54,8 +56,8 @@ def scene():
     return result
 
 
-def filmed(kind):
-    """One half hangs from a camera's node, and the other is on it."""
+def scene_with_camera(kind):
+    """Return the scene as glTF, with one half on a camera's node and the other on its child."""
 
     def add_camera(tree):
         tree["cameras"] = [{"type": "orthographic"}]
@@ -73,18 +75,18 @@ def read(folder, name, content):
     return parse(read_file(write(folder / name, content)))
 
 
-def longer_rows(text):
-    """As programs write faces that declare colours, and hold texture coordinates."""
+def with_undeclared_face_values(text):
+    """Give a text PLY file's face rows more values than its header declares."""
     declared = text.replace("end_header", "property uchar red\nend_header")
     return re.sub(r"(?m)^(3 \d+ \d+ \d+)$", r"\1 6 0 0 1 0 1 1", declared)
 
 
-def windows_normals(text):
+def with_windows_nan_normals(text):
     declared = text.replace("float z", "float z\nproperty float nx\nproperty float ny")
     return re.sub(r"(?m)^(\S+\.\S+ \S+ \S+)$", r"\1 -1.#IND00 -nan(ind)", declared)
 
 
-SAME = {
+EQUIVALENT_FILES = {
     "UPPER.OFF": OFF,
     "windows.off": b"\xef\xbb\xbf" + OFF.replace("\n", "\r\n").encode(),
     "utf16.off": OFF.encode("utf-16"),
@@ -111,8 +113,8 @@ SAME = {
     "decimal-commas.stl": TEXT_STL.replace(".", ","),
     "decimal-commas.ply": re.sub(r"\.(?=\d\d)", ",", TEXT_PLY),
     "end-loop.stl": TEXT_STL.replace("endloop", "end loop").replace("endfacet", "end facet"),
-    "longer-rows.ply": longer_rows(TEXT_PLY),
-    "windows-nan.ply": windows_normals(TEXT_PLY),
+    "longer-rows.ply": with_undeclared_face_values(TEXT_PLY),
+    "windows-nan.ply": with_windows_nan_normals(TEXT_PLY),
     "binary.stl": STL,
     "padded.stl": STL + bytes(512),
     "uncounted.stl": STL[:80] + bytes(4) + STL[84:],
@@ -125,15 +127,15 @@ SAME = {
     "big.ply": binary_ply(VERTICES, FACES, ">"),
     "scene.glb": scene().export(file_type="glb"),
     "scene.3mf": scene().export(file_type="3mf"),
-    "filmed.glb": filmed("glb"),
-    "filmed.gltf": filmed("gltf"),
+    "filmed.glb": scene_with_camera("glb"),
+    "filmed.gltf": scene_with_camera("gltf"),
     "embedded.gltf": scene().export(file_type="gltf", embed_buffers=True)["model.gltf"],
 }
 
 
-@pytest.mark.parametrize("name", SAME)
+@pytest.mark.parametrize("name", EQUIVALENT_FILES)
 def test_every_form_holds_the_same_triangles(tmp_path, name):
-    assert_same_triangles(read(tmp_path, name, SAME[name]), (VERTICES, FACES))
+    assert_same_triangles(read(tmp_path, name, EQUIVALENT_FILES[name]), (VERTICES, FACES))
 
 
 def test_gltf_buffers_are_read_and_belong_to_the_digest(tmp_path):
@@ -262,10 +264,10 @@ def test_refusals_name_the_file_and_the_cause(tmp_path, name):
 
 @pytest.mark.parametrize("share", [0.02, 0.3, 0.6, 0.95])
 @pytest.mark.parametrize(
-    "name", [name for name in SAME if not name.endswith((".obj", "uncounted.stl"))]
+    "name", [name for name in EQUIVALENT_FILES if not name.endswith((".obj", "uncounted.stl"))]
 )
 def test_a_file_that_ends_early_is_refused(tmp_path, name, share):
-    content = SAME[name] if name != "padded.stl" else STL
+    content = EQUIVALENT_FILES[name] if name != "padded.stl" else STL
     with pytest.raises(ShapeError):
         read(tmp_path, name, content[: int(share * len(content))])
 
@@ -277,9 +279,13 @@ def test_an_obj_that_stops_in_a_line_is_refused(tmp_path, tail):
 
 
 @pytest.mark.parametrize("name", ["UPPER.OFF", "tabs.obj", "text.stl", "big.ply", "scene.glb"])
-def test_damage_never_gives_another_kind_of_error(tmp_path, name):
+def test_random_damage_gives_no_unexpected_error(tmp_path, name):
     rng = np.random.default_rng(0)
-    original = SAME[name].encode() if isinstance(SAME[name], str) else SAME[name]
+    original = (
+        EQUIVALENT_FILES[name].encode()
+        if isinstance(EQUIVALENT_FILES[name], str)
+        else EQUIVALENT_FILES[name]
+    )
     for _ in range(25):
         content = np.frombuffer(original, np.uint8).copy()
         content[rng.integers(len(content), size=2)] = rng.integers(256, size=2)
@@ -298,7 +304,7 @@ def test_a_last_index_that_lost_a_digit_is_refused(tmp_path, kind):
         read(tmp_path, f"a.{kind}", text[:-1])
 
 
-def test_limits(tmp_path, monkeypatch):
+def test_files_past_the_size_limits_are_refused(tmp_path, monkeypatch):
     with (tmp_path / "large.stl").open("wb") as file:
         file.truncate(limits.MAX_FILE_BYTES + 1)
     with pytest.raises(ShapeError, match="past the limit"):
@@ -314,7 +320,7 @@ def test_limits(tmp_path, monkeypatch):
         read(tmp_path, "a.3mf", packed.getvalue())
 
 
-def test_a_pipe_is_not_waited_for(tmp_path):
+def test_a_named_pipe_is_refused_without_blocking(tmp_path):
     os.mkfifo(tmp_path / "pipe.off")
     with pytest.raises(ShapeError, match="not a regular file"):
         geojax.load(tmp_path / "pipe.off")

@@ -1,3 +1,5 @@
+"""Repair: welding, refinement, linking pieces, soups and point clouds."""
+
 import numpy as np
 import pytest
 import trimesh
@@ -26,11 +28,13 @@ SPECK = np.eye(3) * 1e-3 + 9, np.array([[0, 1, 2]])
 
 
 def with_fin(vertices, faces):
+    """Add a triangle on an existing edge, which makes that edge non-manifold."""
     tip = vertices[faces[0]].mean(axis=0) * 1.05
     return np.vstack([vertices, tip]), np.vstack([faces, [*faces[0, :2], len(vertices)]])
 
 
 def half_refined(vertices, faces):
+    """Subdivide only the upper half of a shape, which leaves T-junctions around its middle."""
     upper = vertices[faces].mean(axis=1)[:, 2] > 0
     return together(subdivided((vertices, faces[upper])), (vertices, faces[~upper]))
 
@@ -40,7 +44,7 @@ def cracked(vertices, faces, width=5e-4):
     return vertices + np.random.default_rng(0).normal(0, width, vertices.shape), faces
 
 
-def farthest(shape):
+def geodesic_diameter(shape):
     mesh = geojax.load(shape)
     return geojax.geodesic_distances(mesh, np.arange(0, len(mesh.vertices), 5)).max()
 
@@ -61,7 +65,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e6])
 @pytest.mark.parametrize("kind", FAULTS)
-def test_each_fault_is_mended_and_reported_at_any_size(kind, scale):
+def test_each_fault_is_repaired_and_reported_at_any_size(kind, scale):
     shape, tolerance = FAULTS[kind]
     found = geojax.inspect(shape * scale if kind == "points" else (shape[0] * scale, shape[1]))
     assert kind in found.repairs.made()
@@ -81,7 +85,7 @@ def test_the_back_of_a_polygon_is_not_counted_twice():
 
 
 @pytest.mark.parametrize(
-    "spoil",
+    "damage",
     [
         lambda *shape: shape,
         unwelded,
@@ -91,14 +95,16 @@ def test_the_back_of_a_polygon_is_not_counted_twice():
         lambda *shape: together(shape, (0.3 * VERTICES + [-1.5, 0, 0], FACES)),
     ],
 )
-def test_limbs_that_nearly_touch_stay_apart(spoil):
-    assert farthest(spoil(*horseshoe(1e-3))) > 4.9  # around the ring; through the gap it is 3
+def test_limbs_that_nearly_touch_stay_apart(damage):
+    assert (
+        geodesic_diameter(damage(*horseshoe(1e-3))) > 4.9
+    )  # around the ring; through the gap it is 3
 
 
 def test_a_closed_surface_that_touches_itself_is_not_welded():
     vertices, faces = horseshoe(0.3)
     vertices[-16] = vertices[0]
-    assert farthest((vertices, faces)) > 4.5
+    assert geodesic_diameter((vertices, faces)) > 4.5
 
 
 def test_a_cracked_box_is_not_a_soup():
@@ -108,7 +114,7 @@ def test_a_cracked_box_is_not_a_soup():
 def test_a_folded_sheet_is_not_a_soup():
     path = np.array([[1, 0], [0, 0], [0, 0.02], [1, 0.02]])
     sheet = grid(np.stack([np.column_stack([path, np.full(4, z)]) for z in (0, 0.5)]))
-    assert farthest(sheet) == pytest.approx(np.hypot(2.02, 0.5), rel=0.02)
+    assert geodesic_diameter(sheet) == pytest.approx(np.hypot(2.02, 0.5), rel=0.02)
 
 
 def test_a_box_is_the_same_in_12_triangles_and_in_3072():
@@ -146,7 +152,7 @@ def test_two_balls_are_joined_where_they_are_nearest(gap, kind):
     )
     assert geojax.inspect(pair).repairs.made()[kind] == 1
     # From pole to pole: longer than around their hull, and no longer than through the contact.
-    assert np.pi + 2 + gap < farthest(pair) < 2 * np.pi + gap
+    assert np.pi + 2 + gap < geodesic_diameter(pair) < 2 * np.pi + gap
 
 
 def test_touching_faces_agree_with_the_distance_between_dense_samples():
@@ -180,7 +186,7 @@ def test_a_soup_is_described_whatever_its_triangles_and_pose():
 
 @pytest.mark.parametrize("soups", ["always", "never"])
 @pytest.mark.parametrize("seed", range(4))
-def test_any_heap_of_triangles_becomes_one_surface(seed, soups):
+def test_random_triangles_become_one_connected_surface(seed, soups):
     rng = np.random.default_rng(seed)
     points = rng.integers(0, 4, (40, 3)) + 6 * rng.integers(0, 3, (40, 1))
     faces = np.argsort(points[:, 0])[rng.integers(0, 37, (50, 1)) + rng.integers(0, 4, (50, 3))]
@@ -236,7 +242,7 @@ def test_finely_tessellated_rods_are_the_same_as_coarse_ones():
 @pytest.mark.parametrize(
     ("kind", "tolerance"), [("scan lines", 0.03), ("repeated frames", 0.01), ("uneven", 0.06)]
 )
-def test_clouds_as_scanners_make_them(kind, tolerance):
+def test_clouds_with_scanner_artefacts_give_their_surface(kind, tolerance):
     rng = np.random.default_rng(1)
     points = trimesh.sample.sample_surface(trimesh.Trimesh(*BLOB), 40_000, seed=0)[0]
     truth = BLOB

@@ -15,8 +15,8 @@ from geojax.mesh.records import face_areas
 BRICK = VERTICES, FACES = box((10, 20, 30), (5, 10, 15))
 TOP = np.flatnonzero(VERTICES[:, 2] > 0)
 TALL = VERTICES * [1, 1, 2], FACES
-TURNS = np.linspace(0, 2 * np.pi, 40, endpoint=False)
-DISC = np.column_stack([np.cos(TURNS), np.sin(TURNS), 0 * TURNS]) / 100  # tiny, in any unit
+ANGLES = np.linspace(0, 2 * np.pi, 40, endpoint=False)
+DISC = np.column_stack([np.cos(ANGLES), np.sin(ANGLES), 0 * ANGLES]) / 100  # tiny, in any unit
 
 
 @pytest.fixture
@@ -28,52 +28,52 @@ def read(tmp_path):
     return parsed
 
 
-def listed(values, mark=" "):
+def joined(values, mark=" "):
     return mark.join(map(str, np.ravel(values).tolist()))
 
 
-def array(name, values):
-    return f"{name}: *{np.size(values)} {{\n a: {listed(values, ',')}\n}}\n"
+def fbx_array(name, values):
+    return f"{name}: *{np.size(values)} {{\n a: {joined(values, ',')}\n}}\n"
 
 
-def properties(**values):
-    rows = (f'P: "{k.replace("_", " ")}", "", "", "",{listed(v, ",")}\n' for k, v in values.items())
+def fbx_properties(**values):
+    rows = (f'P: "{k.replace("_", " ")}", "", "", "",{joined(v, ",")}\n' for k, v in values.items())
     return f"Properties70: {{\n{''.join(rows)}}}\n"
 
 
 def fbx_mesh(number, vertices, polygons):
     corners = [n for polygon in polygons for n in (*polygon[:-1], ~polygon[-1])]
-    data = array("Vertices", vertices) + array("PolygonVertexIndex", corners)
+    data = fbx_array("Vertices", vertices) + fbx_array("PolygonVertexIndex", corners)
     return f'Geometry: {number}, "Geometry::", "Mesh" {{\n{data}}}\n'
 
 
 def fbx_node(number, kind="Mesh", **values):
-    return f'Model: {number}, "Model::node {number}", "{kind}" {{\n{properties(**values)}}}\n'
+    return f'Model: {number}, "Model::node {number}", "{kind}" {{\n{fbx_properties(**values)}}}\n'
 
 
 def fbx(objects, links, mesh=BRICK, **settings):
-    """The mesh 1 is under the node 2. Each link is a child and its parent."""
+    """Return a text FBX file with mesh 1 under node 2. Each link is a child and its parent."""
     connections = "".join(f'C: "OO",{a},{b}\n' for a, b in [(1, 2), *links])
     return (
         "; FBX 7.4.0 project file\nFBXHeaderExtension: {\nFBXVersion: 7400\n}\n"
-        f"GlobalSettings: {{\n{properties(UnitScaleFactor=0.1, **settings)}}}\n"
+        f"GlobalSettings: {{\n{fbx_properties(UnitScaleFactor=0.1, **settings)}}}\n"
         f"Objects: {{\n{fbx_mesh(1, *mesh)}{objects}}}\nConnections: {{\n{connections}}}\n"
     )
 
 
-def cluster(number, indices):
-    data = array("Indexes", indices) + array("Weights", np.ones(len(indices)))
-    matrices = array("Transform", np.eye(4)) + array("TransformLink", np.eye(4))
+def fbx_cluster(number, indices):
+    data = fbx_array("Indexes", indices) + fbx_array("Weights", np.ones(len(indices)))
+    matrices = fbx_array("Transform", np.eye(4)) + fbx_array("TransformLink", np.eye(4))
     return f'Deformer: {number}, "SubDeformer::", "Cluster" {{\n{data}{matrices}}}\n'
 
 
-SKIN = 'Deformer: 3, "Deformer::", "Skin" {\n}\n' + cluster(4, TOP)
+SKIN = 'Deformer: 3, "Deformer::", "Skin" {\n}\n' + fbx_cluster(4, TOP)
 BLEND = (
     'Deformer: 3, "Deformer::", "BlendShape" {\n}\n'
     'Deformer: 4, "SubDeformer::", "BlendShapeChannel" {\nDeformPercent: 50\n'
-    f"{properties(DeformPercent=50)}{array('FullWeights', [100])}}}\n"
+    f"{fbx_properties(DeformPercent=50)}{fbx_array('FullWeights', [100])}}}\n"
     'Geometry: 5, "Geometry::", "Shape" {\n'
-    f"{array('Indexes', TOP)}{array('Vertices', [[0, 0, 60]] * 4)}}}\n"
+    f"{fbx_array('Indexes', TOP)}{fbx_array('Vertices', [[0, 0, 60]] * 4)}}}\n"
 )
 FBX_SCENES = {
     "z up": (fbx(fbx_node(2), [(2, 0)], UpAxis=2, FrontAxis=1, FrontAxisSign=-1), BRICK),
@@ -99,41 +99,42 @@ FBX_SCENES = {
 }
 
 
-def source(name, values, stride, kind="float_array"):
+def source_xml(name, values, stride, kind="float_array"):
     count = f'count="{np.size(values) // stride}" stride="{stride}"'
     accessor = f'<technique_common><accessor source="#{name}s" {count}/></technique_common>'
-    return f'<source id="{name}"><{kind} id="{name}s">{listed(values)}</{kind}>{accessor}</source>'
+    return f'<source id="{name}"><{kind} id="{name}s">{joined(values)}</{kind}>{accessor}</source>'
 
 
-def inputs(**sources):
+def inputs_xml(**sources):
     named = enumerate(sources.items())
     return "".join(f'<input semantic="{k}" source="#{v}" offset="{n}"/>' for n, (k, v) in named)
 
 
-CORNERS = inputs(VERTEX="corners")
-TRIANGLES = f"<triangles>{CORNERS}<p>{listed(FACES)}</p></triangles>"
+CORNERS = inputs_xml(VERTEX="corners")
+TRIANGLES = f"<triangles>{CORNERS}<p>{joined(FACES)}</p></triangles>"
 PLACED = '<instance_geometry url="#mesh"/>'
 
 
 def collada(nodes=f"<node>{PLACED}</node>", primitives=TRIANGLES, vertices=VERTICES, more=""):
-    corners = f'<vertices id="corners">{inputs(POSITION="xyz")}</vertices>'
+    corners = f'<vertices id="corners">{inputs_xml(POSITION="xyz")}</vertices>'
     return (
         '<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema"><asset><unit meter="0.001"/>'
         '<up_axis>Z_UP</up_axis></asset><library_geometries><geometry id="mesh"><mesh>'
-        f"{source('xyz', vertices, 3)}{corners}{primitives}</mesh></geometry></library_geometries>"
-        f'{more}<library_visual_scenes><visual_scene id="scene">{nodes}</visual_scene>'
+        f"{source_xml('xyz', vertices, 3)}{corners}{primitives}</mesh></geometry>"
+        f"</library_geometries>{more}"
+        f'<library_visual_scenes><visual_scene id="scene">{nodes}</visual_scene>'
         '</library_visual_scenes><scene><instance_visual_scene url="#scene"/></scene></COLLADA>'
     )
 
 
-def skinned(bind, lift):
-    """The top follows a bone that is lifted, and the rest another that is not."""
-    weights = listed([(int(vertex in TOP), 0) for vertex in range(8)])
+def skinned_collada(bind, lift):
+    """Return a brick whose top follows a bone raised by `lift`, with the bind scale `bind`."""
+    weights = joined([(int(vertex in TOP), 0) for vertex in range(8)])
     skin = (
-        f'<skin source="#mesh"><bind_shape_matrix>{listed(np.diag([*bind, 1]))}</bind_shape_matrix>'
-        f"{source('j', ['low', 'high'], 1, 'Name_array')}{source('m', [np.eye(4)] * 2, 16)}"
-        f"{source('w', [1], 1)}<joints>{inputs(JOINT='j', INV_BIND_MATRIX='m')}</joints>"
-        f"<vertex_weights>{inputs(JOINT='j', WEIGHT='w')}<vcount>{'1 ' * 8}</vcount>"
+        f'<skin source="#mesh"><bind_shape_matrix>{joined(np.diag([*bind, 1]))}</bind_shape_matrix>'
+        f"{source_xml('j', ['low', 'high'], 1, 'Name_array')}{source_xml('m', [np.eye(4)] * 2, 16)}"
+        f"{source_xml('w', [1], 1)}<joints>{inputs_xml(JOINT='j', INV_BIND_MATRIX='m')}</joints>"
+        f"<vertex_weights>{inputs_xml(JOINT='j', WEIGHT='w')}<vcount>{'1 ' * 8}</vcount>"
         f"<v>{weights}</v></vertex_weights></skin>"
     )
     bones = f'<node sid="low"><node sid="high"><translate>0 0 {lift}</translate></node></node>'
@@ -146,13 +147,13 @@ def skinned(bind, lift):
 
 TURNED = Rotation.from_euler("z", 30, degrees=True).apply(2 * VERTICES) + [1, 2, 3]  # noqa: RUF005
 STEPS = "<translate>1 2 3</translate><rotate>0 0 1 30</rotate><scale>2 2 2</scale>"
-WITH_NORMALS = listed(np.stack([FACES, 0 * FACES], axis=2))
+WITH_NORMALS = joined(np.stack([FACES, 0 * FACES], axis=2))
 COLLADA_SCENES = {
     "z up": (collada(), BRICK),
     "with lines": (collada(primitives=f"<lines>{CORNERS}<p>0 7</p></lines>{TRIANGLES}"), BRICK),
     "with normals": (
         collada(
-            primitives=f"<polylist>{inputs(VERTEX='corners', NORMAL='xyz')}"
+            primitives=f"<polylist>{inputs_xml(VERTEX='corners', NORMAL='xyz')}"
             f"<vcount>{'3 ' * 12}</vcount><p>{WITH_NORMALS}</p></polylist>"
         ),
         BRICK,
@@ -164,8 +165,8 @@ COLLADA_SCENES = {
         ),
         (TURNED, FACES),
     ),
-    "bind shape": (skinned((1, 1, 2), 0), TALL),
-    "posed skin": (skinned((1, 1, 1), 30), TALL),
+    "bind shape": (skinned_collada((1, 1, 2), 0), TALL),
+    "posed skin": (skinned_collada((1, 1, 1), 30), TALL),
 }
 SCENES = {f"fbx, {k}": v for k, v in FBX_SCENES.items()} | COLLADA_SCENES
 
@@ -176,27 +177,27 @@ def test_a_scene_is_read_as_it_is_shown_and_on_its_own_axes(read, name):
     assert_same_triangles(read(text), expected)
 
 
-def polygon(kind, content):
+def primitive_xml(kind, content):
     return f"<{kind}>{CORNERS}{content}</{kind}>"
 
 
-RING = f"<ph><p>{listed(range(40))}</p><h>{listed(range(40, 80))}</h></ph>"
+RING = f"<ph><p>{joined(range(40))}</p><h>{joined(range(40, 80))}</h></ph>"
 ZIGZAG = [n // 2 if n % 2 else 39 - n // 2 for n in range(40)]
 DISCS = {
     "fbx": (fbx(fbx_node(2), [(2, 0)], (DISC, [range(40)])), 1),
     "polygon": (
-        collada(primitives=polygon("polygons", f"<p>{listed(range(40))}</p>"), vertices=DISC),
+        collada(primitives=primitive_xml("polygons", f"<p>{joined(range(40))}</p>"), vertices=DISC),
         1,
     ),
     "fan": (
-        collada(primitives=polygon("trifans", f"<p>{listed(range(40))}</p>"), vertices=DISC),
+        collada(primitives=primitive_xml("trifans", f"<p>{joined(range(40))}</p>"), vertices=DISC),
         1,
     ),
     "strip": (
-        collada(primitives=polygon("tristrips", f"<p>{listed(ZIGZAG)}</p>"), vertices=DISC),
+        collada(primitives=primitive_xml("tristrips", f"<p>{joined(ZIGZAG)}</p>"), vertices=DISC),
         1,
     ),
-    "hole": (collada(primitives=polygon("polygons", RING), vertices=[DISC, DISC / 2]), 0.75),
+    "hole": (collada(primitives=primitive_xml("polygons", RING), vertices=[DISC, DISC / 2]), 0.75),
 }
 
 

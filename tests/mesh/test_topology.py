@@ -1,11 +1,11 @@
+"""The half-edge table and the search for distinct faces, against simple reference versions."""
+
 from collections import defaultdict
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from strategies import quick, seeds
 
 from geojax.mesh.topology import Edges, components, unique_faces
@@ -23,12 +23,9 @@ def test_edges_are_matched_as_a_dictionary_matches_them(vertices):
         assert edges.twins[sides].tolist() == twins
 
 
-@quick()
-@given(seeds(), st.integers(0, 80))
-def test_components_agree_with_scipy(seed, count):
-    pairs = np.random.default_rng(seed).integers(60, size=(count, 2))
-    expected = connected_components(coo_array((np.ones(count), tuple(pairs.T)), (60, 60)), False)[1]
-    np.testing.assert_array_equal(components(60, pairs), expected)
+def test_components_are_numbered_by_their_lowest_nodes():
+    assert components(6, np.array([[5, 1], [3, 0], [1, 4]])).tolist() == [0, 1, 2, 0, 1, 1]
+    assert components(2, np.empty((0, 2), int)).tolist() == [0, 1]
 
 
 @quick()

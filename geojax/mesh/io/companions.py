@@ -1,9 +1,10 @@
-"""The files that a shape's file names besides its geometry: materials, textures and buffers."""
+"""Finding the companion files that a shape's file refers to: materials, textures and buffers."""
 
 import glob
 import html
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,66 +14,74 @@ from geojax.mesh.io.formats import format_of
 from geojax.mesh.io.gltf_data import split_container
 from geojax.mesh.io.reading import read_file
 
-_COMPANIONS = (
+# Material libraries and textures.
+_COMPANION_EXTENSIONS = (
     "mtl", "bmp", "dds", "exr", "gif", "hdr", "jpeg", "jpg", "ktx2", "png", "psd", "tga", "tif",
     "tiff", "webp",
 )  # fmt: skip
-_NAMING_FORMATS = ("obj", "ply", "dae", "fbx")
-_MAX_NAME = 512  # bytes
-_BEFORE_A_NAME = re.compile(rb"""[\x00-\x1f"<>]""")
+# The formats, other than glTF, whose files can name such companions.
+_FORMATS_WITH_MATERIALS = ("obj", "ply", "dae", "fbx")
+# How far before an extension the start of a file name is looked for.
+_MAX_NAME_BYTES = 512
+# The characters that a file name cannot hold, so it must start after them.
+_NAME_DELIMITER = re.compile(rb"""[\x00-\x1f"<>]""")
 
 
 def mentions(content: bytes, extensions: Iterable[str]) -> set[str]:
-    """Return the pieces of a file's `content` that end in one of these `extensions`.
+    """Return the stretches of a file's `content` that end in one of these file `extensions`.
 
-    Each starts after a double quotation mark, a tag or a line break, and has forward slashes. It
-    may start with other words than the path, since a path may hold spaces: see `readings`.
+    Each starts after a double quotation mark, an angle bracket or a control character, and has its
+    backslashes turned into slashes. Paths may hold spaces, so a stretch may begin with words that
+    are not part of the path. `readings` lists the paths that it could mean.
     """
     ends = re.finditer(rb"\.(?:%b)(?!\w)" % "|".join(extensions).encode(), content, re.IGNORECASE)
-    before = (content[max(end.start() - _MAX_NAME, 0) : end.end()] for end in ends)
-    pieces = {_BEFORE_A_NAME.split(text)[-1].strip() for text in before}
+    before = (content[max(end.start() - _MAX_NAME_BYTES, 0) : end.end()] for end in ends)
+    pieces = {_NAME_DELIMITER.split(text)[-1].strip() for text in before}
     return {html.unescape(decode(piece)).replace("\\", "/") for piece in pieces}
 
 
 def readings(mention: str) -> Iterator[str]:
-    """Yield the paths that one of the `mentions` may end in, the longest first."""
+    """Yield each suffix of a `mention` that could be a file's path, the longest first.
+
+    A suffix with percent escapes is also yielded in its decoded form.
+    """
     for start in (0, *(mark.end() for mark in re.finditer(r"[\s/:=,(\[']+", mention))):
         yield from dict.fromkeys([mention[start:], unquote(mention[start:])])
 
 
 def companions_digest(path: Path) -> str | None:
-    """Return a hash of the companion files of the shape at `path`, or None if none is there.
+    """Return a hash of the companion files of the shape at `path`, or None if it has none.
 
     Raises:
         ShapeError: The shape or one of them cannot be read.
     """
-    used = list[bytes]()  # which of the materials
+    material_names = list[bytes]()
     if (kind := format_of(path)) in ("gltf", "glb"):
         tree = split_container(read_file(path).content)[0]
-        uris = (own.get("uri") for own in (*tree.get("buffers", ()), *tree.get("images", ())))
+        uris = (entry.get("uri") for entry in (*tree.get("buffers", ()), *tree.get("images", ())))
         named = [path.parent / unquote(uri) for uri in uris if uri and not uri.startswith("data:")]
-        found = list(filter(None, map(_existing, named)))
-    elif kind in _NAMING_FORMATS:
-        found = _named_by(path, content := read_file(path).content)
-        used = re.findall(rb"usemtl[ \t]+(\S[^\r\n]*)", content)
-        libraries = [file for file in found if format_of(file) == "mtl"]
-        found += [image for file in libraries for image in _named_by(file, read_bytes(file))]
+        found = list(filter(None, map(_find_ignoring_case, named)))
+    elif kind in _FORMATS_WITH_MATERIALS:
+        found = _referenced_companions(path, content := read_file(path).content)
+        material_names = re.findall(rb"usemtl[ \t]+(\S[^\r\n]*)", content)
+        for library in [file for file in found if format_of(file) == "mtl"]:
+            found += _referenced_companions(library, read_bytes(library))
     else:
         return None
-    return digest_of([*map(read_bytes, found), *used]) if found else None
+    return digest_of([*map(read_bytes, found), *material_names]) if found else None
 
 
-def _named_by(path: Path, content: bytes) -> list[Path]:
-    """Return the materials and images that the `content` of the file at `path` names, if there."""
-    options = (
-        (path.parent / name for name in readings(mention))
-        for mention in sorted(mentions(content, _COMPANIONS))
-    )
-    return [file for own in options if (file := next(filter(None, map(_existing, own)), None))]
+def _referenced_companions(path: Path, content: bytes) -> list[Path]:
+    """Return the existing materials and images that the `content` of the file at `path` names."""
+    found: list[Path] = []
+    for mention in sorted(mentions(content, _COMPANION_EXTENSIONS)):
+        candidates = (_find_ignoring_case(path.parent / name) for name in readings(mention))
+        found += islice(filter(None, candidates), 1)
+    return found
 
 
-def _existing(path: Path) -> Path | None:
-    """Return the file at a `path` in any letter case, as Windows finds it, if there is one."""
+def _find_ignoring_case(path: Path) -> Path | None:
+    """Return the existing file whose path matches `path` in any letter case, or None."""
     if status_of(path):
         return path
     letters = (f"[{c.lower()}{c.upper()}]" if c.isalpha() else glob.escape(c) for c in str(path))

@@ -1,33 +1,31 @@
-"""The formats that are read, and those that are only known by their extension."""
+"""The table of supported file formats, and the recognition of a format from a file's name."""
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from importlib.util import find_spec
 from pathlib import PurePath
 from typing import NamedTuple
 
 
-class Extra(NamedTuple):
-    """An optional dependency: the extra's name, a module that it brings, and pip's arguments."""
-
-    name: str
-    module: str
-    packages: str
-
-
 class Format(NamedTuple):
-    """How a format is read. Functions are named, so that no format waits for another's library.
+    """The description of a file format and of its reader.
+
+    Functions are given by name, so that a reader's module is imported only when it is needed.
 
     Attributes:
-        name: What messages call it.
-        parser: `module:function` in this package, from the file's bytes to a `RawMesh`.
-        revision: Raised when a fix changes what some files are read as.
-        has_unit: Whether its files say what their unit of length is.
-        is_native: Whether compiled code parses it, which a damaged file could crash or hang.
-        references: `module:function` that reads the other files that one names. The parser is
-            then given those too.
-        is_plain: Whether its files hold the vertices as they are, with no transform.
-        extra: What must be installed for it.
+        name: The format's name in messages.
+        parser: `module:function` in this package, which parses the file's bytes into a `RawMesh`.
+        revision: The reader's version, which is part of a file's digest. Raise it when a fix
+            changes the result for some files, so that their cache entries are renewed.
+        has_unit: Whether its files declare their unit of length.
+        is_native: Whether compiled code parses it. A damaged file could crash or hang that code, so
+            it runs in a separate process.
+        references: `module:function` that reads the other files that a file refers to. The parser
+            then gets their bytes as a second argument.
+        is_plain: Whether its files store the final coordinates, with no transform. The rounding
+            error can then be estimated from the digits in the file.
+        library: The optional library without which none of its files can be read.
     """
 
     name: str
@@ -37,23 +35,25 @@ class Format(NamedTuple):
     is_native: bool = False
     references: str | None = None
     is_plain: bool = False
-    extra: Extra | None = None
+    library: str | None = None
 
     @property
     def is_installed(self) -> bool:
-        """Whether its library is there."""
-        return self.extra is None or find_spec(self.extra.module) is not None
+        """Whether the optional library that the format needs, if any, can be found."""
+        return self.library is None or find_spec(self.library) is not None
 
 
-_VTK = Extra("vtk", "vtkmodules", "vtk")
+_cad_format = partial(Format, has_unit=True, is_native=True, library="cascadio")
+_vtk_format = partial(Format, is_native=True, library="vtkmodules")
+_brain_format = partial(Format, has_unit=True, library="nibabel")
+
+# The formats that have two extensions.
 _GLTF = Format("glTF", "gltf:parse_gltf", 2, has_unit=True, references="gltf_data:read_buffers")
-_IGES = Format("IGES", "cad:parse_iges", has_unit=True, is_native=True)
-_STEP = _IGES._replace(
-    name="STEP", parser="cad:parse_step", revision=2, references="step_files:read_parts"
-)
-_LAS = Format("LAS", "las:parse_las", 2, is_native=True)
-_FREESURFER = Format("FreeSurfer", "brains:parse_freesurfer", has_unit=True)
+_STEP = _cad_format("STEP", "cad:parse_step", 2, references="step_files:read_parts")
+_IGES = _cad_format("IGES", "cad:parse_iges")
+_LAS = Format("LAS", "las:parse_las", 2, is_native=True, library="laspy")
 
+# The format of each lower-case extension, as `format_of` gives it.
 FORMATS: Mapping[str, Format] = {
     "off": Format("OFF", "off:parse_off", 2, is_plain=True),
     "obj": Format("OBJ", "obj:parse_obj", 2, is_plain=True),
@@ -66,22 +66,22 @@ FORMATS: Mapping[str, Format] = {
     "stp": _STEP,
     "iges": _IGES,
     "igs": _IGES,
-    "fbx": Format("FBX", "fbx:parse_fbx", 2, has_unit=True, is_native=True),
+    "fbx": Format("FBX", "fbx:parse_fbx", 2, has_unit=True, is_native=True, library="ufbx"),
     "dae": Format("COLLADA", "collada:parse_collada", 2, has_unit=True),
-    "vtk": Format("VTK", "vtk:parse_legacy", 2, is_native=True, is_plain=True, extra=_VTK),
-    "vtp": Format("VTP", "vtk:parse_xml", 2, is_native=True, extra=_VTK),
-    "vtu": Format("VTU", "vtk:parse_xml", 2, is_native=True, extra=_VTK),
-    "gii": Format("GIfTI", "brains:parse_gifti", has_unit=True),
-    "freesurfer": _FREESURFER,
-    "nii": Format("NIfTI", "brains:parse_nifti", 2, has_unit=True),
-    "mgz": Format("MGZ", "brains:parse_mgz", 2, has_unit=True),
+    "vtk": _vtk_format("VTK", "vtk:parse_legacy", 2, is_plain=True),
+    "vtp": _vtk_format("VTP", "vtk:parse_xml", 2),
+    "vtu": _vtk_format("VTU", "vtk:parse_xml", 2),
+    "gii": _brain_format("GIfTI", "brains:parse_gifti"),
+    "freesurfer": _brain_format("FreeSurfer", "brains:parse_freesurfer"),
+    "nii": _brain_format("NIfTI", "brains:parse_nifti", 2),
+    "mgz": _brain_format("MGZ", "brains:parse_mgz", 2),
     "xyz": Format("XYZ", "xyz:parse_xyz", is_plain=True),
     "pcd": Format("PCD", "pcd:parse_pcd", 2, is_native=True, is_plain=True),
     "las": _LAS,
     "laz": _LAS,
 }
 
-# Shapes and archives that are not read, and that a listing must therefore speak of.
+# Extensions of shapes and archives that geojax cannot read. A listing counts such files in a note.
 UNREAD = frozenset({
     "3dm", "3ds", "3dxml", "7z", "abc", "amf", "asm", "blend", "brep", "c4d", "catpart",
     "catproduct", "ctm", "drc", "dwg", "dxf", "e57", "f3d", "f3z", "fcstd", "iam", "ifc", "ipt",
@@ -96,7 +96,7 @@ _FREESURFER_NAME = re.compile(
     r"|(.*[._-])?[lr]h\.(orig|sphere|qsphere|pial|white|inflated|smoothwm)"
     r"(\.(reg|nofix|preaparc|premesh|t1|t2|flair))?"
 )
-# These hold values at the vertices of a surface that is in another file.
+# Overlays hold per-vertex values for a surface that is in another file, so they are not shapes.
 _OVERLAY_NAME = re.compile(
     r".*\.((func|shape|label|time)\.gii|[dp](scalar|label|tseries|conn)\.nii)"
     r"|(.*[._-])?[lr]h\.(area|curv|sulc|thickness|volume|w-g)\.(.*\.)?(pial|white|mgz|nii)"
@@ -104,17 +104,20 @@ _OVERLAY_NAME = re.compile(
 
 
 def format_of(path: PurePath) -> str:
-    """The extension in lower case, looking through `.gz`. FreeSurfer's many count as one."""
+    """Return the file's extension in lower case, without the dot and ignoring a final `.gz`.
+
+    All the names that FreeSurfer gives its surfaces, such as `lh.pial`, return `freesurfer`.
+    """
     name = path.name.lower().removesuffix(".gz")
     return "freesurfer" if _FREESURFER_NAME.fullmatch(name) else PurePath(name).suffix[1:]
 
 
 def is_shape_file(path: PurePath) -> bool:
-    """Whether the name is that of a shape in a format that is read."""
+    """Return whether the file's name is that of a shape in a supported format."""
     is_overlay = _OVERLAY_NAME.fullmatch(path.name.lower().removesuffix(".gz"))
     return format_of(path) in FORMATS and not is_overlay
 
 
 def declares_unit(path: PurePath) -> bool:
-    """Whether the file's format says what its unit of length is."""
+    """Return whether files of this one's format declare their unit of length."""
     return is_shape_file(path) and FORMATS[format_of(path)].has_unit

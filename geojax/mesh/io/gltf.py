@@ -4,27 +4,28 @@ import json
 import re
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from geojax._base.errors import ShapeError
 from geojax.mesh.io.gltf_data import MESHOPT, Accessors, Tree, extension, item, split_container
-from geojax.mesh.io.gltf_primitives import DRACO, POINTS, TRIANGLES, Joints, read_primitive
+from geojax.mesh.io.gltf_primitives import DRACO, POINTS, TRIANGLES, Transforms, read_primitive
 from geojax.mesh.io.limits import check_counts, check_placements
-from geojax.mesh.io.scenes import IDENTITY, ROOT, Geometry, Node, flatten
+from geojax.mesh.io.scenes import IDENTITY, ROOT, Geometry, Node, SceneGraph, flatten
 from geojax.mesh.records import RawMesh, Transform
 
-_INSTANCING, _VISIBILITY = "EXT_mesh_gpu_instancing", "KHR_node_visibility"
+_INSTANCING = "EXT_mesh_gpu_instancing"  # the extension that repeats a node's mesh
+_VISIBILITY = "KHR_node_visibility"  # the extension that hides a node
+# The extensions that affect geometry, and that this reader implements.
 _SUPPORTED_EXTENSIONS = (*MESHOPT, DRACO, _INSTANCING, _VISIBILITY, "KHR_mesh_quantization")
 # Extensions that a file may require, but that change no shape.
 _IGNORED_EXTENSIONS = re.compile(
     r"_(materials?|textures?|lights?|techniques|blend|animation|audio|xmp|interactivity)|_RTC"
     r"|_node_(hover|select)|_gaussian_splatting$|_primitive_outline|_mesh_features|_metadata"
 )
-_DEFAULT_TRANSFORM = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
+# The translation, rotation (a quaternion) and scale of a node that does not state them.
+_DEFAULT_TRS = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 
 
 def parse_gltf(content: bytes, buffers: Mapping[str, bytes]) -> RawMesh:
@@ -34,86 +35,88 @@ def parse_gltf(content: bytes, buffers: Mapping[str, bytes]) -> RawMesh:
         content: The bytes of the file.
         buffers: The bytes of the external buffer files that it names, by URI.
     """
-    return replace(flatten(scene_nodes(*split_container(content), buffers)), unit="m")
+    return flatten(scene_nodes(*split_container(content), buffers), "m")
 
 
-def scene_nodes(
-    tree: Tree, binary: memoryview, buffers: Mapping[str, bytes]
-) -> dict[Hashable, Node]:
-    """The scene graph of a file's JSON `tree`, its `binary` chunk and its external `buffers`."""
+def scene_nodes(tree: Tree, binary: memoryview, buffers: Mapping[str, bytes]) -> SceneGraph:
+    """Return the scene graph of a file's JSON `tree`, `binary` chunk and external `buffers`."""
     for name in tree.get("extensionsRequired", ()):
         if name not in _SUPPORTED_EXTENSIONS and not _IGNORED_EXTENSIONS.search(name):
             raise ShapeError(f"needs the glTF extension {name}: export it without that")
     if "nodes" not in tree:  # a library of meshes
         tree = {**tree, "nodes": [{"mesh": n} for n in range(len(tree.get("meshes", ())))]}
     check_placements(len(tree["nodes"]))
-    return _Scene(tree, Accessors(tree, binary, buffers)).nodes()
+    return _GltfSceneReader(tree, Accessors(tree, binary, buffers)).nodes()
 
 
-class _Scene:
-    """Builds the scene graph. Each primitive is read once, however many nodes repeat it."""
+class _GltfSceneReader:
+    """The builder of a glTF file's scene graph, which reads each primitive only once."""
 
     def __init__(self, tree: Tree, data: Accessors) -> None:
         self._tree, self._data = tree, data
         self._local = _local_transforms(tree["nodes"])
-        self._parents = {
-            child: parent
-            for parent, node in enumerate(tree["nodes"])
-            for child in node.get("children", ())
-        }
+        families = enumerate(node.get("children", ()) for node in tree["nodes"])
+        self._parents = {child: parent for parent, children in families for child in children}
         primitives = (p for mesh in tree.get("meshes", ()) for p in mesh.get("primitives", ()))
         self._position_uses = Counter(p.get("attributes", {}).get("POSITION") for p in primitives)
         self._world: dict[int, Transform] = {}
-        self._skins: dict[int, Joints] = {}
+        self._skins: dict[int, Transforms] = {}
         self._geometries: dict[str, Geometry] = {}
         self._vertices = self._faces = self._placed = 0
 
-    def nodes(self) -> dict[Hashable, Node]:
-        """The visible nodes under their indices, and the scene itself under the key `ROOT`."""
+    def nodes(self) -> SceneGraph:
+        """Return the graph of the default scene's visible nodes, keyed by their indices.
+
+        The mesh of node i is a child node with the key `("mesh", i)`.
+        """
         if self._tree.get("scenes"):
             roots = item(self._tree, "scenes", self._tree.get("scene", 0)).get("nodes", [])
         else:
             roots = [index for index in range(len(self._local)) if index not in self._parents]
-        nodes: dict[Hashable, Node] = {}
-        top, pending = self._visible(roots), list(roots)
+        nodes: SceneGraph = {}
+        top, pending = self._visible_children(roots), list(roots)
         while pending:
             node = item(self._tree, "nodes", index := pending.pop())
             if index in nodes or _is_hidden(node):
                 continue
-            children = self._visible(node.get("children", []))
+            children = self._visible_children(node.get("children", []))
             if "mesh" in node:
-                nodes["mesh", index] = self._mesh(node)
-                # A skin's joints alone place its mesh, wherever the node is.
+                nodes["mesh", index] = self._read_mesh(node)
+                # glTF ignores the transform of a skinned mesh's node: the joints alone place it.
                 if self._is_skinned(node):
                     top.append((("mesh", index), IDENTITY))
                 else:
-                    children += [(("mesh", index), to) for to in self._instances(node)]
+                    children += [(("mesh", index), to) for to in self._instance_transforms(node)]
             nodes[index] = Node(str(node.get("name", "")), children=children)
             pending += node.get("children", [])
         return nodes | {ROOT: Node(children=top)}
 
-    def _visible(self, indices: list[int]) -> list[tuple[Hashable, Transform]]:
+    def _visible_children(self, indices: list[int]) -> list[tuple[Hashable, Transform]]:
+        """Return those of the node `indices` that are not hidden, each with its local transform."""
         shown = (i for i in indices if not _is_hidden(item(self._tree, "nodes", i)))
         return [(index, self._local[index]) for index in shown]
 
     def _is_skinned(self, node: Tree) -> bool:
+        """Return whether a `node` has a skin, and its mesh has joint attributes for it."""
         primitives = item(self._tree, "meshes", node["mesh"])["primitives"]
         return "skin" in node and any("JOINTS_0" in p["attributes"] for p in primitives)
 
-    def _mesh(self, node: Tree) -> Node:
+    def _read_mesh(self, node: Tree) -> Node:
+        """Return a scene node with the geometry of each primitive of a glTF `node`'s mesh."""
         mesh = item(self._tree, "meshes", node["mesh"])
         weights = node.get("weights", mesh.get("weights", ()))
-        self._count_placed(len(mesh["primitives"]))
+        self._count_placements(len(mesh["primitives"]))
         geometries = [
-            self._geometry(primitive, weights, node.get("skin"))
+            self._read_geometry(primitive, weights, node.get("skin"))
             for primitive in mesh["primitives"]
             if "POSITION" in primitive["attributes"]
             and not POINTS < primitive.get("mode", TRIANGLES) < TRIANGLES  # lines have no area
         ]
         return Node(str(node.get("name") or mesh.get("name", "")), geometries)
 
-    def _geometry(self, primitive: Tree, weights: list[float], skin: int | None) -> Geometry:
-        # Accessors that say the same are one, whatever their numbers.
+    def _read_geometry(self, primitive: Tree, weights: list[float], skin: int | None) -> Geometry:
+        """Return a `primitive`'s geometry under these morph `weights` and this `skin`, cached."""
+        # The cache key holds the accessors' definitions, so that duplicated ones are read once.
         numbers = primitive["attributes"] | {"indices": primitive.get("indices")}
         arrays = {
             name: {**item(self._tree, "accessors", number), "name": ""}
@@ -123,10 +126,9 @@ class _Scene:
         rest = primitive.get("mode"), primitive.get("targets"), extension(primitive, DRACO)
         key = json.dumps([arrays, rest, weights, skin])
         if key not in self._geometries:
-            check_counts(
-                faces=self._faces + arrays.get("indices", arrays["POSITION"])["count"] // 3
-            )
-            joints = None if skin is None else self._joints(skin)
+            corner_count = arrays.get("indices", arrays["POSITION"])["count"]
+            check_counts(faces=self._faces + corner_count // 3)
+            joints = None if skin is None else self._joint_matrices(skin)
             is_shared = self._position_uses[numbers["POSITION"]] > 1
             found = read_primitive(self._tree, self._data, primitive, weights, joints, is_shared)
             self._vertices += len(found.vertices)
@@ -135,30 +137,30 @@ class _Scene:
             self._geometries[key] = found
         return self._geometries[key]
 
-    def _instances(self, node: Tree) -> Float[np.ndarray, "instances 4 4"]:
+    def _instance_transforms(self, node: Tree) -> Transforms:
+        """Return the transform of each GPU instance of a `node`'s mesh, or just the identity."""
         if not (instancing := extension(node, _INSTANCING)):
             return IDENTITY[None]
         given = {name.lower(): index for name, index in instancing["attributes"].items()}
         count = len(self._data.stored(next(iter(given.values()))))
-        self._count_placed(count)
-        return _composed(
-            *(
-                self._data.floats(given[name]) if name in given else np.tile(rest, (count, 1))
-                for name, rest in _DEFAULT_TRANSFORM.items()
-            )
-        )
+        self._count_placements(count)
+        values = {name: np.tile(default, (count, 1)) for name, default in _DEFAULT_TRS.items()}
+        values |= {name: self._data.floats(given[name]) for name in values if name in given}
+        return _compose_transforms(**values)
 
-    def _joints(self, index: int) -> Joints:
+    def _joint_matrices(self, index: int) -> Transforms:
+        """Return the matrices that move each joint of skin `index` from bind pose to the scene."""
         if index not in self._skins:
             skin = item(self._tree, "skins", index)
             joints = np.array([self._world_transform(joint) for joint in skin["joints"]])
             if "inverseBindMatrices" in skin:
-                unbind = self._data.floats(skin["inverseBindMatrices"]).reshape(-1, 4, 4).mT
-                joints = joints @ unbind[: len(joints)]
+                inverse_binds = self._data.floats(skin["inverseBindMatrices"]).reshape(-1, 4, 4).mT
+                joints = joints @ inverse_binds[: len(joints)]
             self._skins[index] = joints
         return self._skins[index]
 
     def _world_transform(self, index: int) -> Transform:
+        """Return the transform from the coordinates of node `index` to those of the scene."""
         chain = [index]
         while chain[-1] not in self._world and chain[-1] in self._parents:
             chain.append(self._parents[chain[-1]])
@@ -169,37 +171,36 @@ class _Scene:
             self._world[node] = world = world @ self._local[node]
         return world
 
-    def _count_placed(self, count: int) -> None:
+    def _count_placements(self, count: int) -> None:
+        """Add `count` to the number of placed surfaces, and check that against its limit."""
         self._placed += count
         check_placements(self._placed)
 
 
 def _is_hidden(node: Tree) -> bool:
+    """Return whether the visibility extension hides a `node`."""
     return not (extension(node, _VISIBILITY) or {}).get("visible", True)
 
 
-def _local_transforms(nodes: list[Tree]) -> Float[np.ndarray, "nodes 4 4"]:
+def _local_transforms(nodes: list[Tree]) -> Transforms:
+    """Return the matrix that places each of the `nodes` in its parent."""
     if not nodes:
         return np.empty((0, 4, 4))
-    columns = (
-        [node.get(name, rest) for node in nodes] for name, rest in _DEFAULT_TRANSFORM.items()
-    )
-    transforms = _composed(*map(np.array, columns))
+    columns = ([node.get(name, usual) for node in nodes] for name, usual in _DEFAULT_TRS.items())
+    transforms = _compose_transforms(*map(np.array, columns))
     for index, node in enumerate(nodes):
         if "matrix" in node:
             transforms[index] = np.reshape(node["matrix"], (4, 4), order="F")
     return transforms
 
 
-def _composed(
-    translations: np.ndarray, quaternions: np.ndarray, scales: np.ndarray
-) -> Float[np.ndarray, "count 4 4"]:
-    """The 4 × 4 matrices that scale, then rotate, then translate."""
-    # Some exporters write zeros for no rotation, and viewers take them so.
-    quaternions = np.where(
-        quaternions.any(axis=1, keepdims=True), quaternions, _DEFAULT_TRANSFORM["rotation"]
-    )
-    transforms = np.tile(IDENTITY, (len(translations), 1, 1))
-    transforms[:, :3, :3] = Rotation.from_quat(quaternions).as_matrix() * scales[:, None]
-    transforms[:, :3, 3] = translations
+def _compose_transforms(
+    translation: np.ndarray, rotation: np.ndarray, scale: np.ndarray
+) -> Transforms:
+    """Return a 4 × 4 matrix for each row, which scales, rotates by a quaternion, and translates."""
+    # Some exporters write a zero quaternion for no rotation, and viewers accept that.
+    rotation = np.where(rotation.any(axis=1, keepdims=True), rotation, _DEFAULT_TRS["rotation"])
+    transforms = np.tile(IDENTITY, (len(translation), 1, 1))
+    transforms[:, :3, :3] = Rotation.from_quat(rotation).as_matrix() * scale[:, None]
+    transforms[:, :3, 3] = translation
     return transforms

@@ -1,18 +1,20 @@
-"""The largest input that is read. Anything past these is refused before it is parsed."""
+"""Limits on the size of the input. Readers check them before they allocate memory."""
 
 from geojax._base.errors import ShapeError
 
-MAX_FILE_BYTES = 2**30
-MAX_UNPACKED_BYTES = 2**30
-MAX_FACES = 20_000_000
-MAX_VERTICES = 3 * MAX_FACES
-# A scene can repeat a surface at a few bytes a time, so these bound what a small file can cost.
-MAX_PLACEMENTS = 100_000
+# The limits were set by judgement, to admit real files while bounding memory and time.
+MAX_FILE_BYTES = 2**30  # the size of one file
+MAX_UNPACKED_BYTES = 2**30  # the size of one file's data after decompression
+MAX_FACES = 20_000_000  # triangles in one shape
+MAX_VERTICES = 3 * MAX_FACES  # STL gives each triangle three vertices of its own
+# A scene can repeat a surface for a few bytes a copy, so these bound what a small file can cost.
+MAX_PLACEMENTS = 100_000  # instances of nodes and surfaces in a scene
 MAX_REPEATS = 2500  # placed triangles for each stored one
 FREELY_REPEATED_FACES = 400_000  # up to this many placed triangles, any ratio is allowed
 MAX_MEMBERS = 1_000_000  # files in an archive
-MAX_NESTING = 2  # archives within archives
-READING_SECONDS, READING_SECONDS_PER_MB = 60, 20
+MAX_NESTING = 2  # levels of archives within an archive
+READING_SECONDS = 60  # the time that a native reader has for any file
+READING_SECONDS_PER_MB = 20  # the further time that it has for each megabyte
 
 
 def check_counts(*, vertices: int = 0, faces: int = 0) -> None:
@@ -38,10 +40,8 @@ def check_repeats(stored: int, placed: int) -> None:
         placed: Their number once every instance is in place.
     """
     if placed > (limit := max(MAX_REPEATS * stored, FREELY_REPEATED_FACES)):
-        raise ShapeError(
-            f"repeats its {stored:,} triangles into {placed:,}, past the limit of "
-            f"{limit:,}: export fewer copies"
-        )
+        repeats = f"repeats its {stored:,} triangles into {placed:,}"
+        raise ShapeError(f"{repeats}, past the limit of {limit:,}: export fewer copies")
 
 
 def check_file_size(size: int) -> None:
@@ -57,7 +57,7 @@ def check_members(count: int) -> None:
 
 
 def seconds_to_read(size: int) -> float:
-    """How long a native reader may take over a file of `size` bytes."""
+    """Return the time limit, in seconds, of a native reader for a file of `size` bytes."""
     return READING_SECONDS + READING_SECONDS_PER_MB * size / 1e6
 
 

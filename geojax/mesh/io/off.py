@@ -8,10 +8,11 @@ import numpy as np
 from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.polygons import make_raw_mesh
-from geojax.mesh.io.text import by_size, check_last_face, content_lines, read_columns
+from geojax.mesh.io.text import check_last_face, content_lines, group_face_lines, read_columns
 from geojax.mesh.records import RawMesh
 
-# The keyword is optional, and ModelNet glues the counts to it.
+# The keyword and the counts of vertices and faces. The keyword is optional, and some ModelNet files
+# have no line break after it.
 _HEADER = re.compile(r"(?:(?:ST)?[CN]{0,2}OFF)?(\s*)(-?\d+)[ \t]+(-?\d+)", re.IGNORECASE)
 
 
@@ -36,16 +37,17 @@ def parse_off(content: bytes) -> RawMesh:
 
     vertices = read_columns(body[:vertex_count], range(3), "vertex")
     faces = body[vertex_count : vertex_count + face_count]
-    raw = make_raw_mesh(vertices, _polygons(faces))
+    raw = make_raw_mesh(vertices, _read_polygons(faces))
     check_last_face(content, raw)
     return raw
 
 
-def _polygons(faces: list[str]) -> list[np.ndarray]:
+def _read_polygons(faces: list[str]) -> list[np.ndarray]:
+    """Parse OFF face lines into one array of vertex indices for each number of corners."""
     if all(map(str.startswith, faces, repeat("3 "))):  # the usual case, in one pass
         return [read_columns(faces, range(1, 4), "face", int)]
     sizes, groups = read_columns(faces, range(1), "face", int)[:, 0], []
-    for size, _, group in by_size(faces, sizes):
+    for size, _, group in group_face_lines(faces, sizes):
         if not 0 < size < len(group[0]):
             raise ShapeError(f"the face line {group[0][:60]!r} does not have {size} corners")
         groups.append(read_columns(group, range(1, size + 1), "face", int))

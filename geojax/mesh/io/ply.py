@@ -2,8 +2,8 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int, UInt8
@@ -12,33 +12,43 @@ from geojax._base.compiled import kernel
 from geojax._base.errors import ShapeError
 from geojax._base.files import decode
 from geojax.mesh.io.limits import check_counts
-from geojax.mesh.io.polygons import make_raw_mesh
+from geojax.mesh.io.polygons import make_raw_mesh, strip_triangles
 from geojax.mesh.io.text import check_last_face, with_decimal_points, with_plain_nans
 from geojax.mesh.records import RawMesh
 
 Bytes = UInt8[np.ndarray, " _bytes"]
 
-# From the start of a line, which may follow a bare carriage return.
+# A comment line of the header. Lines may end in a bare carriage return.
 _COMMENT = re.compile(rb"(?<![^\r\n])\s*(comment|obj_info)[^\r\n]*", re.IGNORECASE)
-_MAX_PADDING = 2  # a line ending after binary data
+# The number of bytes that may follow the data, which allows for a line ending.
+_MAX_PADDING = 2
+# The NumPy types of PLY's C-style type names. NumPy knows the other names, such as `int32`.
 _C_TYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2",
     "int": "i4", "uint": "u4", "float": "f4", "double": "f8",
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
-class _Property:
+class _PlyProperty(NamedTuple):
+    """A property that a PLY header declares.
+
+    Attributes:
+        name: Its name, such as `x`.
+        value: The type of its values.
+        length: The type in which a list stores its length, or None if the property is not a list.
+    """
+
     name: str
     value: np.dtype
-    length: np.dtype | None  # lists alone have one
+    length: np.dtype | None
 
 
-@dataclass(frozen=True)
-class _Element:
+class _PlyElement(NamedTuple):
+    """An element that a PLY header declares, such as `vertex`, with its number of rows."""
+
     name: str
     rows: int
-    properties: list[_Property]
+    properties: list[_PlyProperty]
 
 
 def parse_ply(content: bytes) -> RawMesh:
@@ -53,21 +63,7 @@ def parse_ply(content: bytes) -> RawMesh:
 
     body = content[end.end() :]
     data = _text_as_doubles(body, elements) if is_text else np.frombuffer(body, np.uint8)
-    coordinates: dict[str, np.ndarray] = {}
-    groups: list[np.ndarray] = []
-    position = 0
-    for element in elements:
-        starts, lengths, position = _locate(data, position, element, is_text)
-        for column, (name, dtype) in enumerate((p.name, p.value) for p in element.properties):
-            if element.name == "vertex" and name in ("x", "y", "z"):
-                coordinates[name] = _values(data, starts[:, column], dtype)
-            elif element.name in ("face", "tristrips") and name.startswith("vertex_ind"):
-                indices = _lists(data, starts[:, column], lengths[:, column], dtype)
-                if element.name == "tristrips":
-                    indices = [_strip_triangles(strips) for strips in indices]
-                groups += indices
-    if len(data) - position > _MAX_PADDING and data[position:].any():
-        raise ShapeError("holds more than its header declares")
+    coordinates, groups = _read_body(data, elements, is_text)
     if len(coordinates) < 3:
         raise ShapeError("has no vertices with x, y and z")
     if declared.get("face") and not groups:
@@ -80,8 +76,26 @@ def parse_ply(content: bytes) -> RawMesh:
     return raw
 
 
-def _parse_header(header: str) -> tuple[bool, list[_Element]]:
-    """Whether the body is text, and the elements that the header declares."""
+def _read_body(data: Bytes, elements: list[_PlyElement], is_text: bool) -> tuple[dict, list]:
+    """Return the vertex coordinates by axis name, and the faces grouped by number of corners."""
+    coordinates, groups, position = {}, [], 0
+    for element in elements:
+        starts, lengths, position = _locate_values(data, position, element, is_text)
+        for column, (name, dtype, _) in enumerate(element.properties):
+            if element.name == "vertex" and name in ("x", "y", "z"):
+                coordinates[name] = _read_values(data, starts[:, column], dtype)
+            elif element.name in ("face", "tristrips") and name.startswith("vertex_ind"):
+                for length in np.unique(lengths[:, column]):
+                    firsts = starts[lengths[:, column] == length, column, None]
+                    lists = _read_values(data, firsts + dtype.itemsize * np.arange(length), dtype)
+                    groups.append(_cut_strips(lists) if element.name == "tristrips" else lists)
+    if len(data) - position > _MAX_PADDING and data[position:].any():
+        raise ShapeError("holds more than its header declares")
+    return coordinates, groups
+
+
+def _parse_header(header: str) -> tuple[bool, list[_PlyElement]]:
+    """Return whether the body is text, and the elements that the `header` declares."""
     header = header.lower()
     is_text = "binary" not in header
 
@@ -90,43 +104,47 @@ def _parse_header(header: str) -> tuple[bool, list[_Element]]:
             return np.dtype("<f8")
         return np.dtype(_C_TYPES.get(name, name)).newbyteorder(">" if "big_" in header else "<")
 
-    elements: list[_Element] = []
+    elements: list[_PlyElement] = []
     for line in header.splitlines():
         match line.split():
             case ["element", name, rows] if rows.isdigit():
-                elements.append(_Element(name, int(rows), []))
+                elements.append(_PlyElement(name, int(rows), []))
             case ["property", "list", length, value, name] if elements:
-                elements[-1].properties.append(_Property(name, dtype(value), dtype(length)))
+                elements[-1].properties.append(_PlyProperty(name, dtype(value), dtype(length)))
             case ["property", value, name] if elements:
-                elements[-1].properties.append(_Property(name, dtype(value), None))
+                elements[-1].properties.append(_PlyProperty(name, dtype(value), None))
             case ["element" | "property", *_]:
                 raise ShapeError(f"the header line {line[:60]!r} is not valid PLY")
     return is_text, [element for element in elements if element.properties]
 
 
-def _text_as_doubles(body: bytes, elements: list[_Element]) -> Bytes:
-    """Convert a text body to the binary one in which every type is a double."""
+def _text_as_doubles(body: bytes, elements: list[_PlyElement]) -> Bytes:
+    """Convert a text `body` to binary doubles, so that one reader serves text and binary files."""
     text = with_decimal_points(with_plain_nans(body.rstrip(b"\0\x1a").decode("latin-1")))
     try:
         data = np.fromstring(text, "<f8", sep=" ").view(np.uint8)
         if not _matches_header(data, elements):
-            data = np.fromstring(_without_extras(text, elements), "<f8", sep=" ").view(np.uint8)
+            data = np.fromstring(_trim_rows(text, elements), "<f8", sep=" ").view(np.uint8)
     except ValueError:
         raise ShapeError("holds text that is not numbers with decimal points") from None
     return data
 
 
-def _matches_header(data: Bytes, elements: list[_Element]) -> bool:
+def _matches_header(data: Bytes, elements: list[_PlyElement]) -> bool:
+    """Return whether a text body, converted to doubles, holds exactly the declared `elements`."""
     position = 0
     with suppress(ShapeError):
         for element in elements:
-            position = _locate(data, position, element, is_text=True)[2]
+            position = _locate_values(data, position, element, is_text=True)[2]
         return position == len(data)
     return False
 
 
-def _without_extras(text: str, elements: list[_Element]) -> str:
-    """Where each row has a line, values past those that the header declares are passed over."""
+def _trim_rows(text: str, elements: list[_PlyElement]) -> str:
+    """Remove from each row of a text body the values beyond those that the header declares.
+
+    That needs one line for each row. Otherwise the `text` is returned unchanged.
+    """
     lines = [line for line in text.splitlines() if line.strip()]
     if len(lines) != sum(element.rows for element in elements):
         return text
@@ -142,10 +160,15 @@ def _without_extras(text: str, elements: list[_Element]) -> str:
     return " ".join(rows)
 
 
-def _locate(
-    data: Bytes, position: int, element: _Element, is_text: bool
+def _locate_values(
+    data: Bytes, position: int, element: _PlyElement, is_text: bool
 ) -> tuple[Int[np.ndarray, "rows properties"], Int[np.ndarray, "rows properties"], int]:
-    """Where each value or list of an element starts, how long it is, and where the element ends."""
+    """Find the values of an `element` whose data begins at the byte `position`.
+
+    Returns:
+        The byte offset of each row's value or list for each property, the number of values there,
+        and the offset at which the element ends.
+    """
     value_sizes = np.array([p.value.itemsize for p in element.properties])
     length_sizes = np.array([p.length.itemsize if p.length else 0 for p in element.properties])
     shape = (element.rows, len(element.properties))
@@ -154,9 +177,8 @@ def _locate(
         starts, lengths = np.empty(shape, np.int64), np.ones(shape, np.int32)
         big_endian = any(p.length and p.length.byteorder == ">" for p in element.properties)
         frozen = np.frombuffer(data.data.toreadonly(), np.uint8)
-        end = _scan_rows(
-            frozen, position, value_sizes, length_sizes, is_text, big_endian, starts, lengths
-        )
+        layout = value_sizes, length_sizes, is_text, big_endian
+        end = _scan_rows(frozen, position, *layout, starts, lengths)
     if end > len(data):
         raise ShapeError(f"ends early, among its {element.rows:,} {element.name} rows")
     return starts, lengths, end
@@ -173,7 +195,11 @@ def _scan_rows(
     starts: Int[np.ndarray, "rows properties"],
     lengths: Int[np.ndarray, "rows properties"],
 ) -> int:
-    """Fill `starts` and `lengths`. Returns the end, which is past the data if that is short."""
+    """Walk through an element's rows, filling in the `starts` and `lengths` of their properties.
+
+    Return the offset at which the element ends. It lies past the end of `data` if that is cut
+    short. `length_sizes` is 0 for a property that is not a list.
+    """
     doubles = data[: len(data) // 8 * 8].view(np.float64)
     for row in range(len(starts)):
         for column in range(len(value_sizes)):
@@ -185,9 +211,8 @@ def _scan_rows(
                 length = doubles[position // 8]
             else:
                 for byte in range(size):
-                    length = (
-                        256 * length + data[position + (byte if big_endian else size - 1 - byte)]
-                    )
+                    offset = byte if big_endian else size - 1 - byte
+                    length = 256 * length + data[position + offset]
             if not 0 <= length <= len(data):
                 return len(data) + 1
             starts[row, column], lengths[row, column] = position + size, int(length)
@@ -195,23 +220,15 @@ def _scan_rows(
     return position
 
 
-def _values(data: Bytes, starts: np.ndarray, dtype: np.dtype) -> np.ndarray:
+def _read_values(data: Bytes, starts: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Return the values of type `dtype` at the byte offsets `starts`, which need not be aligned."""
     at_every_byte = np.ndarray(max(len(data) - dtype.itemsize + 1, 0), dtype, data, strides=(1,))
     return at_every_byte[starts]
 
 
-def _lists(
-    data: Bytes, starts: np.ndarray, lengths: np.ndarray, dtype: np.dtype
-) -> list[np.ndarray]:
-    return [
-        _values(data, starts[lengths == n, None] + dtype.itemsize * np.arange(n), dtype)
-        for n in np.unique(lengths)
-    ]
-
-
-def _strip_triangles(strips: np.ndarray) -> np.ndarray:
-    """Every three indices in a row are a triangle; -1 starts another strip."""
+def _cut_strips(strips: np.ndarray) -> np.ndarray:
+    """Return the triangles of PLY triangle `strips`, in which the index -1 starts a new strip."""
     if strips.shape[1] < 3:
         return strips
-    triangles = np.lib.stride_tricks.sliding_window_view(strips, 3, axis=1).reshape(-1, 3)
+    triangles = strip_triangles(strips)
     return triangles[(triangles != -1).all(axis=1)]

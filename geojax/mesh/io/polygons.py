@@ -5,28 +5,35 @@ from typing import Any
 
 import mapbox_earcut
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from geojax._base.compiled import kernel
 from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.precision import binary_rounding
-from geojax.mesh.records import Faces, Points, RawMesh, no_faces
+from geojax.mesh.records import Faces, Points, RawMesh, no_faces, principal_spreads
+from geojax.mesh.units import Unit
 
 Polygons = Int[np.ndarray, "_polygons _corners"]
 
-_PLANARITY_TOLERANCE = 0.01  # of a polygon's width: how far its corners may lie from a plane
-_MAX_NON_PLANAR_CORNERS = 64  # the work grows with their cube
-_AREA_TOLERANCE = 1e-6  # relative; keeps rounding from choosing between equal triangulations
-_MAX_BROKEN_SHARE = 0.001  # of the faces may use a vertex that is not finite; more is damage
+# These thresholds were set by judgement, not tuned.
+# A polygon is planar if its corners lie this close to a plane, as a share of its width.
+_PLANARITY_TOLERANCE = 0.01
+# A polygon with more corners is treated as planar, since the minimum-area search takes cubic time.
+_MAX_NON_PLANAR_CORNERS = 64
+# The relative gain by which one triangulation must beat another, so that rounding decides no tie.
+_AREA_TOLERANCE = 1e-6
+# A file is refused as damaged if this share of its faces use a vertex that is not finite.
+_MAX_BROKEN_SHARE = 0.001
 
 
-def make_raw_mesh(vertices: Any, groups: Iterable[Any] = ()) -> RawMesh:
+def make_raw_mesh(vertices: Any, groups: Iterable[Any] = (), unit: Unit | None = None) -> RawMesh:
     """Validate vertices and polygons, and triangulate the polygons.
 
     Args:
         vertices: Positions, of shape `(n, 3)`.
         groups: Arrays of faces, each with one number of corners. A point cloud has none.
+        unit: The unit of length that the file declares, if any.
 
     Returns:
         The mesh, with its vertices in the order given.
@@ -44,11 +51,10 @@ def make_raw_mesh(vertices: Any, groups: Iterable[Any] = ()) -> RawMesh:
     triangles = triangulate(points, given)
     if given and not any(group.shape[1] >= 3 for group in given):
         raise ShapeError("holds only lines and points, which have no area")
-    triangles, broken = _without_non_finite(points, triangles)
+    triangles, broken = _collapse_non_finite(points, triangles)
     polygons = sum(len(group) for group in given if group.shape[1] > 3)
-    return RawMesh(
-        points, triangles, polygons, non_finite_faces=broken, rounding=binary_rounding(points)
-    )
+    error = binary_rounding(points)
+    return RawMesh(points, triangles, polygons, unit=unit, non_finite_faces=broken, rounding=error)
 
 
 def triangulate(vertices: Points, groups: Iterable[Any]) -> Faces:
@@ -56,27 +62,47 @@ def triangulate(vertices: Points, groups: Iterable[Any]) -> Faces:
 
     Faces of one or two corners are stray points and lines, and are left out.
     """
-    checked = [_checked_indices(group, len(vertices)) for group in groups if np.size(group)]
+    checked = [_check_indices(group, len(vertices)) for group in groups if np.size(group)]
     faces = [group for group in checked if group.shape[1] >= 3]
     check_counts(vertices=len(vertices), faces=sum(len(f) * (f.shape[1] - 2) for f in faces))
-    return np.concatenate([no_faces(), *(_triangulate(vertices, group) for group in faces)])
+    return np.concatenate([no_faces(), *(_triangulate_group(vertices, group) for group in faces)])
 
 
 def triangulate_with_holes(vertices: Points, rings: list[Int[np.ndarray, " _corners"]]) -> Faces:
-    """Cut one flat polygon into triangles. The first of its `rings` is its outline."""
-    corners = _checked_indices(np.concatenate(rings)[None], len(vertices))[0]
+    """Triangulate a flat polygon whose `rings` are its outline followed by its holes."""
+    corners = _check_indices(np.concatenate(rings)[None], len(vertices))[0]
     local = vertices[corners] - vertices[corners[0]]
     flat = local @ np.linalg.eigh(local.T @ local)[1][:, 1:]
     ends = np.cumsum(list(map(len, rings)), dtype=np.uint32)
     return corners[mapbox_earcut.triangulate_float64(flat, ends)].reshape(-1, 3)
 
 
-def by_corner_count(corners: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> list[Polygons]:
-    """Group polygons by their `sizes`. Each is the run of `corners` from one of the `starts`."""
+def group_by_corner_count(
+    corners: np.ndarray, starts: np.ndarray, sizes: np.ndarray
+) -> list[Polygons]:
+    """Split a flat array of polygon `corners` into one 2D array for each polygon size.
+
+    Polygon i has the `sizes[i]` corners that begin at `starts[i]`.
+    """
     return [corners[starts[sizes == n, None] + np.arange(n)] for n in np.unique(sizes)]
 
 
-def _checked_indices(group: Any, vertex_count: int) -> Polygons:
+def fan_triangles(fans: np.ndarray) -> np.ndarray:
+    """Return the triangles that join the first index of each row of `fans` to each later edge."""
+    second = np.arange(1, fans.shape[-1] - 1)
+    return fans[..., np.column_stack([0 * second, second, second + 1])].reshape(-1, 3)
+
+
+def strip_triangles(strips: np.ndarray) -> np.ndarray:
+    """Return every three consecutive indices in each row of `strips` as a triangle.
+
+    The winding alternates along a strip. Formats correct that differently, so the caller does it.
+    """
+    return strips[..., np.arange(strips.shape[-1] - 2)[:, None] + np.arange(3)].reshape(-1, 3)
+
+
+def _check_indices(group: Any, vertex_count: int) -> Polygons:
+    """Return a `group` of faces as int64, or raise `ShapeError` if an index is not valid."""
     indices = np.asarray(group)
     if indices.ndim != 2:
         raise ShapeError(f"faces must have the shape (n, corners), not {indices.shape}")
@@ -84,17 +110,19 @@ def _checked_indices(group: Any, vertex_count: int) -> Polygons:
         raise ShapeError("a face has a vertex index that is not a whole number")
     for index in (indices.min(), indices.max()):
         if not 0 <= index < vertex_count:
-            raise ShapeError(
-                f"a face has vertex index {index:.0f}, out of range for {vertex_count} vertices"
-            )
+            allowed = f"{vertex_count} vertices"
+            raise ShapeError(f"a face has vertex index {index:.0f}, out of range for {allowed}")
     return indices.astype(np.int64)
 
 
-def _without_non_finite(points: Points, faces: Faces) -> tuple[Faces, int]:
-    """Collapse the few `faces` that use a vertex which is not finite, and count them.
+def _collapse_non_finite(points: Points, faces: Faces) -> tuple[Faces, int]:
+    """Collapse each face that uses a NaN or infinite vertex to a point, and count those faces.
 
-    Repair then drops them for having no area. Until then every face keeps its number, by which
-    parts refer to it. Depth cameras mark missing pixels with NaN too, but no face uses those.
+    They are not removed, because parts refer to faces by their numbers. Repair drops them later, as
+    they have no area. Unused NaN vertices, such as a depth camera's missing pixels, are allowed.
+
+    Raises:
+        ShapeError: No vertex is finite, or too many faces are affected.
     """
     is_finite = np.isfinite(points).all(axis=1)
     if not is_finite.any():
@@ -104,7 +132,7 @@ def _without_non_finite(points: Points, faces: Faces) -> tuple[Faces, int]:
     if len(broken) >= _MAX_BROKEN_SHARE * len(faces):
         index = faces[~is_finite[faces]].min()
         raise ShapeError(f"vertex {index} has a coordinate that is not a finite number")
-    # Each goes to its first finite corner or, without one, to that of a face that follows.
+    # A face collapses to its first finite corner. If it has none, that of a later face is used.
     usable = np.flatnonzero(is_finite[faces])
     corners = usable[np.searchsorted(usable, 3 * broken).clip(max=len(usable) - 1)]
     collapsed = faces.copy()
@@ -112,50 +140,42 @@ def _without_non_finite(points: Points, faces: Faces) -> tuple[Faces, int]:
     return collapsed, len(broken)
 
 
-def _triangulate(vertices: Points, polygons: Polygons) -> Faces:
+def _triangulate_group(vertices: Points, polygons: Polygons) -> Faces:
+    """Triangulate `polygons` that all have the same number of corners, planar or not."""
     corners = polygons.shape[1]
     if corners == 3:
         return polygons
     is_finite = np.isfinite(vertices[polygons]).all(axis=(1, 2))
-    broken, polygons = _fans(polygons[~is_finite]), _canonical(vertices, polygons[is_finite])
-    non_planar = _is_non_planar(vertices[polygons]) & (corners <= _MAX_NON_PLANAR_CORNERS)
-    spanned = _least_area(vertices, polygons[non_planar]) if non_planar.any() else no_faces()
-    return np.concatenate([_triangulate_planar(vertices, polygons[~non_planar]), spanned, broken])
-
-
-def _fans(polygons: Polygons) -> Faces:
-    fan = [(0, corner, corner + 1) for corner in range(1, polygons.shape[1] - 1)]
-    return polygons[:, np.array(fan)].reshape(-1, 3)
-
-
-def _is_non_planar(
-    corners: Float[np.ndarray, "polygons corners 3"],
-) -> Bool[np.ndarray, " polygons"]:
-    centred = corners - corners.mean(axis=1, keepdims=True)
-    variances = np.linalg.eigvalsh(centred.mT @ centred)
-    return variances[:, 0] > _PLANARITY_TOLERANCE**2 * variances[:, 1]
+    broken = fan_triangles(polygons[~is_finite])
+    polygons = _canonical_order(vertices, polygons[is_finite])
+    spreads = principal_spreads(vertices[polygons])
+    non_planar = spreads[:, 0] > _PLANARITY_TOLERANCE**2 * spreads[:, 1]
+    non_planar &= corners <= _MAX_NON_PLANAR_CORNERS
+    bent = _min_area_triangles(vertices, polygons[non_planar]) if non_planar.any() else no_faces()
+    return np.concatenate([_triangulate_planar(vertices, polygons[~non_planar]), bent, broken])
 
 
 @kernel
-def _least_area(vertices: Points, polygons: Polygons) -> Faces:
-    """The triangles that span each polygon with the least area (Klincsek 1980).
+def _min_area_triangles(vertices: Points, polygons: Polygons) -> Faces:
+    """Return the triangulation of each polygon that has the smallest area.
 
-    A non-planar polygon has no plane to be projected on, and other triangulations can fold over.
+    This is the dynamic programme of Klincsek (1980). It is used for non-planar polygons, which have
+    no plane to be projected on, and whose other triangulations can fold over.
     """
     count, made = polygons.shape[1], 0
     faces = np.empty((len(polygons) * (count - 2), 3), np.int64)
-    least, apex = np.zeros((count, count)), np.zeros((count, count), np.int64)
+    best, apex = np.zeros((count, count)), np.zeros((count, count), np.int64)
     for polygon in polygons:
         points = vertices[polygon]
         for span in range(2, count):
             for first in range(count - span):
                 last = first + span
-                least[first, last], base = np.inf, points[last] - points[first]
+                best[first, last], base = np.inf, points[last] - points[first]
                 for middle in range(first + 1, last):
                     area = np.sqrt(np.sum(np.cross(base, points[middle] - points[first]) ** 2))
-                    area += least[first, middle] + least[middle, last]
-                    if area < (1 - _AREA_TOLERANCE) * least[first, last]:
-                        least[first, last], apex[first, last] = area, middle
+                    area += best[first, middle] + best[middle, last]
+                    if area < (1 - _AREA_TOLERANCE) * best[first, last]:
+                        best[first, last], apex[first, last] = area, middle
         chords = [(0, count - 1)]
         while chords:
             first, last = chords.pop()
@@ -168,9 +188,9 @@ def _least_area(vertices: Points, polygons: Polygons) -> Faces:
 
 
 def _triangulate_planar(vertices: Points, polygons: Polygons) -> Faces:
-    """Convex polygons become fans. The rest go through ear clipping."""
+    """Triangulate planar polygons: convex ones as fans, and the others by ear clipping."""
     corners = polygons.shape[1]
-    outlines = _project(vertices[polygons])
+    outlines = _project_to_plane(vertices[polygons])
     sides = np.roll(outlines, -1, axis=1) - outlines
     following = np.roll(sides, -1, axis=1)
     crosses = sides[..., 0] * following[..., 1] - sides[..., 1] * following[..., 0]
@@ -181,11 +201,15 @@ def _triangulate_planar(vertices: Points, polygons: Polygons) -> Faces:
         polygon[mapbox_earcut.triangulate_float64(outline, ring)].reshape(-1, 3)
         for polygon, outline in zip(polygons[~convex], outlines[~convex], strict=True)
     ]
-    return np.concatenate([_fans(polygons[convex]), *clipped])
+    return np.concatenate([fan_triangles(polygons[convex]), *clipped])
 
 
-def _canonical(vertices: Points, polygons: Polygons) -> Polygons:
-    """Start and direct each polygon by position, so that its back side is cut the same way."""
+def _canonical_order(vertices: Points, polygons: Polygons) -> Polygons:
+    """Reorder each polygon's corners so that their order depends only on their positions.
+
+    A polygon starts at its lexicographically lowest corner, and continues to the lower neighbour.
+    The front and the back of a two-sided polygon are then cut into the same triangles.
+    """
     corners = polygons.shape[1]
     order = np.lexsort(np.moveaxis(vertices[polygons], -1, 0))
     rank, first = np.argsort(order), order[:, :1]
@@ -195,10 +219,10 @@ def _canonical(vertices: Points, polygons: Polygons) -> Polygons:
     return np.take_along_axis(polygons, walk % corners, axis=1)
 
 
-def _project(
-    corners: Float[np.ndarray, "polygons corners 3"],
-) -> Float[np.ndarray, "polygons corners 2"]:
-    """Look at each polygon along the axis that is closest to its normal."""
+def _project_to_plane(
+    corners: Float[np.ndarray, "n corners 3"],
+) -> Float[np.ndarray, "n corners 2"]:
+    """Project each polygon to 2D, by dropping the coordinate axis that is closest to its normal."""
     local = corners - corners[:, :1]
     normals = np.cross(local, np.roll(local, -1, axis=1)).sum(axis=1)
     axes = (np.abs(normals).argmax(axis=1)[:, None, None] + np.array([1, 2])) % 3

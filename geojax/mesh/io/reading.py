@@ -19,12 +19,13 @@ from geojax.mesh.io.limits import check_unpacked_size, seconds_to_read
 from geojax.mesh.io.precision import stored_rounding
 from geojax.mesh.records import RawMesh
 
+# The first two bytes of gzipped data.
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
 class ShapeFile:
-    """All the bytes that decide a shape, not yet parsed.
+    """The unparsed bytes of a shape's file, and of the files that it refers to.
 
     Attributes:
         format: The file's extension, in lower case.
@@ -38,24 +39,24 @@ class ShapeFile:
 
     @cached_property
     def digest(self) -> str:
-        """The key for caches and indexes: a hash of the bytes, then the reader's revision."""
+        """The key for caches and indexes: a hash of the bytes, and the reader's revision."""
         content = digest_of([self.format.encode(), self.content, *self.others.values()])
         revision = FORMATS[self.format].revision
         return f"{content}.{revision}" if revision > 1 else content
 
     @property
     def size(self) -> int:
-        """The number of all its bytes."""
+        """The total number of bytes, including those of the files that it refers to."""
         return len(self.content) + sum(map(len, self.others.values()))
 
 
 def content_of(digest: str) -> str:
-    """A file's digest without the revision of its reader."""
+    """Return the content hash in a file's `digest`, without the revision of its reader."""
     return digest.partition(".")[0]
 
 
 def read_file(path: Path) -> ShapeFile:
-    """Read a file without parsing it, which is all that the cache needs.
+    """Read a file's bytes without parsing them. That is enough to compute its cache key.
 
     Raises:
         ShapeError: It is unreadable, empty, too large or in an unknown format.
@@ -66,7 +67,7 @@ def read_file(path: Path) -> ShapeFile:
     if extension in UNREAD:
         raise ShapeError("is in a format that is not read: export it as STEP, STL or glTF")
     if extension not in FORMATS:
-        names = dict.fromkeys(known.name for known in FORMATS.values())
+        names = dict.fromkeys(file_format.name for file_format in FORMATS.values())
         raise ShapeError(f"is not in a known format ({', '.join(names)})")
     if content.startswith(_GZIP_MAGIC):
         content = _gunzip(content)
@@ -77,36 +78,39 @@ def read_file(path: Path) -> ShapeFile:
 
 
 def parse(file: ShapeFile) -> RawMesh:
-    """Parse a file's bytes into an unrepaired mesh. Every failure is a `ShapeError`."""
-    known = FORMATS[file.format]
-    if known.extra and not known.is_installed:
-        raise ShapeError(
-            f"needs geojax's extra `{known.extra.name}`: run `pip install {known.extra.packages}`"
-        )
-    if known.is_native or (known.name == "glTF" and b"KHR_draco_mesh" in file.content):
-        return isolated(_parse_here, file, seconds=seconds_to_read(file.size))
-    return _parse_here(file)
+    """Parse a file's bytes into an unrepaired mesh, in a separate process if the reader is native.
+
+    Raises:
+        ShapeError: The file cannot be parsed. If the cause is a missing library, this is a
+            `TransientError` that gives the install command.
+    """
+    file_format = FORMATS[file.format]
+    if file_format.is_native or (file_format.name == "glTF" and b"KHR_draco_mesh" in file.content):
+        return isolated(_parse_in_process, file, seconds=seconds_to_read(file.size))
+    return _parse_in_process(file)
 
 
-def _parse_here(file: ShapeFile) -> RawMesh:
-    known = FORMATS[file.format]
-    parser = resolve_name(f"{__package__}.{known.parser}")
+def _parse_in_process(file: ShapeFile) -> RawMesh:
+    """Run the format's parser in the current process, and turn any failure into a `ShapeError`."""
+    file_format = FORMATS[file.format]
+    parser = resolve_name(f"{__package__}.{file_format.parser}")
     try:
-        raw = parser(file.content, file.others) if known.references else parser(file.content)
+        raw = parser(file.content, file.others) if file_format.references else parser(file.content)
     except ShapeError:
         raise
     except KeyError as error:
-        raise ShapeError(f"is not valid {known.name}: it lacks {error}") from error
+        raise ShapeError(f"is not valid {file_format.name}: it lacks {error}") from error
     except Exception as error:  # damaged bytes can lead a parser to any error
-        if is_transient(error):
+        if is_transient(error):  # such as a missing library, which is no fault of the file
             raise as_shape_error(error, "read") from error
-        raise ShapeError(f"is not valid {known.name}: {one_line(error)}") from error
-    if known.is_plain:
+        raise ShapeError(f"is not valid {file_format.name}: {one_line(error)}") from error
+    if file_format.is_plain:
         return replace(raw, rounding=stored_rounding(file.content, raw.vertices))
     return raw
 
 
 def _gunzip(content: bytes) -> bytes:
+    """Decompress gzipped `content`. Raise `ShapeError` if it is damaged or unpacks too large."""
     try:
         # Measure first, so that a file past the limit never fills the memory.
         with gzip.open(io.BytesIO(content)) as stream:

@@ -12,24 +12,27 @@ from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.text import with_decimal_points, with_plain_nans
 from geojax.mesh.records import Part, RawMesh
 
+# A binary file starts with 80 bytes of free text and a 4-byte count of its faces.
 _HEADER_BYTES = 84
-_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
-_FACE_BYTES = _FACE.itemsize
+# The layout of one face in a binary file.
+_FACE_RECORD = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
+_FACE_BYTES = _FACE_RECORD.itemsize
 
 
 def parse_stl(content: bytes) -> RawMesh:
     """Parse the bytes of an STL file into a mesh in which each face has its own vertices."""
-    # Binary files may start with "solid" too, so the keywords of a face decide.
+    # A binary file may start with "solid" too, so look for the keywords of a facet instead.
     start = content[:2048].replace(b"\0", b"")
     if re.search(rb"facet.*loop\s+vertex", start, re.IGNORECASE | re.DOTALL):
         text = decode(content)
-        return replace(_parse_text(text.lower()), parts=_solids(text))
+        return replace(_parse_text(text.lower()), parts=_named_solids(text))
     if start.isascii() and b"\0" not in content[:2048]:
         raise ShapeError("is not an STL file, or ends early: it is text without a facet")
     return _parse_binary(content)
 
 
 def _parse_binary(content: bytes) -> RawMesh:
+    """Parse a binary STL file, after checking its declared number of faces against its size."""
     if len(content) < _HEADER_BYTES:
         raise ShapeError("ends early, in its header")
     present, spare = divmod(len(content) - _HEADER_BYTES, _FACE_BYTES)
@@ -43,10 +46,11 @@ def _parse_binary(content: bytes) -> RawMesh:
         raise ShapeError(f"holds more than the {declared:,} faces that it declares")
     if declared and not any(content[size - 2 * _FACE_BYTES : size]):
         raise ShapeError("ends early, in zero bytes, as an unfinished download does")
-    return _from_corners(np.frombuffer(content, _FACE, declared, _HEADER_BYTES)["corners"])
+    return _from_corners(np.frombuffer(content, _FACE_RECORD, declared, _HEADER_BYTES)["corners"])
 
 
 def _parse_text(text: str) -> RawMesh:
+    """Parse the lower-case `text` of an ASCII STL file."""
     if not re.search(r"end\s*solid", text[text.rfind("facet") :]):
         raise ShapeError("ends early: endsolid is missing")
     body = with_plain_nans(text[text.find("loop") :])
@@ -60,9 +64,9 @@ def _parse_text(text: str) -> RawMesh:
         raise ShapeError("has a vertex that is not three numbers") from None
 
 
-def _solids(text: str) -> tuple[Part, ...]:
-    """The solids of a text file that has several."""
-    if text.lower().count("solid") < 4:  # far quicker than the pattern
+def _named_solids(text: str) -> tuple[Part, ...]:
+    """Return a part for each `solid` block of an ASCII STL file, or none if it has only one."""
+    if text.lower().count("solid") < 4:  # a quick test, to skip the slow pattern
         return ()
     _, *pieces = re.split(r"(?im)^[ \t]*solid\b[ \t]*([^\r\n]*)", text)
     ends = np.cumsum([0, *(len(re.findall(r"(?i)end\s*loop", body)) for body in pieces[1::2])])
@@ -71,4 +75,5 @@ def _solids(text: str) -> tuple[Part, ...]:
 
 
 def _from_corners(corners: np.ndarray) -> RawMesh:
+    """Return a mesh in which every three consecutive points of `corners` form a triangle."""
     return make_raw_mesh(corners.reshape(-1, 3), [np.arange(corners.size // 3).reshape(-1, 3)])

@@ -12,13 +12,17 @@ from geojax.mesh.records import RawMesh, pair_lengths
 from geojax.mesh.topology import sides
 
 _MAX_PADDING = 16  # this many zero bytes at the end mean an unfinished download
-_MAX_EDGE_RATIO = 3  # of the last edge's length to the median of its neighbours'
+# The last index looks cut short if its edge is this many times the median length of the
+# neighbouring edges. Set by judgement.
+_MAX_EDGE_RATIO = 3
+# The ways in which C libraries on Windows print NaN and infinity.
 _WINDOWS_NAN = re.compile(r"1[.,]#(?:IND|[QS]NAN|INF)\d*|nan\(\w*\)", re.IGNORECASE)
+# A comma between two digits.
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
 
 def content_lines(content: bytes) -> list[str]:
-    """The lines that hold something, without comments and indentation."""
+    """Decode a text file into its non-empty lines, without `#` comments and outer spaces."""
     if content.endswith(bytes(_MAX_PADDING)):
         raise ShapeError("ends early, in zero bytes, as an unfinished download does")
     text = re.sub(r"#[^\r\n]*", "", with_plain_nans(decode(content)))
@@ -28,9 +32,9 @@ def content_lines(content: bytes) -> list[str]:
 
 def with_plain_nans(text: str) -> str:
     """Replace Windows's `-1.#IND` and `-nan(ind)` by NaN, so that none is read as -1."""
-    marked = "#" in text or "(" in text  # far quicker than the pattern
-    marked = marked and any(mark in text for mark in (".#", ",#", "("))
-    return _WINDOWS_NAN.sub("nan", text) if marked else text
+    may_have_nans = "#" in text or "(" in text  # a quick test, to skip the slow pattern
+    may_have_nans = may_have_nans and any(mark in text for mark in (".#", ",#", "("))
+    return _WINDOWS_NAN.sub("nan", text) if may_have_nans else text
 
 
 def with_decimal_points(numbers: str) -> str:
@@ -38,9 +42,9 @@ def with_decimal_points(numbers: str) -> str:
     return _DECIMAL_COMMA.sub(".", numbers) if "," in numbers and "." not in numbers else numbers
 
 
-def by_size(
+def group_face_lines(
     lines: Sequence[str], sizes: Int[np.ndarray, " lines"]
-) -> Iterator[tuple[int, Int[np.ndarray, " _places"], list[str]]]:
+) -> Iterator[tuple[int, Int[np.ndarray, " _indices"], list[str]]]:
     """Group face lines by `sizes`, their numbers of corners.
 
     Yields:
@@ -48,8 +52,8 @@ def by_size(
     """
     order, table = np.argsort(sizes, kind="stable"), np.array(lines, object)
     distinct, starts = np.unique(sizes[order], return_index=True)
-    for size, places in zip(distinct.tolist(), np.split(order, starts)[1:], strict=True):
-        yield size, places, table[places].tolist()
+    for size, indices in zip(distinct.tolist(), np.split(order, starts)[1:], strict=True):
+        yield size, indices, table[indices].tolist()
 
 
 def read_columns(
@@ -76,13 +80,12 @@ def read_columns(
         line = next((line for line in lines if not has_numbers(line, columns, kind)), lines[0])
         hint = "; save it with decimal points" if re.search(r"\d,\d", line) else ""
         numbers = "whole numbers" if kind is int else "numbers"
-        raise ShapeError(
-            f"the {what} line {line[:60]!r} is cut short or is not {numbers}{hint}"
-        ) from None
+        cause = f"is cut short or is not {numbers}{hint}"
+        raise ShapeError(f"the {what} line {line[:60]!r} {cause}") from None
 
 
 def has_numbers(line: str, columns: range, kind: type = float) -> bool:
-    """Whether the line has a number of this `kind` in each of the `columns`."""
+    """Return whether the line has a number of this `kind` in each of the `columns`."""
     words = line.split()[columns.start : columns.stop]
     try:
         return len([kind(word) for word in words]) == len(columns)

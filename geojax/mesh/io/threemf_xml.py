@@ -1,4 +1,4 @@
-"""One XML model of a 3MF file, read as a stream so that no tree of its vertices is built."""
+"""Parsing one XML model of a 3MF file. It is streamed, so that no tree of its vertices is built."""
 
 import re
 from array import array
@@ -12,16 +12,20 @@ import numpy as np
 from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.precision import stored_rounding
+from geojax.mesh.io.scenes import affine
 from geojax.mesh.records import Faces, Points, Transform, no_faces
 from geojax.mesh.units import Unit
 
+# The units that 3MF allows, by their names in the file.
 _UNITS: Mapping[str, Unit] = {
     "micron": "um", "millimeter": "mm", "centimeter": "cm",
     "meter": "m", "inch": "in", "foot": "ft",
 }  # fmt: skip
-_PRINTED_VERTICES = 200  # whose digits are looked at
+# The number of an object's vertices whose digits are used to estimate its rounding error.
+_PRINTED_VERTICES = 200
+# A sliced object with no more vertices than this has only a bounding box as its mesh.
 _BOX_CORNERS = 8
-# Elements of extensions without which an object's triangles are not its shape.
+# Extension elements that make an object's shape differ from its triangles, with their descriptions.
 _UNREADABLE = {
     "beam": "a beam lattice",
     "ball": "a beam lattice",
@@ -38,8 +42,11 @@ _KNOWN_EXTENSIONS = re.compile(
 )
 
 
-class Reference(NamedTuple):
-    """A build item or a component. `path` names another model, if the object lies there."""
+class ObjectReference(NamedTuple):
+    """A build item or a component: an object's id, and the transform that places it.
+
+    `path` names the model file that holds the object, or is None for the same file.
+    """
 
     id: str
     path: str | None
@@ -47,7 +54,7 @@ class Reference(NamedTuple):
 
 
 @dataclass
-class Object:
+class ModelObject:
     """An `<object>` element: a mesh, or an assembly of components.
 
     Attributes:
@@ -57,7 +64,7 @@ class Object:
         faces: The triangles.
         components: The other objects that it places.
         metadata: Its metadata, by name.
-        rounding: How far printing may have moved a vertex.
+        rounding: How far the limited digits in the text may have moved a vertex.
         is_sliced: Whether it has a stack of slices too.
         unreadable: What it has in place of plain triangles, such as a beam lattice, or None.
     """
@@ -66,60 +73,63 @@ class Object:
     type: str = "model"
     vertices: Points = field(default_factory=lambda: np.empty((0, 3)))
     faces: Faces = field(default_factory=no_faces)
-    components: list[Reference] = field(default_factory=list)
+    components: list[ObjectReference] = field(default_factory=list)
     metadata: dict[str, str] = field(default_factory=dict)
     rounding: float = 0.0
     is_sliced: bool = False
     unreadable: str | None = None
 
 
-class Model(NamedTuple):
+class ModelXml(NamedTuple):
     """One XML model: its unit of length, its objects by id, and its build items."""
 
     unit: Unit
-    objects: dict[str, Object]
-    items: list[Reference]
+    objects: dict[str, ModelObject]
+    items: list[ObjectReference]
 
 
-def read_model(stream: IO[bytes]) -> Model:
-    """The objects and build items in a stream of XML. Materials and the like are passed over."""
-    reader = _Reader()
+def read_model(stream: IO[bytes]) -> ModelXml:
+    """Parse a `stream` of XML into its objects and build items. Materials are ignored."""
+    reader = _ModelHandlers()
     try:
         reader.parser.ParseFile(stream)
     except expat.ExpatError as error:
         raise ShapeError(f"has a model that is encrypted, cut short or not XML ({error})") from None
-    return Model(reader.unit, reader.objects, reader.items)
+    return ModelXml(reader.unit, reader.objects, reader.items)
 
 
-class _Reader:
+class _ModelHandlers:
     """The handlers of a streaming XML parser, and what they have collected."""
 
     def __init__(self) -> None:
         self.unit: Unit = "mm"
-        self.objects: dict[str, Object] = {}
-        self.items: list[Reference] = []
-        self._object, self._coordinates, self._corners = Object(), array("d"), array("q")
+        self.objects: dict[str, ModelObject] = {}
+        self.items: list[ObjectReference] = []
+        self._object, self._coordinates, self._corners = ModelObject(), array("d"), array("q")
         self._printed: list[str] = []
         self._core = self._vertex = self._triangle = self._key = ""
-        # Prefixes stay unresolved, as in slicers: some programs forget to declare theirs.
+        # Namespaces are not resolved, as in slicers, since some programs do not declare theirs.
         self.parser = expat.ParserCreate()
         self.parser.StartElementHandler = self._start_model
         self.parser.EndElementHandler = self._end
 
     def _start_model(self, tag: str, attributes: dict[str, str]) -> None:
-        """Extensions have elements named `vertex` too, so the model's prefix tells its own."""
+        """Handle the root element: read its unit, and check the extensions that it requires.
+
+        Its namespace prefix is kept, because extensions have elements named `vertex` too.
+        """
         self._core = tag.removesuffix("model")
         self._vertex, self._triangle = f"{self._core}vertex", f"{self._core}triangle"
         if (unit := attributes.get("unit", "millimeter").lower()) not in _UNITS:
             raise ShapeError(f"has the unknown unit {unit!r}")
         for prefix in attributes.get("requiredextensions", "").split():
-            if not _KNOWN_EXTENSIONS.search(
-                extension := attributes.get(f"xmlns:{prefix}", "production")
-            ):
+            extension = attributes.get(f"xmlns:{prefix}", "production")
+            if not _KNOWN_EXTENSIONS.search(extension):
                 raise ShapeError(f"needs the 3MF extension {extension}: export it without that")
         self.unit, self.parser.StartElementHandler = _UNITS[unit], self._start
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        """Handle the start of an element within the model, taking vertices and triangles first."""
         if tag == self._triangle:
             corners = int(attributes["v1"]), int(attributes["v2"]), int(attributes["v3"])
             self._corners.extend(corners)
@@ -132,19 +142,18 @@ class _Reader:
             self._start_other(tag.removeprefix(self._core), attributes)
 
     def _start_other(self, tag: str, attributes: dict[str, str]) -> None:
+        """Handle the start of an object, component, build item, metadata or extension element."""
         if tag == "object":
-            self._object = Object(attributes.get("name", ""), attributes.get("type", "model"))
+            self._object = ModelObject(attributes.get("name", ""), attributes.get("type", "model"))
             self.objects[attributes["id"]] = self._object
-            self._object.is_sliced = any(key.endswith(":slicestackid") for key in attributes)
-            if any(
-                key.endswith(":meshresolution") and v == "lowres" for key, v in attributes.items()
-            ):
+            self._object.is_sliced = _extension_attribute(attributes, "slicestackid") is not None
+            if _extension_attribute(attributes, "meshresolution") == "lowres":
                 self._object.unreadable = "slices with a coarse preview"
         elif tag in ("component", "item"):
             listed = self.items if tag == "item" else self._object.components
-            transform = _transform(attributes.get("transform", ""))
-            path = next((text for key, text in attributes.items() if key.endswith(":path")), None)
-            listed.append(Reference(attributes["objectid"], path, transform))
+            transform = _parse_transform(attributes.get("transform", ""))
+            path = _extension_attribute(attributes, "path")
+            listed.append(ObjectReference(attributes["objectid"], path, transform))
         elif tag in ("metadata", "setting"):
             self._key = attributes.get("name") or attributes.get("key", "")
             self.parser.CharacterDataHandler = self._text
@@ -152,9 +161,11 @@ class _Reader:
             self._object.unreadable = cause
 
     def _text(self, text: str) -> None:
+        """Append character data to the value of the metadata entry that is being read."""
         self._object.metadata[self._key] = self._object.metadata.get(self._key, "") + text
 
     def _end(self, tag: str) -> None:
+        """Handle the end of an element. At the end of an object, store its collected mesh in it."""
         if tag == self._triangle or tag == self._vertex:
             return
         self.parser.CharacterDataHandler = None
@@ -166,12 +177,18 @@ class _Reader:
             self._object.rounding = stored_rounding(printed, self._object.vertices)
             if self._object.is_sliced and len(self._object.vertices) <= _BOX_CORNERS:
                 self._object.unreadable = "slices in a bounding box"
-            self._object, self._coordinates, self._corners = Object(), array("d"), array("q")
+            self._object, self._coordinates, self._corners = ModelObject(), array("d"), array("q")
 
 
-def _transform(text: str) -> Transform:
-    """3MF lists a 4 × 3 matrix by rows, for row vectors."""
-    transform = np.eye(4)
-    if text.strip():
-        transform[:3] = np.array(text.split(), float).reshape(4, 3).T
-    return transform
+def _parse_transform(text: str) -> Transform:
+    """Parse a 3MF `transform` attribute into a 4 × 4 matrix. Empty `text` gives the identity.
+
+    The attribute lists a 4 × 3 matrix row by row, and that matrix acts on row vectors.
+    """
+    rows = np.array(text.split(), float).reshape(4, 3) if text.strip() else np.eye(4, 3)
+    return affine(rows[:3].T, rows[3])
+
+
+def _extension_attribute(attributes: dict[str, str], name: str) -> str | None:
+    """Return the value of the attribute with this `name` under any namespace prefix, or None."""
+    return next((text for key, text in attributes.items() if key.endswith(f":{name}")), None)

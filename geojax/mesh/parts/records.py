@@ -1,21 +1,22 @@
-"""A part of a file, as a shape that can be passed around without its triangles."""
+"""A reference to one part of a file, which can be passed around without its triangles."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from geojax._base.files import digest_of
 
-VERSION = 1  # raised when the parts of some files change
+# The version of the splitting into parts. Raise it when some file's parts change, to renew caches.
+VERSION = 1
 
 
 @dataclass(frozen=True)
 class FilePart:
-    """One object of a plate, a scene or an assembly. It is taken wherever a shape is.
+    """One object of a print plate, a scene or an assembly, usable wherever a shape is.
 
     Attributes:
         path: The file that holds it.
         name: Its name in the file, or else its number, as `part 3`.
-        copies: How often the file has it.
+        copies: The number of copies of it in the file.
         file_digest: The digest of the file's content when the part was found.
     """
 
@@ -35,7 +36,7 @@ class FilePart:
 
 
 def part_label(path: str, part: str | None) -> str:
-    """How a file's `part` is named to people, or the file at `path` itself.
+    """Return the display name of a file's `part`, or just the `path` if the part is None.
 
     >>> part_label("plate.3mf", "clip"), part_label("clip.stl", None)
     ('plate.3mf [clip]', 'clip.stl')

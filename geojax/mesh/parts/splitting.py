@@ -1,25 +1,28 @@
-"""Which parts a file has: those that it declares and those that stand apart, each once."""
+"""Finding the distinct parts of a file: those that it declares, and those that stand apart."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import count, groupby
+from itertools import compress, count, groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from geojax._base.errors import ShapeError
 from geojax.mesh.parts.bodies import MAX_BODIES, Bodies, joined, separate_objects
-from geojax.mesh.records import Points, RawMesh, face_areas
+from geojax.mesh.records import Part, Points, RawMesh, face_areas
 from geojax.mesh.topology import Labels
 
-_SIZE_STEP = 1e-3  # of the logarithm of the area: only parts this close can be repeats
-_ROUNDING = 1e-4  # of a part's extent
-_FLOAT32 = 4e-7  # of a coordinate
+# Parts are hashed by the logarithms of their area and variance, in bins of this width. Only parts
+# in neighbouring bins are compared as possible copies. It and the next were set by judgement.
+_SIZE_STEP = 1e-3
+_COPY_TOLERANCE = 1e-4  # how far a copy's points may deviate, as a share of the part's extent
+_FLOAT32_ERROR = 4e-7  # the further deviation that float32 causes, as a share of a coordinate
 
 
 class FoundPart(NamedTuple):
-    """A part's name, its faces among the file's, and how often the file has it."""
+    """A part's name, the indices of its faces in the file's mesh, and its number of copies."""
 
     name: str
     faces: Labels
@@ -27,22 +30,29 @@ class FoundPart(NamedTuple):
 
 
 def find_parts(raw: RawMesh) -> list[FoundPart]:
-    """The distinct parts of a shape, under distinct names. A shape that is one thing has none."""
+    """Return the distinct parts of a shape, with unique names. A single object has none.
+
+    They are the objects that the file declares, the objects that stand apart in space, and the
+    separate bodies within each declared node.
+    """
     if not len(raw.faces):
         return []
-    declared = _declared(raw)
+    declared = _declared_parts(raw)
     apart = [] if raw.is_assembly and declared else separate_objects(raw.vertices, raw.faces)
-    distinct = _without_repeats(raw, _each_once([*declared, *_named_as_declared(raw, apart)]))
+    distinct = _merge_copies(raw, _merge_same_faces([*declared, *_name_objects(raw, apart)]))
     bodies = (
-        FoundPart(f"{part.name or 'part'}, body {number}", part.faces[own], part.copies)
-        for part in (_leaves(raw, distinct) if declared else ())
-        for number, own in enumerate(separate_objects(raw.vertices, raw.faces[part.faces]), 1)
+        FoundPart(f"{part.name or 'part'}, body {number}", part.faces[faces], part.copies)
+        for part in (_single_node_parts(raw, distinct) if declared else ())
+        for number, faces in enumerate(separate_objects(raw.vertices, raw.faces[part.faces]), 1)
     )
-    return list(_with_distinct_names(_without_repeats(raw, _each_once([*distinct, *bodies]))))
+    return list(_make_names_unique(_merge_copies(raw, _merge_same_faces([*distinct, *bodies]))))
 
 
 def part_named(raw: RawMesh, parts: Mapping[str, FoundPart], name: str) -> RawMesh:
-    """Of the `parts` of the shape `raw`, the one with this `name`, where the file places it."""
+    """Return the mesh of the part with this `name`, in the coordinates of the whole shape `raw`.
+
+    `parts` holds the shape's parts by name.
+    """
     if (part := parts.get(name)) is None:
         raise ShapeError(f"its file has no part {name!r}")
     used, faces = np.unique(raw.faces[part.faces], return_inverse=True)
@@ -50,61 +60,71 @@ def part_named(raw: RawMesh, parts: Mapping[str, FoundPart], name: str) -> RawMe
     return replace(bare, unit=raw.unit, has_cutters=raw.has_cutters, is_cad=raw.is_cad)
 
 
-def _declared(raw: RawMesh) -> list[FoundPart]:
-    """The nodes and the top-level objects, unless they are the panels of one model."""
+def _declared_parts(raw: RawMesh) -> list[FoundPart]:
+    """Return the nodes and the top-level objects that the file declares and that count as parts.
+
+    In an assembly, all but flat sheets count. In other files, nodes may be merely the panels of one
+    model. So only closed solids that are not boards count, and only if they are the majority by
+    number or by area.
+    """
     found: list[FoundPart] = []
     for key in (lambda part: (part.node, part.name), lambda part: (part.item, part.item_name)):
         runs = [(name, list(parts)) for (_, name), parts in groupby(raw.parts, key)]
         spans = [(name, range(run[0].faces.start, run[-1].faces.stop)) for name, run in runs]
-        units = [FoundPart(name, np.arange(span.start, span.stop)) for name, span in spans if span]
-        if not 1 < len(units) <= MAX_BODIES:
+        candidates = [FoundPart(name, np.arange(s.start, s.stop)) for name, s in spans if s]
+        if not 1 < len(candidates) <= MAX_BODIES:
             continue
         if raw.is_assembly:
-            distinct = _without_repeats(raw, units)
-            found += (
-                u
-                for u, is_sheet in zip(distinct, _measured(raw, distinct).is_sheet, strict=True)
-                if not is_sheet
-            )
+            distinct = _merge_copies(raw, candidates)
+            found += compress(distinct, ~_measure_parts(raw, distinct).is_sheet)
             continue
-        bodies = _measured(raw, units)
+        bodies = _measure_parts(raw, candidates)
         is_object = bodies.is_closed & ~bodies.is_board
         if max(is_object.mean(), bodies.areas @ is_object / bodies.areas.sum()) > 0.5:
-            found += (unit for unit, counts in zip(units, is_object, strict=True) if counts)
+            found += compress(candidates, is_object)
     return found
 
 
-def _measured(raw: RawMesh, parts: list[FoundPart]) -> Bodies:
+def _measure_parts(raw: RawMesh, parts: list[FoundPart]) -> Bodies:
+    """Return the area, the bounding box and the kind of body of each of the `parts`."""
     labels = np.repeat(np.arange(len(parts)), [len(part.faces) for part in parts])
     faces = raw.faces[np.concatenate([part.faces for part in parts])]
     return Bodies.of(*joined(raw.vertices, faces, labels), labels)
 
 
-def _named_as_declared(raw: RawMesh, groups: list[Labels]) -> Iterator[FoundPart]:
-    """An object takes the name of the declared part or item that holds just its faces."""
-    starts = [part.faces.start for part in raw.parts]
+def _name_objects(raw: RawMesh, groups: list[Labels]) -> Iterator[FoundPart]:
+    """Yield a part for each of the `groups` of face indices.
+
+    It takes the name of the declared node or top-level object that has the same faces, if any.
+    """
     for faces in groups:
         name = ""
-        if starts:
-            first, last = (
-                raw.parts[n - 1] for n in np.searchsorted(starts, faces[[0, -1]], "right")
-            )
+        if raw.parts:
+            first, last = _end_parts(raw, faces)
             if last.faces.stop - first.faces.start == len(faces) and first.item == last.item:
                 name = first.name if first.node == last.node else first.item_name
         yield FoundPart(name, faces)
 
 
-def _leaves(raw: RawMesh, parts: list[FoundPart]) -> Iterator[FoundPart]:
-    """Those `parts` that lie within one node."""
-    starts = [part.faces.start for part in raw.parts]
+def _single_node_parts(raw: RawMesh, parts: list[FoundPart]) -> Iterator[FoundPart]:
+    """Yield those `parts` whose faces all belong to a single node of the scene."""
     for part in parts:
-        first, last = np.searchsorted(starts, part.faces[[0, -1]], "right") - 1
-        if raw.parts[first].node == raw.parts[last].node:
+        first, last = _end_parts(raw, part.faces)
+        if first.node == last.node:
             yield part
 
 
-def _each_once(parts: Iterable[FoundPart]) -> list[FoundPart]:
-    """The same faces may be a node, an item and a separate object. The first name counts."""
+def _end_parts(raw: RawMesh, faces: Labels) -> list[Part]:
+    """Return the scene parts of `raw` that hold the first and the last of these `faces`."""
+    ends = (bisect(raw.parts, face, key=lambda part: part.faces.start) for face in faces[[0, -1]])
+    return [raw.parts[index - 1] for index in ends]
+
+
+def _merge_same_faces(parts: Iterable[FoundPart]) -> list[FoundPart]:
+    """Keep one of the `parts` that have the same face indices, under the first non-empty name.
+
+    The same faces can be found as a node, as a top-level object and as a separate object.
+    """
     seen: dict[bytes, FoundPart] = {}
     for part in parts:
         known = seen.setdefault(key := part.faces.tobytes(), part)
@@ -112,8 +132,11 @@ def _each_once(parts: Iterable[FoundPart]) -> list[FoundPart]:
     return list(seen.values())
 
 
-def _without_repeats(raw: RawMesh, parts: list[FoundPart]) -> list[FoundPart]:
-    """The first of each set of parts that are the same triangles, moved and turned."""
+def _merge_copies(raw: RawMesh, parts: list[FoundPart]) -> list[FoundPart]:
+    """Keep the first of each set of `parts` that are rigidly moved copies, and add up their counts.
+
+    Parts without area are dropped.
+    """
     kept: list[FoundPart] = []
     areas = face_areas(raw.vertices, raw.faces)
     similar = defaultdict[tuple[int, ...], list[int]](list)
@@ -124,9 +147,9 @@ def _without_repeats(raw: RawMesh, parts: list[FoundPart]) -> list[FoundPart]:
         spread = np.var(corners, axis=0).sum()
         first, second = (int(np.log(value) // _SIZE_STEP) for value in (area, spread))
         near = ((len(corners), first + a, second + b) for a in (0, -1, 1) for b in (0, -1, 1))
-        for place in (place for key in near for place in similar.get(key, ())):
-            if _is_moved_copy(raw.vertices[raw.faces[kept[place].faces]].reshape(-1, 3), corners):
-                kept[place] = kept[place]._replace(copies=kept[place].copies + part.copies)
+        for index in (index for key in near for index in similar.get(key, ())):
+            if _is_moved_copy(raw.vertices[raw.faces[kept[index].faces]].reshape(-1, 3), corners):
+                kept[index] = kept[index]._replace(copies=kept[index].copies + part.copies)
                 break
         else:
             similar[len(corners), first, second].append(len(kept))
@@ -135,18 +158,23 @@ def _without_repeats(raw: RawMesh, parts: list[FoundPart]) -> list[FoundPart]:
 
 
 def _is_moved_copy(points: Points, others: Points) -> bool:
-    """Whether a rotation and a shift take each point to its counterpart (Kabsch 1976)."""
-    allowed = _FLOAT32 * max(np.abs(points).max(), np.abs(others).max())
+    """Return whether a rotation and a translation take `points` to `others`, row by row.
+
+    The best rotation is found by the method of Kabsch (1976).
+    """
+    allowed = _FLOAT32_ERROR * max(np.abs(points).max(), np.abs(others).max())
     points, others = points - points.mean(axis=0), others - others.mean(axis=0)
     left, _, right = np.linalg.svd(points.T @ others)
     rotation = (left * [1, 1, np.linalg.det(left @ right)]) @ right
-    return np.abs(points @ rotation - others).max() <= allowed + _ROUNDING * np.abs(points).max()
+    allowed += _COPY_TOLERANCE * np.abs(points).max()
+    return np.abs(points @ rotation - others).max() <= allowed
 
 
-def _with_distinct_names(parts: list[FoundPart]) -> Iterator[FoundPart]:
+def _make_names_unique(parts: list[FoundPart]) -> Iterator[FoundPart]:
+    """Yield the `parts` with unique names: `part 3` if one has none, `name (2)` if it is taken."""
     taken, numbers = set[str](), defaultdict[str, Iterator[int]](lambda: count(2))
-    for place, part in enumerate(parts, 1):
-        name = base = " ".join(part.name.replace("\0", " ").split()) or f"part {place}"
+    for index, part in enumerate(parts, 1):
+        name = base = " ".join(part.name.replace("\0", " ").split()) or f"part {index}"
         while name in taken:
             name = f"{base} ({next(numbers[base])})"
         taken.add(name)

@@ -4,11 +4,11 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from geojax._base.compiled import kernel
-from geojax.mesh.records import Faces, Pairs, Points
-from geojax.mesh.topology import Labels, z_order_keys
+from geojax.mesh.records import Faces, Pairs, Points, morton_codes
+from geojax.mesh.topology import Labels
 
-_LEAF_FACES = 8
-_MIXED = -1  # stands for the piece of a node of the tree that holds several
+_LEAF_FACES = 8  # the faces in a leaf of the bounding volume hierarchy; it affects only speed
+_MIXED = -1  # the piece label of a tree node that holds faces of several pieces
 
 Triangle = Float[np.ndarray, "3 3"]
 Vector = tuple[float, float, float]
@@ -31,15 +31,14 @@ def touching_faces(vertices: Points, faces: Faces, pieces: Labels, gap: float) -
     """
     local = vertices - vertices[0]
     centres = local.take(faces.T, axis=0).mean(axis=0)
-    order = np.argsort(z_order_keys(centres), kind="stable")
+    order = np.argsort(morton_codes(centres), kind="stable")
     faces, pieces, centres = faces[order], pieces[order], centres[order]
     by_corner = local.take(faces.T, axis=0)
-    # The high side is stored negated, so that a union of boxes is their minimum.
+    # A box is its lower corner and its negated upper corner, so a union of boxes is their minimum.
     boxes = np.hstack([by_corner.min(axis=0), -by_corner.max(axis=0) - gap])
     corners = local.take(faces, axis=0)
-    partners = _nearest_partners(
-        corners, centres, boxes, pieces, *_build_hierarchy(boxes, pieces), gap
-    )
+    tree = _build_hierarchy(boxes, pieces)
+    partners = _nearest_partners(corners, centres, boxes, pieces, *tree, gap)
     found = np.flatnonzero(partners >= 0)
     return order[np.column_stack([found, partners[found]])]
 
@@ -47,10 +46,16 @@ def touching_faces(vertices: Points, faces: Faces, pieces: Labels, gap: float) -
 def _build_hierarchy(
     boxes: Float[np.ndarray, "faces 6"], pieces: Labels
 ) -> tuple[Float[np.ndarray, "nodes 6"], Int[np.ndarray, " nodes"]]:
-    """A full binary tree over runs of faces: node n has the children 2n and 2n + 1."""
+    """Build a bounding volume hierarchy over consecutive runs of faces with these `boxes`.
+
+    It is a full binary tree, in which node n has the children 2n and 2n + 1.
+
+    Returns:
+        The box of each node, and the piece that all its faces belong to, or `_MIXED`.
+    """
     starts = np.arange(0, len(boxes), _LEAF_FACES)
     leaves = 1 << (len(starts) - 1).bit_length()
-    # The range of a node's pieces is one more side of its box.
+    # Piece labels are treated as a fourth axis, which gives each node's lowest and highest label.
     spans = np.column_stack([boxes, pieces, -pieces])
     nodes = np.full((2 * leaves, spans.shape[1]), np.inf)
     nodes[leaves : leaves + len(starts)] = np.minimum.reduceat(spans, starts)
@@ -72,7 +77,7 @@ def _nearest_partners(
     tree_pieces: Int[np.ndarray, " nodes"],
     gap: float,
 ) -> Labels:
-    """For each face, the touching face of another piece with the nearest centre, or -1."""
+    """Return for each face the touching face of another piece with the nearest centre, or -1."""
     partners, nearest = np.full(len(boxes), -1), np.full(len(boxes), np.inf)
     leaves = len(tree_boxes) // 2
     pending = [(1, 1)]
@@ -106,6 +111,7 @@ def _nearest_partners(
 
 @kernel
 def _boxes_apart(boxes: Float[np.ndarray, "boxes 6"], a: int, b: int) -> bool:
+    """Return whether the boxes in rows `a` and `b` of `boxes` do not overlap."""
     apart = False
     for axis in range(3):
         apart |= (boxes[a, axis] > -boxes[b, axis + 3]) | (boxes[b, axis] > -boxes[a, axis + 3])
@@ -114,7 +120,7 @@ def _boxes_apart(boxes: Float[np.ndarray, "boxes 6"], a: int, b: int) -> bool:
 
 @kernel
 def _triangles_touch(a: Triangle, b: Triangle, gap: float) -> bool:
-    """The separating axis test, with a margin."""
+    """Return whether two triangles come within about `gap`, by the separating axis test."""
     a_sides = (_difference(a[0], a[1]), _difference(a[1], a[2]), _difference(a[2], a[0]))
     b_sides = (_difference(b[0], b[1]), _difference(b[1], b[2]), _difference(b[2], b[0]))
     a_normal, b_normal = _cross(a_sides[0], a_sides[1]), _cross(b_sides[0], b_sides[1])
@@ -134,6 +140,7 @@ def _triangles_touch(a: Triangle, b: Triangle, gap: float) -> bool:
 
 @kernel
 def _separates(axis: Vector, a: Triangle, b: Triangle, gap: float) -> bool:
+    """Return whether the projections of two triangles on an `axis` are more than `gap` apart."""
     a0, a1, a2 = _project(axis, a, 0), _project(axis, a, 1), _project(axis, a, 2)
     b0, b1, b2 = _project(axis, b, 0), _project(axis, b, 1), _project(axis, b, 2)
     space = max(min(a0, a1, a2) - max(b0, b1, b2), min(b0, b1, b2) - max(a0, a1, a2))
@@ -142,19 +149,23 @@ def _separates(axis: Vector, a: Triangle, b: Triangle, gap: float) -> bool:
 
 @kernel
 def _project(axis: Vector, triangle: Triangle, corner: int) -> float:
+    """Return the dot product of an `axis` with one `corner` of a `triangle`."""
     return _dot(axis, (triangle[corner, 0], triangle[corner, 1], triangle[corner, 2]))
 
 
 @kernel
 def _difference(start: Float[np.ndarray, "3"], end: Float[np.ndarray, "3"]) -> Vector:
+    """Return the vector from `start` to `end` as a tuple, which Numba need not allocate."""
     return end[0] - start[0], end[1] - start[1], end[2] - start[2]
 
 
 @kernel
 def _dot(u: Vector, v: Vector) -> float:
+    """Return the dot product of two vectors."""
     return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
 
 
 @kernel
 def _cross(u: Vector, v: Vector) -> Vector:
+    """Return the cross product of two vectors."""
     return u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]

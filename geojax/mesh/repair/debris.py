@@ -10,16 +10,19 @@ from scipy.spatial import KDTree
 from geojax.mesh.records import Faces, Points, face_areas, surface_samples
 from geojax.mesh.topology import pieces
 
-_MIN_GAP = 0.1  # from the body, as a share of the square root of the area
-_MAX_AREA_SHARE = 0.05  # of one piece, against the largest; and of all debris, against the body
-_SAMPLES = 20_000  # about a fourteenth of the gap apart
+# These were set by judgement, not tuned.
+_MIN_GAP = 0.1  # debris lies this far from the body, as a share of the square root of the area
+# The limit on one piece's area over the largest piece's, and on all debris over the body's.
+_MAX_AREA_SHARE = 0.05
+_SAMPLES = 20_000  # points for measuring gaps; they lie about a fourteenth of `_MIN_GAP` apart
 
 
 def find_debris(vertices: Points, faces: Faces) -> tuple[Bool[np.ndarray, " faces"], int]:
-    """Which faces are debris, and how many pieces they make.
+    """Return whether each face is debris, and the number of pieces of debris.
 
-    The body is the large pieces, and all that a chain of small gaps leads to from them. The rest
-    is debris if it is little in all, so a model that is made of scattered parts keeps them.
+    The body consists of the large pieces, and of all pieces that a chain of small gaps connects to
+    them. The rest is debris only if its total area is small, so a model that is made of scattered
+    parts keeps them.
     """
     piece = pieces(len(vertices), faces)
     areas = np.bincount(piece[faces[:, 0]], face_areas(vertices, faces))

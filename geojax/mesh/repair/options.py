@@ -5,7 +5,8 @@ from typing import Literal
 
 from geojax._base.settings import Settings
 
-# `collection` is decided when a model is fitted, and is `never` until then. `auto` goes by shape.
+# Which shapes are treated as polygon soups. `auto` decides for each shape. `collection` is replaced
+# by `always` or `never` when a model is fitted, and acts as `never` until then.
 SoupRule = Literal["collection", "always", "never", "auto"]
 
 
@@ -16,7 +17,7 @@ class RepairOptions(Settings):
     Attributes:
         refine: Whether long edges are divided.
         soups: Which shapes count as CAD soups, in which paths may cross any narrow space.
-        opaque: For rendering: a point cloud's triangles may overlap, but leave no holes.
+        opaque: Whether a point cloud gets extra, overlapping triangles, so that no holes show.
         remove_debris: Whether small pieces far from the rest are dropped.
         coarse: Whether the surface is simplified to a bounded size, and refined less.
     """
@@ -28,4 +29,5 @@ class RepairOptions(Settings):
     coarse: bool = False
 
 
+# Rendering needs no short edges, and must not see through the surface of a point cloud.
 FOR_RENDERING = RepairOptions(refine=False, opaque=True)

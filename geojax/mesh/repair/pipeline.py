@@ -4,7 +4,6 @@ Tolerances are shares of the shape's size, which is the square root of its area.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -17,25 +16,28 @@ from geojax.mesh.repair.options import RepairOptions, SoupRule
 from geojax.mesh.repair.report import Repairs
 from geojax.mesh.topology import Edges, components, drop_unused, pieces, unique_pairs
 
-GAP = 0.0025  # boundary edges, or separate pieces, that are closer than this meet
+# No tuning of these values is on record. Linking soups within `SOUP_REACH` was checked on a
+# validation part of ModelNet10's training set, where it gained about nine points of accuracy.
+GAP = 0.0025  # boundary edges, or separate pieces, that are closer than this are joined
+HAIRLINE_SHARE = 0.04  # cracks narrower than this share of `GAP` are closed first
 LONGEST_EDGE = 0.04  # longer edges are divided
-COARSE_FACES, COARSE_EDGE = 2000, 0.07  # the bounds of a coarse surface
+COARSE_FACES = 2000  # a coarse surface is simplified to this many faces
+COARSE_EDGE = 0.07  # longer edges of a coarse surface are divided
 SOUP_REACH = 0.08  # the widest space that a link may cross in a polygon soup
+_MIN_KEPT_AREA = 1e-3  # simplification has failed if it keeps a smaller share of the area
 
-_LEAST_KEPT_AREA = 1e-3
-
+# The number of repairs of each kind, by the names of the fields of `Repairs`.
 Counts = dict[str, int]
 
 
-@dataclass(frozen=True, eq=False)
-class Repaired:
-    """A surface, and the repairs that made it."""
+class Repaired(NamedTuple):
+    """A repaired mesh, and the counts of the repairs that were made."""
 
     mesh: Mesh
     repairs: Repairs
 
 
-class _Cleaned(NamedTuple):
+class _CleanMesh(NamedTuple):
     """Welded triangles without repeats or debris, which may still be in several pieces."""
 
     vertices: Points
@@ -45,7 +47,7 @@ class _Cleaned(NamedTuple):
 
 
 def repairer(raw: RawMesh) -> Callable[[RepairOptions], Repaired]:
-    """Prepare to weld, clean, refine and join a shape, in as many ways as descriptors need.
+    """Return a function that repairs `raw` with any options, sharing work between its calls.
 
     Args:
         raw: The shape as it was stored.
@@ -59,16 +61,20 @@ def repairer(raw: RawMesh) -> Callable[[RepairOptions], Repaired]:
 
 
 def looks_like_soup(mesh: Mesh) -> bool:
-    """Whether a repaired mesh is a CAD soup, by the rule that `soups="auto"` applies."""
+    """Return whether a repaired mesh is a CAD soup, by the rule that `soups="auto"` applies."""
     edges = Edges.of(mesh.faces)
     junctions = joining.find_junctions(mesh.vertices, edges, GAP * np.sqrt(mesh.area))
     return soups.is_soup(mesh.vertices, mesh.faces, edges, junctions)
 
 
-def _clean(raw: RawMesh, opaque: bool, remove_debris: bool) -> _Cleaned:
+def _clean(raw: RawMesh, opaque: bool, remove_debris: bool) -> _CleanMesh:
+    """Do the first half of repair: triangulate a cloud, weld vertices, and drop useless faces.
+
+    Debris is dropped too if `remove_debris` is set. `opaque` is passed to `triangulate_cloud`.
+    """
     vertices, faces = raw.vertices, raw.faces
-    read = ("polygons", "slicer_volumes", "unmeshed_faces", "non_finite_faces")
-    counts = {name: getattr(raw, name) for name in read}
+    from_reader = ("polygons", "slicer_volumes", "unmeshed_faces", "non_finite_faces")
+    counts = {name: getattr(raw, name) for name in from_reader}
     if len(faces):
         vertices, faces = drop_unused(vertices, faces)
         counts["unused_vertices"] = len(raw.vertices) - len(vertices)
@@ -85,17 +91,17 @@ def _clean(raw: RawMesh, opaque: bool, remove_debris: bool) -> _Cleaned:
         if stray.any():
             vertices, faces = drop_unused(vertices, faces[~stray])
             edges = Edges.of(faces)
-    return _Cleaned(vertices, faces, edges, counts | welded)
+    return _CleanMesh(vertices, faces, edges, counts | welded)
 
 
-def _connect(cleaned: _Cleaned, options: RepairOptions) -> Repaired:
-    """Refine a cleaned mesh if the options ask for it, and link its pieces."""
+def _connect(cleaned: _CleanMesh, options: RepairOptions) -> Repaired:
+    """Do the second half of repair: refine or coarsen as the `options` ask, and link the pieces."""
     vertices, faces, edges, counts = cleaned
-    size, rule, divided = _size(vertices, faces), options.soups, 0
-    if rule == "auto" and "points" in counts:  # a cloud's patches are an accident
+    size, rule, divided = _shape_size(vertices, faces), options.soups, 0
+    if rule == "auto" and "points" in counts:  # a cloud's patches come from its reconstruction
         rule = "never"
     if options.coarse:
-        vertices, faces = _coarsened(vertices, faces, size)
+        vertices, faces = _coarsen(vertices, faces, size)
         edges = Edges.of(faces)
     elif options.refine:
         vertices, faces, divided = refinement.refine(vertices, faces, LONGEST_EDGE * size)
@@ -104,18 +110,20 @@ def _connect(cleaned: _Cleaned, options: RepairOptions) -> Repaired:
     return Repaired(mesh, Repairs(**counts, **joined, refined_faces=divided))
 
 
-def _coarsened(vertices: Points, faces: Faces, size: float) -> tuple[Points, Faces]:
-    """At most a few thousand vertices, with no edge much longer than the others."""
+def _coarsen(vertices: Points, faces: Faces, size: float) -> tuple[Points, Faces]:
+    """Simplify a mesh to about `COARSE_FACES` faces, and then divide its longest edges."""
     if len(faces) > COARSE_FACES:
         simple = simplification.simplify(vertices, faces, COARSE_FACES)
-        if face_areas(*simple).sum() < _LEAST_KEPT_AREA * size**2:  # as from a heap of dust
+        # A mesh of many tiny pieces can collapse to almost nothing.
+        if face_areas(*simple).sum() < _MIN_KEPT_AREA * size**2:
             simple = drop_unused(vertices, faces[:COARSE_FACES])
         welded = welding.weld_coincident(*simple, size)
         vertices, faces = welded.vertices, welded.faces
     return refinement.refine(vertices, faces, COARSE_EDGE * size, COARSE_FACES // 2)[:2]
 
 
-def _size(vertices: Points, faces: Faces) -> float:
+def _shape_size(vertices: Points, faces: Faces) -> float:
+    """Return the square root of the surface area. Raise `ShapeError` if that overflows."""
     with np.errstate(over="ignore", invalid="ignore"):
         size = float(np.sqrt(face_areas(vertices, faces).sum()))
     if not np.isfinite(size):
@@ -125,15 +133,15 @@ def _size(vertices: Points, faces: Faces) -> float:
 
 def _weld(vertices: Points, faces: Faces) -> tuple[Points, Faces, Edges, Counts]:
     """Weld vertices, close cracks and drop repeated faces, counting each repair."""
-    steps = [welding.weld_coincident(vertices, faces, _size(vertices, faces))]
+    steps = [welding.weld_coincident(vertices, faces, _shape_size(vertices, faces))]
     vertices, faces = steps[0].vertices, steps[0].faces
     edges = Edges.of(faces)
-    # Hairline cracks first: once they are shut, nothing is open that a real gap could weld to.
-    for width in GAP * _size(vertices, faces) * np.array([0.04, 1]):
+    # Close hairline cracks first, so that their vertices are not welded across a real gap nearby.
+    for width in GAP * _shape_size(vertices, faces) * np.array([HAIRLINE_SHARE, 1]):
         if step := welding.close_cracks(vertices, faces, edges, width):
             steps.append(step)
             vertices, faces, edges = step.vertices, step.faces, Edges.of(step.faces)
-    backs = overlaps.second_layers(vertices, faces, edges)
+    backs = overlaps.find_back_faces(vertices, faces, edges)
     if backs.any():
         faces = faces[~backs]
         edges = Edges.of(faces)

@@ -1,48 +1,50 @@
-"""The count of the repairs that were made to a shape."""
+"""The counts of the repairs that were made to a shape, and their summary for a batch."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 
 
-def _count(meaning: str) -> int:
+def _counter(meaning: str) -> int:
+    """Return a dataclass field that counts from 0, with `meaning` as its description for users."""
     return field(default=0, metadata={"meaning": meaning})
 
 
 @dataclass(frozen=True)
 class Repairs:
-    """How often each kind of repair was made. All zero for a clean, fine mesh."""
+    """The number of repairs of each kind. All are zero for a clean mesh with short edges."""
 
-    slicer_volumes: int = _count("supports and slicers' modifiers or cutters left out")
-    unmeshed_faces: int = _count("CAD faces that could not be meshed left as holes")
-    polygons: int = _count("polygons cut into triangles")
-    non_finite_faces: int = _count("faces on a vertex that is not a finite number removed")
-    points: int = _count("points made into a surface")
-    unused_vertices: int = _count("unused vertices removed")
-    welded_vertices: int = _count("coincident vertices welded")
-    zero_area_faces: int = _count("zero-area faces removed")
-    repeated_faces: int = _count("repeated or two-sided faces removed")
-    crack_vertices: int = _count("vertices moved to close cracks")
-    stitches: int = _count("T-junctions stitched")
-    non_manifold_edges: int = _count("non-manifold edges joined")
-    open_edges: int = _count("boundary edges left open")
-    debris: int = _count("small pieces far from the rest removed")
-    specks: int = _count("specks removed")
-    soup_links: int = _count("links across narrow spaces of a CAD soup")
-    touching_pieces: int = _count("pieces joined where they touch")
-    bridged_pieces: int = _count("pieces bridged across a gap")
-    refined_faces: int = _count("coarse or thin faces divided")
+    slicer_volumes: int = _counter("supports and slicers' modifiers or cutters left out")
+    unmeshed_faces: int = _counter("CAD faces that could not be meshed left as holes")
+    polygons: int = _counter("polygons cut into triangles")
+    non_finite_faces: int = _counter("faces on a vertex that is not a finite number removed")
+    points: int = _counter("points made into a surface")
+    unused_vertices: int = _counter("unused vertices removed")
+    welded_vertices: int = _counter("coincident vertices welded")
+    zero_area_faces: int = _counter("zero-area faces removed")
+    repeated_faces: int = _counter("repeated or two-sided faces removed")
+    crack_vertices: int = _counter("vertices moved to close cracks")
+    stitches: int = _counter("T-junctions stitched")
+    non_manifold_edges: int = _counter("non-manifold edges joined")
+    open_edges: int = _counter("boundary edges left open")
+    debris: int = _counter("small pieces far from the rest removed")
+    specks: int = _counter("specks removed")
+    soup_links: int = _counter("links across narrow spaces of a CAD soup")
+    touching_pieces: int = _counter("pieces joined where they touch")
+    bridged_pieces: int = _counter("pieces bridged across a gap")
+    refined_faces: int = _counter("coarse or thin faces divided")
 
     def made(self) -> dict[str, int]:
-        """The counts that are not zero, by name."""
+        """Return the counts that are not zero, by name."""
         return {name: count for name, count in vars(self).items() if count}
 
 
+# The description of each kind of repair, by the name of its field.
 REPAIR_MEANINGS: dict[str, str] = {kind.name: kind.metadata["meaning"] for kind in fields(Repairs)}
 
 
 def summarise_repairs(batch: Sequence[Repairs]) -> tuple[str, ...]:
-    """One line for each kind of repair, with the number of shapes that had it."""
+    """Return a line for each kind of repair in a `batch`, with the number of shapes that had it."""
     shapes = Counter(kind for repairs in batch for kind in repairs.made())
     return tuple(
         f"{meaning} in {shapes[kind]:,} of {len(batch):,} shapes"

@@ -13,22 +13,25 @@ from geojax._base.compiled import kernel
 from geojax.mesh.records import Faces, Pairs, Points, face_areas, pair_lengths
 from geojax.mesh.topology import Edges, Labels, components
 
-_MAX_DETACHED_SHARE = 0.01  # of the area, outside the main patch; a fin or a speck has less
-_MAX_NON_MANIFOLD_LENGTH = 0.3  # of all such edges, over the square root of the area
-_MIN_FLAT_SHARE = 0.1  # of the area
-_MIN_PARALLEL_SHARE = 0.04  # parallel faces count as flat if they hold this much together
-_PARALLEL_COSINE = np.cos(np.radians(1))
-_NORMAL_SAMPLES = 1024
+# The thresholds were set by judgement; no tuning of them is on record.
+_MAX_DETACHED_SHARE = 0.01  # a mesh is fragmented if more of its area is outside its main patch
+# It is also fragmented if its non-manifold edges are longer in total, over the root of its area.
+_MAX_NON_MANIFOLD_LENGTH = 0.3
+_MIN_FLAT_SHARE = 0.1  # a mesh is largely flat if more than this share of its area is flat
+_MIN_PARALLEL_SHARE = 0.04  # faces are flat if those parallel to them hold this share of the area
+_PARALLEL_COSINE = np.cos(np.radians(1))  # faces at a smaller angle are parallel
+_NORMAL_SAMPLES = 1024  # the normals that are sampled, by area, to estimate these shares
 # Hubs are a farthest-point sample of the vertices. Linking through them keeps the links few.
-_HUBS_PER_REACH = 3
-_HUBS_PER_VERTEX = 3
-_MAX_HUBS = 4000
+_HUBS_PER_REACH = 3  # the hubs are spaced at the longest link's length over this number
+_HUBS_PER_VERTEX = 3  # the nearest hubs that each vertex is linked to
+_MAX_HUBS = 4000  # a bound on the cost of sampling
 
 
 def is_soup(vertices: Points, faces: Faces, edges: Edges, junctions: Pairs) -> bool:
-    """Whether a mesh is largely flat, and also non-manifold or in separate patches.
+    """Return whether a mesh is largely flat, and also non-manifold or in separate patches.
 
-    Patches that meet in `junctions`, the T-junctions as pairs of a side and a vertex, count as one.
+    `junctions` holds the T-junctions, as pairs of a half-edge and a vertex. Patches that meet in
+    one count as a single patch.
     """
     patches = edges.patches()
     if patches.max() == 0 and edges.sharing.max() <= 2:
@@ -37,20 +40,23 @@ def is_soup(vertices: Points, faces: Faces, edges: Edges, junctions: Pairs) -> b
     lowest, highest = np.full(len(vertices), len(faces)), np.zeros(len(vertices), np.int64)
     np.minimum.at(lowest, faces.ravel(), np.repeat(patches, 3))
     np.maximum.at(highest, faces.ravel(), np.repeat(patches, 3))
-    # Where several patches meet in its vertex, a junction is no mere crack between two.
-    side, vertex = junctions[(lowest == highest)[junctions[:, 1]]].T
-    cracks = np.column_stack([patches[side // 3], lowest[vertex]])
+    # A junction counts as a crack between two patches only if its vertex lies in a single patch.
+    half_edge, vertex = junctions[(lowest == highest)[junctions[:, 1]]].T
+    cracks = np.column_stack([patches[half_edge // 3], lowest[vertex]])
     stitched = components(patches.max() + 1, cracks)[patches]
     detached = 1 - np.bincount(stitched, areas).max() / areas.sum()
     branching = edges.sharing > 2
     seams = np.sum(pair_lengths(vertices, edges.ends[branching]) / edges.sharing[branching])
-    is_fragmented = detached > _MAX_DETACHED_SHARE or seams > _MAX_NON_MANIFOLD_LENGTH * np.sqrt(
-        areas.sum()
-    )
+    max_seams = _MAX_NON_MANIFOLD_LENGTH * np.sqrt(areas.sum())
+    is_fragmented = detached > _MAX_DETACHED_SHARE or seams > max_seams
     return bool(is_fragmented) and _is_flat(vertices, faces, areas / areas.sum())
 
 
 def _is_flat(vertices: Points, faces: Faces, shares: Float[np.ndarray, " faces"]) -> bool:
+    """Return whether much of the surface lies in large families of parallel faces.
+
+    `shares` gives each face's share of the total area.
+    """
     evenly = (np.arange(_NORMAL_SAMPLES) + 0.5) / _NORMAL_SAMPLES
     a, b, c = vertices[faces[np.searchsorted(np.cumsum(shares), evenly)].T]
     normals = np.cross(b - a, c - a)
@@ -60,7 +66,10 @@ def _is_flat(vertices: Points, faces: Faces, shares: Float[np.ndarray, " faces"]
 
 
 def near_links(vertices: Points, reach: float) -> Pairs:
-    """Links across spaces up to `reach` wide: among hubs, and from each vertex to its nearest."""
+    """Return links that cross any space up to `reach` wide.
+
+    They join all hubs within that distance of each other, and each vertex to its nearest hubs.
+    """
     centred = vertices - vertices.mean(axis=0)
     outermost = int(np.einsum("ij,ij->i", centred, centred).argmax())
     hubs = _farthest_points(np.ascontiguousarray(centred.T), outermost, reach / _HUBS_PER_REACH)
@@ -72,7 +81,11 @@ def near_links(vertices: Points, reach: float) -> Pairs:
 
 @kernel
 def _farthest_points(axes: Float[np.ndarray, "3 vertices"], hub: int, spacing: float) -> Labels:
-    """Add the farthest vertex as a hub, until all are within `spacing` of one."""
+    """Return the indices of a farthest-point sample that starts at the vertex `hub`.
+
+    Sampling stops when every vertex is within `spacing` of the sample, or at `_MAX_HUBS` points.
+    `axes` holds the coordinates, with a row for each axis.
+    """
     x, y, z = axes[0], axes[1], axes[2]
     squares, hubs = np.full(len(x), np.inf), np.empty(_MAX_HUBS, np.int64)
     for count in range(_MAX_HUBS):

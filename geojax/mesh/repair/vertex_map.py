@@ -6,10 +6,14 @@ from scipy.spatial import KDTree
 
 from geojax.mesh.records import Faces, Mesh, Points, RawMesh, face_areas, pair_lengths
 from geojax.mesh.repair.pipeline import GAP
-from geojax.mesh.topology import sides
+from geojax.mesh.topology import group_sums, sides
 
-_TIE_BREAK = 1e-7  # of the mesh's size: less than any two distinct vertices are apart
-_CLOUD_REACH = 3  # median edge lengths; a cloud is thinned, so most of its points are no vertices
+# The weight of the direction that tells coincident vertices apart, as a share of the mesh's size.
+# It is below the welding radius, so it never outweighs a difference in position.
+_TIE_BREAK = 1e-7
+# A cloud is downsampled, so its points map to the nearest vertex within this many median edge
+# lengths. Set by judgement.
+_CLOUD_REACH = 3
 
 
 def vertex_map(raw: RawMesh, mesh: Mesh) -> Int[np.ndarray, " raw_vertices"]:
@@ -28,7 +32,8 @@ def vertex_map(raw: RawMesh, mesh: Mesh) -> Int[np.ndarray, " raw_vertices"]:
     if not len(raw.faces):
         reach = _CLOUD_REACH * np.median(pair_lengths(mesh.vertices, sides(mesh.faces)))
 
-    # Surfaces that only touch keep a vertex each at one place, told apart by where their faces lie.
+    # Surfaces that only touch keep separate vertices at the same position. To tell those apart, the
+    # search has three more coordinates: the direction in which a vertex's faces lie.
     stored, repaired = (
         np.hstack([vertices, _TIE_BREAK * size * _towards_faces(vertices, faces)])
         for vertices, faces in ((raw.vertices, raw.faces), (mesh.vertices, mesh.faces))
@@ -40,9 +45,9 @@ def vertex_map(raw: RawMesh, mesh: Mesh) -> Int[np.ndarray, " raw_vertices"]:
 
 
 def _towards_faces(vertices: Points, faces: Faces) -> Points:
-    """The direction from each vertex to the centroid of the faces around it."""
+    """Return the unit vector from each vertex towards the centroid of the faces around it."""
     corners = vertices[faces]
-    steps = (corners.mean(axis=1, keepdims=True) - corners).transpose(2, 0, 1)
-    weighted = steps * face_areas(vertices, faces)[:, None]
-    sums = np.column_stack([np.bincount(faces.ravel(), w.ravel(), len(vertices)) for w in weighted])
+    steps = corners.mean(axis=1, keepdims=True) - corners
+    weighted = steps * face_areas(vertices, faces)[:, None, None]
+    sums = group_sums(faces.ravel(), weighted.reshape(-1, 3), len(vertices))
     return sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(min=np.finfo(float).tiny)

@@ -1,30 +1,25 @@
-"""Merging vertices that are one point of the surface, and dropping faces that add nothing to it."""
+"""Welding coincident vertices and cracks, and dropping zero-area and repeated faces."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy.spatial import KDTree
 
 from geojax._base.errors import ShapeError
-from geojax.mesh.records import Faces, Points, face_areas, no_pairs, pair_lengths
-from geojax.mesh.topology import (
-    Edges,
-    Labels,
-    components,
-    drop_unused,
-    unique_faces,
-    unique_rows,
-    z_order_keys,
-)
+from geojax.mesh.records import Faces, Points, face_areas, morton_codes, no_pairs, pair_lengths
+from geojax.mesh.topology import Edges, Labels, components, drop_unused, unique_faces, unique_rows
 
-_WELD_RADIUS = 1e-6  # of √area: about what float32 and six decimals lose
-_CRACK_SHARE_OF_EDGE = 0.3  # under a half, so that no vertex reaches its own neighbours' partners
-_MAX_PARTNERS = 12  # the nearest neighbours that are tried for each vertex
+# Vertices within this share of the root of the area are welded. It is about the error of float32,
+# or of six printed decimals.
+_WELD_RADIUS = 1e-6
+# A crack may be this share of the length of its boundary edges wide. It is under a half, so that no
+# vertex is welded to its neighbour's counterpart.
+_CRACK_SHARE_OF_EDGE = 0.3
+_MAX_PARTNERS = 12  # the nearest neighbours that are tried for each vertex; set by judgement
 
 
-@dataclass(frozen=True, eq=False)
-class Welded:
+class Welded(NamedTuple):
     """A mesh after welding, with the numbers of vertices merged and of faces dropped."""
 
     vertices: Points
@@ -48,24 +43,25 @@ def weld_coincident(vertices: Points, faces: Faces, size: float) -> Welded:
     Returns:
         The welded mesh, without zero-area or repeated faces.
     """
-    distinct, groups = unique_rows(np.column_stack([z_order_keys(vertices), vertices]))
-    groups = _within_rounding(vertices[distinct], _WELD_RADIUS * size)[groups]
+    distinct, groups = unique_rows(np.column_stack([morton_codes(vertices), vertices]))
+    groups = _cluster_points(vertices[distinct], _WELD_RADIUS * size)[groups]
     positions = _group_centres(vertices, groups)
-    has_area, useful = _useful_faces(positions, groups[faces])
+    has_area, useful = _select_faces(positions, groups[faces])
     kept = faces[useful]
     if len(positions) < len(vertices):
-        # Copies with a closed surface around each, and no edge in common, only touch.
+        # Coincident vertices stay separate if the surface is already closed around each of them,
+        # and if welding would make none of their edges non-manifold.
         apart, joined = Edges.of(kept), Edges.of(groups[kept])
         must_weld = np.zeros(len(positions), bool)
         must_weld[joined.ends[apart.is_open | (joined.sharing > 2)]] = True
         copies = np.where(must_weld[groups], -1, np.arange(len(vertices)))
         firsts, renumbered = unique_rows(np.column_stack([groups, copies]))
         positions, groups = positions[groups[firsts]], renumbered
-    return _result(vertices, faces, positions, groups[kept], has_area)
+    return _make_welded(vertices, faces, positions, groups[kept], has_area)
 
 
 def close_cracks(vertices: Points, faces: Faces, edges: Edges, width: float) -> Welded | None:
-    """Weld boundary vertices that are within `width`, and much closer than their neighbours.
+    """Weld boundary vertices that are within `width`, and much closer than their edges are long.
 
     Returns:
         The welded mesh, or None if there is no such crack.
@@ -80,13 +76,14 @@ def close_cracks(vertices: Points, faces: Faces, edges: Edges, width: float) -> 
         return None
     groups = components(len(vertices), boundary[close])
     positions = _group_centres(vertices, groups)
-    has_area, useful = _useful_faces(positions, groups[faces])
-    return _result(vertices, faces, positions, groups[faces[useful]], has_area)
+    has_area, useful = _select_faces(positions, groups[faces])
+    return _make_welded(vertices, faces, positions, groups[faces[useful]], has_area)
 
 
-def _within_rounding(points: Points, radius: float) -> Labels:
+def _cluster_points(points: Points, radius: float) -> Labels:
     """Label the points so that those within `radius` of each other share a label."""
-    # Close points are close along any line, which rules most out without a tree.
+    # Close points have close projections on any line. Sorting along two oblique lines therefore
+    # rules out most points before a k-d tree is built.
     suspects = np.arange(len(points))
     for line in ((0.53, 0.61, 0.589), (0.81, -0.33, -0.484)):
         along = (points[suspects] - points[0]) @ line
@@ -98,16 +95,22 @@ def _within_rounding(points: Points, radius: float) -> Labels:
 
 
 def _near_pairs(points: Points, reach: Float[np.ndarray, " points"]) -> np.ndarray:
-    """Pairs of points that are each within the other's reach."""
+    """Return the index pairs of `points` whose distance is within the `reach` of both.
+
+    Each point is also paired with itself.
+    """
     if len(points) < 2:
         return no_pairs()
     gaps, partners = KDTree(points).query(points, _MAX_PARTNERS, distance_upper_bound=reach.max())
-    own, column = np.nonzero(gaps <= np.minimum(reach[:, None], np.append(reach, 0)[partners]))
-    return np.column_stack([own, partners[own, column]])
+    row, column = np.nonzero(gaps <= np.minimum(reach[:, None], np.append(reach, 0)[partners]))
+    return np.column_stack([row, partners[row, column]])
 
 
 def _group_centres(vertices: Points, groups: Labels) -> Points:
-    """The middle of each group's box, which no order or repetition of its members changes."""
+    """Return the centre of the bounding box of each group of `vertices`.
+
+    Unlike the mean, it does not depend on the order of the vertices or on repeats among them.
+    """
     low, high = np.full((3, groups.max() + 1), np.inf), np.full((3, groups.max() + 1), -np.inf)
     for axis in range(3):
         np.minimum.at(low[axis], groups, vertices[:, axis])
@@ -115,8 +118,8 @@ def _group_centres(vertices: Points, groups: Labels) -> Points:
     return np.ascontiguousarray((low + high).T / 2)
 
 
-def _useful_faces(vertices: Points, faces: Faces) -> tuple[Bool[np.ndarray, " faces"], Labels]:
-    """Which faces have an area, and the first of each distinct one among those, sorted."""
+def _select_faces(vertices: Points, faces: Faces) -> tuple[Bool[np.ndarray, " faces"], Labels]:
+    """Return whether each face has an area, and the indices of the distinct faces among those."""
     spans = np.maximum(pair_lengths(vertices, faces[:, :2]), pair_lengths(vertices, faces[:, 1:]))
     has_area = face_areas(vertices, faces) > 1e-10 * spans**2
     if not has_area.any():
@@ -124,17 +127,17 @@ def _useful_faces(vertices: Points, faces: Faces) -> tuple[Bool[np.ndarray, " fa
     return has_area, np.flatnonzero(has_area)[unique_faces(faces[has_area])]
 
 
-def _result(
+def _make_welded(
     vertices: Points, faces: Faces, positions: Points, kept: Faces, has_area: np.ndarray
 ) -> Welded:
+    """Build the result of welding from the new `positions` and the `kept` faces.
+
+    The repairs are counted against the original `vertices` and `faces`, of which `has_area` marks
+    those that did not collapse.
+    """
     positions, kept = drop_unused(positions, kept)
     # Start each face at its lowest vertex, keeping its winding.
     kept = np.take_along_axis(kept, (kept.argmin(axis=1)[:, None] + np.arange(3)) % 3, axis=1)
     with_area = int(has_area.sum())
-    return Welded(
-        positions,
-        kept,
-        merged_vertices=len(vertices) - len(positions),
-        zero_area_faces=len(faces) - with_area,
-        repeated_faces=with_area - len(kept),
-    )
+    merged_vertices, zero_area_faces = len(vertices) - len(positions), len(faces) - with_area
+    return Welded(positions, kept, merged_vertices, zero_area_faces, with_area - len(kept))
