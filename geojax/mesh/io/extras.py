@@ -49,8 +49,8 @@ class Extra(NamedTuple):
 def extras_of(file: ShapeFile, raw: RawMesh) -> frozenset[Extra]:
     """Return all that a `file` holds besides the triangles of its `raw` mesh."""
     name, identity = FORMATS[file.format].name, content_of(file.digest)
-    find_extras = _EXTRA_FINDERS.get(name, lambda _: [f"{name} data that is not compared"])
-    extras = {Extra(what, identity) for what in find_extras(file.content)}
+    finder = _EXTRA_FINDERS.get(name, lambda _: [f"{name} data that is not compared"])
+    extras = {Extra(what, identity) for what in finder(file.content)}
     if name == "STEP":
         extras.update(_step_extras(file))
     if len(names := sorted({part.name for part in raw.parts})) > 1:
