@@ -3,8 +3,8 @@
     python scripts/train_dbn.py FOLDER_OF_CLASS_FOLDERS [STEPS]
 
 The local features here are histograms of gradient orientations, which need only NumPy. The built-in
-method `dbn` uses OpenCV's SIFT, and scores higher. To use its words, replace the lines that compute
-`words` and `words_test` by:
+method `dbn` uses OpenCV's SIFT instead. To use those words, replace the four lines from `features`
+to `words_test` by:
 
     bovf = geojax.ShapeEmbedder("bovf", settings={"rotations": 2, "words": 300}).fit(shapes)
     words, words_test = bovf.transform(shapes), bovf.transform(shapes_test)
@@ -24,17 +24,19 @@ from geojax import learning, nn, training
 
 
 def local_features(shape: Any) -> np.ndarray:
-    """Return a row for each patch of 16 × 16 pixels that is not empty, in 20 depth images."""
+    """Return a histogram of gradients for each patch of 16 × 16 pixels, in 20 depth images."""
     images = geojax.depth_images(geojax.load(shape), geojax.DepthViews(rotations=1, size=64))
-    down, right = np.gradient(images.astype(np.float32), axis=(1, 2))
-    # Each pixel votes for one of 8 orientations, with the length of its gradient.
-    orientations = np.round(np.arctan2(down, right) / (np.pi / 4)).astype(int) % 8
-    votes = np.eye(8, dtype=np.float32)[orientations] * np.hypot(down, right)[..., None]
-    # Votes are summed in cells of 4 × 4 pixels, and a patch joins 4 × 4 cells.
-    cells = votes.reshape(20, 16, 4, 16, 4, 8).sum(axis=(2, 4))
-    patches = sliding_window_view(cells, (4, 4), axis=(1, 2))[:, ::2, ::2].reshape(-1, 128)
-    patches = patches[patches.any(axis=1)]
-    return np.sqrt(patches / patches.sum(axis=1, keepdims=True))
+    down, right = np.gradient(images.astype(float), axis=(1, 2))
+    windows = sliding_window_view(right + 1j * down, (16, 16), axis=(1, 2))[:, ::4, ::4]
+    patches = windows[windows[..., 6:10, 6:10].any(axis=(3, 4))].reshape(-1, 256)  # on the shape
+    # A pixel's bin is set by its distance from the patch's centre, and by the angle between its
+    # gradient and that radius. Neither changes when the image is rotated or mirrored.
+    offsets = np.add.outer(1j * np.arange(-7.5, 8), np.arange(-7.5, 8)).ravel()
+    rings = np.digitize(np.abs(offsets), [2, 4, 6, 8])
+    angles = np.digitize(np.abs(np.angle(patches / offsets, deg=True)), [30, 60, 90, 120, 150])
+    votes = zip(6 * rings + angles, np.abs(patches), strict=True)
+    histograms = np.array([np.bincount(bins, weights, 30) for bins, weights in votes])
+    return np.sqrt(histograms / histograms.sum(axis=1, keepdims=True))
 
 
 def word_histograms(vocabulary: MiniBatchKMeans, features: list[np.ndarray]) -> np.ndarray:

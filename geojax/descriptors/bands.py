@@ -15,7 +15,8 @@ def band_means(
     The `weights` are the points' shares of the area, and add up to 1.
     """
     order = np.argsort(key, kind="stable")
-    return _sorted_band_means(*np.broadcast_arrays(values.T[:, order], weights[order]), count)
+    channels = values.T[:, order]
+    return _sorted_band_means(channels, np.broadcast_to(weights[order], channels.shape), count)
 
 
 def quantiles(

@@ -14,8 +14,8 @@ from geojax.geometry.rendering.raster import height_maps
 from geojax.mesh.records import Mesh, Points, surface_samples
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 
-# These constants define the template, so a change to any of them needs a new `version`. They were
-# set with the other settings of queries, on every other shape of the everyday objects.
+# These constants define the template, so a change to any of them needs a new `version`. The
+# settings of scan queries were chosen on every other shape of the everyday objects.
 
 # The cameras from which the depth views are drawn, spread evenly over the sphere.
 CAMERAS = all_around(96)
@@ -98,7 +98,7 @@ class ScanTemplate:
             if number % 6 < 2:  # every third pair of opposite cameras is enough for visibility
                 x, y, z = camera @ samples.T
                 pixels = (np.array([1 - y, 1 + x]) * _IMAGE_SIZE / 2).clip(0, _IMAGE_SIZE - 1)
-                is_visible |= z > heights[*pixels.astype(int)] - 2 / _IMAGE_SIZE
+                is_visible |= z > heights[*pixels.astype(int)] - 2 / _IMAGE_SIZE  # within a pixel
         kept = np.resize(np.flatnonzero(is_visible) if is_visible.any() else 0, _STORED_POINTS)
         a, b, c = vertices[mesh.faces[faces[kept]].T]
         normals = np.cross(b - a, c - a)

@@ -135,6 +135,7 @@ def _largest_width(heights: Heights, size: int, patches: int) -> int:
     The view is centred in an image of `size` pixels. So a thin shape is drawn large and a bulky one
     small, and the network spends no patch on background.
     """
+    # A summed-area table gives the covered area in every patch, for all candidate widths at once.
     covered, widths = cv2.integral(np.isfinite(heights).view(np.uint8)), np.arange(size, 0, -4)
     scales = len(heights) / widths[:, None]
     borders = (np.arange(0, size + 1, _PATCH) - (size - widths[:, None]) // 2) * scales

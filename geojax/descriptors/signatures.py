@@ -80,7 +80,7 @@ class WaveKernelSignature(Settings):
             raise UsageError("the first and the last of the energies must differ")
 
     def __call__(self, spectrum: Spectrum) -> Signatures:
-        centres = np.linspace(*np.log(self.energies), self.channels)
+        centres = np.log(np.geomspace(*self.energies, self.channels))
         offsets = (np.log(spectrum.values)[:, None] - centres) / (centres[1] - centres[0])
         return spectrum.functions**2 @ softmax(-(offsets**2) / 2, axis=0)
 

@@ -33,9 +33,7 @@ class Discriminator(nn.Module):
 
 
 class Generator(nn.Module):
-    """A network that makes images of `side` pixels from noise, doubling their size in each
-    layer.
-    """
+    """A network that turns noise into images of `side` pixels, doubling their size each layer."""
 
     filters: tuple[int, ...]
     side: int

@@ -114,8 +114,9 @@ class GraphCNN(nn.Module):
 def _max_pool(
     inputs: Float[AnyArray, "*rows nodes channels"],
 ) -> Float[AnyArray, "*rows _ channels"]:
-    """Max-pool 2 × 2 cells of nodes that form a square grid. An odd last row and column drop
-    out.
+    """Take the maximum over 2 × 2 cells, for nodes that form a square grid.
+
+    If the grid's side is odd, its last row and column are dropped.
     """
     *rows, nodes, channels = inputs.shape
     side = round(nodes**0.5)

@@ -44,9 +44,7 @@ class RBM(nn.Module):
         return nn.sigmoid(self._hidden_logits(visible))
 
     def visible_means(self, hidden: Hidden) -> Visible:
-        """Return the mean of v given the `hidden` units. For a Bernoulli unit it is p(v_i = 1 |
-        h).
-        """
+        """Return the mean of v given the `hidden` units: p(v_i = 1 | h) for a Bernoulli unit."""
         params = self.variables["params"]
         logits = jnp.dot(hidden, params["encoder"]["kernel"].T, precision=PRECISION)
         logits += params["visible_bias"]

@@ -27,7 +27,7 @@ class _Tower(nn.Module):
 
     @nn.nowrap
     def block(self, **options: Any) -> TransformerBlock:
-        """Return a new block with this network's sizes. The `options` go to Flax, as `parent`."""
+        """Return a new block of this network's sizes, with Flax `options` such as `parent`."""
         return TransformerBlock(self.heads, self.hidden, self.operands, False, False, **options)
 
     def setup(self) -> None:

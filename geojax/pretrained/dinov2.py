@@ -42,9 +42,7 @@ class Dinov2(Settings):
         """The checksum of the weights, which identifies them wherever they are stored."""
         return f"the weights {find_weights(self.weights).digest}"
 
-    def __call__(
-        self, images: UInt8[np.ndarray, "views size size"]
-    ) -> Float32[np.ndarray, "views features"]:
+    def __call__(self, images: UInt8[np.ndarray, "n size size"]) -> Float32[np.ndarray, "n width"]:
         from geojax.pretrained.dinov2_inference import load_dinov2  # it imports JAX
 
         weights, size = find_weights(self.weights), images.shape[1]

@@ -146,7 +146,8 @@ def _view_logits(
 ) -> Float[np.ndarray, "shapes views rows"]:
     """Return the logit of each view for each text embedding in `rows`.
 
-    Each text's bias towards any grey model is reduced.
+    Some texts match any grey model. To correct for that, part of each text's cosine with the mean
+    view of random shapes is subtracted.
     """
     products = views.reshape(-1, views.shape[2]) @ rows.T
     products -= _PLAIN_VIEW_WEIGHT * rows @ plain_view(encoder)

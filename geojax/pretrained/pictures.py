@@ -93,8 +93,8 @@ def read_picture(source: Any) -> Picture:
     image = image.convert("RGBA")
     image.thumbnail((_WORKING_SIZE, _WORKING_SIZE))
     colours, alpha = np.split(np.asarray(image, np.float32), [3], axis=2)
+    # Transparent areas become black if what is opaque is nearly white, and white otherwise.
     is_light_ink = alpha.any() and np.average(colours.min(axis=2), weights=alpha[..., 0]) > 200
-    # Transparent areas become black behind light ink, and white otherwise.
     pixels = (colours * alpha / 255 + (0 if is_light_ink else 255 - alpha)).round().astype(np.uint8)
     if np.ptp(cv2.blur(pixels, (3, 3)), axis=(0, 1)).max() < _MIN_CONTRAST:
         raise ShapeError("is a blank picture")

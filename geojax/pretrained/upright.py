@@ -111,9 +111,7 @@ class UprightViews:
         return np.concatenate(list(map(self.encoder, np.split(images, len(images) // _BATCH_SIZE))))
 
     def _uprightness(self, views: Float[np.ndarray, "views width"]) -> Float[np.ndarray, " views"]:
-        """Score each view by how clearly it matches one name, and how little it looks tipped
-        over.
-        """
+        """Score how upright each view looks: it matches one name clearly, and not tipped poses."""
         cosines = views @ things(self.encoder).T
         clarity = cosines.max(axis=1) - _MEAN_WEIGHT * cosines.mean(axis=1)
         return clarity - _TIPPED_WEIGHT * views @ askew(self.encoder)

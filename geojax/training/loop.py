@@ -169,7 +169,7 @@ def train(
                 saved_at = time.monotonic()
             advance(done - first)
             means = {name: float(v[first:done].mean()) for name, v in history.metrics.items()}
-            reply = callback(Progress(done, means, scores, state.variables)) if callback else None
+            reply = callback(Progress(done, means, scores, state.variables)) if callback else False
             if np.array_equal(reply, True):  # only True stops it, not any value that is truthy
                 break
 

@@ -80,9 +80,7 @@ class Trained:
         return self.variables["params"]
 
     def apply(self, inputs: Any, method: str | None = None) -> Any:
-        """Return the output of the module, or of its named `method`, for `inputs` without
-        dropout.
-        """
+        """Apply the module, or its named `method`, to `inputs` without dropout."""
         return apply_module(self.module, self.variables, inputs, method)
 
 

@@ -51,7 +51,7 @@ class Objective:
         result, collections = self.module.apply(
             {"params": params, **collections},
             batch,
-            method=self._loss,
+            method=self.loss,
             rngs={"params": key, "dropout": key},  # other streams fall back on `params`
             mutable=list(collections),
         )
@@ -62,11 +62,7 @@ class Objective:
     def initial_variables(self, key: Array, example: Examples) -> Mapping[str, Any]:
         """Initialise the variables that the loss uses on one `example`, from a random `key`."""
         batch = Batch.of(*example, key=key)
-        return self.module.init({"params": key, "dropout": key}, batch, method=self._loss)
-
-    def _loss(self, module: nn.Module, batch: Batch) -> Any:
-        """Return what the loss gives for the bound `module` and a `batch`, unreduced."""
-        return self.loss(module, batch)
+        return self.module.init({"params": key, "dropout": key}, batch, method=self.loss)
 
 
 def compile_init(objective: Objective) -> Callable[..., Any]:
