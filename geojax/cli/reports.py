@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import geojax
+from geojax._base.optional import require
 from geojax._base.outputs import report_output
 from geojax.cli.output import tell
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 class ReportRequest:
     """The report that a command was asked to write, or none if `path` is None.
 
-    The path is checked when this is created, so that a bad one is refused before the work.
+    Creating it checks the path and the libraries that it needs, so that it fails before the work.
     """
 
     path: Path | None
@@ -27,6 +28,8 @@ class ReportRequest:
     def __post_init__(self) -> None:
         if self.path is not None:
             report_output(self.path, self.overwrite)
+            for library in ("cv2", "PIL"):  # Matplotlib needs PIL
+                require(library)
 
     def write(self, result: "Reportable", up: "Axis | None" = None) -> None:
         """Write the report on a `result`, if one was asked for. `up` is the shapes' up axis."""

@@ -43,6 +43,11 @@ def test_the_line_on_repairs_claims_no_more_than_is_known_and_hides_no_warning()
     assert rest == condense_repair_notes([warning]) == [warning]
 
 
+def test_a_report_that_lacks_a_library_is_refused_before_the_work(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    assert "pip install opencv" in run("duplicates", "absent", "--report=a.html", status=1).err
+
+
 def test_the_demo_classifies_and_finds_giraffes(run):
     lines = run("demo").out.splitlines()
     assert float(next(line for line in lines if "Accuracy" in line).split()[1]) > 90
