@@ -1,1 +1,1 @@
-"""What every other package needs: errors, files, settings, progress, kernels and processes."""
+"""What every other package needs: errors, files, settings, the cache, kernels and processes."""

@@ -19,19 +19,19 @@ def kernel(function: Function) -> Function:
     """Decorate a function so that Numba compiles it on first use.
 
     The machine code is kept beside the source or, if that is read-only, in geojax's cache. Numba
-    notices edits to a kernel's own file only, so kernels call none from another file.
+    notices edits only in a kernel's own file, so a kernel must not call one from another file.
     """
     # The tests wrap each function in a check of its shapes, which Numba cannot compile.
-    plain, settings = inspect.unwrap(function), cast(Any, numba.config)
-    chosen = settings.CACHE_DIR
-    if not (chosen or os.access(Path(inspect.getfile(plain)).parent, os.W_OK)):
-        settings.CACHE_DIR = str(cache_folder() / "kernels")
+    unwrapped, config = inspect.unwrap(function), cast(Any, numba.config)
+    previous_folder = config.CACHE_DIR
+    if not (previous_folder or os.access(Path(inspect.getfile(unwrapped)).parent, os.W_OK)):
+        config.CACHE_DIR = str(cache_folder() / "kernels")
     try:
-        # Sums may be reordered so that they vectorise; infinities keep their meaning.
+        # These flags let sums be reordered so that they vectorise, but keep infinities and NaNs.
         compiler = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
-        return cast(Function, compiler(plain))
+        return cast(Function, compiler(unwrapped))
     finally:
-        settings.CACHE_DIR = chosen  # other libraries' kernels are not ours to move
+        config.CACHE_DIR = previous_folder  # the setting is global, and others use it too
 
 
 def llvm_intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -54,5 +54,7 @@ def vector_address(
 
 def broadcast(code: ir.IRBuilder, number: ir.Value, vector: ir.VectorType) -> ir.Value:
     """Emit a value of the SIMD type `vector` that has `number` in every lane."""
-    alone = code.insert_element(vector(None), number, ir.IntType(32)(0))
-    return code.shuffle_vector(alone, alone, ir.VectorType(ir.IntType(32), vector.count)(None))
+    first_lane = code.insert_element(vector(None), number, ir.IntType(32)(0))
+    return code.shuffle_vector(
+        first_lane, first_lane, ir.VectorType(ir.IntType(32), vector.count)(None)
+    )

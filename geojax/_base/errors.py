@@ -1,10 +1,10 @@
-"""Errors that a user can act on. Each message is one line that names the cause."""
+"""The errors that a user can act on, and checks of arguments. Each message is one line."""
 
 from collections.abc import Sequence
 
 
 class GeojaxError(Exception):
-    """The base of all errors that geojax raises on purpose. Its message is one line.
+    """The base class of all errors that geojax raises on purpose. Its message is one line.
 
     Example:
         >>> import geojax
@@ -25,7 +25,7 @@ class ShapeError(GeojaxError):
 
 
 class TransientError(ShapeError):
-    """A shape cannot be read or described now, for a cause outside it, so a retry may succeed."""
+    """A shape cannot be read or described for a cause outside the file, so a retry may succeed."""
 
 
 class DataError(GeojaxError):
@@ -37,7 +37,7 @@ class TrainingError(GeojaxError):
 
 
 class StorageError(GeojaxError):
-    """What is stored is damaged or incompatible, or an output would replace something else."""
+    """A stored file is damaged, is incompatible, or cannot be written."""
 
 
 class MissingLibraryError(GeojaxError, ImportError):
@@ -45,38 +45,44 @@ class MissingLibraryError(GeojaxError, ImportError):
 
 
 def refuse_with_model(**arguments: object) -> None:
-    """Refuse those `arguments` that are not None, since they only serve to fit a model."""
+    """Raise a `UsageError` if any of these `arguments`, which only serve fitting, is not None.
+
+    Call this when the user has given a model that is already fitted.
+    """
     if given := [name for name, value in arguments.items() if value is not None]:
         raise UsageError(f"a model is already fitted, so give no {' or '.join(given)} with it")
 
 
 def check_count(name: str, count: float | str | None) -> None:
-    """Refuse a `count` under 1, by its `name`. None and text are not checked."""
+    """Raise a `UsageError` that gives its `name` if a `count` is under 1. None and text pass."""
     if not (count is None or isinstance(count, str)) and count < 1:
         raise UsageError(f"{name} must be 1 or more, not {count}")
 
 
 def check_instance(role: str, value: object) -> None:
-    """Refuse a `value` that is a class, where its `role` needs an object of it."""
+    """Raise a `UsageError` if a `value` is a class, where its `role` needs an instance."""
     if isinstance(value, type):
         raise UsageError(f"{role} must be an object, not a class: write {value.__name__}(...)")
 
 
 def check_size_factor(factor: float | None, example: float) -> None:
-    """Refuse a `factor` of size that is not above 1, and give an `example` of one that is."""
+    """Raise a `UsageError` unless the `factor` of `--size-within` is None or above 1.
+
+    The message offers `example` as a valid value.
+    """
     if factor is not None and not factor > 1:
         raise UsageError(f"--size-within is a factor above 1, such as {example}, not {factor}")
 
 
 def one_line(error: BaseException) -> str:
-    """The cause of any error, fit for a one-line message."""
+    """Return the cause of any `error` as one line of text, for use in a message."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     return " ".join(str(error).split()) or type(error).__name__
 
 
 def is_transient(error: BaseException) -> bool:
-    """Return whether an `error` is of the machine or the installation, and not of any input.
+    """Return whether an `error` comes from the machine or the installation, and not from an input.
 
     Libraries also raise an OSError for damaged data, but then without an error number.
     """
@@ -86,10 +92,10 @@ def is_transient(error: BaseException) -> bool:
 
 
 def as_shape_error(error: Exception, verb: str) -> ShapeError:
-    """Return any `error` of one shape as a `ShapeError`, so that a batch can go on without it.
+    """Convert any `error` raised for one shape to a `ShapeError`, so that a batch can go on.
 
-    An unexpected error may be a fault of the program and not of the shape, so it is transient. Its
-    message says that the shape could not be `verb`, such as "described".
+    An unexpected error may be a fault of the program and not of the shape, so it becomes a
+    `TransientError`. Its message says that the shape could not be `verb`, such as "described".
     """
     if isinstance(error, ShapeError):
         return error
@@ -99,6 +105,6 @@ def as_shape_error(error: Exception, verb: str) -> ShapeError:
 
 
 def some_of(names: Sequence[object], shown: int = 5) -> str:
-    """The first few of many names, for a message."""
+    """Join the first `shown` of some `names` for a message, and say how many more there are."""
     rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
     return ", ".join(map(str, names[:shown])) + rest

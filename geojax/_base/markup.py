@@ -1,11 +1,13 @@
-"""Tables as plain text, Markdown and LaTeX. A cell stays text, whatever characters it holds."""
+"""Formatting tables as plain text, Markdown and LaTeX, with special characters escaped."""
 
 import re
 from collections.abc import Sequence
 
-Cells = Sequence[Sequence[str]]  # the header, and then the rows
+# A table: the header, and then the rows.
+Cells = Sequence[Sequence[str]]
 
-_LATEX = {
+# How to write each character that is special in LaTeX.
+_LATEX_ESCAPES = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}",
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -13,20 +15,23 @@ _LATEX = {
 
 
 def printable(text: str, encoding: str | None = None) -> str:
-    """The `text` on one line, with what could command a terminal or lacks an `encoding` escaped."""
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    return shown.encode(encoding or "utf-8", "backslashreplace").decode(encoding or "utf-8")
+    """Escape the control characters in a `text`, and those that the `encoding` lacks.
+
+    The result is one line, which cannot send commands to a terminal.
+    """
+    escaped = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return escaped.encode(encoding or "utf-8", "backslashreplace").decode(encoding or "utf-8")
 
 
 def plain_table(cells: Cells) -> str:
-    """The `cells` in aligned columns."""
+    """Return the `cells` as text in aligned columns."""
     table = [list(map(printable, row)) for row in cells]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
 
 
 def markdown_table(cells: Cells, caption: str) -> str:
-    """The `cells` as a Markdown table, with the `caption` under it.
+    """Return the `cells` as a Markdown table, with the `caption` under it.
 
     >>> print(markdown_table([["Method", "p"], ["a|b_c", "< 0.001"]], "Two splits."), end="")
     | Method | p |
@@ -45,17 +50,13 @@ def markdown_table(cells: Cells, caption: str) -> str:
 
 
 def latex_table(cells: Cells, caption: str) -> str:
-    """The `cells` as a LaTeX table for the package `booktabs`, with the `caption`."""
+    """Return the `cells` as a LaTeX table with a `caption`. It needs the package `booktabs`."""
 
     def text(cell: str) -> str:
-        return printable(cell).translate(str.maketrans(_LATEX))
+        return printable(cell).translate(str.maketrans(_LATEX_ESCAPES))
 
     header, *rows = (" & ".join(map(text, row)) + r" \\" for row in cells)
     start = [r"\begin{table}", r"\centering\small", rf"\caption{{{text(caption)}}}"]
-    start += [
-        rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}",
-        r"\toprule",
-        header,
-        r"\midrule",
-    ]
-    return "\n".join([*start, *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+    tabular = rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}"
+    body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    return "\n".join([*start, tabular, *body, r"\end{tabular}", r"\end{table}", ""])

@@ -1,21 +1,28 @@
-"""Files that a user names as outputs. Each may replace its own earlier, unchanged output alone."""
+"""Writing the files that a user names as outputs, without destroying any of the user's own work."""
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from geojax._base.errors import UsageError
-from geojax._base.files import cache_folder, check_reachable, naming, replacing
+from geojax._base.files import check_reachable, naming, replacing
 
 
 @dataclass(frozen=True)
 class Output:
-    """A place for a file of some `kind`. It is checked when built, so before any work is done.
+    """The destination of an output file. It is checked when built, so before any work is done.
 
-    The cache keeps a receipt for each output, by its kind and its checksum. A file without one
-    was edited or written by something else, and is replaced only with `overwrite`.
+    The cache keeps a receipt for each file that is written, under its kind and its checksum. An
+    existing file without a receipt was edited or written by something else, so it is not replaced.
+
+    Attributes:
+        path: Where to write.
+        kind: What the file holds, such as `report`. It may replace only a file of the same kind.
+        suffixes: The extensions that `path` may have.
+        overwrite: Replace an existing file even without a receipt.
     """
 
     path: Path
@@ -30,45 +37,52 @@ class Output:
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
-        """Yield a path to write to, which takes the output's place if the block succeeds."""
+        """Yield a scratch path to write to, which replaces the output if the block succeeds."""
         with replacing(self.path) as scratch:
             yield scratch
             self._check()  # the work may have taken hours
-            receipt = self._receipt(scratch)
-        with suppress(OSError):  # without a receipt, the next run only asks for --overwrite
-            receipt.parent.mkdir(parents=True, exist_ok=True)
-            receipt.touch()
+            receipt = self._receipt_key(scratch)
+        _receipts().try_put(receipt, {})  # without one, the next run asks for --overwrite
 
     def _check(self) -> None:
+        """Raise an error unless the path is free, or holds a file that may be replaced."""
         with naming(self.path):
             check_reachable(self.path)
             if not self.path.exists():
                 return
             if not self.path.is_file():
                 raise UsageError(f"{self.path}: is not a file")
-            if self.overwrite or not self.path.stat().st_size or self._receipt(self.path).exists():
+            may_replace = self.overwrite or not self.path.stat().st_size
+            if may_replace or _receipts().contains(self._receipt_key(self.path)):
                 return
         raise UsageError(
             f"{self.path}: holds something else than this command's unchanged output; "
             "choose another name, or pass --overwrite"
         )
 
-    def _receipt(self, path: Path) -> Path:
+    def _receipt_key(self, path: Path) -> str:
+        """Return the cache key of the receipt for the file at `path`: the kind and its checksum."""
         with path.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
-        return cache_folder() / "receipts" / f"{self.kind}-{checksum}"
+            return f"{self.kind}-{hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
+def _receipts() -> Any:
+    """Return the `Cache` of receipts."""
+    from geojax._base.cache import Cache  # it imports NumPy, which `--help` should not wait for
+
+    return Cache("receipts")
 
 
 def descriptors_output(path: Path, overwrite: bool) -> Output:
-    """The place for a file of descriptors."""
+    """Return the checked destination for a file of descriptors."""
     return Output(path, "descriptors", (".csv", ".npz"), overwrite)
 
 
 def comparison_output(path: Path, overwrite: bool) -> Output:
-    """The place for the table of a comparison."""
+    """Return the checked destination for the table of a comparison."""
     return Output(path, "comparison", (".md", ".csv", ".tex"), overwrite)
 
 
 def report_output(path: Path, overwrite: bool) -> Output:
-    """The place for a page."""
+    """Return the checked destination for an HTML report."""
     return Output(path, "report", (".html", ".htm"), overwrite)

@@ -7,19 +7,21 @@ from contextvars import ContextVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+# The console for everything that is printed on standard error.
 stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
-# If set, it is told each description with the steps done and their total, and no bar is drawn.
+# If this holds a function, no bar is drawn. The function is called at each step instead, with the
+# description, the number of steps done and their total.
 listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("listener", default=None)
 
 
 @contextmanager
 def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances the bar."""
-    if tell := listener.get():
+    """Show a bar of `total` steps during the block, and yield a function that advances it."""
+    if report := listener.get():
 
         def advance(steps: int) -> None:
             nonlocal done
-            tell(description, done := done + steps, total)
+            report(description, done := done + steps, total)
 
         advance(0)
         yield advance

@@ -1,7 +1,8 @@
-"""Settings are frozen dataclasses, nested where a method has parts. This reads and changes them.
+"""Reading, changing and validating settings, which are nested frozen dataclasses.
 
-A setting is a field that holds a plain value, such as a number or a word. Other fields, such as
-a function or a Flax module, are code: they are not listed, and not stored.
+A setting is a field that holds a plain value, such as a number or a word. Other fields, such as a
+function or a Flax module, are code: they are not listed, and not stored. A dataclass or a mapping
+that holds settings is called a group.
 """
 
 import dataclasses
@@ -17,10 +18,13 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from geojax._base.errors import UsageError
 
+# Changes to settings as a user gives them: values under dotted names, or nested mappings.
 SettingValues = Mapping[str, Any] | None
+# The ways in which a method is run. Each is worded to end the sentence "It has no effect ...".
 Use = Literal["without a model", "with labels", "without labels"]
 Group = TypeVar("Group")
 
+# The types of settings, each with the range that is valid. `Layers` takes one size or several.
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -33,29 +37,36 @@ Layers = Annotated[
 
 
 class Only(NamedTuple):
-    """Marks a setting, in `Annotated`, as one that has an effect in these uses alone."""
+    """A mark, for use in `Annotated`, on a setting that has an effect only in these `uses`."""
 
     uses: tuple[Use, ...]
 
 
-WITH_LABELS, WITHOUT_LABELS = Only(("with labels",)), Only(("without labels",))
+# Marks for settings that matter only when fitting with labels, without them, or in either case.
+WITH_LABELS = Only(("with labels",))
+WITHOUT_LABELS = Only(("without labels",))
 WHEN_FITTING = Only(("with labels", "without labels"))
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """The base of all settings. Building them checks each value against its annotation."""
+    """The base class of all settings. Each value is validated against its annotation when built."""
 
     def __post_init__(self) -> None:
-        for name, hint in _hints(self).items():
-            object.__setattr__(self, name, _checked(name, getattr(self, name), hint))
+        for name, hint in _field_types(self).items():
+            object.__setattr__(self, name, _validate(name, getattr(self, name), hint))
 
     def overridden(self) -> Mapping[str, str]:
-        """The settings that have no effect because of another, each with that other's value."""
+        """Return the settings that another one makes ineffective.
+
+        Each name maps to the cause, as text that names the other setting's value.
+        """
         return {}
 
 
-class _InvalidValue(UsageError):
+class _InvalidSettingError(UsageError):
+    """A setting has an invalid value. Its name is kept apart, so that groups can be prefixed."""
+
     def __init__(self, name: str, problem: str) -> None:
         super().__init__(name, problem)
 
@@ -64,26 +75,27 @@ class _InvalidValue(UsageError):
 
 
 def flatten(settings: Any) -> dict[str, Any]:
-    """Every one of the `settings` under its dotted name, such as `descriptor.sources`."""
+    """Return all the `settings` as one mapping, with dotted names such as `descriptor.sources`."""
     return {name: value for name, value in _walk(settings) if is_plain(value)}
 
 
 def configure(settings: Group, changes: Mapping[str, Any]) -> Group:
-    """A checked copy of `settings` with `changes` made.
+    """Return a validated copy of `settings` with some `changes` made.
 
-    A name may leave out groups where that is clear. A value that is code replaces a whole part.
+    A name may leave out its groups where that is unambiguous, such as `sources` for
+    `descriptor.sources`. A callable value replaces a whole part of a method.
     """
     known, parts, values = list(flatten(settings)), [name for name, _ in _walk(settings)], {}
     for name, value in leaves(changes):
-        value = _as_stored(value)
+        value = _normalise(value)
         if (full := full_name(name, parts if callable(value) else known)) in values:
             raise UsageError(f"setting {full} is given twice: keep one")
         values[full] = value
-    return _replaced(settings, nest(values))
+    return _apply_changes(settings, nest(values))
 
 
 def matching_names(name: str, known: list[str]) -> list[str]:
-    """The `known` dotted names that `name` stands for: itself, or those with more groups."""
+    """Return the `known` dotted names that equal `name`, or do so once groups are left out."""
 
     def fits(full: list[str], short: list[str]) -> bool:
         groups = iter(full[:-1])
@@ -93,7 +105,7 @@ def matching_names(name: str, known: list[str]) -> list[str]:
 
 
 def full_name(name: str, known: list[str]) -> str:
-    """The one `known` name that `name` stands for, or else an error that says what to write."""
+    """Return the one `known` name that `name` stands for, or raise an error with a suggestion."""
     if len(matches := matching_names(name, known)) == 1:
         return matches[0]
     if matches:
@@ -105,10 +117,13 @@ def full_name(name: str, known: list[str]) -> str:
 
 
 def unused_notes(settings: Settings, given: SettingValues, use: Use) -> tuple[str, ...]:
-    """A note on each setting that was `given` or is not its default, and has no effect in a use."""
+    """Return a note on each setting that the user chose, but that has no effect in this `use`.
+
+    A setting counts as chosen if it was `given`, or if it differs from its default.
+    """
     values, defaults = flatten(settings), flatten(type(settings)())
     named = {full for name, _ in leaves(given or {}) for full in matching_names(name, list(values))}
-    reasons = dict(_unused(settings, use))
+    reasons = dict(_unused_settings(settings, use))
     return tuple(
         f"the setting {name} has no effect {reason}"
         for name, value in values.items()
@@ -118,7 +133,7 @@ def unused_notes(settings: Settings, given: SettingValues, use: Use) -> tuple[st
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
-    """`key=value`, where the value is TOML, a bare word, or a list without its brackets.
+    """Parse `key=value`, where the value is TOML, a bare word, or a list without its brackets.
 
     >>> [parse_assignment(text) for text in ("moments=30", "distance=heat", "layers=50,20")]
     [('moments', 30), ('distance', 'heat'), ('layers', [50, 20])]
@@ -134,14 +149,14 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def is_plain(value: Any) -> bool:
-    """Whether a `value` can be a setting: None, a finite number, text, or a tuple of those."""
+    """Return whether a `value` can be a setting: None, a finite number, text or a tuple of such."""
     if type(value) is tuple:
         return all(map(is_plain, value))
-    return value is None or isinstance(value, int | str) or _is_finite_float(value)
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, int | str | None)
 
 
 def leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The values of a `tree` of mappings, under dotted names that start with `prefix`."""
+    """Yield the dotted name, after a `prefix`, and the value of each leaf of nested mappings."""
     for key, value in tree.items():
         if isinstance(value, Mapping):
             yield from leaves(value, f"{prefix}{key}.")
@@ -150,33 +165,34 @@ def leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 
 def nest(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The tree of mappings whose `leaves` are these `values`."""
+    """Turn `values` under dotted names into nested mappings. This is the inverse of `leaves`."""
     tree: dict[str, Any] = {}
     for name, value in values.items():
         *groups, leaf = name.split(".")
-        place = tree
+        node = tree
         for group in groups:
-            place = place.setdefault(group, {})
-        place[leaf] = value
+            node = node.setdefault(group, {})
+        node[leaf] = value
     return tree
 
 
-_adapter: Any = cache(TypeAdapter)
-_annotations: Any = cache(get_type_hints)
+# Building a validator and resolving annotations are slow, so both are cached.
+_type_adapter: Any = cache(TypeAdapter)
+_type_hints: Any = cache(get_type_hints)
 
 
-def _is_finite_float(value: Any) -> bool:
-    return isinstance(value, float) and math.isfinite(value)
+def _normalise(value: Any) -> Any:
+    """Convert lists to tuples and NumPy scalars to Python numbers, as settings hold them.
 
-
-def _as_stored(value: Any) -> Any:
-    """Lists come from JSON and TOML, and NumPy's numbers from parameter grids."""
+    Lists come from JSON and TOML, and NumPy scalars from parameter grids.
+    """
     if isinstance(value, list):
-        return tuple(map(_as_stored, value))
+        return tuple(map(_normalise, value))
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _members(group: Any) -> Mapping[str, Any]:
+def _children(group: Any) -> Mapping[str, Any]:
+    """Return the named fields or items of a `group`, or nothing if it is a plain value or code."""
     if isinstance(group, Mapping):
         return group if all(isinstance(key, str) for key in group) else {}
     is_module = hasattr(type(group), "init_with_output")  # Flax's modules are dataclasses too
@@ -187,45 +203,52 @@ def _members(group: Any) -> Mapping[str, Any]:
 
 
 def _walk(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in _members(group).items():
+    """Yield the dotted name and the value of everything under a `group`, subgroups included."""
+    for name, value in _children(group).items():
         yield f"{prefix}{name}", value
         yield from _walk(value, f"{prefix}{name}.")
 
 
-def _hints(settings: Settings) -> dict[str, Any]:
-    hints = _annotations(type(settings), include_extras=True)
+def _field_types(settings: Settings) -> dict[str, Any]:
+    """Return the annotation of each field of some `settings`."""
+    hints = _type_hints(type(settings), include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(settings)}
 
 
-def _checked(name: str, value: Any, hint: Any) -> Any:
+def _validate(name: str, value: Any, hint: Any) -> Any:
+    """Return a `value` converted to the type `hint`, or raise an error that names the setting."""
     try:
-        return _adapter(hint).validate_python(value)
+        return _type_adapter(hint).validate_python(value)
     except ValidationError as error:
         wanted = dict.fromkeys(found["msg"].partition(" should ")[2] for found in error.errors())
         problem = f"{value!r} is not valid: it must {', or '.join(wanted)}"
-        raise _InvalidValue(name, problem) from None
+        raise _InvalidSettingError(name, problem) from None
 
 
-def _replaced(group: Any, changes: Mapping[str, Any]) -> Any:
+def _apply_changes(group: Any, changes: Mapping[str, Any]) -> Any:
+    """Return a copy of a `group` with nested `changes` made, rebuilding each changed subgroup."""
     values = dict(changes)
     for name, value in changes.items():
         if isinstance(value, Mapping):
             try:
-                values[name] = _replaced(_members(group)[name], value)
-            except _InvalidValue as error:
-                raise _InvalidValue(f"{name}.{error.args[0]}", error.args[1]) from None
+                values[name] = _apply_changes(_children(group)[name], value)
+            except _InvalidSettingError as error:
+                raise _InvalidSettingError(f"{name}.{error.args[0]}", error.args[1]) from None
     if isinstance(group, Mapping):
         return {**group, **values}
     return dataclasses.replace(group, **values) if values else group
 
 
-def _unused(group: Any, use: Use) -> Iterator[tuple[str, str]]:
-    hints = _hints(group) if isinstance(group, Settings) else {}
+def _unused_settings(group: Any, use: Use) -> Iterator[tuple[str, str]]:
+    """Yield the dotted name of each setting or group with no effect in a `use`, and the reason."""
+    hints = _field_types(group) if isinstance(group, Settings) else {}
     causes = group.overridden() if isinstance(group, Settings) else {}
     yield from ((name, f"with {cause}") for name, cause in causes.items())
-    for name, value in _members(group).items():
+    for name, value in _children(group).items():
         marks = getattr(hints.get(name), "__metadata__", ())
         if any(isinstance(mark, Only) and use not in mark.uses for mark in marks):
             yield name, use
         else:
-            yield from ((f"{name}.{inner}", reason) for inner, reason in _unused(value, use))
+            yield from (
+                (f"{name}.{inner}", reason) for inner, reason in _unused_settings(value, use)
+            )

@@ -1,1 +1,1 @@
-"""The web app."""
+"""The web app: `library` holds its state and its work, and `server` its routes and pages."""

@@ -1,4 +1,7 @@
-"""Comparing the surfaces in two files. Workers run this, so it imports no JAX."""
+"""Aligning the surfaces of two files, to verify that they are copies.
+
+Workers run this module, so it imports no JAX.
+"""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -6,22 +9,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geojax._base.cache import Cache
 from geojax._base.errors import TransientError, as_shape_error
-from geojax._base.files import cache_folder, digest_of
+from geojax._base.files import digest_of
 from geojax._base.settings import flatten
 from geojax.copies.laying import lay, verdict_on
 from geojax.copies.prepared import Prepared
-from geojax.data.extraction.cache import Cache, Entry
 from geojax.data.extraction.sources import Source, read_source
 from geojax.geometry.registration.matching import IDENTICAL, Match
 from geojax.mesh.loading import Loading
-from geojax.mesh.repair.report import Repairs
 
+# Raise this when a change to the alignment could change a verdict, so that none is reused.
 _VERSION = 16
 
 
 class Pair(NamedTuple):
-    """Each shape with its digest, and their match if they are known for a `variant`."""
+    """Two shapes to align.
+
+    Attributes:
+        first: The digest and the source of one shape.
+        second: Those of the other.
+        variant: Their earlier match, if they are known to be variants and are only to be measured.
+    """
 
     first: tuple[str, Source]
     second: tuple[str, Source]
@@ -30,10 +39,12 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Verifier:
-    """Called on a pair, it gives their match or else False. Verdicts are kept in the cache.
+    """A callable that aligns a pair of shapes, and the cache of its verdicts.
 
-    A pair that is known for a variant gets the scale, the hand and the deviation that `diff` would
-    give. That takes a wider search for the fit.
+    Attributes:
+        tolerance: The tolerance of the comparison, as `verdict_on` takes it.
+        loading: How the shapes are read.
+        cache: The verdicts that were reached with these settings.
     """
 
     tolerance: float
@@ -42,49 +53,54 @@ class Verifier:
 
     @classmethod
     def of(cls, tolerance: float, loading: Loading) -> "Verifier":
-        settings = [tolerance, flatten(loading)]
-        identity = {"descriptor": "alignment", "version": _VERSION, "settings": settings}
-        return cls(tolerance, loading, Cache(cache_folder(), identity))
+        """Return a verifier whose cache holds the verdicts for this `tolerance` and `loading`."""
+        identity = {"version": _VERSION, "settings": [tolerance, flatten(loading)]}
+        return cls(tolerance, loading, Cache("alignments", identity))
 
     def recall(self, pair: Pair) -> Match | bool | None:
-        """None if the pair has yet to be aligned."""
+        """Return the cached match of a `pair`, False if it has none, or None if it is untried."""
         if pair.first[0] == pair.second[0]:
             return IDENTICAL
-        if (entry := self.cache.find(_digest(pair))) is None:
+        if (entry := self.cache.get(_pair_digest(pair))) is None:
             return None
-        return bool(entry.arrays) and Match(
-            *(entry.arrays[name].tolist() for name in Match._fields)
-        )
+        return bool(entry.metadata) and Match(**entry.metadata)
 
     def remember(self, pair: Pair, found: Match | bool) -> None:
-        values = found._asdict() if isinstance(found, Match) else {}
-        arrays = {name: np.array(value) for name, value in values.items()}
-        self.cache.store(Entry(_digest(pair), arrays, Repairs()))
+        """Store in the cache what was `found` for a `pair`: its match, or False for none."""
+        fields = found._asdict() if isinstance(found, Match) else {}
+        plain = {name: np.array(value).tolist() for name, value in fields.items()}
+        self.cache.put(_pair_digest(pair), {}, **plain)
 
     def __call__(self, pair: Pair) -> Match | bool | str:
-        """Text is the cause of a failure."""
+        """Return the match of a `pair`, False if it has none, or the cause of a failure as text."""
         try:
-            first, second = (_prepared(*shape, self.loading) for shape in (pair.first, pair.second))
+            first, second = (_load(*shape, self.loading) for shape in (pair.first, pair.second))
             if pair.variant:
-                return _measured(first, second, pair.variant)
+                return _measure_variant(first, second, pair.variant)
             return verdict_on(first, second, self.tolerance) or False
         except Exception as error:  # one odd pair must not end the batch
             return str(as_shape_error(error, "aligned"))
 
 
-def _measured(first: Prepared, second: Prepared, variant: Match) -> Match:
-    laid = lay(first, second, variant)
-    mirrored = laid.transform.mirrors
-    return variant._replace(scale=laid.scale, mirrored=mirrored, deviation=laid.deviation)
+def _measure_variant(first: Prepared, second: Prepared, variant: Match) -> Match:
+    """Return the match of a `variant` with the scale, mirroring and deviation that `diff` gives.
+
+    This searches more widely for the best alignment than the first verdict did.
+    """
+    aligned = lay(first, second, variant)
+    mirrored = aligned.transform.mirrors
+    return variant._replace(scale=aligned.scale, mirrored=mirrored, deviation=aligned.deviation)
 
 
 @lru_cache(maxsize=2)  # pairs come in the order of their first shape
-def _prepared(digest: str, source: Source, loading: Loading) -> Prepared:
-    now, held = read_source(source)
-    if now != digest:
+def _load(digest: str, source: Source, loading: Loading) -> Prepared:
+    """Read a shape and prepare it for comparison, checking that it still has this `digest`."""
+    current_digest, stored = read_source(source)
+    if current_digest != digest:
         raise TransientError("a file changed while it was in use")
-    return Prepared.of(held, loading)
+    return Prepared.of(stored, loading)
 
 
-def _digest(pair: Pair) -> str:
+def _pair_digest(pair: Pair) -> str:
+    """Return the cache key of a `pair`: its two digests, and whether it is only to be measured."""
     return digest_of(map(str.encode, [pair.first[0], pair.second[0], str(bool(pair.variant))]))

@@ -59,7 +59,7 @@ def test_a_killed_worker_loses_nothing(cluster, tmp_path, empty_cache):
 
 
 def test_a_scheduler_that_is_not_there(run, tmp_path, empty_cache, monkeypatch):
-    monkeypatch.setattr(mapping, "_PATIENCE", "0.2s")
+    monkeypatch.setattr(mapping, "_CONNECT_TIMEOUT", "0.2s")
     command = [
         "describe",
         write_off(tmp_path / "a.off", blob()),

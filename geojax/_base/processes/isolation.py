@@ -1,7 +1,8 @@
-"""Running a native reader in a process of its own, so that a crash or a hang costs one file.
+"""Running native code in a separate process, so that a crash or a hang costs only one file.
 
-The process is kept for the next file. It is a plain subprocess, since Dask's workers may start no
-other kind.
+This does not use `ProcessPool`, because it must also work inside Dask's workers. Those are daemonic
+processes, which `multiprocessing`, and so loky, forbids to have children. A plain subprocess has no
+such limit. It is tied to its parent as the pool's workers are, and is reused for the next call.
 """
 
 import atexit
@@ -18,9 +19,11 @@ from contextlib import suppress
 from typing import IO, Any, TypeVar, cast
 
 from geojax._base.errors import TransientError
+from geojax._base.processes.lifetime import follow_parent
 
 Result = TypeVar("Result")
 
+# The subprocesses that are waiting for a call, and the lock that guards the list.
 _idle: list[subprocess.Popen[bytes]] = []
 _lock = threading.Lock()
 
@@ -33,7 +36,7 @@ def isolated(function: Callable[..., Result], *arguments: Any, seconds: float) -
     Raises:
         TransientError: The process died, or ran out of time.
     """
-    process, start = _take(), time.monotonic()
+    process, start = _acquire_process(), time.monotonic()
     requests, replies = cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout)
     with tempfile.TemporaryDirectory(prefix="geojax-", ignore_cleanup_errors=True) as scratch:
         try:
@@ -41,7 +44,7 @@ def isolated(function: Callable[..., Result], *arguments: Any, seconds: float) -
             requests.flush()
             result, failure = pickle.load(replies)
         except BaseException as error:
-            _end(process)
+            _kill(process)
             if not isinstance(error, EOFError | OSError | pickle.UnpicklingError):
                 raise
             if time.monotonic() - start >= seconds:
@@ -54,10 +57,11 @@ def isolated(function: Callable[..., Result], *arguments: Any, seconds: float) -
     return result
 
 
-def serve() -> None:
-    """The other process: answer each request on standard input, until that is closed."""
-    replies, nowhere = os.fdopen(os.dup(1), "wb"), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 1)
+def answer_requests(parent: int) -> None:
+    """Run the subprocess's loop, which answers pickled requests until standard input closes."""
+    follow_parent(parent)
+    replies, devnull = os.fdopen(os.dup(1), "wb"), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(devnull, 1)
     while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         function, arguments, seconds, tempfile.tempdir = pickle.load(sys.stdin.buffer)
         # This watchdog needs no interpreter lock, and fires even if the parent was killed.
@@ -72,14 +76,16 @@ def serve() -> None:
         del reply, arguments
 
 
-def _take() -> subprocess.Popen[bytes]:
+def _acquire_process() -> subprocess.Popen[bytes]:
+    """Return an idle subprocess that is still alive, or else start a new one."""
     with _lock:
         while _idle:
             if (process := _idle.pop()).poll() is None:
                 return process
-            _end(process)
+            _kill(process)
+    program = f"from {__name__} import answer_requests; answer_requests({os.getpid()})"
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+        [sys.executable, "-P", "-c", program],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -87,16 +93,18 @@ def _take() -> subprocess.Popen[bytes]:
     )
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """Kill a subprocess, close its pipes, and wait for it."""
     process.kill()
     with suppress(OSError), process:  # closes its pipes, and waits for it
         pass
 
 
 @atexit.register
-def _end_all() -> None:
+def _kill_idle() -> None:
+    """Kill all idle subprocesses."""
     while _idle:
-        _end(_idle.pop())
+        _kill(_idle.pop())
 
 
 if hasattr(os, "register_at_fork"):  # two processes must not share one pipe

@@ -1,1 +1,1 @@
-"""A collection as people look through it: its catalogue, pictures, labels and duplicates."""
+"""The web app's model of a collection: its catalogue, previews, labels and duplicates."""

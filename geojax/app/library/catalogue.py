@@ -1,9 +1,9 @@
-"""The shapes of a library under stable ids, with or without an index."""
+"""The list of a library's shapes, each under a stable id, with or without an index."""
 
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -21,15 +21,15 @@ class NotFoundError(GeojaxError):
     """The library has no such shape, group or batch."""
 
 
-class Entry(NamedTuple):
-    """A file, or a part of one.
+class CatalogueEntry(NamedTuple):
+    """A file of the library, or one part of a file.
 
     Attributes:
-        id: What stands for it in addresses. It lasts as long as the name does.
-        name: The file's path in the library's folder.
-        part: The part's name, or None for the whole.
-        row: Its place in the index, or None before there is one.
-        content: The digest of what was indexed, or nothing before that.
+        id: Its identifier in URLs, which stays the same as long as its name does.
+        name: The file's path, relative to the library's folder.
+        part: The part's name, or None for the whole file.
+        row: Its row in the index, or None before there is an index.
+        content: The digest of the file as it was indexed, or empty before there is an index.
     """
 
     id: str
@@ -39,18 +39,13 @@ class Entry(NamedTuple):
     content: str = ""
 
     @property
-    def folder(self) -> str:
-        """The `name` up to its last slash."""
-        return self.name.rpartition("/")[0]
-
-    @property
     def format(self) -> str:
         """The file's extension, in lower case."""
         return format_of(PurePosixPath(self.name))
 
 
 def shape_id(name: str, part: str | None = None) -> str:
-    """An id that is safe in an address, whatever the `name` and the `part` hold."""
+    """Return an id for a file's `name` and `part` that is safe in a URL, whatever they hold."""
     text = name if part is None else f"{name}\0{part}"
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
 
@@ -60,83 +55,90 @@ class Catalogue:
     """The `entries` of the files under `root`, by their ids, and their `index` if there is one."""
 
     root: Path
-    entries: dict[str, Entry]
+    entries: dict[str, CatalogueEntry]
     index: Index | None = None
 
     @classmethod
     def of_files(cls, root: Path, paths: Iterable[Path]) -> Self:
-        """For the files at these `paths` under `root`, before they are indexed."""
+        """Return the catalogue of the files at these `paths` under `root`, without an index."""
         names = (path.relative_to(root).as_posix() for path in paths)
-        return cls._of(root, (Entry(shape_id(name), name) for name in names), None)
+        return cls._sorted(root, (CatalogueEntry(shape_id(name), name) for name in names), None)
 
     @classmethod
     def of_index(cls, index: Index, root: Path | None = None) -> Self:
-        """For an `index`. Names are under `root`, which is by default the index's own."""
+        """Return the catalogue of an `index`. Names start at `root`, by default the index's own."""
         gallery = index.gallery
         if gallery.root is None:
             raise UsageError("the index is of shapes in memory, so it has no files to show")
         root = root or gallery.root
-        above = "".join(f"{step}/" for step in Path(os.path.relpath(gallery.root, root)).parts)
-        named = ((above + name, gallery.parts.get(row)) for row, name in enumerate(gallery.names))
+        prefix = "".join(f"{step}/" for step in Path(os.path.relpath(gallery.root, root)).parts)
+        named = ((prefix + name, gallery.parts.get(row)) for row, name in enumerate(gallery.names))
         entries = (
-            Entry(shape_id(name, part), name, part, row, content_of(index.digests[row]))
+            CatalogueEntry(shape_id(name, part), name, part, row, content_of(index.digests[row]))
             for row, (name, part) in enumerate(named)
         )
-        return cls._of(root, entries, index)
+        return cls._sorted(root, entries, index)
 
     @classmethod
-    def _of(cls, root: Path, entries: Iterable[Entry], index: Index | None) -> Self:
+    def _sorted(cls, root: Path, entries: Iterable[CatalogueEntry], index: Index | None) -> Self:
+        """Return a catalogue of those `entries` that lie inside `root`, in natural order."""
         inside = (e for e in entries if not re.match(r"/|[A-Za-z]:/|(.*/)?\.\./", e.name))
-        return cls(root, {entry.id: entry for entry in sorted(inside, key=_by_name)}, index)
+        return cls(root, {entry.id: entry for entry in sorted(inside, key=_natural_order)}, index)
 
     def without(self, names: Iterable[str]) -> Self:
-        """A copy that lacks the files with these `names`, and their parts."""
+        """Return a copy without the files of these `names`, and without their parts."""
         gone = set(names)
         kept = {key: entry for key, entry in self.entries.items() if entry.name not in gone}
         return type(self)(self.root, kept, self.index)
 
-    def __getitem__(self, key: str) -> Entry:
+    def __getitem__(self, key: str) -> CatalogueEntry:
         if key not in self.entries:
             raise NotFoundError("the library has no such shape: it may have been moved or renamed")
         return self.entries[key]
 
     @cached_property
-    def files(self) -> list[Entry]:
-        """The whole files, in order of their names, with 9 before 10."""
+    def files(self) -> list[CatalogueEntry]:
+        """The entries of whole files, in the natural order of their names."""
         return [entry for entry in self.entries.values() if entry.part is None]
 
     @cached_property
     def formats(self) -> list[str]:
-        """The extensions that occur."""
+        """The file extensions that occur, sorted."""
         return sorted({entry.format for entry in self.files})
 
-    def path(self, entry: Entry) -> Path:
-        """Where the file of an `entry` is."""
+    def path(self, entry: CatalogueEntry) -> Path:
+        """Return the full path of an `entry`'s file."""
         return self.root / entry.name
 
-    def parts_of(self, entry: Entry) -> list[Entry]:
-        """The indexed parts of the file of an `entry`."""
+    def parts_of(self, entry: CatalogueEntry) -> list[CatalogueEntry]:
+        """Return the entries of all the indexed parts of an `entry`'s file."""
         if self.index is None or entry.row is None:
             return []
         return [self.by_row[row] for row in self.index.gallery.rows_of_file(entry.row)[1:]]
 
     @cached_property
-    def by_row(self) -> dict[int | None, Entry]:
-        """The entries by their places in the index."""
+    def by_row(self) -> dict[int | None, CatalogueEntry]:
+        """The entries, by their rows in the index."""
         return {entry.row: entry for entry in self.entries.values()}
 
     def neighbours(
-        self, entry: Entry, count: int, size_within: float | None
-    ) -> Iterator[tuple[Entry, float]]:
-        """The `count` nearest to an indexed `entry`, with their distances. No file is read."""
+        self, entry: CatalogueEntry, count: int, size_within: float | None
+    ) -> list[tuple[CatalogueEntry, float]]:
+        """Return the `count` shapes nearest to an indexed `entry`, each with its distance.
+
+        The query is the entry's stored vector, so no file is read. `size_within` limits the factor
+        by which sizes may differ.
+        """
         if self.index is None or entry.row is None:
-            return
+            return []
         gallery, rows = self.index.gallery, [entry.row]
         query = Query(0, self.path(entry), gallery.ranker.gallery.select(rows), gallery.radii[rows])
+        # The index still holds the files that were moved aside, so ask for that many more.
         hidden = min(len(gallery.names) - len(self.entries), count)
         found = gallery.nearest(query, SearchOptions(count + hidden, size_within, False))
-        yield from [(self.by_row[r], d) for r, d in found.items() if r in self.by_row][:count]
+        return [(self.by_row[r], d) for r, d in found.items() if r in self.by_row][:count]
 
 
-def _by_name(entry: Entry) -> str:
+def _natural_order(entry: CatalogueEntry) -> str:
+    """Return a sort key for an entry's name that ignores case, and puts 9 before 10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), entry.name.casefold())

@@ -1,96 +1,103 @@
-"""Thumbnails and dimensions, drawn when they are first wanted and kept in the cache."""
+"""The thumbnails and dimensions of a library's shapes, drawn on demand and kept in the cache.
 
-import json
-import sqlite3
+Each preview is a cache entry. One more entry summarises the dimensions of the whole library, so
+that the gallery can filter by size at once, without opening an entry for each shape.
+"""
+
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from pathlib import Path
 
-from geojax._base.files import cache_folder, digest_of
+import numpy as np
+
+from geojax._base.cache import Cache
+from geojax._base.files import digest_of
+from geojax._base.processes.pool import ProcessPool
 from geojax._base.processes.workers import ONE_THREAD
 from geojax.api.report.thumbnails import Thumbnail
-from geojax.app.library.catalogue import Entry
-from geojax.app.library.drawing import Extent, Preview, Subject, preview
-from geojax.app.library.processes import Workers
+from geojax.app.library.catalogue import CatalogueEntry
+from geojax.app.library.shape_tasks import Extent, Preview, ShapeSpec, preview
 from geojax.mesh.io.archives import status_of
 
 
 class Previews:
-    """The previews of the shapes under one `root`. `workers` draw those that someone waits for.
+    """The previews of the shapes under one `root`. `workers` draw those that a user waits for.
 
     Attributes:
-        extents: The dimensions that are known, by the shapes' ids.
-        waiting: How many files the pass in the background has yet to look at.
+        extents: The sides of each shape's bounding box, by its id, as far as they are known.
+        waiting: How many files the background pass has yet to look at.
     """
 
-    def __init__(self, root: Path, workers: Workers) -> None:
-        name = digest_of([bytes(root), str(Thumbnail.version).encode()])[:32]
-        (folder := cache_folder() / "previews").mkdir(parents=True, exist_ok=True)
-        self._workers, self._lock = workers, threading.Lock()
-        self._background = Workers(1, ONE_THREAD, polite=True)
-        self._pass: object = None
+    def __init__(self, root: Path, workers: ProcessPool) -> None:
+        self._cache = Cache("previews", {"version": Thumbnail.version, "root": str(root)})
+        self._workers, self._background = workers, ProcessPool(1, ONE_THREAD, low_priority=True)
+        self._current_pass: Sequence[CatalogueEntry] | None = None
+        summary = found.metadata if (found := self._cache.get("summary")) else {}
+        self.extents: dict[str, Extent | None] = summary.get("extents", {})
+        self._stamps: dict[str, str] = summary.get("stamps", {})  # of the files as they were drawn
         self.waiting = 0
-        try:
-            self.extents = self._open(folder / f"{name}.sqlite")
-        except (sqlite3.DatabaseError, json.JSONDecodeError):  # it is only a cache
-            self.extents = self._open(":memory:")
 
     def get(
-        self, entry: Entry, subject: Subject, workers: Workers | None = None
+        self, entry: CatalogueEntry, spec: ShapeSpec, workers: ProcessPool | None = None
     ) -> Future[Preview]:
-        """The preview of an `entry`, which is drawn anew if its `subject` has changed."""
-        status = status_of(subject.path)
-        stamp = repr((status and (status.size, status.modified.timestamp()), *subject[2:]))
-        query = "SELECT picture, extent, error FROM previews WHERE id = ? AND stamp = ?"
-        row = None
-        with self._lock, suppress(sqlite3.Error):
-            row = self._database.execute(query, (entry.id, stamp)).fetchone()
-        if row:
-            known = Future[Preview]()
-            known.set_result(Preview(row[0], json.loads(row[1]), json.loads(row[2])))
-            return known
-        drawn = (workers or self._workers).submit(preview, subject)
-        drawn.add_done_callback(lambda done: self._keep(entry, stamp, done))
-        return drawn
+        """Return a future of an `entry`'s preview, which is drawn anew if the file has changed."""
+        stamp, cached = _stamp(spec), self._cache.get(entry.id)
+        if cached and cached.metadata["stamp"] == stamp:
+            future = Future[Preview]()
+            future.set_result(Preview(cached.arrays["webp"].tobytes(), *cached.metadata["facts"]))
+        else:
+            future = (workers or self._workers).submit(_draw, spec, self._cache, entry.id, stamp)
+        future.add_done_callback(lambda done: self._record(entry.id, stamp, done))
+        return future
 
-    def draw_all(self, entries: Iterable[Entry], subject_of: Callable[[Entry], Subject]) -> None:
-        """Go through the `entries` in the background, in place of any earlier pass."""
-        self._pass = own = list(entries)
-        self.waiting = len(own)
+    def draw_all(
+        self, entries: Sequence[CatalogueEntry], spec_of: Callable[[CatalogueEntry], ShapeSpec]
+    ) -> None:
+        """Start a background pass that draws the `entries` without a preview. End any other."""
+        self._current_pass = this_pass = list(entries)
+        self.waiting = len(this_pass)
 
         def work() -> None:
-            for number, entry in enumerate(own, 1):
-                if self._pass is not own:
-                    return
-                # Whoever asks for this one is told of its error. A closed pool refuses work.
+            for number, entry in enumerate(this_pass, 1):
+                # An error is told to whoever asks for this shape. A closed pool refuses work.
                 with suppress(RuntimeError, CancelledError):
-                    self.get(entry, subject_of(entry), self._background).exception()
-                if self._pass is own:
-                    self.waiting = len(own) - number
+                    if self._stamps.get(entry.id) != (stamp := _stamp(spec := spec_of(entry))):
+                        self._record(entry.id, stamp, self.get(entry, spec, self._background))
+                if self._current_pass is not this_pass:
+                    return
+                self.waiting = len(this_pass) - number
+            self._store_summary()
 
         threading.Thread(target=work, daemon=True).start()
 
     def close(self) -> None:
-        """End the pass in the background."""
-        self._pass = None
+        """End the background pass, and store the summary."""
+        self._current_pass = None
         self._background.close()
+        self._store_summary()
 
-    def _open(self, path: Path | str) -> dict[str, Extent]:
-        self._database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-        self._database.executescript(
-            "PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS previews "
-            "(id TEXT PRIMARY KEY, stamp TEXT, extent TEXT, error TEXT, picture BLOB)"
-        )
-        rows = self._database.execute("SELECT id, extent FROM previews WHERE extent != 'null'")
-        return {key: json.loads(extent) for key, extent in rows}
+    def _record(self, key: str, stamp: str, done: Future[Preview]) -> None:
+        """Wait for a preview and add it to the summary, unless it failed for a transient cause."""
+        if not (done.cancelled() or done.exception() or done.result().is_transient):
+            self.extents[key], self._stamps[key] = done.result().extent, stamp
 
-    def _keep(self, entry: Entry, stamp: str, done: Future[Preview]) -> None:
-        if done.cancelled() or done.exception() or done.result().is_transient:
-            return
-        picture, extent, error, _ = done.result()
-        row = entry.id, stamp, json.dumps(extent), json.dumps(error), picture
-        with self._lock, suppress(sqlite3.Error):
-            self.extents.update({entry.id: extent} if extent else {})
-            self._database.execute("INSERT OR REPLACE INTO previews VALUES (?, ?, ?, ?, ?)", row)
+    def _store_summary(self) -> None:
+        """Write the known extents to the cache, with the stamps of the files that they are of."""
+        self._cache.try_put("summary", {}, stamps=dict(self._stamps), extents=dict(self.extents))
+
+
+def _stamp(spec: ShapeSpec) -> str:
+    """Return a digest of a file's size and time of change, and of how it is loaded and turned."""
+    status = status_of(spec.path)
+    version = status and (status.size, status.modified.timestamp())
+    return digest_of([repr((version, spec.loading, spec.up, spec.up_vector)).encode()])[:16]
+
+
+def _draw(spec: ShapeSpec, cache: Cache, key: str, stamp: str) -> Preview:
+    """Draw a shape's preview in a worker, and cache it unless it failed for a transient cause."""
+    if not (drawn := preview(spec)).is_transient:
+        webp = np.frombuffer(drawn.picture, np.uint8)
+        cache.try_put(key, {"webp": webp}, stamp=stamp, facts=[drawn.extent, drawn.error])
+    return drawn

@@ -1,6 +1,7 @@
-"""Searches by words and by uploaded files, which one worker answers with its networks loaded.
+"""Searches by words and by uploaded files. One worker answers them, and keeps its networks loaded.
 
-Its cache is a folder of its own, which is emptied after each upload: nothing of one is kept.
+That worker has a private cache, which is deleted after each upload so that nothing computed from an
+upload is kept.
 """
 
 import shutil
@@ -11,47 +12,60 @@ from typing import NamedTuple
 
 from geojax._base.errors import ShapeError
 from geojax._base.files import cache_folder
-from geojax.data.extraction.cache import DESCRIPTORS
 from geojax.retrieval.index import Index
 from geojax.retrieval.storage import open_index
 
 
-class Source(NamedTuple):
-    """An index's `folder`, its `stamp`, its own `method` if any, and the user's real `cache`."""
+class IndexHandle(NamedTuple):
+    """What the search worker needs to open an index.
+
+    Attributes:
+        folder: The index's folder.
+        manifest: The bytes of its manifest, by which the worker notices that it has changed.
+        method: The user's own method, if the index needs it.
+        cache: The user's cache folder, which is only read.
+    """
 
     folder: Path
-    stamp: bytes
+    manifest: bytes
     method: object
     cache: Path
 
 
-class Answer(NamedTuple):
-    """The path, the part and the distance of each of the `results`, and whether any `fits`."""
+class SearchAnswer(NamedTuple):
+    """The outcome of one search.
+
+    Attributes:
+        results: The path, the part and the distance of each shape that was found, the best first.
+        fits: Whether any of them fits the query well.
+        notes: What the upload was taken for, such as a photo or a sketch.
+    """
 
     results: list[tuple[str, str | None, float]]
     fits: bool
     notes: tuple[str, ...]
 
 
-def answer(source: Source, words: str | None, upload: Path | None, count: int) -> Answer:
-    """The `count` best shapes of an index for some `words`, an `upload`, or both."""
+def run_search(index: IndexHandle, words: str | None, upload: Path | None, k: int) -> SearchAnswer:
+    """Return the `k` best shapes of an `index` for some `words`, an `upload`, or both."""
+    from geojax.pretrained.references import REFERENCES  # only the worker needs the encoders
+
+    with suppress(OSError):  # these embeddings are slow to compute, so borrow the user's
+        shutil.copytree(index.cache / REFERENCES, cache_folder() / REFERENCES, dirs_exist_ok=True)
     try:
-        found = _opened(source).search(upload, count, text=words, jobs=1)
+        found = _open(index).search(upload, k, text=words, jobs=1)
     finally:
         if upload:
-            shutil.rmtree(cache_folder() / DESCRIPTORS, ignore_errors=True)
+            shutil.rmtree(cache_folder(), ignore_errors=True)
     if not found.rankings:
         raise ShapeError(f"{Path(found.failures[0].path).name}: {found.failures[0].cause}")
     ranking = found[0]
     results = list(zip(ranking.paths, ranking.parts, ranking.distances, strict=True))
     notes = (note.replace(str(upload), upload.name) for note in found.notes) if upload else ()
-    return Answer(results, ranking.fits, tuple(note for note in notes if note.startswith("took")))
+    return SearchAnswer(results, ranking.fits, tuple(n for n in notes if n.startswith("took")))
 
 
 @lru_cache(maxsize=1)
-def _opened(source: Source) -> Index:
-    from geojax.pretrained.references import REFERENCES  # only the worker needs the encoders
-
-    with suppress(OSError):  # the rows for the names of things are slow to make
-        shutil.copytree(source.cache / REFERENCES, cache_folder() / REFERENCES, dirs_exist_ok=True)
-    return open_index(source.folder, source.method)
+def _open(index: IndexHandle) -> Index:
+    """Open an `index`, or return it from memory if it is the same as for the last search."""
+    return open_index(index.folder, index.method)

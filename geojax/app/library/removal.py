@@ -1,117 +1,115 @@
 """Moving duplicates aside, and back. Nothing is deleted or overwritten.
 
-A file goes to a batch's folder by one rename, under its own path. So whenever the process is
-killed, each file is in one place or the other, and the folder itself says where it belongs.
+The files of one plan go into one folder, called a batch, where each keeps its relative path. A move
+is a single rename. So if the process is killed, each file is in one place or the other, and its
+path says where it belongs.
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from filelock import FileLock
 
 from geojax._base.errors import one_line
 from geojax._base.files import digest_of
 from geojax.app.library.catalogue import shape_id
-from geojax.app.library.groups import Group, Member, content_now, why_fixed
-from geojax.app.library.references import is_linked, needed_files
+from geojax.app.library.dependencies import is_linked, needed_files
+from geojax.app.library.groups import DuplicateGroup, GroupMember, current_digest, why_immovable
 from geojax.app.library.review import Decision
 from geojax.data.listing import list_shapes
 
-FOLDER = ".geojax-removed"  # hidden, so that no listing enters it
+# The folder in the library that receives moved files. It is hidden, so no listing enters it.
+FOLDER = ".geojax-removed"
 
 
-class Step(NamedTuple):
-    """The members of one group that are `kept`, and those that are `moved`."""
+class RemovalStep(NamedTuple):
+    """The plan for one group of duplicates: the members to be `kept`, and those to be `moved`."""
 
-    kept: tuple[Member, ...]
-    moved: tuple[Member, ...]
+    kept: tuple[GroupMember, ...]
+    moved: tuple[GroupMember, ...]
 
 
-class Outcome(NamedTuple):
+class MoveReport(NamedTuple):
     """The names of the files that were `moved`, and those that were `left`, each with the cause."""
 
     moved: list[str]
     left: list[tuple[str, str]]
 
-    def add(self, name: str, cause: str | None) -> None:
-        """Note that the file of that `name` was moved, or was left for some `cause`."""
-        if cause:
-            self.left.append((name, cause))
-        else:
-            self.moved.append(name)
+    @classmethod
+    def of(cls, causes: Mapping[str, str | None]) -> Self:
+        """Return the report for each file's cause of being left, which is None if it was moved."""
+        moved = [name for name, cause in causes.items() if not cause]
+        return cls(moved, [(name, cause) for name, cause in causes.items() if cause])
 
 
-def plan_of(groups: Sequence[Group], decisions: Sequence[Decision]) -> list[Step]:
-    """A step for each of the `groups` whose decision keeps some of its files, and not all."""
+def make_plan(groups: Sequence[DuplicateGroup], decisions: Sequence[Decision]) -> list[RemovalStep]:
+    """Return a step for each of the `groups` whose decision keeps only some of its files."""
     steps = []
     for group, decision in zip(groups, decisions, strict=True):
         if isinstance(decision, tuple) and decision:
             kept = tuple(m for m in group.members if m.name in decision or m.fixed)
-            steps.append(Step(kept, tuple(m for m in group.members if m not in kept)))
+            steps.append(RemovalStep(kept, tuple(m for m in group.members if m not in kept)))
     return [step for step in steps if step.moved]
 
 
-def plan_id(steps: Sequence[Step]) -> str:
-    """What a confirmation must name, so that it is of the very plan that was shown."""
+def plan_id(steps: Sequence[RemovalStep]) -> str:
+    """Return a digest of a plan. A confirmation must quote it, to show which plan it is for."""
     files = [[[(m.name, m.content) for m in side] for side in step] for step in steps]
     return digest_of([ascii(files).encode()])[:16]
 
 
 def new_batch(root: Path) -> Path:
-    """A folder under `root` for the files of one plan. It is not yet made."""
+    """Return the path of a new batch under `root`, named by the time. The folder is not made."""
     return root / FOLDER / f"{datetime.now():%Y-%m-%d %H.%M.%S.%f}"
 
 
-def carry_out(steps: Sequence[Step], batch: Path) -> Outcome:
-    """Move the files of the `steps` into a `batch`, but for the groups in which any has changed."""
-    root, outcome = origin_of(batch), Outcome([], [])
+def carry_out(steps: Sequence[RemovalStep], batch: Path) -> MoveReport:
+    """Move the files of the `steps` into a `batch`, skipping groups in which a file has changed."""
+    root, causes = root_of(batch), {}
     batch.parent.mkdir(exist_ok=True)
     # Another server might be moving the very file that this one keeps.
     with FileLock(batch.parent / ".lock"):
         needed = needed_files(root, list_shapes(root))
         for step in steps:
-            objection = _objection(root, step)
+            veto = _why_unsafe(root, step)
             for name, *_ in step.moved:
-                outcome.add(
-                    name, objection or why_fixed(root, name, needed) or _move(root, batch, name)
-                )
-    return outcome
+                causes[name] = veto or why_immovable(root, name, needed) or _move(root, batch, name)
+    return MoveReport.of(causes)
 
 
-def restore(batch: Path) -> Outcome:
-    """Move the files of a `batch` back, unless another has taken a name since."""
-    outcome = Outcome([], [])
+def restore(batch: Path) -> MoveReport:
+    """Move the files of a `batch` back, except where another file has taken the name since."""
     with FileLock(batch.parent / ".lock"):
-        for name in list(names_in(batch)):
-            outcome.add(name, _move(batch, origin_of(batch), name))
+        causes = {name: _move(batch, root_of(batch), name) for name in list(names_in(batch))}
         for folder, _, _ in os.walk(batch, topdown=False):
             with suppress(OSError):  # only empty ones go
                 Path(folder).rmdir()
-    return outcome
+    return MoveReport.of(causes)
 
 
-def origin_of(batch: Path) -> Path:
-    """The folder that the files of a `batch` came from."""
+def root_of(batch: Path) -> Path:
+    """Return the library folder that the files of a `batch` came from."""
     return batch.parents[1]
 
 
 def batch_id(batch: Path) -> str:
-    """What stands for a `batch` in addresses."""
+    """Return the identifier of a `batch` in URLs."""
     return shape_id(str(batch))
 
 
 def names_in(batch: Path) -> Iterator[str]:
-    """The paths of the files in a `batch`."""
+    """Yield the relative paths of the files in a `batch`."""
     return (p.relative_to(batch).as_posix() for p in sorted(batch.rglob("*")) if p.is_file())
 
 
-def _objection(root: Path, step: Step) -> str | None:
+def _why_unsafe(root: Path, step: RemovalStep) -> str | None:
+    """Return why a `step` must not be carried out any more, or None if it still may be."""
     for member in (*step.kept, *step.moved):
-        if content_now(root / member.name) != member.content:
+        if current_digest(root / member.name) != member.content:
             return f"{member.name} has changed or is gone"
     if all(is_linked(root, member.name) for member in step.kept):
         return "only a link would be kept"
@@ -119,7 +117,7 @@ def _objection(root: Path, step: Step) -> str | None:
 
 
 def _move(source: Path, target: Path, name: str) -> str | None:
-    """None if it was done, and else the cause."""
+    """Move the file `name` from the folder `source` to `target`. Return any cause of failure."""
     if os.path.lexists(target / name):
         return "another file is in its place"
     try:

@@ -1,4 +1,4 @@
-"""Choosing among a library's files: by folder, name, format, size, label and place on the map."""
+"""Filtering a library's files by folder, name, format, size, label and region of the map."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,25 +9,25 @@ from typing import Literal
 import numpy as np
 
 from geojax._base.errors import UsageError
-from geojax.app.library.catalogue import Catalogue, Entry
+from geojax.app.library.catalogue import Catalogue, CatalogueEntry
 from geojax.app.library.library import Library
 from geojax.app.library.review import ConflictError
 from geojax.pretrained.words import NameSearch
 
 
 @dataclass(frozen=True)
-class Selection:
-    """The filters of the gallery. Those that are empty let all files through.
+class GalleryFilter:
+    """The filters of the gallery. An empty one lets all files through.
 
     Attributes:
         folder: A folder, with all that is under it.
         name: Words that must all be in a file's path, in any case.
         format: An extension.
         label: A label.
-        smallest: The least length of the longest side, in millimetres.
-        largest: Its greatest. Files that are not yet measured pass neither.
+        smallest: The minimum length of the longest side, in millimetres.
+        largest: Its maximum. A file that is not yet measured fails either limit.
         region: A rectangle on the map, as `left,top,right,bottom`.
-        layout: The name of the map that it was drawn on, which must still be the present one.
+        layout: The name of the map that the region was drawn on, which must be the current one.
         order: By `name`, or by size with the `small` or the `large` first.
     """
 
@@ -41,11 +41,11 @@ class Selection:
     layout: str = ""
     order: Literal["name", "small", "large"] = "name"
 
-    def of(self, library: Library) -> list[Entry]:
-        """The files of a `library` that pass, in order."""
+    def apply(self, library: Library) -> list[CatalogueEntry]:
+        """Return the files of a `library` that pass the filters, in the chosen order."""
         files, extents = library.catalogue.files, library.previews.extents
 
-        def size(entry: Entry) -> float:
+        def size(entry: CatalogueEntry) -> float:
             return max(extents.get(entry.id) or [np.nan])
 
         if self.folder:
@@ -61,7 +61,7 @@ class Selection:
             low, high = self.smallest or 0, np.inf if self.largest is None else self.largest
             files = [entry for entry in files if low <= size(entry) <= high]
         if self.region:
-            (low, high), (name, mapped, points) = _corners(self.region), library.layout()
+            (low, high), (name, mapped, points) = _parse_region(self.region), library.layout()
             if self.layout not in ("", name):
                 raise ConflictError("the map has been laid out anew: select the region again")
             inside = np.all((low <= points) & (points <= high), axis=1)
@@ -70,31 +70,33 @@ class Selection:
         if self.order == "name":
             return files
         sizes = np.array([size(entry) for entry in files]) * (1 if self.order == "small" else -1)
-        return [files[place] for place in np.argsort(sizes, kind="stable")]
+        return [files[index] for index in np.argsort(sizes, kind="stable")]
 
 
-def subfolders(entries: Sequence[Entry], folder: str) -> list[tuple[str, int]]:
-    """The folders right under a `folder`, with how many of the `entries` in it each holds."""
+def subfolders(entries: Sequence[CatalogueEntry], folder: str) -> list[tuple[str, int]]:
+    """Return the immediate subfolders of a `folder`, each with its number of the `entries`."""
     start = len(folder) + bool(folder)
     steps = (entry.name[start:].partition("/") for entry in entries)
     return list(Counter(first for first, slash, _ in steps if slash).items())
 
 
-def by_name(catalogue: Catalogue, text: str) -> list[Entry]:
-    """The shapes of a `catalogue` whose names have any of a `text`, the best first."""
+def search_names(catalogue: Catalogue, text: str) -> list[CatalogueEntry]:
+    """Return the shapes whose names contain words of a `text`, the best match first."""
     entries, typed = list(catalogue.entries.values()), text.strip().casefold()
-    shares = _names(catalogue).shares(text)
-    shares += [typed in (entry.part or entry.name).casefold() for entry in entries]
-    return [entries[place] for place in np.argsort(-shares, kind="stable") if shares[place]]
+    scores = _name_search(catalogue).shares(text)
+    scores += [typed in (entry.part or entry.name).casefold() for entry in entries]
+    return [entries[index] for index in np.argsort(-scores, kind="stable") if scores[index]]
 
 
 @lru_cache(maxsize=1)
-def _names(catalogue: Catalogue) -> NameSearch:
+def _name_search(catalogue: Catalogue) -> NameSearch:
+    """Return the search structure over a `catalogue`'s names, which is built once."""
     entries = catalogue.entries.values()
     return NameSearch([entry.name for entry in entries], [entry.part for entry in entries])
 
 
-def _corners(region: str) -> np.ndarray:
+def _parse_region(region: str) -> np.ndarray:
+    """Parse `left,top,right,bottom` into an array of two corners."""
     try:
         return np.array(region.split(","), float).reshape(2, 2)
     except ValueError:

@@ -1,4 +1,4 @@
-"""The routes for looking: the gallery, one shape, searches and the map."""
+"""The routes that only read: the gallery, single shapes, searches and the map."""
 
 import asyncio
 import os
@@ -11,12 +11,12 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from geojax._base.errors import ShapeError, UsageError
-from geojax.app.library import drawing
+from geojax.app.library import shape_tasks
 from geojax.app.library.catalogue import shape_id
-from geojax.app.library.drawing import Preview
 from geojax.app.library.library import Library
-from geojax.app.library.selection import Selection, by_name, subfolders
-from geojax.app.server.common import Json, Limit, Offset, OpenLibrary, shape_json
+from geojax.app.library.selection import GalleryFilter, search_names, subfolders
+from geojax.app.library.shape_tasks import Preview
+from geojax.app.server.common import JsonReply, Limit, Offset, OpenLibrary, shape_json
 from geojax.app.server.guards import MAX_UPLOAD
 from geojax.copies.results import file_cells
 from geojax.mesh.io.formats import is_shape_file
@@ -25,23 +25,24 @@ from geojax.pretrained.words import check_words
 
 router = APIRouter()
 
-Count = Annotated[int, Query(ge=1, le=200)]
+# The type of the parameter that says how many results a search gives.
+ResultCount = Annotated[int, Query(ge=1, le=200)]
 
 
 @router.get("/status")
-def status(library: OpenLibrary) -> Json:
-    """What the library holds, and how far the work on it is."""
+def status(library: OpenLibrary) -> JsonReply:
+    """Return what the library holds, and the progress of its background jobs."""
     library.refresh()
     catalogue = library.catalogue
-    jobs = {name: library.progress(name) for name in ("index", "duplicates", "map")}
-    return Json({
+    jobs = {name: library.job_status(name) for name in ("index", "duplicates", "map")}
+    return JsonReply({
         "root": str(catalogue.root),
         "shapes": len(catalogue.files),
         "formats": catalogue.formats,
         "indexed": catalogue.index is not None,
         "words": bool(catalogue.index and catalogue.index.scope.text),
         "updates": library.data is not None,
-        "jobs": {name: progress._asdict() for name, progress in jobs.items() if progress},
+        "jobs": {name: job._asdict() for name, job in jobs.items() if job},
         "undrawn": library.previews.waiting,
         "failures": library.failures,
         "max_upload": MAX_UPLOAD,
@@ -49,145 +50,143 @@ def status(library: OpenLibrary) -> Json:
 
 
 @router.post("/update")
-def update(library: OpenLibrary) -> Json:
-    """Start to take in what has changed in a plain folder."""
+def update(library: OpenLibrary) -> JsonReply:
+    """Start to index the changes in a plain folder."""
     library.update()
-    return Json({})
+    return JsonReply({})
 
 
 @router.get("/shapes")
 def shapes(
     library: OpenLibrary,
-    selection: Annotated[Selection, Depends()],
+    selection: Annotated[GalleryFilter, Depends()],
     offset: Offset = 0,
     limit: Limit = 100,
-) -> Json:
-    """The files that pass the filters, and the folders that they lie in."""
-    chosen = selection.of(library)
+) -> JsonReply:
+    """Return a page of the files that pass the filters, and the subfolders that hold any."""
+    chosen = selection.apply(library)
     labels = library.review.labels(library.catalogue)
     shown = [shape_json(library, e, label=labels.get(e.id)) for e in chosen[offset:][:limit]]
-    return Json(
-        {"total": len(chosen), "folders": subfolders(chosen, selection.folder), "shapes": shown}
-    )
+    folders = subfolders(chosen, selection.folder)
+    return JsonReply({"total": len(chosen), "folders": folders, "shapes": shown})
 
 
 @router.get("/shapes/{key}")
-def shape(library: OpenLibrary, key: str) -> Json:
-    """One shape, with its file, its label and its parts."""
+def shape(library: OpenLibrary, key: str) -> JsonReply:
+    """Return one shape, with its path, its label and the other parts of its file."""
     entry = (catalogue := library.catalogue)[key]
     family = [catalogue[shape_id(entry.name)], *catalogue.parts_of(entry)]
-    return Json(shape_json(
-        library,
-        entry,
-        path=str(catalogue.path(entry)),
-        file=file_cells(str(catalogue.path(entry))),
-        label=library.review.labels(catalogue).get(key),
-        parts=[shape_json(library, other) for other in family if other != entry],
-    ))  # fmt: skip
+    parts = [shape_json(library, other) for other in family if other != entry]
+    path, label = str(catalogue.path(entry)), library.review.labels(catalogue).get(key)
+    details = {"path": path, "file": file_cells(path), "label": label, "parts": parts}
+    return JsonReply(shape_json(library, entry, **details))
 
 
 @router.get("/shapes/{key}/preview")
-async def preview(library: OpenLibrary, key: str) -> Json:
-    """Its extent in millimetres, once its picture is drawn; or why it has none."""
+async def preview(library: OpenLibrary, key: str) -> JsonReply:
+    """Return a shape's extent in millimetres once its thumbnail is drawn, or why it has none."""
     _, extent, error, _ = await _preview(library, key)
-    return Json({"extent": extent, "cause": error})
+    return JsonReply({"extent": extent, "cause": error})
 
 
 @router.get("/shapes/{key}/picture", response_class=Response)
 async def picture(library: OpenLibrary, key: str) -> Response:
-    """Its thumbnail, as WebP."""
+    """Return a shape's thumbnail as WebP."""
     image, _, error, _ = await _preview(library, key)
-    if image is None:
+    if not image:
         raise ShapeError(error)
     return Response(image, media_type="image/webp")
 
 
 @router.get("/shapes/{key}/surface", response_class=Response)
 async def surface(library: OpenLibrary, key: str) -> Response:
-    """Its triangles, for drawing."""
-    content = await _in_worker(library, drawing.surface, key)
+    """Return a shape's vertices and triangles as bytes, for the 3D viewer."""
+    content = await _in_worker(library, shape_tasks.surface, key)
     return Response(content, media_type="application/octet-stream")
 
 
 @router.get("/shapes/{key}/facts")
-async def facts(library: OpenLibrary, key: str) -> Json:
-    """Its dimensions and its repairs."""
-    return Json(await _in_worker(library, drawing.facts, key))
+async def facts(library: OpenLibrary, key: str) -> JsonReply:
+    """Return a shape's measurements and its repairs."""
+    return JsonReply(await _in_worker(library, shape_tasks.facts, key))
 
 
 @router.get("/shapes/{key}/similar")
 def similar(
-    library: OpenLibrary, key: str, k: Count = 24, size_within: float | None = None
-) -> Json:
-    """The nearest shapes to it."""
+    library: OpenLibrary, key: str, k: ResultCount = 24, size_within: float | None = None
+) -> JsonReply:
+    """Return the `k` shapes that are nearest to a shape."""
     catalogue, _ = library.indexed()
     found = catalogue.neighbours(catalogue[key], k, size_within)
-    return Json({"shapes": [shape_json(library, entry, distance=d) for entry, d in found]})
+    return JsonReply({"shapes": [shape_json(library, entry, distance=d) for entry, d in found]})
 
 
 @router.get("/shapes/{key}/difference/{other}")
-async def difference(library: OpenLibrary, key: str, other: str) -> Json:
-    """What the other shape adds and removes, in words and in pictures."""
+async def difference(library: OpenLibrary, key: str, other: str) -> JsonReply:
+    """Return what the `other` shape adds and removes, in words and in pictures."""
     names = [shape_json(library, library.catalogue[each]) for each in (key, other)]
-    return Json(await _in_worker(library, drawing.difference, key, other) | {"shapes": names})
+    found = await _in_worker(library, shape_tasks.difference, key, other)
+    return JsonReply(found | {"shapes": names})
 
 
 @router.get("/search")
-async def search_words(library: OpenLibrary, text: str, k: Count = 48) -> Json:
-    """The best shapes for some words. Unless the index was made for words, only names count."""
+async def search_words(library: OpenLibrary, text: str, k: ResultCount = 48) -> JsonReply:
+    """Return the `k` best shapes for a `text`. Without an index for words, only names count."""
     check_words(text)
     if (index := library.catalogue.index) and index.scope.text:
         return await _search(library, text, None, k)
-    found = await run_in_threadpool(by_name, library.catalogue, text)
+    found = await run_in_threadpool(search_names, library.catalogue, text)
     shown = [shape_json(library, entry) for entry in found[:k]]
-    return Json({"shapes": shown, "by": "names", "fits": bool(found), "notes": []})
+    return JsonReply({"shapes": shown, "by": "names", "fits": bool(found), "notes": []})
 
 
 @router.post("/search")
 async def search_file(
-    library: OpenLibrary, request: Request, name: str, text: str | None = None, k: Count = 48
-) -> Json:
-    """The best shapes for the mesh or picture that is the body. Its `name` tells the format."""
+    library: OpenLibrary, request: Request, name: str, text: str | None = None, k: ResultCount = 48
+) -> JsonReply:
+    """Return the `k` best shapes for an uploaded mesh or picture. `name` gives its format."""
     _, index = await run_in_threadpool(library.indexed)
-    plain = "".join(c if c.isalnum() or c in "._- " else "_" for c in PurePath(name).name)[-60:]
-    if not (is_picture(plain) or is_shape_file(PurePath(plain))):
+    safe = "".join(c if c.isalnum() or c in "._- " else "_" for c in PurePath(name).name)[-60:]
+    if not (is_picture(safe) or is_shape_file(PurePath(safe))):
         raise UsageError(f"{name}: is neither a shape nor a picture, by its extension")
-    if is_picture(plain) and library.data and not (index.scope.text or index.scope.scans):
+    if is_picture(safe) and library.data and not (index.scope.text or index.scope.scans):
         raise UsageError("to search by pictures, start `geojax serve` with --text")
     library.uploads.mkdir(0o700, parents=True, exist_ok=True)  # the cache may have been emptied
     with tempfile.TemporaryDirectory(dir=library.uploads) as folder:
-        with (upload := Path(folder, plain)).open("wb") as file:
+        with (upload := Path(folder, safe)).open("wb") as file:
             async for chunk in request.stream():
                 file.write(chunk)
         return await _search(library, text, upload, k)
 
 
 @router.get("/map")
-def shape_map(library: OpenLibrary) -> Json:
-    """Each file's id with its place in the unit square. Near ones are alike."""
+def shape_map(library: OpenLibrary) -> JsonReply:
+    """Return each file's id and its position in the unit square, where similar shapes lie close."""
     name, catalogue, points = library.layout()
-    places = points.round(4).tolist()
-    return Json(
-        {"layout": name, "points": [(e.id, *places[cast(int, e.row)]) for e in catalogue.files]}
-    )
+    rounded = points.round(4).tolist()
+    rows = [(entry.id, *rounded[cast(int, entry.row)]) for entry in catalogue.files]
+    return JsonReply({"layout": name, "points": rows})
 
 
 async def _preview(library: Library, key: str) -> Preview:
+    """Return the preview of the shape with the id `key`, waiting for it to be drawn if need be."""
     entry = library.catalogue[key]
-    started = await run_in_threadpool(library.previews.get, entry, library.subject(entry))
+    started = await run_in_threadpool(library.previews.get, entry, library.spec(entry))
     return await asyncio.wrap_future(started)
 
 
 async def _in_worker(library: Library, function: Callable[..., Any], *keys: str) -> Any:
-    subjects = (library.subject(library.catalogue[key]) for key in keys)
-    return await asyncio.wrap_future(library.workers.submit(function, *subjects))
+    """Call `function` in a worker on the shapes with the ids `keys`, and return its result."""
+    specs = (library.spec(library.catalogue[key]) for key in keys)
+    return await asyncio.wrap_future(library.workers.submit(function, *specs))
 
 
-async def _search(library: Library, text: str | None, upload: Path | None, count: int) -> Json:
+async def _search(library: Library, text: str | None, upload: Path | None, count: int) -> JsonReply:
+    """Run a search in the search worker, and return the results that are still in the catalogue."""
     started = await run_in_threadpool(library.search, text, upload, count)
     answer, catalogue, shown = await asyncio.wrap_future(started), library.catalogue, []
     for path, part, distance in answer.results:
         key = shape_id(Path(os.path.relpath(path, catalogue.root)).as_posix(), part)
         if key in catalogue.entries:
             shown.append(shape_json(library, catalogue[key], distance=distance))
-    return Json({"shapes": shown, "by": "looks", "fits": answer.fits, "notes": answer.notes})
+    return JsonReply({"shapes": shown, "by": "looks", "fits": answer.fits, "notes": answer.notes})

@@ -1,9 +1,9 @@
-"""Who may ask: only pages of this server itself, under its own name, and with its token."""
+"""Access control. A request must name this server, come from its own pages, and hold its token."""
 
 import ipaddress
-import secrets
 import socket
 from dataclasses import dataclass
+from secrets import compare_digest
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -11,9 +11,14 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MAX_UPLOAD, MAX_JSON = 256 * 2**20, 8 * 2**20  # bytes
+# The most bytes in an uploaded query.
+MAX_UPLOAD = 256 * 2**20
+# The most bytes in the body of any other request.
+MAX_JSON = 8 * 2**20
+# The only route that takes uploads.
 UPLOAD_PATH = "/api/search"
 
+# The headers of every response. They keep pages from loading, or being loaded by, other sites.
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; "
@@ -27,15 +32,15 @@ _HEADERS = {
 
 
 def is_loopback(host: str) -> bool:
-    """Whether only this machine can reach a server that listens at that `host`."""
-    return host == "localhost" or (_is_address(host) and ipaddress.ip_address(host).is_loopback)
+    """Return whether `host` is a loopback name or address, which only this machine can reach."""
+    return host == "localhost" or (_is_ip_address(host) and ipaddress.ip_address(host).is_loopback)
 
 
 @dataclass(frozen=True)
-class Guard:
-    """Middleware around an `app` that listens at a `host`, and needs a `token`.
+class AccessGuard:
+    """ASGI middleware that guards an `app` which listens at a `host`, and adds security headers.
 
-    Loopback needs it too, since every user of the machine can reach that.
+    The `token` is needed on loopback too, since every user of the machine can reach that.
     """
 
     app: ASGIApp
@@ -48,13 +53,13 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        answer = self._answer(HTTPConnection(scope)) if scope["type"] == "http" else None
+        answer = self._intercept(HTTPConnection(scope)) if scope["type"] == "http" else None
         await (answer or self.app)(scope, receive, send_with_headers)
 
-    def _answer(self, request: HTTPConnection) -> Response | None:
-        """A refusal or a redirection, or None if the `request` may go on."""
+    def _intercept(self, request: HTTPConnection) -> Response | None:
+        """Return a refusal or a redirection for a `request`, or None if it may go on to the app."""
         headers, path, method = request.headers, request.scope["path"], request.scope["method"]
-        if not self._is_own(headers.get("host", "")):
+        if not self._is_own_host(headers.get("host", "")):
             return _refusal(403, "this server does not go by that name")
         # A link from anywhere may open the app, which shows that site nothing.
         is_visit = (method, path, headers.get("sec-fetch-dest")) == ("GET", "/", "document")
@@ -62,7 +67,7 @@ class Guard:
         origin = headers.get("origin", f"//{headers['host']}").partition("//")[2]
         if (is_foreign and not is_visit) or origin != headers["host"]:
             return _refusal(403, "requests from other sites are refused")
-        if answer := self._check_token(request, self.token):
+        if answer := self._check_token(request):
             return answer
         limit = MAX_UPLOAD if path == UPLOAD_PATH else MAX_JSON
         if "transfer-encoding" in headers:
@@ -71,8 +76,12 @@ class Guard:
             return _refusal(413, f"that is past the limit of {limit // 2**20} MiB")
         return None
 
-    def _is_own(self, header: str) -> bool:
-        """Another site can point a name of its own at this machine, but not an address."""
+    def _is_own_host(self, header: str) -> bool:
+        """Return whether a Host `header` names this server, which prevents DNS rebinding.
+
+        Another site can point its own name at this machine, so unknown names are refused. It cannot
+        do that with an IP address.
+        """
         try:
             name = urlsplit(f"//{header}").hostname or ""
         except ValueError:
@@ -80,16 +89,21 @@ class Guard:
         if is_loopback(name) or is_loopback(self.host):
             return is_loopback(name)
         machine = socket.gethostname().lower()
-        return _is_address(name) or name in (self.host.lower(), machine, f"{machine}.local")
+        return _is_ip_address(name) or name in (self.host.lower(), machine, f"{machine}.local")
 
-    def _check_token(self, request: HTTPConnection, token: str) -> Response | None:
+    def _check_token(self, request: HTTPConnection) -> Response | None:
+        """Return None if a `request` has the token in a header or a cookie, or else a refusal.
+
+        A visit with the token in its URL is redirected to the start page, and given the cookie.
+        """
+
         def is_right(given: str | None) -> bool:
-            return secrets.compare_digest((given or "").encode(errors="replace"), token.encode())
+            return compare_digest((given or "").encode(errors="replace"), self.token.encode())
 
         cookie = f"geojax-{request.scope['server'][1]}"  # cookies do not tell ports apart
         if request.scope["path"] == "/" and is_right(request.query_params.get("token")):
             response = RedirectResponse("/", 303)
-            response.set_cookie(cookie, token, httponly=True, samesite="lax")
+            response.set_cookie(cookie, self.token, httponly=True, samesite="lax")
             return response
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         if is_right(bearer) or is_right(request.cookies.get(cookie)):
@@ -97,7 +111,8 @@ class Guard:
         return _refusal(401, "this needs the token: open the address that `geojax serve` printed")
 
 
-def _is_address(host: str) -> bool:
+def _is_ip_address(host: str) -> bool:
+    """Return whether `host` is an IP address, and not a name."""
     try:
         ipaddress.ip_address(host)
     except ValueError:
@@ -106,4 +121,5 @@ def _is_address(host: str) -> bool:
 
 
 def _refusal(status: int, cause: str) -> Response:
+    """Return a JSON error response with this `status` and `cause`."""
     return JSONResponse({"error": cause}, status)

@@ -1,4 +1,4 @@
-"""The routes for deciding: duplicates, the plan, and labels."""
+"""The routes for reviewing: duplicates, the plan that moves them aside, and labels."""
 
 import tempfile
 from collections import Counter
@@ -13,27 +13,28 @@ from geojax._base.errors import UsageError
 from geojax._base.files import write_csv
 from geojax.app.library import removal
 from geojax.app.library.catalogue import NotFoundError, shape_id
-from geojax.app.library.groups import Findings, Group
+from geojax.app.library.groups import DuplicateGroup, GroupFindings
 from geojax.app.library.library import Library
 from geojax.app.library.review import ConflictError, Decision, LabelChange
-from geojax.app.library.suggestions import Suggestion, suggest
-from geojax.app.server.common import Json, Limit, Offset, OpenLibrary, shape_json
+from geojax.app.library.suggestions import LabelSuggestion, suggest
+from geojax.app.server.common import JsonReply, Limit, Offset, OpenLibrary, shape_json
 from geojax.copies.results import file_cells
 
 router = APIRouter()
 
-Choice = list[str] | Literal["distinct"] | None  # a `Decision`, with ids for names
+# A `Decision` as the browser sends it, with the files' ids in place of their names.
+Choice = list[str] | Literal["distinct"] | None
 
 
 class NewDecision(BaseModel):
-    """A group's `decision`, and what the sender believes that it `was`."""
+    """A request to set a group's `decision`, with what the sender believes that it `was`."""
 
     decision: Choice
     was: Choice = None
 
 
 class NewLabel(BaseModel):
-    """A shape's `label`, and what the sender believes that it `was`."""
+    """A request to set a shape's `label`, with what the sender believes that it `was`."""
 
     id: str
     label: str | None
@@ -46,26 +47,26 @@ def duplicates(
     show: Literal["open", "decided", "related"] = "open",
     offset: Offset = 0,
     limit: Limit = 20,
-) -> Json:
-    """The groups that are open or decided, or the pairs that are only related."""
+) -> JsonReply:
+    """Return a page of the open groups, of the decided groups, or of the related pairs."""
     found, decisions = _findings(library)
     pairs = list(zip(found.groups, decisions, strict=True))
     lists = {"open": [p for p in pairs if not p[1]], "decided": [p for p in pairs if p[1]]}
     groups = [_group_json(library, *pair) for pair in lists.get(show, [])[offset:][:limit]]
     related = [
-        {"relation": relation, "text": text, "shapes": [_file_json(library, n) for n in (a, b)]}
-        for a, b, relation, text in (found.related[offset:][:limit] if show == "related" else ())
+        {"relation": relation, "text": text, "shapes": [_file_json(library, n) for n in names]}
+        for names, relation, text in (found.related[offset:][:limit] if show == "related" else ())
     ]
     counts = {name: len(own) for name, own in lists.items()} | {"related": len(found.related)}
-    return Json({"counts": counts, "groups": groups, "related": related, "notes": found.notes})
+    return JsonReply({"counts": counts, "groups": groups, "related": related, "notes": found.notes})
 
 
 @router.put("/duplicates/{key}")
-def decide(library: OpenLibrary, key: str, change: NewDecision) -> Json:
-    """Say which files of a group to keep, or that they are distinct, or take that back."""
+def decide(library: OpenLibrary, key: str, change: NewDecision) -> JsonReply:
+    """Record which files of a group to keep, or that they are distinct, or undo the decision."""
     if not (group := next((g for g in _findings(library)[0].groups if g.id == key), None)):
         raise ConflictError("this group's files have changed, so nothing was decided")
-    names = {shape_id(member.name): member.name for member in group.members}
+    names = {member.id: member.name for member in group.members}
 
     def decision_of(choice: Choice) -> Decision:
         if not isinstance(choice, list):
@@ -74,48 +75,47 @@ def decide(library: OpenLibrary, key: str, change: NewDecision) -> Json:
             raise UsageError("keep at least one file, and only files of this group")
         return tuple(sorted({names[each] for each in choice}))
 
-    library.review.decide(
-        group.contents, decision := decision_of(change.decision), decision_of(change.was)
-    )
-    return Json(_group_json(library, group, decision))
+    decision = decision_of(change.decision)
+    library.review.decide(group.contents, decision, decision_of(change.was))
+    return JsonReply(_group_json(library, group, decision))
 
 
 @router.get("/plan")
-def plan(library: OpenLibrary) -> Json:
-    """What the decisions would move, with the `id` that confirms exactly that."""
-    steps = _plan(library)
+def plan(library: OpenLibrary) -> JsonReply:
+    """Return the moves that the decisions call for, with the `id` that confirms exactly those."""
+    steps = _current_plan(library)
     shown = [
         {side: [_file_json(library, m.name) for m in own] for side, own in step._asdict().items()}
         for step in steps
     ]
     folder = library.catalogue.root / removal.FOLDER
-    return Json({"id": removal.plan_id(steps), "steps": shown, "folder": str(folder)})
+    return JsonReply({"id": removal.plan_id(steps), "steps": shown, "folder": str(folder)})
 
 
 @router.post("/plan")
-def carry_out(library: OpenLibrary, confirm: Annotated[str, Body(embed=True)]) -> Json:
-    """Move the files of the plan whose id is confirmed."""
-    if removal.plan_id(steps := _plan(library)) != confirm or not steps:
+def carry_out(library: OpenLibrary, confirm: Annotated[str, Body(embed=True)]) -> JsonReply:
+    """Move the files of the plan aside, if `confirm` is the id of the current plan."""
+    if removal.plan_id(steps := _current_plan(library)) != confirm or not steps:
         raise ConflictError("the plan has changed since it was shown, so nothing was moved")
-    return Json(library.carry_out(steps)._asdict())
+    return JsonReply(library.carry_out(steps)._asdict())
 
 
 @router.get("/removed")
-def removed(library: OpenLibrary) -> Json:
-    """The batches of files that were moved aside, the latest first."""
+def removed(library: OpenLibrary) -> JsonReply:
+    """Return the batches of files that were moved aside, the latest first."""
     batches = [
         {"id": removal.batch_id(batch), "folder": str(batch), "names": [*removal.names_in(batch)]}
         for batch in library.batches()
     ]
-    return Json({"batches": batches})
+    return JsonReply({"batches": batches})
 
 
 @router.post("/removed/{key}/restore")
-def restore(library: OpenLibrary, key: str) -> Json:
+def restore(library: OpenLibrary, key: str) -> JsonReply:
     """Move a batch's files back."""
     if not (batch := next((b for b in library.batches() if removal.batch_id(b) == key), None)):
         raise NotFoundError("there is no such batch: it may have been restored already")
-    return Json(library.restore(batch)._asdict())
+    return JsonReply(library.restore(batch)._asdict())
 
 
 @router.get("/labels")
@@ -125,45 +125,39 @@ def labels(
     label: str | None = None,
     offset: Offset = 0,
     limit: Limit = 48,
-) -> Json:
-    """The files without a label, with suggestions once there are two classes; or the others."""
+) -> JsonReply:
+    """Return a page of the unlabelled files with their suggestions, or of the labelled files."""
     catalogue, _ = library.indexed()
     given = library.review.labels(catalogue)
     if show == "named":
-        found = [Suggestion(catalogue[key], own) for key, own in given.items()]
+        found = [LabelSuggestion(catalogue[key], own) for key, own in given.items()]
     else:
         found = suggest(catalogue, given)[:: 1 if show == "doubtful" else -1]
     # Identical files share their label, so one stands for all.
     rows = list({s.entry.content: s for s in found if label in (None, s.label)}.values())
-    shown = [
-        shape_json(
-            library,
-            entry,
-            label=given.get(entry.id),
-            runner_up=second,
-            margin=margin,
-            suggestion=None if show == "named" else best,
-        )
-        for entry, best, second, margin in rows[offset:][:limit]
-    ]
+    shown = []
+    for entry, best, second, margin in rows[offset:][:limit]:
+        shape = shape_json(library, entry, label=given.get(entry.id), runner_up=second)
+        shown.append({**shape, "margin": margin, "suggestion": None if show == "named" else best})
     counts = {"unnamed": len(catalogue.files) - len(given), "total": len(rows)}
-    return Json({"classes": sorted(Counter(given.values()).items()), **counts, "shapes": shown})
+    classes = sorted(Counter(given.values()).items())
+    return JsonReply({"classes": classes, **counts, "shapes": shown})
 
 
 @router.put("/labels")
-def set_labels(library: OpenLibrary, changes: list[NewLabel]) -> Json:
-    """Give, change or take away labels: all of them, or none."""
+def set_labels(library: OpenLibrary, changes: list[NewLabel]) -> JsonReply:
+    """Set or remove labels. Either all the changes are made, or none."""
     catalogue, _ = library.indexed()
     if any(catalogue[change.id].part is not None for change in changes):
         raise UsageError("a label is for a whole file, and not for a part")
     wanted = [LabelChange(catalogue[c.id], (c.label or "").strip() or None, c.was) for c in changes]
     library.review.set_labels(catalogue, wanted)
-    return Json({"changed": len(wanted)})
+    return JsonReply({"changed": len(wanted)})
 
 
 @router.get("/labels.csv", response_class=Response)
 def label_file(library: OpenLibrary) -> Response:
-    """The labels that were given or accepted, as a label file for the library's folder."""
+    """Return the labels as a CSV label file for the library's folder."""
     catalogue, _ = library.indexed()
     rows = ((catalogue[key].name, label) for key, label in library.review.labels(catalogue).items())
     with tempfile.TemporaryDirectory() as folder:
@@ -172,31 +166,33 @@ def label_file(library: OpenLibrary) -> Response:
         return Response(path.read_bytes(), media_type="text/csv", headers=headers)
 
 
-def _findings(library: Library) -> tuple[Findings, list[Decision]]:
+def _findings(library: Library) -> tuple[GroupFindings, list[Decision]]:
+    """Return the library's duplicates, and the stored decision on each of their groups."""
     found = library.duplicates()
     return found, library.review.decisions([group.contents for group in found.groups])
 
 
-def _plan(library: Library) -> list[removal.Step]:
+def _current_plan(library: Library) -> list[removal.RemovalStep]:
+    """Return the removal steps that follow from the decisions so far."""
     found, decisions = _findings(library)
-    return removal.plan_of(found.groups, decisions)
+    return removal.make_plan(found.groups, decisions)
 
 
 def _file_json(library: Library, name: str, **more: Any) -> Mapping[str, Any]:
+    """Return the shape of this `name` as JSON, with its file's size and date and `more` fields."""
     entry = library.catalogue[shape_id(name)]
     return shape_json(library, entry, file=file_cells(str(library.catalogue.path(entry))), **more)
 
 
-def _group_json(library: Library, group: Group, decision: Decision) -> dict[str, Any]:
-    suggestion = group.suggestion
+def _group_json(library: Library, group: DuplicateGroup, decision: Decision) -> dict[str, Any]:
+    """Return a `group` as JSON: its files, the suggestion of which to keep, and its `decision`."""
+    reasons = group.suggestion
     return {
         "id": group.id,
         "shapes": [
-            _file_json(
-                library, m.name, remark=m.remark, fixed=m.fixed, reason=suggestion.get(m.name)
-            )
+            _file_json(library, m.name, remark=m.remark, fixed=m.fixed, reason=reasons.get(m.name))
             for m in group.members
         ],
-        "suggestion": {"keep": list(map(shape_id, suggestion))},
+        "suggestion": {"keep": list(map(shape_id, reasons))},
         "decision": list(map(shape_id, decision)) if isinstance(decision, tuple) else decision,
     }

@@ -1,41 +1,35 @@
-"""Keeping the meshes of large CAD files in the cache: each pass over one would take minutes."""
+"""The cache of the meshes of large CAD files, which can take minutes each to tessellate."""
 
-import json
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from geojax._base.errors import StorageError
-from geojax._base.files import cache_folder
-from geojax.data.extraction.cache import Cache, Entry
+from geojax._base.cache import Cache
 from geojax.mesh.io.formats import FORMATS
 from geojax.mesh.io.reading import ShapeFile, parse
 from geojax.mesh.records import Part, RawMesh
-from geojax.mesh.repair.report import Repairs
 
+# Smaller files are quick to tessellate again, so they are not cached. Set by judgement.
 _LEAST_BYTES = 2**19
+# Raise this when the contents of an entry change.
+_VERSION = 3
 
 
 def parse_once(file: ShapeFile) -> RawMesh:
-    """As `parse`, but a large STEP or IGES `file` is meshed only if the cache lacks its mesh."""
+    """Parse a `file` as `parse` does, using the cache for the mesh of a large STEP or IGES file."""
     if FORMATS[file.format].name not in ("STEP", "IGES") or file.size < _LEAST_BYTES:
         return parse(file)
-    cache = Cache(cache_folder(), {"descriptor": "mesh", "version": 2})
-    if entry := cache.find(file.digest):
-        unit, rounding, holes, rows = json.loads(entry.arrays["about"].tobytes())
+    cache = Cache("meshes", {"version": _VERSION})
+    if entry := cache.get(file.digest):
+        rows, fields = entry.metadata["parts"], entry.metadata["fields"]
         parts = tuple(Part(*row[:-2], range(*row[-2:])) for row in rows)  # type: ignore[call-arg]
-        vertices, faces = entry.arrays["vertices"], entry.arrays["faces"].astype(np.int64)
-        bare = RawMesh(vertices, faces, parts=parts, unit=unit, rounding=rounding)
-        return replace(bare, is_assembly=True, is_cad=True, unmeshed_faces=holes)
+        mesh = RawMesh(entry.arrays["vertices"], entry.arrays["faces"].astype(np.int64), **fields)
+        return replace(mesh, parts=parts, is_assembly=True, is_cad=True)
     raw = parse(file)
-    spans = [[*part[:-1], part.faces.start, part.faces.stop] for part in raw.parts]
-    about = [raw.unit, raw.rounding, raw.unmeshed_faces, spans]
-    arrays = {
-        "vertices": raw.vertices,
-        "faces": raw.faces.astype(np.int32),
-        "about": np.frombuffer(json.dumps(about).encode(), np.uint8),
-    }
-    with suppress(StorageError):  # a cluster's worker may have no cache
-        cache.store(Entry(file.digest, arrays, Repairs()))
+    cache.try_put(  # a cluster's worker may have no cache
+        file.digest,
+        {"vertices": raw.vertices, "faces": raw.faces.astype(np.int32)},
+        parts=[[*part[:-1], part.faces.start, part.faces.stop] for part in raw.parts],
+        fields={"unit": raw.unit, "rounding": raw.rounding, "unmeshed_faces": raw.unmeshed_faces},
+    )
     return raw

@@ -12,8 +12,8 @@ from shapes import blob, subdivided, write
 
 import geojax
 from geojax.app.library import removal
-from geojax.app.library.groups import Group, Member, find_groups
-from geojax.app.library.worth import Worth
+from geojax.app.library.groups import DuplicateGroup, GroupMember, find_groups
+from geojax.app.library.quality import FileQuality
 from geojax.data.listing import list_shapes
 from geojax.mesh.io.extras import Extra
 
@@ -141,16 +141,20 @@ def test_a_robot_that_comes_after_the_plan_keeps_its_mesh(tmp_path):
     suggestion(tmp_path, {"a.stl": STL, "link.stl": STL})
     groups = find_groups(tmp_path, ["a.stl", "link.stl"], None, 1).groups
     write(tmp_path / "arm.urdf", '<mesh filename="link.stl"/>')
-    outcome = removal.carry_out(removal.plan_of(groups, [("a.stl",)]), removal.new_batch(tmp_path))
+    outcome = removal.carry_out(
+        removal.make_plan(groups, [("a.stl",)]), removal.new_batch(tmp_path)
+    )
     assert outcome == ([], [("link.stl", "arm.urdf needs it")])
 
 
 def test_step_is_kept_before_iges_and_meshes():
     exact = frozenset([Extra("the exact CAD surfaces")])
-    worths = {
-        "a.stl": Worth(faces=100),
-        "a.igs": Worth(exact, faces=np.inf),
-        "a.step": Worth(exact | {Extra("STEP's solids")}, faces=np.inf),
+    qualities = {
+        "a.stl": FileQuality(faces=100),
+        "a.igs": FileQuality(exact, faces=np.inf),
+        "a.step": FileQuality(exact | {Extra("STEP's solids")}, faces=np.inf),
     }
-    group = Group(tuple(Member(name, "", "", None, worth) for name, worth in worths.items()))
+    group = DuplicateGroup(
+        tuple(GroupMember(name, "", "", None, quality) for name, quality in qualities.items())
+    )
     assert list(group.suggestion) == ["a.step"]

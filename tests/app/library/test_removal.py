@@ -23,7 +23,7 @@ def contents(root):
 
 def suggested_plan(root):
     groups = find_groups(root, sorted(contents(root)), None, 1).groups
-    return removal.plan_of(groups, [tuple(group.suggestion) for group in groups])
+    return removal.make_plan(groups, [tuple(group.suggestion) for group in groups])
 
 
 def die_at(count, steps, batch):
@@ -78,7 +78,7 @@ def test_a_linked_folder_outside_is_not_touched(root, tmp_path):
     (root / "old").rename(tmp_path / "elsewhere")
     (root / "old").symlink_to(tmp_path / "elsewhere")
     (group,) = find_groups(root, ["lumps/lump 1.off", "old/spare.off"], None, 1).groups
-    assert removal.plan_of([group], [("lumps/lump 1.off",)]) == []
+    assert removal.make_plan([group], [("lumps/lump 1.off",)]) == []
 
 
 def test_a_link_is_never_all_that_is_kept(root, tmp_path):
@@ -86,7 +86,7 @@ def test_a_link_is_never_all_that_is_kept(root, tmp_path):
     (root / "a.off").symlink_to(tmp_path / "elsewhere.off")
     (group,) = find_groups(root, ["a.off", "lumps/lump 3.off"], None, 1).groups
     assert group.suggestion == {"lumps/lump 3.off": "it is no link", "a.off": LINKED}
-    outcome = removal.carry_out(removal.plan_of([group], [("a.off",)]), removal.new_batch(root))
+    outcome = removal.carry_out(removal.make_plan([group], [("a.off",)]), removal.new_batch(root))
     assert outcome == ([], [("lumps/lump 3.off", "only a link would be kept")])
 
 

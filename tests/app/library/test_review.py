@@ -3,14 +3,16 @@ from pathlib import Path
 import pytest
 
 from geojax._base.errors import UsageError
-from geojax.app.library.catalogue import Catalogue, Entry
+from geojax.app.library.catalogue import Catalogue, CatalogueEntry
 from geojax.app.library.review import LabelChange, Review
 
 
 def catalogue(text):
     """`a=1` is a file named a, whose content is 1."""
     pairs = (pair.split("=") for pair in text.split())
-    return Catalogue(Path(), {name: Entry(name, name, content=content) for name, content in pairs})
+    return Catalogue(
+        Path(), {name: CatalogueEntry(name, name, content=content) for name, content in pairs}
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import re
 import shutil
 import sqlite3
 import struct
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,9 +17,8 @@ from serving import serving, write_library
 from shapes import blob, write_off
 
 import geojax
-from geojax.app.library.places import usual_place
-from geojax.app.library.processes import unexpected
-from geojax.app.server.guards import MAX_UPLOAD, Guard
+from geojax.app.library.index_folders import default_index_folder
+from geojax.app.server.guards import MAX_UPLOAD, AccessGuard
 
 
 def test_similar_shapes_are_those_of_a_search(server):
@@ -86,8 +86,12 @@ def test_loopback_needs_the_token_too(server):
 
 
 def test_another_address_knows_its_names():
-    guard = Guard(None, "nas", "secret")
-    assert guard._is_own("nas:80") and guard._is_own("192.0.2.1") and not guard._is_own("a.example")
+    guard = AccessGuard(None, "nas", "secret")
+    assert (
+        guard._is_own_host("nas:80")
+        and guard._is_own_host("192.0.2.1")
+        and not guard._is_own_host("a.example")
+    )
 
 
 def test_the_token_can_be_chosen_and_goes_in_a_cookie_or_a_header(library, monkeypatch):
@@ -227,7 +231,7 @@ def test_labels_are_found_again_when_the_folder_is_renamed(tmp_path):
     (first / "bars").mkdir(parents=True)
     for n in (1, 2):
         (first / "bars" / f"bar {n}.off").write_bytes((second / f"lumps/lump {n}.off").read_bytes())
-    assert len({usual_place(first), usual_place(second)}) == 2
+    assert len({default_index_folder(first), default_index_folder(second)}) == 2
 
 
 def test_parts_archives_and_names_that_are_not_unicode(tmp_path):
@@ -269,6 +273,8 @@ def test_an_emptied_map_in_the_cache_is_made_again(library, empty_cache):
         stored.write_bytes(b"")
 
 
-def test_an_unexpected_error_is_named_and_not_put_down_to_memory():
-    assert "ZeroDivisionError" in unexpected(ZeroDivisionError("by zero"))
-    assert "memory" not in unexpected(KeyError("x")) and "memory" in unexpected(MemoryError())
+@pytest.mark.parametrize("name", ["uvicorn", "fastapi", "cv2"])
+def test_a_missing_library_gives_its_install_command(name, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, name, None)
+    with pytest.raises(geojax.GeojaxError, match="pip install"):
+        geojax.serve(tmp_path / "absent", port=0, browser=False)

@@ -1,4 +1,4 @@
-"""What would be lost with a file, if another of the same surface were kept in its place."""
+"""Comparing files that hold the same surface, by what would be lost in removing each."""
 
 import math
 from collections.abc import Sequence
@@ -14,19 +14,22 @@ from geojax.mesh.io.archives import read_bytes
 from geojax.mesh.io.companions import companions_digest
 from geojax.mesh.io.extras import Extra, extras_of
 from geojax.mesh.io.reading import parse, read_file
-from geojax.mesh.solids import volumes
+from geojax.mesh.solids import closed_volume, volumes
 from geojax.mesh.topology import Edges
 
-_FINE_ROUNDING = 1e-5  # of a shape's size: six digits are as good as more
+# Rounding below this share of a shape's size counts as this much, so that six significant digits
+# are as good as more. Set by judgement.
+_MIN_ROUNDING = 1e-5
 
 
-class Worth(NamedTuple):
-    """All that sets a file apart from others of its surface.
+class FileQuality(NamedTuple):
+    """The properties that set a file apart from others with the same surface.
 
     Attributes:
-        extras: What it holds besides the surface, or has beside it.
-        defects: The number of its mesh's open, crowded and wrongly wound edges.
-        faces: The number of its triangles, which for exact CAD surfaces is infinite.
+        extras: What it holds besides the surface, such as colours, and the files that go with it.
+        defects: The number of its boundary, non-manifold and inconsistently wound edges and of its
+            faces that are not finite, plus one if it is inside out. For CAD, 1 if it is not closed.
+        faces: The number of its triangles, which is infinite for exact CAD surfaces.
         rounding: How coarsely its coordinates are stored, as a share of its size.
     """
 
@@ -37,7 +40,7 @@ class Worth(NamedTuple):
 
     @classmethod
     def of(cls, path: Path, sidecars: Sequence[Path]) -> Self:
-        """Look into the file at `path`. Its `sidecars` are the files of its name beside it."""
+        """Read and assess the file at `path`. `sidecars` are the files of its name beside it."""
         try:
             raw = parse(file := read_file(path))
             extras = set(extras_of(file, raw))
@@ -51,28 +54,34 @@ class Worth(NamedTuple):
             return cls(frozenset([Extra(f"something that could not be read ({error})", str(path))]))
         if not len(faces):
             return cls(frozenset(extras))
+        is_closed = closed_volume(vertices, faces) is not None
+        if raw.is_cad:  # cracks in its mesh come from tessellation, so only a hole counts
+            return cls(frozenset(extras), int(not is_closed), math.inf)
         edges = Edges.of(faces)
-        (volume,), (leak,) = volumes(vertices, faces, np.zeros(len(faces), int))
-        if raw.is_cad:  # the cracks in its mesh are not the file's
-            return cls(frozenset(extras), int(leak > 1e-3), math.inf)
         starts = edges.ends[edges.twin_pairs(), 0]
         defects = np.sum(edges.sharing != 2) + np.sum(starts[:, 0] == starts[:, 1])
-        defects += raw.non_finite_faces + (volume < 0 and leak < 1e-3)
+        is_inside_out = is_closed and volumes(vertices, faces, np.zeros(len(faces), int))[0][0] < 0
+        defects += raw.non_finite_faces + is_inside_out
         rounding = raw.rounding / np.ptp(vertices, axis=0).max()
-        return cls(frozenset(extras), int(defects), len(faces), max(rounding, _FINE_ROUNDING))
+        return cls(frozenset(extras), int(defects), len(faces), max(rounding, _MIN_ROUNDING))
 
-    def beyond(self, other: "Worth") -> list[str]:
-        """Say what this file has that the `other` lacks. Nothing, if that can take its place."""
-        held = sorted({extra.what for extra in self.extras - other.extras}, key=_is_minor)
+    def advantages_over(self, other: "FileQuality") -> list[str]:
+        """Return a phrase for each thing that this file has and the `other` lacks.
+
+        The list is empty if the other can replace it. Coordinates count as more precise if their
+        rounding is less than half of the other's.
+        """
+        ours = sorted({extra.what for extra in self.extras - other.extras}, key=_importance)
         theirs = {extra.what for extra in other.extras}
         is_finer = other.faces < self.faces < math.inf
         return [
-            *(f"{what} of its own" if what in theirs else what for what in held),
+            *(f"{what} of its own" if what in theirs else what for what in ours),
             *["a mesh with fewer defects"] * (self.defects < other.defects),
             *["the finer mesh"] * is_finer,
             *["more precise coordinates"] * (0 < self.rounding < other.rounding / 2),
         ]
 
 
-def _is_minor(what: str) -> tuple[bool, bool, str]:
+def _importance(what: str) -> tuple[bool, bool, str]:
+    """Return a sort key for the name of an extra: CAD surfaces first, and minor details last."""
     return "CAD" not in what, what in ("its unit", "polygons", "STEP's solids"), what

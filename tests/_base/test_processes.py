@@ -1,0 +1,87 @@
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import BrokenExecutor
+from contextlib import closing, suppress
+
+import psutil
+import pytest
+
+from geojax._base.errors import DataError
+from geojax._base.processes.background import BackgroundJob, failure_message
+from geojax._base.processes.pool import ProcessPool
+from geojax._base.processes.workers import map_in_workers
+from geojax._base.progress import progress
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def final_status(job):
+    wait_until(lambda: job.status.state != "running")
+    return job.status[:2]
+
+
+def test_a_pool_replaces_a_worker_that_died():
+    with closing(ProcessPool(1, {"COLOUR": "red"})) as pool:
+        with pytest.raises(BrokenExecutor):
+            pool.submit(os._exit, 1).result()
+        assert pool.submit(os.getenv, "COLOUR").result() == "red"
+
+
+def test_a_job_gives_its_result_or_the_cause_of_its_failure():
+    def refuse():
+        raise DataError("no shapes")
+
+    done, failed, died = (BackgroundJob("", f) for f in (lambda: 3, refuse, lambda: os._exit(1)))
+    assert final_status(done) == ("done", "") and done.result == 3
+    assert final_status(failed) == ("failed", "no shapes")
+    assert "killed, or crashed" in final_status(died)[1]
+
+
+def test_a_job_reports_progress_and_its_workers_stop_with_it():
+    def work():
+        ((_, worker),) = map_in_workers(lambda _: os.getpid(), [(0, 0)], 1)
+        with progress(f"{os.getpid()} {worker}", 5, 0):
+            list(map_in_workers(time.sleep, [(0, 600)], 1))
+
+    job = BackgroundJob("Starting", work)
+    wait_until(lambda: job.status.total == 5)
+    processes = [psutil.Process(int(number)) for number in job.status.text.split()]
+    job.stop()
+    wait_until(lambda: all(map(has_ended, processes)))
+
+
+def test_no_child_outlives_a_killed_parent():
+    program = (
+        "import os, time\n"
+        "from geojax._base.processes.isolation import isolated\n"
+        "from geojax._base.processes.pool import ProcessPool\n"
+        "pool = ProcessPool(1)\n"
+        "print(pool.submit(os.getpid).result(), isolated(os.getpid, seconds=60), flush=True)\n"
+        "isolated(time.sleep, 600, seconds=600)"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as parent:
+        children = [psutil.Process(int(number)) for number in parent.stdout.readline().split()]
+        time.sleep(0.1)  # for the long call to begin
+        parent.kill()
+    assert len(children) == 2
+    wait_until(lambda: all(map(has_ended, children)))
+
+
+def test_an_unexpected_error_is_named_and_not_put_down_to_memory():
+    assert "ZeroDivisionError" in failure_message(ZeroDivisionError("by zero"))
+    assert "memory" not in failure_message(KeyError("x"))
+    assert "memory" in failure_message(MemoryError())
