@@ -1,48 +1,53 @@
-// What the reports and the web app share. Names come from users' files, so they are only set as text.
+// The building blocks that the reports and the web app share: elements, cards and drop-down lists.
+// Names come from users' files, so they are only ever set as text, and never as HTML.
 
-/** An element with these properties and children. A name with a hyphen, or `role`, is an attribute. */
+/**
+ * Create an element with these properties and children. Children that are false or absent are skipped.
+ * A property whose name has a hyphen, or is `role`, is set as an attribute.
+ */
 export function element(tag, properties = {}, ...children) {
-  const made = document.createElement(tag);
+  const node = document.createElement(tag);
   for (const [name, value] of Object.entries(properties)) {
-    if (!name.includes("-") && name !== "role") made[name] = value;
-    else if (value != null) made.setAttribute(name, value);
+    if (!name.includes("-") && name !== "role") node[name] = value;
+    else if (value != null) node.setAttribute(name, value);
   }
-  made.append(...children.flat().filter((child) => child || child === 0));
-  return made;
+  node.append(...children.flat().filter((child) => child || child === 0));
+  return node;
 }
 
-/** A shape's picture over its whole name, its folder, and further lines. With `href` it is a link. */
-export function card({ name, part, image, lines = [], caption = "", mark = "", href }, ...controls) {
-  const start = name.search(/[^\\/]*$/);
-  const absent = element("div", { className: "absent" }, "no picture");
-  const picture = image ? element("img", { alt: "", decoding: "async" }) : absent;
-  if (image) {
-    picture.loading = image.startsWith("data:") ? "eager" : "lazy";
-    picture.onerror = () => picture.replaceWith(absent);
-    picture.src = image;
-  }
-  const text = element(
-    "span",
-    { className: "caption" },
-    element("b", {}, name.slice(start)),
+/** Return the element with this id. */
+export const byId = (id) => document.getElementById(id);
+
+/** Create a row of controls that wraps in a narrow window. */
+export const controls = (...children) => element("div", { className: "controls" }, ...children);
+
+/**
+ * Create a shape's card: its picture above its file name, its folder, further `lines` and a `caption`.
+ * `mark` is a CSS class for the outline. With `href` the card is a link, and `extras` go below that.
+ */
+export function card({ name, part, image, lines = [], caption = "", mark = "", href }, ...extras) {
+  const nameStart = name.search(/[^\\/]*$/);
+  const placeholder = element("div", { className: "absent" }, "no picture");
+  const loading = image?.startsWith("data:") ? "eager" : "lazy";
+  const onerror = ({ target }) => target.replaceWith(placeholder);
+  const picture = image ? element("img", { alt: "", decoding: "async", loading, onerror, src: image }) : placeholder;
+  const text = element("span", { className: "caption" },
+    element("b", {}, name.slice(nameStart)),
     part && element("b", {}, `[${part}]`),
-    element("small", {}, [name.slice(0, start), ...lines].filter(Boolean).join("\n")),
-    caption,
-  );
+    element("small", {}, [name.slice(0, nameStart), ...lines].filter(Boolean).join("\n")),
+    caption);
   const content = href ? element("a", { href }, picture, text) : [picture, text];
-  return element("figure", { className: `card ${mark}` }, content, ...controls);
+  return element("figure", { className: `card ${mark}` }, content, ...extras);
 }
 
-/** A row of cards under a title. */
-export function strip(title, cards, ...rest) {
-  const row = element("div", { className: "cards" }, cards);
-  return element("section", {}, element("h3", {}, title), row, ...rest);
-}
+/** Create a section with a title, a row of cards, and any further content. */
+export const cardRow = (title, cards, ...rest) =>
+  element("section", {}, element("h3", {}, title), element("div", { className: "cards" }, cards), ...rest);
 
-/** A drop-down list of `[value, text]` pairs under a label. */
-export function choice(label, options, value, onchange) {
-  const list = options.map(([value, text]) => element("option", { value }, text));
-  const select = element("select", { onchange: () => onchange(select.value) }, list);
+/** Create a labelled drop-down list of `[value, text]` pairs, which calls `onchange` with the new value. */
+export function dropdown(label, options, value, onchange, properties = {}) {
+  const items = options.map(([value, text]) => element("option", { value }, text));
+  const select = element("select", { ...properties, onchange: () => onchange(select.value) }, items);
   select.value = value;
   return element("label", {}, `${label} `, select);
 }

@@ -1,45 +1,49 @@
-// A report's rows of pictures. It follows components.js and scatter.js in one script.
-const byId = (id) => document.getElementById(id);
+// A report's rows of cards, with their filter and their "Show more" button.
+// It comes last in the report's one script, after components.js, scatter.js and page-plot.js.
+
+// How many rows are added at a time.
+const ROWS_PER_STEP = 25;
+
+/** Return a path without its last step. */
+const parentOf = (path) => path.replace(/[^\\/]*[\\/]?$/, "");
+
+// The report's content. Shapes are referred to by their indices in `names`, `parts`, `files` and `images`.
 const data = JSON.parse(byId("data").textContent);
-const STEP = 25;
-
-// The folder that holds all the shapes is named once, and each card has the rest of its path.
-const folderOf = (name) => name.replace(/[^\\/]*[\\/]?$/, "");
-const shared = data.names.reduce((folder, name) => {
-  while (!name.startsWith(folder)) folder = folderOf(folder);
+// The folder that holds all the shapes. It is named once, and each card has the rest of its path.
+const commonFolder = data.names.reduce((folder, name) => {
+  while (!name.startsWith(folder)) folder = parentOf(folder);
   return folder;
-}, folderOf(data.names[0] ?? ""));
-byId("folder").textContent = shared && `In ${shared}`;
+}, parentOf(data.names[0] ?? ""));
+// The rows that pass the filter, each as `[title, cards]`.
+let matchingRows = [];
 
+/** Create the card of the shape with this index. */
 function cardOf([shape, caption, mark]) {
-  const name = data.names[shape].slice(shared.length);
-  const lines = data.files[shape] ?? [];
-  return card({ name, part: data.parts[shape], image: data.images[shape], lines, caption, mark });
+  const name = data.names[shape].slice(commonFolder.length);
+  return card({ name, part: data.parts[shape], image: data.images[shape], lines: data.files[shape] ?? [], caption, mark });
 }
 
-let chosen = [];
-
+/** Append the next matching rows, and update their count. */
 function showMore() {
-  const shown = byId("strips").children.length;
-  for (const [title, cards] of chosen.slice(shown, shown + STEP)) {
-    byId("strips").append(strip(title, cards.map(cardOf)));
-  }
-  const now = byId("strips").children.length;
-  byId("count").textContent = chosen.length ? `${now} of ${chosen.length}` : "None";
-  byId("more").hidden = now === chosen.length;
+  const rows = byId("strips").children;
+  const next = matchingRows.slice(rows.length, rows.length + ROWS_PER_STEP);
+  byId("strips").append(...next.map(([title, cards]) => cardRow(title, cards.map(cardOf))));
+  byId("count").textContent = matchingRows.length ? `${rows.length} of ${matchingRows.length}` : "None";
+  byId("more").hidden = rows.length === matchingRows.length;
 }
 
-function filter() {
-  const wanted = byId("filter").value.toLowerCase();
-  const has = (text) => text.toLowerCase().includes(wanted);
-  const named = ([shape]) => has(data.names[shape]) || has(data.parts[shape] ?? "");
-  const leading = data.strips.filter(([title, cards]) => has(title) || cards.slice(0, 1).some(named));
-  chosen = [...new Set([...leading, ...data.strips.filter(([, cards]) => cards.some(named))])];
+/** Show only the rows that contain the filter's text. Those with it in their title or first card come first. */
+function applyFilter() {
+  const contains = (text) => text.toLowerCase().includes(byId("filter").value.toLowerCase());
+  const matches = ([shape]) => contains(data.names[shape]) || contains(data.parts[shape] ?? "");
+  const leading = data.strips.filter(([title, cards]) => contains(title) || cards.slice(0, 1).some(matches));
+  matchingRows = [...new Set([...leading, ...data.strips.filter(([, cards]) => cards.some(matches))])];
   byId("strips").replaceChildren();
   showMore();
 }
 
-byId("filter").oninput = filter;
+byId("folder").textContent = commonFolder && `In ${commonFolder}`;
+byId("filter").oninput = applyFilter;
 byId("more").onclick = showMore;
-filter();
-if (data.scatter) scatter(byId("scatter"), data.scatter, cardOf);
+applyFilter();
+if (data.scatter) showPlot(byId("scatter"), data.scatter, cardOf);

@@ -1,80 +1,86 @@
-// A report's map or morphospace. It follows components.js in one script.
+// The scatter plot on a canvas, for the reports' maps and morphospaces and for the web app's map.
+// A report has this file pasted into its one script, so it must import nothing.
 
-// Okabe and Ito's colours, which the colour-blind tell apart, and the stops of viridis.
-const DISTINCT = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c1e"];
-const RAMP = ["#482878", "#31688e", "#1f9e89", "#6ece58", "#fde725"];
-const [WIDTH, HEIGHT, MARGIN, MOST_IN_LEGEND] = [760, 560, 36, 30];
+// Dots of up to this radius, in CSS pixels, are drawn as squares, which is faster and looks the same.
+const MAX_SQUARE_RADIUS = 1.5;
 
-function drawn(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children);
-  return made;
+/** Keep a canvas's bitmap at the resolution of the screen, and call `draw` whenever its size changes. */
+export function fitCanvas(canvas, draw) {
+  new ResizeObserver(() => {
+    canvas.width = canvas.clientWidth * devicePixelRatio;
+    canvas.height = canvas.clientHeight * devicePixelRatio;
+    if (canvas.width) draw();
+  }).observe(canvas);
 }
 
-const rounded = (cell) => (typeof cell === "number" ? String(+cell.toPrecision(4)) : cell);
-const range = (values) => [Math.min(...values), Math.max(...values)];
-
-/** A column's colour for a cell, and its legend. */
-function colouring({ cells, groups }) {
-  const key = (colour, kind = "") => element("span", { className: `key ${kind}`, style: `background: ${colour}` });
-  if (groups.length) {
-    const many = groups.length > DISTINCT.length;
-    const colour = (n) => (many ? `hsl(${n * 137.5} 65% ${38 + 10 * (n % 3)}%)` : DISTINCT[n]);
-    const legend = groups.map((group, n) => element("span", {}, key(colour(n)), group));
-    return [(cell) => colour(groups.indexOf(cell)), groups.length > MOST_IN_LEGEND ? [] : legend];
-  }
-  const [low, high] = range(cells.filter((cell) => cell !== null));
-  const colour = (cell) => {
-    const place = ((cell - low) / (high - low || 1)) * (RAMP.length - 1);
-    const stop = Math.min(Math.floor(place), RAMP.length - 2);
-    return `color-mix(in srgb, ${RAMP[stop]}, ${RAMP[stop + 1]} ${100 * (place - stop)}%)`;
-  };
-  const ramp = key(`linear-gradient(to right, ${RAMP})`, "ramp");
-  return [colour, [element("span", {}, rounded(low), ramp, rounded(high))]];
-}
-
-/** Fill a container with points that show their shapes, and with choices of axes and colour. */
-function scatter(container, { shapes, points, axes, columns }, cardOf) {
-  const chosen = { Across: 0, Up: 1, Colour: 0 };
-  const plot = drawn("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": "Shapes as points" });
-  const legend = element("div", { className: "controls" });
-  const tip = element("div", { id: "tip", hidden: true });
-
-  function draw() {
-    const column = columns[chosen.Colour];
-    const [colour, keys] = colouring(column);
-    const [[left, right], [bottom, top]] = [chosen.Across, chosen.Up].map((axis) => range(points.map((p) => p[axis])));
-    // One scale for both axes, so that distances compare.
-    const scale = 1 / (Math.max((right - left) / (WIDTH - 2 * MARGIN), (top - bottom) / (HEIGHT - 2 * MARGIN)) || 1);
-    const x = (value) => WIDTH / 2 + scale * (value - (left + right) / 2);
-    const y = (value) => HEIGHT / 2 - scale * (value - (top + bottom) / 2);
-    const dots = points.map((point, n) => {
-      const cell = column.cells[n];
-      const dot = drawn("circle", { cx: x(point[chosen.Across]), cy: y(point[chosen.Up]), r: points.length > 500 ? 3.5 : 6 });
-      dot.style.fill = cell === null ? "var(--line)" : colour(cell);
-      dot.onpointerleave = () => (tip.hidden = true);
-      dot.onpointerenter = ({ clientX, clientY }) => {
-        tip.hidden = false;
-        tip.replaceChildren(cardOf([shapes[n], rounded(cell) ?? "no value", ""]));
-        tip.style.left = `${Math.min(clientX + 14, innerWidth - tip.offsetWidth)}px`;
-        tip.style.top = `${Math.min(clientY + 14, innerHeight - tip.offsetHeight)}px`;
-      };
-      return dot;
-    });
-    const guides = axes.length ? [
-      drawn("line", { x1: 0, x2: WIDTH, y1: y(0), y2: y(0) }),
-      drawn("line", { y1: 0, y2: HEIGHT, x1: x(0), x2: x(0) }),
-      drawn("text", { x: WIDTH / 2, y: HEIGHT - 10 }, axes[chosen.Across]),
-      drawn("text", { transform: `translate(18 ${HEIGHT / 2}) rotate(-90)` }, axes[chosen.Up]),
-    ] : [];
-    plot.replaceChildren(...guides, ...dots);
-    legend.replaceChildren(...keys);
+/**
+ * Dots on a canvas, with one scale for both axes so that distances can be compared. The y axis points down.
+ *
+ * Its owner may change these fields, and then call `redraw`:
+ * - `dots`: objects with a `position` of `[x, y]`, and a `colour`, which may be the name of a CSS variable.
+ * - `view`: the `x` and `y` at the centre of the canvas, and the `zoom`.
+ * - `span`: the width and the height of the data that fit on the canvas at zoom 1.
+ * - `margin` and `radius`, in CSS pixels, and the dots' `opacity`.
+ * - `drawBelow` and `drawAbove`: functions to call before and after the dots are drawn. They are given the 2D
+ *   context and the canvas's computed style.
+ * An abort `signal` among the fields releases the plot's listener.
+ */
+export class ScatterPlot {
+  constructor(canvas, fields) {
+    Object.assign(this, { canvas, dots: [], span: [1, 1], opacity: 1 }, fields);
+    fitCanvas(canvas, () => this.draw());
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw(), { signal: fields.signal });
   }
 
-  const options = { Colour: columns.map(({ name }) => name), Across: axes, Up: axes };
-  const choices = Object.entries(options).map(([label, names]) =>
-    choice(label, [...names.entries()], chosen[label], (value) => ((chosen[label] = +value), draw())));
-  container.append(element("div", { className: "controls" }, axes.length ? choices : []), plot, legend, tip);
-  draw();
+  /** Return the position on the canvas, in CSS pixels, of a position in the data. */
+  toScreen([x, y]) {
+    return [this.width / 2 + (x - this.view.x) * this.scale, this.height / 2 + (y - this.view.y) * this.scale];
+  }
+
+  /** Return the position in the data of a position on the canvas. */
+  toData([x, y]) {
+    return [this.view.x + (x - this.width / 2) / this.scale, this.view.y + (y - this.height / 2) / this.scale];
+  }
+
+  /** The number of CSS pixels in one unit of the data. */
+  get scale() {
+    const [across, down] = [this.width - 2 * this.margin, this.height - 2 * this.margin];
+    return this.view.zoom / (Math.max(this.span[0] / across, this.span[1] / down) || 1);
+  }
+
+  /** Return the dot that is nearest to a pointer event, if any is within `reach` pixels of it. */
+  dotAt({ offsetX, offsetY }, reach, dots = this.dots) {
+    const [x, y] = this.toData([offsetX, offsetY]);
+    const distance = ({ position }) => this.scale * Math.hypot(position[0] - x, position[1] - y);
+    return dots.filter((dot) => distance(dot) < reach).sort((a, b) => distance(a) - distance(b))[0];
+  }
+
+  /** Draw the plot in the next frame, once, however often this is called until then. */
+  redraw() {
+    this.frame ??= requestAnimationFrame(() => ((this.frame = null), this.draw()));
+  }
+
+  /** Draw the plot now. */
+  draw() {
+    const { canvas, radius } = this;
+    if (!canvas.clientWidth) return; // it is hidden, or has left the page
+    const [context, style] = [canvas.getContext("2d"), getComputedStyle(canvas)];
+    [this.width, this.height] = [canvas.clientWidth, canvas.clientHeight];
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    context.clearRect(0, 0, this.width, this.height);
+    this.drawBelow?.(context, style);
+    context.globalAlpha = this.opacity;
+    for (const [index, { position, colour }] of this.dots.entries()) {
+      if (colour !== this.dots[index - 1]?.colour) context.fillStyle = style.getPropertyValue(colour) || colour;
+      const [x, y] = this.toScreen(position);
+      if (radius <= MAX_SQUARE_RADIUS) context.fillRect(x - radius, y - radius, 2 * radius, 2 * radius);
+      else {
+        context.beginPath();
+        context.arc(x, y, radius, 0, 2 * Math.PI);
+        context.fill();
+      }
+    }
+    context.globalAlpha = 1;
+    this.drawAbove?.(context, style);
+  }
 }

@@ -1,16 +1,18 @@
-// Asking the server, and showing the wait, the emptiness or the error.
-import { element } from "/shared/components.js";
+// Requests to the server's JSON interface, and the display of waiting and of errors.
+import { button, element, notice, showMessage } from "/widgets.js";
 
-const RETRY = 500; // ms, while the server is busy
+// The milliseconds to wait before asking a busy server again.
+const RETRY_MS = 500;
 
-export const query = (values) =>
+/** Return the query string for these values, leaving out those that are empty. */
+export const queryString = (values) =>
   new URLSearchParams(Object.entries(values).filter(([, value]) => value !== "" && value != null));
-export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-export const list = (lines) => element("ul", {}, lines.map((line) => element("li", {}, line)));
-export const state = (...content) => element("div", { className: "state" }, ...content);
 
-/** The answer to a request. While the server is busy it asks again, and tells `onbusy`. */
-export async function ask(path, { json, onbusy, ...options } = {}) {
+/**
+ * Request a path under /api, and return the answer as JSON or as bytes. `json` is a body to send.
+ * While the server is busy, call `onbusy` with what it is doing, and ask again. A failure is thrown.
+ */
+export async function request(path, { json, onbusy, ...options } = {}) {
   if (json) Object.assign(options, { body: JSON.stringify(json), headers: { "Content-Type": "application/json" } });
   for (;;) {
     const response = await fetch(`/api/${path}`, options).catch((error) => {
@@ -22,39 +24,36 @@ export async function ask(path, { json, onbusy, ...options } = {}) {
     if (!response.ok) throw Object.assign(new Error(cause), { isStale: response.status === 409 });
     if (response.status !== 202) return answer;
     onbusy?.(answer.busy);
-    await new Promise((resume) => setTimeout(resume, RETRY));
+    await new Promise((resume) => setTimeout(resume, RETRY_MS));
   }
 }
 
-/** An element that shows a wait, and then what `render` makes of the answer, or the error. */
-export function loading(path, options, render) {
+/** Make a request and return its answer. If it fails, show the cause as a message and return undefined. */
+export const requestOrReport = (method, path, json) =>
+  request(path, { method, json }).catch(({ message, isStale }) =>
+    showMessage(message, isStale ? { Reload: () => location.reload() } : {}));
+
+/**
+ * Create an element that requests a path, and fills itself with what `render` makes of the answer.
+ * Until then it shows the text `options.waiting`. After a failure it shows the cause, and offers to try again.
+ */
+export function loadingBox(path, options, render) {
   const box = element("div");
-  const wait = (text) => box.replaceChildren(state(`${text}…`));
+  const showWaiting = (text) => box.replaceChildren(notice(`${text}…`));
+  /** Make the request, and show its outcome. */
   async function load() {
     box.ariaBusy = true;
-    wait(options.waiting ?? "Loading");
+    showWaiting(options.waiting ?? "Loading");
     try {
-      box.replaceChildren(...[render(await ask(path, { ...options, onbusy: wait }))].flat().filter(Boolean));
+      box.replaceChildren(...[render(await request(path, { ...options, onbusy: showWaiting }))].flat().filter(Boolean));
       dispatchEvent(new Event("rendered"));
     } catch (error) {
       if (error.name === "AbortError") return;
       const cause = element("span", { className: "error", role: "alert" }, error.message);
-      box.replaceChildren(state(cause, element("button", { onclick: load }, "Try again")));
+      box.replaceChildren(notice(cause, button("Try again", load)));
     }
     box.ariaBusy = false;
   }
   load();
   return box;
 }
-
-/** Show a message, with a button for each of the `actions`, until it is closed or the view changes. */
-export function tell(text, actions = {}) {
-  const box = document.getElementById("message");
-  const all = Object.entries({ ...actions, Close: () => (box.hidden = true) });
-  box.replaceChildren(text, ...all.map(([title, onclick]) => element("button", { onclick }, title)));
-  box.hidden = false;
-}
-
-/** Send a change. If it fails, the cause is told and there is no answer. */
-export const change = (method, path, json) =>
-  ask(path, { method, json }).catch(({ message, isStale }) => tell(message, isStale ? { Reload: () => location.reload() } : {}));

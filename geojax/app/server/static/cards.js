@@ -1,55 +1,65 @@
-// A shape as a card. Pictures that are not yet drawn wait in a queue, to leave connections free.
-import { card, element } from "/shared/components.js";
-import { ask } from "/api.js";
+// The cards of shapes. A picture that the server has yet to draw waits in a queue until its card nears the screen.
+import { request } from "/api.js";
+import { card, element } from "/widgets.js";
 
-const AT_ONCE = 2;
-const nearby = new Map(); // the cards near the screen that lack a picture, with what fills each
-const fills = new WeakMap();
+// The most previews that are requested at once, which leaves connections free for other requests.
+const MAX_REQUESTS = 2;
+// The queue: the cards near the screen that still lack a picture.
+const nearby = new Set();
+// For each card without a picture, the function that fetches it.
+const loaders = new WeakMap();
+// The number of requests that are under way.
 let running = 0;
 
-export const rounded = (number) => (+number.toPrecision(number < 1000 ? 3 : 7)).toLocaleString("en", { maximumSignificantDigits: 4 });
-export const sizeText = (extent) => `${extent.map(rounded).join(" × ")} mm`;
-export const pictureOf = (id) => `/api/shapes/${id}/picture`;
+/** Format a length, an area or a volume with three or four significant digits. */
+export const formatMeasure = (number) => (+number.toPrecision(number < 1000 ? 3 : 7)).toLocaleString("en", { maximumSignificantDigits: 4 });
+/** Format the sides of a bounding box, such as "10 × 20 × 100 mm". */
+export const formatSize = (extent) => `${extent.map(formatMeasure).join(" × ")} mm`;
+/** Return the URL of a shape's thumbnail. */
+export const pictureUrl = (id) => `/api/shapes/${id}/picture`;
 
+// This keeps the queue up to date as the page scrolls.
 const observer = new IntersectionObserver((changes) => {
   for (const { target, isIntersecting } of changes) {
-    if (isIntersecting) nearby.set(target, fills.get(target));
+    if (isIntersecting) nearby.add(target);
     else nearby.delete(target);
   }
-  drawNext();
+  loadNext();
 }, { rootMargin: "200px" });
 
-function drawNext() {
-  for (const [target, fill] of nearby) {
-    if (running === AT_ONCE) return;
+/** Fetch the pictures of the queued cards, up to the limit of requests. */
+function loadNext() {
+  for (const target of nearby) {
+    if (running === MAX_REQUESTS) return;
     nearby.delete(target);
     observer.unobserve(target);
     running++;
-    fill().finally(() => (running--, drawNext()));
+    loaders.get(target)().finally(() => (running--, loadNext()));
   }
 }
 
-/** A card that links to its shape, with controls under the link. */
-export function shapeCard(shape, options = {}, ...controls) {
-  const make = (extent, cause) => card({
+/** Create a card that links to a shape's page. `options` are those of `card`, and `extras` go below the link. */
+export function shapeCard(shape, options = {}, ...extras) {
+  const build = (extent, cause) => card({
     name: shape.name,
     part: shape.part,
     href: `#/shape/${shape.id}`,
-    image: extent && pictureOf(shape.id),
-    lines: [extent ? sizeText(extent) : cause, ...(shape.file ?? [])],
+    image: extent && pictureUrl(shape.id),
+    lines: [extent ? formatSize(extent) : cause, ...(shape.file ?? [])],
     ...options,
   });
-  const made = make(shape.extent, "measuring…");
-  made.append(...controls.filter(Boolean));
+  const figure = build(shape.extent, "measuring…");
+  figure.append(...extras.filter(Boolean));
   if (!shape.extent) {
-    made.querySelector(".absent").textContent = "drawing…";
-    fills.set(made, async () => {
-      const { extent, cause } = await ask(`shapes/${shape.id}/preview`).catch((error) => ({ cause: error.message }));
-      made.firstChild.replaceChildren(...make(extent, cause).firstChild.childNodes);
+    figure.querySelector(".absent").textContent = "drawing…";
+    loaders.set(figure, async () => {
+      const { extent, cause } = await request(`shapes/${shape.id}/preview`).catch((error) => ({ cause: error.message }));
+      figure.firstChild.replaceChildren(...build(extent, cause).firstChild.childNodes);
     });
-    observer.observe(made);
+    observer.observe(figure);
   }
-  return made;
+  return figure;
 }
 
+/** Create a grid of cards. */
 export const grid = (cards) => element("div", { className: "grid" }, cards);

@@ -1,67 +1,76 @@
-// Naming shapes, and accepting or correcting the suggestions for the rest.
-import { element } from "/shared/components.js";
-import { change, count, loading, query, state } from "/api.js";
+// The view for labelling shapes, and for accepting or correcting the suggested labels.
+import { loadingBox, queryString, requestOrReport } from "/api.js";
 import { grid, shapeCard } from "/cards.js";
-import { address, link, pages, redraw, tabs } from "/routes.js";
+import { link, pageLinks, redraw, routeUrl, tabs } from "/routes.js";
+import { button, controls, element, formatNumber, hint, notice, plural, withSidebar } from "/widgets.js";
 
-const PAGE = 48;
+// The number of shapes on a page, which is the server's default.
+const PAGE_SIZE = 48;
+// The most characters in a label, which is the server's limit too.
+export const MAX_LABEL = 200;
 
-/** A form that saves a shape's label. It starts with the suggestion, if there is no label yet. */
-export function namingForm(shape) {
+/**
+ * Create a form that saves a shape's label. It starts with the suggestion if the shape has no label yet.
+ * Its method `change` returns what saving would send.
+ */
+export function labelForm(shape) {
   const input = element("input", {
-    value: shape.label ?? shape.suggestion ?? "", placeholder: "label", maxLength: 200,
-    "aria-label": `Label of ${shape.name}`, oninput: show, onfocus: () => input.select(),
+    value: shape.label ?? shape.suggestion ?? "", placeholder: "label", maxLength: MAX_LABEL,
+    "aria-label": `Label of ${shape.name}`, oninput: update, onfocus: () => input.select(),
   });
   input.setAttribute("list", "classes");
-  const button = element("button");
-  const form = element("form", { className: "naming", onsubmit: save }, input, button);
-  form.wanted = () => ({ id: shape.id, label: input.value.trim() || null, was: shape.label });
+  const submit = element("button");
+  const form = element("form", { className: "naming", onsubmit: save }, input, submit);
+  form.change = () => ({ id: shape.id, label: input.value.trim() || null, was: shape.label });
 
-  function show() {
-    const { label, was } = form.wanted();
-    button.textContent = label === was && was ? "✓ Saved" : label && label === shape.suggestion ? "Accept" : "Save";
+  /** Make the button and the card's outline show whether the typed label is saved, suggested or new. */
+  function update() {
+    const { label, was } = form.change();
+    submit.textContent = label === was && was ? "✓ Saved" : label && label === shape.suggestion ? "Accept" : "Save";
     form.closest(".card")?.classList.toggle("right", !!was && label === was);
   }
 
+  /** Send the typed label to the server. */
   async function save(event) {
     event.preventDefault();
-    const wanted = form.wanted();
-    // On at once, so that the next name can be typed while this one is saved.
+    const change = form.change();
+    // Move on at once, so that the next label can be typed while this one is saved.
     form.closest(".card")?.nextSibling?.querySelector("input").focus();
-    if (await change("PUT", "labels", [wanted])) shape.label = wanted.label;
-    show();
+    if (await requestOrReport("PUT", "labels", [change])) shape.label = change.label;
+    update();
   }
 
-  show();
+  update();
   return form;
 }
 
-export function labels({ values, signal, status }) {
-  return [element("h1", {}, "Labels"), loading(`labels?${query(values)}`, { signal }, ({ classes, unnamed, total, shapes }) => {
-    const forms = shapes.map(namingForm);
+/** Create the view of one page of shapes, each with its label form, beside the list of classes. */
+export function labelsView({ values, signal, status }) {
+  return [element("h1", {}, "Labels"), loadingBox(`labels?${queryString(values)}`, { signal }, ({ classes, unnamed, total, shapes }) => {
+    const forms = shapes.map(labelForm);
     const cards = shapes.map((shape, n) => shapeCard(shape, { caption: shape.runner_up && `else ${shape.runner_up}` }, forms[n]));
     const isSuggested = shapes.some((shape) => shape.suggestion);
+    /** Save every label on this page that differs from the stored one. */
     async function acceptAll() {
-      const wanted = forms.map((form) => form.wanted()).filter(({ label, was }) => label !== was);
-      if (await change("PUT", "labels", wanted)) redraw();
+      const changes = forms.map((form) => form.change()).filter(({ label, was }) => label !== was);
+      if (await requestOrReport("PUT", "labels", changes)) redraw();
     }
     const named = status.shapes - unnamed;
-    const hint = values.show === "named" ? "Empty a label to take it away."
+    const advice = values.show === "named" ? "Empty a label to take it away."
       : classes.length < 2 ? "Name a few shapes of two kinds or more, and ask for suggestions. Enter saves a name."
       : "Enter accepts a suggestion, or saves what you type over it. Only those go into the label file.";
     const main = element("div", {},
-      element("div", { className: "controls" },
+      controls(
         tabs("labels", values, "show", { doubtful: "Most doubtful", sure: "Surest", named: "Named" }),
-        values.show !== "named" && element("button", { onclick: redraw }, "Suggest again"),
-        isSuggested && element("button", { onclick: acceptAll }, `Accept these ${shapes.length}`),
+        values.show !== "named" && button("Suggest again", redraw),
+        isSuggested && button(`Accept these ${shapes.length}`, acceptAll),
         element("a", { className: "button primary", href: "/api/labels.csv", download: "labels.csv" }, "Save the label file")),
-      element("p", { className: "quiet" }, `${count(named, "shape")} named, and ${unnamed.toLocaleString("en")} to go. ${hint}`),
-      cards.length ? grid(cards) : state(values.show === "named" ? "No shape has a label yet." : "No shapes are left to name here."),
-      pages("labels", values, total, PAGE),
+      hint(`${plural(named, "shape")} named, and ${formatNumber(unnamed)} to go. ${advice}`),
+      cards.length ? grid(cards) : notice(values.show === "named" ? "No shape has a label yet." : "No shapes are left to name here."),
+      pageLinks("labels", values, total, PAGE_SIZE),
       element("datalist", { id: "classes" }, classes.map(([value]) => element("option", { value }))));
-    const to = (label) => address("labels", { show: values.show, label });
-    const side = element("nav", { className: "side", "aria-label": "Classes" }, link("All classes", to(null), !values.label),
-      classes.map(([name, number]) => link([name, element("small", {}, number)], to(name), name === values.label)));
-    return element("div", { className: "beside" }, side, main);
+    const classUrl = (label) => routeUrl("labels", { show: values.show, label });
+    const links = classes.map(([name, number]) => link([name, element("small", {}, number)], classUrl(name), name === values.label));
+    return withSidebar("Classes", [link("All classes", classUrl(null), !values.label), ...links], main);
   })];
 }

@@ -1,115 +1,121 @@
-// Drawing the map: a dot for each shape, and as many thumbnails as fit without overlap.
-import { element } from "/shared/components.js";
-import { pictureOf } from "/cards.js";
-import { address, go } from "/routes.js";
+// The map's canvas: the shared scatter plot, with thumbnails, panning, zooming and the selection of a region.
+import { ScatterPlot } from "/shared/scatter.js";
+import { pictureUrl } from "/cards.js";
+import { navigate, routeUrl } from "/routes.js";
+import { clamp, element, onKeys } from "/widgets.js";
 
-const [TILE, AT_ONCE, MOST_KEPT] = [52, 2, 3000];
-const KEYS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
-const view = { x: 0.5, y: 0.5, zoom: 1 }; // it outlives the canvas, so that selecting does not move the map
-const pictures = new Map();
-let fetching = 0;
+// The side of a thumbnail, in CSS pixels.
+const TILE = 52;
+// The most thumbnails that are fetched at once, which leaves connections free for other requests.
+const MAX_FETCHES = 2;
+// The most thumbnails that are kept in memory.
+const MAX_THUMBNAILS = 3000;
+// The largest magnification, where 1 shows the whole map.
+const MAX_ZOOM = 200;
+// The factor by which a key or a button zooms.
+export const ZOOM_STEP = 1.5;
+// The pixels by which an arrow key pans.
+const PAN_STEP = 60;
+// A pointer that moves by more pixels than this is dragging, and not clicking.
+const MAX_CLICK_MOVE = 6;
 
-/** A canvas of `[id, x, y]` points with a `region` marked. `select` is given a new one. */
+// The centre and the zoom. They outlive the canvas, so that selecting a region does not move the map.
+const view = { x: 0.5, y: 0.5, zoom: 1 };
+// The thumbnails by id. One is null while it is being fetched, and if that failed.
+const thumbnails = new Map();
+let fetches = 0;
+
+/** Return the rectangle `[left, top, right, bottom]` that has these two opposite corners. */
+const rectangle = ([a, b], [c, d]) => [Math.min(a, c), Math.min(b, d), Math.max(a, c), Math.max(b, d)];
+
+/** Fetch a shape's thumbnail at the size of a tile, and announce it with the event `thumbnail`. */
+async function fetchThumbnail(id) {
+  if (thumbnails.size > MAX_THUMBNAILS) thumbnails.clear();
+  thumbnails.set(id, null);
+  fetches++;
+  const image = element("img", { src: pictureUrl(id) });
+  const side = Math.round(TILE * devicePixelRatio);
+  const shrink = () => createImageBitmap(image, { resizeWidth: side, resizeHeight: side, resizeQuality: "high" });
+  thumbnails.set(id, await image.decode().then(shrink).catch(() => null));
+  fetches--;
+  dispatchEvent(new Event("thumbnail"));
+}
+
+/** Return as many of a plot's visible dots as can have thumbnails without much overlap. */
+function spacedDots(plot) {
+  const taken = new Set(); // cells of half a tile, fixed to the map so that panning does not change the choice
+  return plot.dots.filter(({ position }) => {
+    const [x, y] = plot.toScreen(position);
+    if (x < -TILE || y < -TILE || x > plot.width + TILE || y > plot.height + TILE) return false;
+    const [column, row] = position.map((value) => Math.floor((2 * value * plot.scale) / TILE));
+    if (taken.has(column * 1e6 + row)) return false;
+    for (const across of [-1, 0, 1]) for (const down of [-1, 0, 1]) taken.add((column + across) * 1e6 + row + down);
+    return true;
+  });
+}
+
+/**
+ * Create the canvas for `[id, x, y]` points in the unit square, with a `region` outlined if there is one.
+ * `select` is called with each new region. Return the `canvas`, and the functions `zoom` and `selectVisible`.
+ */
 export function mapCanvas(points, region, select, signal) {
   const label = "Map of the shapes. Arrow keys move it, plus and minus zoom, and Enter selects what is in view";
   const canvas = element("canvas", { id: "map", className: "map", tabIndex: 0, role: "img", "aria-label": label });
-  const pen = canvas.getContext("2d");
-  let [width, height, shown, start, isDue] = [0, 0, [], null, false];
+  const dots = points.map(([id, ...position]) => ({ id, position, colour: "--accent" }));
+  const plot = new ScatterPlot(canvas, { dots, view, margin: TILE / 2, radius: 1.5, opacity: 0.3, drawAbove, signal });
+  let pictured = [], dragStart = null;
 
-  const scale = () => view.zoom * (Math.min(width, height) - TILE);
-  const toScreen = (x, y) => [width / 2 + (x - view.x) * scale(), height / 2 + (y - view.y) * scale()];
-  const toMap = (x, y) => [view.x + (x - width / 2) / scale(), view.y + (y - height / 2) / scale()];
-  const between = ([a, b], [c, d]) => [Math.min(a, c), Math.min(b, d), Math.max(a, c), Math.max(b, d)];
-
-  function draw() {
-    isDue = false;
-    if (signal.aborted) return;
-    const accent = getComputedStyle(canvas).getPropertyValue("--accent");
-    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-    pen.clearRect(0, 0, width, height);
-    Object.assign(pen, { fillStyle: accent, strokeStyle: accent, globalAlpha: 0.3, lineWidth: 2 });
-    shown = [];
-    const taken = new Set(); // cells of half a tile, fixed to the map so that moving it changes no choice
-    for (const [id, ...place] of points) {
-      const [x, y] = toScreen(...place);
-      if (x < -TILE || y < -TILE || x > width + TILE || y > height + TILE) continue;
-      pen.fillRect(x - 1.5, y - 1.5, 3, 3);
-      const [column, row] = place.map((value) => Math.floor((2 * value * scale()) / TILE));
-      if (taken.has(column * 1e6 + row)) continue;
-      for (let n = 0; n < 9; n++) taken.add((column - 1 + (n % 3)) * 1e6 + row - 1 + Math.floor(n / 3));
-      shown.push([id, x, y]);
+  /** Draw the thumbnails and the region's outline over the dots, and fetch the thumbnails that are missing. */
+  function drawAbove(context, style) {
+    pictured = spacedDots(plot);
+    for (const { id, position } of pictured) {
+      const [x, y] = plot.toScreen(position);
+      if (thumbnails.get(id)) context.drawImage(thumbnails.get(id), x - TILE / 2, y - TILE / 2, TILE, TILE);
+      else if (!thumbnails.has(id) && fetches < MAX_FETCHES) fetchThumbnail(id);
     }
-    pen.globalAlpha = 1;
-    for (const [id, x, y] of shown) {
-      if (pictures.get(id)) pen.drawImage(pictures.get(id), x - TILE / 2, y - TILE / 2, TILE, TILE);
-      else if (!pictures.has(id) && fetching < AT_ONCE) fetchPicture(id);
-    }
-    if (region) {
-      const [[left, top], [right, bottom]] = [toScreen(region[0], region[1]), toScreen(region[2], region[3])];
-      pen.strokeRect(left, top, right - left, bottom - top);
-    }
+    if (!region) return;
+    const [[left, top], [right, bottom]] = [plot.toScreen(region), plot.toScreen(region.slice(2))];
+    Object.assign(context, { strokeStyle: style.getPropertyValue("--accent"), lineWidth: 2 });
+    context.strokeRect(left, top, right - left, bottom - top);
   }
 
-  function drawSoon() {
-    if (!isDue) requestAnimationFrame(draw);
-    isDue = true;
+  /** Shift the map by these numbers of pixels, keeping the canvas's centre inside it. */
+  function pan(across, down) {
+    view.x = clamp(view.x - across / plot.scale, 0, 1);
+    view.y = clamp(view.y - down / plot.scale, 0, 1);
+    plot.redraw();
   }
 
-  async function fetchPicture(id) {
-    if (pictures.size > MOST_KEPT) pictures.clear();
-    pictures.set(id, null);
-    fetching++;
-    const image = element("img", { src: pictureOf(id) });
-    const side = Math.round(TILE * devicePixelRatio);
-    const small = () => createImageBitmap(image, { resizeWidth: side, resizeHeight: side, resizeQuality: "high" });
-    pictures.set(id, await image.decode().then(small).catch(() => null));
-    fetching--;
-    dispatchEvent(new Event("picture"));
+  /** Zoom by a factor about a position on the canvas, which by default is its centre. */
+  function zoom(factor, x = plot.width / 2, y = plot.height / 2) {
+    const anchor = plot.toData([x, y]);
+    view.zoom = clamp(view.zoom * factor, 1, MAX_ZOOM);
+    const [movedX, movedY] = plot.toScreen(anchor);
+    pan(x - movedX, y - movedY);
   }
 
-  function move(across, down) {
-    view.x = Math.min(Math.max(view.x - across / scale(), 0), 1);
-    view.y = Math.min(Math.max(view.y - down / scale(), 0), 1);
-    drawSoon();
-  }
+  /** Select the region that the canvas now shows. */
+  const selectVisible = () => select(rectangle(plot.toData([0, 0]), plot.toData([plot.width, plot.height])));
 
-  function zoom(factor, x = width / 2, y = height / 2) {
-    const fixed = toMap(x, y);
-    view.zoom = Math.min(Math.max(view.zoom * factor, 1), 200);
-    const [nowX, nowY] = toScreen(...fixed);
-    move(x - nowX, y - nowY);
-  }
-
-  const selectVisible = () => select(between(toMap(0, 0), toMap(width, height)));
-
-  new ResizeObserver(() => {
-    [width, height] = [canvas.clientWidth, canvas.clientHeight];
-    Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-    if (width) draw();
-  }).observe(canvas);
-  addEventListener("picture", drawSoon, { signal });
+  addEventListener("thumbnail", () => plot.redraw(), { signal });
   canvas.oncontextmenu = (event) => event.preventDefault();
   canvas.onwheel = (event) => (event.preventDefault(), zoom(Math.exp(-event.deltaY / 400), event.offsetX, event.offsetY));
   canvas.onpointerdown = (event) => {
     canvas.setPointerCapture(event.pointerId);
-    start = event.button === 0 && !event.shiftKey ? [event.offsetX, event.offsetY] : null;
+    dragStart = event.button === 0 && !event.shiftKey ? [event.offsetX, event.offsetY] : null; // null pans
   };
   canvas.onpointermove = (event) => {
     if (!event.buttons) return;
-    if (!start) return move(event.movementX, event.movementY);
-    region = between(toMap(...start), toMap(event.offsetX, event.offsetY));
-    drawSoon();
+    if (!dragStart) return pan(event.movementX, event.movementY);
+    region = rectangle(plot.toData(dragStart), plot.toData([event.offsetX, event.offsetY]));
+    plot.redraw();
   };
-  canvas.onpointerup = ({ offsetX, offsetY }) => {
-    const away = (x, y) => Math.hypot(x - offsetX, y - offsetY);
-    if (start && away(...start) > 6) return select(region);
-    const [nearest] = shown.toSorted((a, b) => away(a[1], a[2]) - away(b[1], b[2]));
-    if (start && nearest && away(nearest[1], nearest[2]) < TILE / 2) go(address(`shape/${nearest[0]}`));
+  canvas.onpointerup = (event) => {
+    if (!dragStart) return;
+    if (Math.hypot(event.offsetX - dragStart[0], event.offsetY - dragStart[1]) > MAX_CLICK_MOVE) return select(region);
+    const dot = plot.dotAt(event, TILE / 2, pictured);
+    if (dot) navigate(routeUrl(`shape/${dot.id}`));
   };
-  canvas.onkeydown = (event) => {
-    const zooms = { "+": () => zoom(1.5), "=": () => zoom(1.5), "-": () => zoom(1 / 1.5), Enter: selectVisible };
-    const act = KEYS[event.key] ? () => move(...KEYS[event.key]) : zooms[event.key];
-    if (act && !(event.altKey || event.ctrlKey || event.metaKey)) event.preventDefault(), act();
-  };
+  onKeys(canvas, (across, down) => pan(PAN_STEP * across, PAN_STEP * down), (steps) => zoom(ZOOM_STEP ** steps), selectVisible);
   return { canvas, zoom, selectVisible };
 }

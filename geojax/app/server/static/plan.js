@@ -1,48 +1,50 @@
-// What the decisions on duplicates would move, carrying that out, and putting it back.
-import { element } from "/shared/components.js";
-import { change, count, list, loading, state } from "/api.js";
-import { address, link, redraw } from "/routes.js";
+// The view of the plan: which duplicates would be moved aside, moving them, and restoring them.
+import { loadingBox, requestOrReport } from "/api.js";
+import { link, redraw, routeUrl } from "/routes.js";
+import { bulletList, button, controls, element, foldedList, notice, plural } from "/widgets.js";
 
-let outcome; // of the last move, until it has been shown
+// The elements that report on the last move, until they have been shown.
+let outcome;
 
-async function move(button, path, json, verb) {
-  button.disabled = true;
-  const answer = await change("POST", path, json);
-  button.disabled = false;
+/** Ask the server to move files, with the button `trigger` disabled meanwhile, and then show what it did. */
+async function moveFiles(trigger, path, json, verb) {
+  trigger.disabled = true;
+  const answer = await requestOrReport("POST", path, json);
+  trigger.disabled = false;
   if (!answer) return;
   outcome = [
-    element("p", { role: "status" }, `${verb} ${count(answer.moved.length, "file")}.`),
+    element("p", { role: "status" }, `${verb} ${plural(answer.moved.length, "file")}.`),
     answer.left.length > 0 && element("div", { className: "error", role: "alert" },
-      "These were left where they are:", list(answer.left.map(([name, cause]) => `${name}: ${cause}`))),
+      "These were left where they are:", bulletList(answer.left.map(([name, cause]) => `${name}: ${cause}`))),
   ];
   redraw();
 }
 
-export function plan({ signal }) {
-  const told = outcome ?? [];
+/** Create the view with the plan, and the batches that were moved aside earlier. */
+export function planView({ signal }) {
+  const report = outcome ?? [];
   outcome = null;
   return [
     element("h1", {}, "The plan"),
-    ...told,
-    loading("plan", { signal }, planned),
-    loading("removed", { signal }, ({ batches }) => [batches.length > 0 && element("h2", {}, "Moved aside"), ...batches.map(batch)]),
+    ...report,
+    loadingBox("plan", { signal }, planTable),
+    loadingBox("removed", { signal }, ({ batches }) => [batches.length > 0 && element("h2", {}, "Moved aside"), ...batches.map(batchSection)]),
   ];
 }
 
-function planned({ id, steps, folder }) {
-  if (!steps.length) return state("The plan is empty. ", link("Review the duplicates", address("duplicates")), " to fill it.");
-  const files = count(steps.reduce((sum, step) => sum + step.moved.length, 0), "file");
-  const cell = (shapes) => element("td", {}, shapes.map(({ id, name }) => element("div", {}, link(name, address(`shape/${id}`)))));
-  const start = element("button", { className: "primary", onclick: () => dialog.showModal() }, `Move ${files} aside…`);
-  const confirm = () => (dialog.close(), move(start, "plan", { confirm: id }, "Moved aside"));
+/** Create the table of the files that move and stay, with the button and the dialog that confirm the plan. */
+function planTable({ id, steps, folder }) {
+  if (!steps.length) return notice("The plan is empty. ", link("Review the duplicates", routeUrl("duplicates")), " to fill it.");
+  const files = plural(steps.reduce((sum, step) => sum + step.moved.length, 0), "file");
+  const cell = (shapes) => element("td", {}, shapes.map(({ id, name }) => element("div", {}, link(name, routeUrl(`shape/${id}`)))));
+  const start = button(`Move ${files} aside…`, () => dialog.showModal(), { className: "primary" });
+  const confirm = () => (dialog.close(), moveFiles(start, "plan", { confirm: id }, "Moved aside"));
   const dialog = element("dialog", {},
     element("h2", {}, `Move ${files}?`),
     element("p", {}, `They go to ${folder}, and can be restored from this page. A group in which any file has changed is left alone.`),
-    element("div", { className: "controls" },
-      element("button", { autofocus: true, onclick: () => dialog.close() }, "Cancel"),
-      element("button", { className: "primary", onclick: confirm }, "Move them")));
+    controls(button("Cancel", () => dialog.close(), { autofocus: true }), button("Move them", confirm, { className: "primary" })));
   return [
-    element("div", { className: "controls" }, start, link("Back to the duplicates", address("duplicates", { show: "decided" }))),
+    controls(start, link("Back to the duplicates", routeUrl("duplicates", { show: "decided" }))),
     element("table", { className: "list" },
       element("tr", {}, element("th", {}, "Moves aside"), element("th", {}, "Stays")),
       steps.map(({ kept, moved }) => element("tr", {}, cell(moved), cell(kept)))),
@@ -50,9 +52,9 @@ function planned({ id, steps, folder }) {
   ];
 }
 
-function batch({ id, folder, names }) {
-  const restore = ({ target }) => move(target, `removed/${id}/restore`, null, "Restored");
-  return element("section", {},
-    element("details", {}, element("summary", {}, `${count(names.length, "file")} in ${folder}`), list(names)),
-    element("p", {}, element("button", { onclick: restore }, "Restore")));
+/** Create the section for one batch of moved files, with the button that restores them. */
+function batchSection({ id, folder, names }) {
+  const restore = ({ target }) => moveFiles(target, `removed/${id}/restore`, null, "Restored");
+  return element("section", {}, foldedList(`${plural(names.length, "file")} in ${folder}`, names),
+    element("p", {}, button("Restore", restore)));
 }

@@ -1,30 +1,33 @@
-// Each view has an address, such as #/shapes?folder=clips.
-import { element } from "/shared/components.js";
-import { query } from "/api.js";
+// The views' URLs, such as #/shapes?folder=clips, and the links between them.
+import { controls, element } from "/widgets.js";
+import { queryString } from "/api.js";
 
-export const address = (path, values = {}) => `#/${path}?${query(values)}`.replace(/\?$/, "");
+/** Return the URL of the view at a path, with these values as its query. */
+export const routeUrl = (path, values = {}) => `#/${path}?${queryString(values)}`.replace(/\?$/, "");
+/** Draw the current view again. */
 export const redraw = () => dispatchEvent(new Event("redraw"));
 
-/** Go to an address. What is `kept` comes back with it in the browser's history. */
-export function go(href, kept = {}) {
-  history.pushState(kept, "", href);
+/** Go to a URL. The `state` is stored with it in the browser's history. */
+export function navigate(href, state = {}) {
+  history.pushState(state, "", href);
   redraw();
 }
 
+/** Create a link, which is marked as the current page if `isCurrent`. */
 export const link = (text, href, isCurrent) => element("a", { href, "aria-current": isCurrent ? "page" : null }, text);
 
-/** A row of links, of which that to `values[name]`, or else the first, is current. */
+/** Create a row of links that set `values[name]` to each key of `titles`. By default the first is current. */
 export function tabs(path, values, name, titles) {
   const current = values[name] ?? Object.keys(titles)[0];
   const links = Object.entries(titles).map(([value, title]) =>
-    link(title, address(path, { ...values, offset: null, [name]: value }), value === current));
+    link(title, routeUrl(path, { ...values, offset: null, [name]: value }), value === current));
   return element("nav", {}, links);
 }
 
-/** Links to the page before and the page after. */
-export function pages(path, values, total, size) {
+/** Create the links to the previous and the next page, for `total` items in pages of this `size`. */
+export function pageLinks(path, values, total, size) {
   const offset = +(values.offset ?? 0);
-  const to = (text, offset) => element("a", { className: "button", href: address(path, { ...values, offset }) }, text);
-  return element("div", { className: "controls" },
-    offset > 0 && to("Previous", Math.max(0, offset - size)), offset + size < total && to("Next", offset + size));
+  const pageLink = (text, offset) => element("a", { className: "button", href: routeUrl(path, { ...values, offset }) }, text);
+  return controls(offset > 0 && pageLink("Previous", Math.max(0, offset - size)),
+    offset + size < total && pageLink("Next", offset + size));
 }

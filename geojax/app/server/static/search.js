@@ -1,39 +1,43 @@
-// The results for some words, or for a file.
-import { element } from "/shared/components.js";
-import { loading, query, state, tell } from "/api.js";
+// The view of a search's results, for some words or for an uploaded file.
+import { loadingBox, queryString } from "/api.js";
 import { grid, shapeCard } from "/cards.js";
-import { address, go } from "/routes.js";
+import { navigate, routeUrl } from "/routes.js";
+import { element, hint, notice, showMessage } from "/widgets.js";
 
-let dropped; // only the latest file is held. The results of each stay in the browser's history.
+// The latest file that was dropped or chosen. The results for earlier ones stay in the browser's history.
+let dropped;
 
-export function searchFor(file, limit) {
-  if (file.size > limit) return tell(`${file.name} is past the limit of ${limit / 2 ** 20} MiB.`);
+/** Start a search for a file, unless it has more than `limit` bytes. */
+export function searchByFile(file, limit) {
+  if (file.size > limit) return showMessage(`${file.name} is past the limit of ${limit / 2 ** 20} MiB.`);
   dropped = file;
-  go(address("search", { name: file.name }), { isNew: true });
+  navigate(routeUrl("search", { name: file.name }), { isNew: true });
 }
 
-export function search({ values, signal }) {
+/** Create the view that runs the search named in the URL, or shows its results from the history. */
+export function searchView({ values, signal }) {
   const title = element("h1", {}, values.name ? `Like ${values.name}` : `“${values.text ?? ""}”`);
   const options = { signal, waiting: "Searching" };
-  if (!values.name) return [title, loading(`search?${query(values)}`, options, results)];
-  if (history.state?.answer) return [title, ...results(history.state.answer)];
+  if (!values.name) return [title, loadingBox(`search?${queryString(values)}`, options, resultList)];
+  if (history.state?.answer) return [title, ...resultList(history.state.answer)];
   if (!history.state?.isNew || dropped?.name !== values.name) {
-    return [title, state("Files are not kept. Drop it again to search for it.")];
+    return [title, notice("Files are not kept. Drop it again to search for it.")];
   }
-  return [title, loading(`search?${query(values)}`, { ...options, method: "POST", body: dropped }, (answer) => {
+  return [title, loadingBox(`search?${queryString(values)}`, { ...options, method: "POST", body: dropped }, (answer) => {
     history.replaceState({ answer }, "");
-    return results(answer);
+    return resultList(answer);
   })];
 }
 
-function results({ shapes, by, fits, notes }) {
+/** Create the remarks on a search's answer, and the grid of its shapes. */
+function resultList({ shapes, by, fits, notes }) {
   const remarks = [
     ...notes,
     by === "names" && "Found by names alone. To search by what shapes look like, index them with --text.",
     shapes.length > 0 && !fits && "Nothing fits well. These are the nearest.",
   ];
   return [
-    ...remarks.filter(Boolean).map((text) => element("p", { className: "quiet" }, text)),
-    shapes.length ? grid(shapes.map((shape) => shapeCard(shape))) : state("Nothing was found."),
+    ...remarks.filter(Boolean).map((text) => hint(text)),
+    shapes.length ? grid(shapes.map((shape) => shapeCard(shape))) : notice("Nothing was found."),
   ];
 }

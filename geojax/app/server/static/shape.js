@@ -1,77 +1,85 @@
-// One shape: in 3D, with its dimensions and repairs, and with what is like it. And two, compared.
-import { element } from "/shared/components.js";
-import { count, list, loading, query, state, tell } from "/api.js";
-import { grid, pictureOf, rounded, shapeCard, sizeText } from "/cards.js";
-import { namingForm } from "/labels.js";
-import { address, link, tabs } from "/routes.js";
-import { viewer } from "/viewer.js";
+// The view of one shape, and the view of the difference between two.
+import { loadingBox, queryString } from "/api.js";
+import { formatMeasure, formatSize, grid, pictureUrl, shapeCard } from "/cards.js";
+import { labelForm } from "/labels.js";
+import { link, routeUrl, tabs } from "/routes.js";
+import { shapeViewer } from "/viewer.js";
+import { bulletList, button, controls, element, formatNumber, hint, notice, plural, showMessage } from "/widgets.js";
 
+// The most parts of a file that are shown.
+const MAX_PARTS = 500;
+
+/** Create a row of boxes, one for each name and value in `facts`. */
 const factList = (facts) => element("dl", { className: "facts" }, Object.entries(facts).map(([name, value]) =>
   element("div", {}, element("dt", {}, name), element("dd", {}, value))));
 
-async function copy(path) {
-  // Browsers lend the clipboard only to pages on this machine, or with TLS.
+/** Copy a path to the clipboard and say so, or else show the path. */
+async function copyPath(path) {
+  // Browsers offer the clipboard only to pages that come from this machine, or over TLS.
   const isCopied = await navigator.clipboard?.writeText(path).then(() => true, () => false);
-  tell(isCopied ? `Copied ${path}` : path);
+  showMessage(isCopied ? `Copied ${path}` : path);
 }
 
-export function shape({ ids: [id], values, signal, status }) {
-  const similar = loading(`shapes/${id}/similar?${query(values)}`, { signal }, ({ shapes }) => {
+/** Create the view of one shape: in 3D, with its measurements, its label, similar shapes and its parts. */
+export function shapeView({ ids: [id], values, signal, status }) {
+  const similar = loadingBox(`shapes/${id}/similar?${queryString(values)}`, { signal }, ({ shapes }) => {
     const cards = shapes.map((other) => shapeCard(other, { caption: `distance ${other.distance.toFixed(3)}` },
-      element("p", {}, link("Compare", address(`difference/${id}/${other.id}`)))));
-    return cards.length ? grid(cards) : state("No other shape is like it.");
+      element("p", {}, link("Compare", routeUrl(`difference/${id}/${other.id}`)))));
+    return cards.length ? grid(cards) : notice("No other shape is like it.");
   });
-  return loading(`shapes/${id}`, { signal }, (found) => {
+  return loadingBox(`shapes/${id}`, { signal }, (found) => {
     const start = found.name.lastIndexOf("/") + 1;
     const folder = found.name.slice(0, Math.max(start - 1, 0));
     const title = found.name.slice(start) + (found.part ? ` [${found.part}]` : "");
     document.title = `${title} · geojax`;
-    if (!found.file) return [element("h1", {}, title), state("This file has gone since the index was last updated. ", link("Show all shapes", address("shapes")))];
-    const turned = loading(`shapes/${id}/surface`, { signal }, (bytes) =>
-      viewer(bytes, signal) ?? element("img", { className: "flat", src: pictureOf(id), alt: "The shape" }));
+    if (!found.file) return [element("h1", {}, title), notice("This file has gone since the index was last updated. ", link("Show all shapes", routeUrl("shapes")))];
+    const viewer = loadingBox(`shapes/${id}/surface`, { signal }, (bytes) =>
+      shapeViewer(bytes, signal) ?? element("img", { className: "flat", src: pictureUrl(id), alt: "The shape" }));
     const about = element("div", {},
-      loading(`shapes/${id}/facts`, { signal }, (facts) => measurements(facts, found.file)),
-      !found.part && [element("h3", {}, "Label"), namingForm(found)]);
+      loadingBox(`shapes/${id}/facts`, { signal }, (facts) => measurements(facts, found.file)),
+      !found.part && [element("h3", {}, "Label"), labelForm(found)]);
     return [
       element("h1", {}, title),
-      element("p", { className: "quiet" }, "In ", link([status.root.split(/[\\/]/).pop(), folder].join("/"), address("shapes", { folder })), " · ",
-        element("button", { className: "plain", title: found.path, onclick: () => copy(found.path) }, "Copy its path")),
-      element("div", { className: "halves" }, turned, about),
+      hint("In ", link([status.root.split(/[\\/]/).pop(), folder].join("/"), routeUrl("shapes", { folder })), " · ",
+        button("Copy its path", () => copyPath(found.path), { className: "plain", title: found.path })),
+      element("div", { className: "halves" }, viewer, about),
       element("h2", {}, "More like this"),
-      element("div", { className: "controls" }, tabs(`shape/${id}`, values, "size_within", { "": "Any size", 1.2: "About this size" })),
+      controls(tabs(`shape/${id}`, values, "size_within", { "": "Any size", 1.2: "About this size" })),
       similar,
-      found.parts.length > 0 && element("h2", {}, found.part ? "Its file, and the other parts" : count(found.parts.length, "part")),
-      grid(found.parts.slice(0, 500).map((part) => shapeCard(part))),
+      found.parts.length > 0 && element("h2", {}, found.part ? "Its file, and the other parts" : plural(found.parts.length, "part")),
+      grid(found.parts.slice(0, MAX_PARTS).map((part) => shapeCard(part))),
     ];
   });
 }
 
+/** Create the elements that list a shape's measurements and its repairs. */
 function measurements({ extent, area, volume, faces, unit, repairs }, file) {
-  const made = Object.entries(repairs).map(([kind, number]) => `${kind}: ${number.toLocaleString("en")}`);
+  const lines = Object.entries(repairs).map(([kind, number]) => `${kind}: ${formatNumber(number)}`);
   return [
     factList({
-      Size: sizeText(extent),
-      Area: `${rounded(area)} mm²`,
-      Volume: volume === null ? "not closed" : `${rounded(volume)} mm³`,
-      Triangles: faces.toLocaleString("en"),
+      Size: formatSize(extent),
+      Area: `${formatMeasure(area)} mm²`,
+      Volume: volume === null ? "not closed" : `${formatMeasure(volume)} mm³`,
+      Triangles: formatNumber(faces),
       Unit: unit ? "declared by the file" : "not declared",
       File: file.join(", "),
     }),
     element("h3", {}, "Repairs"),
-    made.length ? list(made) : element("p", { className: "quiet" }, "It needed none."),
+    lines.length ? bulletList(lines) : hint("It needed none."),
   ];
 }
 
-export function difference({ ids: [first, second], signal }) {
-  const key = (kind, text) => element("span", {}, element("span", { className: `key ${kind}` }), text);
+/** Create the view of what the second shape adds to the first and removes from it. */
+export function differenceView({ ids: [first, second], signal }) {
+  const legendKey = (kind, text) => element("span", {}, element("span", { className: `key ${kind}` }), text);
   return [element("h1", {}, "Difference"),
-    loading(`shapes/${first}/difference/${second}`, { signal, waiting: "Laying one on the other" }, ({ shapes, summary, views, notes }) => [
-      element("p", { className: "quiet" }, shapes.flatMap(({ id, name, part }, n) =>
-        [`${"AB"[n]} is `, link(part ? `${name} [${part}]` : name, address(`shape/${id}`)), element("br")])),
+    loadingBox(`shapes/${first}/difference/${second}`, { signal, waiting: "Laying one on the other" }, ({ shapes, summary, views, notes }) => [
+      hint(shapes.flatMap(({ id, name, part }, n) =>
+        [`${"AB"[n]} is `, link(part ? `${name} [${part}]` : name, routeUrl(`shape/${id}`)), element("br")])),
       factList(summary),
-      ...notes.map((note) => element("p", { className: "quiet" }, `Note: ${note}`)),
-      element("div", { className: "controls" }, key("added", "added in B"), key("removed", "removed from A"),
-        "Not seen" in summary ? [key("unseen", "not seen by the scan")] : []),
+      ...notes.map((note) => hint(`Note: ${note}`)),
+      controls(legendKey("added", "added in B"), legendKey("removed", "removed from A"),
+        "Not seen" in summary ? [legendKey("unseen", "not seen by the scan")] : []),
       element("div", { className: "pairs" }, views.map(([title, ...pictures]) =>
         element("section", {}, element("h2", {}, title), pictures.map((src, n) =>
           element("figure", {}, element("img", { src, alt: `${"AB"[n]}. ${title}` }), element("figcaption", {}, "AB"[n])))))),
