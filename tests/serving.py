@@ -15,7 +15,10 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def write_library(root):
-    """Lumps and bars. One lump is in three files and one in two, and a bar has a larger twin."""
+    """Write 16 files of lumps and bars under `root`.
+
+    One lump is in three files and one in two, and one bar is a scaled copy of another.
+    """
     for n in range(6):
         write_off(root / "lumps" / f"lump {n}.off", blob(1, n))
         write_off(root / "bars" / f"bar {n}.off", box((10, 20 + n, 100 + 30 * n)))
@@ -27,12 +30,15 @@ def write_library(root):
 
 
 class Server:
+    """A client for a running `geojax serve` process."""
+
     def __init__(self, process):
         self.process, self.address = process, process.stdout.readline().strip()
         assert self.address.startswith("http://127.0.0.1:"), self.address
         self.base, self.token = self.address.split("?token=")
 
     def request(self, method, path, body=None, headers=None, *, signed=True):
+        """Send one request, with the token if `signed`, and return the response with its `body`."""
         connection = HTTPConnection("127.0.0.1", urlsplit(self.address).port, timeout=120)
         if not (body is None or isinstance(body, bytes)):
             body, headers = (
@@ -47,15 +53,18 @@ class Server:
         return response
 
     def ask(self, path, method="GET", body=None, status=200):
+        """Return the JSON answer of a route once the server is not busy, and check its `status`."""
         while (response := self.request(method, f"/api/{path}", body)).status == 202:
             time.sleep(0.05)
         assert response.status == status, response.body
         return json.loads(response.body)
 
     def ids(self):
+        """Return the id of each shape, by its name."""
         return {shape["name"]: shape["id"] for shape in self.ask("shapes")["shapes"]}
 
     def wait_for_index(self):
+        """Wait until indexing has ended, and check that it succeeded."""
         while (job := self.ask("status")["jobs"]["index"])["state"] == "running":
             time.sleep(0.05)
         assert job["state"] == "done", job
@@ -63,6 +72,7 @@ class Server:
 
 @contextmanager
 def serving(*arguments):
+    """Run `geojax serve` with these `arguments` during the block, and yield its `Server`."""
     command = [sys.executable, "-m", "geojax", "serve", *arguments, "--port=0", "--no-browser"]
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
         try:

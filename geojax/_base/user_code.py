@@ -231,8 +231,8 @@ def _user_source(name: str) -> bytes | None:
     """
     with suppress(ImportError, ValueError, OSError):
         top = importlib.util.find_spec(name.partition(".")[0])
-        location = top and (top.origin or next(iter(top.submodule_search_locations or ()), None))
-        if is_user_file(location):
+        locations = [top.origin, *(top.submodule_search_locations or ())] if top else []
+        if is_user_file(next(filter(None, locations), None)):
             spec = importlib.util.find_spec(name)
             return Path(spec.origin).read_bytes() if spec and spec.origin else None
     return None

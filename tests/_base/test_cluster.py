@@ -14,7 +14,7 @@ from distributed import Client
 from shapes import blob, descriptor, write_off
 
 import geojax
-from geojax._base.processes import cluster as mapping
+from geojax._base.processes import cluster as dask_backend
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
 
@@ -22,15 +22,23 @@ LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
 @pytest.fixture
 def cluster(tmp_path):
     def start(*arguments):
-        command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK, "--scheduler-file", about]
-        elsewhere = os.environ | {"GEOJAX_CACHE": str(tmp_path / "not-shared")}
-        return subprocess.Popen(command, env=elsewhere, stderr=subprocess.DEVNULL)
+        command = [
+            sys.executable,
+            "-m",
+            "dask",
+            *arguments,
+            *LOOPBACK,
+            "--scheduler-file",
+            scheduler_file,
+        ]
+        environment = os.environ | {"GEOJAX_CACHE": str(tmp_path / "not-shared")}
+        return subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
 
-    about = tmp_path / "scheduler.json"
+    scheduler_file = tmp_path / "scheduler.json"
     scheduler = start("scheduler", "--port", "0")
     workers = [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
     try:
-        with Client(scheduler_file=about, timeout=90, set_as_default=False) as client:
+        with Client(scheduler_file=scheduler_file, timeout=90, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=90)
             yield client, workers
     finally:
@@ -58,8 +66,8 @@ def test_a_killed_worker_loses_nothing(cluster, tmp_path, empty_cache):
     assert not (tmp_path / "not-shared").exists()
 
 
-def test_a_scheduler_that_is_not_there(run, tmp_path, empty_cache, monkeypatch):
-    monkeypatch.setattr(mapping, "_CONNECT_TIMEOUT", "0.2s")
+def test_an_absent_scheduler_is_reported(run, tmp_path, empty_cache, monkeypatch):
+    monkeypatch.setattr(dask_backend, "_CONNECT_TIMEOUT", "0.2s")
     command = [
         "describe",
         write_off(tmp_path / "a.off", blob()),

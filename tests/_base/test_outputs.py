@@ -13,13 +13,13 @@ from geojax._base.files import decode, replacing
 from geojax._base.outputs import Output
 
 
-def put(path, text):
+def write_atomically(path, text):
     with replacing(path) as scratch:
         scratch.write_text(text)
 
 
 @pytest.mark.parametrize("text", ["Ærø,ǅ", "+AGE- ~{x~}", "椅子", "x" * 300_000 + "é"], ids=len)
-def test_sound_utf_8_is_taken_as_it_is(text):
+def test_valid_utf_8_is_decoded_unchanged(text):
     assert decode(text.encode()) == decode(text.encode("utf-8-sig")) == text
 
 
@@ -35,7 +35,7 @@ def test_an_edited_output_is_not_replaced(run, creatures, tmp_path):
     run("cluster", creatures, "--method", "gm", "--out", "splits.csv", status=2)
 
 
-def test_arrays_of_ones_own_are_not_replaced(run, creatures, tmp_path):
+def test_a_users_own_npz_file_is_not_replaced(run, creatures, tmp_path):
     np.savez(tmp_path / "mine.npz", paths=["a"], notes=[1])
     run("describe", creatures, "--method", "gm", "--out", "mine.npz", status=2)
     assert "notes" in np.load(tmp_path / "mine.npz")
@@ -71,14 +71,14 @@ OUTPUTS = [
 ]
 
 
-@pytest.mark.parametrize("place", ["loop", "file", "/proc/nowhere"])
+@pytest.mark.parametrize("parent", ["loop", "file", "/proc/nowhere"])
 @pytest.mark.parametrize("command", OUTPUTS)
-def test_a_write_error_names_the_users_path(run, creatures, tmp_path, command, place):
-    if place.startswith("/") and sys.platform != "linux":
+def test_a_write_error_names_the_users_path(run, creatures, tmp_path, command, parent):
+    if parent.startswith("/") and sys.platform != "linux":
         pytest.skip("needs a folder that not even root can write to")
     (tmp_path / "loop").symlink_to("loop")
     (tmp_path / "file").touch()
-    words = command.format(place).split()
+    words = command.format(parent).split()
     (line,) = (
         line
         for line in run(*words, creatures, "--method", "gm", status=1).err.splitlines()
@@ -87,7 +87,7 @@ def test_a_write_error_names_the_users_path(run, creatures, tmp_path, command, p
     assert line.startswith(f"error: {words[-1]}: ")
 
 
-def test_a_later_run_clears_a_killed_ones_scratch_but_not_a_live_ones(tmp_path):
+def test_scratch_files_of_killed_runs_are_cleared_and_those_in_use_are_kept(tmp_path):
     program = (
         "import os, pathlib, sys; from geojax._base.files import replacing\n"
         "with replacing(pathlib.Path(sys.argv[1])) as scratch: scratch.touch(); os._exit(0)"
@@ -97,7 +97,7 @@ def test_a_later_run_clears_a_killed_ones_scratch_but_not_a_live_ones(tmp_path):
     mine = write(tmp_path / ".geojax-notes.csv", "mine")
     with replacing(tmp_path / "b.csv") as live:
         live.touch()
-        put(tmp_path / "c.csv", "")
+        write_atomically(tmp_path / "c.csv", "")
         assert live.exists() and mine.exists() and not left.exists()
 
 
@@ -110,7 +110,7 @@ def test_replacing_works_under_the_rules_of_windows(tmp_path, monkeypatch):
         replace(source, target)
 
     monkeypatch.setattr(Path, "replace", as_windows)
-    put(write(tmp_path / "a.csv", "old"), "new")
+    write_atomically(write(tmp_path / "a.csv", "old"), "new")
     (tmp_path / "empty").mkdir()
     with replacing(tmp_path / "empty") as scratch:
         write(scratch / "list", "made")

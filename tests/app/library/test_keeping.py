@@ -34,7 +34,7 @@ def coloured(kind, colour=(200, 0, 0, 255)):
     return trimesh.Trimesh(MESH.vertices, MESH.faces, vertex_colors=colour).export(file_type=kind)
 
 
-def project(settings=None):
+def three_mf(settings=None):
     vertices = "".join('<vertex x="{}" y="{}" z="{}"/>'.format(*v) for v in MESH.vertices)
     faces = "".join('<triangle v1="{}" v2="{}" v3="{}"/>'.format(*f) for f in MESH.faces)
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
@@ -59,7 +59,7 @@ def textured(folder, colour):
 
 
 @pytest.mark.parametrize("kind", ["obj", "ply", "off"])
-def test_plain_geometry_goes_for_the_original(tmp_path, kind):
+def test_a_plain_copy_is_dropped_in_favour_of_the_original(tmp_path, kind):
     files = {"z/clip.stl": STL, f"clip (1).{kind}": MESH.export(file_type=kind)}
     assert suggestion(tmp_path, files) == {
         "z/clip.stl": "the other names look like those of copies"
@@ -72,7 +72,7 @@ def test_plain_geometry_goes_for_the_original(tmp_path, kind):
         ("longer.ply", coloured("ply"), "colours"),
         ("longer.obj", coloured("obj"), "colours"),
         ("longer.stl", STL[:-2] + b"\x1f\x80\n", "colours"),
-        ("longer.3mf", project("; infill = 20"), "print settings"),
+        ("longer.3mf", three_mf("; infill = 20"), "print settings"),
         ("longer.stl", trimesh.Trimesh(*subdivided((MESH.vertices, MESH.faces))), "finer mesh"),
     ],
     ids=["ply", "obj", "stl", "3mf", "finer"],
@@ -90,8 +90,8 @@ def test_the_repaired_mesh_stays(tmp_path):
     assert found == {"a fixed.stl": "it has a mesh with fewer defects"}
 
 
-def test_files_that_each_hold_something_all_stay(tmp_path):
-    files = {"a.3mf": project(), "b.3mf": project("; petg"), "c.3mf": project("; pla")}
+def test_files_with_unique_extras_are_all_kept(tmp_path):
+    files = {"a.3mf": three_mf(), "b.3mf": three_mf("; petg"), "c.3mf": three_mf("; pla")}
     files |= {"d.ply": coloured("ply"), "e.ply": coloured("ply", (0, 0, 200, 255)), "f.stl": STL}
     files |= {"old/b.3mf": files["b.3mf"], "g.stl": STL, "g.json": json.dumps({"landmarks": [1]})}
     assert set(suggestion(tmp_path, files)) == {"b.3mf", "c.3mf", "d.ply", "e.ply", "g.stl"}
@@ -137,7 +137,7 @@ def test_objs_that_take_other_materials_of_one_library_both_stay(tmp_path):
     assert len(suggestion(tmp_path, files | {"all.mtl": "newmtl red\nnewmtl blue\n"})) == 2
 
 
-def test_a_robot_that_comes_after_the_plan_keeps_its_mesh(tmp_path):
+def test_a_mesh_is_not_moved_if_a_urdf_added_after_the_plan_needs_it(tmp_path):
     suggestion(tmp_path, {"a.stl": STL, "link.stl": STL})
     groups = find_groups(tmp_path, ["a.stl", "link.stl"], None, 1).groups
     write(tmp_path / "arm.urdf", '<mesh filename="link.stl"/>')

@@ -26,7 +26,7 @@ def suggested_plan(root):
     return removal.make_plan(groups, [tuple(group.suggestion) for group in groups])
 
 
-def die_at(count, steps, batch):
+def carry_out_and_die_after(count, steps, batch):
     rename, done = Path.rename, []
 
     def counted(path, target):
@@ -42,7 +42,9 @@ def die_at(count, steps, batch):
 def test_a_kill_in_the_middle_loses_no_file(root, count):
     before, batch = contents(root), removal.new_batch(root)
     arguments = count, suggested_plan(root), batch
-    (process := get_context("loky").Process(target=wrap(die_at), args=arguments)).start()
+    (
+        process := get_context("loky").Process(target=wrap(carry_out_and_die_after), args=arguments)
+    ).start()
     process.join()
     assert process.exitcode == -signal.SIGKILL and len(list(removal.names_in(batch))) == count
     assert sorted(contents(root).values()) == sorted(before.values())
@@ -61,7 +63,7 @@ def test_a_group_with_a_changed_file_is_left_alone(root, name, change):
     )
 
 
-def test_what_a_link_leads_to_is_not_moved(root):
+def test_the_target_of_a_link_is_not_moved(root):
     steps = suggested_plan(root)
     (root / "new link.off").symlink_to(root / "old/spare.off")
     assert "old/spare.off" not in removal.carry_out(steps, removal.new_batch(root)).moved

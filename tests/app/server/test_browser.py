@@ -20,23 +20,23 @@ expect.set_options(timeout=60_000)
 @pytest.fixture
 def visit(browser):
     """Nothing may open a dialog, fail, break the content policy, or ask another server."""
-    contexts, trouble = [], []
+    contexts, problems = [], []
 
     def go(server, view="", **options):
         contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
         page.set_default_timeout(60_000)
-        page.on("dialog", lambda dialog: (trouble.append(dialog), dialog.dismiss()))
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("console", lambda line: "Policy" in line.text and trouble.append(line.text))
-        page.on("request", lambda r: r.url.startswith(server.base) or trouble.append(r.url))
+        page.on("dialog", lambda dialog: (problems.append(dialog), dialog.dismiss()))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda line: "Policy" in line.text and problems.append(line.text))
+        page.on("request", lambda r: r.url.startswith(server.base) or problems.append(r.url))
         page.goto(server.address + view)
         return page
 
     yield go
     for context in contexts:
         context.close()
-    assert not trouble
+    assert not problems
 
 
 def names(page):
@@ -71,7 +71,7 @@ def test_the_gallery_has_folders_sizes_and_filters_and_back_works(server, visit)
     expect(names(page)).to_have_count(3)
 
 
-def test_a_shape_is_turned_and_leads_to_its_like_by_keyboard(server, visit):
+def test_the_keyboard_opens_a_shape_turns_it_and_shows_similar_ones(server, visit):
     page = visit(server)
     expect(names(page)).to_have_count(16)
     page.keyboard.press("/")
@@ -221,7 +221,7 @@ def test_a_click_is_not_lost_to_a_filter_that_was_being_typed(server, visit):
     expect(page.locator("h1")).to_contain_text("bars")
 
 
-def test_labels_are_suggested_accepted_and_trained_on_and_tabs_lose_nothing(library, visit):
+def test_labelling_in_two_tabs_gives_a_label_file_for_training(library, visit):
     def name(page, shape, label):
         card(page, shape).locator("input").fill(label)
         page.keyboard.press("Enter")
@@ -286,7 +286,7 @@ def test_an_empty_folder_a_wrong_address_and_a_stopped_server_say_so(visit, tmp_
     expect(page.locator("#status")).to_contain_text("The server does not answer")
 
 
-def test_a_long_gallery_holds_few_cards_and_back_finds_its_place(visit, tmp_path):
+def test_a_long_gallery_holds_few_cards_and_back_restores_the_scroll_position(visit, tmp_path):
     (root := tmp_path / "parts").mkdir()
     for number in range(3000):
         (root / f"{number}.stl").touch()

@@ -85,7 +85,7 @@ def test_loopback_needs_the_token_too(server):
         assert server.request(method, path, signed=False).status == 401
 
 
-def test_another_address_knows_its_names():
+def test_a_server_on_the_network_accepts_its_own_name_and_ip_addresses():
     guard = AccessGuard(None, "nas", "secret")
     assert (
         guard._is_own_host("nas:80")
@@ -186,7 +186,7 @@ def test_decisions_outlast_a_kill_an_update_and_new_names(library):
         assert "third.off" in [shape["name"] for shape in group["shapes"]]
 
 
-def test_a_plan_needs_its_own_confirmation_and_keeps_one(library):
+def test_a_decision_must_keep_a_file_and_a_stale_plan_is_refused(library):
     with serving(library / "index") as server:
         first, second = server.ask("duplicates")["groups"]
         for decision in ([], [second["shapes"][0]["id"]]):
@@ -234,7 +234,7 @@ def test_labels_are_found_again_when_the_folder_is_renamed(tmp_path):
     assert len({default_index_folder(first), default_index_folder(second)}) == 2
 
 
-def test_parts_archives_and_names_that_are_not_unicode(tmp_path):
+def test_parts_archives_and_names_that_are_not_unicode_are_served(tmp_path):
     root = write_library(tmp_path / "parts")
     plate = trimesh.creation.box() + trimesh.Trimesh(*blob(1, 4)).apply_translation([9, 0, 0])
     plate.export(root / "plate.stl")
@@ -256,7 +256,7 @@ def test_parts_archives_and_names_that_are_not_unicode(tmp_path):
         assert fixed == {name for name in ids if name.startswith("pack.zip/")}
 
 
-def test_what_cannot_be_served_is_named(run, library):
+def test_a_path_that_cannot_be_served_gives_the_cause(run, library):
     assert "no such folder" in run("serve", "absent", "--port=0", status=1).err
     assert (
         "is an index already" in run("serve", library / "index", "--text", "--port=0", status=2).err
