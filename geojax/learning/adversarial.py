@@ -15,19 +15,25 @@ from geojax.training.schedule import Schedule
 
 
 class AdversarialState(NamedTuple):
-    """The whitening, the usual length of a whitened row, and the network's variables."""
+    """The fitted whitening, the typical length of a whitened row, and the network's variables."""
 
     whitening: WhiteningState
-    length: float
+    row_norm: float
     variables: Variables
 
 
 @dataclass(frozen=True)
 class AdversarialFeatures(Transform[AdversarialState]):
-    """Trains a `ConvolutionalGAN` on rows as square images, and gives its features.
+    """A transform that gives the features of a `ConvolutionalGAN`, with rows as square images.
 
-    The rows are whitened and turned back into their own coordinates, so that pixels keep their
-    places.
+    The rows are whitened and rotated back into their own coordinates (ZCA), so that each entry
+    stays at its pixel.
+
+    Attributes:
+        whitening: How the rows are whitened.
+        filters: The number of channels of each convolution.
+        latents: The length of the generator's random input.
+        schedule: How the network is trained.
     """
 
     whitening: Whitening
@@ -36,31 +42,34 @@ class AdversarialFeatures(Transform[AdversarialState]):
     schedule: Schedule
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> AdversarialState:
+        """Fit the whitening, and train the GAN on the whitened images."""
         whitening, white = self.whitening.fit_transform(inputs, targets, run)
         state = AdversarialState(whitening, max(float(np.sqrt(white.var(axis=0).sum())), 1.0), {})
         images, optimiser = self._images(state, inputs), _adam(self.schedule.learning_rate)
         module, loss = self._module(images), nn.AdversarialLoss()
-        trained = train_stage(
-            module, loss, (images, None), self.schedule, run.stage("GAN"), optimiser
-        )
+        data = images, None
+        trained = train_stage(module, loss, data, self.schedule, run.stage("GAN"), optimiser)
         return state._replace(variables=trained)
 
     def transform(self, state: AdversarialState, inputs: Rows) -> Rows:
+        """Return the trained network's features of the `inputs`."""
         images = self._images(state, inputs)
         return apply_module(self._module(images), state.variables, images)
 
     def _images(self, state: AdversarialState, inputs: Rows) -> np.ndarray:
+        """Turn rows into whitened square images, whose pixels have a typical size of 1."""
         side = round(inputs.shape[1] ** 0.5)
         pixels = self.whitening.transform(state.whitening, inputs) @ state.whitening.axes
-        return (pixels * side / state.length).reshape(-1, side, side).astype(np.float32)
+        return (pixels * side / state.row_norm).reshape(-1, side, side).astype(np.float32)
 
     def _module(self, images: np.ndarray) -> Any:
+        """Build the Flax module for `images` of this size."""
         return nn.ConvolutionalGAN(images.shape[1], self.filters, self.latents)
 
 
-@cache  # the same object shares its compilation between repeats
+@cache  # repeated fits share their compilation only if they get the same optimiser object
 def _adam(learning_rate: float) -> Any:
-    """With Radford's short momentum, which keeps the two players from circling."""
+    """Return Adam with β₁ = 0.5, which steadies the training of a GAN (Radford et al. 2016)."""
     import optax
 
     return optax.adam(learning_rate, b1=0.5)

@@ -1,4 +1,4 @@
-"""Temperature scaling (Guo et al. 2017): probabilities that are right as often as they say."""
+"""Temperature scaling (Guo et al. 2017), which makes probabilities match observed accuracy."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,18 +7,21 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import expit, log_softmax, softmax
 
-from geojax.learning.contract import Probabilities, Targets
+from geojax.learning.contract import Probabilities, Scores, Targets
 from geojax.learning.sampling import stratified_folds
 
-Scores = Float[np.ndarray, "_shapes _classes"]
-
-_INVERSE_TEMPERATURES = (1e-3, 50)  # the range that is searched; at its low end all are alike
+# The range in which an inverse temperature is sought. At its low end, all classes get nearly the
+# same probability.
+_FACTOR_BOUNDS = (1e-3, 50)
+# The number of folds, so that each extra fit keeps three quarters of the subjects.
 _FOLDS = 4
-_ENOUGH_HELD_OUT = 40  # subjects; with fewer, a temperature varies much from draw to draw
+# Further folds are held out until they have this many subjects. With fewer, the temperature varies
+# much from one draw to the next. No tuning is on record.
+_MIN_HELD_OUT = 40
 
 
 class Calibration(NamedTuple):
-    """What held-out scores say of a classifier.
+    """The result of fitting a temperature to a classifier's held-out scores.
 
     Attributes:
         factor: The factor on its scores that gives the least cross-entropy.
@@ -56,19 +59,21 @@ def fit_temperature(scores: Scores, truth: Targets, subjects: Targets) -> Calibr
     from scipy.optimize import minimize_scalar  # slow to import
 
     example, sizes = np.unique([subjects, truth], False, True, True, axis=1)[1:]
-    # Platt's correction: a few held-out examples, all right, are no ground for certainty.
-    doubt = 1 / (len(sizes) + 2)
+    # Platt's label smoothing keeps a few correct examples from giving probabilities of 1.
+    smoothing = 1 / (len(sizes) + 2)
 
     def losses(factor: float) -> Float[np.ndarray, " _subjects"]:
+        """Return the smoothed cross-entropy of each subject, with the scores times `factor`."""
         logs = log_softmax(factor * scores, axis=1)
-        each = -(1 - doubt) * logs[np.arange(len(truth)), truth] - doubt * logs.mean(axis=1)
+        of_truth = logs[np.arange(len(truth)), truth]
+        each = -(1 - smoothing) * of_truth - smoothing * logs.mean(axis=1)
         return np.bincount(example, each) / sizes
 
     best = minimize_scalar(
-        lambda factor: losses(factor).mean(), bounds=_INVERSE_TEMPERATURES, method="bounded"
+        lambda factor: losses(factor).mean(), bounds=_FACTOR_BOUNDS, method="bounded"
     )
-    # This is the Bayesian information criterion, with the gain halved: in cross-validation two
-    # subjects each predict the other, so one lucky likeness counts twice.
+    # The log odds follow the Bayesian information criterion. The gain is halved because, in
+    # cross-validation, two similar subjects each predict the other, and so count twice.
     gain = np.sum(np.log(scores.shape[1]) - losses(best.x))
     return Calibration(float(best.x), losses(best.x), float(gain - np.log(len(sizes))) / 2)
 
@@ -100,7 +105,7 @@ def cross_validated_temperature(
     for fold in np.unique(folds[folds >= 0]).tolist():
         scores.append(scores_of(fold, sample[folds != fold], sample[folds == fold]))
         rows = np.append(rows, sample[folds == fold])
-        if len(np.unique(subjects[rows])) >= _ENOUGH_HELD_OUT:
+        if len(np.unique(subjects[rows])) >= _MIN_HELD_OUT:
             break
     if not scores:
         return 1.0
@@ -108,12 +113,12 @@ def cross_validated_temperature(
 
 
 def log_probabilities(probabilities: Probabilities) -> Scores:
-    """The logarithms of `probabilities`, which stay finite at zero."""
+    """Return the logarithms of `probabilities`, clipped so that zero gives a finite value."""
     return np.log(probabilities.astype(float).clip(min=np.finfo(float).tiny))
 
 
 def with_temperature(probabilities: Probabilities, inverse_temperature: float) -> Probabilities:
-    """The `probabilities` whose logits are multiplied by the `inverse_temperature`."""
+    """Return the `probabilities` after multiplying their logits by the `inverse_temperature`."""
     if inverse_temperature == 1:
         return probabilities
     return softmax(inverse_temperature * log_probabilities(probabilities), axis=1)

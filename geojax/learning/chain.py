@@ -1,4 +1,4 @@
-"""Transforms one after another, and a plain function as one of them."""
+"""A sequence of transforms as one transform, and a plain function as a transform."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,9 @@ from geojax.training.run import Run
 
 @dataclass(frozen=True)
 class Apply(Transform[None]):
-    """A function of the rows, which learns nothing. `compose` wraps plain functions in this.
+    """A transform that applies a function, and learns nothing.
+
+    `compose` wraps plain functions in this.
 
     Attributes:
         function: Takes a matrix, and treats each of its rows by itself.
@@ -28,7 +30,10 @@ class Apply(Transform[None]):
     function: Callable[[Any], Any]
 
     def fit(self, inputs: Any, targets: Targets | None, run: Run) -> None:
-        """Refuse a function that mixes rows: a prediction would depend on the rest of its batch."""
+        """Check that the function treats each row by itself.
+
+        Otherwise a shape's prediction would depend on the other shapes in its batch.
+        """
         together, alone = (self.transform(None, take(inputs, slice(n))) for n in (None, 1))
         is_alike = np.ndim(together) > 0 and together[:1].shape == alone.shape
         if not (is_alike and np.allclose(together[:1], alone, 1e-3, 1e-6, equal_nan=True)):
@@ -38,36 +43,44 @@ class Apply(Transform[None]):
             )
 
     def transform(self, state: None, inputs: Any) -> Any:
+        """Return the function of the `inputs`, as an array."""
         return np.asarray(self.function(inputs))
 
 
 @dataclass(frozen=True)
 class Chain(Transform[tuple[Any, ...]]):
-    """Each of the `steps` takes the output of the one before. The state has one for each."""
+    """A transform that applies its `steps` in order. Its state is a tuple of the steps' states."""
 
     steps: tuple[Transform, ...]
 
     def fit(self, inputs: Any, targets: Targets | None, run: Run) -> tuple[Any, ...]:
+        """Fit the steps in order, without computing the last one's output."""
         if not self.steps:
             return ()
         states, inputs = Chain(self.steps[:-1]).fit_transform(inputs, targets, run)
-        return *states, self.steps[-1].fit(inputs, targets, self._run(len(states), run))
+        return *states, self.steps[-1].fit(inputs, targets, self._run_of_step(len(states), run))
 
     def fit_transform(
         self, inputs: Any, targets: Targets | None, run: Run
     ) -> tuple[tuple[Any, ...], Any]:
+        """Fit each step on the output of the one before, and return the states and the output."""
         states = []
-        for place, step in enumerate(self.steps):
-            state, inputs = step.fit_transform(inputs, targets, self._run(place, run))
+        for index, step in enumerate(self.steps):
+            state, inputs = step.fit_transform(inputs, targets, self._run_of_step(index, run))
             states.append(state)
         return tuple(states), inputs
 
     def transform(self, state: tuple[Any, ...], inputs: Any) -> Any:
-        for step, own in zip(self.steps, state, strict=True):
-            inputs = step.transform(own, inputs)
+        """Pass the `inputs` through every step."""
+        for step, step_state in zip(self.steps, state, strict=True):
+            inputs = step.transform(step_state, inputs)
         return inputs
 
-    def _run(self, place: int, run: Run) -> Run:
-        """Two steps of one kind must not share their seeds and checkpoints."""
-        is_repeat = type(self.steps[place]) in map(type, self.steps[:place])
-        return run.stage(f"step {place + 1}") if is_repeat else run
+    def _run_of_step(self, index: int, run: Run) -> Run:
+        """Return the run under which the step at `index` is fitted.
+
+        A step of the same class as an earlier one gets a stage of its own, so that the two do not
+        share their seeds and checkpoints.
+        """
+        is_repeat = type(self.steps[index]) in map(type, self.steps[:index])
+        return run.stage(f"step {index + 1}") if is_repeat else run

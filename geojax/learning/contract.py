@@ -1,4 +1,7 @@
-"""What a transform and a head do. Both hold settings alone: what they learn is returned."""
+"""The interfaces of a transform and a head.
+
+Both hold only settings. What they learn is returned by `fit` as a state, and passed back to them.
+"""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, TypeVar
@@ -12,13 +15,15 @@ from geojax.training.run import Run
 State = TypeVar("State")
 
 Rows = Float[np.ndarray, "_shapes _features"]
-# Classes are numbered from 0, and each has a shape.
+Views = Float[np.ndarray, "_shapes _views _features"]
+# The class of each shape. Classes are numbered from 0, and none is empty.
 Targets = Int[np.ndarray, " _shapes"]
 Probabilities = Float[np.ndarray, "_shapes _classes"]
+Scores = Float[np.ndarray, "_shapes _classes"]
 
 
 class Transform(ABC, Generic[State]):
-    """A step of a method, which is fitted on training shapes and then applied to any.
+    """A step of a method, which is fitted on the training shapes and then applied to any shapes.
 
     Its state is arrays and numbers, in any nesting of named tuples, tuples and dictionaries, so
     that it is stored without pickles. The fields of a frozen dataclass become settings.
@@ -37,13 +42,13 @@ class Transform(ABC, Generic[State]):
 
     @abstractmethod
     def fit(self, inputs: Any, targets: Targets | None, run: Run) -> State:
-        """Learn the state.
+        """Learn the state from the training shapes.
 
         Args:
             inputs: A row for each training shape.
             targets: Each one's class, numbered from 0, or None without labels.
-            run: The seed for anything random, and the place for checkpoints. A split of the rows
-                must keep together those that `run.subjects_of(len(inputs))` numbers alike.
+            run: The seed for anything random, and the folder for checkpoints. If you split the
+                rows, keep together those with the same number in `run.subjects_of(len(inputs))`.
 
         Returns:
             All that `transform` needs.
@@ -51,21 +56,26 @@ class Transform(ABC, Generic[State]):
 
     @abstractmethod
     def transform(self, state: State, inputs: Any) -> Any:
-        """A new row for each row of `inputs`, which depends on that row and the `state` alone."""
+        """Return a new row for each row of `inputs`, under the fitted `state`.
+
+        A row's result must not depend on the other rows.
+        """
 
     def fit_transform(self, inputs: Any, targets: Targets | None, run: Run) -> tuple[State, Any]:
-        """The state, and the transformed `inputs`. The arguments are those of `fit`."""
+        """Return the state and the transformed `inputs`. `targets` and `run` are as in `fit`."""
         state = self.fit(inputs, targets, run)
         return state, self.transform(state, inputs)
 
 
 class Head(Transform[State]):
-    """The last step of a classifier. Its `transform` gives what supervised retrieval ranks by.
+    """The last step of a classifier, which gives class probabilities.
+
+    Its `transform` returns the vectors by which supervised retrieval ranks shapes.
 
     Attributes:
         calibrates: Whether `fit` sets a temperature on held-out shapes by itself. If not, geojax
             fits the method a second time to set one.
-        judges_novelty: Whether it has a `novelty` of its own. If not, unfamiliar shapes are told
+        judges_novelty: Whether it implements `novelty`. If not, geojax detects unfamiliar shapes
             by their distance from the training shapes.
 
     Example:
@@ -88,24 +98,35 @@ class Head(Transform[State]):
 
     @abstractmethod
     def probabilities(self, state: State, inputs: Any) -> Probabilities:
-        """The probability of each class for each row of `inputs`, under the fitted `state`."""
+        """Return each class's probability for each row of `inputs`, under the fitted `state`."""
 
     def novelty(self, state: State, inputs: Any) -> Float[np.ndarray, " _shapes"]:
-        """With `judges_novelty`: a number for each of the `inputs`, above 0 if it is unfamiliar."""
+        """Return a score for each row of `inputs` that is above 0 if the shape is unfamiliar.
+
+        It is called with the fitted `state`, and only if the head sets `judges_novelty`.
+        """
         raise NotImplementedError
 
     def novelty_features(self, state: State, inputs: Any) -> Rows:
-        """The rows by which unfamiliar shapes are told: by default the `inputs` themselves."""
+        """Return the rows in which distance from the training shapes marks a shape as unfamiliar.
+
+        By default these are the `inputs` themselves, whatever the fitted `state`.
+        """
         return one_vector_each(inputs)
 
 
 def take(inputs: Any, rows: Any) -> Any:
-    """Some `rows` of the `inputs`, which are an array or a dictionary of inputs."""
+    """Select some `rows` of `inputs`, which is an array or a nested dictionary of arrays."""
     if isinstance(inputs, dict):
         return {name: take(part, rows) for name, part in inputs.items()}
     return inputs[rows]
 
 
 def row_count(inputs: Any) -> int:
-    """The number of shapes in `inputs`, which are an array or a dictionary of inputs."""
+    """Return the number of shapes in `inputs`, an array or a nested dictionary of arrays."""
     return row_count(next(iter(inputs.values()))) if isinstance(inputs, dict) else len(inputs)
+
+
+def split_rows(rows: np.ndarray, max_rows: int) -> list[np.ndarray]:
+    """Split `rows` into nearly equal batches of at most `max_rows`, to bound the memory in use."""
+    return np.array_split(rows, -(-len(rows) // max_rows))

@@ -14,23 +14,32 @@ from geojax.learning.whitening import Whitening, WhiteningState
 from geojax.training.run import Run
 from geojax.training.schedule import Schedule
 
-_BLOCK = 64  # rows at once: a convolution gathers many times its input
+# The number of rows that go through the network at once. It is small because a graph convolution
+# gathers many times its input.
+_BATCH = 64
 
 Images = Float32[np.ndarray, "_shapes _nodes _channels"]
 
 
 class GraphNetworkState(NamedTuple):
-    """Each channel's whitening and its usual length after that; each layer's graph; the weights."""
+    """A fitted graph network.
+
+    Attributes:
+        whitenings: The fitted whitening of each channel.
+        row_norms: The typical length of each channel after whitening.
+        graphs: For each layer, a table of the neighbours that each node gathers.
+        params: The network's parameters.
+    """
 
     whitenings: tuple[WhiteningState, ...]
-    lengths: tuple[float, ...]
+    row_norms: tuple[float, ...]
     graphs: tuple[np.ndarray, ...]
     params: Variables
 
 
 @dataclass(frozen=True)
 class GraphNetwork(Head[GraphNetworkState]):
-    """Classifies or, without labels, learns to give back its whitened input.
+    """A GraphCNN that classifies or, without labels, learns to reconstruct its whitened input.
 
     A row holds `channels` images of `side`² positive numbers, one after another. Each further
     column, such as a size, becomes a constant image. The hidden layer is the embedding.
@@ -38,9 +47,9 @@ class GraphNetwork(Head[GraphNetworkState]):
     Attributes:
         side: The number of pixels across an image.
         channels: The number of images.
-        whitening: Is applied to each image, which is then rotated back onto its pixels.
-        graph: `grid` joins neighbouring pixels, and pools. `correlation` joins those that vary
-            alike in the first image.
+        whitening: How each image is whitened. It is then rotated back onto its pixels.
+        graph: `grid` joins neighbouring pixels, and pools. `correlation` joins the pixels
+            that are correlated in the first image.
         walk: The length of the random walk that finds a node's neighbours.
         field: How many neighbours a convolution gathers.
         filters: The number of channels of each convolution.
@@ -65,11 +74,12 @@ class GraphNetwork(Head[GraphNetworkState]):
     schedule: Schedule
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> GraphNetworkState:
-        *channels, constants = self._split(inputs)
+        """Fit the whitenings, build the graphs, and train the network."""
+        *channels, constants = self._split_channels(inputs)
         fits = [self.whitening.fit_transform(channel, targets, run) for channel in channels]
         whitenings, white = zip(*fits, strict=True)
-        lengths = tuple(max(float(np.sqrt(rows.var(axis=0).sum())), 1.0) for rows in white)
-        state = GraphNetworkState(whitenings, lengths, self._graphs(channels[0]), {})
+        row_norms = tuple(max(float(np.sqrt(rows.var(axis=0).sum())), 1.0) for rows in white)
+        state = GraphNetworkState(whitenings, row_norms, self._neighbour_tables(channels[0]), {})
         loss: Any
         if targets is None:
             wanted = np.hstack([*white, constants]).astype(np.float32)
@@ -78,9 +88,8 @@ class GraphNetwork(Head[GraphNetworkState]):
             wanted = targets
             loss, outputs = nn.CrossEntropy(self.weight_decay), int(targets.max()) + 1
         module, data = self._module(state, outputs), (self._images(state, inputs), wanted)
-        params = train_stage(module, loss, data, self.schedule, run.stage("graph network"))[
-            "params"
-        ]
+        stage = run.stage("graph network")
+        params = train_stage(module, loss, data, self.schedule, stage)["params"]
         if self.balance and targets is not None:
             # Bayes' rule, for classes that are equally likely however many examples each has.
             priors = np.log(np.bincount(targets), dtype=np.float32)
@@ -88,28 +97,36 @@ class GraphNetwork(Head[GraphNetworkState]):
         return state._replace(params=params)
 
     def transform(self, state: GraphNetworkState, inputs: Rows) -> Rows:
-        return self._apply(state, inputs, "embed")
+        """Return the activations of the hidden layer."""
+        return self._run_network(state, inputs, "embed")
 
     def probabilities(self, state: GraphNetworkState, inputs: Rows) -> Probabilities:
-        return softmax(self._apply(state, inputs, None).astype(float), axis=1)
+        """Return the softmax of the network's logits."""
+        return softmax(self._run_network(state, inputs, None).astype(float), axis=1)
 
     def novelty_features(self, state: GraphNetworkState, inputs: Rows) -> Rows:
+        """Return the hidden layer, since the `inputs` are not yet whitened."""
         return self.transform(state, inputs)
 
-    def _split(self, inputs: Rows) -> list[Rows]:
+    def _split_channels(self, inputs: Rows) -> list[Rows]:
+        """Split rows into the columns of each image, followed by the remaining columns."""
         return np.hsplit(inputs, self.side**2 * np.arange(1, self.channels + 1))
 
     def _images(self, state: GraphNetworkState, inputs: Rows) -> Images:
-        """Whitened, and of usual size 1 at each pixel."""
-        *channels, constants = self._split(inputs)
+        """Turn rows into whitened images with several channels, of typical size 1 at each pixel."""
+        *channels, constants = self._split_channels(inputs)
         images = [
-            self.whitening.transform(fitted, rows) @ fitted.axes * self.side / length
-            for rows, fitted, length in zip(channels, state.whitenings, state.lengths, strict=True)
+            self.whitening.transform(fitted, rows) @ fitted.axes * self.side / norm
+            for rows, fitted, norm in zip(channels, state.whitenings, state.row_norms, strict=True)
         ]
         images += [np.tile(column[:, None], self.side**2) for column in constants.T]
         return np.stack(images, axis=2, dtype=np.float32)
 
-    def _graphs(self, first: Rows) -> tuple[np.ndarray, ...]:
+    def _neighbour_tables(self, first: Rows) -> tuple[np.ndarray, ...]:
+        """Return, for each layer, the neighbours that each node's convolution gathers.
+
+        `first` holds the first image of each training shape, for the `correlation` graph.
+        """
         depths = range(len(self.filters))
         if self.graph == "correlation":
             graphs = [nn.correlation_graph(np.log(first))] * len(depths)
@@ -118,11 +135,13 @@ class GraphNetwork(Head[GraphNetworkState]):
         return tuple(np.array(nn.walk_neighbours(graph, self.walk, self.field)) for graph in graphs)
 
     def _module(self, state: GraphNetworkState, outputs: int) -> Any:
+        """Build the Flax module on the `state`'s graphs, with this many `outputs`."""
         graphs = tuple(tuple(map(tuple, table.tolist())) for table in state.graphs)
         pooling = self.graph == "grid"
         return nn.GraphCNN(graphs, self.filters, outputs, self.units, pooling, self.dropout)
 
-    def _apply(self, state: GraphNetworkState, inputs: Rows, method: str | None) -> Rows:
+    def _run_network(self, state: GraphNetworkState, inputs: Rows, method: str | None) -> Rows:
+        """Return the trained network's output for the `inputs`, or that of its named `method`."""
         module = self._module(state, len(state.params["output"]["bias"]))
         images = self._images(state, inputs)
-        return apply_module(module, {"params": state.params}, images, method, _BLOCK)
+        return apply_module(module, {"params": state.params}, images, method, _BATCH)

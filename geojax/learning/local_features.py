@@ -1,4 +1,4 @@
-"""The SIFT features of many shapes, which are read from disk a shape at a time."""
+"""The SIFT features of many shapes, which are read from disk one shape at a time."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Protocol, Self
@@ -12,7 +12,11 @@ Features = Float32[np.ndarray, "_features 128"]
 
 
 class LocalFeatures(Protocol):
-    """For each shape: `features`, a row for each key point, and their `counts` view by view."""
+    """A sequence of shapes' SIFT features.
+
+    Each item has `features`, with a row for each key point, and `counts`, their number in each
+    view.
+    """
 
     def __len__(self) -> int: ...
 
@@ -22,7 +26,7 @@ class LocalFeatures(Protocol):
 
 
 def sample_features(shapes: LocalFeatures, count: int, rng: np.random.Generator) -> Features:
-    """About `count` distinct features at most, as RootSIFT, with an equal quota for each shape."""
+    """Draw about `count` distinct RootSIFT features at most, with an equal quota for each shape."""
     quota = -(-count // len(shapes))
     everything = (arrays["features"] for arrays in shapes)
     drawn = np.concatenate([own[rng.permutation(len(own))[:quota]] for own in everything])
@@ -36,5 +40,8 @@ def sample_features(shapes: LocalFeatures, count: int, rng: np.random.Generator)
 
 
 def root_sift(features: UInt8[np.ndarray, "features 128"]) -> Features:
-    """SIFT `features` in the form whose distance is Hellinger's (Arandjelović, Zisserman 2012)."""
+    """Convert SIFT `features` to RootSIFT (Arandjelović and Zisserman 2012).
+
+    The Euclidean distance between those is the Hellinger distance between the originals.
+    """
     return np.sqrt(features / features.sum(axis=1, keepdims=True, dtype=np.float32).clip(min=1))

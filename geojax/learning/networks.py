@@ -16,7 +16,11 @@ from geojax.learning.contract import Head, Probabilities, Rows, Targets, Transfo
 from geojax.training.run import Run
 from geojax.training.schedule import Schedule
 
-Variables = Mapping[str, Any]  # Flax's: nested dictionaries of arrays
+# Larger inputs are refused. Raw moments span twenty orders of magnitude, and a network that is
+# trained on them fails without any error.
+_MAX_INPUT = 1e6
+
+Variables = Mapping[str, Any]  # Flax's nested dictionaries of arrays
 
 
 class NetworkState(NamedTuple):
@@ -27,7 +31,9 @@ class NetworkState(NamedTuple):
 
 @dataclass(frozen=True)
 class NetworkClassifier(Head[NetworkState]):
-    """Trains your Flax module under a softmax layer. Its output is then the embedding.
+    """A head that trains your Flax module under a softmax layer.
+
+    The module's output is the embedding that `transform` returns.
 
     Attributes:
         module: Maps a batch of rows to a batch of features, of any width. If its `__call__` takes
@@ -56,27 +62,30 @@ class NetworkClassifier(Head[NetworkState]):
         check_instance("a module", self.module)
 
     def fit(self, inputs: Rows, targets: Any, run: Run) -> NetworkState:
+        """Train the module and its softmax layer on the `inputs` and their `targets`."""
         classifier = nn.Classifier(self.module, int(targets.max()) + 1)
         loss, stage = self.loss or nn.CrossEntropy(), run.stage("classifier")
-        data = _checked(inputs), targets
-        return NetworkState(
-            train_stage(classifier, loss, data, self.schedule, stage, self.optimiser)
-        )
+        data = _as_network_inputs(inputs), targets
+        variables = train_stage(classifier, loss, data, self.schedule, stage, self.optimiser)
+        return NetworkState(variables)
 
     def transform(self, state: NetworkState, inputs: Rows) -> Rows:
+        """Return the module's output, from before the softmax layer."""
         return apply_module(self._classifier(state), state.variables, inputs, "embed")
 
     def probabilities(self, state: NetworkState, inputs: Rows) -> Probabilities:
+        """Return the softmax of the network's logits."""
         logits = apply_module(self._classifier(state), state.variables, inputs)
         return softmax(logits.astype(float), axis=1)
 
     def _classifier(self, state: NetworkState) -> Any:
+        """Build the module with its softmax layer, for the `state`'s number of classes."""
         return nn.Classifier(self.module, len(state.variables["params"]["softmax"]["bias"]))
 
 
 @dataclass(frozen=True)
 class NetworkEncoder(Transform[NetworkState]):
-    """Trains your Flax module without labels, and gives its output.
+    """A transform that trains your Flax module without labels, and gives its output.
 
     Attributes:
         module: Maps a batch of rows to a batch of features.
@@ -98,12 +107,13 @@ class NetworkEncoder(Transform[NetworkState]):
     schedule: Schedule = Schedule()
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> NetworkState:
-        data, stage = (_checked(inputs), None), run.stage("encoder")
-        return NetworkState(
-            train_stage(self.module, self.loss, data, self.schedule, stage, self.optimiser)
-        )
+        """Train the module on the `inputs`. The `targets` are not used."""
+        data, stage = (_as_network_inputs(inputs), None), run.stage("encoder")
+        variables = train_stage(self.module, self.loss, data, self.schedule, stage, self.optimiser)
+        return NetworkState(variables)
 
     def transform(self, state: NetworkState, inputs: Rows) -> Rows:
+        """Return the module's output, flattened to a row for each input."""
         return apply_module(self.module, state.variables, inputs).reshape(len(inputs), -1)
 
 
@@ -116,7 +126,10 @@ def train_stage(
     optimiser: Any = None,
     params: Variables | None = None,
 ) -> Variables:
-    """The variables that `geojax.training.train` gives for these arguments, under a `schedule`."""
+    """Train a `module` with `geojax.training.train` under a `schedule`, and return its variables.
+
+    Without an `optimiser`, the schedule supplies one. `params` are the parameters to start from.
+    """
     if not isinstance(schedule, Schedule):
         raise UsageError(
             f"the schedule must be like training.Schedule(steps=100), not {schedule!r}"
@@ -139,17 +152,17 @@ def apply_module(
     variables: Variables,
     inputs: np.ndarray,
     method: str | None = None,
-    block: int = 4096,
+    batch_size: int = 4096,
 ) -> Any:
-    """The output of a `module` or of its `method` in float32, with `block` rows at a time."""
+    """Return the output of a `module` or of its named `method`, in float32 and in batches."""
     from geojax.training import results
 
-    return results.apply_module(module, variables, inputs.astype(np.float32), method, block)
+    return results.apply_module(module, variables, inputs.astype(np.float32), method, batch_size)
 
 
-def _checked(inputs: Rows) -> Rows:
-    """Raw moments span twenty orders of magnitude, on which any network silently fails."""
-    if (largest := np.abs(inputs).max()) > 1e6:
+def _as_network_inputs(inputs: Rows) -> Rows:
+    """Convert the `inputs` to float32, or raise `UsageError` if they are too large to train on."""
+    if (largest := np.abs(inputs).max()) > _MAX_INPUT:
         raise UsageError(
             f"the network's inputs reach {largest:.0e}: put Whitening() or Standardise() before it"
         )

@@ -1,4 +1,4 @@
-"""Keeping only the strongest directions of the features."""
+"""Dimensionality reduction by principal components."""
 
 from dataclasses import dataclass
 
@@ -11,11 +11,13 @@ from geojax.training.run import Run
 
 @dataclass(frozen=True)
 class PCA(Settings, Transform[np.ndarray | None]):
-    """Projects onto the leading singular vectors, which for centred rows are the principal axes.
+    """A transform that projects rows onto their leading singular vectors.
+
+    It does not centre them. For rows that are centred, those vectors are the principal axes.
 
     Attributes:
         dimensions: How many are kept. Rows that are no wider stay as they are.
-        fewest_shapes: So do all rows, if there are fewer training shapes than this.
+        fewest_shapes: With fewer training shapes than this, the rows are left as they are too.
 
     Example:
         >>> import numpy as np
@@ -29,19 +31,21 @@ class PCA(Settings, Transform[np.ndarray | None]):
     fewest_shapes: Count = 1
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> np.ndarray | None:
+        """Return the axes as columns, or None if the rows are to be left as they are."""
         if len(inputs) < self.fewest_shapes or inputs.shape[1] <= self.dimensions:
             return None
         return singular_vectors(inputs, self.dimensions, run.seed)
 
     def transform(self, state: np.ndarray | None, inputs: Rows) -> Rows:
+        """Project the `inputs` onto the fitted axes, if there are any."""
         return inputs if state is None else inputs @ state
 
 
-def singular_vectors(rows: Rows, count: int, seed: int, rounds: int | str = "auto") -> Rows:
-    """At most `count` leading right singular vectors of the `rows`, as columns.
+def singular_vectors(rows: Rows, count: int, seed: int, iterations: int | str = "auto") -> Rows:
+    """Return at most `count` leading right singular vectors of the `rows`, as columns.
 
-    They are found by a randomised SVD, with that `seed` and that many `rounds` of power iteration.
+    They are found by a randomised SVD, with that `seed` and that many power `iterations`.
     """
     from sklearn.utils.extmath import randomized_svd  # slow to import
 
-    return randomized_svd(rows, min(count, *rows.shape), n_iter=rounds, random_state=seed)[2].T
+    return randomized_svd(rows, min(count, *rows.shape), n_iter=iterations, random_state=seed)[2].T

@@ -1,74 +1,84 @@
-"""The views around an upright shape in their order, which tells a desk's front from its back."""
+"""Features from a ring of views in their order, which tells a desk's front from its back."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
 
-from geojax.learning.contract import Rows, Targets, Transform
+from geojax.learning.contract import Rows, Targets, Transform, Views, split_rows
 from geojax.learning.projection import singular_vectors
+from geojax.learning.sampling import random_sample
 from geojax.learning.scaling import unit_rows
 from geojax.training.run import Run
 
-_DIMENSIONS = 128  # for each view
-_MOST_EXAMPLES = 1024
-_MARGIN = 0.05  # in cosines; a box looks much the same from four sides, and mostly stands right
-_BLOCK = 1024
-
-Views = Float[np.ndarray, "_shapes _views _features"]
+# The number of shapes that are transformed at once, which bounds the memory in use.
+_BATCH = 1024
 
 
 class RingState(NamedTuple):
-    """The views' mean and principal axes, and training shapes that show which way to face.
-
-    A shape is turned only if that makes it more like one of those by the `margin`.
-    """
+    """The views' mean and principal axes, the rows of some training shapes, and the `margin`."""
 
     centre: np.ndarray
     axes: Rows
     examples: Rows
-    margin: float = 0.0
+    margin: float
 
 
 @dataclass(frozen=True)
 class OrderedViews(Transform[RingState]):
-    """Joins the features of a ring of views, in their order, into a row of length 1.
+    """A transform that concatenates a ring of views, in their order, into a row of length 1.
 
-    Training shapes are taken as they stand. A new shape need not face their way: its ring starts
-    at the view that makes it most like one of them.
+    Training shapes are taken as they stand. A new shape may face another way, so its ring is
+    rotated to start at the view that makes it most similar to one of the training shapes.
+
+    Attributes:
+        dimensions: The number of principal components that are kept of each view.
+        max_examples: The most training shapes that are kept for that comparison.
+        margin: A ring is rotated only if that raises its best cosine similarity by this much. A
+            box looks much the same from four sides, and most shapes already face the right way.
     """
 
+    dimensions: int = 128
+    max_examples: int = 1024
+    margin: float = 0.05
+
     def fit(self, inputs: Views, targets: Targets | None, run: Run) -> RingState:
-        chosen = run.generator("ring").permutation(len(inputs))[:_MOST_EXAMPLES]
-        sample = inputs[np.sort(chosen)]
+        """Fit the principal axes on a sample of the shapes, and keep that sample's rows."""
+        sample = inputs[random_sample(len(inputs), self.max_examples, run.generator("ring"))]
         flat = sample.reshape(-1, inputs.shape[2]).astype(np.float32)
         centre = flat.mean(axis=0)
-        axes = singular_vectors(flat - centre, _DIMENSIONS, run.stage("ring").seed)
-        return RingState(centre, axes, _rows(sample, centre, axes, None), _MARGIN)
+        axes = singular_vectors(flat - centre, self.dimensions, run.stage("ring").seed)
+        return RingState(centre, axes, _ring_rows(sample, centre, axes), self.margin)
 
     def fit_transform(
         self, inputs: Views, targets: Targets | None, run: Run
     ) -> tuple[RingState, Rows]:
+        """Return the state, and the rows of the training shapes without rotating their rings."""
         state = self.fit(inputs, targets, run)
-        return state, _rows(inputs, state.centre, state.axes, None)
+        return state, _ring_rows(inputs, state.centre, state.axes)
 
     def transform(self, state: RingState, inputs: Views) -> Rows:
-        return _rows(inputs, *state)
+        """Return each shape's row, with its ring rotated to match the training shapes."""
+        return _ring_rows(inputs, *state)
 
 
-def _rows(
-    views: Views, centre: np.ndarray, axes: Rows, examples: Rows | None, margin: float = 0.0
+def _ring_rows(
+    views: Views, centre: np.ndarray, axes: Rows, examples: Rows | None = None, margin: float = 0.0
 ) -> Rows:
+    """Project each shape's `views` onto the `axes`, and concatenate them at length 1.
+
+    With `examples`, each ring is first rotated to the start that best matches one of them. The
+    unrotated ring has an advantage of `margin`.
+    """
     rows = []
-    for block in np.array_split(views, -(-len(views) // _BLOCK)):
-        reduced = (block - centre) @ axes
+    for batch in split_rows(views, _BATCH):
+        reduced = (batch - centre) @ axes
         starts = range(1 if examples is None else views.shape[1])
-        turned = np.array([np.roll(reduced, s, axis=1).reshape(len(block), -1) for s in starts])
-        best = np.zeros(len(block), int)
+        rotated = np.array([np.roll(reduced, s, axis=1).reshape(len(batch), -1) for s in starts])
+        best = np.zeros(len(batch), int)
         if examples is not None:
-            likeness = np.array([(unit_rows(turn) @ examples.T).max(axis=1) for turn in turned])
-            likeness[0] += margin
-            best = likeness.argmax(axis=0)
-        rows.append(unit_rows(turned[best, np.arange(len(block))]))
+            cosines = np.array([(unit_rows(ring) @ examples.T).max(axis=1) for ring in rotated])
+            cosines[0] += margin
+            best = cosines.argmax(axis=0)
+        rows.append(unit_rows(rotated[best, np.arange(len(batch))]))
     return np.concatenate(rows)

@@ -1,4 +1,4 @@
-"""Stratified samples and folds of the training shapes, for tuning inside a fit."""
+"""Samples and folds of the training shapes, for tuning inside a fit."""
 
 import numpy as np
 from jaxtyping import Bool
@@ -6,15 +6,23 @@ from jaxtyping import Bool
 from geojax.learning.contract import Targets
 
 
+def random_sample(count: int, size: int, rng: np.random.Generator) -> Targets:
+    """Draw at most `size` of the indices below `count`, and return them in rising order."""
+    return np.sort(rng.permutation(count)[:size])
+
+
 def stratified_sample(targets: Targets, size: int, rng: np.random.Generator) -> Targets:
-    """The indices of about `size` shapes at most, class by class, with two of each that has two."""
+    """Draw about `size` shapes at most, in proportion to their classes, and return their indices.
+
+    The indices are in order of class. Each class keeps at least two shapes, if it has two.
+    """
     share = min(1, size / len(targets))
     classes = [rng.permutation(np.flatnonzero(targets == c)) for c in range(targets.max() + 1)]
     return np.concatenate([members[: max(2, round(share * len(members)))] for members in classes])
 
 
 def bounded_sample(targets: Targets, size: int, rng: np.random.Generator) -> Targets:
-    """A `stratified_sample` of strictly `size` at most, which drops whole classes if it must."""
+    """Draw a `stratified_sample` that never exceeds `size`, dropping whole classes if it must."""
     sample, priority = stratified_sample(targets, size, rng), rng.permutation(targets.max() + 1)
     return sample[np.sort(np.argsort(priority[targets[sample]], kind="stable")[:size])]
 
@@ -32,8 +40,8 @@ def stratified_folds(
         rng: The source of randomness.
 
     Returns:
-        The indices of the sample, and the fold of each. A subject has the fold −1, and is never
-        held out, if a class would have no shape to train on without its fold.
+        The indices of the sample, and the fold of each. If holding a subject out would leave a
+        class with no shape to train on, that subject gets the fold −1 and is never held out.
     """
     sample = stratified_sample(targets, size, rng)
     classes = targets[sample]

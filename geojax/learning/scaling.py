@@ -7,19 +7,24 @@ import numpy as np
 from jaxtyping import Float
 
 from geojax.learning.contract import Rows, Targets, Transform
-from geojax.learning.neighbours.ranking import squared_distances
+from geojax.learning.kernels import precise_squared_distances
 from geojax.training.run import Run
 
 Groups = Float[np.ndarray, "_shapes _groups _features"]
 
-_LEAST_LENGTH = 1e-9
-_LEAST_SPREAD = 1e-6
-_MOST_COMPARED = 2000
-_ROUNDING = 1e-6  # of a column's size: what float32 may add to a constant
+# Lengths are raised to this before rows are divided by them, so that a row of zeros stays zero.
+_MIN_LENGTH = 1e-9
+# The same guard for the root of the total variance, in case all rows are equal.
+_MIN_STD = 1e-6
+# The most rows between which the median distance is taken, which bounds the memory in use.
+_MAX_MEDIAN_SAMPLE = 2000
+# A column counts as constant if its deviation is below this share of its mean. That is about ten
+# times the rounding of float32.
+_ROUNDING = 1e-6
 
 
 class Scaling(NamedTuple):
-    """Rows become `(rows - centre) * factors`."""
+    """A fitted scaling, under which rows become `(rows - centre) * factors`."""
 
     centre: np.ndarray
     factors: np.ndarray
@@ -27,7 +32,9 @@ class Scaling(NamedTuple):
 
 @dataclass(frozen=True)
 class Standardise(Transform[Scaling]):
-    """Gives each column a mean of 0 and a variance of 1. A constant column becomes 0.
+    """A transform that gives each column a mean of 0 and a variance of 1.
+
+    A constant column becomes 0.
 
     Example:
         >>> import numpy as np
@@ -38,38 +45,47 @@ class Standardise(Transform[Scaling]):
     """
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> Scaling:
-        centre, spread = inputs.mean(axis=0, dtype=float), inputs.std(axis=0, dtype=float)
-        return Scaling(centre, 1 / np.where(spread > _ROUNDING * np.abs(centre), spread, np.inf))
+        """Return each column's mean and the inverse of its standard deviation."""
+        centre, std = inputs.mean(axis=0, dtype=float), inputs.std(axis=0, dtype=float)
+        return Scaling(centre, 1 / np.where(std > _ROUNDING * np.abs(centre), std, np.inf))
 
     def transform(self, state: Scaling, inputs: Rows) -> Rows:
+        """Return the centred and scaled `inputs`."""
         return (inputs - state.centre) * state.factors
 
 
 @dataclass(frozen=True)
 class UnitVariance(Standardise):
-    """Centres the rows, and scales all columns by one factor to a total variance of 1.
+    """A transform that centres the rows, and scales them to a total variance of 1.
 
-    No ranking changes. A size that is added afterwards then counts, for a factor of e, about as
-    much as another kind of shape.
+    All columns get the same factor, so no ranking changes. It sets the weight of the log size that
+    `keep_size` appends: a factor of e in size then counts about as much as another kind of shape.
     """
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> Scaling:
-        spread = max(np.sqrt(inputs.var(axis=0).sum()), _LEAST_SPREAD)
-        return Scaling(inputs.mean(axis=0), np.full(inputs.shape[1], 1 / spread))
+        """Return the mean row, and the one factor that gives a total variance of 1."""
+        std = max(np.sqrt(inputs.var(axis=0).sum()), _MIN_STD)
+        return Scaling(inputs.mean(axis=0), np.full(inputs.shape[1], 1 / std))
 
 
 @dataclass(frozen=True)
 class UnitMedian(Standardise):
-    """Centres the rows, and scales them to a median distance of 1, which outliers do not sway."""
+    """A transform that centres the rows, and scales them to a median distance of 1.
+
+    Unlike the variance, the median is not swayed by outliers.
+    """
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> Scaling:
-        sample = inputs[run.generator("median").permutation(len(inputs))[:_MOST_COMPARED]]
+        """Return the mean row, and the inverse of the median distance within a sample."""
+        sample = inputs[run.generator("median").permutation(len(inputs))[:_MAX_MEDIAN_SAMPLE]]
         return Scaling(inputs.mean(axis=0), np.full(inputs.shape[1], 1 / median_distance(sample)))
 
 
 @dataclass(frozen=True)
 class Normalise(Transform[None]):
-    """Scales each row to length 1, so that Euclidean distance ranks as the cosine does.
+    """A transform that scales each row to length 1.
+
+    Euclidean distance then ranks the rows as their cosine similarity does.
 
     Example:
         >>> import numpy as np
@@ -79,46 +95,55 @@ class Normalise(Transform[None]):
     """
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> None:
-        return None
+        """Return None, since there is nothing to learn."""
+        return
 
     def transform(self, state: None, inputs: Rows) -> Rows:
+        """Return the `inputs` at length 1."""
         return unit_rows(inputs)
 
 
 @dataclass(frozen=True)
 class NormaliseGroups(Transform[np.ndarray]):
-    """Joins a shape's groups of features in a row of length 1, in which each has an equal part.
+    """A transform that concatenates a shape's groups of features into a row of length 1.
 
-    Each group is first centred on the training shapes, whose mean is the state.
+    Each group is centred, and scaled to the same length as the others.
     """
 
     def fit(self, inputs: Groups, targets: Targets | None, run: Run) -> np.ndarray:
+        """Return the mean of each group over the training shapes."""
         return inputs.mean(axis=0)
 
     def transform(self, state: np.ndarray, inputs: Groups) -> Rows:
+        """Centre and scale each group, and concatenate them."""
         centred = inputs - state
         lengths = np.linalg.norm(centred, axis=2, keepdims=True) * centred.shape[1] ** 0.5
-        return (centred / lengths.clip(min=_LEAST_LENGTH)).reshape(len(centred), -1)
+        return (centred / lengths.clip(min=_MIN_LENGTH)).reshape(len(centred), -1)
 
 
 @dataclass(frozen=True)
 class NormaliseViews(Transform[np.ndarray]):
-    """Centres each view's vector on the mean view, which is the state, and scales it to 1."""
+    """A transform that centres each view's vector and scales it to length 1, without pooling."""
 
     def fit(self, inputs: Groups, targets: Targets | None, run: Run) -> np.ndarray:
+        """Return the mean of all views of the training shapes."""
         return inputs.mean(axis=1, dtype=np.float32).mean(axis=0)
 
     def transform(self, state: np.ndarray, inputs: Groups) -> Groups:
+        """Return the views, centred and at length 1."""
         return unit_rows((inputs - state).reshape(-1, inputs.shape[2])).reshape(inputs.shape)
 
 
 def median_distance(rows: Rows) -> float:
-    """The median distance between `rows` that differ by more than rounding, or 1 if none do."""
-    squares = squared_distances(rows, rows)
+    """Return the median distance between those `rows` that differ, or 1 if none do.
+
+    Differences that are no more than rounding do not count.
+    """
+    squares = precise_squared_distances(rows, rows)
     distinct = squares[squares > (10 * _ROUNDING) ** 2 * np.sum(rows**2, axis=1).mean()]
     return float(np.sqrt(np.median(distinct))) if len(distinct) else 1.0
 
 
 def unit_rows(rows: Rows) -> Rows:
-    """Each of the `rows` at length 1, unless it is zero."""
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=_LEAST_LENGTH)
+    """Scale each of the `rows` to length 1. A row of zeros stays zero."""
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=_MIN_LENGTH)

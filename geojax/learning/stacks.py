@@ -32,12 +32,14 @@ class FineTunedState(NamedTuple):
 
 @dataclass(frozen=True)
 class Stack(Transform[StackState]):
-    """Layers that are trained one at a time, without labels. It gives the top one's activity.
+    """A transform of layers that are trained one at a time, without labels.
+
+    Its output is the top layer's activations.
 
     Attributes:
-        layers: The number of units of each.
+        layers: The number of units of each layer.
         weight_decay: λ of the penalty (λ/2)‖W‖².
-        schedule: How each is trained.
+        schedule: How each layer is trained.
     """
 
     layer_name: ClassVar[str]
@@ -48,13 +50,14 @@ class Stack(Transform[StackState]):
 
     @abstractmethod
     def modules_and_loss(self) -> tuple[list[Any], Any]:
-        """The Flax module of each layer, and their loss."""
+        """Return the Flax module of each layer, and the loss that each is trained on."""
 
     def first_layer_inputs(self, rows: Rows) -> Rows:
-        """The `rows` as the first layer takes them."""
+        """Convert the `rows` to what the first layer expects."""
         return rows.astype(np.float32)
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> StackState:
+        """Train each layer on the activations of the one below."""
         trained = training.pretrain_stack(
             *self.modules_and_loss(),
             self.first_layer_inputs(inputs),
@@ -66,13 +69,17 @@ class Stack(Transform[StackState]):
         return StackState(trained.params)
 
     def transform(self, state: StackState, inputs: Rows) -> Rows:
+        """Return the top layer's activations."""
         encoder, rows = nn.SigmoidEncoder(self.layers), self.first_layer_inputs(inputs)
         return apply_module(encoder, {"params": state.encoder}, rows)
 
 
 @dataclass(frozen=True)
 class Autoencoders(Stack):
-    """A stack of sparse or variational autoencoders. `sparsity` is ρ, and its weight β."""
+    """A stack of sparse or variational autoencoders.
+
+    `sparsity` is the target activation ρ of a sparse one, and `sparsity_weight` is its penalty's β.
+    """
 
     layer_name: ClassVar[str] = "autoencoder"
 
@@ -81,20 +88,22 @@ class Autoencoders(Stack):
     sparsity_weight: float
 
     def modules_and_loss(self) -> tuple[list[Any], Any]:
+        """Return the autoencoders, and their reconstruction loss or negative ELBO."""
         if self.kind == "variational":
             variational = [nn.VariationalAutoencoder(units) for units in self.layers]
             return variational, nn.NegativeELBO(self.weight_decay)
         # Only the first layer's inputs can lie outside the range of a sigmoid.
-        sparse = [
-            nn.SparseAutoencoder(units, depth == 0) for depth, units in enumerate(self.layers)
-        ]
+        sparse = [nn.SparseAutoencoder(units, i == 0) for i, units in enumerate(self.layers)]
         loss = nn.SparseReconstruction(self.weight_decay, self.sparsity, self.sparsity_weight)
         return sparse, loss
 
 
 @dataclass(frozen=True)
 class DeepBeliefNet(Stack):
-    """A stack of RBMs on rows of length 1. `visible` is the kind of the first one's units."""
+    """A stack of restricted Boltzmann machines, for rows of length 1.
+
+    `visible` is the kind of the first one's input units, and `gibbs_steps` is the k of CD-k.
+    """
 
     layer_name: ClassVar[str] = "RBM"
 
@@ -102,18 +111,19 @@ class DeepBeliefNet(Stack):
     gibbs_steps: int
 
     def modules_and_loss(self) -> tuple[list[Any], Any]:
+        """Return the RBMs, and contrastive divergence as their loss."""
         machines = [nn.RBM(self.layers[0], self.visible), *map(nn.RBM, self.layers[1:])]
         return machines, nn.ContrastiveDivergence(self.gibbs_steps, self.weight_decay)
 
     def first_layer_inputs(self, rows: Rows) -> Rows:
-        """Of unit variance for Gaussian units; for Bernoulli units, the normal CDF of that."""
+        """Scale the `rows` to unit variance and, for Bernoulli units, take their normal CDF."""
         standard = (rows * np.sqrt(rows.shape[1])).astype(np.float32)
         return standard if self.visible == "gaussian" else ndtr(standard)
 
 
 @dataclass(frozen=True)
 class FineTuned(Head[FineTunedState]):
-    """Pretrains a stack, trains a softmax layer on it, and then trains all of them together.
+    """A head that pretrains a stack, adds a softmax layer, and then fine-tunes the whole.
 
     Attributes:
         stack: The layers.
@@ -128,6 +138,7 @@ class FineTuned(Head[FineTunedState]):
     noise: float = 0.0
 
     def fit(self, inputs: Rows, targets: Any, run: Run) -> FineTunedState:
+        """Run the three stages of training: the stack, the softmax layer, and both together."""
         pretrained, codes = self.stack.fit_transform(inputs, None, run)
         classes, decay = int(targets.max()) + 1, self.stack.weight_decay
         top = train_stage(
@@ -148,14 +159,16 @@ class FineTuned(Head[FineTunedState]):
         return FineTunedState(**whole["params"])
 
     def transform(self, state: FineTunedState, inputs: Rows) -> Rows:
+        """Return the activations of the stack's top layer."""
         return self.stack.transform(StackState(state.encoder), inputs)
 
     def probabilities(self, state: FineTunedState, inputs: Rows) -> Probabilities:
+        """Return the softmax of the network's logits."""
         module = self._classifier(len(state.softmax["bias"]))
         rows = self.stack.first_layer_inputs(inputs)
-        return softmax(
-            apply_module(module, {"params": state._asdict()}, rows).astype(float), axis=1
-        )
+        logits = apply_module(module, {"params": state._asdict()}, rows)
+        return softmax(logits.astype(float), axis=1)
 
     def _classifier(self, classes: int) -> Any:
+        """Build the Flax module of the stack under a softmax layer for this many `classes`."""
         return nn.Classifier(nn.SigmoidEncoder(self.stack.layers), classes)

@@ -1,33 +1,32 @@
 """One-against-all support vector machines, whose fitted state is plain arrays.
 
-scikit-learn is imported only to fit one, since that takes longer than a whole search.
+scikit-learn is imported only to fit one, because importing it takes longer than a whole search.
 """
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from pydantic import BeforeValidator, Field
 from scipy.special import logsumexp, softmax
 
-from geojax.learning.calibration import Scores, cross_validated_temperature, fit_temperature
-from geojax.learning.contract import Head, Probabilities, Rows, Targets
-from geojax.learning.neighbours.ranking import squared_distances
+from geojax._base.settings import Count, Positive, Settings
+from geojax.learning.calibration import cross_validated_temperature, fit_temperature
+from geojax.learning.contract import Head, Probabilities, Rows, Scores, Targets, Views
+from geojax.learning.kernels import Kernel, kernel_scores, precise_squared_distances
 from geojax.learning.sampling import stratified_folds
 from geojax.training.run import Run
 
-_PENALTIES = (10.0, 100.0, 1.0, 1000.0)
-_WIDTHS = (0.3, 0.1, 1.0, 0.03)  # γ times the total variance; a small one is nearly linear
-_FOLDS = 4
+# About how many shapes take part in cross-validation at most, which bounds its time.
 _MAX_TUNING_SHAPES = 2000
-_BLOCK = 2048
 
-Views = Float[np.ndarray, "_shapes _views _features"]
+# The values to try for a hyperparameter. A single number stands for a grid of one.
+Grid = Annotated[tuple[Positive, ...], Field(min_length=1), BeforeValidator(lambda v: np.ravel(v))]
 
 
 class SVMState(NamedTuple):
-    """The decision values of x are exp(−gamma ‖x − support‖²) @ weights + bias."""
+    """A fitted SVM. The decision values of x are exp(−gamma ‖x − support‖²) @ weights + bias."""
 
     support: Rows
     weights: Scores
@@ -37,19 +36,26 @@ class SVMState(NamedTuple):
 
 
 class LinearSVMState(NamedTuple):
-    """The decision values of x are x @ weights + bias."""
+    """A fitted linear SVM. The decision values of x are x @ weights + bias."""
 
     weights: Scores
     bias: np.ndarray
     inverse_temperature: float = 1.0
 
 
-@dataclass(frozen=True)
-class SVM(Head[SVMState]):
+@dataclass(frozen=True, kw_only=True)
+class SVM(Settings, Head[SVMState]):
     """A support vector machine with a Gaussian kernel. It transforms rows to decision values.
 
-    The kernel's width, the penalty and a temperature are chosen by four-fold cross-validation over
-    the subjects, on at most about 2,000 of the training shapes.
+    The penalty, the kernel's width and a temperature are chosen by cross-validation over the
+    subjects. If no subject can be held out, the first value of each grid is used.
+
+    Attributes:
+        penalty_grid: The values of the penalty C to try.
+        gamma_grid: The values of γ to try, for rows with a total variance of 1. They are divided
+            by the actual variance. With a small one the kernel is nearly linear.
+        tuning_folds: The number of folds.
+        max_tuning_shapes: About how many of the training shapes are cross-validated at most.
 
     Example:
         >>> import numpy as np
@@ -62,39 +68,45 @@ class SVM(Head[SVMState]):
 
     calibrates: ClassVar[bool] = True
 
+    penalty_grid: Grid = (10.0, 100.0, 1.0, 1000.0)
+    gamma_grid: Grid = (0.3, 0.1, 1.0, 0.03)
+    tuning_folds: Annotated[int, Field(ge=2)] = 4
+    max_tuning_shapes: Count = _MAX_TUNING_SHAPES
+
     def fit(self, inputs: Rows, targets: Any, run: Run) -> SVMState:
+        """Choose the hyperparameters by cross-validation, and then fit on all the `inputs`."""
         variance = max(float(inputs.var(axis=0).sum()), 1e-12)
         rng, subjects = np.random.default_rng(run.seed), run.subjects_of(len(targets))
-        sample, folds = stratified_folds(targets, subjects, _MAX_TUNING_SHAPES, _FOLDS, rng)
-        held_out = folds >= 0
-        (penalty, width), factor = (_PENALTIES[0], _WIDTHS[0]), 1.0
+        size = self.max_tuning_shapes
+        sample, folds = stratified_folds(targets, subjects, size, self.tuning_folds, rng)
+        grid, held_out = list(product(self.penalty_grid, self.gamma_grid)), folds >= 0
+        (penalty, gamma), factor = grid[0], 1.0
         if held_out.any():
             truth = targets[sample][held_out], subjects[sample][held_out]
-            squares = squared_distances(inputs[sample], inputs[sample])
-            kernels = {w: np.exp(-w / variance * squares) for w in _WIDTHS}
-            trials = {
-                (c, w): _held_out_scores(kernels[w], targets[sample], folds, c)
-                for c, w in product(_PENALTIES, _WIDTHS)
-            }
-            fits = {key: fit_temperature(s[held_out], *truth) for key, s in trials.items()}
-            penalty, width = min(fits, key=lambda choice: fits[choice].losses.mean())
+            squares = precise_squared_distances(inputs[sample], inputs[sample])
+            kernels = {g: np.exp(-g / variance * squares) for g in self.gamma_grid}
+            trials = (_held_out_scores(kernels[g], targets[sample], folds, c) for c, g in grid)
+            fits = [fit_temperature(scores[held_out], *truth) for scores in trials]
+            best = np.argmin([fit.losses.mean() for fit in fits])
             # The best of many trials looks better than it is, so the evidence is their mean.
-            log_odds = logsumexp([fit.log_odds for fit in fits.values()]) - np.log(len(fits))
-            factor = fits[penalty, width]._replace(log_odds=log_odds).inverse_temperature
-        return _fit(inputs, targets, penalty, width / variance)._replace(inverse_temperature=factor)
+            log_odds = logsumexp([fit.log_odds for fit in fits]) - np.log(len(fits))
+            penalty, gamma = grid[best]
+            factor = fits[best]._replace(log_odds=log_odds).inverse_temperature
+        state = _fit_gaussian_svm(inputs, targets, penalty, gamma / variance)
+        return state._replace(inverse_temperature=factor)
 
     def transform(self, state: SVMState, inputs: Rows) -> Scores:
-        blocks = np.array_split(inputs, -(-len(inputs) // _BLOCK))
-        kernels = (np.exp(-state.gamma * squared_distances(b, state.support)) for b in blocks)
-        return np.concatenate([kernel @ state.weights for kernel in kernels]) + state.bias
+        """Return each class's decision value for each row of `inputs`."""
+        return kernel_scores(inputs, state.support, state.gamma, state.weights) + state.bias
 
     def probabilities(self, state: SVMState, inputs: Rows) -> Probabilities:
+        """Return the softmax of the decision values, at the fitted temperature."""
         return softmax(state.inverse_temperature * self.transform(state, inputs), axis=1)
 
 
 @dataclass(frozen=True)
 class MultiViewSVM(Head[LinearSVMState]):
-    """A linear SVM for which each view is an example. A shape gets the mean of its views' values.
+    """A linear SVM that is trained on single views, and averages their decision values.
 
     Attributes:
         penalty: The SVM's C.
@@ -105,39 +117,45 @@ class MultiViewSVM(Head[LinearSVMState]):
     penalty: float = 1.0
 
     def fit(self, inputs: Views, targets: Any, run: Run) -> LinearSVMState:
+        """Fit the SVM on all the `inputs`, and its temperature by cross-validation."""
+
         def scores(fold: int, kept: Targets, held_out: Targets) -> Scores:
-            return self.transform(self._fit(inputs[kept], targets[kept]), inputs[held_out])
+            return self.transform(self._fit_weights(inputs[kept], targets[kept]), inputs[held_out])
 
         subjects, rng = run.subjects_of(len(targets)), run.generator("svm")
         factor = cross_validated_temperature(scores, targets, subjects, _MAX_TUNING_SHAPES, rng)
-        return self._fit(inputs, targets)._replace(inverse_temperature=factor)
+        return self._fit_weights(inputs, targets)._replace(inverse_temperature=factor)
 
     def transform(self, state: LinearSVMState, inputs: Views) -> Scores:
+        """Return each class's decision value for each shape, averaged over its views."""
         return inputs.mean(axis=1, dtype=float) @ state.weights + state.bias
 
     def probabilities(self, state: LinearSVMState, inputs: Views) -> Probabilities:
+        """Return the softmax of the decision values, at the fitted temperature."""
         return softmax(state.inverse_temperature * self.transform(state, inputs), axis=1)
 
-    def _fit(self, views: Views, targets: Targets) -> LinearSVMState:
-        examples, labels = views.reshape(-1, views.shape[2]), np.repeat(targets, views.shape[1])
+    def _fit_weights(self, views: Views, targets: Targets) -> LinearSVMState:
+        """Fit an uncalibrated linear SVM, with each view as an example of its shape's class."""
         from sklearn.svm import LinearSVC
         from sklearn.utils.class_weight import compute_sample_weight
 
+        examples, labels = views.reshape(-1, views.shape[2]), np.repeat(targets, views.shape[1])
         # A single view says little, so without weights the mean of many favours a large class.
         weights = compute_sample_weight("balanced", labels)
         machine = LinearSVC(C=self.penalty, dual=False, tol=1e-2).fit(examples, labels, weights)
-        # Of two classes, scikit-learn scores the second only.
+        # With two classes, scikit-learn scores only the second.
         signs = np.array([-1, 1]) if len(machine.classes_) == 2 else 1
         return LinearSVMState(machine.coef_.T * signs, machine.intercept_ * signs)
 
 
-def _one_against_all(machine: Any, inputs: Rows, targets: Targets) -> tuple[Scores, np.ndarray]:
-    """Each example's weight for each class, and each class's bias."""
-    classes = int(targets.max()) + 1
-    weights, bias = np.zeros((len(inputs), classes)), np.zeros(classes)
-    # Tuning fits thousands of small machines, and checking each costs more than fitting it.
+def _fit_one_against_all(inputs: Rows, targets: Targets, **options: Any) -> tuple[Scores, Any]:
+    """Fit one `SVC(**options)` for each class, and return the examples' weights and the biases."""
     from sklearn import config_context
+    from sklearn.svm import SVC
 
+    classes, machine = int(targets.max()) + 1, SVC(**options)
+    weights, bias = np.zeros((len(inputs), classes)), np.zeros(classes)
+    # Tuning fits thousands of small machines, and validating each costs more than fitting it.
     with config_context(assume_finite=True, skip_parameter_validation=True):
         for label in range(classes):
             machine.fit(inputs, targets == label)
@@ -146,21 +164,22 @@ def _one_against_all(machine: Any, inputs: Rows, targets: Targets) -> tuple[Scor
     return weights, bias
 
 
-def _fit(inputs: Rows, targets: Targets, penalty: float, gamma: float) -> SVMState:
-    from sklearn.svm import SVC
+def _fit_gaussian_svm(inputs: Rows, targets: Targets, penalty: float, gamma: float) -> SVMState:
+    """Fit an uncalibrated SVM with these hyperparameters, and keep only its support vectors."""
+    weights, bias = _fit_one_against_all(inputs, targets, C=penalty, gamma=gamma)
+    is_support = weights.any(axis=1)
+    return SVMState(inputs[is_support], weights[is_support], bias, gamma)
 
-    weights, bias = _one_against_all(SVC(C=penalty, gamma=gamma), inputs, targets)
-    used = weights.any(axis=1)
-    return SVMState(inputs[used], weights[used], bias, gamma)
 
+def _held_out_scores(kernel: Kernel, targets: Targets, folds: Targets, penalty: float) -> Scores:
+    """Return each shape's decision values under an SVM that is fitted without its fold.
 
-def _held_out_scores(kernel: Rows, targets: Targets, folds: Targets, penalty: float) -> Scores:
+    Shapes in fold −1 are never held out, and get zeros.
+    """
     scores = np.zeros((len(kernel), targets.max() + 1))
-    from sklearn.svm import SVC
-
-    machine = SVC(C=penalty, kernel="precomputed")
     for fold in np.unique(folds[folds >= 0]):
         out, kept = folds == fold, folds != fold
-        weights, bias = _one_against_all(machine, kernel[np.ix_(kept, kept)], targets[kept])
+        training = kernel[np.ix_(kept, kept)], targets[kept]
+        weights, bias = _fit_one_against_all(*training, C=penalty, kernel="precomputed")
         scores[out] = kernel[np.ix_(out, kept)] @ weights + bias
     return scores

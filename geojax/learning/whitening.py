@@ -1,4 +1,4 @@
-"""Conditioning for descriptors whose entries are positive and nearly collinear."""
+"""Whitening of logarithms, for descriptors whose entries are positive and nearly collinear."""
 
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
@@ -11,12 +11,19 @@ from geojax._base.settings import WHEN_FITTING, WITH_LABELS, WITHOUT_LABELS, Set
 from geojax.learning.contract import Rows, Targets, Transform
 from geojax.training.run import Run
 
+# At most one direction is fully whitened for each this many training shapes. No tuning is on
+# record.
 _SHAPES_PER_DIRECTION = 4
-_LEAST_SPREAD = 1e-9
+# A column's logarithm counts as constant if its standard deviation is below this, which is well
+# above the rounding of float64.
+_MIN_STD = 1e-9
 
 
 class WhiteningState(NamedTuple):
-    """Rows become `(log(rows) - centre) @ projection`. `axes` has the principal directions."""
+    """A fitted whitening, under which rows become `(log(rows) - centre) @ projection`.
+
+    The rows of `axes` are the principal directions.
+    """
 
     centre: np.ndarray
     projection: Rows
@@ -25,13 +32,13 @@ class WhiteningState(NamedTuple):
 
 @dataclass(frozen=True)
 class Whitening(Settings, Transform[WhiteningState]):
-    """Takes logarithms, standardises, and gives the principal directions equal variance.
+    """A transform that takes logarithms, standardises them, and whitens them by PCA.
 
-    A direction that is weaker than a floor is scaled as if it were that strong, so that noise
-    stays small. It runs on the host, for float64.
+    A direction whose standard deviation is below a floor is divided by the floor instead, so that
+    noise is not amplified. It is computed in NumPy, because it needs float64.
 
     Attributes:
-        floor: That floor with labels, as a share of the strongest direction.
+        floor: That floor with labels, as a share of the largest standard deviation.
         retrieval_floor: The same without labels. It is higher, since labels can tell which weak
             directions matter, and a plain distance cannot.
         components: The number of directions that are kept.
@@ -50,30 +57,35 @@ class Whitening(Settings, Transform[WhiteningState]):
     components: Annotated[int, Field(ge=1, le=4096), WHEN_FITTING] = 64
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> WhiteningState:
+        """Find the principal directions of the standardised logarithms, and their scales."""
         logs = _logarithms(inputs)
-        centre, spread = logs.mean(axis=0), logs.std(axis=0)
+        centre, std = logs.mean(axis=0), logs.std(axis=0)
         # Some entries are constant, and all that varies in them is rounding.
-        scale = np.where(spread > _LEAST_SPREAD, 1 / np.maximum(spread, _LEAST_SPREAD), 0)
-        _, strengths, directions = np.linalg.svd((logs - centre) * scale, full_matrices=False)
-        strengths = strengths / np.sqrt(len(logs))
+        scale = np.where(std > _MIN_STD, 1 / np.maximum(std, _MIN_STD), 0)
+        _, deviations, directions = np.linalg.svd((logs - centre) * scale, full_matrices=False)
+        deviations = deviations / np.sqrt(len(logs))
         # Whitening n shapes in n directions would put all at the same distance from each other.
-        supported = strengths[min(len(logs) // _SHAPES_PER_DIRECTION, len(strengths) - 1)]
+        supported = deviations[min(len(logs) // _SHAPES_PER_DIRECTION, len(deviations) - 1)]
         share = self.retrieval_floor if targets is None else self.floor
-        floor = max(share * strengths[0], supported, _LEAST_SPREAD)
+        floor = max(share * deviations[0], supported, _MIN_STD)
         # A direction's sign is arbitrary; fix it, so that libraries agree.
         signs = np.sign(directions[np.arange(len(directions)), np.abs(directions).argmax(1)])
         axes = np.zeros((self.components, len(centre)))
-        kept = np.zeros((len(centre), self.components))
-        count = min(self.components, len(logs) - 1, len(strengths))
+        projection = np.zeros((len(centre), self.components))
+        count = min(self.components, len(logs) - 1, len(deviations))
         axes[:count] = (signs[:, None] * directions)[:count]
-        kept[:, :count] = scale[:, None] * axes[:count].T / np.maximum(strengths[:count], floor)
-        return WhiteningState(centre, kept, axes)
+        projection[:, :count] = (
+            scale[:, None] * axes[:count].T / np.maximum(deviations[:count], floor)
+        )
+        return WhiteningState(centre, projection, axes)
 
     def transform(self, state: WhiteningState, inputs: Rows) -> Rows:
+        """Return the whitened logarithms of the `inputs`."""
         return (_logarithms(inputs) - state.centre) @ state.projection
 
 
 def _logarithms(rows: Rows) -> Rows:
+    """Return the logarithms of the `rows`, or raise `DataError` unless all are positive."""
     if rows.min() <= 0:
         raise DataError("Whitening takes logarithms, so it needs positive rows: use Standardise")
     return np.log(rows)

@@ -1,4 +1,4 @@
-"""From whatever a caller gives as a method, to a `Method`."""
+"""Building a `Method` from whatever a caller gives: a name, a function, features or parts."""
 
 import inspect
 from collections.abc import Callable
@@ -15,10 +15,11 @@ from geojax.descriptors.function import FunctionDescriptor
 from geojax.descriptors.moments import GeodesicMoments
 from geojax.learning.chain import Apply
 from geojax.learning.contract import Head, Transform
+from geojax.learning.neighbours.ranker import RankingSettings
 from geojax.learning.neighbours.ranking import Metric
-from geojax.mesh.loading import is_path
+from geojax.mesh.loading import Loading, is_path
 from geojax.methods import registry
-from geojax.methods.composed import Composed, by_name
+from geojax.methods.composed import Composed, name_steps
 from geojax.methods.contract import Method
 
 # A name, `module:name`, a `Method`, a function of a mesh, or ready features or their file.
@@ -46,9 +47,8 @@ def make_method(method: MethodLike = None, settings: SettingValues = None) -> Me
         >>> method.name, method.settings["descriptor.arguments.count"]
         ('heights', 8)
     """
-    return configure(
-        _resolve(registry.DEFAULT_METHOD if method is None else method), settings or {}
-    )
+    resolved = _resolve_method(registry.DEFAULT_METHOD if method is None else method)
+    return configure(resolved, settings or {})
 
 
 def compose(
@@ -85,23 +85,29 @@ def compose(
     check_instance("a head", head)
     if head is not None and not isinstance(head, Head):
         raise UsageError("a head must be a learning.Head: for a Flax module, NetworkClassifier")
-    base = _base(descriptor)
+    base = _compose_descriptor(descriptor)
     changes: dict[str, Any] = {"head": head, "metric": metric, "title": name}
     if transforms:
-        steps = [*base.transforms.values(), *map(_transform, transforms)]
-        changes |= {"transforms": by_name(steps), "standardise": "never"}
+        steps = [*base.transforms.values(), *map(_as_transform, transforms)]
+        changes |= {"transforms": name_steps(steps), "standardise": "never"}
     return replace(base, **{key: value for key, value in changes.items() if value is not None})
 
 
 def for_regression(method: Method) -> Method:
-    """Return the `method` for use without a head. It still standardises, if it would for one."""
+    """Return the `method` for regression, which fits it without labels and without its head.
+
+    A composition that standardises its rows for its head is made to do so for the regressor too.
+    """
     if isinstance(method, Composed) and method.standardise == "supervised":
         return replace(method, standardise="always")
     return method
 
 
 def bind_features(method: Method, collection: Collection) -> tuple[Method, Collection]:
-    """If the `method` is ready features, match their rows to the shapes of the `collection`."""
+    """Match the rows of ready features to the shapes of a `collection`, and return both.
+
+    Any other `method` and its collection are returned unchanged.
+    """
     file = getattr(method, "descriptor", None)
     file = file.source if isinstance(file, FeatureTable) else file
     if not (isinstance(method, Composed) and isinstance(file, DescriptorFile)):
@@ -110,33 +116,36 @@ def bind_features(method: Method, collection: Collection) -> tuple[Method, Colle
     return replace(method, descriptor=table), collection
 
 
-def _resolve(method: MethodLike) -> Method:
+def _resolve_method(method: MethodLike) -> Method:
+    """Turn a name, a `module:name`, a function or ready features into a `Method`."""
     if isinstance(method, Method):
         return method
     if not isinstance(method, str) or Path(method).suffix.lower() in SUFFIXES:
-        return _base(method)
+        return _compose_descriptor(method)
     if method in registry.METHODS or not (":" in method or method in registry.installed_names()):
         return registry.built_in(method)
     found = registry.load_named(method) if ":" in method else registry.load_installed(method)
-    if callable(found) and _takes_nothing(found):
+    if callable(found) and _needs_no_arguments(found):
         found = found()
     if isinstance(found, str):
         raise UsageError(f"{method} is text, and must be a function of a mesh, or a composition")
-    built = _resolve(found)
+    built = _resolve_method(found)
     return replace(built, title=method.rpartition(":")[2]) if isinstance(built, Composed) else built
 
 
-def _base(descriptor: MethodLike) -> Composed:
-    """The composition of a descriptor alone."""
+def _compose_descriptor(descriptor: MethodLike) -> Composed:
+    """Return a composition that has this `descriptor`, no new transforms, and the default head.
+
+    A method or its name stands for the features that its own head is given.
+    """
     check_instance("a descriptor", descriptor)
     is_name = isinstance(descriptor, str) and Path(descriptor).suffix.lower() not in SUFFIXES
     if is_name or isinstance(descriptor, Method):
-        method = _resolve(descriptor)
+        method = _resolve_method(descriptor)
         if isinstance(method, Composed):
             return method
-        metric, neighbours, *_ = method.pipeline(supervised=False).ranking
-        title = f"{method.name} features"
-        return Composed(method.loading, title, method, metric=metric, neighbours=neighbours)
+        base = Composed(method.loading, f"{method.name} features", method)
+        return _with_ranking(base, method.pipeline(supervised=False).ranking)
     if isinstance(descriptor, GeodesicMoments):
         return Composed(title="moments", descriptor=descriptor, standardise="supervised")
     if isinstance(descriptor, Transform) or hasattr(descriptor, "init_with_output"):
@@ -151,16 +160,19 @@ def _base(descriptor: MethodLike) -> Composed:
     if isinstance(descriptor, FeatureTable):
         return Composed(title="features", descriptor=descriptor, standardise="supervised")
     file = as_descriptor_file(descriptor)
-    return Composed(
-        title=Path(descriptor).name if is_path(descriptor) else "features",
-        descriptor=file,
-        standardise="never" if file.kind == "scored" else "supervised",
-        metric=file.ranking.metric,
-        neighbours=file.ranking.neighbours,
-    )
+    title = Path(descriptor).name if is_path(descriptor) else "features"
+    standardise: Any = "never" if file.kind == "scored" else "supervised"
+    return _with_ranking(Composed(Loading(), title, file, standardise=standardise), file.ranking)
 
 
-def _transform(step: Any) -> Transform:
+def _with_ranking(method: Composed, ranking: RankingSettings) -> Composed:
+    """Return the `method` with the metric and the re-ranking of these `ranking` settings."""
+    metric, neighbours, *_ = ranking
+    return replace(method, metric=metric, neighbours=neighbours, reranking=ranking.reranking)
+
+
+def _as_transform(step: Any) -> Transform:
+    """Return a `step` as a `Transform`, wrapping a plain function, or raise `UsageError`."""
     check_instance("a transform", step)
     if isinstance(step, Head):
         raise UsageError(f"{type(step).__name__} is a head: pass it as head=")
@@ -173,8 +185,11 @@ def _transform(step: Any) -> Transform:
     return Apply(step)
 
 
-def _takes_nothing(function: Callable[..., Any]) -> bool:
-    """Such a function cannot be a descriptor, so it must be one that builds a method."""
+def _needs_no_arguments(function: Callable[..., Any]) -> bool:
+    """Return whether a `function` can be called without arguments.
+
+    Such a function is taken to build a method, since a descriptor would need a mesh.
+    """
     try:
         inspect.signature(function).bind()
     except (TypeError, ValueError):

@@ -18,17 +18,28 @@ from geojax.descriptors.contract import Readout
 from geojax.descriptors.fingerprint import Fingerprint
 from geojax.geometry.rendering.cameras import Axis
 from geojax.learning.contract import Rows, Transform
+from geojax.learning.neighbours.diffusion import Reranking
 from geojax.learning.neighbours.ranking import Metric
-from geojax.learning.scaling import Standardise
-from geojax.learning.svm import SVM
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import Pipeline
 from geojax.training.run import Run
 
+# The names under which stored models know the public parts. They must never change.
+_PART_NAMES: dict[type, str] = {
+    learning.Apply: "apply",
+    learning.KernelRidge: "kernel_ridge",
+    learning.NetworkClassifier: "network_classifier",
+    learning.NetworkEncoder: "network_encoder",
+    learning.Normalise: "normalise",
+    learning.PCA: "pca",
+    learning.Standardise: "standardise",
+    learning.Whitening: "whitening",
+}
+
 
 @dataclass(frozen=True)
 class Composed(Method):
-    """What `compose` makes. The plain fields of its parts are settings too.
+    """The method that `compose` makes. The plain fields of its parts are settings too.
 
     Attributes:
         title: Its name.
@@ -38,39 +49,57 @@ class Composed(Method):
         standardise: When each column is scaled to unit variance, after the transforms.
         metric: The distance for ranking.
         neighbours: The size of the graph for re-ranking by diffusion. 0 turns that off.
+        reranking: The numbers that steer re-ranking.
     """
 
     title: str = field(default="", metadata={"setting": False})
     descriptor: Any = None
     transforms: Any = field(default_factory=dict)
-    head: Annotated[Any, WITH_LABELS] = SVM()
+    head: Annotated[Any, WITH_LABELS] = learning.SVM()
     standardise: Annotated[Literal["supervised", "always", "never"], WHEN_FITTING] = "never"
     metric: Annotated[Metric, WHEN_FITTING] = "euclidean"
     neighbours: Annotated[int, Field(ge=0, le=100), WITHOUT_LABELS] = 0
+    reranking: Annotated[Reranking, WITHOUT_LABELS] = Reranking()
 
     @property
     def name(self) -> str:  # type: ignore[override]
+        """The `title`, which results and stored models call it."""
         return self.title
 
     @property
     def up(self) -> Axis | None:
+        """The up axis of the method whose features it takes over, if there is one."""
         return self.descriptor.up if isinstance(self.descriptor, Method) else None
+
+    @property
+    def fitted_parts(self) -> list[Transform]:
+        """The transforms and the head whose code a fitted state depends on.
+
+        The default kind of head is left out. So is a network's optimiser, which has no effect once
+        the network is trained.
+        """
+        parts = [p for p in (*self.transforms.values(), self.head) if type(p) is not learning.SVM]
+        networks = learning.NetworkClassifier | learning.NetworkEncoder
+        return [replace(p, optimiser=None) if isinstance(p, networks) else p for p in parts]
 
     @cached_property
     def versions(self) -> dict[str, int | str]:
-        """Those of the descriptors, and a digest of the parts that a fitted state belongs to."""
-        parts = [*self.transforms.values(), self.head]
-        # An optimiser has done its work once the state is fitted.
-        fitted = [replace(p, optimiser=None) if _is_network(p) else p for p in parts if p != SVM()]
-        own = {"composition": code_digest(fitted)} if fitted else {}
+        """The versions of the descriptors, and a digest of the code of the `fitted_parts`."""
+        code = list(map(_code_of, self.fitted_parts))
+        own = {"composition": code_digest(code)} if code else {}
         if isinstance(self.descriptor, FeatureTable | DescriptorFile):
             return {"features": f"{self.descriptor.rows.shape[1]:,} features", **own}
         return {**super().versions, **own}
 
     def overridden(self) -> Mapping[str, str]:
-        return {"descriptor.loading": "a composition, which has its own"}
+        """Return the base method's groups of settings that the composition's own replace."""
+        groups = "descriptor.loading", "descriptor.reranking"
+        return dict.fromkeys(groups, "a composition, which has its own")
 
     def pipeline(self, supervised: bool) -> Pipeline:
+        """Return the descriptor's pipeline, extended by the transforms, the head and the
+        ranking.
+        """
         if isinstance(self.descriptor, Method):
             base = self.descriptor.pipeline(supervised)
         elif isinstance(self.descriptor, FeatureTable | DescriptorFile):
@@ -79,29 +108,36 @@ class Composed(Method):
         else:
             base = Pipeline(self.descriptor.readout)
         scales = self.standardise == "always" or (supervised and self.standardise == "supervised")
-        return replace(
-            base,
-            transforms=(*base.transforms, *self.transforms.values(), *[Standardise()] * scales),
-            head=self.head if supervised else None,
-            ranking=base.ranking._replace(
-                metric=self.metric, neighbours=0 if supervised else self.neighbours
-            ),
-        )
+        steps = *base.transforms, *self.transforms.values(), *[learning.Standardise()] * scales
+        head, k = (self.head, 0) if supervised else (None, self.neighbours)
+        ranking = base.ranking._replace(metric=self.metric, neighbours=k, **vars(self.reranking))
+        return replace(base, transforms=steps, head=head, ranking=ranking)
 
     def raw_rows(self, cached: CachedArrays, run: Run) -> Rows:
+        """Return the descriptor's rows, before any of the composition's transforms."""
         if isinstance(self.descriptor, Method):
             return self.descriptor.raw_rows(cached, run)
         return super().raw_rows(cached, run)
 
 
-def by_name(transforms: list[Transform]) -> dict[str, Transform]:
-    """The `transforms` under their classes' names, such as `whitening`, numbered if repeated."""
+def name_steps(transforms: list[Transform]) -> dict[str, Transform]:
+    """Return the `transforms` by the names that their settings go under, numbered if repeated.
+
+    A user's own transform is named after its class, in snake case.
+    """
     named: dict[str, Transform] = {}
-    for place, transform in enumerate(transforms, 1):
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(transform).__name__).lower()
-        named[f"{name}_{place}" if name in named else name] = transform
+    for number, transform in enumerate(transforms, 1):
+        snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(transform).__name__).lower()
+        name = _PART_NAMES.get(type(transform), snake_case)
+        named[f"{name}_{number}" if name in named else name] = transform
     return named
 
 
-def _is_network(part: Transform) -> bool:
-    return isinstance(part, learning.NetworkClassifier | learning.NetworkEncoder)
+def _code_of(part: Transform) -> Any:
+    """Return what stands for a `part` in the digest of a composition's code.
+
+    A user's own part stands for itself. One of geojax's counts by its stored name and the user's
+    code that it holds, so that renaming its class or editing a default leaves the digest as it is.
+    """
+    name = _PART_NAMES.get(type(part))
+    return (name, [vars(part).get(key) for key in ("function", "module", "loss")]) if name else part

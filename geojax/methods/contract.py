@@ -1,4 +1,4 @@
-"""What every method is: settings, and a recipe that makes a `Pipeline` of them."""
+"""The base class of methods, which hold settings and build a `Pipeline` from them."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ class Method(Settings, ABC):
 
     Attributes:
         name: What results and stored models call it.
-        loading: How it takes in a shape: its unit, and whether debris is removed.
+        loading: How it loads a shape: the unit, and whether debris is removed.
 
     Example:
         >>> import geojax
@@ -41,10 +41,13 @@ class Method(Settings, ABC):
 
     @abstractmethod
     def pipeline(self, supervised: bool) -> Pipeline:
-        """Its parts: for learning from labels if `supervised`, and else for ranking without."""
+        """Build its parts: for learning from labels if `supervised`, and else for ranking."""
 
     def raw_rows(self, cached: CachedArrays, run: Run) -> Rows:
-        """The descriptor of each `cached` shape as it is defined, before anything is fitted."""
+        """Return the descriptor of each `cached` shape as it is defined, before any transform.
+
+        `run` gives the seed to the methods that must learn a vocabulary for this.
+        """
         pipeline = self.pipeline(supervised=False)
         rows = read_rows(pipeline.readout, cached)
         rows = rows if rows.ndim == 2 else rows.reshape(len(rows), -1)
@@ -52,31 +55,29 @@ class Method(Settings, ABC):
 
     @property
     def settings(self) -> dict[str, object]:
-        """Every setting under its dotted name."""
+        """Every setting, by its dotted name."""
         return flatten(self)
 
     @property
     def descriptors(self) -> tuple[Descriptor, ...]:
-        """What workers compute of a shape, and the cache keeps."""
+        """The descriptors that workers compute for a shape, and that the cache keeps."""
         return self.pipeline(supervised=False).readout.descriptors
 
     @property
     def versions(self) -> dict[str, int | str]:
-        """The version of each descriptor, which must be that of a stored model."""
+        """The version of each descriptor. A stored model is refused if its own differ."""
         return {descriptor.name: descriptor.version for descriptor in self.descriptors}
 
     @property
     def up(self) -> Axis | None:
-        """The axis that the collection stands on, if the settings tell."""
+        """The up axis of the collection's shapes, if the settings name one."""
         return None
 
     @property
     def keeps_size(self) -> bool:
         """Whether a setting lets a shape's size count."""
-        return any(
-            v for name, v in self.settings.items() if name.endswith(("keep_size", "literal"))
-        )
+        return any(v for k, v in self.settings.items() if k.endswith(("keep_size", "literal")))
 
     def in_units(self, units: Unit | None) -> Self:
-        """This method for files that declare no unit and are in `units`. None keeps its own."""
+        """Return this method for files in `units` that declare no unit. None changes nothing."""
         return replace(self, loading=replace(self.loading, units=units)) if units else self

@@ -1,4 +1,4 @@
-"""The composition that every method is: a descriptor, transforms, and a head."""
+"""The pipeline that every method builds: a descriptor, transforms, and a head."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,21 +15,24 @@ from geojax.learning.chain import Chain
 from geojax.learning.contract import Head, Probabilities, Rows, Targets, Transform, row_count, take
 from geojax.learning.neighbours.ranker import Embedding, RankingSettings
 from geojax.learning.neighbours.ranking import Vectors, one_vector_each
+from geojax.learning.sampling import random_sample
 from geojax.training.run import Run
 
-_BLOCK = 4096  # shapes at once, since features may be far wider than what a head makes of them
+# The number of shapes that are transformed at once. It bounds the memory in use, since features may
+# be far wider than the head's output.
+_BATCH = 4096
 
 PerShape = Float[np.ndarray, " _shapes"]
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """What a pipeline is given of some shapes. Those parts that were not asked for are None.
+    """A pipeline's inputs for some shapes. The parts that were not asked for are None.
 
     Attributes:
         values: The readout of each: an array, a dictionary of arrays, or arrays left on disk.
-        log_sizes: The logarithm of the root of each one's area.
-        fingerprints: Numbers that each shares with its copies alone.
+        log_sizes: The logarithm of the square root of each one's area.
+        fingerprints: For each shape, numbers that only its copies share.
         radii: Each one's radius of gyration, in millimetres.
     """
 
@@ -42,12 +45,13 @@ class Inputs:
         return row_count(self.values)
 
     def __getitem__(self, rows: Any) -> Self:
+        """Return the inputs of the shapes at these `rows`."""
         parts = {name: take(part, rows) for name, part in vars(self).items() if part is not None}
         return replace(self, **parts)
 
 
 class PipelineState(NamedTuple):
-    """What was fitted: each transform's state, the shapes' mean log size, and the head's state."""
+    """A fitted pipeline: each transform's state, the mean log size, and the head's state."""
 
     transforms: tuple[Any, ...]
     mean_log_size: float
@@ -56,11 +60,14 @@ class PipelineState(NamedTuple):
 
 @dataclass(frozen=True)
 class Pipeline:
-    """A shape's descriptor goes through the transforms, gains its size, and meets the head.
+    """A method's parts, in the order in which a shape passes through them.
+
+    The descriptor's readout goes through the transforms, the size may be appended, and the result
+    goes to the head.
 
     Attributes:
         readout: What is cached of a shape, and what of that the transforms are given.
-        transforms: They are fitted one after another.
+        transforms: The steps, which are fitted one after another.
         head: With labels, a classifier. Without, a last transform or None.
         ranking: How the resulting vectors are compared.
         keep_size: Whether the logarithm of the size is a further feature for the head.
@@ -76,13 +83,13 @@ class Pipeline:
 
     @property
     def classifier(self) -> Head:
-        """The head of a pipeline for labels."""
+        """The head, for a pipeline that learns from labels."""
         return cast(Head, self.head)
 
     def fit(self, inputs: Inputs, targets: Targets | None, run: Run) -> PipelineState:
         """Fit each part on the `inputs` of the training shapes, and their `targets` if any."""
         if self.fit_limit and len(inputs) > self.fit_limit:
-            sample = np.sort(run.generator("sample").permutation(len(inputs))[: self.fit_limit])
+            sample = random_sample(len(inputs), self.fit_limit, run.generator("sample"))
             run = run.select(sample, len(inputs))
             inputs, targets = inputs[sample], None if targets is None else targets[sample]
         chain, values = Chain(self.transforms), in_memory(inputs.values)
@@ -90,46 +97,58 @@ class Pipeline:
         if self.head is None:
             return PipelineState(chain.fit(values, targets, run), size, None)
         states, features = chain.fit_transform(values, targets, run)
-        features = self._with_size(_checked(features, len(inputs)), inputs, size)
+        features = self._append_size(_check_rows(features, len(inputs)), inputs, size)
         return PipelineState(states, size, self.head.fit(features, targets, run))
 
     def embed(self, state: PipelineState, inputs: Inputs) -> Embedding:
-        """What the shapes with these `inputs` are ranked by, under a fitted `state`."""
-        vectors = self._through(self.head.transform if self.head else None, state, inputs)
+        """Return the vectors and fingerprints by which the shapes with these `inputs` are
+        ranked.
+        """
+        vectors = self._run_batches(self.head.transform if self.head else None, state, inputs)
         fingerprints = inputs.fingerprints if self.ranking.copies_first else None
         return Embedding(vectors, None if fingerprints is None else fingerprints.astype(np.float32))
 
     def blocks(self, state: PipelineState, inputs: Inputs) -> dict[str, Rows]:
-        """The features without labels, with each block apart if the method joins several."""
-        if len(self.transforms) == 1 and isinstance(joining := self.transforms[0], WeightedBlocks):
-            return joining.apart(state.transforms[0], in_memory(inputs.values))
+        """Return the unsupervised features by block, unweighted if the method joins several."""
+        if len(self.transforms) == 1 and isinstance(blocks := self.transforms[0], WeightedBlocks):
+            return blocks.transform_separately(state.transforms[0], in_memory(inputs.values))
         return {"shape": one_vector_each(self.embed(state, inputs).vectors)}
 
     def probabilities(self, state: PipelineState, inputs: Inputs) -> Probabilities:
-        """The classifier's probability of each class, for the shapes with these `inputs`."""
-        return self._through(self.classifier.probabilities, state, inputs)
+        """Return the classifier's probability of each class, for each shape."""
+        return self._run_batches(self.classifier.probabilities, state, inputs)
 
     def novelty(self, state: PipelineState, inputs: Inputs) -> PerShape:
-        """The classifier's own judgement of how unfamiliar the shapes with these `inputs` are."""
-        return self._through(lambda *a: self.classifier.novelty(*a)[:, None], state, inputs)[:, 0]
+        """Return the classifier's own novelty score for each shape: above 0 if it is unfamiliar."""
+        return self._run_batches(lambda *a: self.classifier.novelty(*a)[:, None], state, inputs)[
+            :, 0
+        ]
 
     def novelty_features(self, state: PipelineState, inputs: Inputs) -> Rows:
-        """The rows by which unfamiliar shapes are told, for the shapes with these `inputs`."""
-        return self._through(self.classifier.novelty_features, state, inputs)
+        """Return the rows in which distance from the training shapes marks an unfamiliar shape."""
+        return self._run_batches(self.classifier.novelty_features, state, inputs)
 
-    def _through(
+    def _run_batches(
         self, last: Callable[[Any, Any], Any] | None, state: PipelineState, inputs: Inputs
     ) -> Vectors:
+        """Pass the `inputs` through the transforms in batches, and then through `last` if given.
+
+        `last` is a method of the head, and gets the head's state and the features.
+        """
         outputs = []
-        for rows in np.array_split(np.arange(len(inputs)), -(-len(inputs) // _BLOCK)):
-            block = inputs[rows]
-            features = Chain(self.transforms).transform(state.transforms, in_memory(block.values))
-            features = self._with_size(_checked(features, len(rows)), block, state.mean_log_size)
-            outputs.append(_checked(last(state.head, features), len(rows)) if last else features)
+        for rows in np.array_split(np.arange(len(inputs)), -(-len(inputs) // _BATCH)):
+            batch = inputs[rows]
+            features = Chain(self.transforms).transform(state.transforms, in_memory(batch.values))
+            features = self._append_size(
+                _check_rows(features, len(rows)), batch, state.mean_log_size
+            )
+            outputs.append(_check_rows(last(state.head, features), len(rows)) if last else features)
         return np.concatenate(outputs)
 
-    def _with_size(self, features: Vectors, inputs: Inputs, mean: float) -> Vectors:
-        """Where each view has a vector, each gets the size."""
+    def _append_size(self, features: Vectors, inputs: Inputs, mean: float) -> Vectors:
+        """With `keep_size`, append each shape's log size, less the `mean`, to each of its
+        vectors.
+        """
         if inputs.log_sizes is None or not self.keep_size:
             return features
         sizes = np.expand_dims(inputs.log_sizes - mean, tuple(range(1, features.ndim)))
@@ -137,8 +156,11 @@ class Pipeline:
         return np.concatenate([features, column], axis=-1, dtype=features.dtype)
 
 
-def _checked(outputs: Any, shapes: int) -> Vectors:
-    """A user's own part may give anything, and NaN would be ranked without a word."""
+def _check_rows(outputs: Any, shapes: int) -> Vectors:
+    """Return a part's `outputs` as floats, or raise `DataError` unless each shape has finite rows.
+
+    A user's own part may return anything, and NaN would otherwise be ranked silently.
+    """
     array = np.asarray(outputs)
     if array.ndim not in (2, 3) or len(array) != shapes or array.dtype.kind not in "fiub":
         raise DataError(

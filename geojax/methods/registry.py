@@ -12,11 +12,15 @@ from geojax._base.errors import GeojaxError, UsageError, one_line
 from geojax._base.files import real_path
 from geojax.methods.contract import Method
 
+# The method that is used unless another is named.
 DEFAULT_METHOD = "fused"
+# The default for regression and statistics, whose features keep the variance between shapes.
 DEFAULT_FOR_STATISTICS = "morpho"
+# The group of entry points under which installed packages offer methods.
 ENTRY_POINTS = "geojax.methods"
 
-# Imported on demand, so that no method waits for the libraries of another.
+# The class of each built-in method. It is imported on demand, so that no method waits for the
+# libraries of another.
 METHODS = {
     "fused": "geojax.methods.recipes.fused:Fused",
     "mvcnn": "geojax.methods.recipes.mvcnn:MVCNN",
@@ -48,7 +52,7 @@ METHODS = {
 
 
 def built_in(name: str) -> Method:
-    """The built-in method of that `name`, with its default settings."""
+    """Build the built-in method of that `name`, with its default settings."""
     if name not in METHODS:
         known = ", ".join([*METHODS, *installed_names()])
         raise UsageError(
@@ -59,43 +63,49 @@ def built_in(name: str) -> Method:
 
 
 def is_built_in(method: Method) -> bool:
-    """Whether its name and settings say all about a `method`, so that it holds no user's code."""
+    """Return whether a `method` holds no user's code, so that its name and settings rebuild it."""
     if method.name not in METHODS:
         return False
-    usual = built_in(method.name)
-    return type(method) is type(usual) and method.settings.keys() == usual.settings.keys()
+    default = built_in(method.name)
+    return type(method) is type(default) and method.settings.keys() == default.settings.keys()
 
 
 def installed_names() -> list[str]:
-    """The names under which installed packages offer methods. None can replace a built-in one."""
+    """Return the names of the methods that installed packages offer, except built-in names."""
     return sorted(entry_points(group=ENTRY_POINTS).names - METHODS.keys())
 
 
 def load_installed(name: str) -> Any:
-    """What the installed entry point of that `name` stands for."""
+    """Import and return the object behind the installed entry point of that `name`."""
     try:
         return entry_points(group=ENTRY_POINTS)[name].load()
     except Exception as error:  # it runs another package's code
-        raise UsageError(f"the installed method {name!r} does not load: {_cause(error)}") from error
+        raise UsageError(
+            f"the installed method {name!r} does not load: {_describe_error(error)}"
+        ) from error
 
 
 def load_named(text: str) -> Any:
-    """What `module:name` or `file.py:name` stands for. The module may lie in the working folder."""
-    place, _, name = text.rpartition(":")
-    file = real_path(place) if place.endswith(".py") else None
+    """Import and return the object that `module:name` or `file.py:name` names.
+
+    The module may lie in the working folder.
+    """
+    location, _, name = text.rpartition(":")
+    file = real_path(location) if location.endswith(".py") else None
     # Last on the path, so that no file there hides a library.
     if (folder := str(file.parent if file else Path.cwd())) not in sys.path:
         sys.path.append(folder)
     importlib.invalidate_caches()
     try:
-        module = importlib.import_module(file.stem if file else place)
+        module = importlib.import_module(file.stem if file else location)
         if file and real_path(module.__file__ or "") != file:
             raise ImportError(f"another module is named {file.stem}: rename the file")
         return attrgetter(name)(module)
     except Exception as error:  # it runs the user's code
-        raise UsageError(f"the method {text} does not load: {_cause(error)}") from error
+        raise UsageError(f"the method {text} does not load: {_describe_error(error)}") from error
 
 
-def _cause(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
+    """Return an `error`'s message on one line, after its type unless it is one of geojax's."""
     kind = "" if isinstance(error, GeojaxError) else f"{type(error).__name__}: "
     return f"{kind}{one_line(error)}"

@@ -20,9 +20,10 @@ from geojax.methods.pipeline import Inputs
 from geojax.training import Run
 
 RNG = np.random.default_rng(0)
+RIDGE = ridge.KernelRidge()
 
 
-def test_whitening_evens_out_what_is_above_the_floor_and_no_more():
+def test_whitening_gives_unit_variance_only_above_the_floor():
     logs = RNG.normal(size=(400, 4)) * [1, 1e-2, 1e-4, 1e-8] @ RNG.normal(size=(4, 30))
     descriptors = np.column_stack([np.exp(logs), np.ones(400)])
     whitened = Whitening().fit_transform(descriptors, np.arange(400) % 2, Run())[1]
@@ -36,14 +37,14 @@ def test_a_handful_of_shapes_do_not_end_up_equally_far_apart():
     assert np.sort(distances)[2] < 0.1 * np.sort(distances)[3]
 
 
-def test_the_stored_svm_is_scikit_learns():
+def test_the_stored_svm_agrees_with_scikit_learn():
     inputs, targets = RNG.normal(size=(60, 3)), np.arange(60) % 3
     expected = OneVsRestClassifier(SVC(C=5, gamma=0.4)).fit(inputs, targets)
-    found = svm.SVM().transform(svm._fit(inputs, targets, 5.0, 0.4), inputs + 0.1)
+    found = svm.SVM().transform(svm._fit_gaussian_svm(inputs, targets, 5.0, 0.4), inputs + 0.1)
     np.testing.assert_allclose(found, expected.decision_function(inputs + 0.1), atol=1e-9)
 
 
-def test_standardising_is_scikit_learns_but_leaves_rounding_alone():
+def test_standardising_agrees_with_scikit_learn_but_does_not_amplify_rounding():
     rows = RNG.normal(size=(30, 3)) * [1e-20, 1, 1e20]
     noisy = np.column_stack([rows, 7 + 1e-12 * RNG.normal(size=30)])
     found = Standardise().fit_transform(noisy, None, Run())[1]
@@ -60,37 +61,52 @@ def classes(count, size, noise, seed=0):
 @pytest.mark.parametrize("subjects", [np.arange(24), np.arange(24) % 9, np.arange(24) // 5])
 def test_left_out_scores_equal_those_of_refitting(subjects):
     rows, targets = classes(3, 8, 1)
-    machine = KernelRidge(alpha=0.015 + 8 * 4e-4, kernel="rbf", gamma=ridge.GAMMA)
+    machine = KernelRidge(alpha=0.015 + 8 * 4e-4, kernel="rbf", gamma=0.3)
     expected = cross_val_predict(
         machine, rows, np.eye(3)[targets], groups=subjects, cv=LeaveOneGroupOut()
     )
-    found = ridge.leave_one_out_scores(rbf_kernel(rows, gamma=ridge.GAMMA), targets, subjects)
+    found = ridge.leave_one_out_scores(RIDGE, rbf_kernel(rows, gamma=0.3), targets, subjects)
     np.testing.assert_allclose(found, expected, atol=1e-8)
 
 
 @pytest.mark.parametrize("landmarks", [4096, 400])
-def test_the_head_is_as_sure_as_it_is_right(landmarks, monkeypatch):
-    monkeypatch.setattr(ridge, "_LANDMARKS", landmarks)
-    fitted = ridge.KernelRidge().fit(*classes(5, 120, 1.5), Run())
+def test_kernel_ridge_is_calibrated(landmarks):
+    fitted = ridge.KernelRidge(max_landmarks=landmarks).fit(*classes(5, 120, 1.5), Run())
     rows, truth = classes(5, 1000, 1.5, seed=1)
-    chances = ridge.KernelRidge().probabilities(fitted, rows)
-    right = np.mean(chances.argmax(axis=1) == truth)
-    assert 0.7 < right < 0.95 and abs(chances.max(axis=1).mean() - right) < 0.04
+    probabilities = ridge.KernelRidge().probabilities(fitted, rows)
+    right = np.mean(probabilities.argmax(axis=1) == truth)
+    assert 0.7 < right < 0.95 and abs(probabilities.max(axis=1).mean() - right) < 0.04
 
 
 def test_an_overconfident_head_is_tempered_by_a_second_fit():
-    class Boastful(ridge.KernelRidge):
+    class Overconfident(ridge.KernelRidge):
         calibrates = False
 
         def fit(self, inputs, targets, run):
             return super().fit(inputs, targets, run)._replace(inverse_temperature=50)
 
     (rows, targets), (new, truth) = classes(5, 200, 2), classes(5, 600, 2, 1)
-    method = geojax.compose(lambda mesh: 0, lambda rows: rows, head=Boastful())
+    method = geojax.compose(lambda mesh: 0, lambda rows: rows, head=Overconfident())
     factor = held_out_temperature(method, Inputs(rows), targets.astype(str).tolist(), Run())
-    raw = Boastful().probabilities(Boastful().fit(rows, targets, Run()), new)
-    chances, right = with_temperature(raw, factor), np.mean(raw.argmax(axis=1) == truth)
-    assert abs(chances.max(axis=1).mean() - right) < 0.07 < raw.max(axis=1).mean() - right
+    raw = Overconfident().probabilities(Overconfident().fit(rows, targets, Run()), new)
+    probabilities, right = with_temperature(raw, factor), np.mean(raw.argmax(axis=1) == truth)
+    assert abs(probabilities.max(axis=1).mean() - right) < 0.07 < raw.max(axis=1).mean() - right
+
+
+def test_kernel_ridge_takes_its_numbers_as_arguments_and_keeps_them_in_its_state():
+    rows, targets = classes(3, 8, 1)
+    head = ridge.KernelRidge(kernel_gamma=2, ridge_penalty=0.5, class_size_penalty=0)
+    state = head.fit(rows, targets, Run())
+    expected = KernelRidge(alpha=0.5, kernel="rbf", gamma=2).fit(rows, np.eye(3)[targets])
+    np.testing.assert_allclose(ridge.class_scores(state, rows), expected.predict(rows), atol=1e-6)
+    np.testing.assert_array_equal(RIDGE.transform(state, rows), head.transform(state, rows))
+
+
+def test_the_svm_searches_the_grid_that_it_is_given():
+    rows, targets = classes(3, 8, 1)
+    state = svm.SVM(penalty_grid=0.5, gamma_grid=[7]).fit(rows, targets, Run())
+    assert state.gamma == pytest.approx(7 / rows.var(axis=0).sum())
+    assert np.abs(state.weights).max() == pytest.approx(0.5)
 
 
 def test_a_sample_of_many_small_classes_stays_small_and_in_pairs():
@@ -120,6 +136,7 @@ def test_the_block_that_holds_the_classes_gets_the_weight(supervised, count, siz
         targets if supervised else None,
         np.arange(len(rows)),
         np.random.default_rng(0),
+        RIDGE,
     )
     assert shares["signal"] == 0.9
 

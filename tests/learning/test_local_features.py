@@ -16,7 +16,7 @@ SPECK = box((1, 1e-3, 1e-3))
 
 
 def test_words_are_the_nearest_centres(monkeypatch):
-    monkeypatch.setattr(vocabulary, "_BLOCK", 70)
+    monkeypatch.setattr(vocabulary, "_BATCH", 70)
     centres, features = (RNG.random((count, 128), np.float32) for count in (9, 300))
     expected = np.bincount(cdist(features, centres).argmin(axis=1), minlength=9)
     np.testing.assert_array_equal(vocabulary.word_counts(centres, features), expected)

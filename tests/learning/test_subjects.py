@@ -54,15 +54,19 @@ HEADS = {
 
 @pytest.mark.parametrize("signal", [0, 4])
 @pytest.mark.parametrize("name", HEADS)
-def test_a_head_is_as_sure_as_it_is_right_on_new_subjects(name, signal):
+def test_a_head_is_calibrated_on_new_subjects(name, signal):
     method, gaps = geojax.compose(lambda mesh: 0, lambda rows: rows, head=HEADS[name]), []
     for seed in range(3):
         (rows, targets, subjects), (new, truth, _) = scans(18, seed, signal), scans(600, 9, signal)
         rows, new = (r[:, None] if name == "views" else r for r in (rows, new))
         run, labels = Run(seed, subjects=subjects), targets.astype(str).tolist()
         raw = HEADS[name].probabilities(HEADS[name].fit(rows, targets, run), new)
-        chances = with_temperature(raw, held_out_temperature(method, Inputs(rows), labels, run))
-        gaps.append(chances.max(axis=1).mean() - np.mean(chances.argmax(axis=1) == truth))
+        probabilities = with_temperature(
+            raw, held_out_temperature(method, Inputs(rows), labels, run)
+        )
+        gaps.append(
+            probabilities.max(axis=1).mean() - np.mean(probabilities.argmax(axis=1) == truth)
+        )
     assert -0.15 < np.mean(gaps) < 0.1
 
 
@@ -81,8 +85,10 @@ def test_a_block_that_only_tells_subjects_apart_gets_no_weight():
     rng, (identity, targets, subjects) = np.random.default_rng(0), scans(30, 0)
     blocks = {"identity": identity, "class": unit_rows(rng.normal(np.eye(3)[targets], 0.35))}
     options = [{"identity": share, "class": 1 - share} for share in (1.0, 0.0)]
-    assert choose_weights(blocks, options, targets, subjects, rng)["class"] == 1
-    assert choose_weights(blocks, options, targets, np.arange(90), rng)["class"] == 0
+    assert choose_weights(blocks, options, targets, subjects, rng, HEADS["ridge"])["class"] == 1
+    assert (
+        choose_weights(blocks, options, targets, np.arange(90), rng, HEADS["ridge"])["class"] == 0
+    )
 
 
 def test_new_subjects_of_known_classes_are_not_unfamiliar():
@@ -92,13 +98,13 @@ def test_new_subjects_of_known_classes_are_not_unfamiliar():
     assert (past_limit(fit_novelty(rows, subjects), new) > 0).mean() < 0.08
 
 
-def test_a_process_finds_no_trend_in_numbers_that_only_name_subjects():
+def test_a_process_learns_nothing_from_a_random_number_for_each_subject():
     (rows, _, subjects), rng = scans(40, 0), np.random.default_rng(0)
     process = fit_process({"shape": rows}, rng.normal(size=40)[subjects], subjects, rng)
     assert predict_process(process, {"shape": rows}).std() < 0.3
 
 
-def test_an_own_head_may_pass_other_rows_on_with_its_run():
+def test_a_head_can_be_fitted_on_more_rows_than_its_run_has_subjects():
     rows, targets, subjects = scans(12, 0, 4)
     doubled = np.vstack([rows, rows + 0.01]), np.tile(targets, 2)
     state = learning.SVM().fit(*doubled, Run(subjects=subjects))

@@ -10,7 +10,7 @@ from geojax.training import Run
 
 
 @pytest.mark.parametrize("shapes", [40, 200])
-def test_what_differs_between_views_stops_deciding(shapes):
+def test_whitening_removes_the_variation_between_views(shapes):
     rng, kinds = np.random.default_rng(0), np.arange(shapes) % 10
     cameras = rng.normal(0, 6, (shapes, 4, 3)) @ rng.normal(size=(3, 30))
     views = rng.normal(size=(10, 30))[kinds, None] + cameras + rng.normal(0, 0.2, cameras.shape)
@@ -33,8 +33,8 @@ def test_few_known_shapes_are_flagged_and_most_unknown_ones(copies):
     assert roc_auc_score(unknown, novelty) > 0.95
 
 
-def test_classes_of_one_shape_do_not_lower_the_limit():
+def test_classes_of_one_shape_do_not_lower_the_novelty_threshold():
     rng, kinds = np.random.default_rng(0), np.array([0, 1, 2] * 10 + [3])
     rows = unit_rows(rng.normal(size=(4, 40))[kinds] + rng.normal(0, 0.3, (31, 40)))
     with_it, without = (KernelRidge().fit(rows[:n], kinds[:n], Run()) for n in (31, 30))
-    assert with_it.least_score == pytest.approx(without.least_score, abs=0.03)
+    assert with_it.min_score == pytest.approx(without.min_score, abs=0.03)

@@ -13,14 +13,14 @@ from geojax.methods.recipes import fused, mvcnn
 
 
 @pytest.mark.parametrize("method", ["fused", "deepgm", "shapedna"])
-def test_a_stranger_is_flagged(method, creatures):
+def test_a_shape_of_an_unknown_kind_is_flagged(method, creatures):
     model = geojax.train(creatures, method, settings=QUICK[method])
     known = [creature(species, np.random.default_rng(99)) for species in SPECIES]
     flags = model.predict([trimesh.creation.torus(1, 0.05), box((9, 9, 1)), *known]).unfamiliar
     assert all(flags[:2]) and sum(flags[2:]) <= 1
 
 
-def test_bending_shapes_go_by_their_spectra_and_the_result_says_so(creatures):
+def test_spectra_get_most_weight_on_bending_shapes_and_the_result_reports_it(creatures):
     result = geojax.evaluate(creatures, task="retrieve", settings=QUICK["fused"]).as_json()
     assert result["method"] == "fused" and result["reranked"] and result["ft"] > 0.95
     assert result["weights"][0]["spectra"] >= 0.5
@@ -39,8 +39,8 @@ def test_a_large_collection_keeps_its_principal_directions(creatures, monkeypatc
 def test_five_shapes_each_find_themselves_first():
     shapes = [blob(1, seed) for seed in range(5)]
     model = geojax.train(shapes, task="retrieve", settings=QUICK["fused"])
-    for place, ranking in enumerate(model.search(shapes, shapes)):
-        assert (ranking.paths[0], ranking.distances[0]) == (f"shape {place}", 0)
+    for number, ranking in enumerate(model.search(shapes, shapes)):
+        assert (ranking.paths[0], ranking.distances[0]) == (f"shape {number}", 0)
         assert len(ranking.paths) == 5 and ranking.distances[1] > 0
 
 

@@ -68,7 +68,7 @@ def test_an_edit_renews_the_cache_and_a_comment_does_not(mine, empty_cache):
     assert entries() == 12
 
 
-def test_all_that_a_function_captures_counts():
+def test_the_digest_of_a_function_covers_what_it_captures():
     def scaled(factors):
         return lambda mesh: factors * mesh.area
 
@@ -114,7 +114,7 @@ def test_an_entry_point_is_a_name_like_any_other(mine, monkeypatch, creatures, t
     assert geojax.describe(SHAPES, "gm").descriptors.shape == (3, 400)
 
 
-def test_a_version_stands_for_the_code(mine, creatures, tmp_path):
+def test_a_functions_version_replaces_the_digest_of_its_code(mine, creatures, tmp_path):
     first, second, third = mine(), mine(factor=1.0), mine(factor=2)
     first.version, second.version, third.version = "1", "1", "2"
     geojax.train(creatures, first, out=tmp_path / "model")
@@ -132,7 +132,7 @@ def test_a_version_stands_for_the_code(mine, creatures, tmp_path):
         (lambda mesh: np.fft.fft([1, 2]), "real numbers, not complex"),
     ],
 )
-def test_a_faulty_function_is_told_why(function, cause):
+def test_the_error_of_a_faulty_function_gives_the_cause(function, cause):
     with pytest.raises(DataError, match=cause):
         geojax.train(SHAPES, function, task="retrieve")
 
@@ -210,7 +210,7 @@ def test_the_image_encoder_can_be_any_function():
         (lambda: geojax.make_method(lambda mesh, count: 0), "a mesh alone"),
     ],
 )
-def test_a_part_in_the_wrong_place_is_told_its_place(build, cause):
+def test_the_error_of_a_misplaced_part_says_where_it_belongs(build, cause):
     with pytest.raises(UsageError, match=cause):
         build()
 

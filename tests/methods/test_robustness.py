@@ -1,4 +1,4 @@
-"""What is a small part of a file stays a small part of the answer."""
+"""Debris and loose pieces must change a descriptor only a little."""
 
 import numpy as np
 import pytest
@@ -70,10 +70,10 @@ def tile(seed):
     ],
     ids=["tiles", "plates"],
 )
-def test_zero_is_for_a_copy(shapes, tmp_path):
+def test_only_a_copy_is_at_distance_zero(shapes, tmp_path):
     index = geojax.index(shapes, settings=QUICK["fused"], out=tmp_path / "index")
-    for place, ranking in enumerate(index.search([moved(shape) for shape in shapes])):
-        assert ranking.paths[0] == f"shape {place}"
+    for number, ranking in enumerate(index.search([moved(shape) for shape in shapes])):
+        assert ranking.paths[0] == f"shape {number}"
         assert ranking.distances[0] < 1e-7 and ranking.distances[1] >= 0.01
 
 

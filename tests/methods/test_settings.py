@@ -90,5 +90,23 @@ def test_an_option_that_is_given_twice_is_refused(run, command):
     assert " is given " in run(*command.split(), status=2).err
 
 
+def test_the_short_name_of_a_users_setting_is_not_made_ambiguous_by_a_head():
+    def descriptor(mesh, gamma=1, c=1, penalty=1, folds=1, damping=1, tolerance=1):
+        return mesh.area
+
+    changes = dict.fromkeys(["gamma", "c", "penalty", "folds", "damping", "tolerance"], 2)
+    for head in (geojax.learning.SVM(), geojax.learning.KernelRidge()):
+        method = make_method(geojax.compose(descriptor, head=head), changes | {"neighbours": 3})
+        assert (method.descriptor.arguments, method.neighbours) == (changes, 3)
+
+
+def test_the_numbers_of_the_default_head_and_of_reranking_are_settings():
+    method = make_method("fused", {"kernel_gamma": 2, "walk_damping": 0.5})
+    supervised = method.pipeline(supervised=True)
+    assert supervised.head.kernel_gamma == supervised.transforms[0].ridge.kernel_gamma == 2
+    for ranked in (method, geojax.compose(method)):
+        assert ranked.pipeline(supervised=False).ranking.walk_damping == 0.5
+
+
 def test_a_layer_size_is_not_taken_for_the_unit_of_the_files():
     assert make_method("deepsnf", parse_settings(["units=50"], "in")).units == 50

@@ -20,7 +20,7 @@ IMAGES = np.random.default_rng(0).integers(256, size=(5, 56, 56), dtype=np.uint8
 ZOOMED = geojax.ShadedViews(size=196, cameras="axes", patches=48)
 
 
-def test_the_network_does_its_layouts_arithmetic(small_network):
+def test_dinov2_agrees_with_a_plain_implementation(small_network):
     found = geojax.Dinov2(patches="all", features="last", precision="float32")(IMAGES)
     tensors = load_file(small_network / "model.safetensors")
     np.testing.assert_allclose(found, [by_hand(tensors, image) for image in IMAGES], atol=1e-4)
@@ -101,7 +101,7 @@ def test_unpooled_views_are_compared_as_sets():
     )
 
 
-def test_other_weights_never_pass_for_those_of_a_model(tmp_path, monkeypatch):
+def test_a_model_refuses_other_pretrained_weights(tmp_path, monkeypatch):
     shapes = [blob(1, seed) for seed in range(3)]
     model = geojax.train(shapes, "mvcnn", task="retrieve", settings=QUICK["mvcnn"])
     before = model.describe(shapes).descriptors

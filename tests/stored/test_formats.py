@@ -1,15 +1,20 @@
 """What a release stored must answer as it did. A change that breaks this needs a migration."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-from stored.examples import predictions, rankings, reviewed
+from stored.examples import MODELS, OWN, predictions, rankings, reviewed
 
 import geojax
+from geojax._base.settings import leaves
+from geojax.methods.models.migration import added_settings
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
 
@@ -99,3 +104,28 @@ def test_an_update_of_the_default_index_keeps_its_fit_and_its_answers(stored, tm
     found, expected = rankings(folder / "indexes" / "fused", folder), stored[1]["indexes/fused"]
     assert found[1]["names"] == expected[1]["names"]
     np.testing.assert_allclose(found[1]["distances"], expected[1]["distances"], 0.02, 2e-3)
+
+
+@pytest.mark.parametrize("stored", ARCHIVES[1:2], indirect=True)
+def test_every_setting_that_format_3_lacks_is_pinned(stored):
+    for name in [*MODELS, *OWN]:
+        folder = stored[0] / "models" / name
+        method = geojax.load_model(folder, OWN.get(name)).method
+        known = json.loads((folder / "model.json").read_text())["settings"]
+        assert method.settings.keys() - known <= dict(leaves(added_settings(method))).keys()
+
+
+@pytest.mark.parametrize("stored", ARCHIVES[1:2], indirect=True)
+def test_editing_the_defaults_changes_no_stored_answer(stored):
+    folder, names = stored[0], ["indexes/fused", "models/regress-gm"]
+    for name in ("fused-upright", "composed", "evd"):  # each in format 3, and in today's
+        geojax.load_model(folder / "models" / name, OWN.get(name)).save(folder / "new" / name)
+        names += [f"models/{name}", f"new/{name}"]
+    here = Path(__file__).parent
+    path = os.pathsep.join([str(here.parent), os.environ.get("PYTHONPATH", "")])
+    command = [sys.executable, here / "other_defaults.py", folder, *names]
+    found = json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path}))
+    assert found.pop("gamma") != geojax.learning.KernelRidge().kernel_gamma
+    for name in names:
+        expected = (rankings if "indexes" in name else predictions)(folder / name, folder)
+        assert found[name] == json.loads(json.dumps(expected, default=list)), name

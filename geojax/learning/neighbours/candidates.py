@@ -1,4 +1,7 @@
-"""Candidates for the nearest vectors: by matrix products, or through FAISS in a large gallery."""
+"""Nearest-neighbour search: exact by matrix products, or approximate through FAISS.
+
+FAISS is imported only when a large gallery needs it.
+"""
 
 import os
 import sys
@@ -8,154 +11,175 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Float32, Int
 
+from geojax._base.arrays import squared_distances
+from geojax._base.optional import require
 from geojax._base.progress import progress
 
+# From this many shapes on, an index's gallery is searched through FAISS. It is also the number of
+# vectors that are handed to FAISS at once.
 LARGE = 20_000
 
-_BLOCK_ENTRIES = 2**24
-_TRAINED_PER_CELL = 40
-_CELLS_FOR_QUERIES, _CELLS_FOR_GRAPHS = 64, 24
-_SPARE = 8
+# The most distances that are held in memory at once.
+_BATCH_ENTRIES = 2**24
+# The number of vectors whose candidates are measured exactly at once.
+_BATCH_ROWS = 1024
+# The number of vectors for each cell on which k-means is trained. FAISS asks for at least 39.
+_TRAINING_PER_CELL = 40
+# The number of cells that a query searches. A FAISS index stores it, so a new value changes only
+# new indexes. It trades time for recall.
+_QUERY_PROBES = 64
+# The number of cells that each vector searches when a neighbour graph is built.
+_GRAPH_PROBES = 24
+# The number of extra candidates that are measured exactly, in case rounding misordered them.
+_EXTRA_CANDIDATES = 8
+# A bound on the float32 error of a squared distance, as a share of the two squared lengths.
 _ROUNDING = 1e-5
-_ROWS_AT_ONCE = 1024
 
 Vectors = Float[np.ndarray, "_shapes _features"]
-Places = Int[np.ndarray, " _places"]
+Indices = Int[np.ndarray, " _indices"]
 FaissIndex = Any
 
 
 def build_faiss_index(vectors: Vectors) -> FaissIndex:
-    """An index of the `vectors`: an inverted file of 2√n cells, with a byte for each number."""
+    """Build a FAISS index of the `vectors`: an inverted file of 2√n cells, with 8-bit codes."""
     cells = round(2 * len(vectors) ** 0.5)
-    # FAISS vectorises only widths that its registers divide.
-    index = _faiss().index_factory(-(-vectors.shape[1] // 16) * 16, f"IVF{cells},SQ8")
-    index.train(_padded(vectors[:: max(1, len(vectors) // (_TRAINED_PER_CELL * cells))], index))
+    # FAISS vectorises only widths that its registers divide, so the width is padded to 16.
+    index = _import_faiss().index_factory(-(-vectors.shape[1] // 16) * 16, f"IVF{cells},SQ8")
+    index.nprobe = _QUERY_PROBES
+    index.train(_pad(vectors[:: max(1, len(vectors) // (_TRAINING_PER_CELL * cells))], index))
     for start in range(0, len(vectors), LARGE):
-        index.add(_padded(vectors[start : start + LARGE], index))
+        index.add(_pad(vectors[start : start + LARGE], index))
     return index
 
 
-def updated_faiss_index(index: FaissIndex, vectors: Vectors, before: Places) -> FaissIndex:
-    """A copy of an `index` for these `vectors`, with each one's place in it `before`, or −1."""
-    faiss, now = _faiss(), np.full(index.ntotal, -1)
-    index, added = faiss.clone_index(index), np.flatnonzero(before < 0)
-    now[before[before >= 0]] = np.flatnonzero(before >= 0)
-    index.remove_ids(np.flatnonzero(now < 0))
+def update_faiss_index(index: FaissIndex, vectors: Vectors, old_rows: Indices) -> FaissIndex:
+    """Return a copy of an `index` that holds these `vectors`, without training it again.
+
+    `old_rows` has each vector's row in the old index, or −1 if it is new.
+    """
+    faiss, new_rows = _import_faiss(), np.full(index.ntotal, -1)
+    index, added = faiss.clone_index(index), np.flatnonzero(old_rows < 0)
+    new_rows[old_rows[old_rows >= 0]] = np.flatnonzero(old_rows >= 0)
+    index.remove_ids(np.flatnonzero(new_rows < 0))
     for cell in range(index.nlist):
         if size := index.invlists.list_size(cell):
-            places = faiss.rev_swig_ptr(index.invlists.get_ids(cell), size)
-            places[:] = now[places]
-    index.add_with_ids(_padded(vectors[added], index), added)
+            ids = faiss.rev_swig_ptr(index.invlists.get_ids(cell), size)
+            ids[:] = new_rows[ids]
+    index.add_with_ids(_pad(vectors[added], index), added)
     return index
 
 
 def write_faiss_index(index: FaissIndex, path: Path) -> None:
     """Store an `index` in the file at `path`."""
-    faiss = _faiss()
-    faiss.serialize_index(index).tofile(path)  # FAISS cannot open every name that Python can
+    _import_faiss().serialize_index(index).tofile(path)  # FAISS cannot open every name itself
 
 
 def read_faiss_index(path: Path) -> FaissIndex:
-    """The index that `write_faiss_index` stored at `path`."""
-    faiss = _faiss()
-    return faiss.deserialize_index(np.fromfile(path, np.uint8))
+    """Read the index that `write_faiss_index` stored at `path`."""
+    index = _import_faiss().deserialize_index(np.fromfile(path, np.uint8))
+    if index.nprobe == 1:  # indexes of formats 1 and 3 kept FAISS's default, and searched 64 cells
+        index.nprobe = 64
+    return index
 
 
-def candidates(index: FaissIndex, queries: Vectors, count: int) -> Int[np.ndarray, "queries count"]:
-    """The places of about the `count` nearest to each query, and then -1 if too few are found."""
-    faiss = _faiss()
-    reach = faiss.SearchParametersIVF()
-    reach.nprobe = _CELLS_FOR_QUERIES
-    return index.search(_padded(queries, index), count, params=reach)[1]
+def search_faiss_index(index: FaissIndex, query: Vectors, count: int) -> Indices:
+    """Return the rows of about the `count` nearest vectors to one `query`, in rising order."""
+    (found,) = index.search(_pad(query, index), count)[1]
+    return np.sort(found[found >= 0])
 
 
 def nearest_others(
-    vectors: Vectors, count: int, index: FaissIndex | None, asked: Places | None = None
+    vectors: Vectors, count: int, index: FaissIndex | None, asked: Indices | None = None
 ) -> tuple[Int[np.ndarray, "rows count"], Float32[np.ndarray, "rows count"]]:
-    """The places of each vector's `count` nearest others, and their Euclidean distances.
+    """Return the indices of each vector's `count` nearest others, and their Euclidean distances.
 
     They are exact unless a FAISS `index` of the `vectors` is given. `asked` limits an exact search
-    to the vectors at those places.
+    to the vectors at those indices. A neighbour that was not found has an infinite distance.
     """
     asked = np.arange(len(vectors)) if asked is None else asked
-    size, wanted = len(asked), min(count + _SPARE, len(vectors))
-    places, distances = np.empty((size, count), np.int32), np.empty((size, count), np.float32)
-    near = _by_cells(vectors, wanted, index) if index else _by_products(vectors, wanted, asked)
-    for start in range(0, size, _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        block, found = vectors[asked[rows]], np.sort(near[rows])
-        gaps = np.transpose([_lengths(vectors[column] - block) for column in found.T])
-        gaps[(found < 0) | (found == asked[rows, None])] = np.inf
-        order = np.argsort(gaps, kind="stable")[:, :count]
-        places[rows] = np.take_along_axis(found, order, 1).clip(min=0)
-        distances[rows] = np.take_along_axis(gaps, order, 1)
-    return places, distances
+    size, wanted = len(asked), min(count + _EXTRA_CANDIDATES, len(vectors))
+    indices, distances = np.empty((size, count), np.int32), np.empty((size, count), np.float32)
+    near = _knn_by_cell(vectors, wanted, index) if index else _exact_knn(vectors, wanted, asked)
+    for start in range(0, size, _BATCH_ROWS):
+        rows = slice(start, start + _BATCH_ROWS)
+        batch, found = vectors[asked[rows]], np.sort(near[rows])
+        exact = np.transpose([_norms(vectors[column] - batch) for column in found.T])
+        exact[(found < 0) | (found == asked[rows, None])] = np.inf
+        order = np.argsort(exact, kind="stable")[:, :count]
+        indices[rows] = np.take_along_axis(found, order, 1).clip(min=0)
+        distances[rows] = np.take_along_axis(exact, order, 1)
+    return indices, distances
 
 
-def nearest_distances(vectors: Vectors, others: Vectors) -> Float[np.ndarray, " _shapes"]:
-    """From each of the `vectors` to the nearest of a few `others`, rounded down."""
-    own, theirs = (np.einsum("ij,ij->i", rows, rows) for rows in (vectors, others))
-    squares = (1 - _ROUNDING) * (own[:, None] + theirs) - 2 * (vectors @ others.T)
-    return np.sqrt(squares.min(axis=1).clip(min=0))
+def nearest_distance_bounds(vectors: Vectors, others: Vectors) -> Float[np.ndarray, " _shapes"]:
+    """Return a lower bound on the distance from each of the `vectors` to the nearest of `others`.
 
-
-def _faiss() -> Any:
-    """On macOS, its wheel and scikit-learn's each bring an OpenMP library.
-
-    The second to start aborts the process unless both are allowed, and two pools of threads can
-    then crash. So FAISS keeps to one thread there.
+    It falls short only by rounding. All the distances are held at once, so `others` must be few.
     """
-    if sys.platform == "darwin":
-        os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
-    import faiss
+    error = _ROUNDING * np.add.outer(np.vecdot(vectors, vectors), np.vecdot(others, others))
+    return np.sqrt((squared_distances(vectors, others) - error).min(axis=1).clip(min=0))
 
-    if sys.platform == "darwin":
-        faiss.omp_set_num_threads(1)
+
+def _import_faiss() -> Any:
+    """Import FAISS, and on macOS limit it to one thread.
+
+    There, its wheel and scikit-learn's each bring an OpenMP library. The second to start aborts
+    the process unless duplicates are allowed, and two pools of threads can then crash.
+    """
+    if sys.platform != "darwin":
+        return require("faiss")
+    os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
+    faiss = require("faiss")
+    faiss.omp_set_num_threads(1)
     return faiss
 
 
-def _by_products(vectors: Vectors, count: int, asked: Places) -> Int[np.ndarray, "rows count"]:
-    near, step = np.empty((len(asked), count), np.int32), max(1, _BLOCK_ENTRIES // len(vectors))
-    halves = np.einsum("ij,ij->i", vectors, vectors) / 2
+def _exact_knn(vectors: Vectors, count: int, asked: Indices) -> Int[np.ndarray, "rows count"]:
+    """Return the indices of the `count` nearest `vectors` to each `asked` one, in any order."""
+    near, step = np.empty((len(asked), count), np.int32), max(1, _BATCH_ENTRIES // len(vectors))
     for start in range(0, len(asked), step):
-        farness = halves - vectors[asked[start : start + step]] @ vectors.T
-        near[start : start + step] = np.argpartition(farness, count - 1)[:, :count]
+        squares = squared_distances(vectors[asked[start : start + step]], vectors)
+        near[start : start + step] = np.argpartition(squares, count - 1)[:, :count]
     return near
 
 
-def _by_cells(vectors: Vectors, count: int, index: FaissIndex) -> Int[np.ndarray, "shapes count"]:
-    """A cell meets all who ask for it in one matrix product, which beats a search for each."""
-    size, probes = len(vectors), min(_CELLS_FOR_GRAPHS, index.nlist)
-    blocks = (_padded(vectors[start : start + LARGE], index) for start in range(0, size, LARGE))
-    cells = np.concatenate([index.quantizer.assign(b, probes).astype(np.int32) for b in blocks])
-    members, askers = (_by_value(table, index.nlist) for table in (cells[:, :1], cells))
+def _knn_by_cell(vectors: Vectors, count: int, index: FaissIndex) -> Int[np.ndarray, "rows count"]:
+    """Return the indices of about the `count` nearest `vectors` to each, or −1 for none found.
+
+    The search is batched by the cells of the inverted file. One matrix product compares a cell's
+    members with all the vectors that probe it, which is faster than a FAISS search for each.
+    """
+    size, probes = len(vectors), min(_GRAPH_PROBES, index.nlist)
+    batches = (_pad(vectors[start : start + LARGE], index) for start in range(0, size, LARGE))
+    cells = np.concatenate([index.quantizer.assign(b, probes).astype(np.int32) for b in batches])
+    by_cell = (_rows_by_value(table, index.nlist) for table in (cells[:, :1], cells))
     near, squares = np.full((size, count), -1, np.int32), np.full((size, count), np.inf, np.float32)
-    own = np.einsum("ij,ij->i", vectors, vectors)
     with progress("Finding neighbours", index.nlist) as advance:
-        for held, asking in zip(members, askers, strict=True):
-            doubled = -2 * vectors[held].T
-            step = max(1, _BLOCK_ENTRIES // (8 * max(len(held), 512)))
-            for rows in np.split(asking, range(step, len(asking), step)):
-                farness = vectors[rows] @ doubled + own[held]
-                gains = farness.min(axis=1, initial=np.inf) < squares[rows].max(axis=1)
-                rows, farness = rows[gains], np.hstack([squares[rows[gains]], farness[gains]])
-                best = np.argpartition(farness, count - 1)[:, :count]
-                before = np.take_along_axis(near[rows], best.clip(max=count - 1), 1)
-                near[rows] = np.where(best < count, before, held[(best - count).clip(min=0)])
-                squares[rows] = np.take_along_axis(farness, best, 1)
+        for members, probing in zip(*by_cell, strict=True):
+            step = max(1, _BATCH_ENTRIES // (8 * max(len(members), 512)))
+            for rows in np.split(probing, range(step, len(probing), step)):
+                new = squared_distances(vectors[rows], vectors[members])
+                improves = new.min(axis=1, initial=np.inf) < squares[rows].max(axis=1)
+                rows, merged = rows[improves], np.hstack([squares[rows[improves]], new[improves]])
+                best = np.argpartition(merged, count - 1)[:, :count]
+                known = np.take_along_axis(near[rows], best.clip(max=count - 1), 1)
+                near[rows] = np.where(best < count, known, members[(best - count).clip(min=0)])
+                squares[rows] = np.take_along_axis(merged, best, 1)
             advance(1)
     return near
 
 
-def _by_value(table: Int[np.ndarray, "rows columns"], values: int) -> list[np.ndarray]:
-    """For each value, the rows that hold it."""
-    ends = np.bincount(table.ravel(), minlength=values).cumsum()[:-1]
+def _rows_by_value(table: Int[np.ndarray, "rows columns"], count: int) -> list[np.ndarray]:
+    """Return, for each value below `count`, the rows of the `table` that hold it."""
+    ends = np.bincount(table.ravel(), minlength=count).cumsum()[:-1]
     return np.split(np.argsort(table, axis=None) // table.shape[1], ends)
 
 
-def _lengths(vectors: Vectors) -> Float[np.ndarray, " _shapes"]:
+def _norms(vectors: Vectors) -> Float[np.ndarray, " _shapes"]:
+    """Return the Euclidean length of each vector, without a temporary array of squares."""
     return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
 
 
-def _padded(vectors: Vectors, index: FaissIndex) -> Vectors:
+def _pad(vectors: Vectors, index: FaissIndex) -> Vectors:
+    """Convert the `vectors` to float32, and pad them with zeros to the width of the `index`."""
     return np.pad(vectors.astype(np.float32), [(0, 0), (0, index.d - vectors.shape[1])])

@@ -10,17 +10,24 @@ from geojax.geometry.rendering.cameras import dodecahedron_symmetries
 def light_field_distances(
     query: Float[np.ndarray, "views features"], gallery: Float[np.ndarray, "gallery views features"]
 ) -> Float[np.ndarray, " gallery"]:
-    """The mean ℓ1 distance between corresponding views, for the best way to match two shapes.
+    """Return the light field distance from the `query` to each shape of the `gallery`.
 
-    That is the best of each pair of light fields, in each of the 60 rotations that take a
-    dodecahedron onto itself. Ten views in a row make one light field.
+    That is the mean ℓ1 distance between corresponding views, minimised over all pairs of light
+    fields and the 60 rotations that map a dodecahedron onto itself. Ten consecutive views are one
+    light field.
     """
     columns = np.ascontiguousarray(query.T, np.float32)
-    return _least(columns, np.ascontiguousarray(gallery, np.float32), dodecahedron_symmetries())
+    gallery = np.ascontiguousarray(gallery, np.float32)
+    return _min_distances(columns, gallery, dodecahedron_symmetries())
 
 
 @kernel
-def _least(columns: np.ndarray, gallery: np.ndarray, symmetries: np.ndarray) -> np.ndarray:
+def _min_distances(columns: np.ndarray, gallery: np.ndarray, symmetries: np.ndarray) -> np.ndarray:
+    """Return each `gallery` shape's smallest mean view distance, over light fields and rotations.
+
+    `columns` holds the query's views as columns. Each row of `symmetries` is the permutation of a
+    light field's views under one rotation.
+    """
     features, views = columns.shape
     axes = symmetries.shape[1]
     found, table = np.full(len(gallery), np.inf), np.empty((views, views), np.float32)
@@ -37,10 +44,10 @@ def _least(columns: np.ndarray, gallery: np.ndarray, symmetries: np.ndarray) -> 
                 # No rotation can do better than each view's own best match.
                 bound = 0.0
                 for axis in range(axes):
-                    least = pair[axis, 0]
+                    smallest = pair[axis, 0]
                     for other in range(1, axes):
-                        least = min(least, pair[axis, other])
-                    bound += least
+                        smallest = min(smallest, pair[axis, other])
+                    bound += smallest
                 if bound / axes >= found[shape]:
                     continue
                 for symmetry in range(len(symmetries)):

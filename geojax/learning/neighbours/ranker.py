@@ -1,7 +1,7 @@
-"""A gallery of vectors that is ready for queries, under a method's ranking settings."""
+"""Ranking a gallery of vectors for a query, under a method's ranking settings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,12 +10,12 @@ from jaxtyping import Bool, Float32
 from geojax.learning.neighbours.candidates import (
     LARGE,
     FaissIndex,
-    Places,
+    Indices,
     build_faiss_index,
-    candidates,
-    updated_faiss_index,
+    search_faiss_index,
+    update_faiss_index,
 )
-from geojax.learning.neighbours.diffusion import NeighbourGraph
+from geojax.learning.neighbours.diffusion import NeighbourGraph, Reranking
 from geojax.learning.neighbours.ranking import (
     Distances,
     Metric,
@@ -25,21 +25,25 @@ from geojax.learning.neighbours.ranking import (
     nearest_first,
 )
 
-_LEAST_HEAT = 1e-3  # of the peak: what a shape counts as having that diffusion does not reach
-_REMESHED_DISTANCE = 0.03  # between fingerprints: remeshed copies lie well within this
-_COPY_DISTANCE = 1e-6  # and one mesh in two formats within this
-_FEWEST_CANDIDATES = 256
-_SMALL_CHANGE = 0.005  # of the shapes; each that comes or goes costs about 16 exact searches
+# FAISS proposes this many candidates for each result, and at least as many for each cell that it
+# searches. They are then measured exactly, so this bears only on the recall.
+_OVERSAMPLING = 4
+# The graph is updated in place of being rebuilt if at most this share of the shapes is added or
+# removed. Each such shape costs about 16 exact searches.
+_MAX_UPDATE_SHARE = 0.005
 
-Heat = tuple[Places, Distances]  # the shapes that diffusion reached, and how much each got
+Heat = tuple[Indices, Distances]  # the shapes that diffusion reached, and the heat of each
 
 
 class RankingSettings(NamedTuple):
     """How a method's vectors are compared.
 
+    The fields that are not listed here are those of `Reranking`. All are plain values, because a
+    file of descriptors stores them.
+
     Attributes:
         metric: The distance between two vectors.
-        neighbours: If it is not 0, distances are re-ranked by diffusion on a graph of that many.
+        neighbours: The k of the k-NN graph on which distances are re-ranked. 0 turns that off.
         copies_first: Whether shapes are brought nearer where their fingerprints nearly agree.
         least_distance: With `copies_first`, this is added for all but exact copies.
         own_size_first: With `copies_first`, whether a search lists a copy of the query's size
@@ -51,26 +55,40 @@ class RankingSettings(NamedTuple):
     copies_first: bool = False
     least_distance: float = 0.0
     own_size_first: bool = False
+    walk_damping: float = Reranking.walk_damping
+    residual_tolerance: float = Reranking.residual_tolerance
+    tie_tolerance: float = Reranking.tie_tolerance
+    min_heat: float = Reranking.min_heat
+    remeshed_distance: float = Reranking.remeshed_distance
+    copy_distance: float = Reranking.copy_distance
+
+    @property
+    def reranking(self) -> Reranking:
+        """The last six fields, as the group of settings that a method has them in."""
+        return Reranking(*(getattr(self, field.name) for field in fields(Reranking)))
 
 
 class Embedding(NamedTuple):
-    """What shapes are ranked by: their vectors and, for `copies_first`, their fingerprints."""
+    """The arrays by which shapes are ranked: vectors and, for `copies_first`, fingerprints."""
 
     vectors: Vectors
     fingerprints: Float32[np.ndarray, "_shapes _length"] | None = None
 
-    def select(self, rows: Places | list[int]) -> "Embedding":
-        """The embedding of the shapes at these `rows`."""
-        return Embedding(
-            self.vectors[rows], None if self.fingerprints is None else self.fingerprints[rows]
-        )
+    def select(self, rows: Indices | list[int]) -> "Embedding":
+        """Return the embedding of the shapes at these `rows`."""
+        fingerprints = None if self.fingerprints is None else self.fingerprints[rows]
+        return Embedding(self.vectors[rows], fingerprints)
 
 
 @dataclass(frozen=True, eq=False)
 class Ranker:
-    """Ranks the shapes of a `gallery` for a query. An exact copy is at a distance of zero.
+    """A gallery that is prepared for ranking. An exact copy of the query is at distance zero.
 
-    `graph` is there for diffusion, and `faiss_index` proposes candidates in a large gallery.
+    Attributes:
+        gallery: The shapes' vectors.
+        settings: How they are compared.
+        graph: Their neighbour graph, if distances are re-ranked by diffusion.
+        faiss_index: What proposes candidates in a large gallery, or None for an exact search.
     """
 
     gallery: Embedding
@@ -80,90 +98,107 @@ class Ranker:
 
     @classmethod
     def of(cls, gallery: Embedding, settings: RankingSettings, *, exact: bool = True) -> Self:
-        """Prepare a `gallery`. Unless it is to be `exact`, a large one goes through FAISS."""
+        """Prepare a `gallery`. Unless `exact` is set, a large one is searched through FAISS."""
         vectors, count = gallery.vectors, settings.neighbours
         scan = exact or len(vectors) < LARGE or vectors.ndim > 2
         faiss_index = None if scan else build_faiss_index(vectors)
         graph = NeighbourGraph.of(vectors, count, faiss_index) if count else None
         return cls(gallery, settings, graph, faiss_index)
 
-    def updated(self, gallery: Embedding, before: Places) -> Self:
-        """The ranker of a changed `gallery`, given each shape's place `before`, or −1 if it is new.
+    def updated(self, gallery: Embedding, old_rows: Indices) -> Self:
+        """Return the ranker of a changed `gallery`.
 
-        After a small change, only the part of the graph that it touches is computed again.
+        `old_rows` has each shape's row in the old gallery, or −1 if it is new. After a small
+        change, only the affected part of the graph is computed again.
         """
-        sizes, kept = (len(self.gallery.vectors), len(before)), int(np.sum(before >= 0))
-        is_small = sum(sizes) - 2 * kept <= _SMALL_CHANGE * kept
+        sizes, kept = (len(self.gallery.vectors), len(old_rows)), int(np.sum(old_rows >= 0))
+        is_small = sum(sizes) - 2 * kept <= _MAX_UPDATE_SHARE * kept
         was_large, is_large = (size >= LARGE for size in sizes)
         if not is_small or was_large != is_large or min(sizes) <= self.settings.neighbours + 1:
             return self.of(gallery, self.settings, exact=False)
-        graph = self.graph and self.graph.updated(gallery.vectors, before)
-        finder = self.faiss_index and updated_faiss_index(self.faiss_index, gallery.vectors, before)
-        return type(self)(gallery, self.settings, graph, finder)
+        graph = self.graph and self.graph.update(gallery.vectors, old_rows)
+        index = self.faiss_index and update_faiss_index(self.faiss_index, gallery.vectors, old_rows)
+        return type(self)(gallery, self.settings, graph, index)
 
     def rows(self, queries: Embedding) -> Iterator[Distances]:
-        """The distances from each of the `queries` in turn, to all of the gallery."""
+        """Yield the final distances from each of the `queries` to the whole gallery."""
         everything = np.arange(len(self.gallery.vectors))
         plain = distance_rows(queries.vectors, self.gallery.vectors, self.settings.metric)
         for number, row in enumerate(plain):
-            yield self._final(
-                queries.select([number]), everything, row, self._heat(everything, row)
-            )
+            heat = self._diffuse(everything, row)
+            yield self._final_distances(queries.select([number]), everything, row, heat)
 
     def nearest(
         self, query: Embedding, count: int, allowed: Bool[np.ndarray, " gallery"] | None = None
-    ) -> tuple[Places, Distances]:
-        """The places and distances of the `count` nearest of the `allowed`, to one `query`."""
+    ) -> tuple[Indices, Distances]:
+        """Return the indices and distances of the `count` nearest `allowed` shapes to a `query`."""
         size = len(self.gallery.vectors)
-        places = np.arange(size)
+        indices = np.arange(size)
         if self.faiss_index:
-            wanted = max(_FEWEST_CANDIDATES, 4 * count)
-            (found,) = candidates(self.faiss_index, query.vectors, wanted)
-            found = np.sort(found[found >= 0])
-            places = found if len(found) >= count else places
-        distances = self._plain(query.vectors, places)
-        heat = self._heat(places, distances)
-        if len(places) < size:
+            wanted = _OVERSAMPLING * max(count, self.faiss_index.nprobe)
+            found = search_faiss_index(self.faiss_index, query.vectors, wanted)
+            indices = found if len(found) >= count else indices
+        distances = self._plain_distances(query.vectors, indices)
+        heat = self._diffuse(indices, distances)
+        # Beside FAISS's candidates, rank all that diffusion reached. If few of the candidates are
+        # allowed, rank all the allowed shapes too.
+        if len(indices) < size:
             further = heat[0]
-            if allowed is not None and allowed[places].sum() < 4 * count:
+            if allowed is not None and allowed[indices].sum() < _OVERSAMPLING * count:
                 further = np.append(further, np.flatnonzero(allowed))
-            places = np.union1d(places, further)
-            distances = self._plain(query.vectors, places)
-        distances = self._final(query, places, distances, heat)
+            indices = np.union1d(indices, further)
+            distances = self._plain_distances(query.vectors, indices)
+        distances = self._final_distances(query, indices, distances, heat)
         order = nearest_first(distances)
-        order = (order if allowed is None else order[allowed[places[order]]])[:count]
-        return places[order], distances[order]
+        order = (order if allowed is None else order[allowed[indices[order]]])[:count]
+        return indices[order], distances[order]
 
-    def _plain(self, query: Vectors, places: Places) -> Distances:
+    def _plain_distances(self, query: Vectors, indices: Indices) -> Distances:
+        """Return the distances from a `query` to the shapes at `indices`, before re-ranking."""
         vectors, metric = self.gallery.vectors, self.settings.metric
-        if len(places) == len(vectors):
+        if len(indices) == len(vectors):
             return next(distance_rows(query, vectors, metric))
-        blocks = (vectors[places[start : start + LARGE]] for start in range(0, len(places), LARGE))
+        blocks = (
+            vectors[indices[start : start + LARGE]] for start in range(0, len(indices), LARGE)
+        )
         return np.concatenate([next(distance_rows(query, block, metric)) for block in blocks])
 
-    def _heat(self, places: Places, distances: Distances) -> Heat:
+    def _diffuse(self, indices: Indices, distances: Distances) -> Heat:
+        """Diffuse from a query that lies at these `distances` from the shapes at `indices`.
+
+        Without a graph, no shape is reached.
+        """
         if self.graph is None:
-            return places[:0], distances[:0]
-        count = min(self.settings.neighbours, len(places) - 1)
+            return indices[:0], distances[:0]
+        count = min(self.settings.neighbours, len(indices) - 1)
         near = np.flatnonzero(distances <= np.partition(distances, count)[count])
         near = near[nearest_first(distances[near])[: count + 1]]
-        return self.graph.diffuse(places[near], distances[near])
+        return self.graph.diffuse(indices[near], distances[near], self.settings.reranking)
 
-    def _final(
-        self, query: Embedding, places: Places, distances: Distances, heat: Heat
+    def _final_distances(
+        self, query: Embedding, indices: Indices, distances: Distances, heat: Heat
     ) -> Distances:
+        """Re-rank the plain `distances` to the shapes at `indices`, by fingerprints and by `heat`.
+
+        A distance shrinks to zero as two fingerprints come to agree, so that a remeshed copy comes
+        before look-alikes. `least_distance` is then added for all but exact copies.
+        """
         known = self.gallery.fingerprints
         if known is None or query.fingerprints is None:
-            return self._reranked(places, distances, heat)
-        known = known if len(places) == len(known) else known[places]
-        (apart,) = distances_between(query.fingerprints, known, "euclidean")
-        factors = (apart / _REMESHED_DISTANCE).clip(max=1) ** 3
-        reranked = self._reranked(places, distances * factors, heat)
-        return reranked + self.settings.least_distance * (apart > _COPY_DISTANCE)
+            return self._apply_heat(indices, distances, heat)
+        known = known if len(indices) == len(known) else known[indices]
+        (separations,) = distances_between(query.fingerprints, known, "euclidean")
+        factors = (separations / self.settings.remeshed_distance).clip(max=1) ** 3
+        reranked = self._apply_heat(indices, distances * factors, heat)
+        return reranked + self.settings.least_distance * (separations > self.settings.copy_distance)
 
-    def _reranked(self, places: Places, distances: Distances, heat: Heat) -> Distances:
+    def _apply_heat(self, indices: Indices, distances: Distances, heat: Heat) -> Distances:
+        """Return log(1 + distance / heat) for each shape, or the `distances` if there is no
+        graph.
+        """
         if self.graph is None:
             return distances
-        shares = np.zeros(len(places))
-        shares[np.searchsorted(places, heat[0])] = heat[1]
-        return np.log1p(distances * (1 + _LEAST_HEAT) / (shares + _LEAST_HEAT))
+        shares = np.zeros(len(indices))
+        shares[np.searchsorted(indices, heat[0])] = heat[1]
+        floor = self.settings.min_heat
+        return np.log1p(distances * (1 + floor) / (shares + floor))

@@ -13,6 +13,7 @@ from geojax.methods import registry
 from geojax.methods.building import MethodLike, compose, make_method
 from geojax.methods.composed import Composed
 from geojax.methods.contract import Method
+from geojax.methods.models.migration import upgrade_method, upgrade_structure
 from geojax.methods.models.model import Model
 from geojax.methods.models.storage import FORMAT, MANIFEST, read_files
 from geojax.methods.models.trees import join_tree
@@ -30,7 +31,7 @@ def load_model(folder: PathLike, method: MethodLike = None) -> Model:
         The model.
 
     Raises:
-        StorageError: It is absent, damaged or from a newer geojax.
+        StorageError: It is absent, damaged, or of a format that this geojax cannot read.
 
     Example:
         >>> import geojax
@@ -46,7 +47,7 @@ def load_model(folder: PathLike, method: MethodLike = None) -> Model:
         manifest, arrays = read_files(folder)
         if not manifest.get("needs_code"):
             refuse_with_model(method=given)
-        return _model(manifest, arrays, given)
+        return _build_model(manifest, arrays, given)
     except UsageError:
         raise
     except GeojaxError as error:
@@ -58,7 +59,7 @@ def load_model(folder: PathLike, method: MethodLike = None) -> Model:
 
 
 def needs_code(folder: Path) -> bool:
-    """Whether the model in a `folder` is of the user's own method."""
+    """Return whether the model in a `folder` is of a user's own method."""
     try:
         return bool(read_files(folder)[0].get("needs_code"))
     except (OSError, ValueError, KeyError, TypeError):
@@ -68,62 +69,72 @@ def needs_code(folder: Path) -> bool:
 def as_model(
     model: Model | PathLike, method: MethodLike = None, units: Unit | None = None
 ) -> Model:
-    """A `model` or the one in that folder, with its own `method` if given, for files in `units`."""
+    """Return a `model` itself, or open the one in that folder, for files in `units`.
+
+    `method` supplies the code, or new ready features, for a model of a user's own method.
+    """
     if not isinstance(model, Model):
         return load_model(model, method).in_units(units)
     if method is not None:
         if registry.is_built_in(model.method):
             refuse_with_model(method=method)
-        model = replace(model, method=_own_method(make_method(method), model.method.settings))
+        model = replace(model, method=_configure_own(make_method(method), model.method.settings))
     return model.in_units(units)
 
 
-def _model(manifest: dict[str, Any], arrays: dict[str, Any], given: Method | None) -> Model:
-    name, settings, classes = manifest["method"], manifest["settings"], tuple(manifest["classes"])
-    if not manifest.get("needs_code"):
-        method = _built_in(name, _settings(manifest))
-    else:
-        own = given or _stored_or_installed(manifest, arrays)
-        method = _own_method(own, settings)
-        if method.name != name and method.versions != manifest["descriptors"]:
-            raise UsageError(f"the model was fitted with the method {name}, not {method.name}")
-        method = replace(method, title=name) if isinstance(method, Composed) else method
-    pipeline = method.pipeline(bool(classes))  # this loads the types of its state
-    if manifest["format"] < FORMAT:
-        from geojax.methods.models.migration import (
-            upgrade_arrays,
-        )  # it loads the parts of all methods
+def _build_model(manifest: dict[str, Any], arrays: dict[str, Any], given: Method | None) -> Model:
+    """Build a model from its stored `manifest` and `arrays`, upgrading an older format.
 
-        fitted = upgrade_arrays(pipeline, arrays)
+    `given` is the method that the caller passed for a model of the user's own code.
+    """
+    name, versions, classes = manifest["method"], manifest["descriptors"], manifest["classes"]
+    if manifest["format"] == 1:
+        from geojax.methods.models import format_1
+
+        manifest = manifest | {"settings": format_1.upgrade_settings(manifest)}
+    if manifest.get("needs_code"):
+        method = _configure_own(given or _find_own_method(manifest, arrays), manifest["settings"])
     else:
-        fitted = join_tree(manifest["fitted"], arrays)
+        method = _configure_built_in(name, manifest["settings"])
+    if manifest["format"] < FORMAT:
+        method, versions = upgrade_method(method, manifest)
+    if method.name != name and method.versions != versions:
+        raise UsageError(f"the model was fitted with the method {name}, not {method.name}")
+    method = replace(method, title=name) if isinstance(method, Composed) else method
+    pipeline = method.pipeline(bool(classes))  # this imports the classes of its state
+    if manifest["format"] == 1:
+        fitted = format_1.upgrade_arrays(pipeline, arrays)
+    else:
+        is_old, structure = manifest["format"] < FORMAT, manifest["fitted"]
+        fitted = join_tree(upgrade_structure(structure) if is_old else structure, arrays)
         del fitted["features"]
     seen = frozenset(manifest.get("seen", ()))
-    return Model(method, classes=classes, versions=manifest["descriptors"], seen=seen, **fitted)
+    return Model(method, classes=tuple(classes), versions=versions, seen=seen, **fitted)
 
 
-def _settings(manifest: dict[str, Any]) -> dict[str, Any]:
-    if manifest["format"] == FORMAT:
-        return manifest["settings"]
-    from geojax.methods.models.migration import upgrade_settings
+def _configure_built_in(name: str, settings: dict[str, Any]) -> Method:
+    """Build the built-in method of that `name`, with its stored `settings`.
 
-    return upgrade_settings(manifest)
-
-
-def _built_in(name: str, settings: dict[str, Any]) -> Method:
+    A folder of pretrained weights that no longer exists is replaced by the default.
+    """
     weights = Path(settings.get("descriptor.encoder.weights", ""))
     if weights.is_absolute() and not weights.exists():
-        del settings["descriptor.encoder.weights"]  # the usual ones serve, if their checksum fits
+        del settings["descriptor.encoder.weights"]  # the default serves, if its checksum fits
     try:
         return configure(registry.built_in(name), settings)
     except UsageError as error:
         raise StorageError(str(error)) from error
 
 
-def _stored_or_installed(manifest: dict[str, Any], arrays: dict[str, Any]) -> Method:
+def _find_own_method(manifest: dict[str, Any], arrays: dict[str, Any]) -> Method:
+    """Rebuild a user's method from stored ready features or from an installed entry point.
+
+    Any other must be passed by the caller, so this raises `UsageError`.
+    """
     name, versions = manifest["method"], manifest["descriptors"]
     if "features" in versions and "composition" not in versions:
-        return compose(FeatureTable(**join_tree(manifest["fitted"], arrays)["features"]), name=name)
+        table = join_tree(dict(manifest["fitted"]["mapping"])["features"], arrays)
+        return compose(FeatureTable(**table), name=name)
     if name in registry.installed_names():
         return make_method(name)
     raise UsageError(
@@ -132,6 +143,9 @@ def _stored_or_installed(manifest: dict[str, Any], arrays: dict[str, Any]) -> Me
     )
 
 
-def _own_method(method: Method, stored: Any) -> Method:
-    """If its code has changed, it may lack some of the stored settings. The versions then tell."""
+def _configure_own(method: Method, stored: Any) -> Method:
+    """Give a user's `method` those of the `stored` settings that it has.
+
+    If its code has changed it may lack some, and the check of its versions then refuses it.
+    """
     return configure(method, {k: v for k, v in stored.items() if k in method.settings})

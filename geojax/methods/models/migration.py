@@ -1,139 +1,109 @@
-"""Models of formats 1 and 2, whose state was one untyped tree of arrays, in today's records."""
+"""Upgrading the models of the released formats 1 and 3 to today's format.
+
+A number that those formats did not store is filled in with the value that their models were fitted
+with. Those values are literals here, so that they do not follow today's defaults.
+"""
 
 from typing import Any
 
-import numpy as np
-
-from geojax._base.settings import nest
-from geojax.learning import (
-    fisher,
-    graph_network,
-    mixture,
-    ridge,
-    ring,
-    scaling,
-    stacks,
-    svm,
-    vocabulary,
-    whitening,
-)
-from geojax.learning.blocks import BlocksState, SkipMissing, WeightedBlocks
-from geojax.learning.chain import Chain
-from geojax.learning.contract import Transform
-from geojax.learning.novelty import Novelty
-from geojax.learning.projection import PCA
-from geojax.methods.pipeline import Pipeline, PipelineState
+from geojax._base.settings import configure, leaves
+from geojax._base.user_code import code_digest
+from geojax.methods.composed import Composed
+from geojax.methods.contract import Method
+from geojax.methods.models.trees import loaded_named_tuples
 
 Tree = dict[str, Any]
 
-_RENAMED = {"descriptor.weights": "descriptor.encoder.weights", "vocabulary.keep_size": "keep_size"}
-# The settings that format 1 lacks, at the values under which it answers as it did.
-_BEFORE_FORMAT_2 = {"loading.convert_units": False, "loading.remove_debris": False}
-_VIEWS_BEFORE_FORMAT_3: Tree = {
-    "descriptor.cameras": "dodecahedron",
-    "descriptor.encoder.patches": "all",
-    "descriptor.encoder.features": "last",
-    "descriptor.encoder.precision": "float32",
+# The values of `Reranking` before format 4.
+_RERANKING = {"walk_damping": 0.99, "residual_tolerance": 2e-5, "tie_tolerance": 1e-4}
+_RERANKING |= {"min_heat": 1e-3, "remeshed_distance": 0.03, "copy_distance": 1e-6}
+# The values of `KernelRidge` before format 4.
+_RIDGE = {"kernel_gamma": 0.3, "ridge_penalty": 0.015, "class_size_penalty": 4e-4}
+_RIDGE |= {"max_landmarks": 4096, "feature_weight": 0.05, "false_alarm_rate": 0.02}
+# The values of `SVM` before format 4.
+_SVM: Tree = {"penalty_grid": (10, 100, 1, 1000), "gamma_grid": (0.3, 0.1, 1, 0.03)}
+_SVM |= {"tuning_folds": 4, "max_tuning_shapes": 2000}
+# The values that the methods on pretrained views shared before format 4.
+_VIEWS = {"auto_patches": 48, "auto_upright_patches": 80}
+# The scales of each point signature before format 4.
+_SIGNATURES = {
+    "hks": {"times": (0.012, 1.0), "channels": 16},
+    "sihks": {"times": (0.00390625, 32.0), "samples": 53, "channels": 6},
+    "wks": {"energies": (4.0, 400.0), "channels": 16},
+    "sgws": {"scales": (0.012, 0.5), "channels": 16, "low_pass": 12.0},
 }
-_BEFORE_FORMAT_3 = {
-    "fused": _VIEWS_BEFORE_FORMAT_3 | {"spectra": "full", "own_size_first": False},
-    "mvcnn": _VIEWS_BEFORE_FORMAT_3,
+# The settings that format 4 added to each built-in method.
+_ADDED_SETTINGS: dict[str, Tree] = {
+    "fused": _VIEWS | {"ridge": _RIDGE, "reranking": _RERANKING},
+    "mvcnn": _VIEWS | {"ridge": _RIDGE},
+    "morpho": _VIEWS | {"harmonics.reach": 2.0},
+    "snf": {"fusion.min_similarity": 1e-12},
+    "deepsnf": {"fusion.min_similarity": 1e-12},
+    "evd": {"log_offset": 1e-6},
+    "rbihdm": {"min_ratio": 1e-12},
+    "lfd": {"view_quantiles": (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)},
+    "shd": {"descriptor.reach": 2.0},
+    "hapt": {"descriptor.resolution": 96, "descriptor.samples": 3000},
+    **{name: {"min_signature": 1e-6, "signature": own} for name, own in _SIGNATURES.items()},
 }
-_IMAGES = ("fused", "lengths", "steps", "steps by place")
+# The fields that format 4 renamed, by the class name and the first field that format 3 stored.
+_RENAMED_FIELDS = {
+    ("AdversarialState", "whitening"): {"length": "row_norm"},
+    ("GaussianProcess", "examples"): {"tuned_sum": "value_sum"},
+    ("GraphNetworkState", "whitenings"): {"lengths": "row_norms"},
+    ("Novelty", "references"): {"limit": "threshold"},
+    ("RidgeState", "landmarks"): {"least_score": "min_score"},
+    ("VocabularyState", "centres"): {"spread": "std"},
+}
+# The fields that format 4 appended, under the same keys and in their stored form.
+_ADDED_FIELDS: dict[tuple[str, ...], Tree] = {
+    ("GaussianProcess", "examples"): {"widths": {"tuple": [1.0, 16.0]}},
+    ("RidgeState", "landmarks"): {"gamma": 0.3, "feature_weight": 0.05},
+}
 
 
-def upgrade_settings(manifest: Tree) -> Tree:
-    """The settings in a `manifest` of any format, under today's names."""
-    settings = {_RENAMED.get(name, name): value for name, value in manifest["settings"].items()}
-    settings |= _BEFORE_FORMAT_3.get(manifest["method"], {})
-    if manifest["format"] > 1:
-        return settings
-    return (
-        settings
-        | _BEFORE_FORMAT_2
-        | ({"least_distance": 0.0} if manifest["method"] == "fused" else {})
-    )
+def upgrade_method(method: Method, manifest: Tree) -> tuple[Method, Tree]:
+    """Complete a `method` that has the settings of an old `manifest`.
+
+    Returns:
+        The method with the settings that format 4 added, at their old values, and the manifest's
+        versions as format 4 computes them.
+    """
+    versions = manifest["descriptors"]
+    # Format 3 digested a composition's parts as they stood, with their class names and settings.
+    parts = method.fitted_parts if isinstance(method, Composed) else []
+    if parts and versions.get("composition") == code_digest(parts):
+        versions = versions | {"composition": method.versions["composition"]}
+    missing = method.settings.keys() - manifest["settings"].keys()
+    added = {name: value for name, value in leaves(added_settings(method)) if name in missing}
+    return configure(method, added), versions
 
 
-def upgrade_arrays(pipeline: Pipeline, arrays: dict[str, np.ndarray]) -> Tree:
-    """The fields of a `Model` from its old `arrays`, for the `pipeline` of its method."""
-    old = nest(arrays)
-    size = old.get("vocabulary", old).get("size", old.get("scale", {}).get("centre", 0.0))
-    state = PipelineState(
-        _state(Chain(pipeline.transforms), old, pipeline.keep_size),
-        float(np.ravel(size)[-1]) if pipeline.keep_size else 0.0,
-        _state(pipeline.head, old, pipeline.keep_size),
-    )
-    novelty = old.get("novelty")
-    return {
-        "state": state,
-        "inverse_temperature": float(old.get("sharpness", 1.0)),
-        "novelty": novelty and Novelty(novelty["references"], float(novelty["limit"])),
-        "fingerprints": old.get("fingerprints"),
-        "curves": old.get("curves", {}),
-    }
+def added_settings(method: Method) -> Tree:
+    """Return the settings that format 4 may have added to a `method`, at their old values."""
+    if not isinstance(method, Composed):
+        return _ADDED_SETTINGS.get(method.name, {})
+    base = added_settings(method.descriptor) if isinstance(method.descriptor, Method) else {}
+    return {"descriptor": base, "head": _RIDGE | _SVM, "reranking": _RERANKING}
 
 
-def _state(part: Transform | None, old: Tree, keep_size: bool) -> Any:
-    if isinstance(part, Chain):
-        return tuple(_state(step, old, keep_size) for step in part.steps)
-    if isinstance(part, SkipMissing):
-        return _state(part.inner, old, keep_size)
-    if isinstance(part, WeightedBlocks):
-        if "shares" not in old:  # the spectral descriptors of `fused`, which count equally
-            blocks = {name: _state(block, old[name], False) for name, block in part.blocks.items()}
-            return BlocksState(blocks, dict(part.candidates[0]))
-        blocks = {name: _state(block, old["blocks"], False) for name, block in part.blocks.items()}
-        return BlocksState(blocks, {name: float(share) for name, share in old["shares"].items()})
-    match part:
-        case whitening.Whitening():
-            return whitening.WhiteningState(**old["whitening"])
-        case scaling.UnitVariance():  # the size was its last column
-            centre, factors = old["scale"]["centre"], old["scale"]["factors"]
-            return scaling.Scaling(
-                centre[: len(centre) - keep_size], factors[: len(centre) - keep_size]
-            )
-        case scaling.NormaliseGroups():
-            return old["pooled"]
-        case scaling.NormaliseViews():
-            return old["blocks"]["pooled"][0]
-        case ring.OrderedViews():
-            return ring.RingState(**old["ring"])
-        case PCA():
-            return old.get("axes")
-        case vocabulary.Vocabulary():
-            return vocabulary.VocabularyState(
-                *map(old["vocabulary"].get, ("centres", "mean", "spread"))
-            )
-        case fisher.FisherVectors():
-            return fisher.FisherState(
-                mixture.Mixture(**old["mixture"]), old["centre"], old["projection"]
-            )
-        case svm.SVM():
-            head = old["svm"]
-            return svm.SVMState(
-                head["support"],
-                head["weights"],
-                head["bias"],
-                float(head["gamma"]),
-                float(head["sharpness"]),
-            )
-        case svm.MultiViewSVM():
-            head = old["svm"]
-            return svm.LinearSVMState(head["weights"], head["bias"], float(head["sharpness"]))
-        case ridge.KernelRidge():
-            head = old["head"]
-            return ridge.RidgeState(head["landmarks"], head["weights"], float(head["sharpness"]))
-        case stacks.Stack():
-            return stacks.StackState(**old["network"])
-        case stacks.FineTuned():
-            return stacks.FineTunedState(**old["network"])
-        case graph_network.GraphNetwork():
-            images = _IMAGES[: part.channels]
-            return graph_network.GraphNetworkState(
-                tuple(whitening.WhiteningState(**old["whitening"][name]) for name in images),
-                tuple(float(old["length"][name]) for name in images),
-                tuple(old["graphs"][str(depth)] for depth in range(len(part.filters))),
-                old["network"],
-            )
-    return None
+def upgrade_structure(node: Any) -> Any:
+    """Convert the stored structure of a fitted state from format 3 to format 4.
+
+    Format 3 named each record's class. For a user's named tuple, the name is replaced by the digest
+    of the loaded class that has it.
+    """
+    match node:
+        case {"record": name, "fields": old}:
+            fields = {field: upgrade_structure(value) for field, value in old.items()}
+            for kind in loaded_named_tuples(old, foreign=True):
+                if kind.__name__ == name:
+                    return {"fields": fields, "code": code_digest(kind)}
+            key = name, next(iter(old), "")
+            renamed = {_RENAMED_FIELDS.get(key, {}).get(k, k): v for k, v in fields.items()}
+            return {"fields": renamed | _ADDED_FIELDS.get(key, {})}
+        case dict():
+            return {key: upgrade_structure(value) for key, value in node.items()}
+        case list():
+            return list(map(upgrade_structure, node))
+    return node

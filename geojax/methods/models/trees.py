@@ -1,17 +1,25 @@
-"""A fitted state as JSON and arrays, so that it is stored and restored without pickles."""
+"""Converting a fitted state to JSON and arrays and back, so that it is stored without pickles.
+
+A record, which is a named tuple or a dataclass, is stored by its fields alone. So its class can be
+renamed or moved without harm to any stored model.
+"""
 
 import dataclasses
 from collections import namedtuple
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from geojax._base.errors import StorageError
+from geojax._base.user_code import code_digest
 
 
-def split_tree(tree: Any) -> tuple[Any, dict[str, np.ndarray]]:
+def split_tree(tree: Any, *, digests: bool = True) -> tuple[Any, dict[str, np.ndarray]]:
     """Take the arrays out of a `tree` of named tuples, dataclasses, sequences and mappings.
+
+    With `digests`, a record whose class is not geojax's also gets a digest of that class's code.
+    It tells apart two of a user's classes that have the same fields and different methods.
 
     Returns:
         Its structure as JSON values, in which each array is a name, and the arrays by those names.
@@ -28,10 +36,8 @@ def split_tree(tree: Any) -> tuple[Any, dict[str, np.ndarray]]:
             return node
         if hasattr(node, "_asdict") or dataclasses.is_dataclass(node):
             fields = node._asdict() if hasattr(node, "_asdict") else vars(node)
-            return {
-                "record": type(node).__name__,
-                "fields": {k: split(v) for k, v in fields.items()},
-            }
+            code = {"code": code_digest(type(node))} if digests and _is_foreign(type(node)) else {}
+            return {"fields": {name: split(value) for name, value in fields.items()}, **code}
         if isinstance(node, Mapping):
             return {"mapping": [[split(key), split(value)] for key, value in node.items()]}
         if isinstance(node, tuple | list):
@@ -49,17 +55,17 @@ def split_tree(tree: Any) -> tuple[Any, dict[str, np.ndarray]]:
 
 
 def join_tree(structure: Any, arrays: Mapping[str, np.ndarray]) -> Any:
-    """The tree that `split_tree` made this `structure` and these `arrays` of.
+    """Rebuild the tree that `split_tree` turned into this `structure` and these `arrays`.
 
-    Nothing is imported. A record gets the named tuple of its name and fields if one is loaded, and
-    else a new one.
+    Nothing is imported. Each record becomes a named tuple: of a class with those fields if one is
+    loaded, and else of a new class.
     """
     match structure:
         case {"array": name}:
             return arrays[name]
-        case {"record": name, "fields": fields}:
+        case {"fields": fields}:
             values = (join_tree(value, arrays) for value in fields.values())
-            return _record_type(name, tuple(fields))._make(values)
+            return _record_class(fields, structure.get("code"))._make(values)
         case {"mapping": items}:
             return {join_tree(key, arrays): join_tree(value, arrays) for key, value in items}
         case {"tuple": items}:
@@ -70,12 +76,28 @@ def join_tree(structure: Any, arrays: Mapping[str, np.ndarray]) -> Any:
 
 
 def trees_equal(first: Any, second: Any) -> bool:
-    """Whether two trees have the same structure and the same values."""
-    (structure, arrays), (other, others) = split_tree(first), split_tree(second)
+    """Return whether two trees have the same structure and values, whatever their classes."""
+    (structure, arrays), (other, others) = (split_tree(t, digests=False) for t in (first, second))
     return structure == other and all(np.array_equal(arrays[n], others[n]) for n in arrays)
 
 
-def _record_type(name: str, fields: tuple[str, ...]) -> Any:
-    loaded = (kind for kind in tuple.__subclasses__() if kind.__name__ == name)
-    fitting = (kind for kind in loaded if getattr(kind, "_fields", None) == fields)
-    return next(fitting, None) or namedtuple(name, fields)
+def loaded_named_tuples(fields: Iterable[str], *, foreign: bool) -> list[Any]:
+    """Return the loaded named tuples with these `fields`: geojax's, or if `foreign` the others."""
+    fitting = (k for k in tuple.__subclasses__() if getattr(k, "_fields", None) == tuple(fields))
+    return [kind for kind in fitting if _is_foreign(kind) == foreign]
+
+
+def _record_class(fields: Iterable[str], code: str | None) -> Any:
+    """Return a loaded named tuple class with a stored record's `fields`, or else a new one.
+
+    `code` is None for one of geojax's records. For any other, a class whose code has that digest is
+    preferred.
+    """
+    found = loaded_named_tuples(fields, foreign=code is not None)
+    found = [kind for kind in found if code and code_digest(kind) == code] or found
+    return found[0] if found else namedtuple("State", fields, module="stored")
+
+
+def _is_foreign(kind: type) -> bool:
+    """Return whether a class is defined outside geojax."""
+    return kind.__module__.partition(".")[0] != "geojax"

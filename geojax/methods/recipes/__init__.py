@@ -1,1 +1,1 @@
-"""The built-in methods."""
+"""The built-in methods. Each is a frozen dataclass of settings that builds a `Pipeline`."""

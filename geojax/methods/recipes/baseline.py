@@ -1,4 +1,4 @@
-"""The recipe that most baselines share: one row a shape, and with labels an SVM."""
+"""The recipe that most baselines share: one row for each shape and, with labels, an SVM."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -16,13 +16,17 @@ from geojax.learning.whitening import Whitening
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import Pipeline
 
-# These floors are high, and only keep a few directions from ruling.
+# A whitening with high floors, which only keeps the few strongest directions from dominating. No
+# tuning of the floors is on record.
 GENTLE_WHITENING = Whitening(floor=0.2, retrieval_floor=0.3)
 
 
 @dataclass(frozen=True)
 class Baseline(Method):
-    """A subclass names its `descriptor`, and says what a shape's row is and how it is scaled."""
+    """The base of the baselines. A subclass supplies the `descriptor`, the `row` and its `scaling`.
+
+    With `keep_size`, the logarithm of a shape's size is a further feature.
+    """
 
     metric: ClassVar[Metric] = "euclidean"
 
@@ -31,14 +35,15 @@ class Baseline(Method):
 
     @abstractmethod
     def row(self, arrays: Arrays) -> np.ndarray:
-        """The descriptor as it is defined, from one shape's cached `arrays`."""
+        """Return the descriptor as it is defined, from one shape's cached `arrays`."""
 
     @property
     def scaling(self) -> tuple[Transform, ...]:
-        """What makes the rows fit for the `metric`."""
+        """The transforms that prepare the rows for comparison by the `metric`."""
         return ()
 
     def pipeline(self, supervised: bool) -> Pipeline:
+        """Build the `scaling`, a scaling to unit variance and, if `supervised`, an SVM."""
         return Pipeline(
             Readout((self.descriptor,), self.row),
             (*self.scaling, UnitVariance()),

@@ -1,11 +1,13 @@
 """Baselines on how a surface lies in space: `lfd`, `shd` and `hapt`."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from geojax import learning
+from geojax._base.settings import WITH_LABELS
 from geojax.descriptors.area_projection import AreaProjection
 from geojax.descriptors.contract import Arrays, Readout
 from geojax.descriptors.harmonics import SphericalHarmonics
@@ -19,27 +21,33 @@ from geojax.methods.contract import Method
 from geojax.methods.pipeline import Pipeline
 from geojax.methods.recipes.baseline import Baseline
 
-_QUANTILES = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
+Quantiles = Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], Field(min_length=1)]
 
 
 @dataclass(frozen=True)
 class LFD(Method):
     """The light field descriptor (Chen et al. 2003), under its own distance.
 
-    With labels, an SVM takes the quantiles of each feature over the views.
+    With labels, an SVM takes the `view_quantiles` of each feature over the views.
     """
 
     name: ClassVar[str] = "lfd"
 
     descriptor: LightFields = LightFields()
     keep_size: bool = False
+    view_quantiles: Annotated[Quantiles, WITH_LABELS] = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 
     def pipeline(self, supervised: bool) -> Pipeline:
+        """Build an SVM on the pooled views if `supervised`, and else the light field ranking."""
         readout = Readout((self.descriptor,), lambda arrays: arrays["features"])
         if supervised:
-            steps = Apply(_quantiles), Standardise(), UnitVariance()
+            steps = Apply(self._pool_views), Standardise(), UnitVariance()
             return Pipeline(readout, steps, learning.SVM(), keep_size=self.keep_size)
         return Pipeline(readout, ranking=RankingSettings("light-field"), keep_size=self.keep_size)
+
+    def _pool_views(self, views: np.ndarray) -> np.ndarray:
+        """Return a row for each shape, of the roots of each feature's quantiles over its views."""
+        return np.hstack(list(np.sqrt(np.quantile(views, self.view_quantiles, axis=1))))
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,7 @@ class SHD(Baseline):
     descriptor: SphericalHarmonics = SphericalHarmonics()
 
     def row(self, arrays: Arrays) -> np.ndarray:
+        """Return the norm of each degree on each sphere."""
         return arrays["norms"].ravel()
 
 
@@ -65,12 +74,10 @@ class HAPT(Baseline):
     descriptor: AreaProjection = AreaProjection()
 
     def row(self, arrays: Arrays) -> np.ndarray:
+        """Return the histograms, concatenated."""
         return arrays["histograms"].ravel()
 
     @property
     def scaling(self) -> tuple[Transform, ...]:
+        """The square root."""
         return (Apply(np.sqrt),)
-
-
-def _quantiles(views: np.ndarray) -> np.ndarray:
-    return np.hstack(list(np.sqrt(np.quantile(views, _QUANTILES, axis=1))))

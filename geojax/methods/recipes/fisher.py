@@ -20,7 +20,11 @@ from geojax.training.run import Run
 
 @dataclass(frozen=True)
 class Fisher(Method):
-    """Without labels, shapes are compared as sets of views. With them, a linear SVM sees each."""
+    """The method on a Fisher vector for each view.
+
+    Without labels, shapes are compared as sets of views. With labels, a linear SVM with C =
+    `penalty` classifies each view. `FisherVectors` describes the settings of the encoding.
+    """
 
     name: ClassVar[str] = "fisher"
 
@@ -34,19 +38,21 @@ class Fisher(Method):
     keep_size: Annotated[bool, WHEN_FITTING] = False
 
     def pipeline(self, supervised: bool) -> Pipeline:
+        """Build the Fisher encoding and, if `supervised`, the SVM on views."""
         return Pipeline(
             Readout((self.descriptor,)),
-            (self._encoding(self.pooled),),
+            (self._encoder(self.pooled),),
             MultiViewSVM(self.penalty) if supervised else None,
             keep_size=self.keep_size,
         )
 
     def raw_rows(self, cached: CachedArrays, run: Run) -> Rows:
-        """One whole Fisher vector a shape, under a mixture that is learned from these shapes."""
-        encoding = self._encoding(pooled=True)
-        mixture = encoding.fit_mixture(cached, run.generator("mixture"))
-        return np.vstack([encoding.encode(mixture, arrays) for arrays in cached])
+        """Return one full Fisher vector for each shape, under a mixture fitted to these shapes."""
+        encoder = self._encoder(pooled=True)
+        mixture = encoder.fit_mixture(cached, run.generator("mixture"))
+        return np.vstack([encoder.encode(mixture, arrays) for arrays in cached])
 
-    def _encoding(self, pooled: bool) -> FisherVectors:
+    def _encoder(self, pooled: bool) -> FisherVectors:
+        """Build the Fisher encoding: of each view, or of all views together if `pooled`."""
         sizes = self.sift_dimensions, self.components, self.sample, self.view_dimensions
         return FisherVectors(*sizes, pooled)

@@ -10,37 +10,58 @@ from geojax._base.settings import WITHOUT_LABELS, NonNegative
 from geojax.data.extraction.readout import read_rows
 from geojax.data.extraction.results import CachedArrays
 from geojax.descriptors.contract import Arrays, Descriptor, Readout
+from geojax.descriptors.signatures import HeatKernelSignature, WaveKernelSignature
 from geojax.descriptors.spectra import SampledSpectrum
 from geojax.descriptors.spectral_summary import SpectralSummary
+from geojax.learning.block_weights import Weights
 from geojax.learning.blocks import SkipMissing, WeightedBlocks
 from geojax.learning.chain import Chain
 from geojax.learning.contract import Rows
+from geojax.learning.neighbours.diffusion import Reranking
 from geojax.learning.neighbours.ranker import RankingSettings
 from geojax.learning.scaling import Normalise, UnitVariance
 from geojax.learning.whitening import Whitening
 from geojax.methods.pipeline import Pipeline
 from geojax.methods.recipes.eigenvalues import ShapeDNA
-from geojax.methods.recipes.mvcnn import OnViews
+from geojax.methods.recipes.mvcnn import OnViewBlocks
 from geojax.methods.recipes.signatures import HKS, WKS
 from geojax.training.run import Run
 
-_WHITENING = Whitening(floor=0.3, retrieval_floor=0.3)
-_SPECTRAL = (HKS(whitening=_WHITENING), WKS(whitening=_WHITENING), ShapeDNA())
-# The three count equally.
-_SPECTRA = SkipMissing(
+# The next three constants define the spectral block, and stored models rely on them as they do on
+# a descriptor's version. So their numbers are written out, and follow no other method's defaults.
+
+# The spectrum for `spectra="full"`.
+_FULL_SPECTRUM = SampledSpectrum(eigenpairs=64, points=512, mass="mean")
+# How both point signatures are pooled and whitened. No tuning of the floors is on record.
+_POOLING: Any = {"quantiles": 8, "min_signature": 1e-6, "whitening": Whitening(0.3, 0.3, 64)}
+# The three methods whose rows make up the block.
+_SPECTRAL = (
+    HKS(**_POOLING, signature=HeatKernelSignature(times=(0.012, 1.0), channels=16)),
+    WKS(**_POOLING, signature=WaveKernelSignature(energies=(4.0, 400.0), channels=16)),
+    ShapeDNA(eigenvalues=30),
+)
+# The transform of the spectral block, in which the three count equally.
+_SPECTRAL_BLOCK = SkipMissing(
     WeightedBlocks(
         {m.name: Chain((*m.scaling, UnitVariance(), Normalise())) for m in _SPECTRAL},
         [{m.name: 1 / len(_SPECTRAL) for m in _SPECTRAL}],
     )
 )
-# The preferred first. Views always keep a share, since spectra cannot tell poses apart.
+# The weights of the spectra that a fit chooses from, the preferred first. Views always keep a
+# share, since spectra cannot tell poses apart.
 _SPECTRAL_SHARES = (0.1, 0.3, 0.0, 0.5, 0.7, 0.85)
-_RAW_SPECTRAL_FACTOR = 0.15  # gives raw spectra about the spread of the views, on everyday shapes
+# The factor on the spectra in the raw descriptor, which no model uses. On everyday shapes it gives
+# them about the spread of the views.
+_RAW_SPECTRAL_FACTOR = 0.15
 
 
 @dataclass(frozen=True)
-class Fused(OnViews):
-    """The blocks of `mvcnn`, and a block of spectral descriptors.
+class Fused(OnViewBlocks):
+    """The default method: the blocks of `mvcnn`, joined with a block of spectral descriptors.
+
+    Its defaults, with those of the parts that it uses, were chosen on SHREC 2011, SHREC 2007, half
+    of the everyday objects, and ModelNet10's training set. It was also scored on McGill and on
+    ModelNet10's test split during that tuning.
 
     Attributes:
         spectral_share: The weight of the spectra. By default it is chosen. At 0 none is computed.
@@ -48,6 +69,7 @@ class Fused(OnViews):
         neighbours: The size of the graph for re-ranking. 0 turns that off.
         least_distance: What is added to the distance of all but exact copies.
         own_size_first: Whether a search lists a copy of the query's size before other sizes.
+        reranking: The numbers that steer diffusion, and that recognise copies.
     """
 
     name: ClassVar[str] = "fused"
@@ -57,47 +79,52 @@ class Fused(OnViews):
     neighbours: Annotated[int, Field(ge=0, le=100), WITHOUT_LABELS] = 16
     least_distance: Annotated[NonNegative, WITHOUT_LABELS] = 0.01
     own_size_first: Annotated[bool, WITHOUT_LABELS] = True
+    reranking: Annotated[Reranking, WITHOUT_LABELS] = Reranking()
 
     def pipeline(self, supervised: bool) -> Pipeline:
+        """Build the weighted blocks, with kernel ridge if `supervised` and else re-ranking."""
+
         def inputs(views: Arrays, *spectra: Arrays) -> dict[str, Any]:
             rows = {"spectra": self._spectral_rows(*spectra)} if spectra else {}
             return self.view_inputs(views, supervised) | rows
 
         blocks, of_views = self.view_blocks(supervised)
         shares = _SPECTRAL_SHARES if self.spectral_share is None else (self.spectral_share,)
-        candidates = [
+        candidates: list[Weights] = [
             {name: round(w * (1 - share), 4) for name, w in weights.items()} | {"spectra": share}
             for share in shares
             for weights in of_views
         ]
-        in_order = dict(sorted((blocks | ({"spectra": _SPECTRA} if any(shares) else {})).items()))
+        blocks |= {"spectra": _SPECTRAL_BLOCK} if any(shares) else {}
         readout = Readout((self.view_features, *self._spectral_descriptors), inputs)
-        pipeline = self.with_head(readout, WeightedBlocks(in_order, candidates), supervised)
-        # Where the size counts, a copy in another size is not the same thing.
+        pipeline = self.join_blocks(readout, dict(sorted(blocks.items())), candidates, supervised)
         ranking = RankingSettings(
-            "euclidean",
-            self.neighbours,
-            not self.keep_size,
-            self.least_distance,
-            self.own_size_first,
+            neighbours=self.neighbours,
+            copies_first=not self.keep_size,  # where size counts, a scaled copy is another shape
+            least_distance=self.least_distance,
+            own_size_first=self.own_size_first,
+            **vars(self.reranking),
         )
         return pipeline if supervised else replace(pipeline, ranking=ranking)
 
     def raw_rows(self, cached: CachedArrays, run: Run) -> Rows:
-        """The logarithms of the spectral descriptors and the pooled views, at fixed weights."""
+        """Return the logarithms of the spectral rows and the pooled views, at fixed weights."""
         logs = []
         for descriptor in self._spectral_descriptors:
             for rows in read_rows(Readout((descriptor,), self._spectral_rows), cached).values():
-                logs.append(
-                    _RAW_SPECTRAL_FACTOR * np.nan_to_num(np.log(rows)) / rows.shape[1] ** 0.5
-                )
+                scaled = _RAW_SPECTRAL_FACTOR * np.nan_to_num(np.log(rows))
+                logs.append(scaled / rows.shape[1] ** 0.5)
         return np.hstack([*logs, super().raw_rows(cached, run)], dtype=np.float32)
 
     @property
     def _spectral_descriptors(self) -> tuple[Descriptor, ...]:
+        """The descriptor of the spectra in a tuple, which is empty if they have no weight."""
         if self.spectral_share == 0:
             return ()
-        return (SpectralSummary() if self.spectra == "coarse" else SampledSpectrum(),)
+        return (SpectralSummary() if self.spectra == "coarse" else _FULL_SPECTRUM,)
 
     def _spectral_rows(self, arrays: Arrays) -> Arrays:
+        """Return the rows of `hks`, `wks` and `shapedna` by name, from a shape's cached
+        `arrays`.
+        """
         return arrays if self.spectra == "coarse" else {m.name: m.row(arrays) for m in _SPECTRAL}

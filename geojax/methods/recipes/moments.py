@@ -23,6 +23,7 @@ from geojax.methods.contract import Method
 from geojax.methods.pipeline import Pipeline
 from geojax.training.schedule import Schedule
 
+# Ranking by ℓ1 distance, as in the thesis.
 _L1 = RankingSettings("cityblock")
 
 
@@ -36,13 +37,19 @@ class GM(Method):
     whitening: Whitening = Whitening()
 
     def pipeline(self, supervised: bool) -> Pipeline:
+        """Build the whitening and, if `supervised`, an SVM."""
         head = learning.SVM() if supervised else None
         return Pipeline(self.descriptor.readout, (self.whitening,), head, _L1)
 
 
 @dataclass(frozen=True)
 class DeepGM(GM):
-    """Stacked autoencoders on the whitened moments. With labels they are then fine-tuned."""
+    """Stacked autoencoders on the whitened moments, which are fine-tuned if there are labels.
+
+    The layer sizes, `weight_decay` and `sparsity_weight` are the thesis's. `layers` and
+    `pretraining` apply with labels, and `retrieval_layers` and `retrieval_training` without.
+    `Autoencoders` and `FineTuned` describe the other settings.
+    """
 
     name: ClassVar[str] = "deepgm"
 
@@ -63,10 +70,12 @@ class DeepGM(GM):
     )
 
     def overridden(self) -> Mapping[str, str]:
+        """Return the settings of sparsity, if the autoencoders are variational."""
         names = ("sparsity", "sparsity_weight") if self.autoencoder == "variational" else ()
         return dict.fromkeys(names, "autoencoder=variational")
 
     def pipeline(self, supervised: bool) -> Pipeline:
+        """Build the whitening and the autoencoders, with fine-tuning if `supervised`."""
         stack = Autoencoders(
             self.layers if supervised else self.retrieval_layers,
             self.weight_decay,
@@ -81,7 +90,7 @@ class DeepGM(GM):
 
 @dataclass(frozen=True)
 class GAN(GM):
-    """A convolutional GAN on the whitened p × p moments, and with labels an SVM on its features."""
+    """A convolutional GAN's features of the whitened p × p moments and, with labels, an SVM."""
 
     name: ClassVar[str] = "gan"
 
@@ -92,6 +101,7 @@ class GAN(GM):
     )
 
     def pipeline(self, supervised: bool) -> Pipeline:
+        """Build the GAN's features and, if `supervised`, an SVM."""
         features = AdversarialFeatures(self.whitening, self.filters, self.latents, self.training)
         head = learning.SVM() if supervised else None
         return Pipeline(self.descriptor.readout, (features,), head, _L1)

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import itemgetter
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
-from geojax import learning
-from geojax._base.settings import WITHOUT_LABELS
+from geojax._base.settings import WITH_LABELS, WITHOUT_LABELS, Count
 from geojax.data.extraction.readout import log_sizes, read_rows
 from geojax.data.extraction.results import CachedArrays
 from geojax.descriptors.contract import Arrays, Readout
@@ -18,6 +18,7 @@ from geojax.learning.block_weights import Weights
 from geojax.learning.blocks import WeightedBlocks
 from geojax.learning.contract import Rows, Transform
 from geojax.learning.projection import PCA
+from geojax.learning.ridge import KernelRidge
 from geojax.learning.ring import OrderedViews
 from geojax.learning.scaling import NormaliseGroups, NormaliseViews, unit_rows
 from geojax.learning.views import WhitenedViews
@@ -28,35 +29,42 @@ from geojax.pretrained.siglip import Siglip
 from geojax.pretrained.upright import UprightViews
 from geojax.training.run import Run
 
-# Without labels, over 4,096 shapes are fitted on a sample, and keep fewer dimensions.
-_LARGE_COLLECTION, _DIMENSIONS = 4097, 256
-_PATCHES, _UPRIGHT_PATCHES = 48, 80  # only upright views gain enough from more detail
-_RING_WEIGHTS, _PEAK_WEIGHTS = (0.0, 0.5, 0.85), (0.5, 0.0)
+# Without labels, a collection of this many shapes or more is fitted on a sample of this size, and
+# its features are reduced by PCA. That bounds the time of a fit and the size of an index.
+_LARGE_COLLECTION = 4097
+# The number of principal components that are then kept. No tuning is on record.
+_DIMENSIONS = 256
+# The weights of the block `ring` that a fit chooses from, the preferred first.
+_RING_WEIGHTS = (0.0, 0.5, 0.85)
+# The weights of the block `peaks` that a fit chooses from, the preferred first.
+_PEAK_WEIGHTS = (0.5, 0.0)
 
 
 @dataclass(frozen=True)
 class OnViews(Method):
-    """What `mvcnn` and `fused` share: blocks of features from the views, and the head.
-
-    A block is a group of features with one weight. The block `views` pools the views. With labels
-    and an `up` axis, the block `ring` keeps the ring of views in its order. With labels and SigLIP,
-    the block `peaks` has each feature's largest value, for a detail that few views show.
+    """The base of the methods on a pretrained image network's features of rendered views.
 
     Attributes:
         descriptor: The cameras and the image encoder.
-        network: `siglip` replaces DINOv2 and its cameras, and finds each shape's top by itself.
+        network: `siglip` replaces DINOv2 and its cameras, and finds each shape's up axis by itself.
         pooling: `whitened` is the mean after `WhitenedViews`. `both` joins the plain `mean` and
             the `max`.
         keep_size: Whether the size is a further feature.
+        auto_patches: The number of patches that `patches="auto"` stands for.
+        auto_upright_patches: The same for shapes with an `up` axis. Only upright views gain enough
+            from more detail to be worth the time.
     """
 
     descriptor: ViewFeatures = ViewFeatures(encoder=Dinov2())
     network: Literal["dinov2", "siglip"] = "dinov2"
     pooling: Literal["whitened", "both", "mean", "max"] = "whitened"
     keep_size: bool = False
+    auto_patches: Count = 48
+    auto_upright_patches: Count = 80
 
     @property
     def up(self) -> Axis | None:
+        """The up axis that the descriptor's settings name, if any."""
         return self.descriptor.up
 
     @property
@@ -68,31 +76,53 @@ class OnViews(Method):
             return UprightViews(Siglip(weights, encoder.precision), self.up)
         if not (isinstance(encoder, Dinov2) and encoder.patches == "auto"):
             return self.descriptor
-        patches = _UPRIGHT_PATCHES if self.up else _PATCHES
+        patches = self.auto_upright_patches if self.up else self.auto_patches
         return replace(self.descriptor, encoder=replace(encoder, patches=patches))
 
     def overridden(self) -> Mapping[str, str]:
-        unused = ("size", "cameras", "encoder.patches", "encoder.features")
-        return {
-            f"descriptor.{name}": "network=siglip" for name in unused if self.network == "siglip"
-        }
+        """Return the settings of DINOv2's views, if SigLIP replaces it."""
+        names = ("size", "cameras", "encoder.patches", "encoder.features")
+        unused = [f"descriptor.{name}" for name in names] + ["auto_patches", "auto_upright_patches"]
+        return dict.fromkeys(unused if self.network == "siglip" else (), "network=siglip")
 
     def raw_rows(self, cached: CachedArrays, run: Run) -> Rows:
-        """The pooled features, at length 1."""
-        pooled = read_rows(Readout((self.view_features,), self._pooled), cached)
+        """Return each shape's pooled features, at length 1."""
+        pooled = read_rows(Readout((self.view_features,), self._pool_views), cached)
         rows = unit_rows(pooled.reshape(len(pooled), -1))
         return np.column_stack([rows, log_sizes(cached)]) if self.keep_size else rows
 
+    def _pool_views(self, arrays: Arrays) -> Rows:
+        """Return the mean of one shape's views, their maximum, or both, as `pooling` says."""
+        views = arrays["features"].astype(np.float32)
+        pooled = {"mean": views.mean(axis=0), "max": views.max(axis=0)}
+        names = {"whitened": ["mean"], "both": ["mean", "max"]}.get(self.pooling, [self.pooling])
+        return np.array([pooled[name] for name in names])
+
+
+@dataclass(frozen=True)
+class OnViewBlocks(OnViews):
+    """The base of `mvcnn` and `fused`: weighted blocks of features, and kernel ridge.
+
+    A block is a group of features with one weight. The block `views` pools the views. With labels
+    and an `up` axis, the block `ring` keeps the ring of views in its order. With labels and SigLIP,
+    the block `peaks` has each feature's largest value, to catch a detail that few views show.
+
+    Attributes:
+        ridge: The classifier. Its leave-one-out loss also chooses the blocks' weights.
+    """
+
+    ridge: Annotated[KernelRidge, WITH_LABELS] = KernelRidge()
+
     def view_inputs(self, arrays: Arrays, supervised: bool) -> dict[str, Any]:
-        """The input of each block, from one shape's cached `arrays`."""
+        """Return the input of each block by its name, from one shape's cached `arrays`."""
         ring = {"ring": arrays["features"]} if self._has_ring(supervised) else {}
-        views = arrays["features"] if self.pooling == "whitened" else self._pooled(arrays)
+        views = arrays["features"] if self.pooling == "whitened" else self._pool_views(arrays)
         if self._has_peaks(supervised):
             return {"views": views, "peaks": views.max(axis=0, keepdims=True).astype(np.float32)}
         return {"views": views} | ring
 
     def view_blocks(self, supervised: bool) -> tuple[dict[str, Transform], list[Weights]]:
-        """The transform of each block, and the weights to choose from, the preferred first."""
+        """Return each block's transform, and the weights to choose from, the preferred first."""
         pooling = WhitenedViews() if self.pooling == "whitened" else NormaliseGroups()
         if self._has_peaks(supervised):
             weights: list[Weights] = [{"views": 1 - w, "peaks": w} for w in _PEAK_WEIGHTS]
@@ -102,42 +132,47 @@ class OnViews(Method):
         blocks: dict[str, Transform] = {"ring": OrderedViews(), "views": pooling}
         return blocks, [{"views": 1 - weight, "ring": weight} for weight in _RING_WEIGHTS]
 
-    def with_head(self, readout: Readout, blocks: WeightedBlocks, supervised: bool) -> Pipeline:
-        """The `blocks`, then kernel ridge if `supervised`, and else PCA for a large collection."""
-        return Pipeline(
-            readout,
-            (blocks,),
-            learning.KernelRidge() if supervised else PCA(_DIMENSIONS, _LARGE_COLLECTION),
-            keep_size=self.keep_size,
-            fit_limit=None if supervised else _LARGE_COLLECTION,
-        )
+    def join_blocks(
+        self,
+        readout: Readout,
+        blocks: dict[str, Transform],
+        weights: list[Weights],
+        supervised: bool,
+    ) -> Pipeline:
+        """Build the pipeline that joins the `blocks` under the best of the candidate `weights`.
+
+        It ends in kernel ridge if `supervised`, and else in PCA for a large collection.
+        """
+        joined = (WeightedBlocks(blocks, weights, self.ridge),)
+        if supervised:
+            return Pipeline(readout, joined, self.ridge, keep_size=self.keep_size)
+        pca = PCA(_DIMENSIONS, _LARGE_COLLECTION)
+        return Pipeline(readout, joined, pca, keep_size=self.keep_size, fit_limit=_LARGE_COLLECTION)
 
     def _has_ring(self, supervised: bool) -> bool:
+        """Return whether the block `ring` is used: with labels, an up axis and DINOv2."""
         return supervised and bool(self.up) and self.network == "dinov2"
 
     def _has_peaks(self, supervised: bool) -> bool:
+        """Return whether the block `peaks` is used: with labels, SigLIP and whitened pooling."""
         return supervised and self.network == "siglip" and self.pooling == "whitened"
-
-    def _pooled(self, arrays: Arrays) -> Rows:
-        views = arrays["features"].astype(np.float32)
-        pooled = {"mean": views.mean(axis=0), "max": views.max(axis=0)}
-        names = {"whitened": ["mean"], "both": ["mean", "max"]}.get(self.pooling, [self.pooling])
-        return np.array([pooled[name] for name in names])
 
 
 @dataclass(frozen=True)
-class MVCNN(OnViews):
-    """With `unpooled` and no labels, shapes are compared as sets of views (equation 1.36)."""
+class MVCNN(OnViewBlocks):
+    """The method on views alone.
+
+    With `unpooled` and no labels, shapes are compared as sets of views (equation 1.36).
+    """
 
     name: ClassVar[str] = "mvcnn"
 
     unpooled: Annotated[bool, WITHOUT_LABELS] = False
 
     def pipeline(self, supervised: bool) -> Pipeline:
+        """Build the weighted blocks, or with `unpooled` the normalised views."""
         if self.unpooled and not supervised:
             views = Readout((self.view_features,), itemgetter("features"))
             return Pipeline(views, (NormaliseViews(),), keep_size=self.keep_size)
-        readout = Readout(
-            (self.view_features,), lambda arrays: self.view_inputs(arrays, supervised)
-        )
-        return self.with_head(readout, WeightedBlocks(*self.view_blocks(supervised)), supervised)
+        readout = Readout((self.view_features,), partial(self.view_inputs, supervised=supervised))
+        return self.join_blocks(readout, *self.view_blocks(supervised), supervised)

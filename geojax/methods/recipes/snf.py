@@ -23,7 +23,7 @@ from geojax.training.schedule import Schedule
 
 @dataclass(frozen=True)
 class SNF(Method):
-    """A shape's fused p × p network, whitened, and with labels an SVM."""
+    """The method on a shape's fused p × p network, which is whitened. With labels it has an SVM."""
 
     name: ClassVar[str] = "snf"
 
@@ -33,6 +33,7 @@ class SNF(Method):
     keep_size: bool = False
 
     def pipeline(self, supervised: bool) -> Pipeline:
+        """Build the fusion, the whitening and, if `supervised`, an SVM."""
         return Pipeline(
             Readout((self.descriptor,), lambda arrays: self.fusion(arrays).ravel()),
             (self.whitening, UnitVariance()),
@@ -43,9 +44,10 @@ class SNF(Method):
 
 @dataclass(frozen=True)
 class DeepSNF(SNF):
-    """A GraphCNN whose nodes are that network's p² entries.
+    """A GraphCNN whose nodes are the p² entries of the fused network.
 
-    `profiles` adds, as further channels, three images of the moments that it was fused from.
+    `profiles` adds, as further channels, three images of the moments that were fused.
+    `GraphNetwork` describes the other settings.
     """
 
     name: ClassVar[str] = "deepsnf"
@@ -70,6 +72,7 @@ class DeepSNF(SNF):
             raise UsageError(f"{len(self.filters)} layers of pooling need more moments")
 
     def pipeline(self, supervised: bool) -> Pipeline:
+        """Build the graph network, which classifies or reconstructs as it has labels or not."""
         network = GraphNetwork(
             side=self.descriptor.moments,
             channels=1 + len(PROFILES) * self.profiles,
@@ -88,5 +91,6 @@ class DeepSNF(SNF):
         return Pipeline(readout, head=network, keep_size=self.keep_size)
 
     def _images(self, arrays: Arrays) -> np.ndarray:
+        """Return one shape's fused network and, with `profiles`, its other images, as one row."""
         unfused = np.exp(profiles(arrays["signatures"], arrays["weights"])) if self.profiles else []
         return np.concatenate([self.fusion(arrays), unfused], axis=None)

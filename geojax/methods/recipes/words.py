@@ -21,7 +21,7 @@ from geojax.training.schedule import Schedule
 
 @dataclass(frozen=True)
 class BagOfWords(Method):
-    """Liu's baseline: a histogram of the words and, with labels, an SVM."""
+    """Liu's baseline: a histogram of visual words and, with labels, an SVM."""
 
     name: ClassVar[str] = "bovf"
 
@@ -30,17 +30,21 @@ class BagOfWords(Method):
     keep_size: Annotated[bool, WHEN_FITTING] = False
 
     def pipeline(self, supervised: bool) -> Pipeline:
+        """Build the vocabulary and, if `supervised`, an SVM."""
         readout, head = Readout((self.descriptor,)), learning.SVM() if supervised else None
         return Pipeline(readout, (self.vocabulary,), head, keep_size=self.keep_size)
 
     def raw_rows(self, cached: CachedArrays, run: Run) -> Rows:
-        """The root of each word's share, under a vocabulary that is learned from these shapes."""
+        """Return the root of each word's frequency, under a vocabulary fitted to these shapes."""
         return root_histograms(self.vocabulary.fit_centres(cached, run), cached)
 
 
 @dataclass(frozen=True)
 class DBN(BagOfWords):
-    """A deep belief net on the histogram. With labels it is then fine-tuned."""
+    """A deep belief net on the histogram, which is fine-tuned if there are labels.
+
+    The layer sizes are Liu's. `DeepBeliefNet` and `FineTuned` describe the settings.
+    """
 
     name: ClassVar[str] = "dbn"
 
@@ -59,6 +63,7 @@ class DBN(BagOfWords):
     )
 
     def pipeline(self, supervised: bool) -> Pipeline:
+        """Build the vocabulary and the RBMs, with fine-tuning if `supervised`."""
         stack = DeepBeliefNet(
             self.layers, self.weight_decay, self.pretraining, self.visible, self.gibbs_steps
         )

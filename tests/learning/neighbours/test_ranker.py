@@ -11,19 +11,19 @@ from strategies import quick, seeds
 
 import geojax
 from geojax.learning.neighbours import ranker
-from geojax.learning.neighbours.diffusion import NeighbourGraph
+from geojax.learning.neighbours.diffusion import NeighbourGraph, Reranking
 from geojax.learning.neighbours.ranker import Embedding, Ranker, RankingSettings
 from geojax.learning.neighbours.ranking import distances_between, nearest_first
 
 
-def clumps(count, size, seed=0):
+def clusters(count, size, seed=0):
     rng = np.random.default_rng(seed)
     centres = np.random.default_rng(99).normal(size=(count, 12)).repeat(size, axis=0)
     return (centres + 0.4 * rng.normal(size=centres.shape)).astype(np.float32)
 
 
 def test_euclidean_distances_are_exact_near_zero_and_tie_for_equal_vectors():
-    gallery = 1000 + np.tile(clumps(5, 4), (2, 1))
+    gallery = 1000 + np.tile(clusters(5, 4), (2, 1))
     found = distances_between(gallery[:9], gallery, "euclidean")
     np.testing.assert_allclose(found, cdist(gallery[:9], gallery), rtol=1e-6)
     np.testing.assert_array_equal(found[:, :20], found[:, 20:])
@@ -37,7 +37,7 @@ def test_the_quick_ranking_is_the_stable_sort(levels):
 
 
 def test_diffusion_solves_its_linear_system():
-    vectors = clumps(3, 20)
+    vectors = clusters(3, 20)
     graph, distances = NeighbourGraph.of(vectors, 8), cdist(vectors, vectors)
     ranks = distances.argsort().argsort()
     worse = np.maximum(ranks, ranks.T).clip(min=1)
@@ -46,7 +46,7 @@ def test_diffusion_solves_its_linear_system():
     seeds = np.zeros(60)
     seeds[nearest] = 1 / worse[0, nearest].clip(max=9) ** 2
     exact = np.linalg.solve(np.diag(weights.sum(axis=1)) - 0.99 * weights, seeds)
-    reached, heat = graph.diffuse(nearest, distances[0, nearest])
+    reached, heat = graph.diffuse(nearest, distances[0, nearest], Reranking())
     np.testing.assert_allclose(np.bincount(reached, heat, 60), exact / exact.max(), atol=2e-3)
 
 
@@ -57,16 +57,16 @@ def test_diffusion_follows_classes_that_curve(size, gain):
     vectors = np.column_stack([along, labels + 0.2 * np.sin(along)])
     plain, diffused = (
         geojax.score(
-            np.array(list(Ranker.of(Embedding(vectors), rules).rows(Embedding(vectors)))), labels
+            np.array(list(Ranker.of(Embedding(vectors), settings).rows(Embedding(vectors)))), labels
         ).micro.ft
-        for rules in (RankingSettings(), RankingSettings(neighbours=16))
+        for settings in (RankingSettings(), RankingSettings(neighbours=16))
     )
     assert diffused > plain + gain
 
 
 @pytest.mark.parametrize("size", [1, 2, 5, 40])
 def test_a_copy_comes_first_even_among_copies(size):
-    vectors = np.concatenate([clumps(1, size), clumps(1, 1, seed=1).repeat(size - 1, axis=0)])
+    vectors = np.concatenate([clusters(1, size), clusters(1, 1, seed=1).repeat(size - 1, axis=0)])
     for query, row in zip(
         vectors,
         Ranker.of(Embedding(vectors), RankingSettings(neighbours=16)).rows(Embedding(vectors)),
@@ -77,15 +77,15 @@ def test_a_copy_comes_first_even_among_copies(size):
 
 
 @pytest.mark.parametrize(
-    "rules", [RankingSettings("cityblock"), RankingSettings(neighbours=16, copies_first=True)]
+    "settings", [RankingSettings("cityblock"), RankingSettings(neighbours=16, copies_first=True)]
 )
-def test_faiss_finds_what_an_exact_search_does(rules, monkeypatch):
+def test_faiss_finds_what_an_exact_search_does(settings, monkeypatch):
     monkeypatch.setattr(ranker, "LARGE", 1000)
     vectors, queries = (
-        Embedding(rows, rows[:, :2].copy() if rules.copies_first else None)
-        for rows in (clumps(350, 20), clumps(30, 1, seed=1))
+        Embedding(rows, rows[:, :2].copy() if settings.copies_first else None)
+        for rows in (clusters(350, 20), clusters(30, 1, seed=1))
     )
-    exact, quick = Ranker.of(vectors, rules), Ranker.of(vectors, rules, exact=False)
+    exact, quick = Ranker.of(vectors, settings), Ranker.of(vectors, settings, exact=False)
     rare = np.arange(7000) % 500 == 0
     assert quick.faiss_index and not exact.faiss_index
     for allowed in (np.ones_like(rare), rare):
@@ -118,7 +118,7 @@ def test_an_updated_graph_is_the_one_built_anew(seed, gone, added):
     rng = np.random.default_rng(seed)
     vectors = rng.normal(size=(305, 6)).astype(np.float32)
     rows = rng.permutation([*range(gone, 300), *range(300, 300 + added)])
-    graph = NeighbourGraph.of(vectors[:300], 8).updated(
+    graph = NeighbourGraph.of(vectors[:300], 8).update(
         vectors[rows], np.where(rows < 300, rows, -1)
     )
     np.testing.assert_equal(tuple(graph), tuple(NeighbourGraph.of(vectors[rows], 8)))
@@ -132,6 +132,6 @@ def test_an_update_of_a_large_gallery_finds_new_shapes_and_no_old_ones(monkeypat
     rows = np.array([3000, *range(2, 1500), 3001, 3002, *range(1500, 3000)])
     new = old.updated(Embedding(vectors[rows]), np.where(rows < 3000, rows, -1))
     assert (old.faiss_index.ntotal, new.faiss_index.ntotal) == (3000, 3001)
-    for place in (0, 1, 1499, 1500, 3000):
-        places, distances = new.nearest(new.gallery.select([place]), 3)
-        assert (places[0], distances[0]) == (place, 0)
+    for row in (0, 1, 1499, 1500, 3000):
+        indices, distances = new.nearest(new.gallery.select([row]), 3)
+        assert (indices[0], distances[0]) == (row, 0)

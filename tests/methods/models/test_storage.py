@@ -51,13 +51,16 @@ def test_two_runs_cannot_train_into_one_folder(folder, creatures):
         geojax.train(creatures, "gm", out=folder, overwrite=True)
 
 
-def test_mismatches_are_never_silent(folder):
+def test_a_wrong_version_checksum_or_format_is_refused(folder):
     edit(folder, descriptors={"geodesic-moments": 0})
     with pytest.raises(StorageError, match="version 0"):
         geojax.load_model(folder).predict(blob())
     arrays = next(folder.glob("*.npz"))
     arrays.write_bytes(arrays.read_bytes()[:-1])
     with pytest.raises(StorageError, match="damaged"):
+        geojax.load_model(folder)
+    edit(folder, format=2)
+    with pytest.raises(StorageError, match="format 2, which no release wrote"):
         geojax.load_model(folder)
     edit(folder, format=99)
     with pytest.raises(StorageError, match="newer geojax"):
