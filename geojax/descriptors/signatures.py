@@ -104,10 +104,3 @@ class GraphWaveletSignature(Settings):
         squares = spectrum.functions**2
         low = (1 + squares @ np.exp(-((spectrum.values / self.low_pass) ** 4))) / np.e
         return np.column_stack([squares @ (scaled * np.exp(-scaled)), low])
-
-
-# Each signature with its default settings.
-heat_kernel_signature = HeatKernelSignature()
-scale_invariant_signature = ScaleInvariantSignature()
-wave_kernel_signature = WaveKernelSignature()
-graph_wavelet_signature = GraphWaveletSignature()
