@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 from geojax._base.errors import refuse_with_model
 from geojax._base.files import PathLike
 from geojax._base.processes.workers import Jobs
 from geojax._base.settings import SettingValues, unused_notes
-from geojax.data.collection import Data, Labels
-from geojax.data.exclusions import Patterns
-from geojax.data.tables.label_columns import Columns
+from geojax.data.collection import CollectionOptions, CollectionReader, Data, Labels
 from geojax.mesh.loading import is_path
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, make_method
@@ -35,9 +34,6 @@ def index(
     out: PathLike,
     model: Model | PathLike | None = None,
     labels: Labels = None,
-    name_column: str | None = None,
-    label_column: str | None = None,
-    exclude: Patterns = None,
     parts: bool | None = None,
     text: bool = False,
     scans: bool = False,
@@ -47,6 +43,7 @@ def index(
     prune: Prune = False,
     seed: int | None = None,
     jobs: Jobs = None,
+    **options: Unpack[CollectionOptions],
 ) -> Index:
     """Make a collection searchable, or bring its index up to date.
 
@@ -61,9 +58,6 @@ def index(
         out: The index's folder.
         model: A model or its folder, to use in place of fitting one.
         labels: A label file that selects the shapes.
-        name_column: The heading of the label file's column of names. By default it is found.
-        label_column: The heading of its column of labels, if that is not `label` or the like.
-        exclude: Patterns of the files and folders to leave out, as in `.gitignore`.
         parts: Whether to index each object of a plate, scene or assembly as well as the whole
             file. This is on by default, and an update keeps the index's own choice.
         text: Add what a search by words or pictures needs, and `scans` too. The first use downloads
@@ -76,6 +70,8 @@ def index(
             with a question before half of the shapes are dropped, and returns whether to go on.
         seed: The seed of the fit. It is 0 by default, and an update keeps it.
         jobs: The number of worker processes, or the address of a Dask scheduler.
+        **options: `name_column`, `label_column` and `exclude`, which say how the collection is
+            read. See `open_collection`.
 
     Returns:
         The index.
@@ -85,6 +81,7 @@ def index(
         >>> geojax.index(geojax.write_creatures("shapes", poses=4), "wks", out="index")
         <wks index of 24 shapes>
     """
+    reader = CollectionReader.of("index", labels, options, without=["subject"])
     recipe: Method | Model | None = None
     if model is not None:
         refuse_with_model(settings=settings or None)
@@ -92,7 +89,7 @@ def index(
     elif method is not None:
         recipe = make_method(method, settings).in_units(units)
     folder, source, old = Path(out), Path(data) if is_path(data) else None, None
-    arguments = data, labels, Columns(name_column, label_column), exclude, parts, text, scans
+    arguments = data, reader, parts, text, scans
     scope = Scope().with_arguments(*arguments)
     # A new index's shapes are listed first, so that a wrong path leaves no empty folder behind.
     collection = None if is_index(folder) else scope.list_shapes(data, labels)

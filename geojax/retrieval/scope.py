@@ -6,8 +6,8 @@ from typing import Self
 
 from geojax._base.errors import DataError
 from geojax._base.files import real_path
-from geojax.data.collection import Data, Labels, open_collection
-from geojax.data.exclusions import Exclusions, Patterns
+from geojax.data.collection import CollectionReader, Data, Labels
+from geojax.data.exclusions import Exclusions
 from geojax.data.records import Collection
 from geojax.data.tables.label_columns import Columns
 from geojax.mesh.loading import is_path
@@ -34,27 +34,21 @@ class Scope:
     scans: bool = False
 
     def with_arguments(
-        self,
-        data: Data,
-        labels: Labels,
-        columns: Columns,
-        exclude: Patterns,
-        parts: bool | None,
-        text: bool,
-        scans: bool,
+        self, data: Data, reader: CollectionReader, parts: bool | None, text: bool, scans: bool
     ) -> Self:
         """Return this scope with the arguments of a new call to `geojax.index` applied.
 
         Exclusions and kinds of query add to the earlier ones. The label file is remembered unless
-        the call gives new `labels`, or gives `data` as a list.
+        the `reader` has new labels, or the `data` is a list.
         """
+        labels, columns = reader.labels, reader.columns
         is_kept = labels is None and is_path(data)
         label_file = real_path(labels) if is_path(labels) else self.labels if is_kept else None
         if label_file and label_file == self.labels:
             columns = Columns(
                 columns.name or self.columns.name, columns.label or self.columns.label
             )
-        added = Exclusions.of(Path(data) if is_path(data) else Path(), exclude).patterns
+        added = Exclusions.of(Path(data) if is_path(data) else Path(), reader.exclude).patterns
         patterns = (*(pattern for pattern in self.exclude if pattern not in added), *added)
         return type(self)(
             label_file,
@@ -75,11 +69,6 @@ class Scope:
                 f"{self.labels}: selects this index's shapes, and is no longer there: "
                 "pass --labels with its new place, or --overwrite to index all"
             )
-        found = open_collection(
-            data,
-            self.labels if is_remembered else labels,
-            name_column=self.columns.name,
-            label_column=self.columns.label,
-            exclude=self.exclude,
-        )
+        labels = self.labels if is_remembered else labels
+        found = CollectionReader(labels, self.columns, self.exclude).open(data)
         return found.with_notes(f"selected by {self.labels}, as before") if is_remembered else found
