@@ -15,8 +15,6 @@ from geojax._base.optional import OPTIONAL_LIBRARIES
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-# These are not imported by geojax itself, but come with the libraries of the application.
-INDIRECT = {"starlette", "lazrs"}
 
 
 def package_name(requirement):
@@ -38,7 +36,7 @@ def imported_libraries():
 def run_bare(tmp_path):
     """Run Python where no optional library can be imported, in its workers either."""
     (site := tmp_path / "site").mkdir()
-    blocked = sorted({*OPTIONAL_LIBRARIES, *INDIRECT})
+    blocked = sorted({*OPTIONAL_LIBRARIES, "starlette"})
     (site / "sitecustomize.py").write_text(
         f"import sys\nsys.modules.update(dict.fromkeys({blocked}))"
     )

@@ -22,6 +22,7 @@ OPTIONAL_LIBRARIES = {
     "fastapi": ("the web app", "fastapi"),
     "huggingface_hub": ("finding pretrained weights", "huggingface-hub"),
     "laspy": ("reading LAS and LAZ", "'laspy[lazrs]'"),
+    "lazrs": ("reading LAZ", "lazrs"),
     "lzf": ("reading compressed PCD", "python-neo-lzf"),
     "nibabel": ("reading NIfTI, GIFTI and FreeSurfer files", "nibabel"),
     "pillow_heif": ("reading HEIC photos", "'geojax[heic]'"),

@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from geojax.mesh.io.report_reading import parse, read_file
+from geojax.mesh.io.reading import parse, read_file
 
 import geojax
 from geojax.data.listing import list_shapes

@@ -25,6 +25,8 @@ def parse_las(content: bytes) -> RawMesh:
     """Parse the bytes of a LAS or LAZ file. It is in metres if it declares any unit."""
     with require("laspy").open(io.BytesIO(content)) as file:
         check_counts(vertices=(count := file.header.point_count))
+        if file.header.are_points_compressed:
+            require("lazrs")
         metres, steps = _metres_per_unit(file.header), file.header.scales
         try:
             points = file.read().xyz
