@@ -2,9 +2,7 @@
 
 import json
 import logging
-import re
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +14,6 @@ from geojax._base.markup import plain_table, printable
 from geojax._base.outputs import Output
 from geojax._base.progress import stderr
 from geojax.cli.options import Json, OutputOption
-
-# A note of `summarise_repairs`. Those on separate queries have a prefix.
-_REPAIR_NOTE = re.compile(r"(?:(queries): )?(.+) in ([\d,]+) of ([\d,]+) shapes")
 
 
 def show(*lines: str) -> None:
@@ -77,7 +72,9 @@ class PrintOptions:
 
         The failures are not printed, since they were logged when they happened.
         """
-        for note in notes if self.verbose else condense_repair_notes(notes):
+        from geojax.mesh.repair.report import without_repair_details
+
+        for note in notes if self.verbose else without_repair_details(notes):
             tell(f"note: {note}")
         raise typer.Exit(1 if failures else 0)
 
@@ -93,25 +90,3 @@ class OutputOptions(PrintOptions):
     def table(self, path: Path | None, kind: str) -> Output | None:
         """Check that a CSV file of this `kind` may be written at `path`, and return that output."""
         return None if path is None else Output(path, kind, (".csv",), self.overwrite)
-
-
-def condense_repair_notes(notes: Iterable[str]) -> list[str]:
-    """Replace the notes on each kind of repair by one note, and keep all other `notes`.
-
-    A shape may need several kinds of repair, so the largest count of one kind is only a lower
-    bound on the number of repaired shapes. The note then says "at least".
-    """
-    from geojax.mesh.repair.report import REPAIR_MEANINGS
-
-    counts, others = defaultdict(list), []
-    for note in notes:
-        if (match := _REPAIR_NOTE.fullmatch(note)) and match[2] in REPAIR_MEANINGS.values():
-            counts[match[4], match[1] or "shapes"].append(int(match[3].replace(",", "")))
-        else:
-            others.append(note)
-    batches = []
-    for (total, noun), by_kind in counts.items():
-        is_exact = len(by_kind) == 1 or f"{max(by_kind):,}" == total
-        batches.append(f"{'' if is_exact else 'at least '}{max(by_kind):,} of {total} {noun}")
-    summary = f"repaired {' and '.join(batches)}; --verbose lists what was done"
-    return [summary, *others] if batches else others

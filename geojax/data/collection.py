@@ -146,8 +146,7 @@ def label_files(
         found = Collection(tuple(members_by_folder(root, shapes)))
     else:
         found = _label_from_file(root, shapes, label_file, columns)
-    groups = sorted({member.group for member in found.members if member.group})
-    return found.with_notes(*near_twins(found.classes, "classes"), *near_twins(groups, "groups"))
+    return found.with_notes(*near_twins(found.classes, "classes"))
 
 
 def gather(shapes: Shapes, exclude: Patterns = None) -> Collection:

@@ -12,8 +12,7 @@ from shapes import QUICK, blob, table, unwelded, write_off
 import geojax
 from geojax._base.optional import OPTIONAL_LIBRARIES
 from geojax._base.settings import leaves
-from geojax.cli.output import condense_repair_notes
-from geojax.mesh.repair.report import Repairs, summarise_repairs
+from geojax.mesh.repair.report import Repairs, summarise_repairs, without_repair_details
 
 GEOJAX = [sys.executable, "-m", "geojax"]
 SMALL = [f"--set={name}={json.dumps(value)}" for name, value in leaves(QUICK["deepgm"])]
@@ -36,11 +35,13 @@ def test_repairs_take_one_line_unless_the_detail_is_asked_for(run, tmp_path):
 
 def test_the_line_on_repairs_claims_no_more_than_is_known_and_hides_no_warning():
     gallery = summarise_repairs([Repairs(specks=1)] * 1200 + [Repairs(debris=1), Repairs()])
-    (query,) = summarise_repairs([Repairs(specks=3), Repairs()])
+    queries = [f"queries: {note}" for note in summarise_repairs([Repairs(specks=3), Repairs()])]
     warning = "found copies in 3 of 1,202 shapes"
-    summary, *rest = condense_repair_notes([*gallery, warning, f"queries: {query}"])
-    assert summary.startswith("repaired at least 1,200 of 1,202 shapes and 1 of 2 queries;")
-    assert rest == condense_repair_notes([warning]) == [warning]
+    assert without_repair_details([*gallery, warning, *queries]) == [
+        "1,201 of 1,202 shapes were repaired; --verbose lists how",
+        warning,
+        "queries: 1 of 2 shapes were repaired; --verbose lists how",
+    ]
 
 
 def test_a_report_that_lacks_a_library_is_refused_before_the_work(run, monkeypatch):

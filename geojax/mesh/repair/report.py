@@ -1,7 +1,7 @@
 """The counts of the repairs that were made to a shape, and their summary for a batch."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 
 
@@ -43,11 +43,24 @@ class Repairs:
 REPAIR_MEANINGS: dict[str, str] = {kind.name: kind.metadata["meaning"] for kind in fields(Repairs)}
 
 
+# Ends the first line of `summarise_repairs`.
+_SUMMARY_END = "shapes were repaired"
+
+
 def summarise_repairs(batch: Sequence[Repairs]) -> tuple[str, ...]:
-    """Return a line for each kind of repair in a `batch`, with the number of shapes that had it."""
+    """Return a line that counts a `batch`'s repaired shapes, and one for each kind of repair."""
     shapes = Counter(kind for repairs in batch for kind in repairs.made())
-    return tuple(
+    details = tuple(
         f"{meaning} in {shapes[kind]:,} of {len(batch):,} shapes"
         for kind, meaning in REPAIR_MEANINGS.items()
         if shapes[kind]
     )
+    repaired = sum(bool(repairs.made()) for repairs in batch)
+    return (f"{repaired:,} of {len(batch):,} {_SUMMARY_END}", *details) if details else ()
+
+
+def without_repair_details(notes: Iterable[str]) -> list[str]:
+    """Return the `notes` without the lines on each kind of repair, and say how to see those."""
+    details = tuple(f"{meaning} in " for meaning in REPAIR_MEANINGS.values())
+    kept = (note for note in notes if not note.removeprefix("queries: ").startswith(details))
+    return [f"{n}; --verbose lists how" if n.endswith(_SUMMARY_END) else n for n in kept]
