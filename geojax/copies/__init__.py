@@ -1,1 +1,1 @@
-"""Finding one shape in several files: for people who tidy a library, and for honest splits."""
+"""Finding the same shape in several files, and measuring what differs between two shapes."""

@@ -1,6 +1,5 @@
-"""What differs between two shapes: `geojax diff`."""
+"""Measuring what differs between two shapes, for `geojax diff`."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import PurePath
 from typing import Any, Literal, NamedTuple, cast
@@ -9,15 +8,15 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from geojax._base.errors import ShapeError, UsageError
-from geojax.copies.laying import Laid, lay, verdict_on
+from geojax.copies.laying import Registration, lay, verdict_on
 from geojax.copies.prepared import Prepared
 from geojax.data.extraction.sources import read_source, source_of
-from geojax.geometry.registration.alignment import Similarity
 from geojax.geometry.registration.regions import NEAR, Comparison, Patch, compare_surfaces
 from geojax.geometry.registration.scans.comparing import ScanComparison
 from geojax.geometry.registration.surface import Surface
+from geojax.geometry.registration.transforms import Similarity
 from geojax.mesh.loading import Loading, Shape, file_of, naming_shape
-from geojax.mesh.records import Points, Transform, face_areas
+from geojax.mesh.records import Transform, face_areas
 from geojax.mesh.repair.clouds import MIN_POINTS
 from geojax.mesh.solids import closed_volume
 from geojax.mesh.units import unit_change
@@ -25,8 +24,12 @@ from geojax.mesh.units import unit_change
 Relation = Literal["same", "scaled", "mirrored", "variant", "different"]
 Triple = tuple[float, float, float]
 
-_LEAST_NEAR_SHARE = 0.5  # of the area of at least one of the two
-_MOTIONLESS = 1e-4  # in radians, and of the radius
+# Two shapes are variants, and not different things, if this share of the area of either is near the
+# other. Set by judgement.
+_MIN_NEAR_SHARE = 0.5
+# A smaller rotation, in radians, or shift, as a share of the radius, is reported as none. It is the
+# error that a fit may have.
+_MIN_MOTION = 1e-4
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Region:
     def __str__(self) -> str:
         digits = 2 - int(np.floor(np.log10(max(self.extent) or 1)))
         extent, centre = (
-            mark.join(_length(round(length, digits)) for length in lengths)
+            mark.join(_format_length(round(length, digits)) for length in lengths)
             for mark, lengths in ((" × ", self.extent), (", ", self.centre))
         )
         return f"{self.change}: up to {self.deviation:.3g} mm, over {extent} mm at ({centre})"
@@ -58,12 +61,12 @@ class Region:
 
 @dataclass(frozen=True)
 class ScanFit:
-    """What is known of a shape that is a scan of the other. Lengths are in millimetres.
+    """How a scan fits the other shape of a `diff`. Lengths are in millimetres.
 
     Attributes:
         which: 0 if the first shape is the scan, and 1 if the second is.
         noise: The standard deviation of its noise.
-        least_change: The least depth at which a small change is told from that noise.
+        least_change: The smallest depth at which a small change can be told from that noise.
         seen: The share of the other shape's area that it shows. The rest is not compared.
         ambiguous: Whether it fits as well at another place or in another pose.
         symmetric: Whether it does so only by a symmetry of the other shape. The figures then hold,
@@ -80,13 +83,16 @@ class ScanFit:
 
 @dataclass(frozen=True, eq=False)
 class Difference:
-    """What `diff` gives. Lengths are in millimetres, and each pair has the first shape's first.
+    """The result of `diff`.
+
+    Lengths are in millimetres. In each pair of values, that of the first shape comes first.
 
     Attributes:
         paths: The two shapes.
-        relation: `same`, `scaled` or `mirrored` if only tessellation differs besides. Otherwise
-            `variant`, or `different` if not even half of either surface lies near the other.
-        transform: The 4 × 4 matrix that lays the second on the first, for column vectors.
+        relation: `same`, `scaled` or `mirrored` if the surfaces are otherwise the same, however
+            they are tessellated. If not, `variant`, or `different` if less than half of each
+            surface lies near the other.
+        transform: The 4 × 4 matrix that moves the second onto the first, for column vectors.
         scale: The second's size over the first's. It is 1 if they fit without scaling.
         mirrored: Whether the second was mirrored.
         angle: How far it was turned, in degrees. None if it was mirrored.
@@ -130,22 +136,21 @@ class Difference:
         return None if first is None or second is None else second - first
 
     def summary(self) -> dict[str, str]:
-        """The figures as text, under the names that people are shown."""
+        """Return the figures as text, under the names that the command and the page show."""
         unit = f" ({change})" if (change := unit_change(self.scale)) else ""
-        steps = ["mirrored"] * self.mirrored + [f"scaled × {self.scale:.5g}{unit}"] * (
-            self.scale != 1
-        )
+        steps = ["mirrored"] if self.mirrored else []
+        steps += [f"scaled × {self.scale:.5g}{unit}"] if self.scale != 1 else []
         steps += [f"turned {self.angle:.4g}°"] if self.angle else []
-        steps += [f"moved {_length(self.shift)} mm"] if self.shift else []
+        steps += [f"moved {_format_length(self.shift)} mm"] if self.shift else []
         shared = {
             "Relation": self.relation,
             "Transform": ", ".join(steps) or "none",
-            "Largest deviation": f"{_length(self.deviation)} mm",
+            "Largest deviation": f"{_format_length(self.deviation)} mm",
             "Mean deviation": f"{round(self.mean_deviation, 6):.2g} mm",
         }
         if (scan := self.scan) is None:
-            sizes = {"Volume": _change(*self.volumes, "mm³"), "Area": _change(*self.areas, "mm²")}
-            return shared | sizes
+            volume, area = _format_change(*self.volumes, "mm³"), _format_change(*self.areas, "mm²")
+            return shared | {"Volume": volume, "Area": area}
         own, other = "AB"[scan.which], "BA"[scan.which]
         fit = "ambiguous" if scan.ambiguous else "unique"
         is_unchanged = self.relation == "variant" and not self.regions
@@ -157,7 +162,7 @@ class Difference:
         }
 
     def as_json(self) -> dict[str, Any]:
-        """The document that `geojax diff --json` prints."""
+        """Return the document that `geojax diff --json` prints."""
         plain = {name: value for name, value in vars(self).items() if name != "comparison"}
         return plain | {
             "transform": self.transform.tolist(),
@@ -170,27 +175,30 @@ class Difference:
 
 
 def find_difference(
-    shapes: tuple[Shape, Shape], loading: Loading, least: float | None
+    shapes: tuple[Shape, Shape], loading: Loading, min_change: float | None
 ) -> Difference:
-    """Lay the second of two `shapes` on the first, and measure what differs; see `geojax.diff`."""
-    if least is not None and not 0 <= least < np.inf:
-        raise UsageError(f"--ignore-below is a length in millimetres, not {least}")
-    paths = tuple(str(s) if file_of(s) else f"shape {place}" for place, s in enumerate(shapes))
-    first, second = (_prepared(shape, loading) for shape in shapes)
+    """Align two `shapes`, and measure what differs; see `geojax.diff`."""
+    if min_change is not None and not 0 <= min_change < np.inf:
+        raise UsageError(f"--ignore-below is a length in millimetres, not {min_change}")
+    paths = tuple(str(s) if file_of(s) else f"shape {index}" for index, s in enumerate(shapes))
+    first, second = (_prepare(shape, loading) for shape in shapes)
     # A cloud is no copy of a mesh, whatever it holds, and need not be triangulated to tell that.
     verdict = verdict_on(first, second, 1.0) if first.is_cloud == second.is_cloud else None
-    laid = lay(first, second, verdict, least)
-    found = _of_scan(first, second, laid) if laid.scan else _of_surfaces(first, second, laid, least)
+    aligned = lay(first, second, verdict, min_change)
+    if aligned.scan:
+        found = _measure_scan(first, second, aligned)
+    else:
+        found = _measure_surfaces(first.surface, second.surface, aligned, min_change)
 
-    transform, scale = laid.transform, laid.scale
-    angle = (
-        None if transform.mirrors else Rotation.from_matrix(transform.linear * scale).magnitude()
-    )
+    transform, scale = aligned.transform, aligned.scale
+    angle = None
+    if not transform.mirrors:
+        radians = Rotation.from_matrix(transform.linear * scale).magnitude()
+        angle = float(np.degrees(radians)) if radians > _MIN_MOTION else 0.0
     centre = second.mesh[0].mean(axis=0) if second.is_cloud else second.surface.centre
     shift = float(np.linalg.norm(transform(centre[None]) - centre))
-    relation: Relation = (
-        "variant" if verdict or found.near_share >= _LEAST_NEAR_SHARE else "different"
-    )
+    is_alike = verdict or found.near_share >= _MIN_NEAR_SHARE
+    relation: Relation = "variant" if is_alike else "different"
     if verdict and verdict.same:
         relation = "mirrored" if transform.mirrors else "same" if scale == 1 else "scaled"
     notes = loading.size_notes(str(file_of(shape) or PurePath()) for shape in shapes)
@@ -204,9 +212,9 @@ def find_difference(
         np.vstack([np.column_stack([transform.linear.T, transform.shift]), [0, 0, 0, 1]]),
         scale,
         transform.mirrors,
-        None if angle is None else float(np.degrees(angle)) * bool(angle > _MOTIONLESS),
-        shift * (shift > _MOTIONLESS * found.radius),
-        laid.deviation,
+        angle,
+        shift * (shift > _MIN_MOTION * found.radius),
+        aligned.deviation,
         found.comparison.mean * found.radius,
         found.volumes,
         found.areas,
@@ -217,7 +225,7 @@ def find_difference(
     )
 
 
-class _Found(NamedTuple):
+class _Measurements(NamedTuple):
     """The fields of a `Difference` that depend on whether one shape is a scan.
 
     `radius` is the unit of the `comparison`, in the first shape's millimetres. `near_share` is the
@@ -233,8 +241,8 @@ class _Found(NamedTuple):
     scan: ScanFit | None = None
 
 
-def _prepared(shape: Shape, loading: Loading) -> Prepared:
-    """Read and prepare a `shape`, so that any error in it is told under its name."""
+def _prepare(shape: Shape, loading: Loading) -> Prepared:
+    """Read and prepare a `shape`, and put its name in any error that this raises."""
     with naming_shape(shape):
         prepared = Prepared.of(read_source(source_of(shape))[1], loading)
         points = prepared.mesh[0]  # welding refuses a mesh without area
@@ -243,49 +251,42 @@ def _prepared(shape: Shape, loading: Loading) -> Prepared:
     return prepared
 
 
-def _of_surfaces(first: Prepared, second: Prepared, laid: Laid, least: float | None) -> _Found:
-    fixed, moved, same = first.surface, second.surface, bool(laid.verdict and laid.verdict.same)
-    fit, largest = cast(Similarity, laid.fit), laid.deviation / fixed.radius
-    found = compare_surfaces(
-        fixed, moved, fit, largest, same=same, least=least and least / fixed.radius
-    )
+def _measure_surfaces(
+    fixed: Surface, moved: Surface, aligned: Registration, min_change: float | None
+) -> _Measurements:
+    """Measure what differs between two aligned surfaces, neither of which is a scan."""
+    same = bool(aligned.verdict and aligned.verdict.same)
+    fit, largest = cast(Similarity, aligned.fit), aligned.deviation / fixed.radius
+    min_change = min_change and min_change / fixed.radius
+    found = compare_surfaces(fixed, moved, fit, largest, same=same, min_change=min_change)
     shares = (
         np.average(side.distances < NEAR, weights=face_areas(side.vertices, side.faces))
         for side in found.sides
     )
-    regions = (_region(patch, fixed.in_original, fixed.radius) for patch in found.patches)
+    regions = (_region(patch, fixed.to_original, fixed.radius) for patch in found.patches)
     volumes, areas = (_volume(fixed), _volume(moved)), (fixed.area, moved.area)
-    return _Found(found, fixed.radius, float(max(shares)), volumes, areas, tuple(regions))
+    return _Measurements(found, fixed.radius, float(max(shares)), volumes, areas, tuple(regions))
 
 
-def _of_scan(first: Prepared, second: Prepared, laid: Laid) -> _Found:
-    found, is_first = cast(ScanComparison, laid.scan), laid.scan_is_first
+def _measure_scan(first: Prepared, second: Prepared, aligned: Registration) -> _Measurements:
+    """Express the comparison of a scan with the other shape in the first shape's millimetres."""
+    found, is_first = cast(ScanComparison, aligned.scan), aligned.scan_is_first
     reference = (second if is_first else first).surface
-    to_first = found.fit.inverse().__call__ if is_first else reference.in_original
+    to_first = found.fit.inverse() if is_first else reference.to_original
     radius = 1 / found.fit.factor if is_first else reference.radius
     # What only the scan has was removed, if the scan is the earlier shape.
     patches = (patch._replace(is_added=patch.is_added != is_first) for patch in found.patches)
-    order = slice(None, None, -1 if is_first else 1)
-    return _Found(
-        found,
-        radius,
-        found.near_share,
-        (_volume(reference), None)[order],  # type: ignore[arg-type]
-        (reference.area, None)[order],  # type: ignore[arg-type]
-        tuple(_region(patch, to_first, radius) for patch in patches),
-        ScanFit(
-            int(not is_first),
-            found.noise * radius,
-            found.limit * radius,
-            found.seen_share,
-            found.uniqueness != "unique",
-            found.uniqueness == "symmetric",
-        ),
-    )
+    regions = tuple(_region(patch, to_first, radius) for patch in patches)
+    sizes = _volume(reference), reference.area
+    volumes, areas = ((None, size) if is_first else (size, None) for size in sizes)
+    noise, limit = found.noise * radius, found.limit * radius
+    ambiguous, symmetric = found.uniqueness != "unique", found.uniqueness == "symmetric"
+    scan = ScanFit(int(not is_first), noise, limit, found.seen_share, ambiguous, symmetric)
+    return _Measurements(found, radius, found.near_share, volumes, areas, regions, scan)
 
 
-def _region(patch: Patch, to_first: Callable[[Points], Points], radius: float) -> Region:
-    """Return a `patch` in the first shape's coordinates, in which its unit is that `radius`."""
+def _region(patch: Patch, to_first: Similarity, radius: float) -> Region:
+    """Return a `patch` as a region in the first shape's coordinates, where its unit is `radius`."""
     points = to_first(patch.points)
     low, high = points.min(axis=0), points.max(axis=0)
     centre, extent = (tuple(vector.tolist()) for vector in ((low + high) / 2, high - low))
@@ -294,18 +295,21 @@ def _region(patch: Patch, to_first: Callable[[Points], Points], radius: float) -
 
 
 def _volume(surface: Surface) -> float | None:
+    """Return the volume that a `surface` encloses in its original units, or None if it is open."""
     volume = closed_volume(surface.vertices, surface.faces)
     return None if volume is None else volume * surface.radius**3
 
 
-def _length(value: float) -> str:
+def _format_length(value: float) -> str:
+    """Format a number to four digits and at most four decimals, or as a whole one from 1,000."""
     return f"{round(value, 4) + 0.0:.4g}" if abs(value) < 1000 else f"{value:.0f}"
 
 
-def _change(first: float | None, second: float | None, unit: str) -> str:
+def _format_change(first: float | None, second: float | None, unit: str) -> str:
+    """Describe in words how a volume or an area changed from `first` to `second`."""
     if first is None or second is None:
         return "not closed"
     if abs(second - first) < 1e-6 * first:
-        return f"unchanged, {_length(first)} {unit}"
-    change = f"{'+' * (second > first)}{_length(second - first)} {unit}"
-    return f"{change} ({100 * (second / first - 1):+.3g} %) from {_length(first)}"
+        return f"unchanged, {_format_length(first)} {unit}"
+    change = f"{'+' * (second > first)}{_format_length(second - first)} {unit}"
+    return f"{change} ({100 * (second / first - 1):+.3g} %) from {_format_length(first)}"

@@ -1,4 +1,4 @@
-"""Laying one shape on another. `diff` and `duplicates` both do it here, so that they agree."""
+"""Matching and registering two shapes, in the one way that `diff` and `duplicates` share."""
 
 from typing import NamedTuple
 
@@ -6,24 +6,23 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from geojax.copies.prepared import Prepared, which_is_scan
-from geojax.geometry.registration.alignment import Similarity
 from geojax.geometry.registration.deviation import hausdorff_distance
 from geojax.geometry.registration.matching import IDENTICAL, Match, match
-from geojax.geometry.registration.overlay import from_original, overlay
+from geojax.geometry.registration.robust_alignment import align_robustly
 from geojax.geometry.registration.scans.comparing import ScanComparison, compare_scan
-from geojax.geometry.registration.surface import Surface
+from geojax.geometry.registration.transforms import Similarity
 
 
-class Laid(NamedTuple):
-    """How a second shape lies on a first.
+class Registration(NamedTuple):
+    """The alignment of a second shape with a first.
 
     Attributes:
         verdict: Whether they are the same or variants, or None if they are neither.
-        transform: From the second's millimetres to the first's.
+        transform: The transform from the second's millimetres to the first's.
         deviation: Their largest distance, in the first's millimetres.
         fit: The transform between their surfaces' frames, unless one is a scan.
-        scan: If one is a scan of the other, what that shows.
-        scan_is_first: Whether that is the first.
+        scan: If one is a scan of the other, the result of comparing them.
+        scan_is_first: Whether the scan is the first shape.
     """
 
     verdict: Match | None
@@ -40,57 +39,54 @@ class Laid(NamedTuple):
 
 
 def verdict_on(first: Prepared, second: Prepared, tolerance: float) -> Match | None:
-    """Test whether two shapes are the same or variants, within some `tolerance`.
+    """Return the match of two shapes that are the same or variants, and otherwise None.
 
-    Where they are variants, the match's figures are only rough: `lay` gives the true ones.
+    The `tolerance` is a factor on every distance that is allowed. The figures of a variant are only
+    rough here, and `lay` gives the true ones.
     """
     if (found := match(first.surface, second.surface, tolerance)) is None:
         return None
-    if first.raw.has_cutters or second.raw.has_cutters:  # their surfaces are not all
+    if first.raw.has_cutters or second.raw.has_cutters:  # a slicer would still cut the surface
         return found._replace(same=False, exact=False)
     if not (first.is_cloud or second.is_cloud):
         return found
-    if _same_points(first, second):
+    if first.is_cloud and second.is_cloud and _same_points(first, second):
         return IDENTICAL._replace(fit=found.fit)
     return found._replace(same=False, exact=False)
 
 
 def lay(
-    first: Prepared, second: Prepared, verdict: Match | None, least: float | None = None
-) -> Laid:
-    """Lay the `second` shape on the `first`, so that what is unchanged coincides.
+    first: Prepared, second: Prepared, verdict: Match | None, min_change: float | None = None
+) -> Registration:
+    """Align the `second` shape with the `first`, so that what is unchanged coincides.
 
     Args:
         first: The shape that stays.
         second: The shape that is moved.
-        verdict: What `verdict_on` says of them.
-        least: For a scan, the least distance in millimetres that counts as a change.
+        verdict: What `verdict_on` returned for them.
+        min_change: For a scan, the smallest distance in millimetres that counts as a change.
     """
     if (verdict and verdict.same) or (number := which_is_scan(first, second)) is None:
         fixed, moved = first.surface, second.surface
-        fit = overlay(fixed, moved, verdict)
-        transform = _in_original(fixed, from_original(moved, fit))
-        return Laid(verdict, transform, hausdorff_distance(fixed, moved, fit) * fixed.radius, fit)
+        fit = align_robustly(fixed, moved, verdict)
+        transform = moved.to_original.inverse().then(fit).then(fixed.to_original)
+        deviation = hausdorff_distance(fixed, moved, fit) * fixed.radius
+        return Registration(verdict, transform, deviation, fit)
     scan, other = (first, second) if number == 0 else (second, first)
     reference = other.surface
-    least = least and least / reference.radius
-    found = compare_scan(reference, scan.scan, least, from_cloud=other.is_cloud)
-    transform, deviation = _in_original(reference, found.fit), found.largest * reference.radius
+    min_change = min_change and min_change / reference.radius
+    found = compare_scan(reference, scan.scan, min_change, from_cloud=other.is_cloud)
+    transform, deviation = found.fit.then(reference.to_original), found.largest * reference.radius
     if number == 0:
         transform, deviation = transform.inverse(), deviation / transform.factor
-    return Laid(verdict, transform, deviation, None, found, number == 0)
-
-
-def _in_original(surface: Surface, fit: Similarity) -> Similarity:
-    """Return a `fit` into a `surface`'s frame as one into its original coordinates."""
-    linear = surface.radius * fit.linear @ surface.axes.T
-    return Similarity(linear, surface.in_original(fit.shift[None])[0])
+    return Registration(verdict, transform, deviation, None, found, number == 0)
 
 
 def _same_points(first: Prepared, second: Prepared) -> bool:
-    """A cloud's triangles are a guess, so only the same points in the same place make a copy."""
-    if not (first.is_cloud and second.is_cloud):
-        return False
+    """Return whether two clouds have the same points in the same positions, up to rounding.
+
+    A cloud's triangles are only a guess, so nothing less makes one cloud a copy of another.
+    """
     limit = (first.surface.rounding + second.surface.rounding) * first.surface.radius
     return all(
         KDTree(own.mesh[0]).query(other.mesh[0], distance_upper_bound=limit)[0].max() < np.inf

@@ -1,4 +1,4 @@
-"""A shape as it is compared with another: its surface, and whether it is a scan."""
+"""Preparing a shape for comparison with another, and deciding which of two shapes is a scan."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,17 +13,21 @@ from geojax.mesh.records import Faces, Mesh, Points, RawMesh, face_areas
 from geojax.mesh.repair.welding import weld_coincident
 from geojax.mesh.topology import Edges, drop_unused
 
-_MIN_SCAN_FACES = 2000
-_MAX_SCAN_FLAT_SHARE = 0.2  # of a scan's area has a neighbour in exactly its own plane
-_MAX_SCAN_AREA_RATIO = 100  # between its large and its small triangles; CAD programs have more
-_FLAT_ANGLE = 1e-4  # in radians
-_MIN_OPEN_SHARE = 0.005  # of the edges of a partial scan lie on its boundary
-_CLEARLY = 2  # one mesh must be so many times as open, or as rough, as the other
+# These tell a scanned mesh from a designed one. They were set by judgement, not tuned.
+_MIN_SCAN_FACES = 2000  # a scan has at least this many faces
+_MAX_SCAN_FLAT_SHARE = 0.2  # less than this share of its area has a coplanar neighbour
+_MAX_SCAN_AREA_RATIO = 100  # its large triangles have less than this times the area of its small
+_FLAT_ANGLE = 1e-4  # neighbouring faces are coplanar below this angle, in radians
+_MIN_OPEN_SHARE = 0.005  # over this share of a partial scan's edges lie on its boundary
+_CLEAR_RATIO = 2  # a scan is this many times as open, or as rough, as the dense mesh that it is of
+_CLOUD_AREA_RATIO = 1.1  # of two clouds the second is the scan, unless it has this times the area
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """A shape in millimetres, with no repair but welding: a speck or a slit is a difference too.
+    """A shape in millimetres, ready to be compared with another.
+
+    Its only repair is welding, since a speck or a slit is a difference too.
 
     Attributes:
         raw: The shape as it is stored.
@@ -35,14 +39,14 @@ class Prepared:
 
     @classmethod
     def of(cls, held: RawMesh | Mesh, loading: Loading) -> Self:
-        """Prepare a shape as it is `held`, in the millimetres that `loading` gives it."""
+        """Prepare a raw or a loaded mesh, in the millimetres that `loading` gives it."""
         if isinstance(held, Mesh):
             return cls(RawMesh(held.vertices, held.faces), True)
         return cls(loading.in_millimetres(held))
 
     @property
     def is_cloud(self) -> bool:
-        """Whether it has points alone."""
+        """Whether it has points and no faces."""
         return not len(self.raw.faces)
 
     @cached_property
@@ -60,10 +64,8 @@ class Prepared:
         """Its surface, which for a cloud is a triangulation."""
         if self.is_cloud:
             return Surface.of_cloud(self.mesh[0], self.raw.rounding)
-        surface = Surface.of(*self.mesh, self.raw.rounding)
-        return (
-            surface.with_solids(self.raw.vertices, self.raw.faces) if self.raw.is_cad else surface
-        )
+        raw, surface = self.raw, Surface.of(*self.mesh, self.raw.rounding)
+        return surface.with_solids(raw.vertices, raw.faces) if raw.is_cad else surface
 
     @property
     def scan(self) -> Scan:
@@ -74,27 +76,28 @@ class Prepared:
 def which_is_scan(first: Prepared, second: Prepared) -> int | None:
     """Return which of two shapes is a scan of the other: 0, 1, or None for neither.
 
-    A point cloud is one, and of two clouds the one with less area. So is a dense mesh without flat
-    faces, against a designed one, or against a dense one that is clearly more complete or smoother.
+    A point cloud is a scan of a mesh, and of two clouds the one with less area is the scan. A dense
+    mesh without flat faces is a scan if the other is a designed mesh, or is clearly more complete
+    or smoother.
     """
     if first.is_cloud and second.is_cloud:
         areas = [shape.surface.area for shape in (first, second)]
-        return int(areas[1] <= 1.1 * areas[0])
+        return int(areas[1] <= _CLOUD_AREA_RATIO * areas[0])
     if first.is_cloud or second.is_cloud:
         return int(second.is_cloud)
-    traits = _traits(first), _traits(second)
+    traits = _scan_traits(first), _scan_traits(second)
     for number, (own, other) in enumerate((traits, traits[::-1])):
-        is_more_open = own.open_share > max(_MIN_OPEN_SHARE, _CLEARLY * other.open_share)
+        is_more_open = own.open_share > max(_MIN_OPEN_SHARE, _CLEAR_RATIO * other.open_share)
         is_designed = other.flat_share > _MAX_SCAN_FLAT_SHARE
         is_as_open = own.open_share + _MIN_OPEN_SHARE > other.open_share
-        is_rougher = is_as_open and own.roughness > _CLEARLY * other.roughness
+        is_rougher = is_as_open and own.roughness > _CLEAR_RATIO * other.roughness
         if own.is_dense and (is_more_open or is_designed or is_rougher):
             return number
     return None
 
 
-class _Traits(NamedTuple):
-    """What tells a scanned mesh from a designed one.
+class _ScanTraits(NamedTuple):
+    """The properties that tell a scanned mesh from a designed one.
 
     Attributes:
         is_dense: Whether it has many triangles of about one size, and few flat faces.
@@ -109,7 +112,8 @@ class _Traits(NamedTuple):
     roughness: float
 
 
-def _traits(shape: Prepared) -> _Traits:
+def _scan_traits(shape: Prepared) -> _ScanTraits:
+    """Measure the properties of a mesh that tell whether it is a scan."""
     surface = shape.surface
     edges, areas = Edges.of(surface.faces), face_areas(surface.vertices, surface.faces)
     pairs = edges.twin_pairs() // 3
@@ -119,4 +123,4 @@ def _traits(shape: Prepared) -> _Traits:
     is_even = len(areas) >= _MIN_SCAN_FACES and large < _MAX_SCAN_AREA_RATIO * small
     is_dense = bool(is_even and flat_share < _MAX_SCAN_FLAT_SHARE and not shape.raw.is_cad)
     roughness = float(np.median(angles)) if len(angles) else 0.0
-    return _Traits(is_dense, float(edges.is_open.mean()), flat_share, roughness)
+    return _ScanTraits(is_dense, float(edges.is_open.mean()), flat_share, roughness)

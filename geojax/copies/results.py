@@ -1,4 +1,4 @@
-"""What `duplicates` finds: interchangeable files, and files that are only related."""
+"""The results of `duplicates`: interchangeable files, and files that are only related."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,18 +13,18 @@ from geojax.mesh.units import unit_change
 
 
 def file_cells(path: str) -> tuple[str, str] | None:
-    """The size and the date of the file at `path`, as people are shown them, if it is there."""
+    """Return the size and the date of a file as text for a table, or None if it is missing."""
     status = status_of(Path(path))
     return None if status is None else (decimal(status.size), f"{status.modified:%Y-%m-%d %H:%M}")
 
 
 @dataclass(frozen=True)
 class Copy:
-    """A member of a group of duplicates, against the group's first.
+    """A member of a group of duplicates, measured against the group's first member.
 
     Attributes:
         path: Its file.
-        scale: The ratio of their sizes.
+        scale: Its size over the first's.
         residual: Their root mean square distance after alignment, as a share of the radius.
         mirrored: Whether it is the first's mirror image.
         deviation: Their largest distance after alignment, in millimetres.
@@ -42,7 +42,7 @@ class Copy:
     def __str__(self) -> str:
         if self.identical_to:
             return f"byte for byte the same as {Path(self.identical_to).name}"
-        return ", ".join(["same surface", *_changes(self.scale, self.mirrored)])
+        return ", ".join(["same surface", *_change_phrases(self.scale, self.mirrored)])
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,10 @@ class Related:
 
     Attributes:
         paths: The two files.
-        relation: `variant` if the surface differs, and else `mirrored`, or only `scaled`. It
-            is `part` if the first's shape is a part of the second.
-        scale: The ratio of their sizes.
-        mirrored: Whether the second was mirrored to lay it on the first.
+        relation: `part` if the first's shape is a part of the second, `variant` if the surfaces
+            differ, `mirrored` if the second is a mirror image, and `scaled` if only sizes differ.
+        scale: The second's size over the first's.
+        mirrored: Whether the second was mirrored to fit the first.
         deviation: Their largest distance after alignment, in millimetres.
         unit_change: The conversion of units that the `scale` equals, if there is one.
         part: The name of that part. Where the first has several, their names are joined by `+`.
@@ -70,6 +70,7 @@ class Related:
 
     @classmethod
     def of(cls, first: str, second: str, match: Match) -> Self:
+        """Describe how the file `second` differs from `first`, from their `match`."""
         relation: Literal["mirrored", "scaled", "variant"] = "variant"
         if match.same and (match.mirrored or match.scale != 1):
             relation = "mirrored" if match.mirrored else "scaled"
@@ -78,18 +79,19 @@ class Related:
 
     @classmethod
     def within(cls, first: str, second: str, part: str, deviation: float) -> Self:
+        """Record that the file `first` was found as a `part` of the file `second`."""
         return cls((first, second), "part", 1.0, False, deviation, None, part)
 
     def __str__(self) -> str:
         if self.relation == "part":
             return f"the first is a part of the second: {self.part}"
         variant = [f"variant, off by up to {self.deviation:.3g} mm"] * (self.relation == "variant")
-        return ", ".join(variant + _changes(self.scale, self.mirrored))
+        return ", ".join(variant + _change_phrases(self.scale, self.mirrored))
 
 
 @dataclass(frozen=True, eq=False)
 class Duplicates:
-    """What `duplicates` gives.
+    """The result of `duplicates`.
 
     Attributes:
         groups: The sets of interchangeable files.
@@ -107,7 +109,7 @@ class Duplicates:
     failures: tuple[Failure, ...]
 
     def as_json(self) -> dict[str, Any]:
-        """The document that `geojax duplicates --json` prints."""
+        """Return the document that `geojax duplicates --json` prints."""
         named = [copy.path for group in self.groups for copy in group]
         named += [path for pair in self.related for path in pair.paths]
         return {
@@ -124,6 +126,7 @@ class Duplicates:
         }
 
 
-def _changes(scale: float, mirrored: bool) -> list[str]:
+def _change_phrases(scale: float, mirrored: bool) -> list[str]:
+    """Return a phrase for each of mirroring and scaling that applies."""
     unit = f" (a change of unit, {change})" if (change := unit_change(scale)) else ""
     return ["mirrored"] * mirrored + [f"scaled × {scale:.5g}{unit}"] * (scale != 1)

@@ -1,4 +1,4 @@
-"""Which shapes of a collection are one shape, so that none is scored against its own copy.
+"""Finding the copies in a collection, so that no shape is scored against its own copy.
 
 Here a copy may also be scaled or mirrored, since most methods cannot tell, and may have passed
 through a format that rounds coarsely.
@@ -11,26 +11,32 @@ from jaxtyping import Bool, Float, Int
 from scipy.spatial import KDTree
 
 from geojax._base.processes.workers import Jobs
-from geojax.copies.comparing import Alignments, same_content
+from geojax.copies.alignments import Alignments, sets_by_digest
 from geojax.data.extraction.extract import extract
-from geojax.data.extraction.results import CachedArrays
 from geojax.data.records import Collection
 from geojax.descriptors.fingerprint import LENGTH, Fingerprint
 from geojax.geometry.registration.matching import Match
 from geojax.mesh.loading import Loading
 from geojax.mesh.units import Unit
 
-_SAME, _LOSSY = 1e-7, 3e-3  # what float32 and a lossy format do to a fingerprint
-_REACH, _CANDIDATES, _NEIGHBOURS = 0.01, 2, 16
-_QUANTISED = 3e-3  # of the radius: what 11 bits a coordinate lose
+# These were set by judgement, from the errors that they allow for.
+_FLOAT32_ERROR = 1e-7  # how far rounding to float32 moves a fingerprint
+_LOSSY_ERROR = 3e-3  # how far a format that rounds coarsely moves one
+_VERTEX_ERROR = 3e-3  # how far rounding to 11 bits moves a vertex, as a share of the radius
+_REACH = 0.01  # two shapes are aligned only if their fingerprints are within this distance
+_CANDIDATES = 2  # the most shapes that each is aligned with
+_NEIGHBOURS = 16  # the number of a known shape's neighbours among which a different one is sought
 
 Fingerprints = Float[np.ndarray, "_shapes _length"]
 
 
 class CopySets(NamedTuple):
-    """For each member: the place of the first of its copies, its fingerprint, and its digest.
+    """Which members of a collection are copies of each other.
 
-    One that cannot be read has NaN, and an empty digest.
+    Attributes:
+        firsts: For each member, the index of the first of its copies, which may be its own.
+        fingerprints: Each one's fingerprint, or NaN if it cannot be read.
+        digests: The digest of each one's content, or an empty string if it cannot be read.
     """
 
     firsts: Int[np.ndarray, " _shapes"]
@@ -44,38 +50,36 @@ def find_copy_sets(collection: Collection, units: Unit | None, jobs: Jobs) -> Co
     A shape that cannot be read is a set of its own, and is not reported here.
     """
     found = extract(collection, [Fingerprint()], Loading(units), jobs, quiet=True)
-    places, keys = np.array(found.indices, int), _rows(found.descriptors)
-    firsts = np.arange(len(collection.members))
-    everyone = np.full((len(firsts), LENGTH), np.nan)
-    everyone[places] = keys
+    keys = np.array([arrays["values"] for arrays in found.descriptors]).reshape(-1, LENGTH)
+    indices, firsts = np.array(found.indices, int), np.arange(len(collection.members))
+    fingerprints = np.full((len(firsts), LENGTH), np.nan)
+    fingerprints[indices] = keys
     if len(keys) > 1:
-        sets, tree, met = same_content(found.digests), KDTree(keys), set[int]()
+        sets, tree, met = sets_by_digest(found.digests), KDTree(keys), set[int]()
         for row in (row for row in range(len(keys)) if row not in met):
-            for other in tree.query_ball_point(keys[row], _SAME):
+            for other in tree.query_ball_point(keys[row], _FLOAT32_ERROR):
                 sets.merge(row, other)
                 met.add(other)
         Alignments(found, 1.0, jobs).merge(sets, keys, _REACH, _CANDIDATES, _is_copy)
         for rows in map(sorted, sets.subsets()):
-            firsts[places[rows]] = places[rows[0]]
+            firsts[indices[rows]] = indices[rows[0]]
     digests = dict(zip(found.indices, found.digests, strict=True))
-    return CopySets(firsts, everyone, [digests.get(place, "") for place in range(len(firsts))])
+    return CopySets(firsts, fingerprints, [digests.get(index, "") for index in range(len(firsts))])
 
 
 def are_among(fingerprints: Fingerprints, known: Fingerprints) -> Bool[np.ndarray, " shapes"]:
-    """Which of the `fingerprints` are those of a `known` shape.
+    """Return which of the `fingerprints` belong to a copy of a `known` shape.
 
-    With nothing to align, a copy is what lies far nearer to a known shape than the others do.
+    There are no surfaces to align, so a copy is what lies far nearer to a known shape than any
+    different known shape does.
     """
     tree = KDTree(known)
     gaps, nearest = tree.query(np.nan_to_num(fingerprints))
     around = tree.query(known[nearest], _NEIGHBOURS)[0]
-    spacing = np.where(around > 10 * _SAME, around, np.inf).min(axis=1)
-    return gaps <= np.clip(spacing / 10, 10 * _SAME, _LOSSY)
-
-
-def _rows(measured: CachedArrays) -> Fingerprints:
-    return np.array([arrays["values"] for arrays in measured]).reshape(-1, LENGTH)
+    spacing = np.where(around > 10 * _FLOAT32_ERROR, around, np.inf).min(axis=1)
+    return gaps <= np.clip(spacing / 10, 10 * _FLOAT32_ERROR, _LOSSY_ERROR)
 
 
 def _is_copy(match: Match | None) -> bool:
-    return match is not None and (match.same or match.deviation <= _QUANTISED * match.radius)
+    """Return whether a `match` shows the same surface, up to coarse rounding."""
+    return match is not None and (match.same or match.deviation <= _VERTEX_ERROR * match.radius)

@@ -1,6 +1,6 @@
-"""Where a lattice of parallel lines crosses a surface: even samples of it, and of its inside.
+"""Sampling a surface and its inside evenly, where a lattice of parallel lines crosses it.
 
-They depend on neither the triangulation nor the winding.
+The samples depend on neither the triangulation nor the winding.
 """
 
 from typing import NamedTuple, Self
@@ -11,7 +11,9 @@ from jaxtyping import Float
 from geojax._base.compiled import kernel
 from geojax.mesh.records import Faces, Points
 
-_OFFSETS = np.array([0.4142, 0.5773, 0.2361])  # keep the lines off the edges of designed parts
+# The offset of the lattice, in cells. The numbers are arbitrary, and keep the lines off the edges
+# of designed parts.
+_OFFSETS = np.array([0.4142, 0.5773, 0.2361])
 
 
 class Crossings(NamedTuple):
@@ -35,7 +37,7 @@ class Crossings(NamedTuple):
     def of(cls, vertices: Points, faces: Faces, axis: int, spacing: float) -> Self:
         """Cross a surface with lines along an `axis`, `spacing` apart."""
         corners = np.roll(vertices / spacing - _OFFSETS, 2 - axis, axis=1)[faces]
-        found = _cross(np.ascontiguousarray(corners))
+        found = _lattice_crossings(np.ascontiguousarray(corners))
         found = found[np.lexsort(found.T[2::-1])]
         lines = np.cumsum(np.diff(found[:, :2], axis=0, prepend=np.inf).any(axis=1))
         found = found[np.bincount(lines, minlength=1)[lines] % 2 == 0]
@@ -57,22 +59,23 @@ class Crossings(NamedTuple):
         return float(self._lengths.sum() * self.spacing**2)
 
     def inside(self, count: int) -> Points:
-        """`count` points that are spread evenly through the solid, or none if it has no volume."""
+        """Return `count` points spread evenly through the solid, or none if it has no volume."""
         ends = np.cumsum(self._lengths)
-        places = (np.arange(count if self.volume else 0) + 0.5) / count * ends[-1:].sum()
-        spans = np.searchsorted(ends, places)
+        positions = (np.arange(count if self.volume else 0) + 0.5) / count * ends[-1:].sum()
+        spans = np.searchsorted(ends, positions)
         points = self.points[1::2][spans]
-        points[:, self.axis] -= ends[spans] - places
+        points[:, self.axis] -= ends[spans] - positions
         return points
 
     @property
     def _lengths(self) -> Float[np.ndarray, " spans"]:
+        """The length of each stretch of a line that is inside the solid."""
         return self.points[1::2, self.axis] - self.points[::2, self.axis]
 
 
 @kernel
-def _cross(corners: np.ndarray) -> np.ndarray:
-    """A row of x, y, z and the face, wherever a triangle lies over whole numbers x and y."""
+def _lattice_crossings(corners: np.ndarray) -> np.ndarray:
+    """Return a row of x, y, z and the face, wherever a triangle lies over whole numbers x and y."""
     found = [(0.0, 0.0, 0.0, 0.0)]  # Numba makes no array of an empty list
     for face in range(len(corners)):
         (ax, ay, az), (bx, by, bz), (cx, cy, cz) = corners[face]

@@ -1,4 +1,4 @@
-"""The axes that a shape was designed along, however its file has turned it."""
+"""Finding the axes that a shape was designed along, and its up axis, however its file is turned."""
 
 import numpy as np
 from jaxtyping import Float
@@ -7,58 +7,69 @@ from scipy.spatial.transform import Rotation
 
 from geojax.mesh.records import Faces, Points, surface_samples
 
-_SAMPLES, _MIRRORED, _NORMALS = 3000, 300, 1000
-_REACH = 0.06  # of the radius: a mirrored point this far off counts as half lost
-_FLAT_COSINE = np.cos(np.radians(4))
-_PLAINLY_SQUARE = 0.6  # with this share of its area square to the file's axes, no others are tried
-_STARTS, _ROUNDS = 6, 20
-_ELONGATION_WEIGHT = 0.15
-_FILE_BONUS = 0.08  # most files keep the axes of their design
-_BASE_HEIGHT, _BASE_WEIGHT, _MASS_WEIGHT = 0.03, 0.7, 0.45
-_USUAL_TOPS = np.array([0, 0.54, 0.58])
+# These were set while the search by words was developed, on every other one of the everyday objects
+# and on some of ModelNet10's training shapes.
+_SAMPLES = 3000  # the number of points that are spread over the surface
+_MIRRORED_POINTS = 300  # the number of those that are mirrored to test a symmetry
+_NORMALS = 1000  # the number of those whose normals are used
+_SYMMETRY_TOLERANCE = 0.06  # a mirrored point counts half if it is off by this share of the radius
+_ALIGNED_COSINE = np.cos(np.radians(4))  # a normal is along an axis if their cosine is above this
+_ENOUGH_ALIGNED_SHARE = 0.6  # with this share of the normals along the file's axes, those are kept
+_STARTS = 6  # the number of random frames from which axes are fitted to the normals
+_ROUNDS = 20  # the number of iterations of that fit, before it narrows to the flat faces
+_ELONGATION_WEIGHT = 0.15  # the weight of the shape's elongation, against its normals, in a frame
+_FILE_BONUS = 0.08  # added to the score of the file's axes, since most files keep those of a design
+_BASE_HEIGHT = 0.03  # the lowest share of a shape's height that counts as its base
+_BASE_WEIGHT = 0.7  # the weight of the base's width in the score of an up axis
+_MASS_WEIGHT = 0.45  # the weight of the surface's mean height in that score
+_UP_AXIS_PRIORS = np.array([0, 0.54, 0.58])  # added to that score for the file's own +x, +y and +z
 
 Frame = Float[np.ndarray, "3 3"]
 
 
 def natural_frame(vertices: Points, faces: Faces) -> Frame:
-    """Three right-handed axes, as rows: the file's own, unless others fit the shape clearly better.
+    """Return the three right-handed axes that a shape was designed along, as rows.
 
-    Axes fit if the shape is its own mirror image along one, and if its flat faces lie square.
+    They are the file's own, unless others fit clearly better. Axes fit if the shape is its own
+    mirror image along one of them, and if its flat faces are perpendicular to them.
     """
     points, chosen = surface_samples(vertices, faces, _SAMPLES)
     a, b, c = vertices[faces[chosen].T]
     normals = np.cross(b - a, c - a)[:_NORMALS]
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    if _square_share(normals, np.eye(3)) > _PLAINLY_SQUARE:
+    if _aligned_share(normals, np.eye(3)) > _ENOUGH_ALIGNED_SHARE:
         return np.eye(3)
     points = points - points.mean(axis=0)
     points /= np.sqrt(np.mean(points**2) * 3)
     tree = KDTree(points)
 
-    def fit(frame: Frame) -> float:
-        return max(_symmetry(tree, axis) for axis in frame) + _square_share(normals, frame)
+    def score(frame: Frame) -> float:
+        return max(_mirror_symmetry(tree, axis) for axis in frame) + _aligned_share(normals, frame)
 
-    principal, square = np.linalg.eigh(points.T @ points).eigenvectors.T, _squarest(normals)
-    frames = [square, *(_around(axis, points, normals) for axis in principal)]
-    scores = list(map(fit, frames))
-    if fit(np.eye(3)) + _FILE_BONUS >= max(scores):
+    principal = np.linalg.eigh(points.T @ points).eigenvectors.T
+    frames = [_fit_axes_to_normals(normals)]
+    frames += [_frame_around(axis, points, normals) for axis in principal]
+    scores = list(map(score, frames))
+    if score(np.eye(3)) + _FILE_BONUS >= max(scores):
         return np.eye(3)
     best = frames[int(np.argmax(scores))]
     return best * np.linalg.det(best)
 
 
 def upright_frames(frame: Frame) -> Float[np.ndarray, "6 3 3"]:
-    """The six right-handed frames whose last axis, the top, is +x, −x, +y, −y, +z or −z of one."""
-    return np.array(
-        [np.roll(frame, 2 - axis, axis=0) * [[1], [s], [s]] for axis in range(3) for s in (1, -1)]
-    )
+    """Return the six right-handed frames whose last axis, the up axis, is along one of a `frame`.
+
+    Their up axes are its +x, −x, +y, −y, +z and −z, in that order.
+    """
+    rolled = (np.roll(frame, 2 - axis, axis=0) for axis in range(3))
+    return np.array([axes * [[1], [sign], [sign]] for axes in rolled for sign in (1, -1)])
 
 
 def likely_top(vertices: Points, faces: Faces, frames: Float[np.ndarray, "6 3 3"]) -> int:
-    """Which of a shape's six upright `frames` it most likely stands in, by its form alone.
+    """Return the index of the upright frame that a shape most likely stands in, by its form alone.
 
-    It rests on a wide base, has most of its surface well above that, as a table has, and is not
-    its own mirror image upside down. Most files have z or y up.
+    A shape tends to rest on a wide base, to have most of its surface well above that, as a table
+    has, and not to be its own mirror image upside down. Most files have z or y up.
     """
     points = surface_samples(vertices, faces, _SAMPLES)[0]
     points = (points - points.mean(axis=0)) / np.sqrt(points.var(axis=0).sum())
@@ -69,25 +80,29 @@ def likely_top(vertices: Points, faces: Faces, frames: Float[np.ndarray, "6 3 3"
         is_low = heights <= _BASE_HEIGHT
         base = np.ptp(x[is_low]) * np.ptp(y[is_low]) / max(np.ptp(x) * np.ptp(y), 1e-12)
         stance = _BASE_WEIGHT * base**0.5 + _MASS_WEIGHT * heights.mean()
-        scores.append(stance - _symmetry(tree, frame[2]) + _USUAL_TOPS @ (frame[2] == 1))
+        scores.append(stance - _mirror_symmetry(tree, frame[2]) + _UP_AXIS_PRIORS @ (frame[2] == 1))
     return int(np.argmax(scores))
 
 
-def _symmetry(tree: KDTree, axis: np.ndarray) -> float:
-    """From 0 to 1: how nearly the centred points of a tree are their mirror image along an axis."""
-    points = tree.data[:_MIRRORED]
+def _mirror_symmetry(tree: KDTree, axis: np.ndarray) -> float:
+    """Score from 0 to 1 how nearly a `tree`'s centred points mirror themselves along an `axis`."""
+    points = tree.data[:_MIRRORED_POINTS]
     mirrored = points - 2 * np.outer(points @ axis, axis)
-    return float(np.mean(1 / (1 + (tree.query(mirrored, eps=0.2)[0] / _REACH) ** 4)))
+    return float(np.mean(1 / (1 + (tree.query(mirrored, eps=0.2)[0] / _SYMMETRY_TOLERANCE) ** 4)))
 
 
-def _square_share(normals: Points, frame: Frame) -> float:
-    return float(np.mean(np.abs(normals @ frame.T).max(axis=1) > _FLAT_COSINE))
+def _aligned_share(normals: Points, frame: Frame) -> float:
+    """Return the share of the `normals` that lie along one of the axes of a `frame`."""
+    return float(np.mean(np.abs(normals @ frame.T).max(axis=1) > _ALIGNED_COSINE))
 
 
-def _squarest(normals: Points) -> Frame:
-    """The axes with the largest fourth moments of the normals, by fixed-point iteration."""
+def _fit_axes_to_normals(normals: Points) -> Frame:
+    """Return the frame whose axes the most `normals` lie along.
+
+    It maximises the normals' fourth moments by fixed-point iteration, and then higher moments.
+    """
     frames = Rotation.random(_STARTS, rng=0).as_matrix()
-    for squarings in (1,) * _ROUNDS + (5,) * (_ROUNDS // 4):  # at last only flat faces count
+    for squarings in (1,) * _ROUNDS + (5,) * (_ROUNDS // 4):  # at the end only flat faces count
         weights = cosines = frames @ normals.T
         for _ in range(squarings):
             weights = weights * weights
@@ -96,14 +111,13 @@ def _squarest(normals: Points) -> Frame:
     return frames[weights.sum(axis=(1, 2)).argmax()]
 
 
-def _around(axis: np.ndarray, points: Points, normals: Points) -> Frame:
-    """The frame with this axis whose other two lie along most normals, and along the shape."""
+def _frame_around(axis: np.ndarray, points: Points, normals: Points) -> Frame:
+    """Complete an `axis` to a frame whose other axes follow the `normals` and the elongation."""
     first = np.cross(axis, np.eye(3)[np.abs(axis).argmin()])
     first /= np.linalg.norm(first)
     plane = first + 1j * np.cross(axis, first)
     flat = points @ plane
     elongation = np.mean(flat**2) / max(np.mean(np.abs(flat) ** 2), 1e-12)
-    turned = plane * np.exp(
-        -0.25j * np.angle(np.mean((normals @ plane) ** 4) + _ELONGATION_WEIGHT * elongation**2)
-    )
+    fourfold = np.mean((normals @ plane) ** 4) + _ELONGATION_WEIGHT * elongation**2
+    turned = plane * np.exp(-0.25j * np.angle(fourfold))
     return np.array([axis, turned.real, turned.imag])

@@ -10,13 +10,16 @@ from jaxtyping import Float, Int
 from geojax._base.compiled import kernel
 from geojax.mesh.records import Faces, Points, face_areas
 
+# The number of faces that the kernel handles together, as SIMD lanes. It affects only the speed.
 _FACES_AT_ONCE = 64
 
 Moments = Float[np.ndarray, "_x_powers _y_powers _z_powers"]
 
 
 def surface_moments(vertices: Points, faces: Faces, degree: int) -> Moments:
-    """The table whose entry [a, b, c] is the mean of xᵃyᵇzᶜ, for a + b + c up to the `degree`.
+    """Return the table whose entry [a, b, c] is the mean of xᵃyᵇzᶜ over a surface.
+
+    It is filled for a + b + c up to the `degree`.
 
     On a triangle with corners u, v and w, the mean of the monomial with powers α and degree n is
     2 α! / (n + 2)! times the coefficient of t^α in 1 / ((1 − u·t)(1 − v·t)(1 − w·t)).
@@ -29,18 +32,22 @@ def surface_moments(vertices: Points, faces: Faces, degree: int) -> Moments:
 
 
 def moment_tensor(moments: Moments, degree: int) -> Float[np.ndarray, "..."]:
-    """The mean of x ⊗ x ⊗ …, with `degree` factors, from a table of `moments`."""
+    """Return the mean of x ⊗ x ⊗ …, with `degree` factors, from a table of `moments`."""
     axes = np.indices((3,) * degree)
     return moments[tuple((axes == axis).sum(axis=0) for axis in range(3))]
 
 
 @cache
 def _monomials(degree: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Their powers, the place of each after a division by x, y or z, and 2 α! / (n + 2)!."""
+    """Return three tables about the monomials up to a `degree`.
+
+    They hold the powers α of each monomial, the rows of the monomials that dividing it by x, y and
+    z gives, and its factor 2 α! / (n + 2)!.
+    """
     powers = np.array([p for p in product(range(degree + 1), repeat=3) if sum(p) <= degree])
-    places = np.full((degree + 2,) * 3, len(powers))  # a power of −1 finds a row of zeros
-    places[*powers.T] = np.arange(len(powers))
-    lower = np.column_stack([places[*(powers - step).T] for step in np.eye(3, dtype=int)])
+    indices = np.full((degree + 2,) * 3, len(powers))  # a power of −1 finds a row of zeros
+    indices[*powers.T] = np.arange(len(powers))
+    lower = np.column_stack([indices[*(powers - step).T] for step in np.eye(3, dtype=int)])
     factors = [2 * prod(map(factorial, p)) / factorial(sum(p) + 2) for p in powers.tolist()]
     return powers, lower, np.array(factors)
 
@@ -52,7 +59,11 @@ def _coefficient_sums(
     weights: Float[np.ndarray, " faces"],
     lower: Int[np.ndarray, "monomials 3"],
 ) -> Float[np.ndarray, " monomials"]:
-    """Divides a power series by each corner's factor in turn. Faces are the SIMD lanes."""
+    """Return the weighted sum over the faces of each coefficient of their power series.
+
+    The series is that of `surface_moments`, and comes from dividing by each corner's factor in
+    turn. `lower` is the second table of `_monomials`.
+    """
     series = np.zeros((len(lower) + 1, _FACES_AT_ONCE))
     sums = np.zeros_like(series)
     point, step = np.zeros((3, _FACES_AT_ONCE)), np.zeros(_FACES_AT_ONCE)

@@ -8,13 +8,13 @@ from geojax.mesh.records import Faces, Mesh, Points
 
 
 def centre_and_radius(mesh: Mesh) -> tuple[Float[np.ndarray, "3"], float]:
-    """The surface's centroid, and the root mean square distance from it."""
+    """Return the surface's centroid and its radius of gyration, the RMS distance from that."""
     centre = mesh.vertex_areas @ mesh.vertices / mesh.area
     return centre, float(np.sqrt(np.trace(covariance(mesh.vertices - centre, mesh.faces))))
 
 
 def covariance(vertices: Points, faces: Faces) -> Float[np.ndarray, "3 3"]:
-    """The mean of xxᵀ over the surface: its covariance, if it is centred."""
+    """Return the mean of xxᵀ over a surface, which is its covariance if it is centred."""
     return moment_tensor(surface_moments(vertices, faces, 2), 2)
 
 

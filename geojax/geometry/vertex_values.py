@@ -1,4 +1,4 @@
-"""Values at the vertices of a mesh, which may come in its own order or in that of its file."""
+"""Putting per-vertex values in a mesh's own order, when they may come in the order of its file."""
 
 import warnings
 from typing import Literal
@@ -16,7 +16,9 @@ from geojax.mesh.topology import sides
 Order = Literal["mesh", "file"]
 Values = Float[np.ndarray, " _vertices"]
 
-_CLEARLY_SMOOTHER = 1.5  # the ratio of the mean steps along the edges that tells the right order
+# Values are clearly smoother in one order if their mean step along the edges is this many times as
+# large in the other. Set by judgement, not tuned.
+_SMOOTHNESS_RATIO = 1.5
 
 
 def in_mesh_order(mesh: Mesh, values: Values, order: Order | None) -> Values:
@@ -39,21 +41,24 @@ def in_mesh_order(mesh: Mesh, values: Values, order: Order | None) -> Values:
         raise UsageError(f"{len(values):,} values cannot paint these vertices: {has}")
     if fitting == ["mesh"] or not isinstance(mesh, LoadedMesh):
         return values
-    carried = _from_file(mesh, values)
-    return carried if fitting == ["file"] else _smoother(mesh, values, carried)
+    carried = _map_from_file(mesh, values)
+    return carried if fitting == ["file"] else _choose_smoother(mesh, values, carried)
 
 
-def _from_file(mesh: LoadedMesh, values: Values) -> Values:
+def _map_from_file(mesh: LoadedMesh, values: Values) -> Values:
     """Carry `values` from the file's vertices to the mesh's, interpolating at the added ones."""
     carried, is_on = np.full(len(mesh.vertices), np.nan), mesh.vertex_map >= 0
     carried[mesh.vertex_map[is_on]] = values[is_on]
     if len(added := np.setdiff1d(np.arange(len(carried)), mesh.vertex_map)):
-        carried[added] = _interpolated(mesh.stored, values, mesh.vertices[added])
+        carried[added] = _interpolate(mesh.stored, values, mesh.vertices[added])
     return carried
 
 
-def _interpolated(raw: RawMesh, values: Values, points: Points) -> Values:
-    """Return the `values` of a stored shape at some `points` on it."""
+def _interpolate(raw: RawMesh, values: Values, points: Points) -> Values:
+    """Interpolate the `values` at a stored shape's vertices to some `points` on it.
+
+    On a mesh this is barycentric interpolation, and on a cloud the nearest point's value.
+    """
     if not len(raw.faces):
         finite = np.isfinite(raw.vertices).all(axis=1)
         return values[finite][KDTree(raw.vertices[finite]).query(points)[1]]
@@ -64,15 +69,18 @@ def _interpolated(raw: RawMesh, values: Values, points: Points) -> Values:
     return np.average(values[faces], axis=1, weights=weights)
 
 
-def _smoother(mesh: Mesh, as_given: Values, carried: Values) -> Values:
-    """Return the reading that varies less along the edges. The wrong order scatters the values."""
+def _choose_smoother(mesh: Mesh, as_given: Values, carried: Values) -> Values:
+    """Return whichever of two orders of the values varies less along the mesh's edges.
+
+    The wrong order scatters the values. If neither is clearly smoother, warn and keep `as_given`.
+    """
     if np.array_equal(as_given, carried, equal_nan=True):
         return as_given
     ends = sides(mesh.faces)
     own, other = (np.nanmean(np.abs(np.diff(values[ends]))) for values in (as_given, carried))
-    if own > _CLEARLY_SMOOTHER * other:
+    if own > _SMOOTHNESS_RATIO * other:
         return carried
-    if other <= _CLEARLY_SMOOTHER * own:
+    if other <= _SMOOTHNESS_RATIO * own:
         warnings.warn(
             "the values could be in the mesh's order or in its file's, and were taken to be in the "
             'mesh\'s: pass order="mesh" or order="file"',

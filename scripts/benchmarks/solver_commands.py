@@ -26,11 +26,10 @@ from scipy.sparse.linalg import LinearOperator, SuperLU, eigsh, splu
 
 
 class Swap(NamedTuple):
-    """One of geojax's solvers, what replaces it, and the methods that are timed with both."""
+    """A solver's functions, each with its replacement, and the methods that are timed with both."""
 
     title: str
-    own: Callable[..., Any]
-    replacement: Callable[..., Any]
+    replacements: dict[Callable[..., Any], Callable[..., Any]]
     methods: tuple[str, ...]
 
 
@@ -97,31 +96,42 @@ def scipy_cells(graph: Any, first: int, count: int) -> np.ndarray:
     return cells
 
 
+def scipy_orders(graph: Any, count: int) -> np.ndarray:
+    """Order the vertices by their distance from far-apart ones, by SciPy's Dijkstra."""
+    matrix, source, nearest, orders = as_matrix(graph), 0, np.inf, []
+    for _ in range(count):
+        outwards = np.argsort(distances := dijkstra(matrix, indices=source))
+        orders += [outwards[::-1], outwards]
+        source = int((nearest := np.minimum(nearest, distances)).argmax())
+    return np.array(orders, np.uint32)
+
+
 def swaps() -> list[Swap]:
-    """Return the comparisons. Its imports wait until now, since the package imports this file."""
-    from geojax.geometry.geodesics.dijkstra import farthest_point_cells
+    """Return the comparisons. geojax is imported late, since its copies import this file."""
     from geojax.geometry.geodesics.distances import graph_distances
+    from geojax.geometry.geodesics.farthest_points import farthest_point_cells, sweep_orders
     from geojax.geometry.spectral.cholesky import CholeskyFactor
     from geojax.geometry.spectral.lanczos import lowest_pairs
 
+    searches = {farthest_point_cells: scipy_cells, sweep_orders: scipy_orders}
     return [
-        Swap("Block Lanczos", lowest_pairs, arpack_eigenpairs, ("shapedna",)),
-        Swap("Triangular solves", CholeskyFactor, SuperLUFactor, ("shapedna",)),
-        Swap("Relaxation", graph_distances, scipy_distances, ("gm",)),
-        Swap("Farthest points", farthest_point_cells, scipy_cells, ("gm", "shapedna")),
+        Swap("Block Lanczos", {lowest_pairs: arpack_eigenpairs}, ("shapedna",)),
+        Swap("Triangular solves", {CholeskyFactor: SuperLUFactor}, ("shapedna",)),
+        Swap("Relaxation", {graph_distances: scipy_distances}, ("gm",)),
+        Swap("Farthest points", searches, ("gm", "shapedna")),
     ]
 
 
-def copy_package(folder: Path, swap: Swap | None) -> Path:
-    """Copy geojax into a `folder`, with the `swap` made, and return that folder."""
+def copy_package(folder: Path, replacements: dict[Any, Any]) -> Path:
+    """Copy geojax into a `folder`, with the `replacements` made, and return that folder."""
     import geojax
 
     package = Path(geojax.__file__).parent
     shutil.copytree(package, folder / "geojax")
-    if swap:
-        module = Path(inspect.getfile(swap.own)).relative_to(package.parent)
+    for own, replacement in replacements.items():
+        module = Path(inspect.getfile(own)).relative_to(package.parent)
         with (folder / module).open("a") as file:
-            names = f"{swap.replacement.__name__} as {swap.own.__name__}"
+            names = f"{replacement.__name__} as {own.__name__}"
             file.write(f"from {Path(__file__).stem} import {names}\n")
     return folder
 
@@ -158,9 +168,9 @@ def main() -> None:
     print("| Solver | Method | CPU seconds | With SciPy's | Times as fast | Agreement |")
     print("|---|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
-        unchanged = copy_package(Path(scratch, "unchanged"), None)
+        unchanged = copy_package(Path(scratch, "unchanged"), {})
         for swap in swaps():
-            versions = unchanged, copy_package(Path(scratch, swap.title), swap)
+            versions = unchanged, copy_package(Path(scratch, swap.title), swap.replacements)
             for method in swap.methods:
                 for code in versions:
                     describe(code, files[:1], method)  # compiles the kernels

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from shapes import blob, box, grid, subdivided, together, write, write_off
 
 import geojax
-from geojax.copies import comparing
+from geojax.copies import alignments, verifying
 from geojax.copies.laying import verdict_on
 from geojax.data.generated.creatures import creature
 from geojax.descriptors.fingerprint import Fingerprint
@@ -176,7 +176,7 @@ def test_the_command_leaves_files_alone_and_aligns_nothing_twice(run, tmp_path, 
     assert found["groups"] == [["parts/a.off", "parts/c/a.off", "parts/e.off.gz"]]
     assert [copy["identical_to"] for copy in found["alignments"][0]] == [None, "parts/a.off", None]
     assert found["files"]["parts/c/d.off"]["bytes"] == files[3].stat().st_size
-    monkeypatch.setattr(comparing, "map_in_workers", lambda _, pairs, jobs: [1 / 0 for _ in pairs])
+    monkeypatch.setattr(alignments, "map_in_workers", lambda _, pairs, jobs: [1 / 0 for _ in pairs])
     (tmp_path / "parts" / "bad.off").touch()
     printed = run("duplicates", "parts", status=1).out
     assert "Related: mirrored, scaled × 2\n" in printed
@@ -224,9 +224,9 @@ def test_a_pair_that_fails_costs_only_that_pair(monkeypatch, empty_cache):
             raise IndexError("odd")
         return verdict_on(first, second, tolerance)
 
-    monkeypatch.setattr("geojax.copies.verifying.verdict_on", fussy)
+    monkeypatch.setattr(verifying, verdict_on.__name__, fussy)
     monkeypatch.setattr(
-        comparing, "map_in_workers", lambda f, tasks, _: [(k, f(t)) for k, t in tasks]
+        alignments, "map_in_workers", lambda f, tasks, _: [(k, f(t)) for k, t in tasks]
     )
     shapes = [box((1, 2, 3)), box((2, 3, 1)), blob(1), disguised(blob(1))]
     found = geojax.duplicates(shapes)

@@ -8,17 +8,21 @@ from jaxtyping import Float, Int, Real
 from scipy.spatial.distance import cdist
 
 from geojax._base.errors import ShapeError
-from geojax.geometry.geodesics.dijkstra import sweep_orders
+from geojax.geometry.geodesics.farthest_points import sweep_orders
 from geojax.geometry.geodesics.graph import UNREACHED, Graph, geodesic_graph
 from geojax.geometry.geodesics.relaxation import relax
 from geojax.geometry.spectral.laplacian import Spectrum
 from geojax.mesh.records import Mesh
 from geojax.mesh.topology import pieces
 
+# The cause of failure for a shape on which some vertex has no finite distance.
 NOT_REACHED = "is in several pieces, or a path on it is over 500 times its width"
 
-_SOURCES_PER_BLOCK = 128  # fills the vector units, and takes 512 MB at a million vertices
-_SWEEP_ORIGINS = 3  # far-apart vertices from which the sweeps are ordered
+# The number of sources that are measured together. It fills the SIMD lanes, and takes 512 MB at a
+# million vertices.
+_SOURCES_PER_BLOCK = 128
+# The number of far-apart vertices from which the sweeps are ordered. It affects only the speed.
+_SWEEP_ORIGINS = 3
 
 Sources = Int[np.ndarray, " _sources"]
 
@@ -60,15 +64,15 @@ def geodesic_distances(mesh: Mesh, sources: Sources) -> Float[np.ndarray, "sourc
         >>> round(float(distances.max()), 1)  # half a great circle
         3.1
     """
-    blocks = graph_distances(geodesic_graph(mesh), _checked(sources, len(mesh.vertices)))
+    blocks = graph_distances(geodesic_graph(mesh), _check_sources(sources, len(mesh.vertices)))
     return np.concatenate([block.unit * block.distances.T for block in blocks]) * np.sqrt(mesh.area)
 
 
 def graph_distances(graph: Graph, sources: Sources) -> Iterator[Block]:
     """Yield the exact shortest paths in the graph from the `sources`, a block at a time."""
     orders = sweep_orders(graph, _SWEEP_ORIGINS)
-    for columns in _blocks(sources):
-        distances = relax(graph.starts, graph.neighbours, graph.lengths, sources[columns], orders)
+    for columns in _block_slices(sources):
+        distances = relax(*graph.arrays, sources[columns], orders)
         if distances.max() >= UNREACHED:
             raise ShapeError(NOT_REACHED)
         yield Block(columns, distances, graph.unit)
@@ -83,7 +87,7 @@ def heat_distances(mesh: Mesh, sources: Sources) -> Iterator[Block]:
         raise ShapeError(f"is in {count + 1} pieces, which heat cannot cross: use distance=graph")
     vertices = (mesh.vertices - mesh.vertices[0]) / np.sqrt(mesh.area)
     solver = potpourri3d.MeshHeatMethodDistanceSolver(vertices, np.array(mesh.faces))
-    for columns in _blocks(_checked(sources, len(vertices))):
+    for columns in _block_slices(_check_sources(sources, len(vertices))):
         distances = np.empty((len(vertices), len(sources[columns])), np.float32)
         for column, source in enumerate(sources[columns]):
             distances[:, column] = solver.compute_distance(source).clip(min=0)
@@ -96,19 +100,20 @@ def biharmonic_distances(spectrum: Spectrum, sources: Sources) -> Iterator[Block
     With the eigenpairs of the spectrum, d(x, y)² = Σ (φ_i(x) − φ_i(y))² / λ_i².
     """
     embedding = spectrum.functions / spectrum.values
-    for columns in _blocks(sources):
+    for columns in _block_slices(sources):
         yield Block(columns, cdist(embedding, embedding[sources[columns]]), 1.0)
 
 
-def _blocks(sources: Sources) -> list[slice]:
-    return [
-        slice(start, start + _SOURCES_PER_BLOCK)
-        for start in range(0, len(sources), _SOURCES_PER_BLOCK)
-    ]
+def _block_slices(sources: Sources) -> list[slice]:
+    """Return the slices that split the `sources` into blocks."""
+    return [slice(n, n + _SOURCES_PER_BLOCK) for n in range(0, len(sources), _SOURCES_PER_BLOCK)]
 
 
-def _checked(sources: Sources, vertex_count: int) -> Sources:
-    """Compiled code would crash on an index out of range."""
+def _check_sources(sources: Sources, vertex_count: int) -> Sources:
+    """Return the `sources` as an array of vertex indices, or raise if any is out of range.
+
+    Compiled code would crash on such an index.
+    """
     sources = np.array(sources, np.int64, ndmin=1)
     if not sources.size or sources.min() < 0 or sources.max() >= vertex_count:
         raise ShapeError(f"sources must be vertex indices from 0 to {vertex_count - 1}")

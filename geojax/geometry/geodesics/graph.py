@@ -12,13 +12,14 @@ import numpy as np
 from jaxtyping import Float, Int, UInt32
 
 from geojax._base.compiled import kernel
-from geojax.geometry.geodesics.chords import find_chords
+from geojax.geometry.geodesics.unfolding import find_chords
 from geojax.mesh.records import Mesh, pair_lengths
 from geojax.mesh.topology import Edges
 
 UNREACHED = 2**31  # stands for an infinite distance
 
-# Units of length in the shape's width, so paths may be 512 times as long as the shape is wide.
+# The number of whole units of length in the shape's size. With `UNREACHED`, it lets a path be 512
+# times as long as that size.
 _STEPS_ACROSS = 2**22
 
 
@@ -40,6 +41,11 @@ class Graph(NamedTuple):
     lengths: UInt32[np.ndarray, " _arcs"]
     unit: float
 
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The `starts`, `neighbours` and `lengths`, as the compiled searches take them."""
+        return self.starts, self.neighbours, self.lengths
+
 
 def geodesic_graph(mesh: Mesh) -> Graph:
     """Build the graph of a mesh's edges and links, both ways, and of its chords, one way."""
@@ -52,18 +58,21 @@ def geodesic_graph(mesh: Mesh) -> Graph:
     unique = np.flatnonzero(edges.twins < np.arange(len(edges.twins)))
     pairs = np.concatenate([edges.ends.take(unique, axis=0), mesh.links])
     chords = find_chords(mesh.faces.ravel(), edges.twins, sides)
-    arcs = _by_vertex(len(mesh.vertices), pairs, np.concatenate([sides[unique], links]), chords)
+    arcs = _sort_arcs(len(mesh.vertices), pairs, np.concatenate([sides[unique], links]), chords)
     return Graph(*arcs, float(step / size))
 
 
 @kernel
-def _by_vertex(
+def _sort_arcs(
     vertex_count: int,
     pairs: Int[np.ndarray, "pairs 2"],
     pair_lengths: Float[np.ndarray, " pairs"],
     chords: UInt32[np.ndarray, "chords 3"],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A counting sort of the arcs by the vertex that owns them."""
+    """Return a graph's three arrays, by a counting sort of the arcs by the vertex that they leave.
+
+    Each of the `pairs` gives an arc both ways, and each of the `chords` gives one.
+    """
     starts = np.zeros(vertex_count + 1, np.uint32)
     for owner in pairs.ravel():
         starts[owner] += 1

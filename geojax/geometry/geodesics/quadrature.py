@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from geojax.geometry.geodesics.dijkstra import farthest_point_cells
+from geojax.geometry.geodesics.farthest_points import farthest_point_cells
 from geojax.geometry.geodesics.graph import Graph
 from geojax.mesh.records import Mesh
 
@@ -47,7 +47,7 @@ def quadrature(mesh: Mesh, graph: Graph, count: int | None) -> Quadrature:
     weights = np.bincount(cells, areas)
     centroids = np.column_stack([np.bincount(cells, areas * axis) / weights for axis in centred.T])
     offsets = ((centred - centroids[cells]) ** 2).sum(axis=1)
-    least = np.full(len(weights), np.inf)
-    np.minimum.at(least, cells, offsets)
-    nearest = np.flatnonzero(offsets == least[cells])
+    smallest = np.full(len(weights), np.inf)
+    np.minimum.at(smallest, cells, offsets)
+    nearest = np.flatnonzero(offsets == smallest[cells])
     return Quadrature(nearest[np.unique(cells[nearest], return_index=True)[1]], weights, cells)

@@ -1,4 +1,9 @@
-"""Exact shortest paths in a graph to many sources at once, with a SIMD lane for each source."""
+"""Exact shortest paths in a graph to many sources at once, with a SIMD lane for each source.
+
+It is hand-written because SciPy's Dijkstra searches from one source at a time, which makes whole
+commands on geodesic moments much slower: scripts/benchmarks/solver_commands.py measures by how
+much.
+"""
 
 from typing import Any
 
@@ -11,12 +16,12 @@ from numba.core import cgutils
 from geojax._base.compiled import broadcast, kernel, llvm_intrinsic, vector_address
 from geojax.geometry.geodesics.graph import UNREACHED
 
-_LANES = 64  # sources at a time; they stay in the registers of AVX2 and of NEON
-_PREFETCH_DISTANCE = 3  # vertices
-_CACHE_LINE = 16  # 32-bit numbers
+_LANES = 64  # the number of sources at a time; so many stay in the registers of AVX2 and of NEON
+_PREFETCH_DISTANCE = 3  # a vertex's arcs are prefetched this many vertices ahead of the sweep
+_CACHE_LINE = 16  # the number of 32-bit numbers in a cache line of 64 bytes
 
-_INT32 = ir.IntType(32)
-_VECTOR = ir.VectorType(_INT32, _LANES)
+_INT32 = ir.IntType(32)  # the LLVM type of a distance
+_VECTOR = ir.VectorType(_INT32, _LANES)  # the LLVM type of one vertex's distances in all lanes
 
 
 @kernel
@@ -46,15 +51,15 @@ def relax(
     changed_at, visited_at = np.zeros(vertices, np.int64), np.zeros(vertices, np.int64)
     for lane, source in enumerate(sources):
         distances[source, lane], changed_at[source] = 0, 1
-    most_arcs = np.diff(starts).max()
-    others, spans = np.empty(most_arcs, np.uint32), np.empty(most_arcs, np.uint32)
+    max_arcs = np.diff(starts).max()
+    others, spans = np.empty(max_arcs, np.uint32), np.empty(max_arcs, np.uint32)
     clock, sweep, converged = 1, 0, False
     while not converged:
         order, converged = orders[sweep % len(orders)], True
-        for place in range(vertices):
-            vertex = order[place]
+        for position in range(vertices):
+            vertex = order[position]
             # A sweep jumps about in memory, and would wait for each vertex's arcs.
-            coming = starts[order[min(place + _PREFETCH_DISTANCE, vertices - 1)]]
+            coming = starts[order[min(position + _PREFETCH_DISTANCE, vertices - 1)]]
             for arc in (coming + 0, coming + _CACHE_LINE):  # adding 0 gives both one type
                 _prefetch(neighbours, arc)
                 _prefetch(lengths, arc)
@@ -79,10 +84,10 @@ def relax(
 def _relax_vertex(
     _: Any, table: Any, vertex: Any, first: Any, others: Any, spans: Any, count: Any
 ) -> Any:
-    """In the lanes from `first`, lower `table[vertex]` to each `table[others[i]] + spans[i]`.
+    """Lower `table[vertex]` to each `table[others[i]] + spans[i]`, and return whether it changed.
 
-    It tells if anything changed. As a plain loop, the least so far would go through memory for
-    every arc, and take half as long again.
+    It works on the lanes from `first`, for the first `count` arcs. In a plain Numba loop the
+    running minimum would go through memory for every arc, which is slower.
     """
     signature = types.boolean(table, types.intp, types.intp, others, spans, types.intp)
 
@@ -91,15 +96,15 @@ def _relax_vertex(
             context.make_array(signature.args[i])(context, code, values[i]) for i in (0, 3, 4)
         )
         own = vector_address(code, rows, values[1], values[2], _VECTOR)
-        least = cgutils.alloca_once_value(code, code.load(own, align=4))
+        lowest = cgutils.alloca_once_value(code, code.load(own, align=4))
         with cgutils.for_range(code, values[5]) as loop:
             other, span = (code.load(code.gep(a.data, [loop.index])) for a in (ends, lengths))
             known = code.load(vector_address(code, rows, other, values[2], _VECTOR), align=4)
-            new, old = code.add(known, broadcast(code, span, _VECTOR)), code.load(least)
-            code.store(code.select(code.icmp_unsigned("<", new, old), new, old), least)
-        differences = code.xor(code.load(least), code.load(own, align=4))
-        code.store(code.load(least), own, align=4)
-        any_bits = _call(code, f"llvm.vector.reduce.or.v{_LANES}i32", _INT32, differences)
+            new, old = code.add(known, broadcast(code, span, _VECTOR)), code.load(lowest)
+            code.store(code.select(code.icmp_unsigned("<", new, old), new, old), lowest)
+        differences = code.xor(code.load(lowest), code.load(own, align=4))
+        code.store(code.load(lowest), own, align=4)
+        any_bits = _emit_call(code, f"llvm.vector.reduce.or.v{_LANES}i32", _INT32, differences)
         return code.icmp_unsigned("!=", any_bits, _INT32(0))
 
     return signature, generate
@@ -112,11 +117,12 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, code: ir.IRBuilder, _: Any, values: Any) -> None:
         address = code.gep(context.make_array(array)(context, code, values[0]).data, [values[1]])
         to_read, nearest, as_data = map(_INT32, (0, 3, 1))
-        _call(code, "llvm.prefetch.p0", ir.VoidType(), address, to_read, nearest, as_data)
+        _emit_call(code, "llvm.prefetch.p0", ir.VoidType(), address, to_read, nearest, as_data)
 
     return types.void(array, types.intp), generate
 
 
-def _call(code: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+def _emit_call(code: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    """Emit a call to the LLVM intrinsic with that `name`, which returns the type `result`."""
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return code.call(cgutils.get_or_insert_function(code.module, kind, name), arguments)

@@ -11,8 +11,11 @@ from geojax.mesh.records import Faces, Points
 
 Vector = tuple[float, float, float]
 Lengths = Float[np.ndarray, " _lengths"]
+PointMask = Bool[np.ndarray, " _points"]
 
-_RAYS = ((0.53, 0.61, 0.589), (0.81, -0.33, -0.484))  # along no face or edge that is designed
+# The directions of the rays that test whether a point is inside. They are arbitrary, so that no
+# face or edge of a designed part is likely to be parallel to one.
+_RAYS = ((0.53, 0.61, 0.589), (0.81, -0.33, -0.484))
 
 
 class BoxTree(NamedTuple):
@@ -33,57 +36,57 @@ class BoxTree(NamedTuple):
     @classmethod
     def of(cls, vertices: Points, faces: Faces) -> Self:
         """Build the tree. Triangles are repeated to make their number a power of two."""
-        # Of a power of two, a k-d tree's medians are the halves that the numbering needs.
+        # A k-d tree splits a power of two into equal halves, so its order is that of the leaves.
         numbers = np.resize(np.arange(len(faces)), 1 << (len(faces) - 1).bit_length())
         numbers = numbers[KDTree(vertices[faces[numbers]].mean(axis=1), leafsize=2).indices]
         triangles = vertices[faces[numbers]]
-        lows = _at_nodes(triangles.min(axis=1), np.minimum)
-        highs = _at_nodes(triangles.max(axis=1), np.maximum)
+        lows = _node_values(triangles.min(axis=1), np.minimum)
+        highs = _node_values(triangles.max(axis=1), np.maximum)
         return cls(triangles, np.stack([lows, highs], axis=1), numbers)
 
-    def nearest(self, points: Points) -> tuple[Points, Int[np.ndarray, " points"]]:
-        """The vector from each point to its closest on the surface, and the face it ends on."""
-        offsets, leaves = _nearest(self.triangles, self.boxes, np.ascontiguousarray(points))
-        return offsets, self.faces[leaves]
+    def nearest(self, points: Float[np.ndarray, "... 3"]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the vector from each point to its closest on the surface, and the face there."""
+        flat = np.ascontiguousarray(points).reshape(-1, 3)
+        offsets, leaves = _nearest(self.triangles, self.boxes, flat)
+        return offsets.reshape(points.shape), self.faces[leaves].reshape(points.shape[:-1])
 
-    def distances(self, points: Points) -> Lengths:
-        """The distance from each point to the surface."""
-        return np.linalg.norm(self.nearest(points)[0], axis=1)
+    def distances(self, points: Float[np.ndarray, "*points 3"]) -> Float[np.ndarray, " *points"]:
+        """Return the distance from each point to the surface."""
+        return np.linalg.norm(self.nearest(points)[0], axis=-1)
 
     def widest_margin(self, points: Points, reach: Lengths, margins: Lengths) -> Lengths:
-        """For each point, the largest margin of a face within `reach` plus that margin, or 0.
+        """Return for each point the largest margin among the faces near it, or 0 if none is near.
 
-        `reach` has a length for each point, and `margins` one for each face.
+        A face is near if it is within the point's `reach` plus the face's own margin. `reach` has
+        a length for each point, and `margins` one for each face.
         """
-        widest = _at_nodes(margins[self.faces], np.maximum)
-        return _widest(self.triangles, self.boxes, widest, points, reach)
+        widest = _node_values(margins[self.faces], np.maximum)
+        return _widest_margins(self.triangles, self.boxes, widest, points, reach)
 
     def has_parallel(
         self, points: Points, reach: Lengths, normals: Points, angle: float
-    ) -> Bool[np.ndarray, " points"]:
-        """Whether a face within each point's `reach` has the point's normal, to within `angle`.
+    ) -> PointMask:
+        """Return for each point whether a face within its `reach` is parallel to its own plane.
 
-        The sign of a normal is ignored. The angle is in radians.
+        The face's normal must be within `angle` radians of the point's, whatever their signs.
         """
         return _has_parallel(self.triangles, self.boxes, points, reach, normals, np.cos(angle))
 
-    def encloses(self, points: Points) -> Bool[np.ndarray, " points"]:
-        """Whether each point is inside. The faces must be wound alike; a few holes do no harm."""
+    def encloses(self, points: Points) -> PointMask:
+        """Return whether each point is inside the surface.
+
+        The faces must be wound alike. Three of four rays must agree, so a few holes do no harm.
+        """
         points = np.ascontiguousarray(points)
         rays = (sign * np.array(direction) for direction in _RAYS for sign in (1, -1))
-        votes = [_windings(self.triangles, self.boxes, self.is_repeat, points, ray) for ray in rays]
+        is_padding = np.ones(len(self.faces), bool)  # a repeated triangle must count only once
+        is_padding[np.unique(self.faces, return_index=True)[1]] = False
+        votes = [_windings(self.triangles, self.boxes, is_padding, points, ray) for ray in rays]
         return np.count_nonzero(votes, axis=0) > len(_RAYS)
 
-    @property
-    def is_repeat(self) -> Bool[np.ndarray, " leaves"]:
-        """Whether each leaf only fills the tree, with a triangle that another has too."""
-        repeats = np.ones(len(self.faces), bool)
-        repeats[np.unique(self.faces, return_index=True)[1]] = False
-        return repeats
 
-
-def _at_nodes(leaves: np.ndarray, combine: np.ufunc) -> np.ndarray:
-    """A value for every node, by combining those of the leaves up the tree."""
+def _node_values(leaves: np.ndarray, combine: np.ufunc) -> np.ndarray:
+    """Return a value for every node, by combining the values of the `leaves` up the tree."""
     levels = [leaves]
     while len(levels[0]) > 1:
         levels.insert(0, combine(levels[0][::2], levels[0][1::2]))
@@ -91,23 +94,22 @@ def _at_nodes(leaves: np.ndarray, combine: np.ufunc) -> np.ndarray:
 
 
 @kernel
-def _nearest(
-    triangles: np.ndarray, boxes: np.ndarray, points: Points
-) -> tuple[Points, Int[np.ndarray, " points"]]:
+def _nearest(triangles: np.ndarray, boxes: np.ndarray, points: Points) -> tuple[Points, np.ndarray]:
+    """Return the vector from each point to the closest triangle, and the leaf that holds that."""
     found, leaves = np.zeros_like(points), np.zeros(len(points), np.int64)
     stack, reach = np.empty(64, np.int64), np.empty(64)
     for index in range(len(points)):
         point = points[index, 0], points[index, 1], points[index, 2]
-        least, size, stack[0], reach[0] = np.inf, 1, 1, 0
+        best, size, stack[0], reach[0] = np.inf, 1, 1, 0
         while size:
             size -= 1
             node = stack[size]
-            if reach[size] >= least:
+            if reach[size] >= best:
                 continue
             if node >= len(triangles):
                 offset = _offset_to_triangle(triangles, node - len(triangles), point)
-                if _dot(offset, offset) < least:
-                    least, leaves[index] = _dot(offset, offset), node - len(triangles)
+                if _dot(offset, offset) < best:
+                    best, leaves[index] = _dot(offset, offset), node - len(triangles)
                     found[index, 0], found[index, 1], found[index, 2] = offset
                 continue
             left = _squared_box_distance(boxes, 2 * node, point)
@@ -119,9 +121,10 @@ def _nearest(
 
 
 @kernel
-def _widest(
+def _widest_margins(
     triangles: np.ndarray, boxes: np.ndarray, widest: Lengths, points: Points, reach: Lengths
 ) -> Lengths:
+    """Search the tree for `BoxTree.widest_margin`, given the `widest` margin under each node."""
     found, stack = np.zeros(len(points)), np.empty(64, np.int64)
     for index in range(len(points)):
         point, size, stack[0] = (points[index, 0], points[index, 1], points[index, 2]), 1, 1
@@ -148,7 +151,8 @@ def _has_parallel(
     reach: Lengths,
     normals: Points,
     cosine: float,
-) -> Bool[np.ndarray, " points"]:
+) -> PointMask:
+    """Search the tree for `BoxTree.has_parallel`, given the `cosine` of the largest angle."""
     found, stack = np.zeros(len(points), np.bool_), np.empty(64, np.int64)
     for index in range(len(points)):
         point, size, stack[0] = (points[index, 0], points[index, 1], points[index, 2]), 1, 1
@@ -173,7 +177,7 @@ def _has_parallel(
 def _windings(
     triangles: np.ndarray, boxes: np.ndarray, skipped: np.ndarray, points: Points, ray: np.ndarray
 ) -> Int[np.ndarray, " points"]:
-    """How often a ray from each point leaves the surface, less how often it enters."""
+    """Count how often a `ray` from each point leaves the surface, less how often it enters."""
     found, stack = np.zeros(len(points), np.int64), np.empty(64, np.int64)
     along = ray[0], ray[1], ray[2]
     for index in range(len(points)):
@@ -200,13 +204,14 @@ def _windings(
 
 @kernel
 def _triple(a: Vector, b: Vector, c: Vector) -> float:
-    return _dot(
-        a, (b[1] * c[2] - b[2] * c[1], b[2] * c[0] - b[0] * c[2], b[0] * c[1] - b[1] * c[0])
-    )
+    """Return the scalar triple product a · (b × c)."""
+    cross = b[1] * c[2] - b[2] * c[1], b[2] * c[0] - b[0] * c[2], b[0] * c[1] - b[1] * c[0]
+    return _dot(a, cross)
 
 
 @kernel
 def _squared_box_distance(boxes: np.ndarray, node: int, point: Vector) -> float:
+    """Return the squared distance from a `point` to a node's box, which is 0 inside it."""
     total = 0.0
     for axis in range(3):
         total += max(boxes[node, 0, axis] - point[axis], point[axis] - boxes[node, 1, axis], 0) ** 2
@@ -215,20 +220,16 @@ def _squared_box_distance(boxes: np.ndarray, node: int, point: Vector) -> float:
 
 @kernel
 def _corners_from(triangles: np.ndarray, face: int, point: Vector) -> tuple[Vector, Vector, Vector]:
-    a = _add_scaled(
-        (triangles[face, 0, 0], triangles[face, 0, 1], triangles[face, 0, 2]), -1, point
-    )
-    b = _add_scaled(
-        (triangles[face, 1, 0], triangles[face, 1, 1], triangles[face, 1, 2]), -1, point
-    )
-    c = _add_scaled(
-        (triangles[face, 2, 0], triangles[face, 2, 1], triangles[face, 2, 2]), -1, point
-    )
-    return a, b, c
+    """Return a triangle's three corners, relative to a `point`."""
+    a = triangles[face, 0, 0], triangles[face, 0, 1], triangles[face, 0, 2]
+    b = triangles[face, 1, 0], triangles[face, 1, 1], triangles[face, 1, 2]
+    c = triangles[face, 2, 0], triangles[face, 2, 1], triangles[face, 2, 2]
+    return _add_scaled(a, -1, point), _add_scaled(b, -1, point), _add_scaled(c, -1, point)
 
 
 @kernel
 def _offset_to_triangle(triangles: np.ndarray, face: int, point: Vector) -> Vector:
+    """Return the vector from a `point` to the closest point of a triangle."""
     a, b, c = _corners_from(triangles, face, point)
     u, v = _add_scaled(b, -1, a), _add_scaled(c, -1, a)
     uu, uv, vv, au, av = _dot(u, u), _dot(u, v), _dot(v, v), _dot(a, u), _dot(a, v)
@@ -243,17 +244,19 @@ def _offset_to_triangle(triangles: np.ndarray, face: int, point: Vector) -> Vect
 
 @kernel
 def _offset_to_segment(start: Vector, end: Vector) -> Vector:
+    """Return the point of a line segment that is closest to the origin."""
     along = _add_scaled(end, -1, start)
-    return _add_scaled(
-        start, min(max(-_dot(start, along) / max(_dot(along, along), 1e-300), 0), 1), along
-    )
+    share = -_dot(start, along) / max(_dot(along, along), 1e-300)
+    return _add_scaled(start, min(max(share, 0), 1), along)
 
 
 @kernel
 def _add_scaled(a: Vector, factor: float, b: Vector) -> Vector:
+    """Return the vector `a + factor * b`."""
     return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
 
 
 @kernel
 def _dot(a: Vector, b: Vector) -> float:
+    """Return the dot product of two vectors."""
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]

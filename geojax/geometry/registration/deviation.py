@@ -8,24 +8,26 @@ the vertices where borders end: those lie on the curved surface itself.
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool
 from scipy.spatial import KDTree
 
-from geojax.geometry.registration.alignment import Similarity
-from geojax.geometry.registration.closest import BoxTree, Lengths
+from geojax.geometry.registration.closest import BoxTree, Lengths, PointMask
 from geojax.geometry.registration.surface import Surface, SurfacePoints
 from geojax.geometry.registration.tessellation import CREASE_ANGLE
+from geojax.geometry.registration.transforms import Similarity
 from geojax.mesh.records import Points
 
-_SAG_MARGIN = 1.5  # a safety factor, since the sag is an estimate
-_MAX_TILT = CREASE_ANGLE + np.radians(10)  # between faces that count as parallel
-_ANGLE_TOLERANCE = 0.05  # relative, between the dihedral angles of borders that correspond
+# These were set by judgement while the test for duplicates was developed, on the FreeCAD library
+# and on the printed parts of the Original Prusa i3.
+SAG_MARGIN = 1.5  # a safety factor on the sag, which is only an estimate
+_MAX_TILT = CREASE_ANGLE + np.radians(10)  # the largest angle between faces that count as parallel
+_ANGLE_TOLERANCE = 0.05  # the relative difference between the angles of borders that correspond
+_KNOT_SLACK = 0.25  # the share of the sag that is allowed at a knot, for the error of the alignment
 # A few knots may disagree, since a sliver gives one a false normal. A real feature has more.
-_MAX_OUTLIER_SHARE = 0.002
-_MAX_OUTLIER_KNOTS = 3
-_CLIMBERS, _CLIMBING_ROUNDS = 16, 10
-_STEPS_PER_ROUND = 12
-_KNOT_SLACK = 0.25  # of the sag, for the error of the alignment
+_MAX_OUTLIER_SHARE = 0.002  # the largest share of the knots that may disagree
+_MAX_OUTLIER_KNOTS = 3  # the largest number of them
+_CLIMBING_STARTS = 16  # the points of each surface from which the Hausdorff distance is sought
+_CLIMBING_STEPS = np.geomspace(0.03, 1e-4, 10)  # the length of the random steps in each round
+_STEPS_PER_ROUND = 12  # the number of random steps that are tried from each point in a round
 
 
 class Deviation(NamedTuple):
@@ -39,10 +41,10 @@ class Deviation(NamedTuple):
 
     points: Points
     distances: Lengths
-    unexplained: Bool[np.ndarray, " _points"]
+    unexplained: PointMask
 
 
-def deviation(
+def measure_deviation(
     own: Surface, other: Surface, fit: Similarity, tolerance: float, count: int | None = None
 ) -> Deviation:
     """Measure how far `own` lies from `other`, and mark the points that truly differ.
@@ -54,7 +56,7 @@ def deviation(
     Args:
         own: The surface whose points are tested.
         other: The surface that they are measured against.
-        fit: The transform that lays `own` on `other`.
+        fit: The transform that puts `own` on `other`.
         tolerance: A factor on every distance that is allowed.
         count: Test this many points by area and as many by face. None tests every vertex and face.
 
@@ -62,13 +64,10 @@ def deviation(
         The points, their distances, and which of them differ.
     """
     probes = own.probe_points(count or len(own.centres.points) + len(own.samples.points))
-    beyond_boundary = own.beyond_boundary[:0] if count else fit.inverse()(other.beyond_boundary)
-    others = np.concatenate(
-        [
-            own.vertices[: 0 if count else None],
-            beyond_boundary + own.tree.nearest(beyond_boundary)[0],
-        ]
-    )
+    if count:
+        return deviation_at(own, other, fit, tolerance, probes)
+    outside = fit.inverse()(other.beyond_boundary)
+    others = np.concatenate([own.vertices, outside + own.tree.nearest(outside)[0]])
     return deviation_at(own, other, fit, tolerance, probes, others)
 
 
@@ -80,32 +79,34 @@ def deviation_at(
     probes: SurfacePoints,
     others: Points | None = None,
 ) -> Deviation:
-    """As `deviation`, at these `probes`, and at `others` that belong to no one face."""
+    """Measure as `measure_deviation` does, but at the given points of `own`.
+
+    Each of the `probes` belongs to a face, whose normal is tested too. The `others` belong to no
+    one face, and only their distances are tested.
+    """
     points = probes.points if others is None else np.concatenate([probes.points, others])
     offsets, closest = other.tree.nearest(fit(points))
     distances = np.linalg.norm(offsets, axis=1)
     rounding = tolerance * (own.rounding + other.rounding)
 
-    tilted = _tilted(own, other, fit, probes, closest, rounding)
+    normals = fit.rotate(own.tessellation.normals[probes.faces])
+    cosines = np.abs(np.vecdot(normals, other.tessellation.normals[closest[: len(normals)]]))
+    is_sliver = own.tessellation.heights[probes.faces] <= 2 * rounding  # its normal is unreliable
+    tilted = np.flatnonzero(~is_sliver & (cosines < np.cos(_MAX_TILT)))
     doubtful = np.union1d(tilted, np.flatnonzero(distances > rounding))
     allowed = np.full(len(points), rounding)
     # A hole's sag also explains the edge of the flat face around it, so nearby faces count.
-    reach = distances[doubtful] + rounding
-    sags = (
-        surface.tree.widest_margin(at, reach, surface.tessellation.sags)
-        for surface, at in ((own, points[doubtful]), (other, fit(points[doubtful])))
-    )
-    allowed[doubtful] += tolerance * _SAG_MARGIN * np.maximum(*sags)
+    at, reach = points[doubtful], distances[doubtful] + rounding
+    sags = np.maximum(own.sag_near(at, reach), other.sag_near(fit(at), reach))
+    allowed[doubtful] += tolerance * SAG_MARGIN * sags
     unexplained = distances > allowed
-    normals = fit.rotate(own.tessellation.normals[probes.faces[tilted]])
-    unexplained[tilted] |= ~other.tree.has_parallel(
-        fit(points[tilted]), allowed[tilted], normals, _MAX_TILT
-    )
+    at, reach = fit(points[tilted]), allowed[tilted]
+    unexplained[tilted] |= ~other.tree.has_parallel(at, reach, normals[tilted], _MAX_TILT)
     return Deviation(points, distances, unexplained)
 
 
 def knots_agree(own: Surface, other: Surface, fit: Similarity, tolerance: float) -> bool:
-    """Whether each of `own`'s knots can lie on the curved surface that `other` stands for.
+    """Return whether the knots of `own` can lie on the curved surface that `other` approximates.
 
     Sag explains nothing at a mesh's own knots, nor along a straight border of the other. So this
     sees a wider hole, a groove or a taper that is shallower than the sag.
@@ -115,90 +116,81 @@ def knots_agree(own: Surface, other: Surface, fit: Similarity, tolerance: float)
         return True
     edges, knots = ours.knots // 2, ours.ends.reshape(-1, 3)[ours.knots]
     normals = fit.rotate(ours.normals[edges])
-    angles = ours.angles[edges]
-    sags = ours.facet_sags[edges]
+    angles, sags = ours.angles[edges], ours.facet_sags[edges]
     slack = own.rounding + other.rounding + _KNOT_SLACK * sags
-    # Where another face cuts a border short, its knot lies under the curve by the border's sag,
-    # and along it by that face's. So the border is tested a little way in.
-    reach = slack + _SAG_MARGIN * ours.sags[edges]
+    # Where another face cuts a border short, its knot may lie under the curve by the border's sag,
+    # and be shifted along the border by that face's sag. So each is tested a little way in.
+    reach = slack + SAG_MARGIN * ours.sags[edges]
     inwards = ours.ends[edges].mean(axis=1) - knots
-    depths = 2 * _SAG_MARGIN * own.tree.widest_margin(knots, slack, own.tessellation.sags)
+    depths = 2 * SAG_MARGIN * own.sag_near(knots, slack)
     shares = (depths / np.linalg.norm(inwards, axis=1)).clip(max=1)
     knots, points = fit(knots), fit(knots + shares[:, None] * inwards)
 
-    def lifted(
-        offsets: Points, closest: np.ndarray, allowed: Lengths
-    ) -> Bool[np.ndarray, " knots"]:
-        """The knots that lie too far above or below a nearby point of a border that faces alike."""
+    def off_border(offsets: Points, closest: np.ndarray, allowed: Lengths) -> PointMask:
+        """Return which knots lie too far above or below a nearby border of about their normal."""
         steepest = np.maximum(angles, theirs.angles[closest])
         facing = np.abs((normals * theirs.normals[closest]).sum(axis=1)) > np.cos(steepest)
         rises = np.abs((offsets * normals).sum(axis=1))
         aside = np.linalg.norm(np.cross(offsets, normals), axis=1)
         near = rises < 4 * np.maximum(sags, theirs.facet_sags[closest])
         # A curve leaves its tangent by a quarter of the angle; a knot's normal errs by half.
-        slopes = _SAG_MARGIN * (theirs.angles[closest] / 4 + angles / 2)
+        slopes = SAG_MARGIN * (theirs.angles[closest] / 4 + angles / 2)
         return facing & near & (rises > tolerance * (allowed + slopes * aside))
 
     # The edge of a wider hole still lies on the other's flat face, so only parallel faces count.
-    around = slack + sags + other.tree.distances(points)
-    margins = _SAG_MARGIN * other.tree.widest_margin(points, around, other.tessellation.sags)
+    margins = SAG_MARGIN * other.sag_near(points, slack + sags + other.tree.distances(points))
     off = ~other.tree.has_parallel(points, tolerance * (reach + margins), normals, _MAX_TILT)
 
     corners = theirs.ends.reshape(-1, 3)
     segments = np.arange(len(corners)).reshape(-1, 2)[:, [0, 1, 1]]
     offsets, closest = BoxTree.of(corners, segments).nearest(points)
-    doubt = _SAG_MARGIN * theirs.sags[closest] + _KNOT_SLACK * theirs.facet_sags[closest]
-    off |= lifted(offsets, closest, reach + doubt)
+    doubt = SAG_MARGIN * theirs.sags[closest] + _KNOT_SLACK * theirs.facet_sags[closest]
+    off |= off_border(offsets, closest, reach + doubt)
 
-    # Where both are cut alike, their knots coincide.
+    # Where both are tessellated alike, their knots must coincide.
     gaps, nearest = KDTree(corners[theirs.knots]).query(knots)
     twins = theirs.knots[nearest]
     alike = np.isclose(angles, theirs.angles[twins // 2], rtol=_ANGLE_TOLERANCE) & (gaps < 4 * sags)
-    off |= alike & lifted(corners[twins] - knots, twins // 2, slack)
+    off |= alike & off_border(corners[twins] - knots, twins // 2, slack)
     return bool(off.sum() <= min(_MAX_OUTLIER_SHARE * len(off), _MAX_OUTLIER_KNOTS))
 
 
 def hausdorff_distance(fixed: Surface, moved: Surface, fit: Similarity) -> float:
-    """Return the largest distance between two surfaces, once a `fit` lays `moved` on `fixed`.
+    """Estimate the largest distance between two surfaces, once a `fit` puts `moved` on `fixed`.
 
-    The farthest point is seldom a vertex, so it is climbed to from the farthest of many points.
+    The farthest point is seldom a vertex, so hill climbing starts from the farthest of many points.
     """
-    ways = (moved, fixed, fit), (fixed, moved, fit.inverse())
     starts = []
-    for own, other, onto in ways:
+    for own, other, onto in (moved, fixed, fit), (fixed, moved, fit.inverse()):
         points = np.vstack([own.vertices, own.centres.points, own.samples.points])
-        starts.append(points[np.argsort(other.tree.distances(onto(points)))[-_CLIMBERS:]])
-    # The middle of a hole is no point of its own surface, but lies on the other.
-    there = largest_distance(*ways[0], np.vstack([starts[0], fit.inverse()(starts[1])]))
-    back = largest_distance(*ways[1], np.vstack([starts[1], fit(starts[0])]))
+        starts.append(points[np.argsort(other.tree.distances(onto(points)))[-_CLIMBING_STARTS:]])
+    there, back = one_sided_distances(fixed, moved, fit, *starts)
     return max(there, back * fit.factor)
 
 
-def largest_distance(own: Surface, other: Surface, fit: Similarity, origins: Points) -> float:
-    """The one-sided Hausdorff distance from `own`, placed by `fit`, to `other`.
+def one_sided_distances(
+    fixed: Surface, moved: Surface, fit: Similarity, on_moved: Points, on_fixed: Points
+) -> tuple[float, float]:
+    """Estimate the Hausdorff distances from `moved` to `fixed` and back, each in its target's unit.
 
-    It is estimated by random hill climbing from `origins`, which are points on or near `own`.
+    Both searches start from the points of both surfaces, `on_moved` and `on_fixed`, since the
+    middle of a hole in one surface is a point of the other alone.
+    """
+    back = fit.inverse()
+    there = _climb_to_farthest(moved, fixed, fit, np.vstack([on_moved, back(on_fixed)]))
+    return there, _climb_to_farthest(fixed, moved, back, np.vstack([on_fixed, fit(on_moved)]))
+
+
+def _climb_to_farthest(own: Surface, other: Surface, fit: Similarity, origins: Points) -> float:
+    """Estimate the largest distance from `own`, placed by `fit`, to `other`.
+
+    It is found by random hill climbing from `origins`, which are points on or near `own`.
     """
     rng = np.random.default_rng(0)
-    for step in np.geomspace(0.03, 1e-4, _CLIMBING_ROUNDS):
+    for step in _CLIMBING_STEPS:
         tried = origins[:, None] + step * rng.normal(size=(len(origins), _STEPS_PER_ROUND, 3))
         tried[:, 0] = origins
-        tried = tried.reshape(-1, 3) + own.tree.nearest(tried.reshape(-1, 3))[0]
+        tried = (tried + own.tree.nearest(tried)[0]).reshape(-1, 3)
         distances = other.tree.distances(fit(tried)).reshape(len(origins), -1)
         origins = tried[distances.argmax(axis=1) + _STEPS_PER_ROUND * np.arange(len(origins))]
     return float(distances.max())
-
-
-def _tilted(
-    own: Surface,
-    other: Surface,
-    fit: Similarity,
-    probes: SurfacePoints,
-    closest: np.ndarray,
-    rounding: float,
-) -> np.ndarray:
-    """The probes whose closest face is not parallel to their own. Slivers' normals are ignored."""
-    normals = fit.rotate(own.tessellation.normals[probes.faces])
-    cosines = np.abs((normals * other.tessellation.normals[closest[: len(normals)]]).sum(axis=1))
-    solid = own.tessellation.heights[probes.faces] > 2 * rounding
-    return np.flatnonzero(solid & (cosines < np.cos(_MAX_TILT)))

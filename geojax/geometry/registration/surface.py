@@ -1,4 +1,4 @@
-"""A mesh in a standard pose, with all that comparing it with another needs."""
+"""A mesh in a standard pose, with the precomputed data that comparing it with another needs."""
 
 from typing import NamedTuple, Self
 
@@ -6,30 +6,28 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from geojax.geometry.pose import covariance
-from geojax.geometry.registration.closest import BoxTree
+from geojax.geometry.registration.closest import BoxTree, Lengths
+from geojax.geometry.registration.icp import Correspondences
 from geojax.geometry.registration.tessellation import Tessellation
-from geojax.mesh.records import (
-    Faces,
-    Points,
-    RawMesh,
-    face_areas,
-    no_faces,
-    pair_lengths,
-    surface_samples,
-)
+from geojax.geometry.registration.transforms import PlacedPoints, Similarity
+from geojax.mesh.records import Faces, Points, RawMesh, face_areas, no_faces, surface_samples
 from geojax.mesh.repair.options import FOR_RENDERING
 from geojax.mesh.repair.pipeline import repairer
 from geojax.mesh.solids import consistently_wound
 from geojax.mesh.topology import Edges
 
-SAMPLES = 2048
+SAMPLES = 2048  # the number of points that are spread over each surface; set by judgement
 
-# How far a vertex is taken to be from its true place, as shares of the radius of gyration.
+# The bounds on how far a vertex is taken to be from its true position, as shares of the radius of
+# gyration.
 _MIN_ROUNDING = 1e-5  # what transforms in float32 may leave, whatever the file's own encoding
-_MAX_ROUNDING = 1e-3  # what a coarser encoding hides is taken for a difference
-# Two meshings of a curved surface do not fix their alignment exactly. That leaves a share of the
-# mean sag, up to a limit, which is lower for a thin shape. These were chosen on machine parts.
-_FIT_ERROR_PER_SAG, _MAX_FIT_ERROR, _FIT_ERROR_PER_WIDTH = 0.5, 1e-4, 2e-3
+_MAX_ROUNDING = 1e-3  # the error of a coarser encoding than this is taken for a real difference
+
+# Two meshings of a curved surface do not fix their alignment exactly, so the rounding also allows
+# for the error of a fit. These three were chosen on machine parts.
+_FIT_ERROR_PER_SAG = 0.5  # that error, as a share of the mean sag
+_MAX_FIT_ERROR = 1e-4  # its upper limit, as a share of the radius of gyration
+_FIT_ERROR_PER_WIDTH = 2e-3  # its upper limit on a thin shape, as a share of the thinnest width
 
 
 class SurfacePoints(NamedTuple):
@@ -56,7 +54,7 @@ class Surface(NamedTuple):
         centres: Every face's centre, in random order, so that even a tiny feature counts.
         beyond_boundary: Points just outside the boundary edges.
         solids: If it is a fine mesh of a CAD file's curved faces, the tree of its solids as they
-            were before welding, when each was closed.
+            were before welding, while each was still closed.
     """
 
     vertices: Points
@@ -107,7 +105,7 @@ class Surface(NamedTuple):
             tessellation,
             SurfacePoints(*surface_samples(vertices, faces, SAMPLES)),
             SurfacePoints(vertices[faces[shuffled]].mean(axis=1), shuffled),
-            _beyond_boundary(vertices, faces),
+            _points_beyond_boundary(vertices, faces),
         )
 
     @classmethod
@@ -117,34 +115,60 @@ class Surface(NamedTuple):
         return cls.of(mesh.vertices, mesh.faces, error)
 
     def with_solids(self, stored: Points, faces: Faces) -> Self:
-        """This surface as that of a CAD file, whose own vertices are `stored`, with its `faces`."""
-        return self._replace(
-            solids=BoxTree.of((stored - self.centre) @ self.axes / self.radius, faces)
-        )
+        """Return this surface marked as a CAD file's, given the file's unwelded mesh."""
+        return self._replace(solids=BoxTree.of(self.to_original.inverse()(stored), faces))
 
     @property
     def area(self) -> float:
         """The area, in the original units."""
         return float(face_areas(self.vertices, self.faces).sum()) * self.radius**2
 
-    def in_original(self, points: Points) -> Points:
-        """Return some `points` of this frame in the original coordinates."""
-        return self.radius * points @ self.axes.T + self.centre
+    @property
+    def to_original(self) -> Similarity:
+        """The transform from the standard pose to the original coordinates."""
+        return Similarity(self.radius * self.axes.T, self.centre)
+
+    @property
+    def circumradius(self) -> float:
+        """The distance of the farthest vertex from the centroid."""
+        return float(np.linalg.norm(self.vertices, axis=1).max())
+
+    def symmetry_axes(self, min_ratio: float) -> Points:
+        """Return the principal axes about which the surface may be rotationally symmetric.
+
+        Those are the axes across which the smaller variance is over `min_ratio` times the larger.
+        """
+        return np.eye(3)[[2, 0]][self.variances[:2] > min_ratio * self.variances[1:]]
+
+    def normals_near(self, points: np.ndarray) -> np.ndarray:
+        """Return the normal of the face that is closest to each of the `points`."""
+        return self.tessellation.normals[self.tree.nearest(points)[1]]
+
+    def sag_near(self, points: Points, reach: Lengths) -> Lengths:
+        """Return the largest sag of a face within each point's `reach` plus that sag, or 0."""
+        return self.tree.widest_margin(points, reach, self.tessellation.sags)
+
+    def closest(self, points: PlacedPoints) -> Correspondences:
+        """Pair `points` with their closest points on the surface, for `icp`."""
+        offsets, faces = self.tree.nearest(points)
+        # The offset to a closest point is itself the normal there, unless it is too short to tell.
+        return Correspondences.of(offsets, self.tessellation.normals[faces], faces, 1e-9)
 
     def probe_points(self, count: int) -> SurfacePoints:
-        """Points at which to test a fit: `count` area samples, then up to as many face centres."""
+        """Return points to test a fit at: `count` area samples, then up to as many face centres."""
         both = zip(self.samples, self.centres, strict=True)
-        return SurfacePoints(
-            *(np.concatenate([first[:count], second[:count]]) for first, second in both)
-        )
+        return SurfacePoints(*(np.concatenate([a[:count], b[:count]]) for a, b in both))
 
 
-def _beyond_boundary(vertices: Points, faces: Faces) -> Points:
-    """A point outside each boundary edge. Only such a point shows a small hole in a sheet."""
+def _points_beyond_boundary(vertices: Points, faces: Faces) -> Points:
+    """Return a point just outside each boundary edge, in the plane of its face.
+
+    Only such a point shows a small hole in a sheet.
+    """
     edges = Edges.of(faces)
     sides = np.flatnonzero(edges.is_open)
     start, end = vertices[edges.ends[sides].T]
     along, inwards = end - start, vertices[faces[sides // 3, (sides + 2) % 3]] - start
     outwards = np.cross(along, np.cross(along, inwards))
-    lengths = pair_lengths(vertices, edges.ends[sides]) / np.linalg.norm(outwards, axis=1)
+    lengths = np.linalg.norm(along, axis=1) / np.linalg.norm(outwards, axis=1)
     return (start + end) / 2 + outwards * lengths[:, None] / 4

@@ -14,15 +14,17 @@ from geojax.geometry.registration.closest import Lengths
 from geojax.mesh.records import Faces, Points, face_areas, pair_lengths
 from geojax.mesh.topology import Edges, Labels, components, unique_rows
 
-# CAD programs step by up to half a radian along a curve. A polygon of 12 sides is meant as one.
+# Faces that meet at this angle or more form a designed crease, and not a step of a curve. CAD
+# programs step by up to half a radian (28.6°), and a polygon of 12 sides (30°) is meant as one.
 CREASE_ANGLE = np.radians(29.5)
 
-# Faces are coplanar below an angle that follows from the rounding, within these bounds.
-_MIN_COPLANAR_ANGLE = np.radians(0.05)
-_MAX_COPLANAR_ANGLE = np.radians(1)
-_MAX_STEP_RATIO = 3  # how far the steps along one curve may differ, in width and in sag
+# These were set by judgement while the test for duplicates was developed, on the FreeCAD library
+# and on the printed parts of the Original Prusa i3.
+_MIN_COPLANAR_ANGLE = np.radians(0.05)  # below this, faces are coplanar whatever the rounding
+_MAX_COPLANAR_ANGLE = np.radians(1)  # above this, rounding never makes faces count as coplanar
+_MAX_STEP_RATIO = 3  # the factor by which the steps along one curve may differ, in width and in sag
 _TRIMMED_WIDTH_RATIO = 1.1  # a facet below this times its neighbour's width may be trimmed
-_PLANE_COUNT = 12  # the largest facets, whose normals are kept for alignment
+_PLANE_COUNT = 12  # the number of largest facets whose normals are kept for alignment
 
 
 class Borders(NamedTuple):
@@ -73,20 +75,20 @@ class Tessellation(NamedTuple):
 
         sides = edges.twin_pairs()
         pairs, ends = sides // 3, edges.ends[sides[:, 0]]
-        # Winding is not to be trusted: neighbours agree if they run their edge opposite ways.
+        # The winding may be inconsistent. Two faces agree if they run along their edge in opposite
+        # directions.
         agree = np.where(ends[:, :1] == edges.ends[sides[:, 1], :1], -1, 1)
         own, other = normals[pairs[:, 0]], agree * normals[pairs[:, 1]]
         angles = 2 * np.arcsin((np.linalg.norm(own - other, axis=1) / 2).clip(max=1))
-        flat = angles < (rounding / 5 / heights[pairs].min(axis=1)).clip(
-            _MIN_COPLANAR_ANGLE, _MAX_COPLANAR_ANGLE
-        )
+        tilt_by_rounding = rounding / 5 / heights[pairs].min(axis=1)
+        flat = angles < tilt_by_rounding.clip(_MIN_COPLANAR_ANGLE, _MAX_COPLANAR_ANGLE)
         facets = components(len(faces), pairs[flat])
 
         gentle = (angles < CREASE_ANGLE) & (facets[pairs[:, 0]] != facets[pairs[:, 1]])
         pairs, ends, angles = pairs[gentle], ends[gentle], angles[gentle]
-        sags, lengthwise = _sags(vertices, faces, normals, facets, pairs, ends, angles)
+        sags, lengthwise = _estimate_sags(vertices, faces, normals, facets, pairs, ends, angles)
         means = (own + other)[gentle] / (2 * np.cos(angles / 2))[:, None]
-        deepest, knots = sags[facets[pairs]].max(axis=1), _knots(ends, facets[pairs])
+        deepest, knots = sags[facets[pairs]].max(axis=1), _find_knots(ends, facets[pairs])
         borders = Borders(vertices[ends], means, angles, deepest, lengthwise, knots)
 
         largest = np.argsort(-np.bincount(facets, areas), kind="stable")[:_PLANE_COUNT]
@@ -94,7 +96,7 @@ class Tessellation(NamedTuple):
         return cls(normals, heights, sags[facets], borders, planes)
 
 
-def _sags(
+def _estimate_sags(
     vertices: Points,
     faces: Faces,
     normals: Points,
@@ -103,25 +105,31 @@ def _sags(
     ends: Int[np.ndarray, "edges 2"],
     angles: Lengths,
 ) -> tuple[Lengths, Lengths]:
-    """The sag of each facet and of each border edge, from the edges' faces, ends and angles."""
+    """Estimate the sag of each facet, and the sag along each border edge.
+
+    `facets` labels the faces. `pairs`, `ends` and `angles` give each border edge's two faces, its
+    two vertices and its dihedral angle.
+    """
     areas, covariances = _facet_moments(vertices, faces, facets)
     beside, lengths = facets[pairs], pair_lengths(vertices, ends)[:, None]
     along = np.repeat(np.diff(vertices[ends], axis=1) / lengths[:, None], 2, axis=1)
     across = np.cross(normals[pairs], along)
 
     def quadratic_form(tensors: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """Return |dᵀTd| for the tensor T of the facet on each side of each edge."""
         return np.abs(np.einsum("esi,esij,esj->es", directions, tensors[beside], directions))
 
-    def summed(weights: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    def summed_tensors(weights: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """Return each facet's weighted sum of the outer products ddᵀ over its edges."""
         tensors = np.zeros((len(areas), 3, 3))
         np.add.at(tensors, beside, np.einsum("es,esi,esj->esij", weights, directions, directions))
         return tensors
 
-    # A ring spreads far and is narrow, which its long borders show.
-    parallel = quadratic_form(summed(np.repeat(lengths, 2, axis=1), along), along)
-    widths = np.minimum(
-        np.sqrt(12 * quadratic_form(covariances, across)), 3 * areas[beside] / parallel
-    )
+    # A facet's width across a border follows from its covariance. That overstates the width of a
+    # ring, so it is capped by the area over the length of the borders that are parallel.
+    parallel = quadratic_form(summed_tensors(np.repeat(lengths, 2, axis=1), along), along)
+    spreads = np.sqrt(12 * quadratic_form(covariances, across))
+    widths = np.minimum(spreads, 3 * areas[beside] / parallel)
     # A fillet does not bend the large flat face beside it.
     narrower = widths.min(axis=1, keepdims=True)
     bends = angles[:, None] * (_MAX_STEP_RATIO * narrower / widths).clip(max=1) ** 2
@@ -129,7 +137,7 @@ def _sags(
     fronts[facets] = normals
     towards = vertices[faces[pairs[:, ::-1]]].mean(axis=2) - vertices[ends[:, :1]]
     concave = (fronts[beside] * towards).sum(axis=2) > 0
-    bends *= _continued(2 * beside + concave, narrower[:, 0] * angles)[:, None]
+    bends *= _curve_confidence(2 * beside + concave, narrower[:, 0] * angles)[:, None]
 
     # A strip of a cylinder has two such borders and one sag. On a sphere, the borders add up.
     curvatures, deepest = bends * lengths / (2 * areas[beside]), np.zeros(len(areas))
@@ -142,14 +150,14 @@ def _sags(
 
     border = unique_rows(np.sort(beside, axis=1))[1]
     chords = np.bincount(border, lengths[:, 0])[border, None]
-    lengthwise = quadratic_form(summed(curvatures, across), along) * chords**2 / 8
+    lengthwise = quadratic_form(summed_tensors(curvatures, across), along) * chords**2 / 8
     return sags, np.minimum(lengthwise, sags[beside]).max(axis=1)
 
 
 def _facet_moments(
     vertices: Points, faces: Faces, facets: Labels
 ) -> tuple[Lengths, Float[np.ndarray, "facets 3 3"]]:
-    """Each facet's area and covariance, which the midpoints of the sides give exactly."""
+    """Return each facet's area and covariance, which the sides' midpoints give exactly."""
     weights, corners = face_areas(vertices, faces), vertices[faces]
     areas = np.bincount(facets, weights)
     shares = weights / areas[facets]
@@ -160,11 +168,15 @@ def _facet_moments(
     return areas, covariances
 
 
-def _continued(bends: Int[np.ndarray, "edges 2"], steps: Lengths) -> Lengths:
-    """From 0 to 1: how far each turn is one of three in a row that go the same way.
+def _curve_confidence(bends: Int[np.ndarray, "edges 2"], steps: Lengths) -> Lengths:
+    """Return for each border edge how surely it is a step of a curve, from 0 to 1.
 
-    `bends` numbers the facets at each edge, apart for the two ways in which they can bend there.
-    A ridge or a ramp is meant as it is, however gently it turns.
+    A curve has at least three turns in a row that bend the same way and are of similar size. A
+    single ridge or ramp is meant as it is, however gently it turns.
+
+    Args:
+        bends: For each side of each edge, twice the facet's label, plus 1 if it is concave there.
+        steps: The size of each edge's turn: its angle times the narrower facet's width.
     """
     firsts = unique_rows(np.sort(bends, axis=1))[0]
     facets, sizes = bends[firsts].ravel(), np.repeat(steps[firsts], 2)
@@ -179,8 +191,12 @@ def _continued(bends: Int[np.ndarray, "edges 2"], steps: Lengths) -> Lengths:
     return (_MAX_STEP_RATIO * in_a_row[bends].max(axis=1) / steps.clip(min=1e-300)).clip(max=1)
 
 
-def _knots(ends: Int[np.ndarray, "edges 2"], beside: Int[np.ndarray, "edges 2"]) -> Labels:
-    """A vertex in the middle of a border came from dividing flat faces, and is no knot."""
+def _find_knots(ends: Int[np.ndarray, "edges 2"], beside: Int[np.ndarray, "edges 2"]) -> Labels:
+    """Return the indices, into the flattened `ends`, at which a border between two facets stops.
+
+    `beside` holds each edge's two facets. A vertex in the middle of a border came from dividing
+    flat faces, and is no knot.
+    """
     rows = np.column_stack([ends.ravel(), np.repeat(np.sort(beside, axis=1), 2, axis=0)])
-    firsts, places = unique_rows(rows)
-    return firsts[np.bincount(places, minlength=len(firsts)) == 1]
+    firsts, indices = unique_rows(rows)
+    return firsts[np.bincount(indices, minlength=len(firsts)) == 1]

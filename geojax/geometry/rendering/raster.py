@@ -1,4 +1,4 @@
-"""Orthographic depth images, with no OpenGL. Winding and connectivity play no part."""
+"""Rasterising orthographic depth images without OpenGL. Winding and connectivity play no part."""
 
 from collections.abc import Iterator
 
@@ -34,14 +34,14 @@ def height_maps(vertices: Points, faces: Faces, cameras: Cameras, size: int) -> 
         if opposite is not None and np.array_equal(camera, opposite):
             yield -behind[:, ::-1]
         else:
-            front, behind = _draw(vertices @ (to_pixels * camera).T + centre, corners, size)
+            front, behind = _rasterise(vertices @ (to_pixels * camera).T + centre, corners, size)
             opposite = ABOUT_FACE @ camera
             yield front
 
 
 @kernel
-def _draw(points: Points, faces: Faces, size: int) -> tuple[Heights, Heights]:
-    """The greatest and the least z over each pixel, a scan line at a time.
+def _rasterise(points: Points, faces: Faces, size: int) -> tuple[Heights, Heights]:
+    """Return the highest and the lowest z of the triangles over each pixel, by scan conversion.
 
     Every edge is followed from its upper end, so two triangles that share it leave no gap.
     """
@@ -53,15 +53,15 @@ def _draw(points: Points, faces: Faces, size: int) -> tuple[Heights, Heights]:
         start, stop = min(rows[i], rows[j], rows[k]), max(rows[i], rows[j], rows[k])
         if start == stop:
             continue
-        top, middle, bottom = _downwards(
+        top, middle, bottom = _sort_by_row(
             (points[i, 0], points[i, 1], points[i, 2]),
             (points[j, 0], points[j, 1], points[j, 2]),
             (points[k, 0], points[k, 1], points[k, 2]),
         )
         for row in range(np.uint32(start), np.uint32(stop)):
             upper, lower = (top, middle) if row < middle[1] else (middle, bottom)
-            x, z = _crossing(top, bottom, row)
-            other_x, other_z = _crossing(upper, lower, row)
+            x, z = _edge_crossing(top, bottom, row)
+            other_x, other_z = _edge_crossing(upper, lower, row)
             slope = (other_z - z) / (other_x - x)
             first, last = _pixel_after(min(x, other_x), size), _pixel_after(max(x, other_x), size)
             for column in range(first, last):
@@ -72,7 +72,8 @@ def _draw(points: Points, faces: Faces, size: int) -> tuple[Heights, Heights]:
 
 
 @kernel
-def _downwards(a: Point, b: Point, c: Point) -> tuple[Point, Point, Point]:
+def _sort_by_row(a: Point, b: Point, c: Point) -> tuple[Point, Point, Point]:
+    """Sort three corners by their y, which is from the top of the image downwards."""
     a, b = (a, b) if a[1] < b[1] else (b, a)
     a, c = (a, c) if a[1] < c[1] else (c, a)
     b, c = (b, c) if b[1] < c[1] else (c, b)
@@ -80,13 +81,16 @@ def _downwards(a: Point, b: Point, c: Point) -> tuple[Point, Point, Point]:
 
 
 @kernel
-def _crossing(upper: Point, lower: Point, row: int) -> tuple[float, float]:
-    """The x and z at which an edge crosses a scan line."""
+def _edge_crossing(upper: Point, lower: Point, row: int) -> tuple[float, float]:
+    """Return the x and z at which an edge crosses the scan line `row`."""
     share = (row - upper[1]) / (lower[1] - upper[1])
     return upper[0] + share * (lower[0] - upper[0]), upper[2] + share * (lower[2] - upper[2])
 
 
 @kernel
 def _pixel_after(position: float, size: int) -> np.uint32:
-    """The first pixel from `position` on. Unsigned, so Numba omits its negative-index test."""
+    """Return the first pixel at or after `position`, clamped to the image.
+
+    It is unsigned, so that Numba omits its test for a negative index.
+    """
     return np.uint32(min(max(np.ceil(position), 0.0), size))

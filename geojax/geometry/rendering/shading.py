@@ -1,18 +1,20 @@
-"""Grey pictures from depth images."""
+"""Shading depth images into grey pictures."""
 
 import numpy as np
 
 from geojax._base.compiled import kernel
 from geojax.geometry.rendering.raster import Heights
 
-_LIGHT = (-0.35, 0.4, 0.85)  # from the upper left, behind the camera
-_AMBIENT, _DIFFUSE = 0.1, 0.75
-_BACKDROP = -9  # so far behind that every silhouette gets a dark outline
+# These were set by judgement. The view descriptors depend on them, so a change needs new versions.
+_LIGHT = (-0.35, 0.4, 0.85)  # the direction to the light: to the upper left, behind the camera
+_AMBIENT = 0.1  # the brightness of a face that the light does not reach
+_DIFFUSE = 0.75  # the brightness that is added where the light falls squarely
+_BACKDROP = -9  # the background's height: so far behind that every silhouette gets a dark outline
 
 
 @kernel
 def shade(heights: Heights) -> Heights:
-    """A shade from 0 to 1 for each pixel of the `heights`. The background is white.
+    """Return a brightness from 0 to 1 for each pixel of the `heights`. The background is white.
 
     Normals come from the depth image, so winding plays no part and steps are drawn as lines.
     """
@@ -35,4 +37,5 @@ def shade(heights: Heights) -> Heights:
 
 @kernel
 def _depth(height: float) -> float:
+    """Return a pixel's `height`, or that of the backdrop if the pixel is empty."""
     return _BACKDROP if height == -np.inf else height

@@ -1,6 +1,8 @@
 """The sparse Cholesky factorisation A = CCᵀ, and triangular solves for blocks of vectors.
 
-With SIMD, eight vectors go through a solve for little more than the price of one.
+The factorisation is SciPy's. The solves are hand-written because, with SIMD, eight vectors cost
+little more than one. SuperLU's own solves make whole commands on spectra clearly slower:
+scripts/benchmarks/solver_commands.py measures by how much.
 """
 
 from collections.abc import Callable
@@ -18,8 +20,8 @@ from geojax._base.compiled import broadcast, kernel, llvm_intrinsic, vector_addr
 
 Vectors = Float[np.ndarray, "_size _vectors"]
 
-_LANES = 8
-_VECTOR = ir.VectorType(ir.DoubleType(), _LANES)
+_LANES = 8  # the number of vectors that are solved together, which is a block of Lanczos vectors
+_VECTOR = ir.VectorType(ir.DoubleType(), _LANES)  # the LLVM type of one row of such a block
 
 
 class CholeskyFactor(NamedTuple):
@@ -52,14 +54,15 @@ class CholeskyFactor(NamedTuple):
 
     def solve(self, block: Vectors) -> Vectors:
         """Solve Cx = b for each column b of `block`."""
-        return _solved(self.lower, block, transposed=False) / self.scales
+        return _solve_triangular(self.lower, block, transposed=False) / self.scales
 
     def solve_transposed(self, block: Vectors) -> Vectors:
         """Solve Cᵀx = b for each column b of `block`."""
-        return _solved(self.lower, block / self.scales, transposed=True)
+        return _solve_triangular(self.lower, block / self.scales, transposed=True)
 
 
-def _solved(lower: csc_array, block: Vectors, *, transposed: bool) -> Vectors:
+def _solve_triangular(lower: csc_array, block: Vectors, *, transposed: bool) -> Vectors:
+    """Solve (I + `lower`) x = b, or its transposed system, for each column b of `block`."""
     padded = np.zeros((len(block), -(-block.shape[1] // _LANES) * _LANES))
     padded[:, : block.shape[1]] = block
     starts, rows = (a.astype(np.int32, copy=False) for a in (lower.indptr, lower.indices))
@@ -71,7 +74,10 @@ def _solved(lower: csc_array, block: Vectors, *, transposed: bool) -> Vectors:
 def _substitute(
     starts: np.ndarray, rows: np.ndarray, entries: np.ndarray, block: Vectors, transposed: bool
 ) -> None:
-    """Forward or back substitution in place, with a unit lower triangle stored by columns."""
+    """Do forward substitution on `block` in place, or back substitution if `transposed`.
+
+    The matrix is a unit lower triangle, in compressed sparse column form.
+    """
     for first in range(0, block.shape[1], _LANES):
         for step in range(len(block)):
             column = len(block) - 1 - step if transposed else step
@@ -82,10 +88,12 @@ def _substitute(
                 _scatter(block, column, first, rows, entries, start, stop)
 
 
-def _elimination(gathers: bool) -> Callable[..., Any]:
-    """For each i, take `entries[i] * block[others[i]]` from `block[own]`, or the other way round.
+def _elimination_step(gathers: bool) -> Callable[..., Any]:
+    """Return the SIMD intrinsic that applies one column of the triangle in a substitution.
 
-    It works on the lanes from `first`. Numba leaves so short a loop unvectorised.
+    If it `gathers`, it subtracts `entries[i] * block[others[i]]` from `block[own]`, for each i from
+    `start` to `stop`. Otherwise it subtracts `entries[i] * block[own]` from `block[others[i]]`. It
+    works on the lanes from `first`. Numba would leave so short a loop unvectorised.
     """
 
     @llvm_intrinsic
@@ -115,4 +123,4 @@ def _elimination(gathers: bool) -> Callable[..., Any]:
     return step
 
 
-_gather, _scatter = _elimination(gathers=True), _elimination(gathers=False)
+_gather, _scatter = _elimination_step(gathers=True), _elimination_step(gathers=False)

@@ -1,6 +1,10 @@
 """The lowest eigenpairs of Kx = λMx for sparse K and M, by shift-invert block Lanczos.
 
 With K + σM = CCᵀ, the matrix C⁻¹MC⁻ᵀ is symmetric and has the eigenvalues 1 / (λ + σ).
+
+It is hand-written because SciPy's ARPACK takes one vector at a time, where a block shares each pass
+over the factor and the basis. ARPACK makes whole commands on spectra clearly slower:
+scripts/benchmarks/solver_commands.py measures by how much.
 """
 
 from collections.abc import Callable
@@ -13,11 +17,11 @@ from scipy.sparse import csc_array
 
 from geojax.geometry.spectral.cholesky import CholeskyFactor, Vectors
 
-_BLOCK_WIDTH = 8
-_RESIDUAL_TOLERANCE = 1e-5  # relative; the error of an eigenvalue is about its square
-_ROUNDING_FLOOR = 1e-13  # of the largest eigenvalue: no residual need be smaller
-_MULTIPLICITY_TOLERANCE = 1e-4  # relative; closer eigenvalues count as one repeated value
-_MIN_GRAM_RATIO = 1e-3  # of a Gram matrix's least eigenvalue to its largest; below it, use QR
+_BLOCK_WIDTH = 8  # the number of vectors in a block at first, which fills the solves' SIMD lanes
+_RESIDUAL_TOLERANCE = 1e-5  # a converged pair's relative residual; its value errs by the square
+_ROUNDING_FLOOR = 1e-13  # no residual need be below this share of the largest eigenvalue
+_MULTIPLICITY_TOLERANCE = 1e-4  # eigenvalues that are relatively closer count as one repeated value
+_MIN_GRAM_RATIO = 1e-3  # QR is used if a Gram matrix's eigenvalues span a wider ratio than this
 _VECTORS_PER_PAIR = 3  # about how many Lanczos vectors an eigenpair needs
 
 Values = Float[np.ndarray, " _count"]
@@ -46,14 +50,12 @@ def lowest_pairs(
     def operator(block: Vectors) -> Vectors:
         return factor.solve(ordered @ factor.solve_transposed(block))
 
-    # A block finds no more copies of a repeated eigenvalue than it has vectors.
+    # A block finds no more copies of a repeated eigenvalue than it has vectors. So it is widened
+    # for as long as some eigenvalue has that many.
     for width in (_BLOCK_WIDTH * 2**doublings for doublings in counting()):
         values, vectors = _largest_pairs(operator, len(order), count, width, rough)
-        if (
-            rough
-            or width >= count
-            or np.all(values[width - 1 :] < (1 - _MULTIPLICITY_TOLERANCE) * values[: 1 - width])
-        ):
+        is_repeated = values[width - 1 :] >= (1 - _MULTIPLICITY_TOLERANCE) * values[: 1 - width]
+        if rough or width >= count or not is_repeated.any():
             break
     return 1 / values - shift, factor.solve_transposed(vectors)[np.argsort(order)]
 
@@ -61,8 +63,12 @@ def lowest_pairs(
 def _largest_pairs(
     operator: Callable[[Vectors], Vectors], size: int, count: int, width: int, rough: bool
 ) -> tuple[Values, Vectors]:
-    """Block Lanczos with full reorthogonalisation. A small problem is solved densely."""
-    block = _orthonormal(np.random.default_rng(0).uniform(-1, 1, (width, size)))
+    """Return the `count` largest eigenpairs of a symmetric `operator`, the largest first.
+
+    This is block Lanczos with full reorthogonalisation, in blocks of `width` vectors of length
+    `size`. With `rough` it stops after a fixed number of steps. A small problem is solved densely.
+    """
+    block = _orthonormalise(np.random.default_rng(0).uniform(-1, 1, (width, size)))
     steps = _VECTORS_PER_PAIR * count // width + (0 if rough else 4)
     basis, projected = np.empty((steps * width, size)), np.empty((0, 0))
     while len(projected) + (steps + 1) * width < size:
@@ -75,8 +81,8 @@ def _largest_pairs(
             remainder = np.ascontiguousarray(operator(block.T).T)
             projected[stop - width : stop, start:stop] = overlaps = remainder @ basis[start:stop].T
             remainder -= overlaps @ basis[start:stop]
-            block = _orthonormal(remainder)
-            block = _orthonormal(block - (block @ basis[:stop].T) @ basis[:stop])
+            block = _orthonormalise(remainder)
+            block = _orthonormalise(block - (block @ basis[:stop].T) @ basis[:stop])
         values, coefficients = _dense_largest_pairs(projected, count)
         residuals = np.linalg.norm(block @ remainder.T @ coefficients[-width:], axis=0)
         if rough or np.all(residuals < _RESIDUAL_TOLERANCE * values + _ROUNDING_FLOOR * values[0]):
@@ -85,17 +91,19 @@ def _largest_pairs(
     return _dense_largest_pairs(operator(np.eye(size)), count)
 
 
-def _dense_largest_pairs(
-    lower: Float[np.ndarray, "size size"], count: int
-) -> tuple[Values, Vectors]:
+def _dense_largest_pairs(lower: np.ndarray, count: int) -> tuple[Values, Vectors]:
+    """Return the `count` largest eigenpairs of the symmetric matrix with this `lower` triangle."""
     if not np.isfinite(lower).all():
         raise np.linalg.LinAlgError("the eigenproblem overflows")
     values, vectors = eigh(lower, driver="evd", check_finite=False)
     return values[: -count - 1 : -1], np.ascontiguousarray(vectors[:, : -count - 1 : -1])
 
 
-def _orthonormal(rows: Float[np.ndarray, "width size"]) -> Float[np.ndarray, "width size"]:
-    """Orthonormalise rows: through the small Gram matrix where that loses few digits."""
+def _orthonormalise(rows: Float[np.ndarray, "width size"]) -> Float[np.ndarray, "width size"]:
+    """Return orthonormal rows with the same span as `rows`.
+
+    They come from the small Gram matrix where that loses few digits, and otherwise from QR.
+    """
     squares, coefficients = np.linalg.eigh(rows @ rows.T)
     if squares[0] > _MIN_GRAM_RATIO * squares[-1]:
         return (coefficients / np.sqrt(squares)).T @ rows

@@ -8,14 +8,17 @@ from scipy.sparse import coo_array, csc_array, diags_array
 
 from geojax._base.errors import ShapeError
 from geojax.geometry.spectral.lanczos import lowest_pairs
-from geojax.geometry.spectral.links import link_stiffness
+from geojax.geometry.spectral.link_stiffness import link_stiffness
 from geojax.mesh.records import Mesh, Pairs, face_areas
 from geojax.mesh.topology import components, sides
 
 Mass = Literal["mean", "consistent", "lumped"]
 
+# The weight of the consistent mass matrix, against the lumped one, for each choice of mass.
 _CONSISTENT_SHARE = {"consistent": 1.0, "mean": 0.5, "lumped": 0.0}
-_MIN_AREA_RATIO = 1e-8  # a triangle's area over its longest side squared; keeps cotangents finite
+# A triangle's area counts as at least this times its longest side squared, which keeps the
+# cotangents of a degenerate one finite.
+_MIN_AREA_RATIO = 1e-8
 
 
 class Spectrum(NamedTuple):
@@ -89,7 +92,7 @@ def laplace_spectrum(
 
 
 def operators(mesh: Mesh, mass: Mass) -> tuple[csc_array, csc_array]:
-    """The stiffness and mass matrices of linear elements.
+    """Return the stiffness and mass matrices of linear finite elements, on a mesh at unit area.
 
     Consistent masses put eigenvalues too high, and lumped ones about as much too low.
     """
@@ -106,6 +109,7 @@ def operators(mesh: Mesh, mass: Mass) -> tuple[csc_array, csc_array]:
 
 
 def _graph_laplacian(size: int, pairs: Pairs, weights: Float[np.ndarray, " pairs"]) -> csc_array:
+    """Return the Laplacian matrix of a graph on `size` vertices, with weighted `pairs` as edges."""
     one_way = coo_array((weights, tuple(pairs.T.astype(np.int32))), (size, size)).tocsc()
     both = one_way + one_way.T
     return (diags_array(both.sum(axis=0)) - both).tocsc()

@@ -1,1 +1,1 @@
-"""Finding a shape from one side of it: a depth image, or a scan as a cloud or a mesh."""
+"""Searching with a partial view of a shape: a depth image, or a scan as a cloud or a mesh."""

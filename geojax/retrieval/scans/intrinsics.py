@@ -1,4 +1,4 @@
-"""A depth image's camera, from numbers or from the files that calibration programs write."""
+"""Reading a depth camera's intrinsics from numbers, or from the files of calibration programs."""
 
 import json
 import re
@@ -11,7 +11,8 @@ import numpy as np
 from geojax._base.errors import ShapeError, UsageError, one_line
 from geojax._base.files import PathLike, decode
 
-USUAL_FIELD_OF_VIEW = 60  # in degrees, across the image
+# The horizontal field of view, in degrees, that is assumed for an unknown camera. Set by judgement.
+USUAL_FIELD_OF_VIEW = 60
 
 # What Open3D, OpenCV, ROS and BOP call the 3 × 3 matrix.
 _MATRIX_NAMES = ("intrinsic_matrix", "camera_matrix", "cameraMatrix", "K", "k", "cam_K", "mtx")
@@ -29,7 +30,7 @@ class Intrinsics(NamedTuple):
 
     @classmethod
     def of(cls, numbers: Any) -> Self:
-        """Make them of four `numbers`, or of a 3 × 3 matrix."""
+        """Make intrinsics from the `numbers` fx, fy, cx and cy, or from a 3 × 3 camera matrix."""
         values = np.array(numbers, float).ravel()
         if len(values) == 9:  # Open3D writes it by columns
             values = values[[0, 4, 2, 5] if values[2] or values[5] else [0, 4, 6, 7]]
@@ -39,7 +40,7 @@ class Intrinsics(NamedTuple):
 
     @classmethod
     def usual(cls, rows: int, columns: int) -> Self:
-        """Guess them for an image with so many `rows` and `columns`."""
+        """Guess the intrinsics for an image of this size, from the usual field of view."""
         focal = columns / 2 / np.tan(np.radians(USUAL_FIELD_OF_VIEW / 2))
         return cls(focal, focal, (columns - 1) / 2, (rows - 1) / 2)
 
@@ -53,10 +54,8 @@ def read_cameras(given: IntrinsicsLike) -> Cameras:
         if isinstance(given, str) and re.fullmatch(r"[-+\d.eE,\s]+", given):
             given = [float(number) for number in given.replace(",", " ").split()]
         elif isinstance(given, str | Path):
-            given = _read(Path(given))
-        is_tree = isinstance(given, Mapping) or (
-            isinstance(given, list) and given and isinstance(given[0], Mapping)
-        )
+            given = _read_camera_file(Path(given))
+        is_tree = isinstance(given[0] if isinstance(given, list) and given else given, Mapping)
         if cameras := dict(_cameras_in(given, "")) if is_tree else {"": Intrinsics.of(given)}:
             return cameras
         raise ValueError("it names no camera matrix, and no fx, fy, cx and cy")
@@ -75,25 +74,26 @@ def camera_of(image: Path | None, cameras: Cameras) -> Intrinsics:
     number = re.findall(r"\d+", image.stem)[-1:] if image else []
     numbered = [cameras[key] for key in (str(int(n)) for n in number) if key in cameras]
     of_depth = [camera for key, camera in cameras.items() if "depth" in key.lower()]
-    if len(fitting := set(numbered or of_depth or cameras.values())) > 1:
-        raise ShapeError(
-            f"has {len(fitting)} cameras to choose from: pass --intrinsics FX,FY,CX,CY"
-        )
-    return fitting.pop()
+    if len(found := set(numbered or of_depth or cameras.values())) > 1:
+        raise ShapeError(f"has {len(found)} cameras to choose from: pass --intrinsics FX,FY,CX,CY")
+    return found.pop()
 
 
 def cameras_beside(image: Path) -> Cameras | None:
-    """Return the cameras in a file beside a depth `image`, or above it as BOP has it, if any."""
-    places = (
+    """Return the cameras in the JSON file that goes with a depth `image`, or None if it has none.
+
+    The file lies beside the image, or one folder up as in BOP's scenes.
+    """
+    paths = (
         image.with_suffix(".json"),
         image.with_name("intrinsics.json"),
         image.absolute().parent.parent / "scene_camera.json",
     )
-    return next(map(read_cameras, filter(Path.is_file, places)), None)
+    return next(map(read_cameras, filter(Path.is_file, paths)), None)
 
 
-def _read(path: Path) -> Any:
-    """Return what a JSON file holds, or the matrices in OpenCV's or ROS's YAML or XML."""
+def _read_camera_file(path: Path) -> Any:
+    """Parse a JSON file, or return the first camera matrix in OpenCV's or ROS's YAML or XML."""
     text = decode(path.read_bytes()).strip()
     if text.startswith(("{", "[")):
         return json.loads(text)
@@ -104,20 +104,22 @@ def _read(path: Path) -> Any:
 
 
 def _cameras_in(tree: Any, key: str) -> Iterator[tuple[str, Intrinsics]]:
-    """Yield each camera in a `tree` of JSON values, with the outermost key that leads to it."""
+    """Yield each camera in a `tree` of JSON values, with the key that tells it from the others.
+
+    That is the outermost key that is a number, such as an image's, or else the innermost that has
+    siblings.
+    """
     if isinstance(tree, list):
         tree = {str(number): item for number, item in enumerate(tree)}
     if not isinstance(tree, Mapping):
         return
     if name := next((name for name in _MATRIX_NAMES if name in tree), None):
-        yield (
-            key,
-            Intrinsics.of(tree[name]["data"] if isinstance(tree[name], Mapping) else tree[name]),
-        )
+        matrix = tree[name]["data"] if isinstance(tree[name], Mapping) else tree[name]
+        yield key, Intrinsics.of(matrix)
     elif "fx" in tree:
         centre = (tree.get(f"pp{axis}") or tree[f"c{axis}"] for axis in "xy")
         yield key, Intrinsics.of([tree["fx"], tree["fy"], *centre])
     else:
         for inner, item in tree.items():
-            is_telling = str(inner).isdigit() or len(tree) > 1
-            yield from _cameras_in(item, key if key.isdigit() or not is_telling else str(inner))
+            names_camera = str(inner).isdigit() or len(tree) > 1
+            yield from _cameras_in(item, key if key.isdigit() or not names_camera else str(inner))

@@ -1,199 +1,222 @@
 """Ranking shapes by how well a scan lies on them, at any size.
 
-The codes of all their views propose shapes and poses. Each proposal is then fitted by iterated
-closest points, and judged by what is left over on either side.
+Each shape has a short code for each of many depth views. The codes nearest to the scan's propose
+shapes and poses. Each proposal is then refined by iterative closest points (ICP), and scored by
+what is left unexplained in the scan and in the shape.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-import cv2
 import numpy as np
 from jaxtyping import Bool
+from scipy.ndimage import maximum_filter
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from geojax._base.arrays import squared_distances
 from geojax.descriptors.scan_template import CAMERAS, CODE_SCALE, SideCode
-from geojax.geometry.registration.alignment import Similarity
+from geojax.geometry.registration.icp import Correspondences, icp
+from geojax.geometry.registration.transforms import Poses, Similarity, best_distinct
 from geojax.mesh.records import Points
 from geojax.retrieval.scans.sides import Side
 
-# Lengths are in units of the scan's radius in its image.
-_ROLLS = np.linspace(0, 2 * np.pi, 48, endpoint=False)
-_SHAPES_AT_ONCE = 512
+_SHAPES_AT_ONCE = 512  # the number of shapes whose codes are compared in one block, to bound memory
+
+# These were chosen on simulated depth images of every other one of the everyday objects. Lengths
+# are in units of the scan's radius in its image.
+_ROLLS = np.linspace(0, 2 * np.pi, 48, endpoint=False)  # the angles tried about the line of sight
+_SHORTLIST = 120  # the number of shapes with the nearest codes that are fitted roughly
+_RETRIED = 10  # this many of the best by code, and by rough fit, are also fitted in other poses
+_POSES = 8  # the number of poses that are proposed for each shape
+_SAME_POSE = np.cos(np.radians(30))  # two rotations count as one if their angle has a larger cosine
+_ROUGH = (128, 7)  # the numbers of points and of iterations in a rough fit
+_FINE = (1000, 10)  # the same in a fine fit
+_FINALISTS = 16  # the number of shapes that are fitted finely, unless more results are wanted
+_PLANE_RADIUS = 1.5  # a template's point stands for its plane within this many times their spacing
+_DAMPING = 1e-3  # the damping of each ICP step
+_MAX_RESCALING = 1.35  # the largest factor by which ICP may change the proposed scale
+_MAX_DISTANCE = 0.08  # a point that is farther off counts as this far
+_MIN_FACING = 0.3  # a sensor loses faces whose normals have a smaller cosine with its line of sight
+_OUTLINE_CELLS = 48  # the width of the grid on which the scan's outline is compared with a shape
+_OUTLINE_WEIGHT = 0.1  # the weight, in the misfit, of the share of a shape that should have shown
+_IN_FRONT = 0.15  # a shape's point should have shown if it is this far in front of the scan
+
+# The rotation from a scan to a shape, for each of the templates' cameras and each roll.
 _ROTATIONS = Rotation.from_euler("z", _ROLLS[:, None]).as_matrix().mT @ CAMERAS[:, None]
-_SHORTLIST, _RETRIED, _POSES = 120, 10, 8
-_SAME_POSE = np.cos(np.radians(30))
-_ROUGH, _FINE = (128, 7), (1000, 10)  # points and iterations
-_FINALISTS = 16
-_FARTHEST = 0.08  # a point that is farther off counts as this far
-_MOST_RESCALING = 1.35
-_LEAST_FACING = 0.3
-_OUTLINE_CELLS, _OUTLINE_WEIGHT, _IN_FRONT = 48, 0.1, 0.15
 
 Templates = Mapping[str, np.ndarray]  # the arrays of `ScanTemplate`, with a first axis of shapes
 
 
 class _Proposal(NamedTuple):
-    place: int
-    side: Side
+    """A guess that the scan, seen as `view`, lies on the shape in that `row` under this `fit`."""
+
+    row: int
+    view: Side
     fit: Similarity
 
 
-class _Model(NamedTuple):
+class _TemplateCloud(NamedTuple):
+    """A shape's visible `points`, with their `normals`, their `tree` and their usual `spacing`."""
+
     points: Points
     normals: Points
     tree: KDTree
     spacing: float
 
+    @classmethod
+    def of(cls, stored: np.ndarray) -> Self:
+        """Prepare the `stored` points of a template, each of which has its normal beside it."""
+        points, normals = np.hsplit(stored.astype(float), 2)
+        tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+        return cls(points, normals, tree, float(np.median(tree.query(points[:64], 4)[0][:, -1])))
+
+    def closest(self, points: Points) -> Correspondences:
+        """Pair `points` with about their nearest of the cloud.
+
+        Beyond the cloud's edge the residuals are point-to-point, which keeps a scan from sliding
+        off.
+        """
+        rows = self.tree.query(points, eps=0.1)[1]
+        offsets, radius = self.points[rows] - points, _PLANE_RADIUS * self.spacing
+        return Correspondences.of(offsets, self.normals[rows], rows, radius)
+
 
 def scan_distances(
-    sides: Sequence[Side], templates: Templates, count: int, allowed: Bool[np.ndarray, " shapes"]
+    views: Sequence[Side], templates: Templates, count: int, allowed: Bool[np.ndarray, " shapes"]
 ) -> dict[int, float]:
-    """Find the shapes that a scan may be of.
+    """Find the shapes that a scan fits best.
 
     Args:
-        sides: The ways in which the scan may have been seen.
-        templates: Those of all the shapes.
-        count: How many are wanted.
-        allowed: Which may be among them.
+        views: The views from which the scan may have been taken.
+        templates: The templates of all the shapes.
+        count: How many shapes are wanted.
+        allowed: Which shapes may be among them.
 
     Returns:
-        The misfit of each, by its place, the least first. It is about the mean distance of the
+        The misfit of each, by its index, the lowest first. It is about the mean distance of the
         scan from the shape, as a share of the scan's radius.
     """
-    poses = _Poses(sides, templates)
-    models = cache(lambda place: _model(templates["points"][place]))
+    matcher = _CodeMatcher(views, templates)
+    cloud_of = cache(lambda row: _TemplateCloud.of(templates["points"][row]))
     best: dict[int, tuple[float, _Proposal]] = {}
 
-    def attempt(proposals: Iterable[_Proposal], effort: tuple[int, int]) -> list[int]:
-        for proposal in proposals:
-            tried = _fitted(proposal, models(proposal.place), *effort)
-            best[proposal.place] = min(tried, best.get(proposal.place, tried), key=itemgetter(0))
-        return sorted(best, key=lambda place: best[place][0])
+    def attempt(proposals: list[_Proposal], effort: tuple[int, int]) -> list[int]:
+        """Fit `proposals`, keep each shape's best, and return all shapes so far by their misfit."""
+        clouds = [cloud_of(proposal.row) for proposal in proposals]
+        for tried in _fit_proposals(proposals, clouds, *effort) if proposals else ():
+            row = tried[1].row
+            best[row] = min(tried, best.get(row, tried), key=itemgetter(0))
+        return sorted(best, key=lambda row: best[row][0])
 
-    gaps = np.where(allowed, poses.least_gaps(), np.inf)
+    gaps = np.where(allowed, matcher.nearest_code_distances(), np.inf)
     shortlist = np.argsort(gaps)[: min(max(_SHORTLIST, 2 * count), int(allowed.sum()))].tolist()
-    proposed = {place: poses.best(place) for place in shortlist}
-    order = attempt((own[0] for own in proposed.values()), _ROUGH)
+    proposed = {row: matcher.propose(row) for row in shortlist}
+    order = attempt([own[0] for own in proposed.values()], _ROUGH)
     # A nearly symmetric shape fits in several poses, and only one is right.
     likely = dict.fromkeys([*shortlist[:_RETRIED], *order[:_RETRIED]])
-    order = attempt((other for place in likely for other in proposed[place][1:]), _ROUGH)
-    finalists = [best[place][1] for place in order[: max(_FINALISTS, count)]]
+    order = attempt([other for row in likely for other in proposed[row][1:]], _ROUGH)
+    finalists = [best[row][1] for row in order[: max(_FINALISTS, count)]]
     best.clear()
-    return {place: best[place][0] for place in attempt(finalists, _FINE)[:count]}
+    return {row: best[row][0] for row in attempt(finalists, _FINE)[:count]}
 
 
-class _Poses:
-    """Compares the codes of a scan's sides, in every roll, with those of the shapes' views."""
+class _CodeMatcher:
+    """The comparison of a scan's views, in every roll, with the codes of the shapes' views."""
 
-    def __init__(self, sides: Sequence[Side], templates: Templates) -> None:
-        codes = [SideCode.of(side.points) for side in sides]
+    def __init__(self, views: Sequence[Side], templates: Templates) -> None:
+        codes = [SideCode.of(view.points) for view in views]
         turns = np.exp(-1j * _ROLLS[:, None, None] * np.arange(codes[0].coefficients.shape[1]))
         rolled = np.concatenate([(c.coefficients * turns).reshape(len(_ROLLS), -1) for c in codes])
-        self._asked = (CODE_SCALE * rolled.view(float)).astype(np.float32)
+        self._queries = (CODE_SCALE * rolled.view(float)).astype(np.float32)
         self._templates = templates
-        self._sides = [
-            Side(
-                (side.points - code.centre) / code.radius, (side.eye - code.centre[2]) / code.radius
-            )
-            for side, code in zip(sides, codes, strict=True)
+        self._views = [
+            Side((view.points - c.centre) / c.radius, (view.eye - c.centre[2]) / c.radius)
+            for view, c in zip(views, codes, strict=True)
         ]
 
-    def least_gaps(self) -> np.ndarray:
-        """For each shape, the squared distance of its nearest code."""
+    def nearest_code_distances(self) -> np.ndarray:
+        """Return the smallest squared distance between each shape's codes and the scan's."""
         codes = self._templates["codes"]
         blocks = (codes[n : n + _SHAPES_AT_ONCE] for n in range(0, len(codes), _SHAPES_AT_ONCE))
-        return np.concatenate([self._gaps(block).min(axis=(1, 2)) for block in blocks])
+        return np.concatenate([self._code_distances(block).min(axis=(1, 2, 3)) for block in blocks])
 
-    def best(self, place: int) -> list[_Proposal]:
-        """The likeliest poses of the shape at that `place`, of which no two are nearly the same."""
-        gaps, found = self._gaps(self._templates["codes"][place, None])[0], list[_Proposal]()
-        by_side = gaps.reshape(len(CAMERAS), -1, len(_ROLLS))
-        for _ in range(_POSES):
-            view, side, roll = np.unravel_index(by_side.argmin(), by_side.shape)
-            *centre, radius = self._templates["poses"][place, view].astype(float)
-            rotation = _ROTATIONS[view, roll]
-            found.append(
-                _Proposal(
-                    place, self._sides[side], Similarity(radius * rotation, centre @ CAMERAS[view])
-                )
-            )
-            cosines = (_ROTATIONS.reshape(len(CAMERAS), -1, 9) @ rotation.ravel() - 1) / 2
-            by_side[:, side][cosines > _SAME_POSE] = np.inf
-        return found
+    def propose(self, row: int) -> list[_Proposal]:
+        """Return the likeliest distinct poses of the scan on one shape, the best first."""
+        gaps = self._code_distances(self._templates["codes"][row, None])[0]
+        triples = np.indices(gaps.shape).reshape(3, -1)  # the camera, view and roll of each gap
 
-    def _gaps(self, codes: np.ndarray) -> np.ndarray:
+        def is_similar(n: int) -> np.ndarray:
+            (camera, view, roll), mask = triples[:, n], np.zeros(gaps.shape, bool)
+            traces = _ROTATIONS.reshape(len(CAMERAS), -1, 9) @ _ROTATIONS[camera, roll].ravel()
+            mask[:, view] = (traces - 1) / 2 > _SAME_POSE
+            return mask.ravel()
+
+        proposals = []
+        for camera, view, roll in triples.T[best_distinct(gaps.ravel(), _POSES, is_similar)]:
+            *centre, radius = self._templates["poses"][row, camera].astype(float)
+            fit = Similarity(radius * _ROTATIONS[camera, roll], centre @ CAMERAS[camera])
+            proposals.append(_Proposal(row, self._views[view], fit))
+        return proposals
+
+    def _code_distances(self, codes: np.ndarray) -> np.ndarray:
+        """Return the squared distances to the scan's codes, by shape, camera, view and roll."""
         flat = codes.reshape(-1, codes.shape[2]).astype(np.float32)
-        squares = flat @ (-2 * self._asked.T) + np.sum(self._asked**2, axis=1)
-        squares += np.einsum("ij,ij->i", flat, flat)[:, None]
-        return squares.reshape(*codes.shape[:2], -1)
+        return squared_distances(flat, self._queries).reshape(*codes.shape[:2], -1, len(_ROLLS))
 
 
-def _model(stored: np.ndarray) -> _Model:
-    points, normals = np.hsplit(stored.astype(float), 2)
-    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-    return _Model(points, normals, tree, float(np.median(tree.query(points[:64], 4)[0][:, -1])))
+def _fit_proposals(
+    proposals: list[_Proposal], clouds: list[_TemplateCloud], count: int, iterations: int
+) -> Iterator[tuple[float, _Proposal]]:
+    """Refine each proposal on its cloud by ICP with scaling, and yield its misfit and its new fit.
+
+    The misfit is the mean distance of `count` of the scan's points from the shape, plus a penalty
+    for the share of the shape that the camera should have seen and did not.
+    """
+
+    def correspond(placed: np.ndarray) -> Correspondences:
+        found = map(_TemplateCloud.closest, clouds, placed)
+        return Correspondences(*map(np.array, zip(*found, strict=True)))
+
+    def weigh(found: Correspondences) -> np.ndarray:
+        widths = 2 * np.abs(found.residuals).mean(axis=1, keepdims=True) + 1e-6
+        return 1 / (found.residuals**2 + widths**2)
+
+    scans = [proposal.view.points for proposal in proposals]
+    points = np.array([scan[np.linspace(0, len(scan) - 1, count).astype(int)] for scan in scans])
+    poses = icp(
+        points,
+        Poses.of(*(proposal.fit for proposal in proposals)),
+        correspond,
+        [weigh] * iterations,
+        rescale=True,
+        max_rescaling=_MAX_RESCALING,
+        damping=_DAMPING,
+        in_source_frame=True,
+    )
+    for n, residuals in enumerate(correspond(poses(points)).residuals):
+        proposal = proposals[n]._replace(fit=poses.at(n))
+        distance = np.minimum(np.abs(residuals) / proposal.fit.factor, _MAX_DISTANCE).mean()
+        missed = _missed_share(proposal, clouds[n], 2 * count)
+        yield float(distance + _OUTLINE_WEIGHT * missed), proposal
 
 
-def _fitted(
-    proposal: _Proposal, model: _Model, count: int, iterations: int
-) -> tuple[float, _Proposal]:
-    """Point-to-plane ICP with scaling. A little point-to-point keeps a scan from sliding off."""
-    every = proposal.side.points
-    points = every[np.linspace(0, len(every) - 1, count).astype(int)]
-    (linear, shift), first = proposal.fit, proposal.fit.factor
-    scale = first
-    for iteration in range(iterations + 1):
-        local = points @ linear
-        distances, nearest = model.tree.query(local + shift, eps=0.1)
-        offsets, normals = model.points[nearest] - local - shift, model.normals[nearest]
-        # Past the model's edge, the way back is the direction that counts.
-        is_beyond = distances > 1.5 * model.spacing
-        normals = np.where(
-            is_beyond[:, None], offsets / distances[:, None].clip(min=1e-12), normals
-        )
-        residuals = np.einsum("ij,ij->i", offsets, normals)
-        if iteration == iterations:
-            break
-        weights = 1 / (residuals**2 + (2 * np.mean(np.abs(residuals)) + 1e-6) ** 2)
-        jacobian = np.column_stack(
-            [np.cross(local, normals), normals, np.einsum("ij,ij->i", local, normals)]
-        )
-        jacobian[:, 6] += residuals  # distances count in the scan's unit, or it would shrink
-        weighted = jacobian.T * weights
-        damping = 1e-3 * weights.sum() * np.array([scale**2] * 3 + [1] * 3 + [scale**2])
-        step = np.linalg.solve(weighted @ jacobian + np.diag(damping), weighted @ residuals)
-        factor = (
-            np.clip(scale * np.exp(step[6]), first / _MOST_RESCALING, first * _MOST_RESCALING)
-            / scale
-        )
-        linear, shift = factor * linear @ cv2.Rodrigues(step[:3])[0].T, shift + step[3:6]
-        scale *= factor
-    fit = Similarity(linear, shift)
-    misfit = np.minimum(np.abs(residuals) / scale, _FARTHEST).mean()
-    back = fit.inverse()
-    # A sensor loses the faces that it sees edge on.
-    faces_camera = np.abs(back.rotate(model.normals[: 2 * count])[:, 2]) > _LEAST_FACING
-    unseen = np.mean(_is_unexplained(proposal.side, back(model.points[: 2 * count])) & faces_camera)
-    return float(misfit + _OUTLINE_WEIGHT * unseen), proposal._replace(fit=fit)
+def _missed_share(proposal: _Proposal, cloud: _TemplateCloud, count: int) -> float:
+    """Return the share of a shape's first `count` points that should show in the scan, and do not.
 
-
-def _is_unexplained(side: Side, points: Points) -> Bool[np.ndarray, " points"]:
-    """Which of a shape's `points` the camera would have seen, where the scan has nothing."""
-
-    def projected(points: Points) -> np.ndarray:
-        return points[:, :2] / (1 - points[:, 2:] / side.eye).clip(min=0.05)
-
-    own = projected(side.points)
+    Such a point faces the camera, and lies outside the scan's outline or well in front of it.
+    """
+    view, back = proposal.view, proposal.fit.inverse()
+    points, normals = back(cloud.points[:count]), back.rotate(cloud.normals[:count])
+    both = view.points, points  # each is projected into the image, in perspective
+    own, other = (p[:, :2] / (1 - p[:, 2:] / view.eye).clip(min=0.05) for p in both)
     span, cells = 1.2 * np.abs(own).max(), _OUTLINE_CELLS
     scanned, modelled = (
-        ((flat / span + 1) * cells / 2).clip(0, cells - 1).astype(int).T
-        for flat in (own, projected(points))
+        ((flat / span + 1) * cells / 2).clip(0, cells - 1).astype(int).T for flat in (own, other)
     )
     fronts = np.full((cells, cells), -1e9, np.float32)
-    np.maximum.at(fronts, tuple(scanned), side.points[:, 2].astype(np.float32))
-    widened = np.asarray(cv2.dilate(fronts, np.ones((3, 3), np.uint8)))
-    return points[:, 2] > widened[*modelled] + _IN_FRONT
+    np.maximum.at(fronts, tuple(scanned), view.points[:, 2].astype(np.float32))
+    is_in_front = points[:, 2] > maximum_filter(fronts, 3)[*modelled] + _IN_FRONT
+    return float(np.mean(is_in_front & (np.abs(normals[:, 2]) > _MIN_FACING)))

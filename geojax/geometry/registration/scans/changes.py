@@ -1,4 +1,4 @@
-"""Which points of a scan lie off a reference surface by more than their noise explains.
+"""Detecting the points of a scan that lie farther from a reference than their noise explains.
 
 A scan has thousands of points, so some lie far off by chance. A place counts as changed only if the
 median of its nearest points does, by a limit that allows for the number of places. Lengths are
@@ -8,107 +8,119 @@ shares of the reference's radius of gyration.
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Int
 from scipy.spatial import KDTree
 from scipy.special import betaincinv, ndtri
 
-from geojax.geometry.registration.closest import Lengths
+from geojax.geometry.registration.closest import Lengths, PointMask
+from geojax.geometry.registration.deviation import SAG_MARGIN
 from geojax.geometry.registration.surface import Surface
 from geojax.mesh.records import Points
 
 # The share of scans of an unchanged part that get any change, if their noise is Gaussian.
 FALSE_ALARM_RATE = 1e-3
 
-_NEIGHBOURHOODS = (5, 25)  # points: for small changes that are deep, and wide ones that are shallow
-_MIN_CHANGE = 2.5  # times the noise: scanners have systematic errors too, which no median removes
-_MAX_NOISE = 0.02  # a worse fit is a difference in shape
-_MIN_LIMIT = 1e-3  # points without noise come from a mesh, whose facets are off by this much
-_STRAY = 5  # a point whose neighbours are this many times as far as is usual is on no surface
-_SAG_MARGIN = 1.5
-_MAD_TO_DEVIATION = 1.4826
+_MAD_TO_DEVIATION = 1.4826  # a Gaussian's standard deviation over its median absolute deviation
 
-Marks = Bool[np.ndarray, " _points"]
+# These were set by judgement while the method was developed, on simulated scans of printed parts
+# and of the FreeCAD library.
+
+# The numbers of nearest points whose median is tested. The first finds small deep changes, and the
+# second finds wide shallow ones.
+_NEIGHBOURHOODS = (5, 25)
+# The smallest change that is reported, as a multiple of the noise. Scanners have systematic errors
+# too, which no median removes.
+_MIN_CHANGE = 2.5
+_MAX_NOISE = 0.02  # a larger scatter is taken for a difference in shape
+# The lowest limit. Points without noise come from a mesh, whose facets are off by about this much.
+_MIN_LIMIT = 1e-3
+_STRAY_SPACING = 5  # a point is a stray if its neighbours are this many times as far as is usual
+_SHARP_EDGE_ANGLE = np.radians(30)  # a point is by a sharp edge if nearby normals differ by more
+
 Neighbours = Int[np.ndarray, "_points _neighbours"]
 
 
-class Residuals(NamedTuple):
+class ScanResiduals(NamedTuple):
     """How the points of a scan lie against a reference.
 
     Attributes:
-        feet: The nearest point of the reference to each.
+        closest: The closest point of the reference to each.
         normals: The reference's normal there.
         distances: The distance of each, with the noise partly smoothed away. A stray has 0.
         noise: The standard deviation of the noise.
-        limit: The least distance at which a small change is told, on a flat face.
+        limit: The smallest distance at which a small change is detected, on a flat face.
         is_changed: Whether each is surely off the reference.
-        is_raised: Whether it is off by more than the noise, as the edge of a change is.
+        may_be_changed: Whether each is off by more than the noise, as at the rim of a change.
     """
 
-    feet: Points
+    closest: Points
     normals: Points
     distances: Lengths
     noise: float
     limit: float
-    is_changed: Marks
-    is_raised: Marks
+    is_changed: PointMask
+    may_be_changed: PointMask
 
 
-def nearest_points(points: Points) -> tuple[Lengths, Neighbours]:
-    """Return the side of the square of area that each of the `points` has, and its neighbours."""
+def neighbourhoods(points: Points) -> tuple[Lengths, Neighbours]:
+    """Return the local spacing at each of the `points`, and the indices of its neighbours.
+
+    The spacing is the side of a square with the area that one point covers there.
+    """
     count = min(_NEIGHBOURHOODS[-1], len(points))
     gaps, neighbours = KDTree(points).query(points, count)
     near = min(2 * _NEIGHBOURHOODS[0], count - 1)
     return gaps[:, near] * np.sqrt(np.pi / near), neighbours
 
 
-def residuals_of(
+def scan_residuals(
     reference: Surface,
     points: Points,
     nearest: tuple[Lengths, Neighbours],
     *,
-    least: float | None = None,
+    min_change: float | None = None,
     edge_rounding: float = 0.0,
-) -> Residuals:
+) -> ScanResiduals:
     """Test each point of a scan against a reference.
 
     Args:
         reference: The surface.
-        points: The scan, laid on it.
-        nearest: The `nearest_points` of those.
-        least: The least distance that counts as a change. By default it follows from the noise.
+        points: The scan, aligned with it.
+        nearest: What `neighbourhoods` returns for those.
+        min_change: The smallest distance that counts as a change. By default the noise sets it.
         edge_rounding: How far either may fall short of a sharp edge, as a meshed scan does.
     """
     (spacings, neighbours), (offsets, faces) = nearest, reference.tree.nearest(points)
     normals, lengths = reference.tessellation.normals[faces], np.linalg.norm(offsets, axis=1)
     signed = np.copysign(lengths, -np.sum(offsets * normals, axis=1))
     medians = [np.median(signed[neighbours[:, :count]], axis=1) for count in _NEIGHBOURHOODS]
-    is_solid = spacings < _STRAY * np.median(spacings)
+    is_inlier = spacings < _STRAY_SPACING * np.median(spacings)
     scatter = np.abs(signed - medians[-1])
 
-    noise = float(np.clip(_deviation(signed), reference.rounding, _MAX_NOISE))
+    noise = float(np.clip(_robust_deviation(signed), reference.rounding, _MAX_NOISE))
     # Noise grows with distance and with the angle of view, and the noisiest parts set the limit.
     local = np.sqrt(np.mean(np.minimum(scatter, 4 * noise)[neighbours] ** 2, axis=1))
     highest = max(noise, float(np.quantile(local, 0.9)))
     limits = [
-        _limit(count, own[is_solid], scatter[is_solid], highest) if least is None else least
+        _detection_limit(count, own[is_inlier], scatter[is_inlier], highest)
         for count, own in zip(_NEIGHBOURHOODS, medians, strict=True)
     ]
-    explained = _SAG_MARGIN * reference.tree.widest_margin(
-        points, lengths, reference.tessellation.sags
-    )
+    limits = limits if min_change is None else [min_change] * len(limits)
+    explained = SAG_MARGIN * reference.sag_near(points, lengths)
     if edge_rounding:
         cosines = np.abs(np.einsum("pnx,px->pn", normals[neighbours], normals))
-        explained += edge_rounding * (cosines.min(axis=1) < np.cos(np.radians(30)))
+        explained += edge_rounding * (cosines.min(axis=1) < np.cos(_SHARP_EDGE_ANGLE))
     excess = [np.abs(own) - explained for own in medians]
-    is_changed = is_solid & np.any(np.greater(excess, np.array(limits)[:, None]), axis=0)
-    is_raised = is_changed | (is_solid & (excess[0] > min(*limits, _MIN_CHANGE * highest)))
+    is_changed = is_inlier & np.any(np.greater(excess, np.array(limits)[:, None]), axis=0)
+    may_be_changed = is_changed | (is_inlier & (excess[0] > min(*limits, _MIN_CHANGE * highest)))
     smoothed = np.abs(np.clip(medians[0], signed - 2 * noise, signed + 2 * noise))
-    smoothed = np.where(is_changed, smoothed, np.abs(medians[0]) * is_solid)
-    return Residuals(points + offsets, normals, smoothed, noise, limits[0], is_changed, is_raised)
+    smoothed = np.where(is_changed, smoothed, np.abs(medians[0]) * is_inlier)
+    closest = points + offsets
+    return ScanResiduals(closest, normals, smoothed, noise, limits[0], is_changed, may_be_changed)
 
 
-def _limit(count: int, medians: Lengths, scatter: Lengths, noise: float) -> float:
-    """Return what no median of `count` points exceeds by chance, among as many as the `medians`.
+def _detection_limit(count: int, medians: Lengths, scatter: Lengths, noise: float) -> float:
+    """Return the distance that no median of `count` points exceeds by chance, anywhere in the scan.
 
     A median exceeds it only if most of its points do, which is a binomial tail. The limit is the
     highest of those for Gaussian `noise`, for the tails that the points' `scatter` about their
@@ -119,11 +131,11 @@ def _limit(count: int, medians: Lengths, scatter: Lengths, noise: float) -> floa
     return max(
         noise * max(-ndtri(tail), _MIN_CHANGE),
         min(float(np.quantile(scatter, 1 - 2 * tail)), _MAX_NOISE),
-        min(_deviation(medians), noise) * -ndtri(each),
+        min(_robust_deviation(medians), noise) * -ndtri(each),
         _MIN_LIMIT,
     )
 
 
-def _deviation(values: Lengths) -> float:
-    """Return the standard deviation of `values` around 0, as their median size shows it."""
+def _robust_deviation(values: Lengths) -> float:
+    """Estimate the standard deviation of `values` around 0 from their median absolute value."""
     return _MAD_TO_DEVIATION * float(np.median(np.abs(values)))

@@ -1,4 +1,4 @@
-"""Chords: straight lines from a vertex across a few triangles that are unfolded into the plane.
+"""Finding chords: straight lines from a vertex across a few triangles, unfolded into the plane.
 
 They are shortcuts for paths along mesh edges. Points of the plane are complex numbers, with the
 starting corner at zero. Side 3f + c runs from corner c of face f to the next.
@@ -9,9 +9,11 @@ from jaxtyping import Complex, Float, Int, UInt32
 
 from geojax._base.compiled import kernel
 
-_MAX_ANGULAR_GAP = np.radians(32)  # between neighbouring directions out of a vertex
-_MAX_UNFOLDINGS = 128  # for each corner; bounds the work among slivers
-_MAX_CHORDS = 8  # for each corner
+# The widest angle that is left between neighbouring directions out of a vertex. A path's error
+# grows with its square, and the graph's size with its inverse. Set by judgement, not tuned.
+_MAX_ANGULAR_GAP = np.radians(32)
+_MAX_UNFOLDINGS = 128  # the most triangles that are unfolded from one corner, which bounds the work
+_MAX_CHORDS = 8  # the most chords from one corner, which bounds the memory
 
 Sides = Int[np.ndarray, " sides"]
 
@@ -34,13 +36,13 @@ def find_chords(
         A row for each chord: its starting vertex, its other end and its rounded length.
     """
     apexes = _apexes(lengths)
-    # Memory that is never written is never claimed.
+    # This is room for the most chords possible. The system allocates only the pages that are used.
     chords, count = np.empty((_MAX_CHORDS * len(corners) + 1, 3), np.uint32), np.uint64(0)
-    # The windows further left, which wait their turn.
+    # A stack of the windows further left, which are still to be searched.
     points = np.empty((_MAX_UNFOLDINGS, 3), np.complex128)
     numbers = np.empty((_MAX_UNFOLDINGS, 3), np.int32)
     for corner in range(np.uint32(len(corners))):
-        side, leftward, waiting = _next(corner), True, 0
+        side, leftward, waiting = _next_side(corner), True, 0
         right = swept = last_kept = complex(lengths[corner], 0)
         left = limit = lengths[corner] * apexes[corner]
         swept_vertex = limit_vertex = -1
@@ -49,10 +51,10 @@ def find_chords(
             while budget and twins[side] >= 0 and _is_wide(swept, limit):
                 budget, twin = budget - 1, np.uint32(twins[side])
                 leftward = leftward == (corners[twin] == corners[side])
-                after, before = _next(twin), _next(_next(twin))
+                after, before = _next_side(twin), _next_side(_next_side(twin))
                 on_right, on_left = (before, after) if leftward else (after, before)
-                place = 1 - apexes[twin].conjugate() if leftward else apexes[twin]
-                apex, leftward = left + (right - left) * place, not leftward
+                position = 1 - apexes[twin].conjugate() if leftward else apexes[twin]
+                apex, leftward = left + (right - left) * position, not leftward
                 if not _turns_left(swept, apex):
                     side, right = on_left, apex
                     continue
@@ -79,38 +81,41 @@ def find_chords(
 
 @kernel
 def _apexes(lengths: Float[np.ndarray, " sides"]) -> Complex[np.ndarray, " sides"]:
-    """The third corner of each side's face, if that side runs from 0 to 1."""
+    """Return the third corner of each side's face, in a plane where the side runs from 0 to 1."""
     apexes = np.empty(len(lengths), np.complex128)
     for side in range(len(lengths)):
-        from_end = (lengths[_next(side)] / lengths[side]) ** 2
-        from_start = (lengths[_next(_next(side))] / lengths[side]) ** 2
+        from_end = (lengths[_next_side(side)] / lengths[side]) ** 2
+        from_start = (lengths[_next_side(_next_side(side))] / lengths[side]) ** 2
         along = (1 + from_start - from_end) / 2
         apexes[side] = complex(along, np.sqrt(max(from_start - along**2, 0.0)))
     return apexes
 
 
 @kernel
-def _next(side: int | np.uint32) -> np.uint32:
-    """The next side of the same face. Unsigned, so that Numba omits its negative-index test."""
+def _next_side(side: int | np.uint32) -> np.uint32:
+    """Return the next side of the same face.
+
+    It is unsigned, so that Numba omits its test for a negative index.
+    """
     return np.uint32(side - 2 if np.uint32(side) % np.uint32(3) == 2 else side + 1)
 
 
 @kernel
 def _squared_norm(point: complex) -> float:
+    """Return the squared distance of a `point` from the origin."""
     return point.real**2 + point.imag**2
 
 
 @kernel
 def _is_wide(first: complex, second: complex) -> bool:
-    """Whether the angle between two directions is above `_MAX_ANGULAR_GAP`."""
+    """Return whether the angle between two directions is above `_MAX_ANGULAR_GAP`."""
     dot = first.real * second.real + first.imag * second.imag
-    return dot * abs(dot) < np.cos(_MAX_ANGULAR_GAP) ** 2 * _squared_norm(first) * _squared_norm(
-        second
-    )
+    cosine = np.cos(_MAX_ANGULAR_GAP)
+    return dot * abs(dot) < cosine**2 * _squared_norm(first) * _squared_norm(second)
 
 
 @kernel
 def _turns_left(first: complex, second: complex) -> bool:
-    """Whether `second` is anticlockwise of `first`. Collinear up to rounding is not."""
+    """Return whether `second` is anticlockwise of `first` by more than rounding explains."""
     cross = first.real * second.imag - first.imag * second.real
     return cross * abs(cross) > 1e-8 * _squared_norm(first) * _squared_norm(second)

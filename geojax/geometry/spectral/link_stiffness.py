@@ -8,6 +8,8 @@ from scipy.sparse import coo_array, csc_array
 
 from geojax.mesh.records import Pairs, Points
 
+# The conductance of a link without length, which would be infinite. It is large enough to act as a
+# weld, and keeps the matrix well conditioned. Set by judgement, not tuned.
 _MAX_CONDUCTANCE = 30.0
 
 
@@ -43,14 +45,8 @@ def link_stiffness(vertices: Points, sides: Pairs, links: Pairs) -> csc_array:
     best = order[np.unique(candidate[order] % count, return_index=True)[1]]
 
     with np.errstate(divide="ignore"):
-        sqrt_conductances = np.sqrt((np.sqrt(squares[best]) / gaps[best]).clip(1, _MAX_CONDUCTANCE))
-    factors = np.concatenate(
-        [
-            sqrt_conductances,
-            -sqrt_conductances * (1 - along[best]),
-            -sqrt_conductances * along[best],
-        ]
-    )
-    places = np.tile(np.arange(count), 3), np.concatenate([attached[best], near[best], far[best]])
-    differences = coo_array((factors, places), (count, size)).tocsc()
+        conductances = (np.sqrt(squares[best]) / gaps[best]).clip(1, _MAX_CONDUCTANCE)
+    factors = np.sqrt(conductances) * [np.ones(count), along[best] - 1, -along[best]]
+    entries = np.tile(np.arange(count), 3), np.concatenate([attached[best], near[best], far[best]])
+    differences = coo_array((factors.ravel(), entries), (count, size)).tocsc()
     return (differences.T @ differences).tocsc()

@@ -1,4 +1,9 @@
-"""Shortest paths from one vertex at a time: for choosing sources and the orders of the sweeps."""
+"""Farthest-point sampling on a geodesic graph, by one shortest-path search for each sample.
+
+The search is hand-written because it continues from the distances to the earlier samples, and so
+visits only the new sample's cell. SciPy's Dijkstra starts afresh each time, which makes whole
+commands slower: scripts/benchmarks/solver_commands.py measures by how much.
+"""
 
 import numpy as np
 from jaxtyping import Int, UInt32
@@ -8,7 +13,7 @@ from geojax.geometry.geodesics.graph import UNREACHED, Graph
 
 
 def farthest_point_cells(graph: Graph, first: int, count: int) -> Int[np.ndarray, " vertices"]:
-    """Farthest-point sampling of `count` vertices, starting with the vertex `first`.
+    """Sample `count` vertices, each the farthest from those before it, from the vertex `first`.
 
     Returns:
         Each vertex's Voronoi cell: the number of its nearest sample in the graph.
@@ -17,22 +22,13 @@ def farthest_point_cells(graph: Graph, first: int, count: int) -> Int[np.ndarray
     cells = np.zeros(len(nearest), np.int64)
     source, bucket_width = first, int(graph.lengths.mean())
     for cell in range(count):
-        _shortest_paths(
-            graph.starts,
-            graph.neighbours,
-            graph.lengths,
-            bucket_width,
-            source,
-            cell,
-            nearest,
-            cells,
-        )
+        _shortest_paths(*graph.arrays, bucket_width, source, cell, nearest, cells)
         source = int(nearest.argmax())
     return cells
 
 
 def sweep_orders(graph: Graph, count: int) -> UInt32[np.ndarray, "orders vertices"]:
-    """Orders in which to relax the vertices: by distance from `count` far-apart vertices.
+    """Return orders in which to relax the vertices, by distance from `count` far-apart vertices.
 
     Returns:
         Two permutations for each of those: the farthest first, then the nearest first.
@@ -42,9 +38,7 @@ def sweep_orders(graph: Graph, count: int) -> UInt32[np.ndarray, "orders vertice
     cells = np.zeros(len(nearest), np.int64)
     for _ in range(count):
         distances = _unreached(graph)
-        _shortest_paths(
-            graph.starts, graph.neighbours, graph.lengths, bucket_width, source, 0, distances, cells
-        )
+        _shortest_paths(*graph.arrays, bucket_width, source, 0, distances, cells)
         outwards = np.argsort(distances)
         orders += [outwards[::-1], outwards]
         nearest = np.minimum(nearest, distances)
@@ -53,6 +47,7 @@ def sweep_orders(graph: Graph, count: int) -> UInt32[np.ndarray, "orders vertice
 
 
 def _unreached(graph: Graph) -> UInt32[np.ndarray, " vertices"]:
+    """Return an array with an infinite distance for every vertex of the `graph`."""
     return np.full(len(graph.starts) - 1, UNREACHED, np.uint32)
 
 
@@ -77,12 +72,12 @@ def _shortest_paths(
     nearest[source], cells[source], front[0] = 0, cell, source
     size, horizon = 1, 0
     while size:
-        count, least = 0, UNREACHED
+        count, lowest = 0, UNREACHED
         for vertex in front[:size]:
             distance = nearest[vertex]
             if distance > horizon:
                 following[count] = vertex
-                count, least = count + 1, min(least, distance)
+                count, lowest = count + 1, min(lowest, distance)
                 continue
             queued[vertex] = False
             for arc in range(starts[vertex], starts[vertex + 1]):
@@ -91,10 +86,6 @@ def _shortest_paths(
                     nearest[other], cells[other] = reached, cell
                     if not queued[other]:
                         following[count], queued[other] = other, True
-                        count, least = count + 1, min(least, reached)
-        front, following, size, horizon = (
-            following,
-            front,
-            count,
-            max(horizon, least) + bucket_width,
-        )
+                        count, lowest = count + 1, min(lowest, reached)
+        front, following, size = following, front, count
+        horizon = max(horizon, lowest) + bucket_width

@@ -1,0 +1,97 @@
+"""Choosing the pairs of a collection that are worth aligning, and aligning each of them once."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial import KDTree
+
+from geojax._base.processes.workers import Jobs, map_in_workers
+from geojax._base.progress import progress
+from geojax.copies.verifying import Pair, Verifier
+from geojax.data.extraction.results import CachedArrays, Descriptors
+from geojax.data.records import Failure, log_failures
+from geojax.geometry.registration.matching import Match
+from geojax.learning.contract import Rows
+
+IndexPair = tuple[int, int]
+# Decides from a pair's match whether its two shapes count as copies.
+CopyTest = Callable[[Match | None], bool]
+
+
+class Alignments:
+    """The pairs of a collection that have been aligned so far.
+
+    Attributes:
+        matches: For each pair of indices, the lower first, its match, or None if it has none.
+        failures: The pairs that could not be compared.
+    """
+
+    def __init__(self, found: Descriptors[CachedArrays], tolerance: float, jobs: Jobs) -> None:
+        self._shapes, self._names, self._jobs = found.descriptors.shapes, found.paths, jobs
+        self._verifier = Verifier.of(tolerance, found.descriptors.loading)
+        self.matches: dict[IndexPair, Match | None] = {}
+        self.failures: list[Failure] = []
+
+    def align(self, pairs: Iterable[IndexPair]) -> None:
+        """Add those `pairs` to `matches` that are not there yet."""
+        self._verify(set(pairs) - self.matches.keys(), "Aligning")
+
+    def measure(self, variants: Iterable[IndexPair]) -> None:
+        """Update the `matches` of these `variants` with the figures that `diff` would give."""
+        self._verify(variants, "Measuring variants")
+
+    def _verify(self, pairs: Iterable[IndexPair], title: str) -> None:
+        """Get the matches of `pairs` from the cache or the workers. `title` labels the progress."""
+        waiting: dict[IndexPair, Pair] = {}
+        for first, second in sorted(pairs):
+            variant = self.matches.get((first, second))
+            pair = Pair(self._shapes[first], self._shapes[second], variant)
+            if (known := self._verifier.recall(pair)) is None:
+                waiting[first, second] = pair
+            self.matches[first, second] = known if isinstance(known, Match) else variant
+        with progress(title, len(waiting)) as advance:
+            for indices, outcome in map_in_workers(self._verifier, waiting.items(), self._jobs):
+                if isinstance(outcome, Match | bool):
+                    self._verifier.remember(waiting[indices], outcome)
+                    self.matches[indices] = outcome if isinstance(outcome, Match) else None
+                else:
+                    self._record_failure(*indices, outcome or "the process ended")
+                advance(1)
+
+    def merge(
+        self, sets: DisjointSet, keys: Rows, reach: float, limit: int, is_copy: CopyTest
+    ) -> None:
+        """Merge the `sets` whose first members prove to be copies of each other.
+
+        Each set's first member is aligned with up to `limit` others, the nearest by their `keys`
+        within `reach`. Sets that have merged count as one, so that many copies of one shape do not
+        crowd out its other neighbours.
+        """
+        count = 1
+        while count <= limit:
+            firsts = np.sort([min(members) for members in sets.subsets()])
+            gaps, near = KDTree(keys[firsts]).query(keys[firsts], count + 1, 0, 2, reach)
+            rows, ranks = np.nonzero(np.isfinite(gaps))
+            ends = np.sort([firsts[rows], firsts[near[rows, ranks]]], axis=0).T.tolist()
+            pairs = [(first, second) for first, second in ends if first != second]
+            self.align(pairs)
+            merged = [sets.merge(*pair) for pair in pairs if is_copy(self.matches[pair])]
+            if not any(merged):
+                if np.isinf(gaps[:, -1]).all():
+                    return  # every pair within reach has been tried
+                count += 1
+
+    def _record_failure(self, first: int, second: int, cause: str) -> None:
+        """Record and log that a pair could not be compared, under the name of its second shape."""
+        cause = f"was not compared with {self._names[first]}: {cause}"
+        self.failures.append(Failure(self._names[second], cause))
+        log_failures(self.failures[-1:])
+
+
+def sets_by_digest(digests: Sequence[str]) -> DisjointSet:
+    """Return disjoint sets of the indices of `digests`, in which equal digests share a set."""
+    sets, first_of = DisjointSet(range(len(digests))), dict[str, int]()
+    for index, digest in enumerate(digests):
+        sets.merge(first_of.setdefault(digest, index), index)
+    return sets
