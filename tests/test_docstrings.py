@@ -4,11 +4,14 @@ import doctest
 import importlib
 import inspect
 import pkgutil
+import re
+from pathlib import Path
 
 import pytest
 
 import geojax
 
+REFERENCE = Path(__file__).parents[1] / "docs/reference/api"
 MODULES = [m.name for m in pkgutil.walk_packages(geojax.__path__, "geojax.")]
 MODULES.remove("geojax.__main__")
 PUBLIC = {
@@ -47,3 +50,13 @@ def test_a_public_name_has_its_arguments_its_result_and_an_example(name):
         signature = inspect.signature(member)
         needed = [*signature.parameters, *["Returns"] * (signature.return_annotation is not None)]
     assert [word for word in needed if f"{word}:" not in text and word[0] != "_"] == []
+
+
+def test_every_public_name_is_in_the_api_reference():
+    pages = "".join(page.read_text("utf-8") for page in REFERENCE.glob("*.md"))
+    checks = [
+        f"geojax.testing.{name}"
+        for name, member in vars(geojax.testing).items()
+        if getattr(member, "__module__", "") == "geojax.testing" and not name.startswith("_")
+    ]
+    assert {*PUBLIC, *checks} - set(re.findall(r"(?m)^::: (\S+)", pages)) == set()

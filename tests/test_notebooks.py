@@ -1,3 +1,5 @@
+"""The notebooks run, and their first cells set up an accelerator image correctly."""
+
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,11 +21,13 @@ def test_a_notebook_runs_from_top_to_bottom_and_draws(path, tmp_path, monkeypatc
 
 
 def first_cells(path):
+    """Return the code of a notebook's two set-up cells: installing, and checking the devices."""
     return [cell.source for cell in nbformat.read(path, as_version=4).cells[1:3]]
 
 
 @pytest.fixture
 def with_plugin(monkeypatch):
+    """Pretend that JAX's CUDA plug-in is installed."""
     plugin = SimpleNamespace(metadata={"Name": "jax_cuda12_plugin"})
     monkeypatch.setattr("importlib.metadata.distributions", lambda: [plugin])
 

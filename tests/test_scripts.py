@@ -1,3 +1,6 @@
+"""The training scripts learn, and the benchmark scripts write the pages that are committed."""
+
+import re
 import runpy
 import shutil
 import subprocess
@@ -5,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from stages.page import SECTIONS, fill, introduction
 
 import geojax
 
@@ -13,7 +17,7 @@ BENCHMARKS = SCRIPTS / "benchmarks"
 DOCS = SCRIPTS.parent / "docs"
 
 
-def test_the_results_script_writes_what_it_measured_and_goes_on_from_there(creatures, tmp_path):
+def test_the_results_script_writes_what_it_measured_and_resumes(creatures, tmp_path):
     shutil.copytree(creatures, tmp_path / "data" / "SHREC10")
 
     def run(only):
@@ -33,16 +37,22 @@ def test_the_results_script_writes_what_it_measured_and_goes_on_from_there(creat
     assert f"| not run | *87.17 ± 3.60* | {100 * scores.nn:.2f} / {100 * scores.ft:.2f} /" in row
 
 
-def test_the_results_page_is_that_of_the_record(tmp_path):
+def test_the_results_page_matches_the_record_of_runs(tmp_path):
     subprocess.check_call(
         [sys.executable, BENCHMARKS / "results.py", "--out", tmp_path / "page.md"]
     )
-    assert (tmp_path / "page.md").read_text("utf-8") == (DOCS / "results.md").read_text("utf-8")
+    assert (tmp_path / "page.md").read_text("utf-8") == (DOCS / "reference/results.md").read_text(
+        "utf-8"
+    )
 
 
-def test_the_api_reference_is_that_of_the_docstrings():
-    printed = subprocess.check_output([sys.executable, "-Xutf8", SCRIPTS / "api_reference.py"])
-    assert printed.decode() == (DOCS / "api.md").read_text("utf-8")
+def test_the_speed_page_has_the_text_that_its_script_prints():
+    page = (DOCS / "reference/speed.md").read_text("utf-8")
+    sections = re.findall(r"(?s)\n## (.*?)\n\n(.*?)\n\n\|", page)
+    assert sections == [(section.title, fill(section.text)) for section in SECTIONS]
+    stages = [stage for section in SECTIONS for stage in section.stages]
+    _, _machine, general_text = introduction(None, stages).split("\n\n", 2)
+    assert general_text in page
 
 
 @pytest.mark.parametrize("network", ["autoencoders", "dbn", "graph_cnn"])

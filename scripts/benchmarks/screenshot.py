@@ -14,18 +14,22 @@ import trimesh
 from manifold3d import Manifold
 from playwright.sync_api import sync_playwright
 
+# Where the screenshot is saved.
 PICTURE = Path(__file__).parents[2] / "docs" / "figures" / "serve.png"
 
 
 def rod(radius: float, height: float, sides: int = 64) -> Manifold:
+    """Return a cylinder that stands on the origin, along the z axis."""
     return Manifold.cylinder(height, radius, radius, sides)
 
 
 def around(part: Manifold, count: int) -> Manifold:
+    """Return `count` copies of a `part`, evenly spaced around the z axis."""
     return sum((part.rotate((0, 0, 360 * n / count)) for n in range(count)), Manifold())
 
 
 def parts() -> Iterator[tuple[str, Manifold]]:
+    """Yield the name and the solid of gears, flanges and knobs in four sizes."""
     for n in range(4):
         radius, teeth, holes = 16 + 5 * n, 12 + 4 * n, 3 + n
         tooth = Manifold.cube((3, 2.2, 7)).translate((radius - 0.5, -1.1, 0))
@@ -43,6 +47,7 @@ def parts() -> Iterator[tuple[str, Manifold]]:
 
 
 def main() -> None:
+    """Serve the generated parts, open one gear in Chromium, and save the screenshot."""
     with tempfile.TemporaryDirectory() as work, sync_playwright() as driver:
         for name, solid in parts():
             (path := Path(work, "parts", f"{name}.stl")).parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
 """Time each stage beside a peer in the same run, and print the page on speed.
 
-    python scripts/benchmarks/speed.py --shapes SHREC07 > docs/speed.md
-    python scripts/benchmarks/speed.py [STAGE...] [--shapes FOLDER] [--mesh FILE] [--counts N...]
+    python scripts/benchmarks/speed.py > docs/reference/speed.md
+    python scripts/benchmarks/speed.py [STAGE...] [--mesh FILE] [--counts N...]
 
 It needs the `dev` extra, and compares with PyTorch if `torch` and `transformers` are installed.
 """
@@ -10,34 +10,36 @@ import argparse
 import multiprocessing
 import os
 import tempfile
-import textwrap
 from pathlib import Path
 from pkgutil import resolve_name
 
-from stages.page import SECTIONS, Section, introduction
+from stages.page import SECTIONS, Section, fill, introduction
 from stages.timing import write_blob
 
 from geojax._base.processes.workers import ONE_THREAD
 
-Argument = Path | list[int] | None
+# What a stage is given: the mesh to time, or the sizes to try.
+Argument = Path | list[int]
 
 
-def show(row: list[str], *, header: bool = False) -> None:
+def print_row(row: list[str], *, header: bool = False) -> None:
+    """Print a `row` of a Markdown table, followed by the rule if it is the `header`."""
     print(f"| {' | '.join(row)} |" + f"\n{'|---' * len(row)}|" * header, flush=True)
 
 
 def run_stage(section: Section, stage: str, argument: Argument) -> None:
+    """Run one `stage` in this process and print its rows. It gets one core unless it needs all."""
     if not section.all_cores and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    for place, row in enumerate(resolve_name(f"stages.{section.module}:{stage}")(argument)):
-        show(row, header=place == 0 and not section.header)
+    for index, row in enumerate(resolve_name(f"stages.{section.module}:{stage}")(argument)):
+        print_row(row, header=index == 0 and not section.header)
 
 
 def run_section(section: Section, stages: list[str], argument: Argument) -> None:
-    """Each stage has a process of its own, so that its peak memory is its own."""
-    print(f"\n## {section.title}\n\n{textwrap.fill(section.text, 100)}\n", flush=True)
+    """Print a `section`, running each stage in a new process so that its peak memory is its own."""
+    print(f"\n## {section.title}\n\n{fill(section.text)}\n", flush=True)
     if section.header:
-        show(section.header, header=True)
+        print_row(section.header, header=True)
     for stage in stages:
         process = multiprocessing.get_context("spawn").Process(
             target=run_stage, args=(section, stage, argument)
@@ -49,12 +51,14 @@ def run_section(section: Section, stages: list[str], argument: Argument) -> None
 
 
 def main() -> None:
+    """Run the stages that the command line names, or else all of them."""
     known = [stage for section in SECTIONS for stage in section.stages]
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"Stages: {' '.join(known)}")
     parser.add_argument("stages", nargs="*", metavar="STAGE")
     parser.add_argument("--mesh", type=Path)
-    parser.add_argument("--shapes", type=Path, help="a folder of real shapes, for release")
-    parser.add_argument("--counts", nargs="+", type=int, help="for the stages that grow")
+    parser.add_argument(
+        "--counts", nargs="+", type=int, help="the sizes, for stages that try several"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.stages) - set(known):
         parser.error(f"unknown stages: {' '.join(unknown)}")
@@ -65,9 +69,7 @@ def main() -> None:
         for section in SECTIONS:
             if chosen := [s for s in section.stages if s in (arguments.stages or known)]:
                 counts = section.counts and (arguments.counts or section.counts)
-                run_section(
-                    section, chosen, arguments.shapes if section.takes_shapes else counts or mesh
-                )
+                run_section(section, chosen, counts or mesh)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def test_a_shape_has_its_real_size_and_its_surface(server):
 
 
 def test_every_route_is_in_the_manual(server):
-    manual = (Path(__file__).parents[3] / "docs" / "serve.md").read_text("utf-8")
+    manual = (Path(__file__).parents[3] / "docs/reference/http-api.md").read_text("utf-8")
     for path, methods in server.ask("openapi.json")["paths"].items():
         for method in methods:
             assert f"`{method.upper()} {re.sub(r'{[a-z]+}', 'ID', path)}" in manual
