@@ -13,11 +13,11 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from geojax.mesh.io.reading import parse, read_file
 
 import geojax
 from geojax.data.listing import list_shapes
 from geojax.mesh.io.formats import FORMATS, format_of
+from geojax.mesh.io.reading import parse, read_file
 
 
 def report_reading(files: list[Path]) -> list[Path]:

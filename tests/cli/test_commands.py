@@ -28,7 +28,7 @@ def test_repairs_take_one_line_unless_the_detail_is_asked_for(run, tmp_path):
         write_off(tmp_path / "data" / "ab"[seed % 2] / f"{seed}.off", unwelded(*blob(1, seed)))
     command, detail = ("evaluate", "data", "--method=gm", "--json"), "welded in 4 of 4 shapes"
     brief, verbose = run(*command), run(*command, "--verbose")
-    assert brief.err == "note: repaired 4 of 4 shapes; --verbose lists what was done\n"
+    assert brief.err == "note: 4 of 4 shapes were repaired; --verbose lists how\n"
     assert detail in verbose.err and "--verbose" not in verbose.err
     assert detail in brief.out and detail in run("inspect", "data").err
 
