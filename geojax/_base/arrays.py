@@ -33,3 +33,18 @@ def squared_distances(a: ArrayT, b: ArrayT) -> ArrayT:
     squares += xp.vecdot(a, a, **options)[..., :, None]
     squares += xp.vecdot(b, b, **options)[..., None, :]
     return xp.maximum(squares, 0)
+
+
+def padded_size(count: int) -> int:
+    """Return the length to which an axis of `count` entries is padded.
+
+    XLA compiles a function anew for each shape, so arrays of many lengths are padded to a few: 64,
+    96, 128, 192, 256, 384 and so on. Beyond 64 entries, less than a third of the axis is padding.
+
+    Example:
+        >>> [padded_size(count) for count in (1, 64, 65, 97, 750, 769)]
+        [64, 64, 96, 128, 768, 1024]
+    """
+    power = max(64, 1 << (max(int(count), 1) - 1).bit_length())
+    between = power * 3 // 4
+    return between if power > 64 and count <= between else power

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from geojax._base.arrays import squared_distances
+from geojax._base.arrays import padded_size, squared_distances
 
 
 @pytest.mark.parametrize("xp", [np, jnp])
@@ -22,3 +22,9 @@ def test_squared_distances_agree_with_scipy(xp):
 def test_every_product_on_jax_has_full_precision():
     program = str(jax.make_jaxpr(squared_distances)(jnp.ones((2, 3)), jnp.ones((4, 3))))
     assert program.count("dot_general") == program.count("precision=(Precision.HIGHEST") > 0
+
+
+def test_a_padded_size_is_the_next_number_of_the_series():
+    series = sorted(factor * 2**power for factor in (64, 96) for power in range(8))
+    for count in range(5000):
+        assert padded_size(count) == next(size for size in series if size >= count)
