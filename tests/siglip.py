@@ -7,7 +7,7 @@ from safetensors.numpy import save_file
 from scipy.special import softmax
 from sentencepiece import SentencePieceTrainer
 
-from geojax.pretrained.references import thing_names
+from geojax.pretrained.references import background_names
 
 WIDTH, HEADS, LAYERS, PATCH, SIDE, TOKENS, LENGTH = 32, 2, 2, 16, 4, 300, 48
 
@@ -47,7 +47,7 @@ def write_siglip(folder, seed=0):
     save_file(tensors, folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(config))
     SentencePieceTrainer.train(
-        sentence_iterator=iter((*thing_names(), "0 1 2 3 4 5 6 7 8 9")),
+        sentence_iterator=iter((*background_names(), "0 1 2 3 4 5 6 7 8 9")),
         model_prefix=folder / "spiece",
         model_type="bpe",
         vocab_size=TOKENS,

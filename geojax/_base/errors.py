@@ -104,7 +104,7 @@ def as_shape_error(error: Exception, verb: str) -> ShapeError:
     return TransientError(f"could not be {verb} ({type(error).__name__}: {one_line(error)})")
 
 
-def some_of(names: Sequence[object], shown: int = 5) -> str:
+def abbreviate(names: Sequence[object], shown: int = 5) -> str:
     """Join the first `shown` of some `names` for a message, and say how many more there are."""
     rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
     return ", ".join(map(str, names[:shown])) + rest

@@ -88,7 +88,7 @@ def check_reachable(path: Path) -> None:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def errors_name_path(path: Path) -> Iterator[None]:
     """Make an OSError in the block name this `path`, and not a scratch file or a lock inside it."""
     try:
         yield
@@ -105,7 +105,7 @@ def replacing(path: Path) -> Iterator[Path]:
     The block may write a file or a folder. If `path` is a link, its target is replaced. The new
     file takes the permissions and the group of the old one.
     """
-    with naming(path):
+    with errors_name_path(path):
         check_reachable(path)
         target = real_path(path)
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from geojax._base.errors import UsageError
-from geojax._base.files import check_reachable, naming, replacing
+from geojax._base.files import check_reachable, errors_name_path, replacing
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Output:
 
     def _check(self) -> None:
         """Raise an error unless the path is free, or holds a file that may be replaced."""
-        with naming(self.path):
+        with errors_name_path(self.path):
             check_reachable(self.path)
             if not self.path.exists():
                 return

@@ -6,7 +6,7 @@ from typing import Unpack
 
 import numpy as np
 
-from geojax._base.errors import DataError, UsageError, some_of
+from geojax._base.errors import DataError, UsageError, abbreviate
 from geojax._base.processes.workers import Jobs
 from geojax._base.settings import SettingValues, leaves, matching_names, unused_notes
 from geojax.data.collection import CollectionOptions, CollectionReader, Data
@@ -132,7 +132,7 @@ def analyse(
     study = Study(features, size, subjects, permutations, Run(seed))
     tests, scores = study.test_all(variables), outlier_scores(features, subjects)
     if untested := [v.name for v in variables if v.name not in {test.column for test in tests}]:
-        remarks.append(f"too few subjects to test, or size alone tells: {some_of(untested)}")
+        remarks.append(f"too few subjects to test, or size alone tells: {abbreviate(untested)}")
     return Analysis(
         found.paths,
         features[:, :_KEPT_AXES],
@@ -192,4 +192,4 @@ def _odd_size_notes(paths: tuple[str, ...], log_sizes: np.ndarray) -> list[str]:
     is_odd = abs(log_sizes - np.median(log_sizes)) > np.log(_SUSPECT_SIZE_FACTOR)
     odd = [paths[row] for row in np.flatnonzero(is_odd)]
     note = f"over {_SUSPECT_SIZE_FACTOR} times larger or smaller than most"
-    return [f"{note}, so perhaps in another unit: {some_of(odd)}"] if odd else []
+    return [f"{note}, so perhaps in another unit: {abbreviate(odd)}"] if odd else []

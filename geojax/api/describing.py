@@ -19,7 +19,7 @@ from geojax.descriptors.spectra import SampledSpectrum
 from geojax.evaluation.protocol import repeat_run
 from geojax.geometry.spectral.laplacian import Spectrum
 from geojax.learning.neighbours.ranker import Embedding
-from geojax.mesh.loading import Loading, Shape, naming_shape, read_shape
+from geojax.mesh.loading import Loading, Shape, errors_name_shape, read_shape
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features, make_method
 from geojax.methods.composed import Composed
@@ -158,7 +158,7 @@ def point_signatures(
     """
     check_signature_name(name)
     settings = GeodesicMoments() if name == "gm" else SampledSpectrum()
-    with naming_shape(shape):
+    with errors_name_shape(shape):
         stored = read_shape(shape)
         return signatures_in_file_order(stored, name, settings, Loading(units), spectrum).values
 

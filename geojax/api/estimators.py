@@ -20,7 +20,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from geojax._base.errors import GeojaxError, ShapeError, some_of
+from geojax._base.errors import GeojaxError, ShapeError, abbreviate
 from geojax._base.processes.workers import Jobs
 from geojax._base.settings import SettingValues, leaves, matching_names
 from geojax.api.training import train
@@ -276,4 +276,4 @@ class ShapeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _ShapeEst
 def _require_all(failures: tuple[Failure, ...]) -> None:
     """Raise a `ShapeError` if any shape failed, since each row of `X` must have a result."""
     if failures:
-        raise ShapeError(some_of(failures))
+        raise ShapeError(abbreviate(failures))

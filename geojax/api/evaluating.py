@@ -261,7 +261,7 @@ def compare(
             method, settings, "with labels" if protocol.uses_labels else "without labels"
         )
         collection = collection.with_notes(*(f"{method.name}: {note}" for note in notes))
-    collection = protocol.narrow(collection)
+    collection = protocol.select_members(collection)
     if repeats is None and protocol.repeats == 1 and protocol.split_kind(collection) == "random":
         protocol = replace(protocol, repeats=_DEFAULT_REPEATS)
     return compare_methods(collection, named, protocol, metric, Run(seed), jobs)

@@ -16,7 +16,7 @@ from geojax.methods.contract import Method
 from geojax.methods.models.fitting import fit_model
 from geojax.methods.models.loading import as_model
 from geojax.methods.models.model import Model
-from geojax.methods.models.naming import with_words
+from geojax.methods.models.word_views import with_words
 from geojax.retrieval.building import assemble_index, describe_planned, has_changed
 from geojax.retrieval.changes import Prune
 from geojax.retrieval.index import Index

@@ -19,9 +19,9 @@ from geojax.data.collection import (
 )
 from geojax.mesh.units import Unit
 from geojax.methods.building import make_method
-from geojax.methods.models.naming import describe_views, word_descriptor
 from geojax.methods.models.results import Predictions
-from geojax.pretrained.labelling import MOST_EXAMPLES, check_classes, name_probabilities, novelty
+from geojax.methods.models.word_views import describe_views, word_descriptor
+from geojax.pretrained.labelling import MAX_EXAMPLES, check_classes, name_probabilities, novelty
 
 
 def label(
@@ -71,8 +71,8 @@ def label(
     known = None if examples is None else reader.open(examples).labelled(least=1)
     if known:
         names += [name for name in known.classes if name not in names]
-        if len(known.members) > MOST_EXAMPLES:
-            raise DataError(f"there are over {MOST_EXAMPLES:,} examples: with so many, use `train`")
+        if len(known.members) > MAX_EXAMPLES:
+            raise DataError(f"there are over {MAX_EXAMPLES:,} examples: with so many, use `train`")
     check_classes(names := list(filter(None, names)))
 
     found, support, class_by_digest = describe_views(method, gather(shapes), jobs), None, {}

@@ -30,10 +30,10 @@ from geojax.methods.building import MethodLike, bind_features, for_regression
 from geojax.methods.contract import Method
 from geojax.methods.models.adapting import adapt
 from geojax.methods.models.fitting import (
-    FEWEST_SUBJECTS,
+    MIN_SUBJECTS,
+    add_diagnostics,
     fit_model,
     fit_regression,
-    with_safeguards,
 )
 from geojax.methods.models.inputs import extract_inputs
 from geojax.methods.models.loading import as_model
@@ -117,7 +117,7 @@ def train(
     if experiment.protocol.part:
         collection = collection.part(experiment.protocol.part)
     if is_regression := experiment.protocol.task == "regress":
-        collection = with_numbers(collection, FEWEST_SUBJECTS)
+        collection = with_numbers(collection, MIN_SUBJECTS)
     elif uses_labels or (train_fraction is not None and collection.classes):
         collection = collection.labelled()
     if uses_labels and not include_test and train_fraction is None and part is None:
@@ -204,7 +204,7 @@ def _plan_classes_or_ranking(
     found, names = shapes.found, shapes.labels if labelled else None
 
     def fit(run: Run) -> Model:
-        return with_safeguards(fit_model(method, found, names, run), found.descriptors, names, run)
+        return add_diagnostics(fit_model(method, found, names, run), found.descriptors, names, run)
 
     run = replace(repeat_run(run, 0) if labelled else run, subjects=shapes.subjects)
     return _FitPlan(method, found, names, fit, run)

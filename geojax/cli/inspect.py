@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import geojax
-from geojax._base.errors import ShapeError, some_of
+from geojax._base.errors import ShapeError, abbreviate
 from geojax.cli import options
 from geojax.cli.output import PrintOptions, show, show_json, tell
 
@@ -49,7 +49,7 @@ def _show_inspection(report: dict[str, Any], assumed: str) -> None:
     else:
         show(f"  holds    {report['vertices']:,} points")
     if names := [f"{name} × {n:,}" if n > 1 else name for name, n in report["parts"].items()]:
-        show(f"  parts    {some_of(names, 12)}")
+        show(f"  parts    {abbreviate(names, 12)}")
     unit = "declared by the file" if report["unit"] else f"none declared, so taken as {assumed}"
     show(f"  unit     {unit}")
     for kind, count in report["repairs"].items():

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from geojax._base.processes.workers import Jobs, map_in_workers
 from geojax._base.progress import progress
-from geojax.copies.verifying import Pair, Verifier
+from geojax.copies.verifying import CandidatePair, Verifier
 from geojax.data.extraction.results import CachedArrays, Descriptors
 from geojax.data.records import Failure, log_failures
 from geojax.geometry.registration.matching import Match
@@ -43,17 +43,17 @@ class Alignments:
 
     def _verify(self, pairs: Iterable[IndexPair], title: str) -> None:
         """Get the matches of `pairs` from the cache or the workers. `title` labels the progress."""
-        waiting: dict[IndexPair, Pair] = {}
+        waiting: dict[IndexPair, CandidatePair] = {}
         for first, second in sorted(pairs):
             variant = self.matches.get((first, second))
-            pair = Pair(self._shapes[first], self._shapes[second], variant)
-            if (known := self._verifier.recall(pair)) is None:
+            pair = CandidatePair(self._shapes[first], self._shapes[second], variant)
+            if (known := self._verifier.cached_match(pair)) is None:
                 waiting[first, second] = pair
             self.matches[first, second] = known if isinstance(known, Match) else variant
         with progress(title, len(waiting)) as advance:
             for indices, outcome in map_in_workers(self._verifier, waiting.items(), self._jobs):
                 if isinstance(outcome, Match | bool):
-                    self._verifier.remember(waiting[indices], outcome)
+                    self._verifier.cache_match(waiting[indices], outcome)
                     self.matches[indices] = outcome if isinstance(outcome, Match) else None
                 else:
                     self._record_failure(*indices, outcome or "the process ended")

@@ -8,14 +8,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from geojax._base.errors import ShapeError, UsageError
-from geojax.copies.laying import Registration, lay, verdict_on
-from geojax.copies.prepared import Prepared
+from geojax.copies.prepared import PreparedShape
+from geojax.copies.registration import Registration, match_shapes, register
 from geojax.data.extraction.sources import read_source, source_of
-from geojax.geometry.registration.regions import NEAR, Comparison, Patch, compare_surfaces
+from geojax.geometry.registration.regions import NEAR, Patch, SurfaceComparison, compare_surfaces
 from geojax.geometry.registration.scans.comparing import ScanComparison
 from geojax.geometry.registration.surface import Surface
 from geojax.geometry.registration.transforms import Similarity
-from geojax.mesh.loading import Loading, Shape, file_of, naming_shape
+from geojax.mesh.loading import Loading, Shape, errors_name_shape, file_of
 from geojax.mesh.records import Transform, face_areas
 from geojax.mesh.repair.clouds import MIN_POINTS
 from geojax.mesh.solids import closed_volume
@@ -121,7 +121,7 @@ class Difference:
     regions: tuple[Region, ...]
     scan: ScanFit | None
     notes: tuple[str, ...]
-    comparison: Comparison | ScanComparison = field(repr=False)
+    comparison: SurfaceComparison | ScanComparison = field(repr=False)
 
     @property
     def volume_change(self) -> float | None:
@@ -183,8 +183,8 @@ def find_difference(
     paths = tuple(str(s) if file_of(s) else f"shape {index}" for index, s in enumerate(shapes))
     first, second = (_prepare(shape, loading) for shape in shapes)
     # A cloud is no copy of a mesh, whatever it holds, and need not be triangulated to tell that.
-    verdict = verdict_on(first, second, 1.0) if first.is_cloud == second.is_cloud else None
-    aligned = lay(first, second, verdict, min_change)
+    verdict = match_shapes(first, second, 1.0) if first.is_cloud == second.is_cloud else None
+    aligned = register(first, second, verdict, min_change)
     if aligned.scan:
         found = _measure_scan(first, second, aligned)
     else:
@@ -232,7 +232,7 @@ class _Measurements(NamedTuple):
     larger share of either shape that lies near the other.
     """
 
-    comparison: Comparison | ScanComparison
+    comparison: SurfaceComparison | ScanComparison
     radius: float
     near_share: float
     volumes: tuple[float | None, float | None]
@@ -241,10 +241,10 @@ class _Measurements(NamedTuple):
     scan: ScanFit | None = None
 
 
-def _prepare(shape: Shape, loading: Loading) -> Prepared:
+def _prepare(shape: Shape, loading: Loading) -> PreparedShape:
     """Read and prepare a `shape`, and put its name in any error that this raises."""
-    with naming_shape(shape):
-        prepared = Prepared.of(read_source(source_of(shape))[1], loading)
+    with errors_name_shape(shape):
+        prepared = PreparedShape.of(read_source(source_of(shape))[1], loading)
         points = prepared.mesh[0]  # welding refuses a mesh without area
         if prepared.is_cloud and len(np.unique(points, axis=0)) < MIN_POINTS:
             raise ShapeError(f"has no faces, and fewer than {MIN_POINTS} points")
@@ -268,7 +268,9 @@ def _measure_surfaces(
     return _Measurements(found, fixed.radius, float(max(shares)), volumes, areas, tuple(regions))
 
 
-def _measure_scan(first: Prepared, second: Prepared, aligned: Registration) -> _Measurements:
+def _measure_scan(
+    first: PreparedShape, second: PreparedShape, aligned: Registration
+) -> _Measurements:
     """Express the comparison of a scan with the other shape in the first shape's millimetres."""
     found, is_first = cast(ScanComparison, aligned.scan), aligned.scan_is_first
     reference = (second if is_first else first).surface

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from geojax._base.errors import ShapeError, UsageError, check_size_factor, some_of
+from geojax._base.errors import ShapeError, UsageError, abbreviate, check_size_factor
 from geojax._base.files import digest_of, real_path
 from geojax._base.processes.workers import Jobs
 from geojax.copies.alignments import Alignments, CopyTest, IndexPair, sets_by_digest
@@ -102,7 +102,7 @@ def _drop_links(collection: Collection) -> Collection:
     if not (others := paths.keys() - direct.values()):
         return collection
     kept = collection.select([n for n in range(len(collection.members)) if n not in others])
-    names = some_of([paths[index] for index in sorted(others)])
+    names = abbreviate([paths[index] for index in sorted(others)])
     return kept.with_notes(f"passed over further names of one file: {names}")
 
 

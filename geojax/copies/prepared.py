@@ -24,7 +24,7 @@ _CLOUD_AREA_RATIO = 1.1  # of two clouds the second is the scan, unless it has t
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class PreparedShape:
     """A shape in millimetres, ready to be compared with another.
 
     Its only repair is welding, since a speck or a slit is a difference too.
@@ -73,7 +73,7 @@ class Prepared:
         return Scan(self.mesh[0], None if self.is_cloud else self.mesh[1], lambda: self.surface)
 
 
-def which_is_scan(first: Prepared, second: Prepared) -> int | None:
+def which_is_scan(first: PreparedShape, second: PreparedShape) -> int | None:
     """Return which of two shapes is a scan of the other: 0, 1, or None for neither.
 
     A point cloud is a scan of a mesh, and of two clouds the one with less area is the scan. A dense
@@ -112,7 +112,7 @@ class _ScanTraits(NamedTuple):
     roughness: float
 
 
-def _scan_traits(shape: Prepared) -> _ScanTraits:
+def _scan_traits(shape: PreparedShape) -> _ScanTraits:
     """Measure the properties of a mesh that tell whether it is a scan."""
     surface = shape.surface
     edges, areas = Edges.of(surface.faces), face_areas(surface.vertices, surface.faces)

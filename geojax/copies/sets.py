@@ -67,7 +67,7 @@ def find_copy_sets(collection: Collection, units: Unit | None, jobs: Jobs) -> Co
     return CopySets(firsts, fingerprints, [digests.get(index, "") for index in range(len(firsts))])
 
 
-def are_among(fingerprints: Fingerprints, known: Fingerprints) -> Bool[np.ndarray, " shapes"]:
+def has_known_copy(fingerprints: Fingerprints, known: Fingerprints) -> Bool[np.ndarray, " shapes"]:
     """Return which of the `fingerprints` belong to a copy of a `known` shape.
 
     There are no surfaces to align, so a copy is what lies far nearer to a known shape than any

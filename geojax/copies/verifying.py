@@ -13,8 +13,8 @@ from geojax._base.cache import Cache
 from geojax._base.errors import TransientError, as_shape_error
 from geojax._base.files import digest_of
 from geojax._base.settings import flatten
-from geojax.copies.laying import lay, verdict_on
-from geojax.copies.prepared import Prepared
+from geojax.copies.prepared import PreparedShape
+from geojax.copies.registration import match_shapes, register
 from geojax.data.extraction.sources import Source, read_source
 from geojax.geometry.registration.matching import IDENTICAL, Match
 from geojax.mesh.loading import Loading
@@ -23,7 +23,7 @@ from geojax.mesh.loading import Loading
 _VERSION = 16
 
 
-class Pair(NamedTuple):
+class CandidatePair(NamedTuple):
     """Two shapes to align.
 
     Attributes:
@@ -42,7 +42,7 @@ class Verifier:
     """A callable that aligns a pair of shapes, and the cache of its verdicts.
 
     Attributes:
-        tolerance: The tolerance of the comparison, as `verdict_on` takes it.
+        tolerance: The tolerance of the comparison, as `match_shapes` takes it.
         loading: How the shapes are read.
         cache: The verdicts that were reached with these settings.
     """
@@ -57,7 +57,7 @@ class Verifier:
         identity = {"version": _VERSION, "settings": [tolerance, flatten(loading)]}
         return cls(tolerance, loading, Cache("alignments", identity))
 
-    def recall(self, pair: Pair) -> Match | bool | None:
+    def cached_match(self, pair: CandidatePair) -> Match | bool | None:
         """Return the cached match of a `pair`, False if it has none, or None if it is untried."""
         if pair.first[0] == pair.second[0]:
             return IDENTICAL
@@ -65,42 +65,42 @@ class Verifier:
             return None
         return bool(entry.metadata) and Match(**entry.metadata)
 
-    def remember(self, pair: Pair, found: Match | bool) -> None:
+    def cache_match(self, pair: CandidatePair, found: Match | bool) -> None:
         """Store in the cache what was `found` for a `pair`: its match, or False for none."""
         fields = found._asdict() if isinstance(found, Match) else {}
         plain = {name: np.array(value).tolist() for name, value in fields.items()}
         self.cache.put(_pair_digest(pair), {}, **plain)
 
-    def __call__(self, pair: Pair) -> Match | bool | str:
+    def __call__(self, pair: CandidatePair) -> Match | bool | str:
         """Return the match of a `pair`, False if it has none, or the cause of a failure as text."""
         try:
             first, second = (_load(*shape, self.loading) for shape in (pair.first, pair.second))
             if pair.variant:
                 return _measure_variant(first, second, pair.variant)
-            return verdict_on(first, second, self.tolerance) or False
+            return match_shapes(first, second, self.tolerance) or False
         except Exception as error:  # one odd pair must not end the batch
             return str(as_shape_error(error, "aligned"))
 
 
-def _measure_variant(first: Prepared, second: Prepared, variant: Match) -> Match:
+def _measure_variant(first: PreparedShape, second: PreparedShape, variant: Match) -> Match:
     """Return the match of a `variant` with the scale, mirroring and deviation that `diff` gives.
 
     This searches more widely for the best alignment than the first verdict did.
     """
-    aligned = lay(first, second, variant)
+    aligned = register(first, second, variant)
     mirrored = aligned.transform.mirrors
     return variant._replace(scale=aligned.scale, mirrored=mirrored, deviation=aligned.deviation)
 
 
 @lru_cache(maxsize=2)  # pairs come in the order of their first shape
-def _load(digest: str, source: Source, loading: Loading) -> Prepared:
+def _load(digest: str, source: Source, loading: Loading) -> PreparedShape:
     """Read a shape and prepare it for comparison, checking that it still has this `digest`."""
     current_digest, stored = read_source(source)
     if current_digest != digest:
         raise TransientError("a file changed while it was in use")
-    return Prepared.of(stored, loading)
+    return PreparedShape.of(stored, loading)
 
 
-def _pair_digest(pair: Pair) -> str:
+def _pair_digest(pair: CandidatePair) -> str:
     """Return the cache key of a `pair`: its two digests, and whether it is only to be measured."""
     return digest_of(map(str.encode, [pair.first[0], pair.second[0], str(bool(pair.variant))]))

@@ -10,7 +10,7 @@ from typing import Any, Self, TypedDict, Unpack, cast
 
 import numpy as np
 
-from geojax._base.errors import DataError, UsageError, some_of
+from geojax._base.errors import DataError, UsageError, abbreviate
 from geojax._base.files import PathLike
 from geojax.data.exclusions import Exclusions, Patterns
 from geojax.data.folders import members_by_folder, splits_by_folder
@@ -20,7 +20,7 @@ from geojax.data.tables.label_columns import Columns
 from geojax.data.tables.label_file import is_class_file, read_label_file
 from geojax.data.tables.names import NameIndex
 from geojax.mesh.io.archives import list_archive
-from geojax.mesh.loading import Shape, is_path, naming_shape
+from geojax.mesh.loading import Shape, errors_name_shape, is_path
 
 Data = PathLike | Collection | Sequence[Shape]
 Shapes = Shape | Sequence[Shape]
@@ -146,7 +146,7 @@ def label_files(
         found = Collection(tuple(members_by_folder(root, shapes)))
     else:
         found = _label_from_file(root, shapes, label_file, columns)
-    return found.with_notes(*near_twins(found.classes, "classes"))
+    return found.with_notes(*case_variant_notes(found.classes, "classes"))
 
 
 def gather(shapes: Shapes, exclude: Patterns = None) -> Collection:
@@ -204,7 +204,7 @@ def _open_folder(exclusions: Exclusions, label_file: Path | None, columns: Colum
     # labels without a file.
     listing = list_shapes(root, None if label_file else exclusions)
     if root in listing.shapes:
-        with naming_shape(root):
+        with errors_name_shape(root):
             list_archive(root)  # raises the error that says why the archive cannot be read
     found, notes = Collection(()), listing.notes
     if listing.shapes:
@@ -239,7 +239,7 @@ def _label_from_file(
         splits = dict(zip(shapes, splits_by_folder(root, shapes), strict=True))
         members = [replace(m, split=splits[m.shape]) for m in members]
     if unnamed := [shape.relative_to(root) for shape in shapes if shape not in matched]:
-        notes += (f"left out what has no label: {some_of(unnamed)}",)
+        notes += (f"left out what has no label: {abbreviate(unnamed)}",)
     return Collection(tuple(members), listed.parents, notes, tuple(failures))
 
 
@@ -259,7 +259,9 @@ def match_rows(rows: list[Member], index: NameIndex) -> tuple[dict[Path, Member]
             case []:
                 failures.append(Failure(row.shape, "has a label but no file"))
             case paths:
-                failures.append(Failure(row.shape, f"is ambiguous: it could be {some_of(paths)}"))
+                failures.append(
+                    Failure(row.shape, f"is ambiguous: it could be {abbreviate(paths)}")
+                )
     failures += [
         Failure(str(path), "is listed twice, with different labels, splits or groups")
         for path, members in by_file.items()
@@ -268,7 +270,7 @@ def match_rows(rows: list[Member], index: NameIndex) -> tuple[dict[Path, Member]
     return {path: members.pop() for path, members in by_file.items() if len(members) == 1}, failures
 
 
-def near_twins(distinct: Sequence[str], what: str) -> list[str]:
+def case_variant_notes(distinct: Sequence[str], what: str) -> list[str]:
     """Return a note for each set of the `distinct` names that differ only in letter case.
 
     `what` is the plural noun that the note calls them, such as "classes".

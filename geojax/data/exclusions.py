@@ -34,9 +34,9 @@ class Exclusions:
         return cls(root, tuple(reversed(dict.fromkeys(reversed(patterns)))))
 
     def __contains__(self, path: Path) -> bool:
-        return self.holds(path)
+        return self.excludes(path)
 
-    def holds(self, path: Path, *, is_folder: bool = False) -> bool:
+    def excludes(self, path: Path, *, is_folder: bool = False) -> bool:
         """Return whether the patterns exclude `path`, which is a file unless `is_folder`."""
         if not (self.patterns and path.is_relative_to(self.root)):
             return False

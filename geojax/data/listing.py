@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from geojax._base.errors import ShapeError, one_line, some_of
+from geojax._base.errors import ShapeError, abbreviate, one_line
 from geojax._base.files import real_path
 from geojax.data.exclusions import Exclusions
 from geojax.data.records import Failure
@@ -62,7 +62,9 @@ def list_shapes(root: Path, exclusions: Exclusions | None = None) -> Listing:
 
 def excluded_notes(exclusions: Exclusions, left_out: Sequence[Path]) -> tuple[str, ...]:
     """Return a note that names the paths which were `left_out`, or none if there is no pattern."""
-    names = some_of(sorted(path.relative_to(exclusions.root) for path in left_out), 3) or "nothing"
+    names = (
+        abbreviate(sorted(path.relative_to(exclusions.root) for path in left_out), 3) or "nothing"
+    )
     return (f"excluded by {' '.join(exclusions.patterns)}: {names}",) if exclusions.patterns else ()
 
 
@@ -89,7 +91,7 @@ def _walk(
         ancestors = {real_path(root / up) for up in (folder / "_").relative_to(root).parents}
         entered = []
         for name in names:
-            if excluded.holds(folder / name, is_folder=True) and not has_negation:
+            if excluded.excludes(folder / name, is_folder=True) and not has_negation:
                 left_out.append(folder / name)
             elif _is_hidden(folder / name, folder):
                 hidden.append(folder / name)
@@ -129,5 +131,5 @@ def _non_shape_notes(non_shapes: Sequence[Path]) -> tuple[str, ...]:
         )
     if others:
         kinds = f" ({count_by_format(others)})" if len(others) > 5 else ""
-        notes.append(f"passed over what is not a shape: {some_of(others)}{kinds}")
+        notes.append(f"passed over what is not a shape: {abbreviate(others)}{kinds}")
     return tuple(notes)

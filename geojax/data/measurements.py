@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from geojax._base.errors import DataError, UsageError, some_of
+from geojax._base.errors import DataError, UsageError, abbreviate
 from geojax._base.files import PathLike
 from geojax.data.collection import CollectionReader, Data, label_text, match_rows, open_collection
 from geojax.data.exclusions import Patterns
@@ -66,7 +66,7 @@ def open_measurements(data: Data, reader: CollectionReader) -> Measurements:
     found = [matched.get(Path(member.shape)) for member in collection.members]
     cells = [distinct[int(str(row.label))] if row else ("",) * len(headings) for row in found]
     if absent := [name for name, row in zip(collection.names, found, strict=True) if not row]:
-        notes += (f"no row in the table, so left out of the tests: {some_of(absent)}",)
+        notes += (f"no row in the table, so left out of the tests: {abbreviate(absent)}",)
     name = Path(table).name
     own = tuple(note for note in collection.notes if not note.endswith(f"not a shape: {name}"))
     collection = replace(collection, notes=own + notes, failures=(*collection.failures, *failures))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from geojax._base.errors import DataError, some_of
+from geojax._base.errors import DataError, abbreviate
 from geojax.mesh.loading import Shape, file_of
 
 # The split that each usual name of a folder, or word in a table, stands for.
@@ -40,7 +40,7 @@ def merge_spellings(subjects: Sequence[str | None]) -> tuple[list[str | None], t
     for name in sorted(set(filter(None, subjects))):
         spellings[subject_key(name)].append(name)
     merged = [" = ".join(map(repr, names)) for names in spellings.values() if len(names) > 1]
-    note = f"merged subjects or groups that differ only in case or spaces: {some_of(merged)}"
+    note = f"merged subjects or groups that differ only in case or spaces: {abbreviate(merged)}"
     names = [spellings[subject_key(name)][0] if name else None for name in subjects]
     return names, (note,) if merged else ()
 
@@ -148,7 +148,7 @@ class Collection:
             raise DataError(f"the collection has {found}: use class folders or a label file")
         kept = replace(self, members=tuple(m for m in self.members if m.label is not None))
         omitted = [n for n, m in zip(self.names, self.members, strict=True) if m.label is None]
-        note = f"left out what has no label: {some_of(omitted)}"
+        note = f"left out what has no label: {abbreviate(omitted)}"
         return kept.with_notes(note) if omitted else kept
 
     def unlabelled(self) -> Self:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Int
 from scipy.cluster.hierarchy import DisjointSet
 
-from geojax._base.errors import DataError, some_of
+from geojax._base.errors import DataError, abbreviate
 from geojax.data.records import Member
 from geojax.data.tables.numbers import looks_numeric
 
@@ -45,11 +45,11 @@ def own_split(members: Sequence[Member]) -> Split:
     train, test = [members[i] for i in split.train], [members[i] for i in split.test]
     if divided := {m.group for m in train if m.group} & {m.group for m in test}:
         raise DataError(
-            f"the collection's own split divides the group {some_of(sorted(divided))}: "
+            f"the collection's own split divides the group {abbreviate(sorted(divided))}: "
             "mend it, or give a train fraction"
         )
     if unseen := {str(m.label) for m in test} - {m.label for m in train}:
-        raise DataError(f"class {some_of(sorted(unseen))} has test shapes but none to train on")
+        raise DataError(f"class {abbreviate(sorted(unseen))} has test shapes but none to train on")
     return split
 
 
@@ -79,7 +79,7 @@ def random_split(
     groups = _inseparable_groups(members, range(len(members)))
     if small := _single_group_classes(members, groups):
         unit = "shape" if len(groups) == len(members) else "group"
-        cause = f"class {some_of(small)} is too small to split: it has only one {unit}"
+        cause = f"class {abbreviate(small)} is too small to split: it has only one {unit}"
         are_numbers = looks_numeric([str(member.label) for member in members])
         raise DataError(cause + "; to estimate a number, pass --task regress" * are_numbers)
     groups = groups if copies is None else _inseparable_groups(members, copies)

@@ -12,7 +12,7 @@ from geojax._base.optional import LazyModule
 from geojax._base.settings import Settings
 from geojax.descriptors.contract import Arrays
 from geojax.geometry.pose import in_unit_ball
-from geojax.geometry.rendering.cameras import Axis, dodecahedra, ring, rolled
+from geojax.geometry.rendering.cameras import Axis, dodecahedra, ring, rolled_cameras
 from geojax.geometry.rendering.raster import height_maps
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
@@ -105,7 +105,9 @@ def _render_depth_images(mesh: Mesh, settings: DepthViews) -> Iterator[Image]:
     if settings.cameras == "ring":
         cameras, align = ring(settings.up), False
     else:
-        cameras = rolled() if settings.cameras == "rolled" else dodecahedra(settings.rotations)
+        cameras = (
+            rolled_cameras() if settings.cameras == "rolled" else dodecahedra(settings.rotations)
+        )
         align = settings.align
     for heights in height_maps(in_unit_ball(mesh, align=align), mesh.faces, cameras, settings.size):
         # Heights from -1 to 1 become 1 to 255, and the background's minus infinity becomes 0.

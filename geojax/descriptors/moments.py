@@ -15,7 +15,7 @@ from geojax.descriptors.contract import Arrays, Readout
 from geojax.descriptors.powers import add_powers
 from geojax.descriptors.spectra import SampledSpectrum, spectrum_in
 from geojax.geometry.geodesics.distances import (
-    Block,
+    DistanceBlock,
     biharmonic_distances,
     graph_distances,
     heat_distances,
@@ -185,7 +185,9 @@ def _biharmonic_row(settings: GeodesicMoments, arrays: Arrays) -> Float[np.ndarr
     return _scatter_matrix(signatures, spectrum.weights, float(arrays["area"]), settings).ravel()
 
 
-def _integrate(blocks: Iterable[Block], shares: Shares, rule: Quadrature, count: int) -> Signatures:
+def _integrate(
+    blocks: Iterable[DistanceBlock], shares: Shares, rule: Quadrature, count: int
+) -> Signatures:
     """Return the first `count` moments at every vertex, from `blocks` of distances to the sources.
 
     The `shares` are the vertices' fractions of the area. `moment_signatures` explains the method.

@@ -43,7 +43,7 @@ _DEPTH_WEIGHT = 0.7
 _MAX_DEPTH = 2
 
 
-class SideCode(NamedTuple):
+class ViewCode(NamedTuple):
     """The polar Fourier transform of one depth view: of its silhouette, and of its depths.
 
     Attributes:
@@ -58,7 +58,7 @@ class SideCode(NamedTuple):
     radius: float
 
     @classmethod
-    def of(cls, points: Points) -> "SideCode":
+    def of(cls, points: Points) -> "ViewCode":
         """Encode a view from `points` spread evenly over its image, with z towards the camera."""
         centre = points.mean(axis=0)
         radius = float(np.sqrt(np.mean((points - centre)[:, :2] ** 2) * 2)) or 1.0
@@ -75,7 +75,7 @@ class SideCode(NamedTuple):
 class ScanTemplate:
     """What an index keeps of a shape in order to match scans to it, all in the unit ball.
 
-    Called on a mesh, it returns three arrays. `codes` holds the rounded `SideCode` coefficients
+    Called on a mesh, it returns three arrays. `codes` holds the rounded `ViewCode` coefficients
     from each camera. `poses` holds each view's centre and radius. `points` holds samples of the
     visible surface, each followed by its normal.
     """
@@ -94,7 +94,7 @@ class ScanTemplate:
             offsets = np.column_stack([columns, rows]) + 0.5 - _IMAGE_SIZE / 2
             seen = np.column_stack([offsets * [2, -2] / _IMAGE_SIZE, heights[rows, columns]])
             # A thin wire may cover almost no pixels. Its surface samples then stand in for them.
-            codes.append(SideCode.of(seen if len(seen) > 8 else samples @ camera.T))
+            codes.append(ViewCode.of(seen if len(seen) > 8 else samples @ camera.T))
             if number % 6 < 2:  # every third pair of opposite cameras is enough for visibility
                 x, y, z = camera @ samples.T
                 pixels = (np.array([1 - y, 1 + x]) * _IMAGE_SIZE / 2).clip(0, _IMAGE_SIZE - 1)

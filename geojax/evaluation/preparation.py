@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geojax._base.errors import DataError, some_of
+from geojax._base.errors import DataError, abbreviate
 from geojax._base.processes.workers import Jobs
 from geojax.copies.sets import find_copy_sets
 from geojax.data.extraction.extract import with_digests
@@ -147,5 +147,5 @@ def copy_notes(shapes: LabelledInputs, ending: str = "") -> tuple[str, ...]:
     for copy_id, path in zip(shapes.copies.tolist(), shapes.found.paths, strict=True):
         names[copy_id].append(path)
     sets = [" = ".join(paths[:3]) for paths in names.values() if len(paths) > 1]
-    note = f"{len(sets):,} shapes are in several files{ending}: {some_of(sets, 3)}"
+    note = f"{len(sets):,} shapes are in several files{ending}: {abbreviate(sets, 3)}"
     return (note,) if sets else ()

@@ -56,7 +56,7 @@ class Protocol(Settings):
         """Whether fitting learns labels, as it does in every task but plain retrieval."""
         return self.task != "retrieve" or self.supervised
 
-    def narrow(self, collection: Collection, least: int = 2) -> Collection:
+    def select_members(self, collection: Collection, least: int = 2) -> Collection:
         """Return the members to evaluate: those in `part` that have a label.
 
         There must be at `least` so many classes. Regression keeps the unlabelled members, since it

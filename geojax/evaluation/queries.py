@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from geojax._base.errors import DataError, some_of
+from geojax._base.errors import DataError, abbreviate
 from geojax._base.progress import progress
 from geojax.data.records import Member, subject_key
 from geojax.evaluation import metrics
@@ -206,7 +206,7 @@ def score_queries(
     unscored = sorted(map(str, set(labels) - set(scored_labels)))
     note = (
         f"{len(labels) - len(scores):,} of {len(labels):,} queries have no score, since the "
-        f"gallery has no other shape of their class: {some_of(unscored)}"
+        f"gallery has no other shape of their class: {abbreviate(unscored)}"
     )
     notes = (note,) * (len(scores) < len(labels))
     notes += ("no query is scored against the other scans of its own subject",) * has_repeat_scans

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geojax._base.errors import DataError, some_of
+from geojax._base.errors import DataError, abbreviate
 from geojax._base.progress import progress
 from geojax.data.records import Collection
 from geojax.data.splits import Split, folds, held_out_subjects, own_split
@@ -17,13 +17,13 @@ from geojax.evaluation.split_scoring import FittedSplit, FittedSplits, condition
 from geojax.evaluation.trials import LabelledInputs
 from geojax.learning.gaussian_process import Values
 from geojax.methods.contract import Method
-from geojax.methods.models.fitting import FEWEST_SUBJECTS, fit_regression, fold_count
+from geojax.methods.models.fitting import MIN_SUBJECTS, fit_regression, fold_count
 from geojax.methods.models.regression import CONFIDENCE
 from geojax.training.run import Run
 
 # The independent shapes that cross-validation needs. A fold of so few holds two at most, so this
 # leaves enough to fit on.
-MIN_TO_SCORE = FEWEST_SUBJECTS + 2
+MIN_TO_SCORE = MIN_SUBJECTS + 2
 
 
 class Estimate(NamedTuple):
@@ -127,7 +127,7 @@ def with_numbers(collection: Collection, least: int) -> Collection:
             + ("" if members else ": give --labels and --label-column")
         )
     kept, gaps = replace(collection, members=members), np.flatnonzero(np.isnan(values))
-    note = f"left out what has no number: {some_of([collection.names[i] for i in gaps])}"
+    note = f"left out what has no number: {abbreviate([collection.names[i] for i in gaps])}"
     return kept.with_notes(note) if len(gaps) else kept
 
 

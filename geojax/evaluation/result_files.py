@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
-from geojax._base.errors import DataError, UsageError, one_line, some_of
+from geojax._base.errors import DataError, UsageError, abbreviate, one_line
 from geojax._base.files import PathLike, check_new_folder, decode, replacing
 from geojax.data.records import Collection, Failure, Member
 from geojax.evaluation.metrics import MAX_LIST_LENGTH, micro_and_macro
@@ -103,7 +103,7 @@ def _read_list(path: Path, index_of: Callable[[str], int]) -> Indices:
     names = [words[0] for words in lines if words]
     indices = np.array([index_of(name) for name in names], np.int64)
     if unknown := [name for name, found in zip(names, indices, strict=True) if found < 0]:
-        raise ValueError(f"lists {some_of(unknown)}, which is not among the shapes to score")
+        raise ValueError(f"lists {abbreviate(unknown)}, which is not among the shapes to score")
     if len(set(indices)) < len(indices):
         raise ValueError(f"lists {names[np.argmax(np.bincount(indices)[indices])]} twice")
     return indices
@@ -118,6 +118,6 @@ def _shape_ids(members: Sequence[Member]) -> list[str]:
     names = (path.stem if is_shape_file(path) else path.name for path in paths)
     ids = ["_".join(name.removeprefix("model_").split()) for name in names]
     if shared := [name for name, count in Counter(ids).items() if count > 1]:
-        cause = f"several have the id {some_of(shared)}"
+        cause = f"several have the id {abbreviate(shared)}"
         raise DataError(f"result files name shapes by id, and {cause}")
     return ids

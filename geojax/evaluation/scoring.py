@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from geojax._base.errors import DataError, some_of
+from geojax._base.errors import DataError, abbreviate
 from geojax._base.processes.workers import Jobs
 from geojax._base.progress import progress
 from geojax.data.records import Collection
@@ -34,7 +34,7 @@ def score_method(
 
     With `queries`, retrieval ranks the collection for those shapes and not for its own.
     """
-    collection = protocol.narrow(collection)
+    collection = protocol.select_members(collection)
     if protocol.task == "regress":
         numbered = with_numbers(collection, MIN_TO_SCORE)
         method, shapes = prepare_for_statistics(numbered, for_regression(method), jobs)
@@ -124,7 +124,7 @@ def _split_notes(shapes: LabelledInputs, split: Split, protocol: Protocol) -> tu
     if unused := len(shapes.members) - len(split.train) - len(split.test):
         notes.append(f"left out {unused:,} shapes that are in neither the train nor the test part")
     if untested := set(shapes.labels) - set(shapes.select(split.test).labels):
-        notes.append(f"class {some_of(sorted(untested))} has no distinct shape to test on")
+        notes.append(f"class {abbreviate(sorted(untested))} has no distinct shape to test on")
     marked = not protocol.part and any(member.split for member in shapes.members)
     if marked and not Collection(shapes.members).has_own_split:
         cause = "the collection does not have both a train and a test part"

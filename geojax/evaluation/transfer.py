@@ -5,9 +5,9 @@ from itertools import compress
 
 import numpy as np
 
-from geojax._base.errors import DataError, StorageError, UsageError, some_of
+from geojax._base.errors import DataError, StorageError, UsageError, abbreviate
 from geojax._base.processes.workers import Jobs
-from geojax.copies.sets import are_among, find_copy_sets
+from geojax.copies.sets import find_copy_sets, has_known_copy
 from geojax.data.records import Collection
 from geojax.evaluation.preparation import attach_labels_and_copies, copy_notes
 from geojax.evaluation.protocol import Protocol
@@ -35,7 +35,7 @@ def score_model(
         queries = _drop_learned_shapes(model, queries, None, jobs)
     elif protocol.uses_labels:
         collection = _drop_learned_shapes(model, collection, protocol.part, jobs)
-    collection = protocol.narrow(collection, least=1 if protocol.task == "classify" else 2)
+    collection = protocol.select_members(collection, least=1 if protocol.task == "classify" else 2)
     if protocol.task == "classify":
         collection = _note_unknown_classes(model, collection)
     if protocol.task == "regress":
@@ -84,7 +84,7 @@ def _drop_learned_shapes(
     learned = np.array(list(map(model.has_seen, digests)), bool)
     learned_test_file = any(member.split == "test" for member in compress(members, learned))
     if model.fingerprints is not None:
-        learned |= are_among(fingerprints, model.fingerprints)
+        learned |= has_known_copy(fingerprints, model.fingerprints)
     else:
         note = "this model knows its training files only by their bytes"
         collection = collection.with_notes(note)
@@ -106,7 +106,7 @@ def _note_unknown_classes(model: Model, collection: Collection) -> Collection:
     unknown = sorted(set(collection.classes) - set(model.classes))
     if len(unknown) == len(collection.classes):
         raise DataError(
-            f"the model has none of the classes {some_of(unknown)}: try --task retrieve"
+            f"the model has none of the classes {abbreviate(unknown)}: try --task retrieve"
         )
-    note = f"the model has no class {some_of(unknown)}, so those count as wrong"
+    note = f"the model has no class {abbreviate(unknown)}, so those count as wrong"
     return collection.with_notes(note) if unknown else collection

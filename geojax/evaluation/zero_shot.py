@@ -15,7 +15,7 @@ from geojax.evaluation.protocol import Protocol, repeat_run
 from geojax.evaluation.results import Classification, ClassifiedShape
 from geojax.evaluation.split_scoring import conditions_of
 from geojax.methods.contract import Method
-from geojax.methods.models.naming import describe_views, word_descriptor
+from geojax.methods.models.word_views import describe_views, word_descriptor
 from geojax.pretrained.labelling import check_classes, name_probabilities, pooled
 from geojax.training.run import Run
 
@@ -33,7 +33,7 @@ def score_names(
         run: The seed that the examples are drawn with.
         jobs: The number of worker processes, or the address of a Dask scheduler.
     """
-    collection = protocol.narrow(collection)
+    collection = protocol.select_members(collection)
     check_classes(classes := collection.classes)
     repeats = protocol.repeats if shots else 1
     draws = [_draw_shots(collection, shots, repeat_run(run, repeat)) for repeat in range(repeats)]

@@ -65,7 +65,7 @@ def upright_frames(frame: Frame) -> Float[np.ndarray, "6 3 3"]:
     return np.array([axes * [[1], [sign], [sign]] for axes in rolled for sign in (1, -1)])
 
 
-def likely_top(vertices: Points, faces: Faces, frames: Float[np.ndarray, "6 3 3"]) -> int:
+def guess_upright_frame(vertices: Points, faces: Faces, frames: Float[np.ndarray, "6 3 3"]) -> int:
     """Return the index of the upright frame that a shape most likely stands in, by its form alone.
 
     A shape tends to rest on a wide base, to have most of its surface well above that, as a table

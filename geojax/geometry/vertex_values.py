@@ -11,7 +11,7 @@ from geojax._base.errors import UsageError
 from geojax.geometry.registration.closest import BoxTree
 from geojax.mesh.loaded import LoadedMesh
 from geojax.mesh.records import Mesh, Points, RawMesh, face_areas
-from geojax.mesh.topology import sides
+from geojax.mesh.topology import half_edges
 
 Order = Literal["mesh", "file"]
 Values = Float[np.ndarray, " _vertices"]
@@ -76,7 +76,7 @@ def _choose_smoother(mesh: Mesh, as_given: Values, carried: Values) -> Values:
     """
     if np.array_equal(as_given, carried, equal_nan=True):
         return as_given
-    ends = sides(mesh.faces)
+    ends = half_edges(mesh.faces)
     own, other = (np.nanmean(np.abs(np.diff(values[ends]))) for values in (as_given, carried))
     if own > _SMOOTHNESS_RATIO * other:
         return carried

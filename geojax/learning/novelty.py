@@ -9,7 +9,7 @@ from geojax.learning.contract import Rows, Targets
 from geojax.learning.neighbours.ranking import distance_rows
 
 # The most training shapes that a model keeps as references, which bounds its size.
-MOST_REFERENCES = 4096
+MAX_REFERENCES = 4096
 # The share of shapes like the training set that are flagged as unfamiliar. It is a convention, and
 # is not tuned.
 FALSE_ALARM_RATE = 0.02
@@ -43,7 +43,7 @@ def fit_novelty(features: Rows, subjects: Targets) -> Novelty:
     return Novelty(references, float(np.quantile(nearest, 1 - FALSE_ALARM_RATE, method="higher")))
 
 
-def past_limit(novelty: Novelty, features: Rows) -> Float[np.ndarray, " _shapes"]:
+def novelty_margins(novelty: Novelty, features: Rows) -> Float[np.ndarray, " _shapes"]:
     """Return each row's distance to its nearest reference, less the `novelty`'s threshold."""
     rows = distance_rows(features.astype(np.float32), novelty.references, "euclidean")
     return np.array([row.min() for row in rows]) - novelty.threshold

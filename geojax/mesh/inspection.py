@@ -9,7 +9,7 @@ import numpy as np
 
 from geojax._base.files import PathLike
 from geojax.mesh.io.reading import parse, read_file
-from geojax.mesh.loading import Loading, Shape, naming_shape, read_shape
+from geojax.mesh.loading import Loading, Shape, errors_name_shape, read_shape
 from geojax.mesh.parts.records import FilePart
 from geojax.mesh.parts.splitting import find_parts
 from geojax.mesh.records import Mesh, RawMesh
@@ -79,7 +79,7 @@ def parts(path: PathLike) -> tuple[FilePart, ...]:
         >>> [(part.name, round(geojax.load(part).area)) for part in geojax.parts("plate.stl")]
         [('part 1', 6), ('part 2', 13)]
     """
-    with naming_shape(path):
+    with errors_name_shape(path):
         found = find_parts(parse(file := read_file(Path(path))))
     return tuple(FilePart(Path(path), part.name, part.copies, file.digest) for part in found)
 
@@ -114,7 +114,7 @@ def inspect(
         (36, 28)
     """
     options = RepairOptions(soups=soups, remove_debris=remove_debris)
-    with naming_shape(shape):
+    with errors_name_shape(shape):
         stored = read_shape(shape)
         repaired = Loading(units).repairer(stored)(options)
     unit, found = (stored.unit, find_parts(stored)) if isinstance(stored, RawMesh) else (None, [])

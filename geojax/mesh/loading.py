@@ -132,7 +132,7 @@ def load(
         (4.0, 400.0)
     """
     options = RepairOptions(soups=soups, remove_debris=remove_debris)
-    with naming_shape(shape):
+    with errors_name_shape(shape):
         if isinstance(stored := read_shape(shape), Mesh):
             return stored
         return Loading(units).loaded(stored, options)[0]
@@ -186,7 +186,7 @@ def _group_faces(faces: Any) -> list[Any]:
 
 
 @contextmanager
-def naming_shape(shape: Shape) -> Iterator[None]:
+def errors_name_shape(shape: Shape) -> Iterator[None]:
     """Prefix the shape's name to the message of any `ShapeError` that the block raises."""
     try:
         yield

@@ -18,7 +18,7 @@ from geojax.mesh.records import Faces, Pairs, Points
 Labels = Int[np.ndarray, " _items"]
 
 
-def sides(faces: Faces) -> Pairs:
+def half_edges(faces: Faces) -> Pairs:
     """Return the start and end vertex of each half-edge of the `faces`."""
     return faces.take([0, 1, 1, 2, 2, 0], axis=1).reshape(-1, 2)
 
@@ -41,7 +41,7 @@ class Edges:
     @classmethod
     def of(cls, faces: Faces) -> Self:
         """Build the table of these triangles."""
-        ends = sides(faces)
+        ends = half_edges(faces)
         return cls(ends, *_match_half_edges(np.ascontiguousarray(ends, np.int64)))
 
     @property
@@ -70,7 +70,7 @@ def components(count: int, pairs: Pairs) -> Labels:
     return connected_components(graph, directed=False)[1].astype(np.int64)
 
 
-def pieces(vertex_count: int, faces: Faces) -> Labels:
+def vertex_components(vertex_count: int, faces: Faces) -> Labels:
     """Label each vertex with its piece: the vertices connected to it through faces."""
     return components(vertex_count, faces[:, [0, 1, 1, 2]].reshape(-1, 2))
 

@@ -11,15 +11,15 @@ from geojax.learning.contract import Probabilities, Rows, Targets
 from geojax.learning.neighbours.candidates import nearest_others
 from geojax.learning.scaling import unit_rows
 from geojax.learning.views import WhitenedViews
-from geojax.pretrained import fits
-from geojax.pretrained.fits import Views
+from geojax.pretrained import zero_shot
 from geojax.pretrained.siglip import Siglip
 from geojax.pretrained.upright import UPRIGHT_VIEWS
-from geojax.pretrained.words import as_words, check_words
+from geojax.pretrained.words import check_words, split_into_words
+from geojax.pretrained.zero_shot import Views
 from geojax.training.run import Run
 
 # The most labelled examples that are used, since the regression solves a dense system of that size.
-MOST_EXAMPLES = 4096
+MAX_EXAMPLES = 4096
 
 # The transform that pools a shape's views into one row.
 _POOLING = WhitenedViews()
@@ -50,7 +50,7 @@ def check_classes(classes: Sequence[str]) -> None:
     by_words: dict[str, str] = {}
     for name in classes:
         check_words(name)
-        if (words := as_words(name)) in by_words:
+        if (words := split_into_words(name)) in by_words:
             raise UsageError(f"the classes {by_words[words]!r} and {name!r} are the same words")
         by_words[words] = name
 
@@ -73,7 +73,7 @@ def name_probabilities(
             regression on them is added to the names' logits.
     """
     known, targets = examples or (views[:0], np.empty(0, int))
-    logits = fits.centred_logits(encoder, views, classes).astype(float)
+    logits = zero_shot.centred_logits(encoder, views, classes).astype(float)
     is_few = len(views) < _MIN_SHAPES
     if is_few and not len(known):
         return softmax(logits, axis=1)
@@ -86,7 +86,7 @@ def name_probabilities(
     if is_few:
         return probabilities
     nearest, distances = nearest_others(rows[len(known) :], _NEIGHBOURS, None)
-    return fits.with_neighbours(probabilities, nearest, distances, _NEIGHBOUR_WEIGHT)
+    return zero_shot.with_neighbours(probabilities, nearest, distances, _NEIGHBOUR_WEIGHT)
 
 
 def novelty(encoder: Siglip, classes: Sequence[str], views: Views) -> Float[np.ndarray, " shapes"]:
@@ -94,8 +94,10 @@ def novelty(encoder: Siglip, classes: Sequence[str], views: Views) -> Float[np.n
 
     Such a shape matches the background vocabulary far better than it matches any class.
     """
-    best = fits.class_logits(encoder, views, classes).max(axis=1)
-    return _MIN_LOG_ODDS - (best - fits.pool_scores(fits.rival_logits(encoder, views)))
+    best = zero_shot.class_logits(encoder, views, classes).max(axis=1)
+    return _MIN_LOG_ODDS - (
+        best - zero_shot.pool_scores(zero_shot.background_logits(encoder, views))
+    )
 
 
 def pooled(views: Views) -> Rows:

@@ -43,7 +43,7 @@ Row = Float32[np.ndarray, " _width"]
 
 
 @cache
-def thing_names() -> tuple[str, ...]:
+def background_names() -> tuple[str, ...]:
     """Return the background vocabulary: the names of some hundreds of common objects."""
     lines = files(__package__).joinpath("background_vocabulary.txt").read_text("utf-8").splitlines()
     return tuple(name.strip() for line in lines if line[0] != "#" for name in line.split(","))
@@ -56,17 +56,17 @@ def name_rows(encoder: Siglip, names: Sequence[str]) -> Rows:
     return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
 
-def things(encoder: Siglip) -> Rows:
+def background_embeddings(encoder: Siglip) -> Rows:
     """Return the text embedding of each name in the background vocabulary."""
-    return _cached(_embed_vocabulary, encoder, encoder.version, " ".join(thing_names()))
+    return _cached(_embed_vocabulary, encoder, encoder.version, " ".join(background_names()))
 
 
-def askew(encoder: Siglip) -> Row:
+def tipping_direction(encoder: Siglip) -> Row:
     """Return the direction in embedding space from an upright object to a tipped one."""
     return _cached(_embed_tipping, encoder, encoder.version)
 
 
-def plain_view(encoder: Siglip) -> Row:
+def generic_view_embedding(encoder: Siglip) -> Row:
     """Return the mean image embedding of random heaps of boxes and cylinders.
 
     Some names, such as `toy`, fit any grey model a little. A name's similarity to this embedding
@@ -84,7 +84,7 @@ def _cached(compute: Callable[[Siglip], np.ndarray], encoder: Siglip, *key: str)
 
 def _embed_vocabulary(encoder: Siglip) -> Rows:
     """Encode each name of the background vocabulary with the first prompt, showing progress."""
-    texts, batches = [PROMPTS[0].format(name) for name in thing_names()], []
+    texts, batches = [PROMPTS[0].format(name) for name in background_names()], []
     with progress("Preparing words", len(texts)) as advance:
         for start in range(0, len(texts), _BATCH_SIZE):
             batches.append(encoder.words(texts[start : start + _BATCH_SIZE]))

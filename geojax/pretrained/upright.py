@@ -19,7 +19,7 @@ from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.rendering.cameras import Axis, around
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
-from geojax.pretrained.references import askew, things
+from geojax.pretrained.references import background_embeddings, tipping_direction
 from geojax.pretrained.siglip import Siglip
 
 # The number of a shape's views that show it upright. They come first.
@@ -112,9 +112,9 @@ class UprightViews:
 
     def _uprightness(self, views: Float[np.ndarray, "views width"]) -> Float[np.ndarray, " views"]:
         """Score how upright each view looks: it matches one name clearly, and not tipped poses."""
-        cosines = views @ things(self.encoder).T
+        cosines = views @ background_embeddings(self.encoder).T
         clarity = cosines.max(axis=1) - _MEAN_WEIGHT * cosines.mean(axis=1)
-        return clarity - _TIPPED_WEIGHT * views @ askew(self.encoder)
+        return clarity - _TIPPED_WEIGHT * views @ tipping_direction(self.encoder)
 
 
 def _draw_candidates(up: Axis | None, size: int, mesh: Mesh) -> Arrays:

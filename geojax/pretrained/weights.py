@@ -81,7 +81,7 @@ def _absolute_if_folder(source: str) -> str:
 WeightsSource = Annotated[str, AfterValidator(_absolute_if_folder)]
 
 
-def is_of(source: str, network: PublishedNetwork) -> bool:
+def holds_network(source: str, network: PublishedNetwork) -> bool:
     """Return whether a `source` of weights is of this `network`, by its configuration or name."""
     with suppress(OSError, ValueError):
         source = json.loads(Path(source, "config.json").read_bytes()).get("model_type", "")

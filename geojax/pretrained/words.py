@@ -23,10 +23,10 @@ _STOP_WORDS = frozenset(
 _FOLDER_WEIGHT = 0.6
 
 
-def as_words(name: str) -> str:
+def split_into_words(name: str) -> str:
     """Split a `name` into lower-case words with spaces between them.
 
-    >>> as_words("DeskLamp"), as_words("night_stand"), as_words("wine-bottle")
+    >>> tuple(map(split_into_words, ["DeskLamp", "night_stand", "wine-bottle"]))
     ('desk lamp', 'night stand', 'wine bottle')
     """
     return " ".join(re.sub(r"[-/]", " ", _WORD_BREAKS.sub(" ", name)).lower().split())
@@ -91,7 +91,7 @@ def _terms(text: str, *, with_pairs: bool) -> set[str]:
 
 def _fold(text: str) -> str:
     """Return a `text` as lower-case words without accents."""
-    decomposed = unicodedata.normalize("NFKD", as_words(text))
+    decomposed = unicodedata.normalize("NFKD", split_into_words(text))
     return "".join(letter for letter in decomposed if not unicodedata.combining(letter))
 
 

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geojax._base.errors import DataError, some_of
+from geojax._base.errors import DataError, abbreviate
 from geojax._base.files import common_folder
 from geojax._base.processes.workers import Jobs
 from geojax.data.extraction.extract import with_digests
 from geojax.data.records import Failure
 from geojax.learning.neighbours.ranker import Embedding, Ranker
-from geojax.methods.models.gallery import Gallery
 from geojax.methods.models.model import Model
 from geojax.retrieval.changes import Prune, confirm_loss
 from geojax.retrieval.failures import failure_record
+from geojax.retrieval.gallery import Gallery
 from geojax.retrieval.index import Index
 from geojax.retrieval.locations import mount_points
 from geojax.retrieval.planning import IndexPlan
@@ -185,11 +185,11 @@ def _summary_notes(
     if kept := list(plan.changes.unreachable):
         notes.append(
             f"kept {len(kept):,} shapes that are out of reach, which --prune drops: "
-            f"{some_of(kept, 3)}"
+            f"{abbreviate(kept, 3)}"
         )
     if paths := [failure.path for failure in skipped]:
         notes.append(
-            f"left out {len(paths):,} unchanged files that failed before: {some_of(paths, 3)}; "
+            f"left out {len(paths):,} unchanged files that failed before: {abbreviate(paths, 3)}; "
             "`geojax inspect` gives the causes"
         )
     return tuple(notes)

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from geojax._base.errors import UsageError, some_of
+from geojax._base.errors import UsageError, abbreviate
 from geojax._base.files import common_folder
 from geojax.data.extraction.sources import digest_if_readable
 from geojax.data.records import Collection
 from geojax.mesh.io.reading import content_of
 from geojax.mesh.loading import is_path
 from geojax.retrieval.index import Index
-from geojax.retrieval.locations import is_there, moved_root, out_of_reach
+from geojax.retrieval.locations import may_be_unmounted, moved_root, path_exists
 from geojax.retrieval.rows import FileRows, stored_rows
 
 # An update asks before it drops this share of the index, since that suggests a mistake.
@@ -95,11 +95,13 @@ def find_changes(
 
     unreachable = {}
     if root and paths:
-        judged = zip(lost, out_of_reach(lost, [root / name for name in old.mounts]), strict=True)
+        judged = zip(
+            lost, may_be_unmounted(lost, [root / name for name in old.mounts]), strict=True
+        )
         unreachable = {path: stored_rows(old, before[path]) for path, is_away in judged if is_away}
     gone = [path for path in lost if path not in unreachable]
     is_elsewhere = (common_folder([*paths, *unreachable]) if paths else None) != gallery.root
-    any_left_behind = any(is_there(Path(gallery.path(before[path]))) for path in gone)
+    any_left_behind = any(path_exists(Path(gallery.path(before[path]))) for path in gone)
     if is_elsewhere and (len(lost) == len(old) or any_left_behind):
         raise UsageError(
             f"the index is of another collection ({gallery.root or 'shapes in memory'}), and would "
@@ -113,8 +115,7 @@ def confirm_loss(gone: list[Path], size: int, ask: Prune) -> None:
     `ask`.
     """
     if len(gone) >= max(_MIN_LARGE_LOSS, _LARGE_LOSS_SHARE * size):
-        loss = (
-            f"{len(gone):,} of the index's {size:,} shapes are gone or damaged ({some_of(gone, 2)})"
-        )
+        examples = abbreviate(gone, 2)
+        loss = f"{len(gone):,} of the index's {size:,} shapes are gone or damaged ({examples})"
         if not (callable(ask) and ask(f"{loss}. Drop them?")):
             raise UsageError(f"{loss}, so it is left as it is: pass --prune to drop them")

@@ -13,10 +13,10 @@ from geojax.data.records import Failure
 from geojax.mesh.io.archives import status_of
 from geojax.mesh.io.reading import content_of
 from geojax.mesh.units import Unit
-from geojax.methods.models.gallery import Gallery, SearchOptions
 from geojax.methods.models.model import Model
 from geojax.methods.models.results import Matches, Stale
 from geojax.pretrained.words import check_words
+from geojax.retrieval.gallery import Gallery, SearchOptions
 from geojax.retrieval.scans.intrinsics import IntrinsicsLike, read_cameras
 from geojax.retrieval.scope import Scope
 from geojax.retrieval.searcher import Searcher, SearchRequest

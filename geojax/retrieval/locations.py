@@ -30,7 +30,7 @@ def absolute_paths(collection: Collection, folder: Path | None) -> list[Path] | 
     return [real / path.relative_to(given) for path in paths]
 
 
-def is_there(path: Path) -> bool:
+def path_exists(path: Path) -> bool:
     """Return whether anything exists at this `path`, on disk or in an archive."""
     return os.path.lexists(path) or status_of(path) is not None
 
@@ -59,7 +59,7 @@ def mount_points(root: Path, names: Sequence[str]) -> list[str]:
     return sorted(folder.as_posix() for folder in folders if os.path.ismount(root / folder))
 
 
-def out_of_reach(paths: Sequence[Path], mounts: Sequence[Path]) -> list[bool]:
+def may_be_unmounted(paths: Sequence[Path], mounts: Sequence[Path]) -> list[bool]:
     """Return for each missing file whether it may still exist, such as on an unmounted disk.
 
     A file counts as deleted only if the deepest existing folder on its path can be listed and holds

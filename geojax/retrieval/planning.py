@@ -89,7 +89,7 @@ def plan_index(
     if old:
         collection = hash_files(collection)
         root = real_path(folder) if folder else old.gallery.root or Path()
-        is_excluded = Exclusions(root, scope.exclude).holds
+        is_excluded = Exclusions(root, scope.exclude).excludes
         changes = find_changes(old, collection, paths, is_excluded, drop_unreachable=prune is True)
         if changes.unreachable and old.versions != versions:
             raise DataError(

@@ -9,9 +9,9 @@ from geojax.data.extraction.results import CachedArrays
 from geojax.descriptors.contract import Descriptor
 from geojax.descriptors.scan_template import ScanTemplate
 from geojax.methods.contract import Method
-from geojax.methods.models.naming import word_descriptor
-from geojax.pretrained.fits import rival_logits
+from geojax.methods.models.word_views import word_descriptor
 from geojax.pretrained.upright import UprightViews
+from geojax.pretrained.zero_shot import background_logits
 from geojax.retrieval.scope import Scope
 
 # The keys are also the names of the stored files. For words and pictures, `views` has the features
@@ -45,5 +45,5 @@ def query_features(cached: CachedArrays) -> QueryFeatures:
     if not isinstance(descriptor := cached.descriptor, UprightViews):
         return {name: stack(name) for name in ("codes", "poses", "points")}
     views = stack("features")
-    background = rival_logits(descriptor.encoder, views).astype(np.float32)
+    background = background_logits(descriptor.encoder, views).astype(np.float32)
     return {"views": views, "rivals": background, "top": stack("top")}

@@ -16,17 +16,17 @@ from geojax.data.records import Collection, Failure, log_failures
 from geojax.descriptors.scan_template import ScanTemplate
 from geojax.learning.neighbours.ranking import Ranking, nearest_first
 from geojax.mesh.loading import Shape, file_of
-from geojax.methods.models.gallery import Gallery, SearchOptions
 from geojax.methods.models.inputs import has_ready_features
 from geojax.methods.models.model import Model, check_versions
-from geojax.methods.models.naming import word_descriptor
-from geojax.methods.models.queries import Query, describe_queries
 from geojax.methods.models.results import Matches
+from geojax.methods.models.word_views import word_descriptor
 from geojax.pretrained.pictures import is_picture, read_picture
+from geojax.retrieval.gallery import Gallery, SearchOptions
+from geojax.retrieval.queries import Query, describe_queries
 from geojax.retrieval.query_features import check_version
-from geojax.retrieval.scan_queries import depth_sides, shape_sides
+from geojax.retrieval.scan_queries import views_of_depth_image, views_of_shape
 from geojax.retrieval.scans.intrinsics import Cameras
-from geojax.retrieval.scans.sides import Side
+from geojax.retrieval.scans.partial_views import PartialView
 
 if TYPE_CHECKING:
     from geojax.retrieval.word_search import WordScores, WordSearch
@@ -122,8 +122,8 @@ class Searcher:
     def _picture_answers(self, query: _Query, request: SearchRequest) -> list[_Answer]:
         """Answer a depth image, or a photo or a sketch once for each text that goes with it."""
         if (picture := read_picture(query.shape)).kind == "depth":
-            sides, notes = depth_sides(query.shape, picture.pixels, request.cameras)
-            return [self._rank_scan(query, sides, notes, request)]
+            views, notes = views_of_depth_image(query.shape, picture.pixels, request.cameras)
+            return [self._rank_scan(query, views, notes, request)]
         is_grey = picture.kind == "sketch" or not np.ptp(picture.pixels, axis=2).any()
         if request.cameras and (is_grey or "views" not in self.gallery.additions):
             raise ShapeError("has 8 bits or colours, and a depth image needs 16 bits or floats")
@@ -134,15 +134,15 @@ class Searcher:
     def _scan_answers(self, query: _Query, request: SearchRequest) -> list[_Answer]:
         """Answer a mesh or a cloud if it is a scan of one side. A whole shape gets no answer."""
         if request.one_side:
-            return [self._rank_scan(query, shape_sides(query.shape, is_known=True), (), request)]
+            return [self._rank_scan(query, views_of_shape(query.shape, is_known=True), (), request)]
         must_be_whole = request.one_side is False or request.texts or request.options.size_within
         if must_be_whole or "codes" not in self.gallery.additions:
             return []
         is_indexed = digest_if_readable(query.shape) in self._row_by_digest
-        if is_indexed or not (sides := shape_sides(query.shape, is_known=False)):
+        if is_indexed or not (views := views_of_shape(query.shape, is_known=False)):
             return []
         note = f"took {query.name} for a scan of one side: --whole searches for it as a shape"
-        return [self._rank_scan(query, sides, (note,), request)]
+        return [self._rank_scan(query, views, (note,), request)]
 
     def _shape_answers(
         self, shapes: Collection, queries: list[_Query], request: SearchRequest, model: Model
@@ -179,9 +179,13 @@ class Searcher:
         return answers, Matches((), found.notes, found.failures)
 
     def _rank_scan(
-        self, query: _Query, sides: list[Side], notes: tuple[str, ...], request: SearchRequest
+        self,
+        query: _Query,
+        views: list[PartialView],
+        notes: tuple[str, ...],
+        request: SearchRequest,
     ) -> _Answer:
-        """Rank the shapes by how closely a scan fits them, trying each of its possible `sides`."""
+        """Rank the shapes by how closely a scan fits them, trying each of its possible `views`."""
         from geojax.retrieval.scans.matching import scan_distances  # slow to import
 
         if "codes" not in self.gallery.additions:
@@ -191,7 +195,7 @@ class Searcher:
             raise UsageError("a depth image or a scan takes no --text and no --size-within")
         check_version(self.versions, ScanTemplate())
         allowed = self._allowed_rows(query.shape, request.options)
-        nearest = scan_distances(sides, self.gallery.additions, request.options.k, allowed)
+        nearest = scan_distances(views, self.gallery.additions, request.options.k, allowed)
         fits = min(nearest.values(), default=1) < _MAX_SCAN_MISFIT
         ranking = self.gallery.ranking(query.name, nearest, fits=fits)
         return _Answer(query.position, ranking, list(nearest), notes)

@@ -22,7 +22,7 @@ from geojax._base.files import (
     PathLike,
     check_reachable,
     clear_scratch,
-    naming,
+    errors_name_path,
     real_path,
     replacing,
 )
@@ -32,12 +32,12 @@ from geojax.learning.neighbours.candidates import read_faiss_index, write_faiss_
 from geojax.learning.neighbours.diffusion import NeighbourGraph
 from geojax.learning.neighbours.ranker import Embedding, Ranker
 from geojax.methods.building import MethodLike
-from geojax.methods.models.gallery import Gallery
 from geojax.methods.models.loading import load_model, needs_code
 from geojax.methods.models.model import Model
 from geojax.methods.models.storage import write_model
+from geojax.retrieval.gallery import Gallery
 from geojax.retrieval.index import Index
-from geojax.retrieval.locations import is_there
+from geojax.retrieval.locations import path_exists
 from geojax.retrieval.scope import Scope
 
 FORMAT = 3  # of `index.json` and the arrays; the model inside has a format of its own
@@ -123,7 +123,7 @@ def lock_for_update(folder: Path, overwrite: bool) -> Iterator[None]:
         raise UsageError(f"{folder}: holds other files; choose another folder, or pass --overwrite")
     lock = FileLock(folder / ".lock", blocking=False)
     try:
-        with naming(folder):
+        with errors_name_path(folder):
             real_path(folder).mkdir(parents=True, exist_ok=True)
             lock.acquire()
     except Timeout:
@@ -137,7 +137,7 @@ def lock_for_update(folder: Path, overwrite: bool) -> Iterator[None]:
 
 def write_index(index: Index, folder: Path) -> None:
     """Store an `index` as the `folder`'s present state. The caller must hold `lock_for_update`."""
-    with naming(folder):
+    with errors_name_path(folder):
         _write_state(index, folder)
 
 
@@ -261,7 +261,7 @@ def _find_root(folder: Path, manifest: dict[str, Any], names: list[str]) -> Path
         return None
     beside = real_path(folder / manifest["root_from_here"])
     sample = names[:: 1 + len(names) // _ROOT_SAMPLE]
-    moved = any(is_there(beside / name) for name in sample)
+    moved = any(path_exists(beside / name) for name in sample)
     return beside if moved else Path(manifest["root"])
 
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from geojax.learning.scaling import unit_rows
-from geojax.methods.models.gallery import Gallery
-from geojax.pretrained import fits
-from geojax.pretrained.fits import PerShape
+from geojax.pretrained import zero_shot
 from geojax.pretrained.labelling import pooled
 from geojax.pretrained.pictures import Picture, network_images
-from geojax.pretrained.references import name_rows, thing_names
+from geojax.pretrained.references import background_names, name_rows
 from geojax.pretrained.siglip import Siglip
-from geojax.pretrained.words import NameSearch, as_words
+from geojax.pretrained.words import NameSearch, split_into_words
+from geojax.pretrained.zero_shot import PerShape
+from geojax.retrieval.gallery import Gallery
 
 # The weights and limits below were chosen on every other everyday object, on some of ModelNet10's
 # training shapes, and on TU Berlin sketches that are not scored.
@@ -67,7 +67,7 @@ class WordSearch:
         too.
         """
         scores = self._score_embedding(
-            name_rows(self.encoder, [as_words(text)])[0], 0.0, _MIN_TEXT_SCORE
+            name_rows(self.encoder, [split_into_words(text)])[0], 0.0, _MIN_TEXT_SCORE
         )
         if not use_names:
             return scores
@@ -79,20 +79,20 @@ class WordSearch:
         """Score the shapes for a photo or a sketch, and for any `text` that modifies it."""
         rows = self.encoder(network_images(picture, self.encoder.size))
         (row,) = unit_rows(rows.sum(axis=0, keepdims=True))
-        similarity = _PICTURE_WEIGHT * fits.picture_fits(self._views, row)
+        similarity = _PICTURE_WEIGHT * zero_shot.picture_scores(self._views, row)
         scores = self._score_embedding(
-            fits.picture_as_text(self.encoder, row), similarity, _MIN_PICTURE_SCORE
+            zero_shot.picture_as_text(self.encoder, row), similarity, _MIN_PICTURE_SCORE
         )
         if not text:
             return scores
-        modifier = self._modifier_logits(fits.best_name(self.encoder, rows), text)
+        modifier = self._modifier_logits(zero_shot.best_name(self.encoder, rows), text)
         return scores._replace(values=scores.values + modifier)
 
     def score_shape(self, views: np.ndarray, text: str) -> WordScores:
         """Score the shapes by likeness to the one with these `views`, modified by a `text`."""
         centre, rows = self._pooled_views
         (cosines,) = unit_rows(pooled(views[None]) - centre) @ rows.T
-        modifier = self._modifier_logits(fits.best_name(self.encoder, views), text)
+        modifier = self._modifier_logits(zero_shot.best_name(self.encoder, views), text)
         return WordScores(_SHAPE_WEIGHT * cosines + modifier, True)
 
     def _modifier_logits(self, name_index: int, text: str) -> PerShape:
@@ -101,9 +101,11 @@ class WordSearch:
         Here "chair" is the name at `name_index` in the background vocabulary, and `text` is the
         rest.
         """
-        name = thing_names()[name_index]
-        words = as_words(text).removeprefix("like this").strip(" ,").removeprefix("but ")
-        changed, plain = fits.class_logits(self.encoder, self._views, [f"{name} {words}", name]).T
+        name = background_names()[name_index]
+        words = split_into_words(text).removeprefix("like this").strip(" ,").removeprefix("but ")
+        changed, plain = zero_shot.class_logits(
+            self.encoder, self._views, [f"{name} {words}", name]
+        ).T
         return changed - _PLAIN_NAME_SHARE * plain
 
     def _score_embedding(
@@ -113,7 +115,7 @@ class WordSearch:
 
         The query fits if a shape beats the background vocabulary, or scores above `min_score`.
         """
-        logits, odds = fits.text_fits(
+        logits, odds = zero_shot.text_scores(
             self.encoder, self._views, self.gallery.additions["rivals"], row
         )
         values = self._smooth(logits + bonus)
@@ -125,10 +127,10 @@ class WordSearch:
             return values
         k = _SMOOTHING_NEIGHBOURS
         nearest, distances = graph.neighbours[:, :k], graph.distances[:, :k]
-        return fits.with_neighbours(values, nearest, distances, _SMOOTHING_WEIGHT)
+        return zero_shot.with_neighbours(values, nearest, distances, _SMOOTHING_WEIGHT)
 
     @property
-    def _views(self) -> fits.Views:
+    def _views(self) -> zero_shot.Views:
         """The features of each view of each shape."""
         return self.gallery.additions["views"]
 

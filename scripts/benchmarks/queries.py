@@ -25,7 +25,7 @@ import geojax
 from geojax.data.collection import open_collection
 from geojax.data.records import Collection
 from geojax.mesh.loading import read_shape
-from geojax.pretrained.words import as_words
+from geojax.pretrained.words import split_into_words
 
 SIGLIP = {"network": "siglip"}
 SKETCHED = {"ant": "Insect", "dog": "Quadruped", "eyeglasses": "Glasses", "wine-bottle": "Bottle"}
@@ -51,7 +51,7 @@ class Gallery:
     def by_names(self) -> str:
         """Return the scores with each class's name as a query."""
         classes = sorted(set(map(str, self.labels.values())))
-        return self.scores(classes, text=list(map(as_words, classes)), names=False)
+        return self.scores(classes, text=list(map(split_into_words, classes)), names=False)
 
 
 class Figures:

@@ -64,8 +64,8 @@ def trial(path: Path, mesh: trimesh.Trimesh, sides: int | None, bump: float, see
     has_bump_alone = False
     if scan.bump is not None and len(found.regions) == 1:
         (region,), bump_at = found.regions, trimesh.transform_points([scan.bump], to_part)[0]
-        is_there = np.abs(bump_at - region.centre) < np.array(region.extent) / 2 + bump
-        has_bump_alone = region.change == "added" and bool(is_there.all())
+        path_exists = np.abs(bump_at - region.centre) < np.array(region.extent) / 2 + bump
+        has_bump_alone = region.change == "added" and bool(path_exists.all())
     error = float(np.linalg.norm(placed - scan.true_points, axis=1).max())
     return Trial(error, found.scan, len(found.regions), has_bump_alone, seconds)
 

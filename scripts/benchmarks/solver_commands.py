@@ -79,10 +79,12 @@ def as_matrix(graph: Any) -> csr_array:
 
 def scipy_distances(graph: Any, sources: np.ndarray) -> Iterator[Any]:
     """Yield the distances from every vertex to the `sources` by SciPy's Dijkstra, as one block."""
-    from geojax.geometry.geodesics.distances import Block
+    from geojax.geometry.geodesics.distances import DistanceBlock
 
     distances = dijkstra(as_matrix(graph).T.tocsr(), indices=sources)
-    yield Block(slice(0, len(sources)), distances.T.astype(np.uint32, order="C"), graph.unit)
+    yield DistanceBlock(
+        slice(0, len(sources)), distances.T.astype(np.uint32, order="C"), graph.unit
+    )
 
 
 def scipy_cells(graph: Any, first: int, count: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from shapes import blob, box, grid, subdivided, together, write, write_off
 
 import geojax
 from geojax.copies import alignments, verifying
-from geojax.copies.laying import verdict_on
+from geojax.copies.registration import match_shapes
 from geojax.data.generated.creatures import creature
 from geojax.descriptors.fingerprint import Fingerprint
 
@@ -222,9 +222,9 @@ def test_a_pair_that_fails_costs_only_that_pair(monkeypatch, empty_cache):
     def fussy(first, second, tolerance):
         if len(first.raw.faces) == 12:
             raise IndexError("odd")
-        return verdict_on(first, second, tolerance)
+        return match_shapes(first, second, tolerance)
 
-    monkeypatch.setattr(verifying, verdict_on.__name__, fussy)
+    monkeypatch.setattr(verifying, match_shapes.__name__, fussy)
     monkeypatch.setattr(
         alignments, "map_in_workers", lambda f, tasks, _: [(k, f(t)) for k, t in tasks]
     )

@@ -33,7 +33,7 @@ def test_awkward_shapes_simplify_to_a_small_mesh_with_a_summary(name):
 
 @pytest.mark.parametrize("on_grid", [False, True])
 def test_a_sphere_keeps_its_eigenvalues(on_grid, monkeypatch):
-    monkeypatch.setattr(simplification, "_MOST_COLLAPSED", 8000 if on_grid else 10**6)
+    monkeypatch.setattr(simplification, "_MAX_COLLAPSED", 8000 if on_grid else 10**6)
     found = SpectralSummary()(simplify(trimesh.creation.icosphere(5)))["shapedna"]
     degrees = np.repeat(range(1, 6), range(3, 12, 2))[:30]
     np.testing.assert_allclose(found, 4 * np.pi * degrees * (degrees + 1), 0.03)

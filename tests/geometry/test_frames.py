@@ -4,7 +4,7 @@ from parts import knob
 from scipy.spatial.transform import Rotation
 from shapes import box, furniture, together
 
-from geojax.geometry.frames import likely_top, natural_frame, upright_frames
+from geojax.geometry.frames import guess_upright_frame, natural_frame, upright_frames
 
 LAMP = together(box((1, 1, 0.1)), box((0.1, 0.1, 2), (0, 0, 1)), box((0.4, 0.4, 0.3), (0, 0, 2)))
 
@@ -36,7 +36,7 @@ def test_the_six_frames_are_rotations_with_each_top():
 def test_a_table_stands_on_its_legs_with_y_or_z_up(axis):
     vertices, faces = furniture("table", 0)
     frames = upright_frames(np.eye(3))
-    assert likely_top(np.roll(vertices, axis - 2, axis=1), faces, frames) == 2 * axis
+    assert guess_upright_frame(np.roll(vertices, axis - 2, axis=1), faces, frames) == 2 * axis
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -44,4 +44,4 @@ def test_a_thing_stands_on_its_base(seed):
     turn = Rotation.random(rng=seed)
     vertices, faces = turn.apply(LAMP[0]), LAMP[1]
     frames = upright_frames(natural_frame(vertices, faces))
-    assert frames[likely_top(vertices, faces, frames), 2] @ turn.apply([0, 0, 1]) > 0.99
+    assert frames[guess_upright_frame(vertices, faces, frames), 2] @ turn.apply([0, 0, 1]) > 0.99

@@ -8,7 +8,7 @@ from trimesh.ray.ray_pyembree import RayMeshIntersector
 
 import geojax
 from geojax.geometry.pose import in_unit_ball
-from geojax.geometry.rendering.cameras import dodecahedra, ring, rolled
+from geojax.geometry.rendering.cameras import dodecahedra, ring, rolled_cameras
 from geojax.geometry.rendering.raster import height_maps
 from geojax.mesh.loading import from_memory
 from geojax.mesh.repair.options import FOR_RENDERING
@@ -35,7 +35,9 @@ def cast_rays(shape, camera):
 def test_a_sphere_off_centre_is_drawn_as_its_equation_says():
     sphere, centre = trimesh.creation.icosphere(5, 0.6), np.array([0.3, -0.2, 0.1])
     for camera, heights in zip(
-        rolled(), draw((sphere.vertices + centre, sphere.faces), rolled()), strict=True
+        rolled_cameras(),
+        draw((sphere.vertices + centre, sphere.faces), rolled_cameras()),
+        strict=True,
     ):
         x, y, z = camera @ centre
         squares = 0.6**2 - (RIGHT - x) ** 2 - (UP - y) ** 2
@@ -76,7 +78,7 @@ def test_a_point_cloud_looks_like_its_surface():
 
 @pytest.mark.parametrize(
     ("cameras", "count", "places", "degrees"),
-    [(dodecahedra(), 200, 200, 9), (rolled(), 80, 20, 41.8), (ring(), 12, 12, 25.9)],
+    [(dodecahedra(), 200, 200, 9), (rolled_cameras(), 80, 20, 41.8), (ring(), 12, 12, 25.9)],
 )
 def test_cameras_are_rotations_that_stand_apart(cameras, count, places, degrees):
     np.testing.assert_allclose(Rotation.from_matrix(cameras).as_matrix(), cameras, atol=1e-12)

@@ -12,7 +12,7 @@ import geojax
 from geojax.learning import Standardise, Whitening, ridge, svm
 from geojax.learning.block_weights import choose_weights
 from geojax.learning.calibration import fit_temperature, with_temperature
-from geojax.learning.novelty import fit_novelty, past_limit
+from geojax.learning.novelty import fit_novelty, novelty_margins
 from geojax.learning.sampling import bounded_sample
 from geojax.learning.scaling import unit_rows
 from geojax.methods.models.fitting import held_out_temperature
@@ -144,8 +144,8 @@ def test_the_block_that_holds_the_classes_gets_the_weight(supervised, count, siz
 @pytest.mark.parametrize("copies", [1, 3])
 def test_two_in_a_hundred_familiar_shapes_are_flagged(copies):
     fitted = fit_novelty(np.tile(classes(5, 200, 0.3)[0], (copies, 1)), np.arange(1000 * copies))
-    assert 0.008 < (past_limit(fitted, classes(5, 600, 0.3, seed=1)[0]) > 0).mean() < 0.035
-    assert (past_limit(fitted, classes(1, 200, 100, seed=2)[0]) > 0).mean() > 0.95
+    assert 0.008 < (novelty_margins(fitted, classes(5, 600, 0.3, seed=1)[0]) > 0).mean() < 0.035
+    assert (novelty_margins(fitted, classes(1, 200, 100, seed=2)[0]) > 0).mean() > 0.95
 
 
 def test_the_mean_over_weak_views_does_not_favour_the_large_class():

@@ -11,7 +11,7 @@ from geojax import learning, training
 from geojax.learning.block_weights import choose_weights
 from geojax.learning.calibration import with_temperature
 from geojax.learning.gaussian_process import fit_process, predict_process
-from geojax.learning.novelty import fit_novelty, past_limit
+from geojax.learning.novelty import fit_novelty, novelty_margins
 from geojax.learning.sampling import stratified_folds
 from geojax.learning.scaling import unit_rows
 from geojax.learning.svm import MultiViewSVM
@@ -95,7 +95,7 @@ def test_new_subjects_of_known_classes_are_not_unfamiliar():
     (rows, targets, subjects), new = scans(150, 0, 4), scans(300, 1, 4)[0]
     state = learning.KernelRidge().fit(rows, targets, Run(subjects=subjects))
     assert (learning.KernelRidge().novelty(state, new) > 0).mean() < 0.08
-    assert (past_limit(fit_novelty(rows, subjects), new) > 0).mean() < 0.08
+    assert (novelty_margins(fit_novelty(rows, subjects), new) > 0).mean() < 0.08
 
 
 def test_a_process_learns_nothing_from_a_random_number_for_each_subject():

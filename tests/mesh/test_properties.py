@@ -18,7 +18,7 @@ import geojax
 from geojax._base.errors import ShapeError
 from geojax.mesh.loading import from_memory, read_shape
 from geojax.mesh.repair.vertex_map import vertex_map
-from geojax.mesh.topology import components, drop_unused, pieces, sides
+from geojax.mesh.topology import components, drop_unused, half_edges, vertex_components
 
 
 class Style(NamedTuple):
@@ -230,7 +230,7 @@ def test_repair_keeps_the_area_and_connects_all_pieces(parts, spacing, move):
     mesh = geojax.load((move(vertices), faces))
     area = trimesh.triangles.area(vertices[faces]).sum()
     assert mesh.area / move.scale**2 == pytest.approx(area)
-    assert not components(len(mesh.vertices), np.vstack([sides(mesh.faces), mesh.links])).any()
+    assert not components(len(mesh.vertices), np.vstack([half_edges(mesh.faces), mesh.links])).any()
 
 
 def load_with_vertex_map(shape):
@@ -266,7 +266,10 @@ def test_surfaces_that_touch_in_a_point_keep_their_own_vertices(left, right, mov
     vertices, faces = shuffled((move(vertices), faces), seed, unweld=False)
     mesh, indices = load_with_vertex_map((vertices, faces))
     assert len(set(indices)) == len(vertices) == len(np.unique(vertices, axis=0)) + 1
-    before, after = pieces(len(vertices), faces), pieces(len(mesh.vertices), mesh.faces)[indices]
+    before, after = (
+        vertex_components(len(vertices), faces),
+        vertex_components(len(mesh.vertices), mesh.faces)[indices],
+    )
     np.testing.assert_array_equal(before == before[0], after == after[0])
 
 

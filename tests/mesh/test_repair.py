@@ -21,7 +21,7 @@ from geojax.mesh.records import pair_lengths
 from geojax.mesh.repair.contacts import touching_faces
 from geojax.mesh.repair.joining import find_specks
 from geojax.mesh.repair.refinement import refine
-from geojax.mesh.topology import Edges, components, sides
+from geojax.mesh.topology import Edges, components, half_edges
 
 BLOB = VERTICES, FACES = blob()
 SPECK = np.eye(3) * 1e-3 + 9, np.array([[0, 1, 2]])
@@ -141,7 +141,10 @@ def test_refinement_keeps_the_surface_closed_and_its_area(seed):
     assert after.is_watertight and after.is_winding_consistent and after.euler_number == 2
     assert (after.area, after.volume) == pytest.approx((before.area, before.volume))
     assert after.area_faces.min() > 0
-    assert pair_lengths(np.array(after.vertices), sides(np.array(after.faces))).max() < 2 * longest
+    assert (
+        pair_lengths(np.array(after.vertices), half_edges(np.array(after.faces))).max()
+        < 2 * longest
+    )
 
 
 @pytest.mark.parametrize(("gap", "kind"), [(-0.05, "touching_pieces"), (2, "bridged_pieces")])
@@ -191,7 +194,9 @@ def test_random_triangles_become_one_connected_surface(seed, soups):
     points = rng.integers(0, 4, (40, 3)) + 6 * rng.integers(0, 3, (40, 1))
     faces = np.argsort(points[:, 0])[rng.integers(0, 37, (50, 1)) + rng.integers(0, 4, (50, 3))]
     mesh = geojax.load((points, faces), soups=soups)
-    assert components(len(mesh.vertices), np.vstack([sides(mesh.faces), mesh.links])).max() == 0
+    assert (
+        components(len(mesh.vertices), np.vstack([half_edges(mesh.faces), mesh.links])).max() == 0
+    )
     assert mesh.vertex_areas.min() > 0
     assert np.isfinite(descriptor(mesh)).all()
 

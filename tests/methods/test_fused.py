@@ -79,5 +79,5 @@ def test_rows_that_stay_on_disk_give_the_same_result(creatures, monkeypatch):
         return ranked.rankings, geojax.evaluate(creatures, settings={"size": 56}).predictions
 
     held = scores()
-    monkeypatch.setattr("geojax.data.extraction.readout._MOST_BYTES_HELD", 0)
+    monkeypatch.setattr("geojax.data.extraction.readout._MAX_BYTES_IN_MEMORY", 0)
     assert scores() == held

@@ -9,8 +9,8 @@ from shapes import blob, furniture, write_off
 
 import geojax
 from geojax._base.errors import UsageError
-from geojax.pretrained import fits, labelling
-from geojax.pretrained.references import plain_view
+from geojax.pretrained import labelling
+from geojax.pretrained.references import generic_view_embedding
 from geojax.pretrained.upright import UprightViews
 
 UP = {"up": "z"}
@@ -34,7 +34,9 @@ def meaningful_names(monkeypatch):
     network = geojax.Siglip()
     views = UprightViews(network, "z")
     meshes = [geojax.load(shape(kind, seed)) for kind in ("table", "stone") for seed in range(4)]
-    rows = np.vstack([*(views(mesh)["features"] for mesh in meshes), 100 * plain_view(network)])
+    rows = np.vstack(
+        [*(views(mesh)["features"] for mesh in meshes), 100 * generic_view_embedding(network)]
+    )
     apart = np.linalg.lstsq(rows, np.repeat([1, -1, 0], [48, 48, 1]) / 20, rcond=1e-4)[0]
     known = {"table": np.float32(apart), "stone": np.float32(-apart)}
     monkeypatch.setattr(fits, "name_rows", lambda _, names: np.array([known[n] for n in names]))

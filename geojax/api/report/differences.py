@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from geojax._base.optional import LazyModule
 from geojax.copies.difference import Difference
-from geojax.geometry.registration.regions import Comparison, Patch, Side
+from geojax.geometry.registration.regions import MarkedSurface, Patch, SurfaceComparison
 from geojax.geometry.rendering.raster import Heights, height_maps
 from geojax.geometry.rendering.shading import shade
 from geojax.mesh.records import Faces, Points
@@ -133,7 +133,7 @@ def _shapes_and_cameras(
 
     In every camera, the first file's z axis points up.
     """
-    if isinstance(found := difference.comparison, Comparison):
+    if isinstance(found := difference.comparison, SurfaceComparison):
         shapes = [
             _DrawnShape(
                 (side.placement(side.own.vertices), side.own.faces),
@@ -244,7 +244,7 @@ def _states_by_face(
 
 
 def _states_by_test(
-    found: Comparison, side: Side, view: View, heights: Heights, light: Heights
+    found: SurfaceComparison, side: MarkedSurface, view: View, heights: Heights, light: Heights
 ) -> States:
     """Return the state of each pixel, by testing its point of the surface against the other shape.
 

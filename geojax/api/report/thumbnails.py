@@ -17,7 +17,7 @@ from geojax.data.extraction.sources import digest_if_readable
 from geojax.data.records import Collection, Member
 from geojax.descriptors.contract import Arrays
 from geojax.descriptors.shaded import seen_from
-from geojax.geometry.frames import likely_top, natural_frame, upright_frames
+from geojax.geometry.frames import guess_upright_frame, natural_frame, upright_frames
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.rendering.cameras import Axis, Cameras, around
 from geojax.learning.neighbours.ranking import Ranking
@@ -67,22 +67,22 @@ class Thumbnail:
     every_top: bool = False
 
     def __call__(self, mesh: Mesh) -> Arrays:
-        frames = standing_frames(mesh, self.up)[: None if self.every_top else 1]
-        return {"images": draw_standing(mesh, frames), "tops": frames[:, 2]}
+        frames = ranked_upright_frames(mesh, self.up)[: None if self.every_top else 1]
+        return {"images": draw_upright(mesh, frames), "tops": frames[:, 2]}
 
 
-def standing_frames(mesh: Mesh, up: Axis | None) -> Cameras:
+def ranked_upright_frames(mesh: Mesh, up: Axis | None) -> Cameras:
     """Return the six upright orientations of a `mesh`, with the likeliest first.
 
     If `up` is given, the first one has that axis pointing up.
     """
     vertices = in_unit_ball(mesh, align=False)
     frames = upright_frames(np.eye(3) if up else natural_frame(vertices, mesh.faces))
-    likely = 2 * "xyz".index(up) if up else likely_top(vertices, mesh.faces, frames)
+    likely = 2 * "xyz".index(up) if up else guess_upright_frame(vertices, mesh.faces, frames)
     return np.roll(frames, -likely, axis=0)
 
 
-def draw_standing(mesh: Mesh, frames: Cameras) -> np.ndarray:
+def draw_upright(mesh: Mesh, frames: Cameras) -> np.ndarray:
     """Draw a grey thumbnail of a `mesh` in each of the orientations `frames`."""
     return seen_from(in_unit_ball(mesh, align=False), mesh.faces, _CAMERA @ frames, SIZE)
 

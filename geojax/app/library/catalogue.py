@@ -12,9 +12,9 @@ from typing import NamedTuple, Self
 from geojax._base.errors import GeojaxError, UsageError
 from geojax.mesh.io.formats import format_of
 from geojax.mesh.io.reading import content_of
-from geojax.methods.models.gallery import SearchOptions
-from geojax.methods.models.queries import Query
+from geojax.retrieval.gallery import SearchOptions
 from geojax.retrieval.index import Index
+from geojax.retrieval.queries import Query
 
 
 class NotFoundError(GeojaxError):

@@ -12,7 +12,7 @@ from geojax._base.errors import ShapeError
 from geojax._base.files import real_path
 from geojax.data.listing import Listing
 from geojax.mesh.io.archives import on_disk, read_bytes, status_of
-from geojax.mesh.io.companions import mentions, readings
+from geojax.mesh.io.companions import candidate_paths, file_references
 from geojax.mesh.io.formats import FORMATS, format_of
 from geojax.mesh.io.reading import read_file
 
@@ -51,7 +51,7 @@ def is_linked(root: Path, name: str) -> bool:
 
 def needed_files(root: Path, listing: Listing) -> dict[str, str]:
     """Map each shape that a link, assembly, robot or scene needs to the name of one such file."""
-    needed = _mentioned_in(root, listing, _SCENE_FORMATS)
+    needed = _referenced_in(root, listing, _SCENE_FORMATS)
     for path in listing.shapes:
         name, others = path.relative_to(root).as_posix(), []
         if format_of(path) in ("step", "stp"):
@@ -63,10 +63,10 @@ def needed_files(root: Path, listing: Listing) -> dict[str, str]:
 
 def scripted_files(root: Path, listing: Listing) -> dict[str, str]:
     """Map each shape that a script or a settings file mentions to the name of one such file."""
-    return _mentioned_in(root, listing, _SCRIPT_FORMATS)
+    return _referenced_in(root, listing, _SCRIPT_FORMATS)
 
 
-def _mentioned_in(root: Path, listing: Listing, formats: Collection[str]) -> dict[str, str]:
+def _referenced_in(root: Path, listing: Listing, formats: Collection[str]) -> dict[str, str]:
     """Map each shape that is mentioned in a file of these `formats` to the name of that file."""
     by_name, named = defaultdict(list), dict[str, str]()
     for shape in listing.shapes:
@@ -76,12 +76,14 @@ def _mentioned_in(root: Path, listing: Listing, formats: Collection[str]) -> dic
             continue
         if (status := status_of(path)) and status.size <= _MAX_BYTES:
             with suppress(ShapeError):  # what cannot be read cannot load a shape either
-                shapes = _resolve_mentions(path, by_name, has_variables=formats is _SCENE_FORMATS)
+                shapes = _resolve_references(path, by_name, has_variables=formats is _SCENE_FORMATS)
                 named |= {canonical_path(s): path.relative_to(root).as_posix() for s in shapes}
     return named
 
 
-def _resolve_mentions(path: Path, by_name: ShapesByName, *, has_variables: bool) -> Iterator[Path]:
+def _resolve_references(
+    path: Path, by_name: ShapesByName, *, has_variables: bool
+) -> Iterator[Path]:
     """Yield the shapes that the text of the file at `path` may refer to.
 
     A mention is first tried as a path from the file's folder, and then matched by its ending. With
@@ -92,11 +94,11 @@ def _resolve_mentions(path: Path, by_name: ShapesByName, *, has_variables: bool)
         content = _CONCATENATION.sub(_concatenation_as_glob, _VARIABLE.sub(b"*", content))
         extensions.append(r"\*")
     has_own_folder = _HAS_MESH_FOLDER.search(content)
-    for mention in mentions(content, extensions):
-        if not has_own_folder and status_of(path.parent / mention):
-            yield path.parent / mention
-        elif has_variables or "*" not in mention:
-            yield from _best_matches(mention, path.parent, by_name)
+    for reference in file_references(content, extensions):
+        if not has_own_folder and status_of(path.parent / reference):
+            yield path.parent / reference
+        elif has_variables or "*" not in reference:
+            yield from _best_matches(reference, path.parent, by_name)
 
 
 def _concatenation_as_glob(joined: re.Match[bytes]) -> bytes:
@@ -106,14 +108,14 @@ def _concatenation_as_glob(joined: re.Match[bytes]) -> bytes:
     return b'"%b"' % b"".join(pieces)
 
 
-def _best_matches(mention: str, folder: Path, by_name: ShapesByName) -> Sequence[Path]:
-    """Return the shapes whose paths share the longest ending with a `mention`.
+def _best_matches(reference: str, folder: Path, by_name: ShapesByName) -> Sequence[Path]:
+    """Return the shapes whose paths share the longest ending with a `reference`.
 
     This serves paths that start at a package or a variable. If only the file name fits a wildcard,
     the result is the shapes under the mentioning file's `folder`, or else under its parent.
     """
-    *folders, last = mention.casefold().split("/")
-    shapes = next(filter(None, map(by_name.get, readings(last))), [])
+    *folders, last = reference.casefold().split("/")
+    shapes = next(filter(None, map(by_name.get, candidate_paths(last))), [])
     if is_pattern := "*" in last:
         shapes = [shape for name in fnmatch.filter(by_name, last) for shape in by_name[name]]
     depths = [_shared_folders(shape, folders) for shape in shapes]
@@ -127,6 +129,8 @@ def _shared_folders(shape: Path, folders: Sequence[str]) -> int:
     """Count how many of the last `folders` match the last folders in the path of a `shape`."""
     pairs = list(zip(shape.parent.parts[::-1], folders[::-1], strict=False))
     for count, (own, wanted) in enumerate(pairs):
-        if not any(fnmatch.fnmatchcase(own.casefold(), name) for name in readings(wanted) if name):
+        if not any(
+            fnmatch.fnmatchcase(own.casefold(), name) for name in candidate_paths(wanted) if name
+        ):
             return count
     return len(pairs)

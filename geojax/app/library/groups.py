@@ -60,7 +60,7 @@ class GroupMember(NamedTuple):
         return self.fixed not in (LINKED, ARCHIVED)
 
     @property
-    def why_it_stays(self) -> str | None:
+    def reason_to_keep(self) -> str | None:
         """The reason to keep it whatever the other files hold, or None."""
         return self.fixed or (self.script and f"{self.script} names it")
 
@@ -91,7 +91,7 @@ class DuplicateGroup(NamedTuple):
         kept: list[GroupMember] = []
         for member in ranked:
             replacements = [other.quality for other in kept if other.can_replace_others]
-            if member.why_it_stays or all(map(member.quality.advantages_over, replacements)):
+            if member.reason_to_keep or all(map(member.quality.advantages_over, replacements)):
                 kept.append(member)
         return {member.name: _reason_to_keep(member, ranked, kept) for member in kept}
 
@@ -144,7 +144,7 @@ def find_groups(root: Path, names: Sequence[str], units: Unit | None, jobs: Jobs
 
     def member(file: str, remark: str) -> GroupMember:
         path, name = Path(file), name_of[file]
-        fixed, script = why_immovable(root, name, needed), scripted.get(canonical_path(path))
+        fixed, script = reason_not_to_move(root, name, needed), scripted.get(canonical_path(path))
         quality = FileQuality.of(path, sidecars[path.with_suffix("")] + sidecars[path])
         return GroupMember(name, before[name], remark, fixed, quality, script)
 
@@ -164,7 +164,7 @@ def current_digest(path: Path) -> str:
     return content_of(digest_if_readable(path) or "")
 
 
-def why_immovable(root: Path, name: str, needed: Mapping[str, str]) -> str | None:
+def reason_not_to_move(root: Path, name: str, needed: Mapping[str, str]) -> str | None:
     """Return why the file of this `name` under `root` must not be moved, or None if it may be.
 
     `needed` is the result of `needed_files`.
@@ -182,13 +182,13 @@ def _rank(member: GroupMember) -> tuple[object, ...]:
     extras, defects, faces, rounding = member.quality
     coarseness = rounding and round(math.log2(rounding))
     merit = -len(extras), defects, -faces, coarseness, *_tie_breakers(member).values()
-    return not member.can_replace_others, not member.why_it_stays, *merit
+    return not member.can_replace_others, not member.reason_to_keep, *merit
 
 
 def _reason_to_keep(member: GroupMember, ranked: list[GroupMember], kept: list[GroupMember]) -> str:
     """Return a phrase that says why a `member` is `kept`, compared with its `ranked` group."""
-    if member.why_it_stays:
-        return member.why_it_stays
+    if member.reason_to_keep:
+        return member.reason_to_keep
     others = [other for other in ranked if other is not member]
     replacements = [other for other in others if other.can_replace_others]
     for other in sorted(replacements, key=lambda other: other not in kept):

@@ -204,7 +204,7 @@ class Library:
         known = {*self.review.batches(), *beside}
         return sorted((b for b in known if any(removal.names_in(b))), key=lambda b: b.name)[::-1]
 
-    def carry_out(self, steps: Sequence[removal.RemovalStep]) -> removal.MoveReport:
+    def execute_removal(self, steps: Sequence[removal.RemovalStep]) -> removal.MoveReport:
         """Move the files of a plan's `steps` aside.
 
         A file that stays and has no label takes the first label found in its group.
@@ -218,7 +218,7 @@ class Library:
             for entry in (catalogue[m.id] for m in kept if label and m.id not in labels):
                 changes[entry.content] = LabelChange(entry, label, None)
         self.review.set_labels(catalogue, list(changes.values()))
-        report = removal.carry_out(steps, batch)
+        report = removal.execute_removal(steps, batch)
         with self._lock:
             self._publish_catalogue()
         if self.data and report.left:
@@ -294,9 +294,9 @@ def _build_index(data: Path, out: Path, options: IndexOptions) -> tuple[str, ...
 def _map_points(folder: Path, method: MethodLike, name: str) -> np.ndarray:
     """Return a 2D point for each row of the index in a `folder`, cached under the map's `name`."""
 
-    def lay_out() -> np.ndarray:
+    def compute_layout() -> np.ndarray:
         from geojax.api.report.maps import place_all  # scikit-learn is slow to import
 
         return place_all(one_vector_each(open_index(folder, method).gallery.ranker.gallery.vectors))
 
-    return Cache("maps").get_or_compute(name, lay_out)
+    return Cache("maps").get_or_compute(name, compute_layout)

@@ -9,7 +9,7 @@ import numpy as np
 
 from geojax._base.errors import ShapeError
 from geojax._base.files import digest_of
-from geojax.copies.prepared import Prepared
+from geojax.copies.prepared import PreparedShape
 from geojax.mesh.io.archives import read_bytes
 from geojax.mesh.io.companions import companions_digest
 from geojax.mesh.io.extras import Extra, extras_of
@@ -49,7 +49,7 @@ class FileQuality(NamedTuple):
             for sidecar in sidecars:
                 what = f"an accompanying {sidecar.suffix} file"
                 extras.add(Extra(what, digest_of([read_bytes(sidecar)])))
-            vertices, faces = Prepared(raw).mesh
+            vertices, faces = PreparedShape(raw).mesh
         except ShapeError as error:
             return cls(frozenset([Extra(f"something that could not be read ({error})", str(path))]))
         if not len(faces):

@@ -18,7 +18,12 @@ from geojax._base.errors import one_line
 from geojax._base.files import digest_of
 from geojax.app.library.catalogue import shape_id
 from geojax.app.library.dependencies import is_linked, needed_files
-from geojax.app.library.groups import DuplicateGroup, GroupMember, current_digest, why_immovable
+from geojax.app.library.groups import (
+    DuplicateGroup,
+    GroupMember,
+    current_digest,
+    reason_not_to_move,
+)
 from geojax.app.library.review import Decision
 from geojax.data.listing import list_shapes
 
@@ -67,7 +72,7 @@ def new_batch(root: Path) -> Path:
     return root / FOLDER / f"{datetime.now():%Y-%m-%d %H.%M.%S.%f}"
 
 
-def carry_out(steps: Sequence[RemovalStep], batch: Path) -> MoveReport:
+def execute_removal(steps: Sequence[RemovalStep], batch: Path) -> MoveReport:
     """Move the files of the `steps` into a `batch`, skipping groups in which a file has changed."""
     root, causes = root_of(batch), {}
     batch.parent.mkdir(exist_ok=True)
@@ -77,7 +82,9 @@ def carry_out(steps: Sequence[RemovalStep], batch: Path) -> MoveReport:
         for step in steps:
             veto = _why_unsafe(root, step)
             for name, *_ in step.moved:
-                causes[name] = veto or why_immovable(root, name, needed) or _move(root, batch, name)
+                causes[name] = (
+                    veto or reason_not_to_move(root, name, needed) or _move(root, batch, name)
+                )
     return MoveReport.of(causes)
 
 

@@ -58,7 +58,7 @@ class _DecisionRow(NamedTuple):
     members: Contents
     decision: Decision
 
-    def holds_for(self, members: Contents) -> bool:
+    def applies_to(self, members: Contents) -> bool:
         """Return whether this decision still applies to a group with these `members`.
 
         `distinct` holds through renames, until the group gains a file. A choice of files holds
@@ -227,6 +227,6 @@ def _decisions_for(database: Connection, groups: Sequence[Contents]) -> list[lis
     """Return, for each of the `groups`, the decisions that apply to it, the latest first."""
     by_content = _decisions_by_content(database)
     return [
-        [s.within(group) for s in by_content[next(iter(group.values()))] if s.holds_for(group)]
+        [s.within(group) for s in by_content[next(iter(group.values()))] if s.applies_to(group)]
         for group in groups
     ]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geojax._base.errors import ShapeError, is_transient
-from geojax.api.report.thumbnails import as_webp, draw_standing, standing_frames
+from geojax.api.report.thumbnails import as_webp, draw_upright, ranked_upright_frames
 from geojax.data.extraction.sources import read_content, read_source
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.rendering.cameras import Axis, Cameras
@@ -58,7 +58,7 @@ class ShapeSpec(NamedTuple):
     def load_upright(self) -> tuple[Mesh, Cameras]:
         """Return the mesh, repaired for rendering, and the frame in which it stands upright."""
         mesh = self.loading.repairer(self.read())(FOR_RENDERING).mesh
-        frames = standing_frames(mesh, self.up)
+        frames = ranked_upright_frames(mesh, self.up)
         return mesh, frames[[(frames[:, 2] @ (self.up_vector or (0, 0, 0))).argmax()]]
 
 
@@ -85,7 +85,7 @@ def preview(spec: ShapeSpec) -> Preview:
     except ShapeError as error:
         return Preview(b"", None, str(error), is_transient(error))
     x, y, z = np.ptp(mesh.vertices, axis=0).tolist()
-    return Preview(as_webp(draw_standing(mesh, frame)[0]), (x, y, z), None)
+    return Preview(as_webp(draw_upright(mesh, frame)[0]), (x, y, z), None)
 
 
 def surface(spec: ShapeSpec) -> bytes:

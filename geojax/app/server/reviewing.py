@@ -93,11 +93,11 @@ def plan(library: OpenLibrary) -> JsonReply:
 
 
 @router.post("/plan")
-def carry_out(library: OpenLibrary, confirm: Annotated[str, Body(embed=True)]) -> JsonReply:
+def execute_removal(library: OpenLibrary, confirm: Annotated[str, Body(embed=True)]) -> JsonReply:
     """Move the files of the plan aside, if `confirm` is the id of the current plan."""
     if removal.plan_id(steps := _current_plan(library)) != confirm or not steps:
         raise ConflictError("the plan has changed since it was shown, so nothing was moved")
-    return JsonReply(library.carry_out(steps)._asdict())
+    return JsonReply(library.execute_removal(steps)._asdict())
 
 
 @router.get("/removed")

@@ -5,13 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from geojax._base.errors import ShapeError, some_of
+from geojax._base.errors import ShapeError, abbreviate
 from geojax._base.processes.workers import WORKER_DIED, Jobs, check_jobs, map_in_workers
 from geojax._base.progress import progress
-from geojax.data.extraction.finishing import storing
+from geojax.data.extraction.finishing import result_writer
 from geojax.data.extraction.results import CachedArrays, Descriptors
 from geojax.data.extraction.sources import Source, read_content, source_of
-from geojax.data.extraction.tasks import Failed, Result, Step, Task, run_task
+from geojax.data.extraction.tasks import (
+    DescriptorStep,
+    ExtractionFailure,
+    ExtractionResult,
+    ExtractionTask,
+    run_task,
+)
 from geojax.data.records import Collection, Failure, log_failures
 from geojax.descriptors.contract import Arrays, Descriptor
 from geojax.descriptors.function import FunctionDescriptor
@@ -42,22 +48,22 @@ class _Planner:
     Attributes:
         steps: The descriptors whose arrays the caller will read.
         prefetch: Those that only have to be in the cache afterwards.
-        follow_ups: See `Task`.
+        follow_ups: See `ExtractionTask`.
         loading: How shapes are read and repaired.
         is_remote: Whether the workers are on other machines.
         kept: For each of the `steps`, the arrays that were found in the cache, by digest.
         kept_bytes: Their total size.
     """
 
-    steps: Sequence[Step]
-    prefetch: Sequence[Step]
-    follow_ups: Mapping[bool, Sequence[Step]]
+    steps: Sequence[DescriptorStep]
+    prefetch: Sequence[DescriptorStep]
+    follow_ups: Mapping[bool, Sequence[DescriptorStep]]
     loading: Loading
     is_remote: bool
     kept: dict[int, dict[str, Arrays]] = field(default_factory=lambda: defaultdict(dict))
     kept_bytes: int = 0
 
-    def plan(self, shape: Shape, digest: str | None) -> tuple[_ShapeRecord, Task | None]:
+    def plan(self, shape: Shape, digest: str | None) -> tuple[_ShapeRecord, ExtractionTask | None]:
         """Return a `shape`'s record, and its task unless the cache has everything.
 
         The shape's file is read only if its `digest` is not known yet.
@@ -72,9 +78,9 @@ class _Planner:
         is_sent = isinstance(content, ShapeFile) and content.size <= _MAX_BYTES_SENT
         sent = content if content and is_sent and not self.is_remote else source
         follow_ups = {vote: _absent(steps, digest) for vote, steps in self.follow_ups.items()}
-        return record, Task(sent, self.loading, missing, follow_ups)
+        return record, ExtractionTask(sent, self.loading, missing, follow_ups)
 
-    def _look_up(self, digest: str) -> tuple[tuple[Step, ...], Repairs | None]:
+    def _look_up(self, digest: str) -> tuple[tuple[DescriptorStep, ...], Repairs | None]:
         """Read a shape's cache entries, and keep their arrays while there is room.
 
         Returns:
@@ -122,23 +128,23 @@ def extract(
     check_jobs(jobs)
     is_remote, names, follow_ups = isinstance(jobs, str), collection.names, follow_ups or {}
 
-    def steps_for(wanted: Sequence[Descriptor]) -> list[Step]:
-        return [Step.of(descriptor, loading, remote=is_remote) for descriptor in wanted]
+    def steps_for(wanted: Sequence[Descriptor]) -> list[DescriptorStep]:
+        return [DescriptorStep.of(descriptor, loading, remote=is_remote) for descriptor in wanted]
 
     later = {vote: steps_for(wanted) for vote, wanted in follow_ups.items()}
     planner = _Planner(steps_for(descriptors), steps_for(prefetch), later, loading, is_remote)
     everything = [*descriptors, *prefetch, *(d for wanted in follow_ups.values() for d in wanted)]
-    records, failed = dict[int, _ShapeRecord](), dict[int, Failed]()
+    records, failed = dict[int, _ShapeRecord](), dict[int, ExtractionFailure]()
 
-    with progress("Describing", len(names)) as advance, storing(everything) as store:
+    with progress("Describing", len(names)) as advance, result_writer(everything) as store:
 
-        def tasks() -> Iterator[tuple[int, Task]]:
+        def tasks() -> Iterator[tuple[int, ExtractionTask]]:
             for index, member in enumerate(collection.members):
                 try:
                     digest = collection.digests.get(names[index])
                     records[index], task = planner.plan(member.shape, digest)
                 except ShapeError as error:
-                    failed[index], task = Failed(str(error)), None
+                    failed[index], task = ExtractionFailure(str(error)), None
                 if task:
                     yield index, task
                 else:
@@ -151,12 +157,12 @@ def extract(
             results = map_in_workers(run_task, tasks(), jobs, code)
         for index, result in results:
             source, _, repairs, _ = records.pop(index)
-            if isinstance(result, Result):
+            if isinstance(result, ExtractionResult):
                 store(result)
                 repairs = repairs or result.repairs
                 records[index] = _ShapeRecord(source, result.digest, repairs, result.fallbacks)
             else:
-                failed[index] = result or Failed(WORKER_DIED)
+                failed[index] = result or ExtractionFailure(WORKER_DIED)
             advance(1)
 
     records = dict(sorted(records.items()))
@@ -176,7 +182,7 @@ def with_digests(collection: Collection, found: Descriptors) -> Collection:
     return collection.knowing({path: digest for path, digest in known if path in files})
 
 
-def _absent(steps: Sequence[Step], digest: str) -> tuple[Step, ...]:
+def _absent(steps: Sequence[DescriptorStep], digest: str) -> tuple[DescriptorStep, ...]:
     """Return those `steps` that have no cache entry for the shape with this `digest`."""
     return tuple(step for step in steps if not step.cache.contains(digest))
 
@@ -184,7 +190,7 @@ def _absent(steps: Sequence[Step], digest: str) -> tuple[Step, ...]:
 def _gather(
     collection: Collection,
     records: Mapping[int, _ShapeRecord],
-    failed: Mapping[int, Failed],
+    failed: Mapping[int, ExtractionFailure],
     arrays: CachedArrays,
 ) -> Descriptors[CachedArrays]:
     """Build the result of `extract`, with a note on the repairs and on each kind of fallback."""
@@ -192,7 +198,9 @@ def _gather(
     for index, record in records.items():
         for meaning in record.fallbacks:
             fell_back[meaning].append(names[index])
-    notes = (f"{len(own):,} shapes {meaning}: {some_of(own)}" for meaning, own in fell_back.items())
+    notes = (
+        f"{len(own):,} shapes {meaning}: {abbreviate(own)}" for meaning, own in fell_back.items()
+    )
     repairs = tuple(record.repairs or Repairs() for record in records.values())
     return Descriptors(
         paths=tuple(names[index] for index in records),

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from geojax._base.errors import DataError, some_of
+from geojax._base.errors import DataError, abbreviate
 from geojax._base.files import common_folder
 from geojax.data.extraction.results import CachedArrays, Descriptors
 from geojax.data.extraction.sources import digest_if_readable
@@ -118,7 +118,7 @@ def _shapes_by_name(names: Sequence[str], collection: Collection) -> list:
         found = [exact] if exact in files or status_of(exact) else index.find(name) if index else []
         if len(found) > 1:
             raise DataError(
-                f"the features' name {name!r} is ambiguous: it could be {some_of(found)}"
+                f"the features' name {name!r} is ambiguous: it could be {abbreviate(found)}"
             )
         shapes.append(files.get(found[0], found[0]) if found else in_memory.get(name))
     paths = [str(shape) for shape in shapes if is_path(shape)]

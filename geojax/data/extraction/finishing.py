@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
-from geojax.data.extraction.tasks import Result, store_results
+from geojax.data.extraction.tasks import ExtractionResult, store_results
 from geojax.descriptors.contract import Descriptor, TwoStage
 
 # How many batches may wait for the second stage. It bounds the memory that they take.
@@ -16,17 +16,19 @@ _MAX_WAITING_BATCHES = 32
 
 
 @contextmanager
-def storing(descriptors: Sequence[Descriptor]) -> Iterator[Callable[[Result], None]]:
+def result_writer(
+    descriptors: Sequence[Descriptor],
+) -> Iterator[Callable[[ExtractionResult], None]]:
     """Yield a function that takes one worker's result and stores it in the cache.
 
     Results of two-stage `descriptors` are collected into batches. Everything has been stored when
     the block ends.
     """
     size = max((d.batch_size for d in descriptors if isinstance(d, TwoStage)), default=0)
-    batch: list[Result] = []
+    batch: list[ExtractionResult] = []
     waiting: deque[Future[None]] = deque()
 
-    def store(result: Result) -> None:
+    def store(result: ExtractionResult) -> None:
         if not size:
             return store_results([result], descriptors)
         batch.append(result)

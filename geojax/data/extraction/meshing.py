@@ -10,14 +10,14 @@ from geojax.mesh.io.reading import ShapeFile, parse
 from geojax.mesh.records import Part, RawMesh
 
 # Smaller files are quick to tessellate again, so they are not cached. Set by judgement.
-_LEAST_BYTES = 2**19
+_MIN_BYTES = 2**19
 # Raise this when the contents of an entry change.
 _VERSION = 3
 
 
 def parse_once(file: ShapeFile) -> RawMesh:
     """Parse a `file` as `parse` does, using the cache for the mesh of a large STEP or IGES file."""
-    if FORMATS[file.format].name not in ("STEP", "IGES") or file.size < _LEAST_BYTES:
+    if FORMATS[file.format].name not in ("STEP", "IGES") or file.size < _MIN_BYTES:
         return parse(file)
     cache = Cache("meshes", {"version": _VERSION})
     if entry := cache.get(file.digest):

@@ -7,7 +7,13 @@ from typing import Any, Generic, Self, TypeVar, cast
 from geojax._base.errors import DataError, StorageError
 from geojax.data.extraction.cache import descriptor_cache
 from geojax.data.extraction.sources import Source, source_of
-from geojax.data.extraction.tasks import Result, Step, Task, run_task, store_results
+from geojax.data.extraction.tasks import (
+    DescriptorStep,
+    ExtractionResult,
+    ExtractionTask,
+    run_task,
+    store_results,
+)
 from geojax.data.records import Collection, Failure
 from geojax.descriptors.contract import Arrays, Descriptor
 from geojax.mesh.loading import Loading
@@ -59,8 +65,10 @@ class CachedArrays:
                 continue
             entry = cache.find(digest)
             if entry is None:  # the cache may be emptied at any time
-                task = Task(source, self.loading, (Step.of(self.descriptor, self.loading),))
-                if isinstance(result := run_task(task), Result):
+                task = ExtractionTask(
+                    source, self.loading, (DescriptorStep.of(self.descriptor, self.loading),)
+                )
+                if isinstance(result := run_task(task), ExtractionResult):
                     store_results([result], [self.descriptor])
                 entry = cache.find(digest)
             if entry is None:
@@ -101,7 +109,7 @@ class Descriptors(Generic[Form]):
             first = "".join(f" ({failure})" for failure in self.failures[:1])
             raise DataError(f"none of the {len(self.failures):,} shapes could be described{first}")
 
-    def about_shapes(self) -> dict[str, Any]:
+    def shape_fields(self) -> dict[str, Any]:
         """Return every field except `descriptors`, to build another record of the same shapes."""
         return {
             f.name: getattr(self, f.name) for f in fields(Descriptors) if f.name != "descriptors"
@@ -109,7 +117,7 @@ class Descriptors(Generic[Form]):
 
     def with_descriptors(self, descriptors: OtherForm) -> "Descriptors[OtherForm]":
         """Return a copy that holds other `descriptors` of the same shapes, such as a model's."""
-        return Descriptors(descriptors=descriptors, **self.about_shapes())
+        return Descriptors(descriptors=descriptors, **self.shape_fields())
 
     def with_notes(self, *notes: str) -> Self:
         """Return a copy with these `notes` added."""

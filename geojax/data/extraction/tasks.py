@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geojax._base.errors import ShapeError, as_shape_error, is_transient
-from geojax.data.extraction.cache import Cache, Entry, descriptor_cache
+from geojax.data.extraction.cache import DescribedShape, DescriptorCache, descriptor_cache
 from geojax.data.extraction.sources import Source, read_content, read_source
 from geojax.descriptors.contract import Arrays, Descriptor, Fallback, TwoStage
 from geojax.descriptors.function import FunctionDescriptor
@@ -16,7 +16,7 @@ from geojax.mesh.repair.options import RepairOptions
 from geojax.mesh.repair.report import Repairs
 
 
-class Step(NamedTuple):
+class DescriptorStep(NamedTuple):
     """One descriptor to compute, in the form that a worker needs.
 
     Attributes:
@@ -29,12 +29,14 @@ class Step(NamedTuple):
 
     compute: Callable[[Any], Arrays]
     options: RepairOptions | None
-    cache: Cache
+    cache: DescriptorCache
     stores: bool
     fallback: Fallback | None
 
     @classmethod
-    def of(cls, descriptor: Descriptor, loading: Loading, *, remote: bool = False) -> "Step":
+    def of(
+        cls, descriptor: Descriptor, loading: Loading, *, remote: bool = False
+    ) -> "DescriptorStep":
         """Return the step for a `descriptor`. A `remote` worker cannot reach the cache."""
         compute: Callable[[Any], Arrays] = descriptor
         if isinstance(descriptor, TwoStage):
@@ -47,7 +49,7 @@ class Step(NamedTuple):
         options = None if takes_stored else loading.completed(descriptor.repair_options)
         return cls(compute, options, descriptor_cache(descriptor, loading), stores, fallback)
 
-    def fell_back(self, entry: Entry) -> bool:
+    def fell_back(self, entry: DescribedShape) -> bool:
         """Return whether an `entry` of this step holds the fallback, in place of a result."""
         return self.fallback is not None and all(
             np.array_equal(entry.arrays[name], array, equal_nan=True)
@@ -55,7 +57,7 @@ class Step(NamedTuple):
         )
 
 
-class Task(NamedTuple):
+class ExtractionTask(NamedTuple):
     """One shape for a worker, and the descriptors to compute of it.
 
     Attributes:
@@ -68,11 +70,11 @@ class Task(NamedTuple):
 
     source: Source | ShapeFile
     loading: Loading
-    steps: tuple[Step, ...]
-    follow_ups: Mapping[bool, tuple[Step, ...]] | None = None
+    steps: tuple[DescriptorStep, ...]
+    follow_ups: Mapping[bool, tuple[DescriptorStep, ...]] | None = None
 
 
-class Result(NamedTuple):
+class ExtractionResult(NamedTuple):
     """What a worker returns for a task that succeeded.
 
     Attributes:
@@ -84,18 +86,18 @@ class Result(NamedTuple):
 
     digest: str
     repairs: Repairs
-    unstored: tuple[tuple[Cache, Entry], ...]
+    unstored: tuple[tuple[DescriptorCache, DescribedShape], ...]
     fallbacks: tuple[str, ...]
 
 
-class Failed(NamedTuple):
+class ExtractionFailure(NamedTuple):
     """The cause of a task's failure, and the shape's `digest` if its content is at fault."""
 
     cause: str
     digest: str | None = None
 
 
-def run_task(task: Task) -> Result | Failed:
+def run_task(task: ExtractionTask) -> ExtractionResult | ExtractionFailure:
     """Compute and store a `task`'s descriptors, or return why that failed."""
     digest = None
     try:
@@ -103,17 +105,17 @@ def run_task(task: Task) -> Result | Failed:
         computed = _compute_entries(task._replace(source=content))
     except Exception as raised:  # one odd shape must not end the batch
         error = as_shape_error(raised, "described")
-        return Failed(str(error), None if is_transient(error) else digest)
+        return ExtractionFailure(str(error), None if is_transient(error) else digest)
     for step, entry in computed:
         if step.stores:
             step.cache.store(entry)
     first = computed[0][1]
     unstored = tuple((step.cache, entry) for step, entry in computed if not step.stores)
     fallbacks = (s.fallback.meaning for s, entry in computed if s.fallback and s.fell_back(entry))
-    return Result(first.digest, first.repairs, unstored, tuple(fallbacks))
+    return ExtractionResult(first.digest, first.repairs, unstored, tuple(fallbacks))
 
 
-def store_results(results: Sequence[Result], descriptors: Sequence[Descriptor]) -> None:
+def store_results(results: Sequence[ExtractionResult], descriptors: Sequence[Descriptor]) -> None:
     """Store the entries that workers sent back, after any second stage of their `descriptors`."""
     for descriptor in {d.name: d for d in descriptors}.values():
         unstored = (pair for result in results for pair in result.unstored)
@@ -125,21 +127,21 @@ def store_results(results: Sequence[Result], descriptors: Sequence[Descriptor]) 
             cache.store(entry._replace(arrays=finished))
 
 
-def _compute_entries(task: Task) -> list[tuple[Step, Entry]]:
+def _compute_entries(task: ExtractionTask) -> list[tuple[DescriptorStep, DescribedShape]]:
     """Parse and repair a `task`'s shape, and return each step with its new cache entry."""
     digest, stored = read_source(task.source)
     repaired = task.loading.repairer(stored)
 
-    def compute_entry(step: Step) -> tuple[Step, Entry]:
+    def compute_entry(step: DescriptorStep) -> tuple[DescriptorStep, DescribedShape]:
         try:
             if step.options is None:
-                return step, Entry(digest, step.compute(stored), Repairs())
+                return step, DescribedShape(digest, step.compute(stored), Repairs())
             surface = repaired(step.options)
-            return step, Entry(digest, step.compute(surface.mesh), surface.repairs)
+            return step, DescribedShape(digest, step.compute(surface.mesh), surface.repairs)
         except ShapeError as error:
             if step.fallback is None or is_transient(error):
                 raise
-            return step, Entry(digest, step.fallback.arrays, Repairs())
+            return step, DescribedShape(digest, step.fallback.arrays, Repairs())
 
     computed = list(map(compute_entry, task.steps))
     if task.follow_ups:

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from geojax._base.errors import StorageError
 from geojax._base.files import PathLike, replacing
 from geojax.mesh.records import Faces, Points
-from geojax.mesh.topology import drop_unused, sides
+from geojax.mesh.topology import drop_unused, half_edges
 
 # The length of one segment of a limb, in radii of the body.
 _SEGMENT_LENGTH = 0.2
@@ -101,7 +101,7 @@ def _extrude_limb(
 ) -> tuple[Points, Faces]:
     """Return the mesh with the faces around `base_vertex` replaced by a closed, curving tube."""
     around = (faces == base_vertex).any(axis=1)
-    boundary = sides(faces[around])
+    boundary = half_edges(faces[around])
     boundary = boundary[(boundary != base_vertex).all(axis=1)]
     following = (boundary[:, 1, None] == boundary[:, 0]).argmax(axis=1)
     ring = boundary[:, 0]

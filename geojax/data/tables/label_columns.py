@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from geojax._base.errors import DataError, GeojaxError, UsageError, some_of
+from geojax._base.errors import DataError, GeojaxError, UsageError, abbreviate
 from geojax._base.files import from_text
 from geojax.data.records import subject_key
 from geojax.data.tables.numbers import is_gap, looks_numeric
@@ -129,7 +129,7 @@ def find_headed_layout(rows: Lines, rate_name: NameRater, chosen: Columns) -> Ta
         used = (name, label, split, group, subclass, subject)
         others = [cell for column, cell in enumerate(cells) if cell and column not in used]
         read = ", ".join(cells[column] for column in used if column is not None)
-        notes = (f"read the label file's columns {read}, and not {some_of(others)}",)
+        notes = (f"read the label file's columns {read}, and not {abbreviate(others)}",)
         return TableLayout(body, len(cells), *used, notes=notes if others else ())
     return None
 

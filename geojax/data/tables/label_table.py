@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from geojax._base.errors import DataError, some_of
+from geojax._base.errors import DataError, abbreviate
 from geojax.data.records import Member, merge_spellings, split_named
 from geojax.data.tables.label_columns import (
     Columns,
@@ -104,7 +104,7 @@ def parse_whole_table(
 def _sheet_notes(sheet: str, tables: Sequence[Sheet]) -> tuple[str, ...]:
     """Return a note that only `sheet` was read, if the workbook has others with content."""
     others = [name for name, rows in tables if rows and name != sheet]
-    return (f"read the label file's sheet {sheet}, and not {some_of(others)}",) if others else ()
+    return (f"read the label file's sheet {sheet}, and not {abbreviate(others)}",) if others else ()
 
 
 def _check_width(line: int, cells: list[str], width: int) -> None:

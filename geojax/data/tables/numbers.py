@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from geojax._base.errors import DataError, some_of
+from geojax._base.errors import DataError, abbreviate
 
 # The texts, in lower case, that mark a missing value in any column.
 _MISSING = {"", "-", "–", "—", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"}
@@ -58,7 +58,7 @@ def parse_numbers(cells: Sequence[str | None]) -> Float[np.ndarray, " cells"]:
             units.setdefault(match["unit"], cell)
     if others := [repr(cell) for cell in known if cell not in digits]:
         verb = "are not numbers" if others[1:] else "is not a number"
-        raise DataError(f"{some_of(others)} {verb}")
+        raise DataError(f"{abbreviate(others)} {verb}")
     if len(units) > 1:
         raise DataError(f"{' and '.join(map(repr, list(units.values())[:2]))} differ in their unit")
     decimal = _decimal_mark(digits)

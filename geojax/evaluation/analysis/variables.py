@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from geojax._base.errors import DataError, UsageError
-from geojax.data.collection import near_twins
+from geojax.data.collection import case_variant_notes
 from geojax.data.tables.label_columns import MIN_SUBJECTS_IN_COLUMN, NAME_HEADINGS, plain_heading
 from geojax.data.tables.numbers import is_gap, looks_numeric, parse_numbers
 from geojax.data.tables.workbooks import check_calculated
@@ -115,7 +115,7 @@ def _warnings(variable: Variable) -> Iterator[str]:
     The signs are groups that differ only in case, many small groups that may be subjects, and a few
     consecutive integers that may be codes for groups.
     """
-    yield from near_twins(variable.groups, f"groups of {variable.name!r}")
+    yield from case_variant_notes(variable.groups, f"groups of {variable.name!r}")
     name, known = variable.name, variable.values[variable.is_known]
     distinct = np.unique(known)
     if variable.groups and len(distinct) >= max(MIN_SUBJECTS_IN_COLUMN, len(known) / 4):

@@ -13,7 +13,7 @@ from geojax.geometry.geodesics.graph import UNREACHED, Graph, geodesic_graph
 from geojax.geometry.geodesics.relaxation import relax
 from geojax.geometry.spectral.laplacian import Spectrum
 from geojax.mesh.records import Mesh
-from geojax.mesh.topology import pieces
+from geojax.mesh.topology import vertex_components
 
 # The cause of failure for a shape on which some vertex has no finite distance.
 NOT_REACHED = "is in several pieces, or a path on it is over 500 times its width"
@@ -27,7 +27,7 @@ _SWEEP_ORIGINS = 3
 Sources = Int[np.ndarray, " _sources"]
 
 
-class Block(NamedTuple):
+class DistanceBlock(NamedTuple):
     """The distances from a run of sources to every vertex.
 
     Attributes:
@@ -68,22 +68,22 @@ def geodesic_distances(mesh: Mesh, sources: Sources) -> Float[np.ndarray, "sourc
     return np.concatenate([block.unit * block.distances.T for block in blocks]) * np.sqrt(mesh.area)
 
 
-def graph_distances(graph: Graph, sources: Sources) -> Iterator[Block]:
+def graph_distances(graph: Graph, sources: Sources) -> Iterator[DistanceBlock]:
     """Yield the exact shortest paths in the graph from the `sources`, a block at a time."""
     orders = sweep_orders(graph, _SWEEP_ORIGINS)
     for columns in _block_slices(sources):
         distances = relax(*graph.arrays, sources[columns], orders)
         if distances.max() >= UNREACHED:
             raise ShapeError(NOT_REACHED)
-        yield Block(columns, distances, graph.unit)
+        yield DistanceBlock(columns, distances, graph.unit)
 
 
-def heat_distances(mesh: Mesh, sources: Sources) -> Iterator[Block]:
+def heat_distances(mesh: Mesh, sources: Sources) -> Iterator[DistanceBlock]:
     """Yield distances by the heat method (Crane et al. 2013), a block of `sources` at a time."""
     import potpourri3d
 
     # Heat cannot cross a link, and potpourri3d would return finite nonsense.
-    if count := pieces(len(mesh.vertices), mesh.faces).max():
+    if count := vertex_components(len(mesh.vertices), mesh.faces).max():
         raise ShapeError(f"is in {count + 1} pieces, which heat cannot cross: use distance=graph")
     vertices = (mesh.vertices - mesh.vertices[0]) / np.sqrt(mesh.area)
     solver = potpourri3d.MeshHeatMethodDistanceSolver(vertices, np.array(mesh.faces))
@@ -91,17 +91,17 @@ def heat_distances(mesh: Mesh, sources: Sources) -> Iterator[Block]:
         distances = np.empty((len(vertices), len(sources[columns])), np.float32)
         for column, source in enumerate(sources[columns]):
             distances[:, column] = solver.compute_distance(source).clip(min=0)
-        yield Block(columns, distances, 1.0)
+        yield DistanceBlock(columns, distances, 1.0)
 
 
-def biharmonic_distances(spectrum: Spectrum, sources: Sources) -> Iterator[Block]:
+def biharmonic_distances(spectrum: Spectrum, sources: Sources) -> Iterator[DistanceBlock]:
     """Yield biharmonic distances (Lipman et al. 2010), a block of `sources` at a time.
 
     With the eigenpairs of the spectrum, d(x, y)² = Σ (φ_i(x) − φ_i(y))² / λ_i².
     """
     embedding = spectrum.functions / spectrum.values
     for columns in _block_slices(sources):
-        yield Block(columns, cdist(embedding, embedding[sources[columns]]), 1.0)
+        yield DistanceBlock(columns, cdist(embedding, embedding[sources[columns]]), 1.0)
 
 
 def _block_slices(sources: Sources) -> list[slice]:

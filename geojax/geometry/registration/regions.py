@@ -25,7 +25,7 @@ _NOISE_PER_QUARTILE = 12  # the noise between two surfaces, in lower quartiles o
 _MAX_NOISE = 0.01  # a larger distance is never taken for noise
 
 
-class Side(NamedTuple):
+class MarkedSurface(NamedTuple):
     """One of the two surfaces, divided finely, with the state of each small face.
 
     Attributes:
@@ -90,7 +90,7 @@ class Patch(NamedTuple):
     deviation: float
 
 
-class Comparison(NamedTuple):
+class SurfaceComparison(NamedTuple):
     """The result of measuring two aligned surfaces against each other.
 
     Attributes:
@@ -104,7 +104,7 @@ class Comparison(NamedTuple):
         patches: The changes, the largest first.
     """
 
-    sides: tuple[Side, Side]
+    sides: tuple[MarkedSurface, MarkedSurface]
     spacing: float
     noise: float
     is_subtle: bool
@@ -112,7 +112,7 @@ class Comparison(NamedTuple):
     mean: float
     patches: list[Patch]
 
-    def is_changed(self, side: Side, points: Points) -> PointMask:
+    def is_changed(self, side: MarkedSurface, points: Points) -> PointMask:
         """Return whether the surface of a `side` has changed at each of these `points` on it."""
         distances, unexplained = side.measure(points)
         return (unexplained | self.is_subtle) & (distances >= self.noise)
@@ -126,7 +126,7 @@ def compare_surfaces(
     *,
     same: bool,
     min_change: float | None,
-) -> Comparison:
+) -> SurfaceComparison:
     """Measure two surfaces against each other.
 
     Args:
@@ -164,7 +164,7 @@ def compare_surfaces(
         spacing,
     )
     mean = float(np.average(distances, weights=areas))
-    return Comparison((first, second), spacing, noise, is_subtle, largest, mean, patches)
+    return SurfaceComparison((first, second), spacing, noise, is_subtle, largest, mean, patches)
 
 
 def spacing_for(area: float) -> float:
@@ -174,16 +174,18 @@ def spacing_for(area: float) -> float:
 
 def _measure_side(
     own: Surface, other: Surface, fit: Similarity, placement: Similarity, spacing: float
-) -> Side:
+) -> MarkedSurface:
     """Divide `own` into faces no longer than `spacing`, and measure each against the `other`."""
     vertices, faces, _ = refine(placement(own.vertices), own.faces, spacing)
     unknown = np.zeros(len(faces), bool)
-    side = Side(own, other, fit, placement, vertices, faces, np.zeros(len(faces)), unknown, unknown)
+    side = MarkedSurface(
+        own, other, fit, placement, vertices, faces, np.zeros(len(faces)), unknown, unknown
+    )
     distances, unexplained = side.measure(side.centres)
     return side._replace(distances=distances, is_changed=unexplained)
 
 
-def _mark_changes(side: Side, noise: float, is_subtle: bool) -> Side:
+def _mark_changes(side: MarkedSurface, noise: float, is_subtle: bool) -> MarkedSurface:
     """Mark which faces of a `side` differ by at least the `noise`, and which of them were added."""
     is_changed = (side.is_changed | is_subtle) & (side.distances >= noise)
     is_added = np.zeros_like(is_changed)
@@ -213,7 +215,7 @@ def find_patches(
     return sorted(patches, key=lambda patch: -patch.area * patch.deviation)
 
 
-def _changed_corners(side: Side) -> Float[np.ndarray, "changed 3 3"]:
+def _changed_corners(side: MarkedSurface) -> Float[np.ndarray, "changed 3 3"]:
     """Return the corners of each changed face of a `side`.
 
     A face may reach out of the change. A corner that lies on the other surface is therefore

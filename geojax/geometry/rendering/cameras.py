@@ -66,7 +66,7 @@ def around_axes() -> Cameras:
     return _look_at_origin(positions, np.eye(3)[np.abs(positions).argmin(axis=1)])
 
 
-def rolled() -> Cameras:
+def rolled_cameras() -> Cameras:
     """Return 80 cameras: one at each of a dodecahedron's 20 vertices, in four rolls of 90°."""
     rolls = Rotation.from_rotvec(np.outer(np.arange(4), [0, 0, np.pi / 2])).as_matrix()
     return with_opposites(np.vstack(rolls[:, None] @ _look_at_origin(_HALF_DODECAHEDRON)))

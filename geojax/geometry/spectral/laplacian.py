@@ -10,7 +10,7 @@ from geojax._base.errors import ShapeError
 from geojax.geometry.spectral.lanczos import lowest_pairs
 from geojax.geometry.spectral.link_stiffness import link_stiffness
 from geojax.mesh.records import Mesh, Pairs, face_areas
-from geojax.mesh.topology import components, sides
+from geojax.mesh.topology import components, half_edges
 
 Mass = Literal["mean", "consistent", "lumped"]
 
@@ -74,7 +74,7 @@ def laplace_spectrum(
     weights, size = mesh.vertex_areas / mesh.area, len(mesh.vertices)
     if not 0 < count < size - 2:
         raise ShapeError(f"has {size} vertices, which cannot give {count} eigenvalues")
-    if components(size, np.vstack([sides(mesh.faces), mesh.links])).any():
+    if components(size, np.vstack([half_edges(mesh.faces), mesh.links])).any():
         raise ShapeError("is in several pieces: pass it through geojax.load")
 
     stiffness, masses = operators(mesh, mass)
@@ -97,7 +97,7 @@ def operators(mesh: Mesh, mass: Mass) -> tuple[csc_array, csc_array]:
     Consistent masses put eigenvalues too high, and lumped ones about as much too low.
     """
     vertices = (mesh.vertices - mesh.vertices[0]) / np.sqrt(mesh.area)
-    ends, areas = sides(mesh.faces), face_areas(vertices, mesh.faces)
+    ends, areas = half_edges(mesh.faces), face_areas(vertices, mesh.faces)
     squares = ((vertices[ends[:, 0]] - vertices[ends[:, 1]]) ** 2).sum(axis=1).reshape(-1, 3)
     quadrupled = 4 * np.maximum(areas, _MIN_AREA_RATIO * squares.max(axis=1)).clip(min=1e-300)
     cotangents = (squares.sum(axis=1, keepdims=True) - 2 * squares) / quadrupled[:, None]

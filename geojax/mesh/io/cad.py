@@ -19,7 +19,7 @@ from geojax.mesh.io.scenes import IDENTITY, ROOT, Geometry, Node, SceneGraph, co
 from geojax.mesh.io.step_files import REFERENCE, referenced_files
 from geojax.mesh.records import RawMesh
 from geojax.mesh.solids import closed_volume
-from geojax.mesh.topology import pieces
+from geojax.mesh.topology import vertex_components
 from geojax.mesh.units import Unit
 
 # Meshing tolerances: the chord error as a share of each edge's size, and the angle between
@@ -197,7 +197,9 @@ def _count_cad_faces(geometry: Geometry) -> int:
 
     Each was meshed with vertices of its own, so it is one connected piece.
     """
-    return len(np.unique(pieces(len(geometry.vertices), geometry.faces)[geometry.faces[:, 0]]))
+    return len(
+        np.unique(vertex_components(len(geometry.vertices), geometry.faces)[geometry.faces[:, 0]])
+    )
 
 
 def _check_complete(content: bytes) -> None:

@@ -27,7 +27,7 @@ _MAX_NAME_BYTES = 512
 _NAME_DELIMITER = re.compile(rb"""[\x00-\x1f"<>]""")
 
 
-def mentions(content: bytes, extensions: Iterable[str]) -> set[str]:
+def file_references(content: bytes, extensions: Iterable[str]) -> set[str]:
     """Return the stretches of a file's `content` that end in one of these file `extensions`.
 
     Each starts after a double quotation mark, an angle bracket or a control character, and has its
@@ -40,13 +40,13 @@ def mentions(content: bytes, extensions: Iterable[str]) -> set[str]:
     return {html.unescape(decode(piece)).replace("\\", "/") for piece in pieces}
 
 
-def readings(mention: str) -> Iterator[str]:
-    """Yield each suffix of a `mention` that could be a file's path, the longest first.
+def candidate_paths(reference: str) -> Iterator[str]:
+    """Yield each suffix of a `reference` that could be a file's path, the longest first.
 
     A suffix with percent escapes is also yielded in its decoded form.
     """
-    for start in (0, *(mark.end() for mark in re.finditer(r"[\s/:=,(\[']+", mention))):
-        yield from dict.fromkeys([mention[start:], unquote(mention[start:])])
+    for start in (0, *(mark.end() for mark in re.finditer(r"[\s/:=,(\[']+", reference))):
+        yield from dict.fromkeys([reference[start:], unquote(reference[start:])])
 
 
 def companions_digest(path: Path) -> str | None:
@@ -74,8 +74,10 @@ def companions_digest(path: Path) -> str | None:
 def _referenced_companions(path: Path, content: bytes) -> list[Path]:
     """Return the existing materials and images that the `content` of the file at `path` names."""
     found: list[Path] = []
-    for mention in sorted(mentions(content, _COMPANION_EXTENSIONS)):
-        candidates = (_find_ignoring_case(path.parent / name) for name in readings(mention))
+    for reference in sorted(file_references(content, _COMPANION_EXTENSIONS)):
+        candidates = (
+            _find_ignoring_case(path.parent / name) for name in candidate_paths(reference)
+        )
         found += islice(filter(None, candidates), 1)
     return found
 

@@ -9,7 +9,7 @@ from jaxtyping import Int, Real
 from geojax._base.errors import ShapeError
 from geojax._base.files import decode
 from geojax.mesh.records import RawMesh, pair_lengths
-from geojax.mesh.topology import sides
+from geojax.mesh.topology import half_edges
 
 _MAX_PADDING = 16  # this many zero bytes at the end mean an unfinished download
 # The last index looks cut short if its edge is this many times the median length of the
@@ -108,7 +108,7 @@ def check_last_face(content: bytes, raw: RawMesh, first_index: int = 0) -> None:
     if ending is None:
         return
     before, last = (int(index) - first_index for index in ending.groups())
-    around = sides(raw.faces[(raw.faces == before).any(axis=1)])
+    around = half_edges(raw.faces[(raw.faces == before).any(axis=1)])
     around = around[(around == before).any(axis=1)]
     suspect, lengths = (around == last).any(axis=1), pair_lengths(raw.vertices, around)
     is_open = suspect.sum() == 1 and len(around) > 2

@@ -14,7 +14,7 @@ from geojax.mesh import topology
 from geojax.mesh.records import Faces, Pairs, Points, face_areas, no_pairs
 from geojax.mesh.repair.contacts import touching_faces
 from geojax.mesh.solids import consistently_wound, is_inside, volumes
-from geojax.mesh.topology import Edges, Labels, components, pieces
+from geojax.mesh.topology import Edges, Labels, components, vertex_components
 
 MAX_BODIES = 20_000  # a file with more separate bodies is not split, which bounds the work
 
@@ -92,7 +92,9 @@ class Bodies(NamedTuple):
         return cls(areas, low, high, is_closed, is_sheet, is_board, is_faceted)
 
 
-def joined(vertices: Points, faces: Faces, groups: Labels | None = None) -> tuple[Points, Faces]:
+def merge_equal_vertices(
+    vertices: Points, faces: Faces, groups: Labels | None = None
+) -> tuple[Points, Faces]:
     """Return the vertices and faces with exactly equal vertices merged, and unused ones dropped.
 
     If `groups` labels the faces, vertices are merged only within a group, and groups share none.
@@ -112,8 +114,8 @@ def separate_objects(vertices: Points, faces: Faces) -> list[Labels]:
     remain separate even then, unless one is a cavity inside the other. Flat sheets and small debris
     are not returned.
     """
-    vertices, faces = joined(vertices, faces)
-    piece = pieces(len(vertices), faces)[faces[:, 0]]
+    vertices, faces = merge_equal_vertices(vertices, faces)
+    piece = vertex_components(len(vertices), faces)[faces[:, 0]]
     if not piece.any():
         return []
     # Repeated faces are ignored, or an open two-sided surface would seem closed.

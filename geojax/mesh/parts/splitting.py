@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geojax._base.errors import ShapeError
-from geojax.mesh.parts.bodies import MAX_BODIES, Bodies, joined, separate_objects
+from geojax.mesh.parts.bodies import MAX_BODIES, Bodies, merge_equal_vertices, separate_objects
 from geojax.mesh.records import Part, Points, RawMesh, face_areas
 from geojax.mesh.topology import Labels
 
@@ -89,7 +89,7 @@ def _measure_parts(raw: RawMesh, parts: list[FoundPart]) -> Bodies:
     """Return the area, the bounding box and the kind of body of each of the `parts`."""
     labels = np.repeat(np.arange(len(parts)), [len(part.faces) for part in parts])
     faces = raw.faces[np.concatenate([part.faces for part in parts])]
-    return Bodies.of(*joined(raw.vertices, faces, labels), labels)
+    return Bodies.of(*merge_equal_vertices(raw.vertices, faces, labels), labels)
 
 
 def _name_objects(raw: RawMesh, groups: list[Labels]) -> Iterator[FoundPart]:

@@ -8,7 +8,7 @@ from jaxtyping import Bool
 from scipy.spatial import KDTree
 
 from geojax.mesh.records import Faces, Points, face_areas, surface_samples
-from geojax.mesh.topology import pieces
+from geojax.mesh.topology import vertex_components
 
 # These were set by judgement, not tuned.
 _MIN_GAP = 0.1  # debris lies this far from the body, as a share of the square root of the area
@@ -24,7 +24,7 @@ def find_debris(vertices: Points, faces: Faces) -> tuple[Bool[np.ndarray, " face
     them. The rest is debris only if its total area is small, so a model that is made of scattered
     parts keeps them.
     """
-    piece = pieces(len(vertices), faces)
+    piece = vertex_components(len(vertices), faces)
     areas = np.bincount(piece[faces[:, 0]], face_areas(vertices, faces))
     loose = areas < _MAX_AREA_SHARE * areas.max()
     if loose.any():

@@ -14,7 +14,7 @@ from geojax.mesh.records import Faces, Mesh, Points, RawMesh, face_areas, no_pai
 from geojax.mesh.repair import debris, joining, overlaps, refinement, simplification, soups, welding
 from geojax.mesh.repair.options import RepairOptions, SoupRule
 from geojax.mesh.repair.report import Repairs
-from geojax.mesh.topology import Edges, components, drop_unused, pieces, unique_pairs
+from geojax.mesh.topology import Edges, components, drop_unused, unique_pairs, vertex_components
 
 # No tuning of these values is on record. Linking soups within `SOUP_REACH` was checked on a
 # validation part of ModelNet10's training set, where it gained about nine points of accuracy.
@@ -161,7 +161,7 @@ def _join(
 ) -> tuple[Mesh, Counts]:
     """Link T-junctions and touching pieces, drop specks, and bridge the gaps that remain."""
     junctions = joining.find_junctions(vertices, edges, GAP * size)
-    piece = pieces(len(vertices), faces)
+    piece = vertex_components(len(vertices), faces)
     if rule == "auto" and soups.is_soup(vertices, faces, edges, junctions):
         rule = "always"
     if rule == "always":

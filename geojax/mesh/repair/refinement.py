@@ -4,7 +4,7 @@ import numpy as np
 
 from geojax._base.compiled import kernel
 from geojax.mesh.records import Faces, Points, pair_lengths
-from geojax.mesh.topology import sides
+from geojax.mesh.topology import half_edges
 
 # Both were set by judgement, not tuned.
 _MAX_ADDED_VERTICES = 200_000  # edges are left longer if dividing them would add more vertices
@@ -29,7 +29,7 @@ def refine(
     Returns:
         The vertices, with the new ones last; the faces; and how many faces were divided.
     """
-    lengths = pair_lengths(vertices, sides(faces)).reshape(-1, 3)
+    lengths = pair_lengths(vertices, half_edges(faces)).reshape(-1, 3)
     # A wire mesh has a great length of edges for its area, so accept longer ones there.
     while np.floor(lengths / longest).sum() / 2 > max_added:
         longest *= 1.25

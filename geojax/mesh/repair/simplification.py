@@ -8,7 +8,7 @@ from geojax.mesh.topology import drop_unused, group_means, unique_faces
 # Edge collapse has stalled if it leaves this many times the requested faces. Set by judgement.
 _SLACK = 1.5
 # A mesh with more faces is first reduced by vertex clustering, which is faster. Set by judgement.
-_MOST_COLLAPSED = 400_000
+_MAX_COLLAPSED = 400_000
 
 
 def simplify(vertices: Points, faces: Faces, count: int) -> tuple[Points, Faces]:
@@ -24,7 +24,7 @@ def simplify(vertices: Points, faces: Faces, count: int) -> tuple[Points, Faces]
     # The library's thresholds are absolute, so scale the surface to unit area.
     centre, size = vertices.mean(axis=0), np.sqrt(face_areas(vertices, faces).sum())
     vertices = (vertices - centre) / size
-    vertices, faces = _cluster_vertices(vertices, faces, _MOST_COLLAPSED // 2, _MOST_COLLAPSED)
+    vertices, faces = _cluster_vertices(vertices, faces, _MAX_COLLAPSED // 2, _MAX_COLLAPSED)
     vertices, faces = fast_simplification.simplify(vertices, np.array(faces), target_count=count)
     allowed = round(_SLACK * count)
     vertices, faces = _cluster_vertices(vertices, faces.astype(np.int64), count, allowed)

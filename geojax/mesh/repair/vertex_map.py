@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from geojax.mesh.records import Faces, Mesh, Points, RawMesh, face_areas, pair_lengths
 from geojax.mesh.repair.pipeline import GAP
-from geojax.mesh.topology import group_sums, sides
+from geojax.mesh.topology import group_sums, half_edges
 
 # The weight of the direction that tells coincident vertices apart, as a share of the mesh's size.
 # It is below the welding radius, so it never outweighs a difference in position.
@@ -30,7 +30,7 @@ def vertex_map(raw: RawMesh, mesh: Mesh) -> Int[np.ndarray, " raw_vertices"]:
     size, finite = np.sqrt(mesh.area), np.isfinite(raw.vertices).all(axis=1)
     reach = 2 * GAP * size  # closing a crack moves a vertex
     if not len(raw.faces):
-        reach = _CLOUD_REACH * np.median(pair_lengths(mesh.vertices, sides(mesh.faces)))
+        reach = _CLOUD_REACH * np.median(pair_lengths(mesh.vertices, half_edges(mesh.faces)))
 
     # Surfaces that only touch keep separate vertices at the same position. To tell those apart, the
     # search has three more coordinates: the direction in which a vertex's faces lie.

@@ -12,7 +12,7 @@ from geojax.data.splits import folds
 from geojax.learning.calibration import Scores, cross_validated_temperature, log_probabilities
 from geojax.learning.contract import Targets
 from geojax.learning.gaussian_process import Values, fit_process, predict_process
-from geojax.learning.novelty import MOST_REFERENCES, fit_novelty
+from geojax.learning.novelty import MAX_REFERENCES, fit_novelty
 from geojax.learning.sampling import stratified_sample
 from geojax.methods.contract import Method
 from geojax.methods.models.model import SEEN_DIGITS, Model
@@ -26,7 +26,7 @@ from geojax.methods.pipeline import Inputs
 from geojax.training.run import Run
 
 # The fewest independent shapes for regression. A 90% conformal interval needs nine errors.
-FEWEST_SUBJECTS = 10
+MIN_SUBJECTS = 10
 
 
 def fit_model(
@@ -41,7 +41,7 @@ def fit_model(
         run: The seed, the shapes' subjects, and the place for checkpoints.
 
     Returns:
-        The model, which lacks what `with_safeguards` adds.
+        The model, which lacks what `add_diagnostics` adds.
     """
     if len(found.paths) < 2:
         raise DataError(f"fitting needs two shapes or more, and there are {len(found.paths)}")
@@ -68,9 +68,9 @@ def fit_regression(method: Method, found: Descriptors[Inputs], values: Values, r
         run: The seed, the shapes' subjects, and the place for checkpoints.
     """
     subjects = run.subjects_of(len(values))
-    if (count := len(set(subjects.tolist()))) < FEWEST_SUBJECTS:
+    if (count := len(set(subjects.tolist()))) < MIN_SUBJECTS:
         raise DataError(
-            f"regression needs {FEWEST_SUBJECTS} independent shapes to learn from, and there are "
+            f"regression needs {MIN_SUBJECTS} independent shapes to learn from, and there are "
             f"{count}: copies count once, and so do the shapes of one subject or group"
         )
     if not np.ptp(values):
@@ -90,7 +90,7 @@ def fit_regression(method: Method, found: Descriptors[Inputs], values: Values, r
         )
         errors[split.test] = predict_process(process, blocks(test)) - targets[split.test]
 
-    sample = run.generator("novelty").permutation(len(values))[:MOST_REFERENCES]
+    sample = run.generator("novelty").permutation(len(values))[:MAX_REFERENCES]
     return replace(
         model,
         regressor=regressor._replace(margin=conformal_margin(errors)),
@@ -107,7 +107,7 @@ def fold_count(subjects: int) -> int:
     return 10 if subjects <= 100 else 5
 
 
-def with_safeguards(model: Model, inputs: Inputs, labels: Sequence[str] | None, run: Run) -> Model:
+def add_diagnostics(model: Model, inputs: Inputs, labels: Sequence[str] | None, run: Run) -> Model:
     """Return the `model` with a calibrated temperature, a novelty detector and fingerprints.
 
     These are fitted on the training `inputs` and `labels`. They change no accuracy, so evaluation
@@ -117,9 +117,7 @@ def with_safeguards(model: Model, inputs: Inputs, labels: Sequence[str] | None, 
         return model
     novelty = None
     if not model.pipeline.classifier.judges_novelty:
-        sample = stratified_sample(
-            _class_indices(labels), MOST_REFERENCES, run.generator("novelty")
-        )
+        sample = stratified_sample(_class_indices(labels), MAX_REFERENCES, run.generator("novelty"))
         features = model.pipeline.novelty_features(model.state, inputs[sample])
         novelty = fit_novelty(features, run.subjects_of(len(labels))[sample])
     return replace(

@@ -8,7 +8,7 @@ from typing import Self, cast
 import numpy as np
 
 from geojax._base.errors import StorageError, UsageError
-from geojax._base.files import PathLike, naming
+from geojax._base.files import PathLike, errors_name_path
 from geojax._base.processes.workers import Jobs
 from geojax.data.collection import Shapes, gather
 from geojax.data.extraction.results import Descriptors
@@ -17,7 +17,7 @@ from geojax.learning.blocks import BlocksState
 from geojax.learning.calibration import with_temperature
 from geojax.learning.contract import Probabilities, Rows
 from geojax.learning.neighbours.ranker import Embedding
-from geojax.learning.novelty import Novelty, past_limit
+from geojax.learning.novelty import Novelty, novelty_margins
 from geojax.mesh.units import Unit
 from geojax.methods.building import bind_features
 from geojax.methods.contract import Method
@@ -151,7 +151,7 @@ class Model:
             A ranking for each query that could be described.
         """
         # Retrieval is built on models, so it can be imported only here.
-        from geojax.methods.models.gallery import SearchOptions, search_shapes
+        from geojax.retrieval.gallery import SearchOptions, search_shapes
 
         options = SearchOptions(k, size_within, include_self)
         return search_shapes(self, queries, gallery, options, jobs)
@@ -165,7 +165,7 @@ class Model:
                 files are kept.
         """
         storage.check_destination(Path(folder), overwrite)
-        with naming(Path(folder)):
+        with errors_name_path(Path(folder)):
             storage.write_model(self.stored(), Path(folder))
 
     def in_units(self, units: Unit | None) -> Self:
@@ -256,9 +256,9 @@ class Model:
     def _novelty(self, inputs: Inputs) -> PerShape:
         """Return how unlike the training shapes each input is. Above 0 a shape is unfamiliar."""
         if self.novelty and self.regressor:
-            return past_limit(self.novelty, novelty_rows(self.pipeline, self.state, inputs))
+            return novelty_margins(self.novelty, novelty_rows(self.pipeline, self.state, inputs))
         if self.novelty:
-            return past_limit(self.novelty, self.pipeline.novelty_features(self.state, inputs))
+            return novelty_margins(self.novelty, self.pipeline.novelty_features(self.state, inputs))
         if self.pipeline.classifier.judges_novelty:
             return self.pipeline.novelty(self.state, inputs)
         return np.zeros(len(inputs))

@@ -50,7 +50,7 @@ class DescriptorRows(Descriptors[np.ndarray]):
             kind="scored" if ranking else "raw",
             ranking=ranking or RankingSettings(),
             embedding=embedding,
-            **found.about_shapes(),
+            **found.shape_fields(),
         )
 
     def __repr__(self) -> str:

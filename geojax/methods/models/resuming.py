@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from geojax._base.errors import DataError, StorageError, TrainingError, UsageError
-from geojax._base.files import clear_scratch, naming, real_path, replacing
+from geojax._base.files import clear_scratch, errors_name_path, real_path, replacing
 from geojax._base.user_code import code_digest
 from geojax.data.extraction.results import Descriptors
 from geojax.methods.contract import Method
@@ -63,10 +63,10 @@ def fit_into(
     identity += [subjects] * (len(set(subjects)) < len(subjects))
     run_id = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
     checkpoints = folder / _CHECKPOINTS
-    with naming(folder):
+    with errors_name_path(folder):
         real_path(folder).mkdir(parents=True, exist_ok=True)
     try:
-        with naming(folder), FileLock(folder / ".lock", blocking=False):
+        with errors_name_path(folder), FileLock(folder / ".lock", blocking=False):
             clear_scratch(folder)
             if _finished_run(folder) == run_id and not overwrite:
                 return replace(

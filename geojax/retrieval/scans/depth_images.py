@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from geojax._base.errors import ShapeError
 from geojax._base.optional import LazyModule
 from geojax.retrieval.scans.intrinsics import Intrinsics
-from geojax.retrieval.scans.sides import MAX_POINTS, Side
+from geojax.retrieval.scans.partial_views import MAX_POINTS, PartialView
 
 cv2 = LazyModule("cv2")
 
@@ -25,7 +25,7 @@ Depths = Real[np.ndarray, "_rows _columns"]
 Mask = Bool[np.ndarray, "_rows _columns"]
 
 
-def side_of(depths: Depths, camera: Intrinsics) -> Side:
+def segment_object(depths: Depths, camera: Intrinsics) -> PartialView:
     """Extract the object in the middle of an image of `depths`, without the floor and the walls.
 
     The depths may be in any unit.
@@ -53,7 +53,7 @@ def side_of(depths: Depths, camera: Intrinsics) -> Side:
     seen = rng.choice(seen, MAX_POINTS, p=weights / weights.sum()).astype(float)
     centre = seen.mean(axis=0)
     turn = Rotation.align_vectors([0, 0, 1], -centre)[0]
-    return Side(turn.apply(seen - centre), float(np.linalg.norm(centre)))
+    return PartialView(turn.apply(seen - centre), float(np.linalg.norm(centre)))
 
 
 def _has_close_neighbour(z: Depths) -> Mask:

@@ -17,11 +17,11 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from geojax._base.arrays import squared_distances
-from geojax.descriptors.scan_template import CAMERAS, CODE_SCALE, SideCode
+from geojax.descriptors.scan_template import CAMERAS, CODE_SCALE, ViewCode
 from geojax.geometry.registration.icp import Correspondences, icp
 from geojax.geometry.registration.transforms import Poses, Similarity, best_distinct
 from geojax.mesh.records import Points
-from geojax.retrieval.scans.sides import Side
+from geojax.retrieval.scans.partial_views import PartialView
 
 _SHAPES_AT_ONCE = 512  # the number of shapes whose codes are compared in one block, to bound memory
 
@@ -54,7 +54,7 @@ class _Proposal(NamedTuple):
     """A guess that the scan, seen as `view`, lies on the shape in that `row` under this `fit`."""
 
     row: int
-    view: Side
+    view: PartialView
     fit: Similarity
 
 
@@ -85,7 +85,10 @@ class _TemplateCloud(NamedTuple):
 
 
 def scan_distances(
-    views: Sequence[Side], templates: Templates, count: int, allowed: Bool[np.ndarray, " shapes"]
+    views: Sequence[PartialView],
+    templates: Templates,
+    count: int,
+    allowed: Bool[np.ndarray, " shapes"],
 ) -> dict[int, float]:
     """Find the shapes that a scan fits best.
 
@@ -126,14 +129,14 @@ def scan_distances(
 class _CodeMatcher:
     """The comparison of a scan's views, in every roll, with the codes of the shapes' views."""
 
-    def __init__(self, views: Sequence[Side], templates: Templates) -> None:
-        codes = [SideCode.of(view.points) for view in views]
+    def __init__(self, views: Sequence[PartialView], templates: Templates) -> None:
+        codes = [ViewCode.of(view.points) for view in views]
         turns = np.exp(-1j * _ROLLS[:, None, None] * np.arange(codes[0].coefficients.shape[1]))
         rolled = np.concatenate([(c.coefficients * turns).reshape(len(_ROLLS), -1) for c in codes])
         self._queries = (CODE_SCALE * rolled.view(float)).astype(np.float32)
         self._templates = templates
         self._views = [
-            Side((view.points - c.centre) / c.radius, (view.eye - c.centre[2]) / c.radius)
+            PartialView((view.points - c.centre) / c.radius, (view.eye - c.centre[2]) / c.radius)
             for view, c in zip(views, codes, strict=True)
         ]
 

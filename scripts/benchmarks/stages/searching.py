@@ -14,8 +14,8 @@ import numpy as np
 import geojax
 from geojax.descriptors import fingerprint
 from geojax.learning.neighbours.ranker import Embedding, Ranker
-from geojax.methods.models.gallery import Gallery
 from geojax.methods.pipeline import PipelineState
+from geojax.retrieval.gallery import Gallery
 from geojax.retrieval.storage import write_index
 from stages.timing import timed
 

@@ -16,8 +16,8 @@ from playwright.sync_api import sync_playwright
 import geojax
 from geojax.data.extraction.sources import read_content
 from geojax.learning.neighbours.ranker import Ranker
-from geojax.methods.models.gallery import Gallery
 from geojax.methods.pipeline import PipelineState
+from geojax.retrieval.gallery import Gallery
 from geojax.retrieval.storage import write_index
 from stages.searching import embedding
 

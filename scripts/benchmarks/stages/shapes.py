@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import dijkstra
 from trimesh.ray.ray_pyembree import RayMeshIntersector
 
 import geojax
-from geojax.data.extraction.tasks import Step, Task, run_task, store_results
+from geojax.data.extraction.tasks import DescriptorStep, ExtractionTask, run_task, store_results
 from geojax.descriptors.depth import sift_features
 from geojax.geometry.geodesics.distances import graph_distances
 from geojax.geometry.geodesics.graph import geodesic_graph
@@ -148,5 +148,5 @@ def describe_anew(path: Path, method: str) -> None:
     """Describe one file into the cache, whatever that holds. The network gets a padded batch."""
     chosen = geojax.make_method(method)
     descriptors = descriptors_of(chosen, fingerprints=False)
-    steps = tuple(Step.of(descriptor, chosen.loading) for descriptor in descriptors)
-    store_results([run_task(Task(path, chosen.loading, steps))], descriptors)
+    steps = tuple(DescriptorStep.of(descriptor, chosen.loading) for descriptor in descriptors)
+    store_results([run_task(ExtractionTask(path, chosen.loading, steps))], descriptors)

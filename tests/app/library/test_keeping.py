@@ -141,7 +141,7 @@ def test_a_mesh_is_not_moved_if_a_urdf_added_after_the_plan_needs_it(tmp_path):
     suggestion(tmp_path, {"a.stl": STL, "link.stl": STL})
     groups = find_groups(tmp_path, ["a.stl", "link.stl"], None, 1).groups
     write(tmp_path / "arm.urdf", '<mesh filename="link.stl"/>')
-    outcome = removal.carry_out(
+    outcome = removal.execute_removal(
         removal.make_plan(groups, [("a.stl",)]), removal.new_batch(tmp_path)
     )
     assert outcome == ([], [("link.stl", "arm.urdf needs it")])

@@ -35,7 +35,7 @@ def carry_out_and_die_after(count, steps, batch):
         done.append(rename(path, target))
 
     Path.rename = counted
-    removal.carry_out(steps, batch)
+    removal.execute_removal(steps, batch)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2])
@@ -56,7 +56,7 @@ def test_a_kill_in_the_middle_loses_no_file(root, count):
 def test_a_group_with_a_changed_file_is_left_alone(root, name, change):
     steps = suggested_plan(root)
     change(root / name)
-    outcome = removal.carry_out(steps, removal.new_batch(root))
+    outcome = removal.execute_removal(steps, removal.new_batch(root))
     assert outcome == (
         ["old/lump 0 (1).off", "old/lump 0 (2).off"],
         [("old/spare.off", f"{name} has changed or is gone")],
@@ -66,7 +66,7 @@ def test_a_group_with_a_changed_file_is_left_alone(root, name, change):
 def test_the_target_of_a_link_is_not_moved(root):
     steps = suggested_plan(root)
     (root / "new link.off").symlink_to(root / "old/spare.off")
-    assert "old/spare.off" not in removal.carry_out(steps, removal.new_batch(root)).moved
+    assert "old/spare.off" not in removal.execute_removal(steps, removal.new_batch(root)).moved
     write_off(root / "a.off", blob(1, 1))
     assert [
         member.name
@@ -88,12 +88,14 @@ def test_a_link_is_never_all_that_is_kept(root, tmp_path):
     (root / "a.off").symlink_to(tmp_path / "elsewhere.off")
     (group,) = find_groups(root, ["a.off", "lumps/lump 3.off"], None, 1).groups
     assert group.suggestion == {"lumps/lump 3.off": "it is no link", "a.off": LINKED}
-    outcome = removal.carry_out(removal.make_plan([group], [("a.off",)]), removal.new_batch(root))
+    outcome = removal.execute_removal(
+        removal.make_plan([group], [("a.off",)]), removal.new_batch(root)
+    )
     assert outcome == ([], [("lumps/lump 3.off", "only a link would be kept")])
 
 
 def test_restoring_overwrites_nothing(root):
-    removal.carry_out(suggested_plan(root), batch := removal.new_batch(root))
+    removal.execute_removal(suggested_plan(root), batch := removal.new_batch(root))
     (root / "old/spare.off").write_text("new work")
     assert removal.restore(batch).left == [("old/spare.off", "another file is in its place")]
     assert (root / "old/spare.off").read_text() == "new work" and (batch / "old/spare.off").exists()

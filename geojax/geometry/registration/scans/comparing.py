@@ -21,7 +21,7 @@ from geojax.geometry.registration.transforms import Poses, Similarity
 from geojax.mesh.records import Faces, Points, face_areas, pair_lengths
 from geojax.mesh.repair.refinement import refine
 from geojax.mesh.solids import closed_volume
-from geojax.mesh.topology import Edges, sides
+from geojax.mesh.topology import Edges, half_edges
 
 UNCHANGED = 0  # the state of a point or a face where the scan agrees with the reference
 ADDED = 1  # where only the scan has material
@@ -168,7 +168,7 @@ def compare_scan(
 
 def _median_side(vertices: Points, faces: Faces) -> float:
     """Return the median length of the sides of a mesh's triangles."""
-    return float(np.median(pair_lengths(vertices, sides(faces))))
+    return float(np.median(pair_lengths(vertices, half_edges(faces))))
 
 
 def _refit(

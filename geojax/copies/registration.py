@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from geojax.copies.prepared import Prepared, which_is_scan
+from geojax.copies.prepared import PreparedShape, which_is_scan
 from geojax.geometry.registration.deviation import hausdorff_distance
 from geojax.geometry.registration.matching import IDENTICAL, Match, match
 from geojax.geometry.registration.robust_alignment import align_robustly
@@ -38,7 +38,7 @@ class Registration(NamedTuple):
         return round(1 / self.transform.factor, 9)
 
 
-def verdict_on(first: Prepared, second: Prepared, tolerance: float) -> Match | None:
+def match_shapes(first: PreparedShape, second: PreparedShape, tolerance: float) -> Match | None:
     """Return the match of two shapes that are the same or variants, and otherwise None.
 
     The `tolerance` is a factor on every distance that is allowed. The figures of a variant are only
@@ -55,15 +55,18 @@ def verdict_on(first: Prepared, second: Prepared, tolerance: float) -> Match | N
     return found._replace(same=False, exact=False)
 
 
-def lay(
-    first: Prepared, second: Prepared, verdict: Match | None, min_change: float | None = None
+def register(
+    first: PreparedShape,
+    second: PreparedShape,
+    verdict: Match | None,
+    min_change: float | None = None,
 ) -> Registration:
     """Align the `second` shape with the `first`, so that what is unchanged coincides.
 
     Args:
         first: The shape that stays.
         second: The shape that is moved.
-        verdict: What `verdict_on` returned for them.
+        verdict: What `match_shapes` returned for them.
         min_change: For a scan, the smallest distance in millimetres that counts as a change.
     """
     if (verdict and verdict.same) or (number := which_is_scan(first, second)) is None:
@@ -82,7 +85,7 @@ def lay(
     return Registration(verdict, transform, deviation, None, found, number == 0)
 
 
-def _same_points(first: Prepared, second: Prepared) -> bool:
+def _same_points(first: PreparedShape, second: PreparedShape) -> bool:
     """Return whether two clouds have the same points in the same positions, up to rounding.
 
     A cloud's triangles are only a guess, so nothing less makes one cloud a copy of another.

@@ -17,9 +17,9 @@ from geojax.learning.neighbours.ranker import Embedding, Ranker
 from geojax.learning.neighbours.ranking import Ranking
 from geojax.methods.contract import Method
 from geojax.methods.models.model import Model
-from geojax.methods.models.queries import Query, describe_queries
 from geojax.methods.models.results import Matches
 from geojax.methods.pipeline import PerShape
+from geojax.retrieval.queries import Query, describe_queries
 
 # A file holds a part of the query only if it is among this many nearest shapes to that part.
 _PART_CANDIDATES = 64

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from geojax.geometry.registration.transforms import best_distinct
 from geojax.geometry.rendering.cameras import all_around, with_opposites
-from geojax.mesh.parts.bodies import joined
+from geojax.mesh.parts.bodies import merge_equal_vertices
 from geojax.mesh.records import Mesh, Points, RawMesh, surface_samples
 from geojax.mesh.topology import Edges
 
@@ -23,7 +23,7 @@ _MAX_HIDDEN_SHARE = 0.2  # a shape that hides more of itself from every directio
 _OUTLIER_SHARE = 0.005  # at most this share of the points are dropped for lying far from the rest
 
 
-class Side(NamedTuple):
+class PartialView(NamedTuple):
     """The points of a scan, as its camera saw them.
 
     Attributes:
@@ -35,14 +35,16 @@ class Side(NamedTuple):
     eye: float = np.inf
 
 
-def possible_sides(shape: RawMesh | Mesh, *, is_known: bool) -> list[Side]:
+def candidate_views(shape: RawMesh | Mesh, *, is_known: bool) -> list[PartialView]:
     """Return the likeliest views from which a `shape` was scanned, since its file does not say.
 
     Unless it `is_known` to be a scan, there are none if it is closed, or if it hides much of itself
     from every direction.
     """
     if len(shape.faces):
-        if not (is_known or Edges.of(joined(shape.vertices, shape.faces)[1]).is_open.any()):
+        if not (
+            is_known or Edges.of(merge_equal_vertices(shape.vertices, shape.faces)[1]).is_open.any()
+        ):
             return []
         points = surface_samples(shape.vertices, shape.faces, 3 * MAX_POINTS)[0]
     else:
@@ -59,7 +61,7 @@ def possible_sides(shape: RawMesh | Mesh, *, is_known: bool) -> list[Side]:
     costs, axes, cell = -fronts * (1 - hidden) ** 2, _CAMERAS[:, 2], _cell_size(points) * 0.7
     best = best_distinct(costs, _DIRECTIONS, lambda row: np.abs(axes @ axes[row]) > _SAME_DIRECTION)
     views = (points @ camera.T for camera in with_opposites(_CAMERAS[best]))
-    return [Side(seen[_front_points(seen, cell)[0]]) for seen in views]
+    return [PartialView(seen[_front_points(seen, cell)[0]]) for seen in views]
 
 
 def _cell_size(points: Points) -> float:

@@ -11,10 +11,10 @@ from geojax.data.records import Collection
 from geojax.methods.contract import Method
 from geojax.methods.recipes.mvcnn import OnViews
 from geojax.pretrained.dinov2 import Dinov2
-from geojax.pretrained.fits import Views
 from geojax.pretrained.siglip import Siglip
 from geojax.pretrained.upright import UprightViews
-from geojax.pretrained.weights import SIGLIP, is_of
+from geojax.pretrained.weights import SIGLIP, holds_network
+from geojax.pretrained.zero_shot import Views
 
 
 def with_words(method: Method) -> Method:
@@ -27,7 +27,7 @@ def with_words(method: Method) -> Method:
     if method.network == "siglip":
         return method
     own = method.descriptor.encoder.weights  # these are kept only if they are SigLIP's
-    weights = own if is_of(own, SIGLIP) else Dinov2.weights
+    weights = own if holds_network(own, SIGLIP) else Dinov2.weights
     return configure(method, {"network": "siglip", "descriptor.encoder.weights": weights})
 
 

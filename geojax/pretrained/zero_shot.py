@@ -11,10 +11,16 @@ from jaxtyping import Float, Int
 from scipy.special import logsumexp, softmax
 
 from geojax.learning.scaling import unit_rows
-from geojax.pretrained.references import Row, Rows, name_rows, plain_view, things
+from geojax.pretrained.references import (
+    Row,
+    Rows,
+    background_embeddings,
+    generic_view_embedding,
+    name_rows,
+)
 from geojax.pretrained.siglip import Siglip
 from geojax.pretrained.upright import UPRIGHT_VIEWS
-from geojax.pretrained.words import as_words
+from geojax.pretrained.words import split_into_words
 
 # The number of shapes that are converted to float32 at a time, which bounds the memory.
 _BLOCK_SIZE = 1024
@@ -25,7 +31,7 @@ _BLOCK_SIZE = 1024
 # The inverse temperature, which turns a cosine into a logit.
 _INVERSE_TEMPERATURE = 100.0
 # The share of a text's similarity to meaningless grey shapes that is subtracted from its scores.
-_PLAIN_VIEW_WEIGHT = 0.7
+_GENERIC_VIEW_WEIGHT = 0.7
 # The share of a view's background logit that is subtracted when shapes are ranked for a text.
 _BACKGROUND_WEIGHT = 0.6
 # The share of the background vocabulary's mean embedding that is subtracted from a class's name.
@@ -41,7 +47,7 @@ PerText = Float[np.ndarray, "_shapes _texts"]
 
 def class_logits(encoder: Siglip, views: Views, classes: Sequence[str]) -> PerText:
     """Return the logit of each shape for the name of each of the `classes`."""
-    return _shape_logits(encoder, views, name_rows(encoder, list(map(as_words, classes))))
+    return _shape_logits(encoder, views, name_rows(encoder, list(map(split_into_words, classes))))
 
 
 def centred_logits(encoder: Siglip, views: Views, classes: Sequence[str]) -> PerText:
@@ -49,21 +55,23 @@ def centred_logits(encoder: Siglip, views: Views, classes: Sequence[str]) -> Per
 
     Most of what all names have in common is removed, so that what sets a name apart decides.
     """
-    rows = name_rows(encoder, list(map(as_words, classes)))
-    rows = _CENTRED_LENGTH * unit_rows(rows - _CENTRING_WEIGHT * things(encoder).mean(axis=0))
+    rows = name_rows(encoder, list(map(split_into_words, classes)))
+    rows = _CENTRED_LENGTH * unit_rows(
+        rows - _CENTRING_WEIGHT * background_embeddings(encoder).mean(axis=0)
+    )
     return _shape_logits(encoder, views, rows)
 
 
-def rival_logits(encoder: Siglip, views: Views) -> PerView:
+def background_logits(encoder: Siglip, views: Views) -> PerView:
     """Return each view's background logit: the log-sum-exp over the background vocabulary.
 
     It measures how well the view matches common objects in general.
     """
-    vocabulary = things(encoder)
+    vocabulary = background_embeddings(encoder)
     return _map_blocks(lambda block: logsumexp(_view_logits(encoder, block, vocabulary), 2), views)
 
 
-def text_fits(
+def text_scores(
     encoder: Siglip, views: Views, background: PerView, row: Row
 ) -> tuple[PerShape, PerShape]:
     """Score each shape against the text whose embedding is `row`.
@@ -88,12 +96,12 @@ def picture_as_text(encoder: Siglip, row: Row) -> Row:
     The names are those of the background vocabulary, weighted by a softmax. A sketch of a dog is
     far from any view of a dog in the embedding space, but both are near the word.
     """
-    names = things(encoder)
+    names = background_embeddings(encoder)
     mixed = softmax(_INVERSE_TEMPERATURE * names @ row) @ names
     return mixed / np.linalg.norm(mixed)
 
 
-def picture_fits(views: Views, row: Row) -> PerShape:
+def picture_scores(views: Views, row: Row) -> PerShape:
     """Score each shape by the cosine of its views with a picture's embedding.
 
     The collection's mean view is subtracted from both first.
@@ -109,7 +117,9 @@ def picture_fits(views: Views, row: Row) -> PerShape:
 
 def best_name(encoder: Siglip, views: Float[np.ndarray, "views width"]) -> int:
     """Return the index in the background vocabulary of the best name for one shape's `views`."""
-    return int(pool_scores(_view_logits(encoder, views[None], things(encoder))).argmax())
+    return int(
+        pool_scores(_view_logits(encoder, views[None], background_embeddings(encoder))).argmax()
+    )
 
 
 def pool_scores(scores: Float[np.ndarray, "n views *rest"]) -> Float[np.ndarray, "n *rest"]:
@@ -150,7 +160,7 @@ def _view_logits(
     view of random shapes is subtracted.
     """
     products = views.reshape(-1, views.shape[2]) @ rows.T
-    products -= _PLAIN_VIEW_WEIGHT * rows @ plain_view(encoder)
+    products -= _GENERIC_VIEW_WEIGHT * rows @ generic_view_embedding(encoder)
     return _INVERSE_TEMPERATURE * products.reshape(*views.shape[:2], -1)
 
 
