@@ -7,6 +7,7 @@ from jaxtyping import Float
 from scipy.sparse import coo_array, csc_array, diags_array
 
 from geojax._base.errors import ShapeError
+from geojax.geometry.differential import cotangent_weights
 from geojax.geometry.spectral.lanczos import lowest_pairs
 from geojax.geometry.spectral.link_stiffness import link_stiffness
 from geojax.mesh.records import Mesh, Pairs, face_areas
@@ -16,9 +17,6 @@ Mass = Literal["mean", "consistent", "lumped"]
 
 # The weight of the consistent mass matrix, against the lumped one, for each choice of mass.
 _CONSISTENT_SHARE = {"consistent": 1.0, "mean": 0.5, "lumped": 0.0}
-# A triangle's area counts as at least this times its longest side squared, which keeps the
-# cotangents of a degenerate one finite.
-_MIN_AREA_RATIO = 1e-8
 
 
 class Spectrum(NamedTuple):
@@ -98,10 +96,8 @@ def operators(mesh: Mesh, mass: Mass) -> tuple[csc_array, csc_array]:
     """
     vertices = (mesh.vertices - mesh.vertices[0]) / np.sqrt(mesh.area)
     ends, areas = half_edges(mesh.faces), face_areas(vertices, mesh.faces)
-    squares = ((vertices[ends[:, 0]] - vertices[ends[:, 1]]) ** 2).sum(axis=1).reshape(-1, 3)
-    quadrupled = 4 * np.maximum(areas, _MIN_AREA_RATIO * squares.max(axis=1)).clip(min=1e-300)
-    cotangents = (squares.sum(axis=1, keepdims=True) - 2 * squares) / quadrupled[:, None]
-    stiffness = _graph_laplacian(len(vertices), ends, cotangents.ravel() / 2)
+    weights = cotangent_weights(vertices, mesh.faces).ravel()
+    stiffness = _graph_laplacian(len(vertices), ends, weights)
     stiffness += link_stiffness(vertices, ends, mesh.links)
     shared = _graph_laplacian(len(vertices), ends, np.repeat(areas / 12, 3))
     lumped = diags_array(mesh.vertex_areas / mesh.area, format="csc")
