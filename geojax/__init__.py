@@ -5,6 +5,9 @@ The names below load on first use, so that workers and `geojax --help` do not wa
 
 import lazy_loader
 
+from geojax._base.optional import explain_missing_libraries as _explain_missing_libraries
+
 __version__ = "0.2.0"
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__ = _explain_missing_libraries()(_load)

@@ -73,7 +73,7 @@ def test_the_core_runs_without_the_libraries_of_the_application(run_bare, creatu
     program = f"""
 import importlib, pkgutil, geojax
 for module in pkgutil.walk_packages(geojax.__path__, "geojax."):
-    if not module.name.startswith(("geojax.app.server.", "geojax.__main__")):
+    if not module.name.startswith(("geojax.app.server.", "geojax.api.report.", "geojax.__main__")):
         importlib.import_module(module.name)
 print(geojax.evaluate({str(creatures)!r}, "deepgm", repeats=1).accuracy)
 """
@@ -89,7 +89,7 @@ def test_a_training_script_learns_without_them(network, run_bare, creatures):
 @pytest.mark.parametrize(
     ("command", "package"),
     [
-        (["serve", "--no-browser", "--port", "0"], "fastapi"),
+        (["serve", "--no-browser", "--port", "0"], "fastapi uvicorn"),
         (["describe", "--method", "bovf", "--out", "out.npz"], "opencv-python-headless"),
     ],
 )
@@ -97,3 +97,12 @@ def test_a_missing_library_gives_its_install_command(command, package, run_bare,
     done = run_bare("-m", "geojax", *command, creatures / "bird", status=1)
     assert f"pip install {package}" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "package"),
+    [("plot_map", "matplotlib"), ("plot_matches", "matplotlib"), ("write_report", "jinja2")],
+)
+def test_a_plot_or_report_gives_the_install_command(name, package, run_bare):
+    done = run_bare("-c", f"import geojax; geojax.{name}", status=1)
+    assert done.stderr.rstrip().endswith(f"run pip install {package}")

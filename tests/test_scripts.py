@@ -1,13 +1,11 @@
-"""The training scripts learn, and the benchmark scripts write the pages that are committed."""
+"""The benchmark scripts write the pages that are committed."""
 
 import re
-import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from stages.page import SECTIONS, fill, introduction
 
 import geojax
@@ -53,13 +51,6 @@ def test_the_speed_page_has_the_text_that_its_script_prints():
     stages = [stage for section in SECTIONS for stage in section.stages]
     _, _machine, general_text = introduction(None, stages).split("\n\n", 2)
     assert general_text in page
-
-
-@pytest.mark.parametrize("network", ["autoencoders", "dbn", "graph_cnn"])
-def test_a_training_script_learns(network, creatures, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["train", str(creatures), "200"])
-    runpy.run_path(str(SCRIPTS / f"train_{network}.py"))
-    assert float(capsys.readouterr().out.split()[-1].rstrip("%")) > 70
 
 
 def test_the_other_scripts_import():

@@ -6,6 +6,8 @@ that gives the install command.
 """
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
@@ -14,16 +16,18 @@ from geojax._base.errors import MissingLibraryError, one_line
 # For each importable name: the feature that needs it, and what pip calls it.
 OPTIONAL_LIBRARIES = {
     "DracoPy": ("reading Draco-compressed glTF", "dracopy"),
-    "PIL": ("reading pictures", "pillow"),
+    "PIL": ("reading and drawing pictures", "pillow"),
     "cascadio": ("reading STEP and IGES", "cascadio"),
     "cv2": ("working with rendered views and pictures", "opencv-python-headless"),
     "distributed": ("--scheduler", "'dask[distributed]'"),
     "faiss": ("searching a large collection", "faiss-cpu"),
-    "fastapi": ("the web app", "fastapi"),
+    "fastapi": ("the web app", "fastapi uvicorn"),
     "huggingface_hub": ("finding pretrained weights", "huggingface-hub"),
+    "jinja2": ("writing a report", "jinja2"),
     "laspy": ("reading LAS and LAZ", "'laspy[lazrs]'"),
     "lazrs": ("reading LAZ", "lazrs"),
     "lzf": ("reading compressed PCD", "python-neo-lzf"),
+    "matplotlib": ("drawing plots and reports", "matplotlib"),
     "nibabel": ("reading NIfTI, GIFTI and FreeSurfer files", "nibabel"),
     "pillow_heif": ("reading HEIC photos", "'geojax[heic]'"),
     "pooch": ("downloading a data set", "pooch"),
@@ -34,7 +38,7 @@ OPTIONAL_LIBRARIES = {
     "skimage": ("meshing a segmentation mask", "scikit-image"),
     "tifffile": ("reading TIFF pictures", "tifffile"),
     "ufbx": ("reading FBX", "ufbx"),
-    "uvicorn": ("the web app", "uvicorn"),
+    "uvicorn": ("the web app", "fastapi uvicorn"),
     "vtkmodules": ("reading VTK files", "vtk"),
 }
 
@@ -54,11 +58,30 @@ def require(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ImportError as error:
-        feature, package = OPTIONAL_LIBRARIES[name.partition(".")[0]]
-        raise MissingLibraryError(
-            f"{feature} needs a library that is missing ({one_line(error)}): "
-            f"run pip install {package}"
-        ) from error
+        raise _missing_library(name.partition(".")[0], error) from error
+
+
+@contextmanager
+def explain_missing_libraries() -> Iterator[None]:
+    """Give the install command if the block fails to import an optional library.
+
+    It serves the modules that import such a library at their top, as those of the plots do.
+    """
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        library = (error.name or "").partition(".")[0]
+        if library not in OPTIONAL_LIBRARIES:
+            raise
+        raise _missing_library(library, error) from error
+
+
+def _missing_library(library: str, cause: ImportError) -> MissingLibraryError:
+    """Return the error that names the feature of an optional `library` and its install command."""
+    feature, package = OPTIONAL_LIBRARIES[library]
+    return MissingLibraryError(
+        f"{feature} needs a library that is missing ({one_line(cause)}): run pip install {package}"
+    )
 
 
 class LazyModule:

@@ -28,7 +28,7 @@ class ReportRequest:
     def __post_init__(self) -> None:
         if self.path is not None:
             report_output(self.path, self.overwrite)
-            for library in ("cv2", "PIL"):  # Matplotlib needs PIL
+            for library in ("cv2", "PIL", "matplotlib", "jinja2"):
                 require(library)
 
     def write(self, result: "Reportable", up: "Axis | None" = None) -> None:

@@ -22,13 +22,8 @@ from geojax.methods.pipeline import PerShape
 from geojax.retrieval.queries import Query, describe_queries
 
 # A file holds a part of the query only if it is among this many nearest shapes to that part.
+# It bounds the work of a search, and is not tuned.
 _PART_CANDIDATES = 64
-# A copy of the query's own size is looked for among this many nearest shapes.
-_SIZE_CANDIDATES = 32
-# Fingerprints that are nearer than this are taken for one shape that was meshed differently.
-_SAME_SHAPE_DISTANCE = 0.02
-# Radii whose logarithms differ by less than this are taken for the same size.
-_SAME_SIZE_LOG_RATIO = 0.01
 
 
 @dataclass(frozen=True)
@@ -128,10 +123,9 @@ class Gallery:
                 options.size_within
             )
         own_path = None if options.include_self or query.file is None else real_path(query.file)
+        wanted = max(k, self.ranker.settings.own_size_candidates) + bool(own_path)
         while True:
-            rows, distances = self.ranker.nearest(
-                asked, max(k, _SIZE_CANDIDATES) + bool(own_path), allowed
-            )
+            rows, distances = self.ranker.nearest(asked, wanted, allowed)
             found = dict(zip(rows.tolist(), distances.tolist(), strict=True))
             itself = [row for row in found if own_path and real_path(self.path(row)) == own_path]
             if len(itself) <= 1:
@@ -150,10 +144,12 @@ class Gallery:
         The distances are raised where needed, so that they still increase.
         """
         known, rows = self.ranker.gallery.fingerprints, np.array(list(found), int)
-        if not self.ranker.settings.own_size_first or known is None or asked.fingerprints is None:
+        settings = self.ranker.settings
+        if not settings.own_size_first or known is None or asked.fingerprints is None:
             return found.items()
-        is_near = np.linalg.norm(known[rows] - asked.fingerprints, axis=1) < _SAME_SHAPE_DISTANCE
-        is_own_size = np.abs(np.log(self.radii[rows] / radius)) < _SAME_SIZE_LOG_RATIO
+        separations = np.linalg.norm(known[rows] - asked.fingerprints, axis=1)
+        is_near = separations < settings.same_shape_distance
+        is_own_size = np.abs(np.log(self.radii[rows] / radius)) < settings.same_size_tolerance
         order = rows[np.argsort(~(is_near & is_own_size), kind="stable")].tolist()
         return zip(order, accumulate(map(found.__getitem__, order), max), strict=True)
 

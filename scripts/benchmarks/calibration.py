@@ -2,7 +2,7 @@
 
     python scripts/benchmarks/calibration.py
 
-It prints the table of docs/statistics.md. It takes a few minutes on two cores.
+It prints a table of docs/reference/accuracy.md. It takes a few minutes on two cores.
 """
 
 import csv

@@ -3,7 +3,7 @@
     python scripts/benchmarks/subjects.py SHREC11 [METHOD...]
 
 Each study takes 24 figures of SHREC 2011 for subjects, and three poses of each for its scans. The
-subjects get two or three labels at random. It prints the table of docs/collections.md.
+subjects get two or three labels at random. It prints a table of docs/reference/accuracy.md.
 """
 
 import sys

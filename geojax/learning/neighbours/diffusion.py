@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float, Float32, Int
 
 from geojax._base.compiled import kernel
-from geojax._base.settings import Positive, Settings, Share
+from geojax._base.settings import Count, Positive, Settings, Share
 from geojax.learning.neighbours.candidates import (
     FaissIndex,
     Indices,
@@ -45,6 +45,12 @@ class Reranking(Settings):
             Remeshed copies lie well within it.
         copy_distance: Shapes whose fingerprints are closer than this are exact copies, such as
             one mesh in two formats.
+        same_shape_distance: Under `own_size_first`, shapes whose fingerprints are closer than this
+            are taken for one shape that was meshed differently.
+        same_size_tolerance: Two such shapes have the same size if the logarithms of their radii
+            differ by less than this.
+        own_size_candidates: A copy of the query's size is looked for among at least this many
+            nearest shapes.
     """
 
     walk_damping: Share = 0.99
@@ -53,6 +59,9 @@ class Reranking(Settings):
     min_heat: Positive = 1e-3
     remeshed_distance: Positive = 0.03
     copy_distance: Positive = 1e-6
+    same_shape_distance: Positive = 0.02
+    same_size_tolerance: Positive = 0.01
+    own_size_candidates: Count = 32
 
 
 class NeighbourGraph(NamedTuple):

@@ -61,10 +61,13 @@ class RankingSettings(NamedTuple):
     min_heat: float = Reranking.min_heat
     remeshed_distance: float = Reranking.remeshed_distance
     copy_distance: float = Reranking.copy_distance
+    same_shape_distance: float = Reranking.same_shape_distance
+    same_size_tolerance: float = Reranking.same_size_tolerance
+    own_size_candidates: int = Reranking.own_size_candidates
 
     @property
     def reranking(self) -> Reranking:
-        """The last six fields, as the group of settings that a method has them in."""
+        """The fields of `Reranking`, as the group of settings that a method has them in."""
         return Reranking(*(getattr(self, field.name) for field in fields(Reranking)))
 
 

@@ -17,6 +17,7 @@ Tree = dict[str, Any]
 # The values of `Reranking` before format 4.
 _RERANKING = {"walk_damping": 0.99, "residual_tolerance": 2e-5, "tie_tolerance": 1e-4}
 _RERANKING |= {"min_heat": 1e-3, "remeshed_distance": 0.03, "copy_distance": 1e-6}
+_RERANKING |= {"same_shape_distance": 0.02, "same_size_tolerance": 0.01, "own_size_candidates": 32}
 # The values of `KernelRidge` before format 4.
 _RIDGE = {"kernel_gamma": 0.3, "ridge_penalty": 0.015, "class_size_penalty": 4e-4}
 _RIDGE |= {"max_landmarks": 4096, "feature_weight": 0.05, "false_alarm_rate": 0.02}
