@@ -120,21 +120,29 @@ class NetworkEncoder(Transform[NetworkState]):
 def train_stage(
     module: Any,
     loss: Any,
-    data: tuple[np.ndarray, np.ndarray | None],
+    data: Any,
     schedule: Schedule,
     run: Run,
     optimiser: Any = None,
     params: Variables | None = None,
+    augment: Any = None,
 ) -> Variables:
     """Train a `module` with `geojax.training.train` under a `schedule`, and return its variables.
 
-    Without an `optimiser`, the schedule supplies one. `params` are the parameters to start from.
+    The `data` is `(inputs, targets)` or a `Stream`. Without an `optimiser`, the schedule supplies
+    one. `params` are the parameters to start from, and `augment` changes each example.
     """
     if not isinstance(schedule, Schedule):
         raise UsageError(
             f"the schedule must be like training.Schedule(steps=100), not {schedule!r}"
         )
-    examples = len(data[0])
+    from geojax.training.batching import BatchOrder
+    from geojax.training.examples import Examples
+
+    source = data if isinstance(data, training.Stream) else Examples.of(data)
+    # Each bucket's last batch counts as a full one, so that an epoch shows every example.
+    examples = BatchOrder(source.size, source.buckets, schedule.batch_size).per_epoch
+    examples *= schedule.batch_size
     return training.train(
         module,
         loss,
@@ -143,6 +151,7 @@ def train_stage(
         steps=schedule.total_steps(examples),
         batch_size=schedule.batch_size,
         params=params,
+        augment=augment,
         run=run,
     ).variables
 
@@ -150,14 +159,18 @@ def train_stage(
 def apply_module(
     module: Any,
     variables: Variables,
-    inputs: np.ndarray,
+    inputs: Any,
     method: str | None = None,
     batch_size: int = 4096,
 ) -> Any:
-    """Return the output of a `module` or of its named `method`, in float32 and in batches."""
+    """Return the output of a `module` or of its named `method`, in batches.
+
+    The `inputs` are an array, which is converted to float32, or any pytree of arrays.
+    """
     from geojax.training import results
 
-    return results.apply_module(module, variables, inputs.astype(np.float32), method, batch_size)
+    inputs = inputs.astype(np.float32) if isinstance(inputs, np.ndarray) else inputs
+    return results.apply_module(module, variables, inputs, method, batch_size)
 
 
 def _as_network_inputs(inputs: Rows) -> Rows:

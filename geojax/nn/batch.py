@@ -21,12 +21,12 @@ class Batch:
     """A batch of examples, with what a loss needs to give one value on any number of devices.
 
     Attributes:
-        inputs: An array with a row for each example, or a dictionary of such arrays.
+        inputs: An array with a row for each example, or any pytree of such arrays.
         targets: The labels in the same form, or None.
         keys: A random key for each row, or None.
         weights: 1 for an example, and 0 for a row of padding. None means that there is no padding.
         train: Whether dropout and input noise are on.
-        axis: The name of the axis of devices that share the batch, or None outside `pmap`.
+        axis: The name of the axis of devices that share the batch, or None outside the loop.
 
     Example:
         >>> import jax.numpy as jnp

@@ -4,3 +4,4 @@ from .results import Trained as Trained
 from .run import Run as Run
 from .schedule import Schedule as Schedule
 from .stacks import pretrain_stack as pretrain_stack
+from .streams import Stream as Stream

@@ -1,6 +1,7 @@
 """Checking the arguments of `train`, so that a mistake gives an error and not a useless network."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import is_dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -9,7 +10,7 @@ import jax
 import numpy as np
 import optax
 
-from geojax._base.errors import DataError, UsageError, check_instance
+from geojax._base.errors import DataError, UsageError
 from geojax.nn.batch import Loss
 from geojax.nn.layers import forward
 from geojax.nn.losses import CrossEntropy
@@ -43,19 +44,20 @@ def total_steps(steps: int | None, epochs: int | None, batches_per_epoch: int) -
     return total
 
 
-def check_objective(module: nn.Module, loss: Loss, datasets: Sequence[Examples]) -> None:
-    """Raise an error if the `module` or the `loss` is a class, or the labels do not suit them.
+def label_check(module: nn.Module, loss: Loss, example: Examples) -> Callable[[Examples], None]:
+    """Return a function that raises a `DataError` if the labels of examples do not suit the loss.
 
-    Labels are checked for `CrossEntropy` only. They must be integers below the number of logits.
+    Labels are checked for `CrossEntropy` only. They must be integers below the number of logits
+    that the `module` gives for one `example`.
     """
-    check_instance("a module", module)
-    check_instance("a loss", loss)
     if not isinstance(loss, CrossEntropy):
-        return
+        return lambda examples: None
     run = partial(module.init_with_output, method=partial(forward, train=False))
-    logits, _ = jax.eval_shape(run, jax.random.key(0), datasets[0].rows(slice(1)).inputs)
+    logits, _ = jax.eval_shape(run, jax.random.key(0), example.inputs)
     classes = logits.shape[-1]
-    for targets in (np.asarray(examples.targets) for examples in datasets):
+
+    def check(examples: Examples) -> None:
+        targets = np.asarray(examples.targets)
         is_integer = targets.dtype.kind in "iu" and targets.ndim == logits.ndim - 1
         # JAX would read −1 as the last class.
         if not (is_integer and targets.min() >= 0 and targets.max() < classes):
@@ -63,3 +65,14 @@ def check_objective(module: nn.Module, loss: Loss, datasets: Sequence[Examples])
                 f"CrossEntropy needs (inputs, targets), with a class from 0 to {classes - 1} "
                 "for each example: take np.unique(labels, return_inverse=True)[1]"
             )
+
+    return check
+
+
+def as_compiled(function: Any) -> Any:
+    """Return a loss or an augmentation in the form under which its compilation is remembered.
+
+    Equal dataclasses share a compilation. A plain function may read a global that has changed since
+    the last call, so it is wrapped in a new `partial`, which equals no earlier one.
+    """
+    return function if function is None or is_dataclass(function) else partial(function)

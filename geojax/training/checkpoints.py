@@ -10,43 +10,34 @@ from typing import Any
 
 import jax
 import numpy as np
-import optax
 import orbax.checkpoint as ocp
 
 from geojax._base.errors import StorageError, one_line
 from geojax._base.files import PathLike, digest_of
-from geojax.nn.batch import Batch
 from geojax.training.devices import DEVICE_AXIS
-from geojax.training.examples import Examples
 from geojax.training.run import CHECKPOINT_PREFIX
-from geojax.training.steps import Objective, TrainState, update
+from geojax.training.steps import Rows, TrainState, Updater
+from geojax.training.streams import Source, Stream
 
 
 def run_identity(
-    objective: Objective,
-    optimiser: optax.GradientTransformation,
-    start: TrainState,
-    data: tuple[Examples, Examples | None],
-    options: list[Any],
+    updater: Updater, start: TrainState, data: tuple[Source, Source | None], options: list[Any]
 ) -> str:
     """Return a digest of everything that decides a run's result.
 
     Args:
-        objective: The module and the loss. They enter through the traced program of one update.
-        optimiser: The optimiser, which enters in the same way.
+        updater: It enters through the traced program of one update.
         start: The state before the first update.
         data: The training examples, and those for validation.
         options: Further plain values, such as the seed.
     """
-
-    def step(state: TrainState, example: Examples, key: jax.Array) -> Any:
-        batch = Batch(*example, key[None], train=True, axis=DEVICE_AXIS)
-        return update(objective, optimiser, state, batch, key)
-
-    trace = jax.make_jaxpr(step, axis_env=[(DEVICE_AXIS, 1)])
-    program = trace(start, data[0].rows(slice(1)), jax.random.key(0))
+    first = np.arange(1)
+    trace = jax.make_jaxpr(updater, static_argnums=4, axis_env=[(DEVICE_AXIS, 1)])
+    rows = Rows(data[0].rows(first), first, first == 0)
+    program = trace(start, rows, jax.random.key_data(jax.random.key(0)), 0, data[0].size)
     text = re.sub(r" at 0x\w+", "", repr([program, options]))
-    arrays = map(_as_numpy, jax.tree.leaves([start, data, program.consts]))
+    held = [(s.size, s.buckets, s.rows(first)) if isinstance(s, Stream) else s for s in data]
+    arrays = map(_as_numpy, jax.tree.leaves([start, held, program.consts]))
     return digest_of([text.encode(), *(array.tobytes() for array in arrays)])
 
 

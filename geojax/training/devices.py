@@ -1,25 +1,105 @@
-"""Putting arrays on all devices, and compiling a function once for equal modules."""
+"""Sharing work among devices and processes, and compiling a function once for equal modules."""
 
 import operator
-from collections.abc import Callable
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, Self
 
 import jax
 import numpy as np
+from jax.experimental import multihost_utils
 
-# The name of the `pmap` axis along which a batch is split.
+from geojax._base.errors import UsageError
+
+# The name of the axis of devices along which a batch is split.
 DEVICE_AXIS = "devices"
+# The layout of an array of which every device has a copy.
+COPIED = jax.P()
+# The layout of an array whose rows are divided among the devices.
+SPLIT = jax.P(DEVICE_AXIS)
 
 # Calls a function on hashable arguments, and remembers the result.
 _cached_call: Callable[..., Any] = lru_cache(maxsize=128)(operator.call)
 
 
-def replicate(devices: tuple[Any, ...], tree: Any) -> Any:
-    """Copy a `tree` of arrays to each of the `devices`, along a new first axis for `pmap`."""
-    sharding = jax.NamedSharding(jax.sharding.Mesh(devices, (DEVICE_AXIS,)), jax.P(DEVICE_AXIS))
-    copies = jax.tree.map(lambda array: np.broadcast_to(array, (len(devices), *array.shape)), tree)
-    return jax.device_put(copies, sharding)
+@dataclass(frozen=True)
+class DeviceGroup:
+    """The devices that share each batch, which may belong to several processes.
+
+    Attributes:
+        devices: The JAX devices, ordered by process.
+    """
+
+    devices: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, devices: Sequence[Any] | None) -> Self:
+        """Return the group of the given `devices`, or of those of all processes."""
+        ordered = sorted(devices or jax.devices(), key=lambda device: device.process_index)
+        processes = {device.process_index for device in ordered}
+        if processes != {jax.process_index()} and len(processes) != jax.process_count():
+            raise UsageError("the devices must be this process's own, or some of every process")
+        return cls(tuple(ordered))
+
+    def __len__(self) -> int:
+        return len(self.devices)
+
+    @property
+    def spans_processes(self) -> bool:
+        """Whether some of the devices belong to other processes."""
+        return self.devices[0].process_index != self.devices[-1].process_index
+
+    @property
+    def is_leader(self) -> bool:
+        """Whether this is the group's first process, which alone writes checkpoints and logs."""
+        return self.devices[0].process_index == jax.process_index()
+
+    def compile(self, function: Any, inputs: tuple[Any, ...], donate: tuple[int, ...] = ()) -> Any:
+        """Jit a `function` that each device runs on its share, with the same result on all.
+
+        Args:
+            function: It may use collectives over `DEVICE_AXIS`.
+            inputs: The layout of each argument, such as `COPIED` or `SPLIT`.
+            donate: The positions of the arguments whose memory the result may reuse.
+        """
+        mapped = jax.shard_map(
+            function, mesh=self._mesh, in_specs=inputs, out_specs=COPIED, check_vma=False
+        )
+        return jax.jit(mapped, donate_argnums=donate)
+
+    def replicate(self, tree: Any) -> Any:
+        """Copy a `tree` of arrays, which is the same in every process, to each device."""
+        sharding = jax.NamedSharding(self._mesh, COPIED)
+        if not self.spans_processes:
+            return jax.device_put(tree, sharding)
+        return jax.make_array_from_process_local_data(sharding, tree)
+
+    def share(self, rows: np.ndarray) -> np.ndarray:
+        """Return those `rows` of a batch that go to this process's devices."""
+        return rows[self._is_local.repeat(len(rows) // len(self))]
+
+    def split(self, tree: Any, rows: int) -> Any:
+        """Put this process's `share` of a batch of that many `rows`, a `tree`, on its devices."""
+        sharding = jax.NamedSharding(self._mesh, SPLIT)
+        if not self.spans_processes:
+            return jax.device_put(tree, sharding)
+        place = jax.make_array_from_process_local_data
+        return jax.tree.map(lambda own: place(sharding, own, (rows, *own.shape[1:])), tree)
+
+    def from_leader(self, tree: Any) -> Any:
+        """Return the leader's `tree` of arrays in every process. All must pass the same shapes."""
+        return multihost_utils.broadcast_one_to_all(tree) if self.spans_processes else tree
+
+    @cached_property
+    def _mesh(self) -> jax.sharding.Mesh:
+        """The devices as one named axis."""
+        return jax.sharding.Mesh(self.devices, (DEVICE_AXIS,))
+
+    @cached_property
+    def _is_local(self) -> np.ndarray:
+        """Whether each device belongs to this process."""
+        return np.array([device.process_index == jax.process_index() for device in self.devices])
 
 
 def compile_once(build: Callable[..., Any], *parts: Any) -> Any:

@@ -1,29 +1,28 @@
-"""The training examples, and the choice of each step's batch."""
+"""Training examples that are in memory, as pytrees of arrays."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Int
 
 from geojax._base.errors import DataError
 
 
 class Examples(NamedTuple):
-    """Inputs and targets: each an array with a row for each example, or a dictionary of those."""
+    """Inputs and targets: each a pytree whose arrays have a row for each example."""
 
     inputs: Any
     targets: Any
 
     @classmethod
     def of(cls, data: Any) -> Self:
-        """Check and convert a caller's `data`: the inputs alone, or a tuple `(inputs, targets)`."""
-        parts = data if isinstance(data, tuple) else (data, None)
-        if len(parts) != 2:
-            raise DataError("the data must be inputs, or (inputs, targets); put more in a dict")
-        examples = cls(*map(_as_arrays, parts))
+        """Check and convert a caller's `data`: the inputs alone, or a pair `(inputs, targets)`.
+
+        Only a plain tuple is such a pair. A named tuple is a pytree of inputs.
+        """
+        parts = data if type(data) is tuple and len(data) == 2 else (data, None)
+        examples = jax.tree.map(_in_jax_type, cls(*map(as_pytree, parts)))
         counts = {len(array) if array.ndim else 0 for array in jax.tree.leaves(examples)}
         if len(counts) != 1 or 0 in counts:
             raise DataError(f"all arrays need one row for each example, and have {sorted(counts)}")
@@ -34,64 +33,48 @@ class Examples(NamedTuple):
         """The number of examples."""
         return len(jax.tree.leaves(self)[0])
 
+    @property
+    def buckets(self) -> None:
+        """None: examples in memory all have one shape, unlike those of a `Stream`."""
+
     def rows(self, chosen: Any) -> Self:
         """Return the examples at the `chosen` indices or slice."""
         return jax.tree.map(lambda array: array[chosen], self)
 
+    def check_finite(self) -> None:
+        """Raise a `DataError` if a number is NaN or infinite."""
+        for array in jax.tree.leaves(self):
+            if not np.isfinite(array).all():
+                raise DataError(f"the data holds NaN, or numbers past the range of {array.dtype}")
 
-def batch_indices(
-    seed: int, steps: Int[np.ndarray, " steps"], examples: int, batch_size: int, devices: int
-) -> tuple[Int[np.ndarray, "devices steps rows"], Bool[np.ndarray, "devices steps rows"]]:
-    """Return the indices of the examples that each device gets at each step.
 
-    A step's batch depends only on the seed and the step, so neither a restart nor the number of
-    devices changes it. The batches of an epoch differ in size by one at most.
+def as_pytree(part: Any) -> Any:
+    """Return inputs or targets as a pytree of arrays.
 
-    Args:
-        seed: Decides the order in each epoch.
-        steps: The numbers of the steps.
-        examples: The number of examples.
-        batch_size: The most examples in one batch.
-        devices: The number of devices that share a batch.
-
-    Returns:
-        The indices, and a mask that is False for padding. The padding repeats examples of the
-        batch, so that every device gets the same number of rows.
+    A list, alone or in a dictionary, is read as the rows of one array. So is a tuple of numbers.
     """
-    batches = -(-examples // batch_size)
-    size = -(-examples // batches)
-    indices = np.empty((len(steps), -(-size // devices) * devices), np.int32)
-    is_real = np.zeros(indices.shape, bool)
-    for row, step in enumerate(steps.tolist()):
-        batch = _epoch_order(seed, step // batches, examples)[step % batches :: batches]
-        indices[row], is_real[row, : len(batch)] = np.resize(batch, indices.shape[1]), True
-    shape = len(steps), devices, -1
-    return indices.reshape(shape).swapaxes(0, 1), is_real.reshape(shape).swapaxes(0, 1)
-
-
-@lru_cache(maxsize=1)
-def _epoch_order(seed: int, epoch: int, examples: int) -> Int[np.ndarray, " examples"]:
-    """Return the random order of the examples in one `epoch`."""
-    return np.random.default_rng([seed, epoch]).permutation(examples)
-
-
-def _as_arrays(part: Any) -> Any:
-    """Convert inputs or targets to arrays in JAX's types, keeping any dictionary around them.
-
-    Raises:
-        DataError: A value is not a number, or is not finite in that type.
-    """
-    if part is None:
-        return None
     if isinstance(part, Mapping):
-        return {name: _as_arrays(value) for name, value in part.items()}
-    array = np.asarray(part)
+        return {name: as_pytree(value) for name, value in part.items()}
+    is_numbers = type(part) is tuple and all(map(np.isscalar, jax.tree.leaves(part)))
+    if not (isinstance(part, list) or is_numbers):
+        return jax.tree.map(lambda x: x if isinstance(x, jax.Array) else np.asarray(x), part)
+    try:
+        return np.asarray(part)
+    except ValueError:
+        raise DataError(
+            "a list is read as the rows of one array, and these differ in shape: pad them, or put "
+            "separate arrays in a tuple or a dictionary"
+        ) from None
+
+
+def _in_jax_type(leaf: Any) -> np.ndarray:
+    """Convert a `leaf` to a NumPy array of the type that JAX would give it, such as float32."""
+    array = np.asarray(leaf)
     if array.dtype.kind in "OUS":
         raise DataError(
             "the data must be numbers: for labels, take np.unique(labels, return_inverse=True)[1]"
         )
+    if (dtype := jax.dtypes.canonicalize_dtype(array.dtype)) == array.dtype:
+        return array
     with np.errstate(over="ignore"):
-        array = array.astype(jax.dtypes.canonicalize_dtype(array.dtype), copy=False)
-    if not np.isfinite(array).all():
-        raise DataError(f"the data holds NaN, or numbers past the range of {array.dtype}")
-    return array
+        return array.astype(dtype)

@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import is_dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -11,25 +9,27 @@ import jax
 import numpy as np
 import optax
 
-from geojax._base.errors import TrainingError, UsageError, check_count
+from geojax._base.errors import TrainingError, UsageError, check_count, check_instance
 from geojax._base.progress import progress
 from geojax.nn.batch import Loss
 from geojax.nn.layers import Params
-from geojax.training.arguments import Optimiser, as_optimiser, check_objective, total_steps
-from geojax.training.devices import compile_once, replicate
-from geojax.training.examples import Examples, batch_indices
+from geojax.training.arguments import Optimiser, as_compiled, as_optimiser, label_check, total_steps
+from geojax.training.batching import BatchOrder
+from geojax.training.devices import DeviceGroup, compile_once
+from geojax.training.examples import Examples
+from geojax.training.feeding import Feeder
 from geojax.training.results import Progress, Trained
 from geojax.training.run import Run
 from geojax.training.steps import (
+    Augment,
     Objective,
     TrainState,
+    Updater,
     compile_init,
     compile_metrics,
-    compile_updates,
 )
+from geojax.training.streams import as_source
 
-# The number of validation examples that are scored at a time, which bounds the memory.
-_VALIDATION_BLOCK = 1024
 # The shortest time between two checkpoints, so that writing them does not slow a fast run.
 _SECONDS_BETWEEN_CHECKPOINTS = 5.0
 
@@ -65,6 +65,7 @@ def train(
     epochs: int | None = None,
     batch_size: int = 128,
     params: Params | None = None,
+    augment: Augment | None = None,
     validation: Any = None,
     check_every: int = 100,
     callback: Callable[[Progress], Any] | None = None,
@@ -78,13 +79,16 @@ def train(
         module: A Linen module. It may have dropout and batch statistics.
         loss: A function of the module, bound to its variables, and of a `geojax.nn.Batch`. It
             returns a loss for each row or one for all, alone or with a dictionary of metrics.
-        data: The inputs, or `(inputs, targets)`. Each is an array or a dictionary of arrays.
+        data: The inputs, or `(inputs, targets)`. Each is an array or any pytree of arrays, with a
+            row for each example. Or a `Stream`, which reads them a batch at a time.
         optimiser: Any Optax optimiser. A learning rate or a schedule alone means Adam.
         steps: The number of updates; 1,000 unless `epochs` is given.
         epochs: The number of passes over the data, in place of `steps`.
         batch_size: The most examples in a batch, on all devices together.
         params: Parameters to start from, for all of the module or some of its submodules.
-        validation: Held-out data, in the form of `data`, which is scored at each check.
+        augment: A JAX function `(key, inputs, targets) -> (inputs, targets)` of one example, which
+            changes it anew at every step. It runs on the devices, and never in validation.
+        validation: Held-out data, in any form that `data` can have, which is scored at each check.
         check_every: The number of updates between checks.
         callback: A function that gets the `Progress` at each check. It stops training by
             returning True.
@@ -114,22 +118,28 @@ def train(
         >>> bool(trained.validation["accuracy"][-1] > 0.95)
         True
     """
-    examples = Examples.of(data)
-    held_out = None if validation is None else Examples.of(validation)
+    source = as_source(data)
+    held_out = None if validation is None else as_source(validation)
+    check_instance("a module", module)
+    check_instance("a loss", loss)
     check_count("batch_size", batch_size)
     check_count("check_every", check_every)
     check_count("patience", patience)
     if patience and held_out is None:
         raise UsageError("patience watches a validation metric: pass validation data too")
-    total = total_steps(steps, epochs, -(-examples.size // batch_size))
+    order = BatchOrder(source.size, source.buckets, batch_size, run.seed)
+    total = total_steps(steps, epochs, order.per_epoch)
     checks = np.minimum(np.arange(check_every, total + check_every, check_every), total)
     optimiser = as_optimiser(optimiser)
-    check_objective(module, loss, [examples] if held_out is None else [examples, held_out])
-    # A plain function may read a global that has changed since the last call. Wrapping it in a new
-    # `partial` keeps it from reusing that call's compilation.
-    objective = Objective(module, loss if is_dataclass(loss) else partial(loss))
+    example = source.rows(np.arange(1))
+    check_labels = label_check(module, loss, example)
+    for examples in (source, held_out):
+        if isinstance(examples, Examples):
+            check_labels(examples)
+    objective = Objective(module, as_compiled(loss))
+    updater = Updater(objective, optimiser, as_compiled(augment))
 
-    history = _initial_history(objective, optimiser, examples, params, run.seed, total, len(checks))
+    history = _initial_history(objective, optimiser, example, params, run.seed, total, len(checks))
     if patience and monitor not in history.metrics:
         raise UsageError(f"there is no metric {monitor!r}: they are {', '.join(history.metrics)}")
     done, folder = 0, None
@@ -138,7 +148,7 @@ def train(
 
         options = [total, batch_size, check_every, patience, monitor, run.seed]
         identity = run.identity or checkpoints.run_identity(
-            objective, optimiser, history.state, (examples, held_out), options
+            updater, history.state, (source, held_out), options
         )
         folder = checkpoints.run_folder(run.checkpoints, identity)
         done, history = checkpoints.restore(folder, history)
@@ -148,16 +158,19 @@ def train(
         return patience is not None and check - 1 - history.best_check(monitor) >= patience
 
     key = jax.random.key(run.stage("noise").seed)
-    run_steps = _step_runner(objective, optimiser, examples, batch_size, check_every, key, run)
-    with progress(run.name.capitalize(), total, done) as advance:
+    group, span = DeviceGroup.of(run.devices), (done, total, check_every)
+    with (
+        Feeder(updater, group, (source, held_out), order, span, check_labels, key) as feeder,
+        progress(run.name.capitalize(), total, done) as advance,
+    ):
         while done < total and not has_stalled():
             first, done = done, int(checks[check])
-            state, metrics = run_steps(history.state, first, done - first)
-            scores = {} if held_out is None else _validate(objective, state, held_out, key)
+            state, metrics = feeder.run_steps(history.state, first, done - first)
+            scores = feeder.validate(state)
             for name, values in metrics.items():
-                history.metrics[name][first:done] = values[: done - first]
+                history.metrics[name][first:done] = values
                 history.validation[name][check] = scores.get(name, np.nan)
-            _check_finite(run, history.metrics["loss"][:done], state)
+            _check_finite(run, history.metrics["loss"][:done], state, feeder)
             history = history._replace(state=state)
             if patience and history.best_check(monitor) == check:
                 history = history._replace(best_variables=state.variables)
@@ -190,7 +203,7 @@ def train(
 def _initial_history(
     objective: Objective,
     optimiser: optax.GradientTransformation,
-    examples: Examples,
+    example: Examples,
     given: Params | None,
     seed: int,
     steps: int,
@@ -200,7 +213,7 @@ def _initial_history(
 
     Parameters that are `given` replace the random ones of the same names.
     """
-    key, example = jax.random.key(seed), examples.rows(slice(1))
+    key = jax.random.key(seed)
     collections = dict(compile_once(compile_init, objective)(key, example))
     params = dict(collections.pop("params"))
     if unknown := set(given or ()) - set(params):
@@ -213,50 +226,11 @@ def _initial_history(
     return _History(state, state.variables, metrics, validation)
 
 
-def _step_runner(
-    objective: Objective,
-    optimiser: optax.GradientTransformation,
-    examples: Examples,
-    batch_size: int,
-    max_steps: int,
-    key: jax.Array,
-    run: Run,
-) -> Callable[[TrainState, int, int], tuple[TrainState, Mapping[str, np.ndarray]]]:
-    """Copy the `examples` to the run's devices, and return a function that trains on them.
-
-    That function takes a state, the number of the first step, and a count of up to `max_steps`. It
-    returns the new state, and each metric as an array that starts with its values at those steps.
-    """
-    devices = tuple(run.devices or jax.local_devices())
-    updates = compile_once(compile_updates, objective, optimiser, devices)
-    on_devices, key_data = replicate(devices, examples), np.asarray(jax.random.key_data(key))
-
-    def run_steps(
-        state: TrainState, first: int, count: int
-    ) -> tuple[TrainState, Mapping[str, np.ndarray]]:
-        steps = first + np.arange(max_steps)  # always as many, so that it is compiled only once
-        batches = batch_indices(run.seed, steps, examples.size, batch_size, len(devices))
-        copies = updates(on_devices, *batches, state, key_data, first, count)
-        return jax.tree.map(lambda each: each[0], jax.device_get(copies))
-
-    return run_steps
-
-
-def _validate(
-    objective: Objective, state: TrainState, examples: Examples, key: jax.Array
-) -> dict[str, float]:
-    """Return the mean of each metric over the `examples`, scored in blocks without dropout."""
-    score = compile_once(compile_metrics, objective)
-    starts = range(0, examples.size, _VALIDATION_BLOCK)
-    blocks = [examples.rows(slice(start, start + _VALIDATION_BLOCK)) for start in starts]
-    scores, sizes = [score(state, block, key) for block in blocks], [block.size for block in blocks]
-    return {name: float(np.average([s[name] for s in scores], 0, sizes)) for name in scores[0]}
-
-
-def _check_finite(run: Run, losses: np.ndarray, state: TrainState) -> None:
+def _check_finite(run: Run, losses: np.ndarray, state: TrainState, feeder: Feeder) -> None:
     """Raise a `TrainingError` that names the step, if a loss or a parameter is NaN or infinite."""
     if not all(np.isfinite(array).all() for array in [losses, *jax.tree.leaves(state.params)]):
         step = np.append(np.flatnonzero(~np.isfinite(losses)) + 1, len(losses))[0]
+        feeder.check_batch(int(step) - 1)
         raise TrainingError(
             f"the loss or its gradient turned NaN or infinite by step {step} of {run.name}: "
             "lower that stage's learning_rate"

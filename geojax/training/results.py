@@ -13,6 +13,7 @@ from jaxtyping import Float, Int
 from geojax._base.errors import UsageError
 from geojax.nn.layers import Params, forward
 from geojax.training.devices import compile_once
+from geojax.training.examples import as_pytree
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +97,7 @@ def apply_module(
     Args:
         module: Any Flax module.
         variables: Its variables.
-        inputs: An array with a row for each example, or a dictionary of those.
+        inputs: An array with a row for each example, or any pytree of those.
         method: The name of a method to call in place of `__call__`.
         block: How many rows go through at once, which bounds the memory.
 
@@ -104,7 +105,7 @@ def apply_module(
         Its outputs for all rows, as NumPy arrays.
     """
     compiled = compile_once(_compile_apply, module, method)
-    inputs = dict(inputs) if isinstance(inputs, Mapping) else np.asarray(inputs)
+    inputs = as_pytree(inputs)
     try:
         outputs = [
             compiled(variables, jax.tree.map(lambda rows, at=start: rows[at : at + block], inputs))

@@ -23,7 +23,7 @@ class Run:
     Attributes:
         seed: Decides the initial weights, the batches and all noise.
         checkpoints: A folder for checkpoints. Repeating a call resumes from the last one there.
-        devices: The JAX devices to use. By default they are all of this machine's.
+        devices: The JAX devices to use. By default they are all that JAX finds, in all processes.
         name: The run's name in progress bars and errors.
         on_losses: A function that gets the name and the losses of each stage when it ends.
         identity: A digest that identifies the run, so that no other run resumes its checkpoint.

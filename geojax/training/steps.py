@@ -1,19 +1,51 @@
-"""The compiled parts of training: initial weights, a run of updates, and validation."""
+"""The compiled parts of training: initial weights, updates, and validation."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, Bool, Int
 
+from geojax._base.errors import UsageError
 from geojax.nn.batch import Batch, Loss, Metrics
 from geojax.nn.layers import Params
-from geojax.training.devices import DEVICE_AXIS
+from geojax.training.devices import COPIED, DEVICE_AXIS, SPLIT, DeviceGroup
 from geojax.training.examples import Examples
+
+# A function of a random key and of one example's inputs and targets, which returns new ones.
+Augment = Callable[[Array, Any, Any], Any]
+
+# Folded into a step's key to give the augmentation's. No example or device has this number.
+_AUGMENTATION_KEY = 2**32 - 1
+
+
+class Rows(NamedTuple):
+    """The rows of one batch.
+
+    Attributes:
+        examples: The inputs and the targets.
+        indices: The number of each row's example.
+        is_real: False for each row of padding.
+    """
+
+    examples: Examples
+    indices: Any
+    is_real: Any
+
+    def keys(self, key: Array) -> Array:
+        """Derive a key for each row from its example's number, and so not from the devices."""
+        return jax.vmap(jax.random.fold_in, (None, 0))(key, self.indices)
+
+    def as_batch(self, key: Array, train: bool) -> Batch:
+        """Return one device's rows as a loss takes them."""
+        weights = self.is_real.astype(jnp.float32)
+        return Batch(*self.examples, self.keys(key), weights, train=train, axis=DEVICE_AXIS)
 
 
 class TrainState(NamedTuple):
@@ -80,71 +112,110 @@ def compile_metrics(objective: Objective) -> Callable[..., Metrics]:
     return jax.jit(metrics)
 
 
-def update(
-    objective: Objective,
-    optimiser: optax.GradientTransformation,
-    state: TrainState,
-    batch: Batch,
-    key: Array,
-) -> tuple[TrainState, Metrics]:
-    """Take one step of the `optimiser`, from this device's share of a `batch`.
+def compile_batch_metrics(objective: Objective, group: DeviceGroup) -> Callable[..., Any]:
+    """Return a function that scores a batch for validation, on all devices of the `group`.
 
-    Returns:
-        The new state, and the metrics from before the step.
+    It takes a state, `Rows` and the data of a random key. It returns the metrics, and the number of
+    examples in the batch.
     """
-    (loss, (metrics, collections)), gradients = jax.value_and_grad(objective, has_aux=True)(
-        state.params, state.collections, batch, key
-    )
-    # Every device differentiates the same global loss, so the mean is the true gradient.
-    gradients, collections = jax.tree.map(_device_mean, (gradients, collections))
 
-    def value(params: Params) -> Array:
-        """Return the loss for a line search. The device mean makes its gradient global."""
-        return objective(jax.tree.map(_device_mean, params), state.collections, batch, key)[0]
+    def metrics(state: TrainState, rows: Rows, key_data: Array) -> tuple[Metrics, Array]:
+        key = jax.random.wrap_key_data(key_data)
+        batch = rows.as_batch(key, train=False)
+        count = jax.lax.psum(batch.weights.sum(), DEVICE_AXIS)
+        return objective(state.params, state.collections, batch, key)[1][0], count
 
-    deltas, opt_state = optax.with_extra_args_support(optimiser).update(
-        gradients, state.optimiser, state.params, value=loss, grad=gradients, value_fn=value
-    )
-    return TrainState(optax.apply_updates(state.params, deltas), collections, opt_state), metrics
+    return group.compile(metrics, (COPIED, SPLIT, COPIED))
 
 
-def compile_updates(
-    objective: Objective, optimiser: optax.GradientTransformation, devices: tuple[Any, ...]
-) -> Callable[..., tuple[TrainState, Metrics]]:
-    """Return a function that makes `count` updates from step `first`, on all the `devices`.
+@dataclass(frozen=True)
+class Updater:
+    """One update: augment a batch, differentiate the objective, and step the optimiser."""
 
-    It takes the examples, their `batch_indices`, the state, the data of a random key, `first` and
-    `count`. It returns each device's copy of the new state, and of the metrics at each step.
+    objective: Objective
+    optimiser: optax.GradientTransformation
+    augment: Augment | None = None
+
+    def __call__(
+        self, state: TrainState, rows: Rows, key_data: Array, step: Any, size: int
+    ) -> tuple[TrainState, Metrics]:
+        """Make the update of a `step`, from this device's `rows` out of `size` examples.
+
+        Returns:
+            The new state, and the metrics from before the step.
+        """
+        key = jax.random.fold_in(jax.random.wrap_key_data(key_data), step)
+        batch = self.augmented(rows, key).as_batch(key, train=True)
+        device_key = jax.random.fold_in(key, size + jax.lax.axis_index(DEVICE_AXIS))
+        return self.descend(state, batch, device_key)
+
+    def augmented(self, rows: Rows, key: Array) -> Rows:
+        """Apply `augment` to each of the `rows`, with a key that is derived from the step's."""
+        if self.augment is None:
+            return rows
+        keys = rows.keys(jax.random.fold_in(key, np.uint32(_AUGMENTATION_KEY)))
+        changed = jax.vmap(self.augment)(keys, *rows.examples)
+        if type(changed) is not tuple or len(changed) != 2:
+            raise UsageError("augment must return (inputs, targets), even if the targets are None")
+        return rows._replace(examples=Examples(*changed))
+
+    def descend(self, state: TrainState, batch: Batch, key: Array) -> tuple[TrainState, Metrics]:
+        """Take one step of the optimiser, from this device's share of a `batch`."""
+        differentiate = jax.value_and_grad(self.objective, has_aux=True)
+        (loss, (metrics, collections)), gradients = differentiate(
+            state.params, state.collections, batch, key
+        )
+        # Every device differentiates the same global loss, so the mean is the true gradient.
+        gradients, collections = jax.tree.map(_device_mean, (gradients, collections))
+
+        def value(params: Params) -> Array:
+            """Return the loss for a line search. The device mean makes its gradient global."""
+            shared = jax.tree.map(_device_mean, params)
+            return self.objective(shared, state.collections, batch, key)[0]
+
+        deltas, opt_state = optax.with_extra_args_support(self.optimiser).update(
+            gradients, state.optimiser, state.params, value=loss, grad=gradients, value_fn=value
+        )
+        params = optax.apply_updates(state.params, deltas)
+        return TrainState(params, collections, opt_state), metrics
+
+
+def compile_update(updater: Updater, group: DeviceGroup, size: int) -> Callable[..., Any]:
+    """Return a function that makes one update, for a stream of `size` examples.
+
+    It takes the state, whose memory it reuses, then `Rows`, the data of a random key and the step.
+    """
+    return group.compile(partial(updater, size=size), (COPIED, SPLIT, COPIED, COPIED), donate=(0,))
+
+
+def compile_updates(updater: Updater, group: DeviceGroup) -> Callable[..., Any]:
+    """Return a function that makes `count` updates from step `first`, for examples in memory.
+
+    It returns the new state, and each metric as an array that starts with its values at the steps.
     """
 
     def updates(
-        examples: Examples,
-        indices: Int[Array, "steps rows"],
-        is_real: Bool[Array, "steps rows"],
         state: TrainState,
+        examples: Examples,
+        indices: Int[Array, "rows steps"],
+        is_real: Bool[Array, "rows steps"],
         key_data: Array,
         first: Int[Array, ""],
         count: Int[Array, ""],
     ) -> tuple[TrainState, Metrics]:
         def step(i: Any, state: TrainState) -> tuple[TrainState, Metrics]:
-            key = jax.random.fold_in(jax.random.wrap_key_data(key_data), first + i)
-            # A row's key depends on its example's index, and not on the number of devices.
-            keys = jax.vmap(jax.random.fold_in, (None, 0))(key, indices[i])
-            weights = is_real[i].astype(jnp.float32)
-            batch = Batch(*examples.rows(indices[i]), keys, weights, train=True, axis=DEVICE_AXIS)
-            device_key = jax.random.fold_in(key, examples.size + jax.lax.axis_index(DEVICE_AXIS))
-            return update(objective, optimiser, state, batch, device_key)
+            rows = Rows(examples.rows(indices[:, i]), indices[:, i], is_real[:, i])
+            return updater(state, rows, key_data, first + i, examples.size)
 
         def record_step(i: Array, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
             state, metrics = step(i, carry[0])
             return state, {name: carry[1][name].at[i].set(metrics[name]) for name in metrics}
 
         names = jax.eval_shape(step, 0, state)[1]
-        blank = {name: jnp.zeros(len(indices), jnp.float32) for name in names}
+        blank = {name: jnp.zeros(indices.shape[1], jnp.float32) for name in names}
         return jax.lax.fori_loop(0, count, record_step, (state, blank))
 
-    in_axes = (0, 0, 0, None, None, None, None)
-    return jax.pmap(updates, DEVICE_AXIS, in_axes=in_axes, devices=devices)
+    return group.compile(updates, (COPIED, COPIED, SPLIT, SPLIT, COPIED, COPIED, COPIED))
 
 
 def _batch_mean(batch: Batch, values: Any) -> Array:

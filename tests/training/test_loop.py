@@ -15,7 +15,7 @@ import pytest
 from geojax import nn
 from geojax._base.errors import DataError, StorageError, TrainingError, UsageError
 from geojax.training import Run, Schedule, loop, pretrain_stack, train
-from geojax.training.examples import batch_indices
+from geojax.training.batching import BatchOrder
 
 RNG = np.random.default_rng(0)
 INPUTS = RNG.normal(size=(23, 4)).astype(np.float32)
@@ -157,7 +157,8 @@ def test_a_bad_argument_gives_a_clear_error(changes, error, cause):
 
 @pytest.mark.parametrize("devices", [1, 3, 4, 16])
 def test_an_epoch_shows_each_example_once(devices):
-    indices, is_real = batch_indices(0, np.arange(3, 6), 23, 8, devices)
+    batches = [BatchOrder(23, None, 8).batch(step, devices) for step in range(3, 6)]
+    indices, is_real = map(np.stack, zip(*batches, strict=True))
     assert sorted(indices[is_real]) == list(range(23))
 
 
