@@ -1,5 +1,7 @@
 """The functions that turn shapes into numbers: `describe` and `point_signatures`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from geojax._base.errors import UsageError, refuse_with_model
@@ -12,6 +14,7 @@ from geojax.data.extraction.per_vertex import (
     extract_per_vertex,
     signatures_in_file_order,
 )
+from geojax.data.extraction.readout import read_rows
 from geojax.descriptors.moments import GeodesicMoments
 from geojax.descriptors.per_vertex import SignatureName, check_signature_name
 from geojax.descriptors.signatures import Signatures
@@ -24,6 +27,7 @@ from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features, make_method
 from geojax.methods.composed import Composed
 from geojax.methods.models.adapting import adapt
+from geojax.methods.models.arrays import DescriptorArrays
 from geojax.methods.models.fitting import fit_model
 from geojax.methods.models.inputs import extract_for, extract_inputs, feature_table
 from geojax.methods.models.loading import as_model
@@ -52,7 +56,7 @@ def describe(
     units: Unit | None = None,
     seed: int = 0,
     jobs: Jobs = None,
-) -> DescriptorRows | VertexRows:
+) -> DescriptorRows | VertexRows | DescriptorArrays:
     """Compute a descriptor, which is a row of numbers, for each shape.
 
     By default the rows are *raw*: each is the descriptor as it is defined, such as the 400 geodesic
@@ -78,7 +82,8 @@ def describe(
 
     Returns:
         The rows, whose `kind` says whether they are raw or scored. With `per_vertex`, there is an
-        array for each shape.
+        array for each shape. If your own function returns a dictionary, or arrays that differ in
+        length, they are kept as they are.
 
     Example:
         >>> import geojax
@@ -112,8 +117,14 @@ def describe(
         return DescriptorRows.of(found, embedding, chosen.name, fitted.pipeline.ranking)
 
     cached = extract_for(chosen, collection, jobs)
+    shaped = None
     if table := feature_table(chosen):
         rows = table.look_up(cached)
+    elif isinstance(chosen, Composed) and chosen.keeps_shape and cached.paths:
+        shaped = read_rows(chosen.descriptor.shaped_readout, cached.descriptors)["values"]
+        if isinstance(shaped, dict) or shaped.dtype == object:
+            return DescriptorArrays.of(cached, shaped, chosen.name)
+        rows = cached.with_descriptors(shaped.reshape(len(shaped), -1))
     else:
         raw = chosen.raw_rows(cached.descriptors, Run(seed)) if cached.paths else np.empty((0, 0))
         rows = cached.with_descriptors(raw)
@@ -122,7 +133,8 @@ def describe(
     if rows.paths and not table and chosen.pipeline(supervised=False).readout.function is None:
         notes.append(_FITTED_NOTE.format("the vocabulary was"))
     rows = rows.with_notes(*notes)
-    return DescriptorRows.of(rows, Embedding(rows.descriptors), chosen.name, None)
+    result = DescriptorRows.of(rows, Embedding(rows.descriptors), chosen.name, None)
+    return result if shaped is None else replace(result, arrays=shaped)
 
 
 def point_signatures(

@@ -71,7 +71,9 @@ class Readout(NamedTuple):
         function: Takes one shape's arrays of each descriptor, and returns an array or a dictionary
             of arrays. With None, the first descriptor's arrays stay on disk and are read one shape
             at a time.
+        uneven: Whether an array may differ in length between shapes.
     """
 
     descriptors: tuple[Descriptor, ...]
     function: Callable[..., Any] | None = None
+    uneven: bool = False

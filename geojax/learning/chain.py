@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from geojax._base.errors import UsageError
-from geojax.learning.contract import Targets, Transform, take
+from geojax.learning.contract import Targets, Transform, arrays_in, map_arrays, take
+from geojax.learning.layout import Flatten, Pad
 from geojax.training.run import Run
 
 
@@ -18,7 +19,8 @@ class Apply(Transform[None]):
     `compose` wraps plain functions in this.
 
     Attributes:
-        function: Takes a matrix, and treats each of its rows by itself.
+        function: Takes the inputs of many shapes, and treats each shape's by itself. Its argument
+            and its result are each an array, or a dictionary of arrays.
 
     Example:
         >>> import numpy as np
@@ -35,16 +37,15 @@ class Apply(Transform[None]):
         Otherwise a shape's prediction would depend on the other shapes in its batch.
         """
         together, alone = (self.transform(None, take(inputs, slice(n))) for n in (None, 1))
-        is_alike = np.ndim(together) > 0 and together[:1].shape == alone.shape
-        if not (is_alike and np.allclose(together[:1], alone, 1e-3, 1e-6, equal_nan=True)):
+        if not all(map(_starts_with, arrays_in(together), arrays_in(alone))):
             raise UsageError(
                 "a function that is a transform must treat each row by itself: to learn from the "
                 "training shapes, use a learning.Transform such as Standardise()"
             )
 
     def transform(self, state: None, inputs: Any) -> Any:
-        """Return the function of the `inputs`, as an array."""
-        return np.asarray(self.function(inputs))
+        """Return the function of the `inputs`, as arrays."""
+        return map_arrays(np.asarray, self.function(inputs))
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,15 @@ class Chain(Transform[tuple[Any, ...]]):
         """Return the run under which the step at `index` is fitted.
 
         A step of the same class as an earlier one gets a stage of its own, so that the two do not
-        share their seeds and checkpoints.
+        share their seeds and checkpoints. Steps that only arrange arrays are not counted, so that
+        they change no seed.
         """
+        number = sum(not isinstance(step, Pad | Flatten) for step in self.steps[: index + 1])
         is_repeat = type(self.steps[index]) in map(type, self.steps[:index])
-        return run.stage(f"step {index + 1}") if is_repeat else run
+        return run.stage(f"step {number}") if is_repeat else run
+
+
+def _starts_with(rows: np.ndarray, first: np.ndarray) -> bool:
+    """Return whether the `rows` begin with the one row of `first`, to within rounding."""
+    is_alike = rows.ndim > 0 and rows[:1].shape == first.shape
+    return is_alike and np.allclose(rows[:1], first, 1e-3, 1e-6, equal_nan=True)

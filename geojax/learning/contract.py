@@ -4,6 +4,7 @@ Both hold only settings. What they learn is returned by `fit` as a state, and pa
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -28,6 +29,10 @@ class Transform(ABC, Generic[State]):
     Its state is arrays and numbers, in any nesting of named tuples, tuples and dictionaries, so
     that it is stored without pickles. The fields of a frozen dataclass become settings.
 
+    Attributes:
+        takes_rows: Whether its inputs must be a matrix. Whatever your own descriptor returns is
+            then flattened for it. If not, it gets that result in its own form.
+
     Example:
         >>> import numpy as np
         >>> from geojax import learning, training
@@ -39,6 +44,8 @@ class Transform(ABC, Generic[State]):
         >>> Centre().fit_transform(np.array([[1.0], [3.0]]), None, training.Run())[1].tolist()
         [[-1.0], [1.0]]
     """
+
+    takes_rows: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, inputs: Any, targets: Targets | None, run: Run) -> State:
@@ -115,11 +122,28 @@ class Head(Transform[State]):
         return one_vector_each(inputs)
 
 
+def map_arrays(function: Callable[[Any], Any], inputs: Any) -> Any:
+    """Apply a `function` to `inputs` if that is an array, or to each array of a dictionary."""
+    if isinstance(inputs, dict):
+        return {name: map_arrays(function, part) for name, part in inputs.items()}
+    return function(inputs)
+
+
+def arrays_in(inputs: Any) -> list[Any]:
+    """List the arrays of `inputs`, an array or a nested dictionary, in the order of their keys."""
+    if isinstance(inputs, dict):
+        return [array for name in sorted(inputs) for array in arrays_in(inputs[name])]
+    return [inputs]
+
+
+def is_matrix(inputs: Any) -> bool:
+    """Return whether `inputs` is a plain row for each shape, and not a dictionary or a stack."""
+    return getattr(inputs, "ndim", None) == 2
+
+
 def take(inputs: Any, rows: Any) -> Any:
     """Select some `rows` of `inputs`, which is an array or a nested dictionary of arrays."""
-    if isinstance(inputs, dict):
-        return {name: take(part, rows) for name, part in inputs.items()}
-    return inputs[rows]
+    return map_arrays(lambda array: array[rows], inputs)
 
 
 def row_count(inputs: Any) -> int:

@@ -12,13 +12,25 @@ from scipy.special import softmax
 
 from geojax import nn, training
 from geojax._base.errors import UsageError, check_instance
-from geojax.learning.contract import Head, Probabilities, Rows, Targets, Transform
+from geojax.learning.contract import (
+    Head,
+    Probabilities,
+    Rows,
+    Targets,
+    Transform,
+    arrays_in,
+    is_matrix,
+    map_arrays,
+    row_count,
+)
 from geojax.training.run import Run
 from geojax.training.schedule import Schedule
 
 # Larger inputs are refused. Raw moments span twenty orders of magnitude, and a network that is
 # trained on them fails without any error.
 _MAX_INPUT = 1e6
+# The number of plain rows that go through a network at once, which bounds the memory in use.
+_BLOCK = 4096
 
 Variables = Mapping[str, Any]  # Flax's nested dictionaries of arrays
 
@@ -36,7 +48,8 @@ class NetworkClassifier(Head[NetworkState]):
     The module's output is the embedding that `transform` returns.
 
     Attributes:
-        module: Maps a batch of rows to a batch of features, of any width. If its `__call__` takes
+        module: Maps a batch of inputs to a batch of features, of any width. The inputs are rows,
+            or whatever arrays or dictionary your descriptor returns. If its `__call__` takes
             `train`, it may have dropout and batch statistics.
         optimiser: Any Optax optimiser. By default it is the schedule's Adam.
         schedule: The number of steps and the size of a batch.
@@ -61,7 +74,7 @@ class NetworkClassifier(Head[NetworkState]):
     def __post_init__(self) -> None:
         check_instance("a module", self.module)
 
-    def fit(self, inputs: Rows, targets: Any, run: Run) -> NetworkState:
+    def fit(self, inputs: Any, targets: Any, run: Run) -> NetworkState:
         """Train the module and its softmax layer on the `inputs` and their `targets`."""
         classifier = nn.Classifier(self.module, int(targets.max()) + 1)
         loss, stage = self.loss or nn.CrossEntropy(), run.stage("classifier")
@@ -69,13 +82,15 @@ class NetworkClassifier(Head[NetworkState]):
         variables = train_stage(classifier, loss, data, self.schedule, stage, self.optimiser)
         return NetworkState(variables)
 
-    def transform(self, state: NetworkState, inputs: Rows) -> Rows:
+    def transform(self, state: NetworkState, inputs: Any) -> Rows:
         """Return the module's output, from before the softmax layer."""
-        return apply_module(self._classifier(state), state.variables, inputs, "embed")
+        size = _block_size(inputs, self.schedule)
+        return apply_module(self._classifier(state), state.variables, inputs, "embed", size)
 
-    def probabilities(self, state: NetworkState, inputs: Rows) -> Probabilities:
+    def probabilities(self, state: NetworkState, inputs: Any) -> Probabilities:
         """Return the softmax of the network's logits."""
-        logits = apply_module(self._classifier(state), state.variables, inputs)
+        size = _block_size(inputs, self.schedule)
+        logits = apply_module(self._classifier(state), state.variables, inputs, None, size)
         return softmax(logits.astype(float), axis=1)
 
     def _classifier(self, state: NetworkState) -> Any:
@@ -88,7 +103,7 @@ class NetworkEncoder(Transform[NetworkState]):
     """A transform that trains your Flax module without labels, and gives its output.
 
     Attributes:
-        module: Maps a batch of rows to a batch of features.
+        module: Maps a batch of inputs to a batch of features, as in `NetworkClassifier`.
         loss: Its loss, as `geojax.training.train` takes it.
         optimiser: Any Optax optimiser. By default it is the schedule's Adam.
         schedule: The number of steps and the size of a batch.
@@ -106,15 +121,17 @@ class NetworkEncoder(Transform[NetworkState]):
     optimiser: Any = None
     schedule: Schedule = Schedule()
 
-    def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> NetworkState:
+    def fit(self, inputs: Any, targets: Targets | None, run: Run) -> NetworkState:
         """Train the module on the `inputs`. The `targets` are not used."""
         data, stage = (_as_network_inputs(inputs), None), run.stage("encoder")
         variables = train_stage(self.module, self.loss, data, self.schedule, stage, self.optimiser)
         return NetworkState(variables)
 
-    def transform(self, state: NetworkState, inputs: Rows) -> Rows:
+    def transform(self, state: NetworkState, inputs: Any) -> Rows:
         """Return the module's output, flattened to a row for each input."""
-        return apply_module(self.module, state.variables, inputs).reshape(len(inputs), -1)
+        size = _block_size(inputs, self.schedule)
+        outputs = apply_module(self.module, state.variables, inputs, None, size)
+        return outputs.reshape(row_count(inputs), -1)
 
 
 def train_stage(
@@ -161,7 +178,7 @@ def apply_module(
     variables: Variables,
     inputs: Any,
     method: str | None = None,
-    batch_size: int = 4096,
+    batch_size: int = _BLOCK,
 ) -> Any:
     """Return the output of a `module` or of its named `method`, in batches.
 
@@ -169,14 +186,29 @@ def apply_module(
     """
     from geojax.training import results
 
-    inputs = inputs.astype(np.float32) if isinstance(inputs, np.ndarray) else inputs
-    return results.apply_module(module, variables, inputs, method, batch_size)
+    return results.apply_module(module, variables, _in_float32(inputs), method, batch_size)
 
 
-def _as_network_inputs(inputs: Rows) -> Rows:
+def _as_network_inputs(inputs: Any) -> Any:
     """Convert the `inputs` to float32, or raise `UsageError` if they are too large to train on."""
-    if (largest := np.abs(inputs).max()) > _MAX_INPUT:
+    floats = (array for array in arrays_in(inputs) if array.dtype.kind == "f")
+    if (largest := max((np.abs(array).max() for array in floats), default=0)) > _MAX_INPUT:
         raise UsageError(
             f"the network's inputs reach {largest:.0e}: put Whitening() or Standardise() before it"
         )
-    return inputs.astype(np.float32)
+    return _in_float32(inputs)
+
+
+def _in_float32(inputs: Any) -> Any:
+    """Convert an array, or the floats of a dictionary, to float32. Other pytrees are kept."""
+    if isinstance(inputs, dict):
+        return map_arrays(lambda a: a.astype(np.float32) if a.dtype.kind == "f" else a, inputs)
+    return inputs.astype(np.float32) if hasattr(inputs, "astype") else inputs
+
+
+def _block_size(inputs: Any, schedule: Schedule) -> int:
+    """Return how many of the `inputs` go through a trained network at once.
+
+    A cloud or a mesh takes far more memory than a row, but a batch of training is known to fit.
+    """
+    return _BLOCK if is_matrix(inputs) else schedule.batch_size

@@ -1,6 +1,7 @@
 """Dimensionality reduction by principal components."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -26,6 +27,8 @@ class PCA(Settings, Transform[np.ndarray | None]):
         >>> learning.PCA(3).fit_transform(rows, None, training.Run())[1].shape
         (50, 3)
     """
+
+    takes_rows: ClassVar[bool] = True
 
     dimensions: Count = 64
     fewest_shapes: Count = 1

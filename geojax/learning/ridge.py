@@ -75,6 +75,7 @@ class KernelRidge(Settings, Head[RidgeState]):
 
     calibrates: ClassVar[bool] = True
     judges_novelty: ClassVar[bool] = True
+    takes_rows: ClassVar[bool] = True
 
     kernel_gamma: Positive = 0.3
     ridge_penalty: Positive = 0.015

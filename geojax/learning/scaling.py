@@ -1,7 +1,7 @@
 """Centring and scaling rows of features."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -43,6 +43,8 @@ class Standardise(Transform[Scaling]):
         >>> learning.Standardise().fit_transform(rows, None, training.Run())[1].tolist()
         [[-1.0, 1.0, 0.0], [1.0, -1.0, 0.0]]
     """
+
+    takes_rows: ClassVar[bool] = True
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> Scaling:
         """Return each column's mean and the inverse of its standard deviation."""
@@ -93,6 +95,8 @@ class Normalise(Transform[None]):
         >>> learning.Normalise().transform(None, np.array([[3.0, 4.0]])).tolist()
         [[0.6, 0.8]]
     """
+
+    takes_rows: ClassVar[bool] = True
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> None:
         """Return None, since there is nothing to learn."""

@@ -67,6 +67,7 @@ class SVM(Settings, Head[SVMState]):
     """
 
     calibrates: ClassVar[bool] = True
+    takes_rows: ClassVar[bool] = True
 
     penalty_grid: Grid = (10.0, 100.0, 1.0, 1000.0)
     gamma_grid: Grid = (0.3, 0.1, 1.0, 0.03)

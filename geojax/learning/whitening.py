@@ -1,7 +1,7 @@
 """Whitening of logarithms, for descriptors whose entries are positive and nearly collinear."""
 
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -51,6 +51,8 @@ class Whitening(Settings, Transform[WhiteningState]):
         >>> white.std(axis=0).round(1).tolist()
         [1.0, 1.0]
     """
+
+    takes_rows: ClassVar[bool] = True
 
     floor: Annotated[Share, WITH_LABELS] = 1e-5
     retrieval_floor: Annotated[Share, WITHOUT_LABELS] = 1.5e-4

@@ -61,11 +61,12 @@ def compose(
     """Make a method of your own from a descriptor, transforms and a head.
 
     Args:
-        descriptor: A function from a `Mesh` to an array, `GeodesicMoments(...)`, or ready
-            features. The name of a method stands for the features that its own head is given.
+        descriptor: A function from a `Mesh` to an array or a dictionary of arrays,
+            `GeodesicMoments(...)`, or ready features. The name of a method stands for the features
+            that its own head is given.
         *transforms: Each is a `learning.Transform`, which is fitted on the training shapes alone,
             or a plain function of the rows. With none, a function's values and ready features are
-            standardised for the head, and ranked as they are.
+            ranked as they are, and standardised for the head if it gets them as rows.
         head: The classifier, for use with labels. By default it is `learning.SVM()`.
         metric: `euclidean` or `cityblock`, for ranking.
         name: What results call it. By default it is named after the descriptor.

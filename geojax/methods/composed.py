@@ -12,12 +12,15 @@ from geojax import learning
 from geojax._base.settings import WHEN_FITTING, WITH_LABELS, WITHOUT_LABELS
 from geojax._base.user_code import code_digest
 from geojax.data.extraction.feature_table import FeatureTable
+from geojax.data.extraction.readout import read_rows
 from geojax.data.extraction.results import CachedArrays
 from geojax.data.tables.descriptor_files import DescriptorFile
 from geojax.descriptors.contract import Readout
 from geojax.descriptors.fingerprint import Fingerprint
+from geojax.descriptors.function import FunctionDescriptor
 from geojax.geometry.rendering.cameras import Axis
 from geojax.learning.contract import Rows, Transform
+from geojax.learning.layout import StandardiseRows, with_layout
 from geojax.learning.neighbours.diffusion import Reranking
 from geojax.learning.neighbours.ranking import Metric
 from geojax.methods.contract import Method
@@ -46,7 +49,8 @@ class Composed(Method):
         descriptor: Anything with a `readout`, or a method whose features are taken over.
         transforms: The steps in their order, by the names that their settings go under.
         head: The classifier, for use with labels.
-        standardise: When each column is scaled to unit variance, after the transforms.
+        standardise: When each column is scaled to unit variance, after the transforms. With
+            `supervised`, a head that takes more than rows gets anything else unscaled.
         metric: The distance for ranking.
         neighbours: The size of the graph for re-ranking by diffusion. 0 turns that off.
         reranking: The numbers that steer re-ranking.
@@ -111,12 +115,31 @@ class Composed(Method):
         steps = *base.transforms, *self.transforms.values(), *[learning.Standardise()] * scales
         head, k = (self.head, 0) if supervised else (None, self.neighbours)
         ranking = base.ranking._replace(metric=self.metric, neighbours=k, **vars(self.reranking))
-        return replace(base, transforms=steps, head=head, ranking=ranking)
+        pipeline = replace(base, transforms=steps, head=head, ranking=ranking)
+        return self._keeping_shape(pipeline) if self.keeps_shape else pipeline
+
+    @property
+    def keeps_shape(self) -> bool:
+        """Whether the descriptor is a user's function whose result keeps its own form."""
+        return isinstance(self.descriptor, FunctionDescriptor) and self.descriptor.keep_shape
+
+    def _keeping_shape(self, pipeline: Pipeline) -> Pipeline:
+        """Change a `pipeline` of flat rows, so that a result is flattened only where it must be."""
+        steps, head = pipeline.transforms, pipeline.head
+        ends_in_rows = head is None or head.takes_rows
+        if self.standardise == "supervised" and not ends_in_rows:
+            steps = *steps[:-1], StandardiseRows()
+        if steps[0].takes_rows if steps else ends_in_rows:
+            return pipeline
+        readout, steps = self.descriptor.shaped_readout, with_layout(steps, ends_in_rows)
+        return replace(pipeline, readout=readout, transforms=steps, shaped=not ends_in_rows)
 
     def raw_rows(self, cached: CachedArrays, run: Run) -> Rows:
         """Return the descriptor's rows, before any of the composition's transforms."""
         if isinstance(self.descriptor, Method):
             return self.descriptor.raw_rows(cached, run)
+        if isinstance(self.descriptor, FunctionDescriptor):
+            return read_rows(self.descriptor.readout, cached)
         return super().raw_rows(cached, run)
 
 

@@ -12,7 +12,17 @@ from geojax.data.extraction.readout import in_memory
 from geojax.descriptors.contract import Readout
 from geojax.learning.blocks import WeightedBlocks
 from geojax.learning.chain import Chain
-from geojax.learning.contract import Head, Probabilities, Rows, Targets, Transform, row_count, take
+from geojax.learning.contract import (
+    Head,
+    Probabilities,
+    Rows,
+    Targets,
+    Transform,
+    arrays_in,
+    is_matrix,
+    row_count,
+    take,
+)
 from geojax.learning.neighbours.ranker import Embedding, RankingSettings
 from geojax.learning.neighbours.ranking import Vectors, one_vector_each
 from geojax.learning.sampling import random_sample
@@ -72,6 +82,7 @@ class Pipeline:
         ranking: How the resulting vectors are compared.
         keep_size: Whether the logarithm of the size is a further feature for the head.
         fit_limit: With more shapes than this, it is fitted on a sample.
+        shaped: Whether the head takes arrays of any shape and dictionaries of them, besides rows.
     """
 
     readout: Readout
@@ -80,6 +91,7 @@ class Pipeline:
     ranking: RankingSettings = RankingSettings()
     keep_size: bool = False
     fit_limit: int | None = None
+    shaped: bool = False
 
     @property
     def classifier(self) -> Head:
@@ -97,7 +109,7 @@ class Pipeline:
         if self.head is None:
             return PipelineState(chain.fit(values, targets, run), size, None)
         states, features = chain.fit_transform(values, targets, run)
-        features = self._append_size(_check_rows(features, len(inputs)), inputs, size)
+        features = self._head_inputs(features, inputs, size)
         return PipelineState(states, size, self.head.fit(features, targets, run))
 
     def embed(self, state: PipelineState, inputs: Inputs) -> Embedding:
@@ -126,7 +138,14 @@ class Pipeline:
 
     def novelty_features(self, state: PipelineState, inputs: Inputs) -> Rows:
         """Return the rows in which distance from the training shapes marks an unfamiliar shape."""
-        return self._run_batches(self.classifier.novelty_features, state, inputs)
+
+        def rows(head_state: Any, features: Any) -> Rows:
+            # Distances between raw clouds or meshes mean little, so the head's embedding is used.
+            if self.shaped and not is_matrix(features):
+                return one_vector_each(np.asarray(self.classifier.transform(head_state, features)))
+            return self.classifier.novelty_features(head_state, features)
+
+        return self._run_batches(rows, state, inputs)
 
     def _run_batches(
         self, last: Callable[[Any, Any], Any] | None, state: PipelineState, inputs: Inputs
@@ -139,11 +158,17 @@ class Pipeline:
         for rows in np.array_split(np.arange(len(inputs)), -(-len(inputs) // _BATCH)):
             batch = inputs[rows]
             features = Chain(self.transforms).transform(state.transforms, in_memory(batch.values))
-            features = self._append_size(
-                _check_rows(features, len(rows)), batch, state.mean_log_size
-            )
+            features = self._head_inputs(features, batch, state.mean_log_size)
             outputs.append(_check_rows(last(state.head, features), len(rows)) if last else features)
         return np.concatenate(outputs)
+
+    def _head_inputs(self, features: Any, inputs: Inputs, mean_log_size: float) -> Any:
+        """Check the `features` that the transforms made of the `inputs`, and append any size."""
+        if self.shaped and not is_matrix(features):
+            for array in arrays_in(features):
+                _check_rows(np.reshape(array, (*np.shape(array)[:1], -1)), len(inputs))
+            return features
+        return self._append_size(_check_rows(features, len(inputs)), inputs, mean_log_size)
 
     def _append_size(self, features: Vectors, inputs: Inputs, mean: float) -> Vectors:
         """With `keep_size`, append each shape's log size, less the `mean`, to each of its

@@ -1,6 +1,9 @@
 """A stack of sigmoid layers, and a softmax layer on top of any encoder."""
 
+from typing import Any
+
 import flax.linen as nn
+import jax
 from jaxtyping import Array, Float
 
 from geojax.nn.layers import AnyArray, dense, forward
@@ -49,12 +52,12 @@ class Classifier(nn.Module):
     classes: int
 
     @nn.compact
-    def __call__(self, inputs: AnyArray, train: bool = False) -> Float[Array, "rows classes"]:
+    def __call__(self, inputs: Any, train: bool = False) -> Float[Array, "rows classes"]:
         return dense(self.classes, "softmax")(self.embed(inputs, train))
 
-    def embed(self, inputs: AnyArray, train: bool = False) -> Float[AnyArray, "rows features"]:
+    def embed(self, inputs: Any, train: bool = False) -> Float[AnyArray, "rows features"]:
         """Return the encoder's output for each of the `inputs`, flattened to a row.
 
         `train` turns dropout on.
         """
-        return forward(self.encoder, inputs, train).reshape(len(inputs), -1)
+        return forward(self.encoder, inputs, train).reshape(len(jax.tree.leaves(inputs)[0]), -1)

@@ -139,7 +139,7 @@ def test_the_error_of_a_faulty_function_gives_the_cause(function, cause):
 
 def test_rows_of_unequal_length_are_refused():
     with pytest.raises(DataError, match="as long for every shape"):
-        geojax.describe([blob(1), blob(3)], lambda mesh: mesh.vertex_areas)
+        geojax.describe([blob(1), blob(3)], lambda mesh: mesh.vertex_areas, scored=True)
 
 
 def test_ready_features_score_as_their_function_does(creatures, tmp_path):

@@ -52,24 +52,49 @@ def read_rows(readout: Readout, cached: CachedArrays) -> Any:
 
     Returns:
         An array or a dictionary of arrays, as the readout's function gives for one shape. If it
-        has no function, the arrays stay on disk.
+        has no function, the arrays stay on disk. In an `uneven` readout, arrays that differ in
+        length are kept in a NumPy array of objects, with one for each shape.
     """
     if readout.function is None:
         return cached
     stacked: dict[str, np.ndarray] = {}
     per_shape = zip(*map(cached.of, readout.descriptors), strict=True)
     for row, arrays in enumerate(per_shape):
-        for name, values in leaves({_ROOT: readout.function(*arrays)}):
-            if name not in stacked:
-                stacked[name] = np.empty((len(cached), *values.shape), values.dtype)
-            if values.shape != stacked[name].shape[1:]:
-                raise DataError(
-                    f"a descriptor must be as long for every shape, but has {values.size:,} "
-                    f"numbers for one and {stacked[name][0].size:,} for another: "
-                    "pool what it gives for each vertex, by a histogram or by quantiles"
-                )
+        named = dict(leaves({_ROOT: readout.function(*arrays)}))
+        if not row:
+            stacked = {n: np.empty((len(cached), *a.shape), a.dtype) for n, a in named.items()}
+        if named.keys() != stacked.keys():
+            raise DataError("a descriptor must give a dictionary of the same keys for every shape")
+        for name, values in named.items():
+            stacked[name] = _with_room_for(stacked[name], values, readout.uneven)
             stacked[name][row] = values
     return nest(stacked)[_ROOT]
+
+
+def _with_room_for(stack: np.ndarray, values: np.ndarray, uneven: bool) -> np.ndarray:
+    """Return the `stack` in a form in which it can take one more shape's `values`.
+
+    Raises:
+        DataError: They differ from the first shape's in length, though the readout is not
+            `uneven`, or they differ in a later axis.
+    """
+    first = stack[0]
+    if values.shape != first.shape and not uneven:
+        raise DataError(
+            f"a descriptor must be as long for every shape, but has {values.size:,} "
+            f"numbers for one and {first.size:,} for another: pool what it gives for each vertex, "
+            "by a histogram or by quantiles, or give it to a NetworkClassifier"
+        )
+    if (values.ndim, values.shape[1:]) != (first.ndim, first.shape[1:]):
+        raise DataError(
+            "a descriptor's arrays may differ between shapes only in their first axis, "
+            f"but one has the shape {first.shape} and another {values.shape}"
+        )
+    if stack.dtype == object:
+        return stack
+    if values.shape != first.shape:
+        return np.fromiter(stack, object, len(stack))
+    return stack.astype(np.result_type(stack, values), copy=False) if uneven else stack
 
 
 def log_sizes(cached: CachedArrays) -> Float[np.ndarray, " shapes"]:

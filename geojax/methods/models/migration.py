@@ -8,6 +8,7 @@ from typing import Any
 
 from geojax._base.settings import configure, leaves
 from geojax._base.user_code import code_digest
+from geojax.descriptors.function import FunctionDescriptor
 from geojax.methods.composed import Composed
 from geojax.methods.contract import Method
 from geojax.methods.models.trees import loaded_named_tuples
@@ -85,6 +86,11 @@ def added_settings(method: Method) -> Tree:
     if not isinstance(method, Composed):
         return _ADDED_SETTINGS.get(method.name, {})
     base = added_settings(method.descriptor) if isinstance(method.descriptor, Method) else {}
+    if isinstance(method.descriptor, FunctionDescriptor):
+        # Every part got flat rows. If all take rows anyway, the setting has no effect, and it is
+        # left as it is so that an index still counts as made with this very method.
+        takes_rows = all(part.takes_rows for part in method.fitted_parts)
+        base = {"keep_shape": method.keeps_shape and takes_rows}
     return {"descriptor": base, "head": _RIDGE | _SVM, "reranking": _RERANKING}
 
 

@@ -31,12 +31,15 @@ class DescriptorRows(Descriptors[np.ndarray]):
         kind: `raw` for the descriptor as it is defined, and `scored` for what shapes are ranked by.
         ranking: How scored rows are compared: their `metric`, and the `neighbours` of re-ranking.
         embedding: The same rows, with their fingerprints, in the form that a search takes.
+        arrays: The same numbers before they were flattened: for example, of shape (paths, 128, 3)
+            if your function returns 128 points.
     """
 
     method: str
     kind: Literal["raw", "scored"]
     ranking: RankingSettings
     embedding: Embedding
+    arrays: np.ndarray
 
     @classmethod
     def of(
@@ -50,6 +53,7 @@ class DescriptorRows(Descriptors[np.ndarray]):
             kind="scored" if ranking else "raw",
             ranking=ranking or RankingSettings(),
             embedding=embedding,
+            arrays=vectors,
             **found.shape_fields(),
         )
 
