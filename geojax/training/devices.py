@@ -81,6 +81,8 @@ class DeviceGroup:
 
     def split(self, tree: Any, rows: int) -> Any:
         """Put this process's `share` of a batch of that many `rows`, a `tree`, on its devices."""
+        if len(self) == 1:  # a compiled function takes NumPy arrays faster than `device_put` does
+            return tree
         sharding = jax.NamedSharding(self._mesh, SPLIT)
         if not self.spans_processes:
             return jax.device_put(tree, sharding)
