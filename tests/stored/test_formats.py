@@ -30,10 +30,24 @@ def each_stored(kind):
     return pytest.mark.parametrize(("stored", "name"), examples, indirect=["stored"])
 
 
+def pin_precision(folder, precision):
+    """Replace `precision=auto` by what it meant on the processor that wrote the examples.
+
+    The tiny random networks magnify rounding, so their answers hold only in the same precision.
+    """
+    for path in folder.rglob("model.json"):
+        manifest = json.loads(path.read_text())
+        if manifest["settings"].get("descriptor.encoder.precision") == "auto":
+            manifest["settings"]["descriptor.encoder.precision"] = precision
+            path.write_text(json.dumps(manifest))
+
+
 @pytest.fixture(scope="module", params=ARCHIVES, ids=lambda p: p.stem)
 def stored(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
     shutil.unpack_archive(request.param, folder)
+    if request.param.stem == "format-3":
+        pin_precision(folder, "bfloat16")
     return folder, json.loads((folder / "answers.json").read_text())
 
 
