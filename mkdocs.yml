@@ -104,6 +104,7 @@ nav:
   - Python API:
       - reference/api/geojax.md
       - reference/api/results.md
+      - reference/api/ops.md
       - reference/api/nn.md
       - reference/api/training.md
       - reference/api/learning.md

@@ -1,5 +1,6 @@
 from . import learning as learning
 from . import nn as nn
+from . import ops as ops
 from . import testing as testing
 from . import training as training
 from ._base.errors import GeojaxError as GeojaxError

@@ -16,7 +16,7 @@ MODULES = [m.name for m in pkgutil.walk_packages(geojax.__path__, "geojax.")]
 MODULES.remove("geojax.__main__")
 PUBLIC = {
     f"{module.__name__}.{name}": member
-    for module in (geojax, geojax.nn, geojax.training, geojax.learning)
+    for module in (geojax, geojax.nn, geojax.ops, geojax.training, geojax.learning)
     for name in module.__all__
     if callable(member := getattr(module, name))
 }

@@ -21,7 +21,13 @@ from geojax.geometry.geodesics.distances import (
     heat_distances,
 )
 from geojax.geometry.geodesics.graph import Graph, geodesic_graph
-from geojax.geometry.geodesics.quadrature import Quadrature, quadrature
+from geojax.geometry.geodesics.quadrature import (
+    MOMENTS,
+    SOURCES,
+    Quadrature,
+    moments_from_sums,
+    quadrature,
+)
 from geojax.geometry.spectral.laplacian import laplace_spectrum
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import RepairOptions, SoupRule
@@ -52,8 +58,8 @@ class GeodesicMoments(Settings):
     name: ClassVar[str] = "geodesic-moments"
     version: ClassVar[int] = 1
 
-    moments: Annotated[int, Field(ge=2, le=64)] = 20
-    sources: Annotated[int, Field(ge=8)] | Literal["all"] = 128
+    moments: Annotated[int, Field(ge=2, le=64)] = MOMENTS
+    sources: Annotated[int, Field(ge=8)] | Literal["all"] = SOURCES
     distance: Literal["graph", "heat", "biharmonic"] = "graph"
     soups: SoupRule = "collection"
     keep_size: bool = False
@@ -197,11 +203,8 @@ def _integrate(
         add_powers(block.distances, block.unit, shares, rule.weights[block.columns], at_vertices)
         for block in blocks
     ]
-    at_sources = np.concatenate(sums)
     with np.errstate(all="ignore"):  # the range is checked where the moments are used
-        scales = np.arange(1, count + 1) * at_sources / at_vertices[rule.sources]
-        signatures = scales[rule.cells]
-        return np.multiply(signatures, at_vertices, out=signatures)
+        return moments_from_sums(np.concatenate(sums), at_vertices, rule.sources, rule.cells)
 
 
 def _restore_size(signatures: Signatures, area: float, settings: GeodesicMoments) -> Signatures:

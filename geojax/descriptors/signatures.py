@@ -11,10 +11,16 @@ from typing import Annotated
 import numpy as np
 from jaxtyping import Float
 from pydantic import Field
-from scipy.special import softmax
 
 from geojax._base.errors import UsageError
 from geojax._base.settings import Positive, Settings
+from geojax.geometry.spectral.kernel_signatures import (
+    CHANNELS,
+    HEAT_TIMES,
+    WAVE_ENERGIES,
+    heat_weights,
+    wave_weights,
+)
 from geojax.geometry.spectral.laplacian import Spectrum
 
 Signatures = Float[np.ndarray, "_points _channels"]
@@ -35,12 +41,11 @@ class HeatKernelSignature(Settings):
         channels: The number of times, evenly spaced in log t.
     """
 
-    times: tuple[Positive, Positive] = (0.012, 1.0)
-    channels: Channels = 16
+    times: tuple[Positive, Positive] = HEAT_TIMES
+    channels: Channels = CHANNELS
 
     def __call__(self, spectrum: Spectrum) -> Signatures:
-        times = np.geomspace(*self.times, self.channels)
-        return 1 + spectrum.functions**2 @ np.exp(-np.outer(spectrum.values, times))
+        return 1 + spectrum.functions**2 @ heat_weights(spectrum.values, self.times, self.channels)
 
 
 @dataclass(frozen=True)
@@ -71,8 +76,8 @@ class WaveKernelSignature(Settings):
         channels: The number of Gaussians. Each is as wide as the step between them in log λ.
     """
 
-    energies: tuple[Positive, Positive] = (4.0, 400.0)
-    channels: Channels = 16
+    energies: tuple[Positive, Positive] = WAVE_ENERGIES
+    channels: Channels = CHANNELS
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -80,9 +85,7 @@ class WaveKernelSignature(Settings):
             raise UsageError("the first and the last of the energies must differ")
 
     def __call__(self, spectrum: Spectrum) -> Signatures:
-        centres = np.log(np.geomspace(*self.energies, self.channels))
-        offsets = (np.log(spectrum.values)[:, None] - centres) / (centres[1] - centres[0])
-        return spectrum.functions**2 @ softmax(-(offsets**2) / 2, axis=0)
+        return spectrum.functions**2 @ wave_weights(spectrum.values, self.energies, self.channels)
 
 
 @dataclass(frozen=True)

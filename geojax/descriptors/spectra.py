@@ -10,7 +10,8 @@ from geojax._base.settings import Settings
 from geojax.descriptors.contract import Arrays
 from geojax.geometry.geodesics.graph import geodesic_graph
 from geojax.geometry.geodesics.quadrature import quadrature
-from geojax.geometry.spectral.laplacian import Mass, Spectrum, laplace_spectrum
+from geojax.geometry.spectral.laplacian import Spectrum, laplace_spectrum
+from geojax.geometry.spectral.matrices import Mass
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import RepairOptions
 

@@ -52,7 +52,7 @@ def vertex_normals(vertices: ArrayT, faces: ArrayT) -> ArrayT:
 def cotangent_weights(vertices: ArrayT, faces: ArrayT) -> ArrayT:
     """Return half the cotangent of the angle opposite each side of each face.
 
-    The result has shape (faces, 3). Side c runs from corner c to the next, as in `topology.sides`.
+    The result has shape (faces, 3). Side c runs from corner c to the next, as a half-edge does.
     """
     xp = vertices.__array_namespace__()
     squares = xp.sum(_side_vectors(vertices, faces) ** 2, axis=2)

@@ -12,15 +12,16 @@ from jaxtyping import Bool, Int
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from geojax._base.arrays import ArrayT
 from geojax._base.compiled import kernel
 from geojax.mesh.records import Faces, Pairs, Points
 
 Labels = Int[np.ndarray, " _items"]
 
 
-def half_edges(faces: Faces) -> Pairs:
+def half_edges(faces: ArrayT) -> ArrayT:
     """Return the start and end vertex of each half-edge of the `faces`."""
-    return faces.take([0, 1, 1, 2, 2, 0], axis=1).reshape(-1, 2)
+    return faces.take(np.array([0, 1, 1, 2, 2, 0]), axis=1).reshape(-1, 2)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,10 @@
-"""Geodesic moments in JAX, for gradients and for distances of your own."""
+"""Geodesic moments in JAX, from distances of your own. `geojax.ops` has them for a mesh."""
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from geojax.nn.layers import PRECISION, AnyArray
+from geojax.ops.moments import power_sums
 
 
 def geodesic_moments(
@@ -43,10 +44,7 @@ def geodesic_moments(
     weights = jnp.asarray(areas if weights is None else weights)
     area = jnp.sum(areas)
     lengths = jnp.asarray(distances) / jnp.sqrt(area)
-    # Integer powers are used, because their derivatives are finite at a distance of zero.
-    columns = [
-        order * jnp.dot(lengths ** (order - 1), areas / area, precision=PRECISION)
-        for order in range(1, moments + 1)
-    ]
-    signatures = jnp.stack(columns)
-    return jnp.dot(signatures * (weights / weights.sum()), signatures.T, precision=PRECISION)
+    weights = weights / weights.sum()
+    sums = power_sums(lengths, jnp.asarray(areas / area), weights, moments)[0]
+    signatures = jnp.arange(1, moments + 1) * sums
+    return jnp.dot(signatures.T * weights, signatures, precision=PRECISION)

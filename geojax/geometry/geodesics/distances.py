@@ -64,7 +64,7 @@ def geodesic_distances(mesh: Mesh, sources: Sources) -> Float[np.ndarray, "sourc
         >>> round(float(distances.max()), 1)  # half a great circle
         3.1
     """
-    blocks = graph_distances(geodesic_graph(mesh), _check_sources(sources, len(mesh.vertices)))
+    blocks = graph_distances(geodesic_graph(mesh), check_sources(sources, len(mesh.vertices)))
     return np.concatenate([block.unit * block.distances.T for block in blocks]) * np.sqrt(mesh.area)
 
 
@@ -87,7 +87,7 @@ def heat_distances(mesh: Mesh, sources: Sources) -> Iterator[DistanceBlock]:
         raise ShapeError(f"is in {count + 1} pieces, which heat cannot cross: use distance=graph")
     vertices = (mesh.vertices - mesh.vertices[0]) / np.sqrt(mesh.area)
     solver = potpourri3d.MeshHeatMethodDistanceSolver(vertices, np.array(mesh.faces))
-    for columns in _block_slices(_check_sources(sources, len(vertices))):
+    for columns in _block_slices(check_sources(sources, len(vertices))):
         distances = np.empty((len(vertices), len(sources[columns])), np.float32)
         for column, source in enumerate(sources[columns]):
             distances[:, column] = solver.compute_distance(source).clip(min=0)
@@ -109,7 +109,7 @@ def _block_slices(sources: Sources) -> list[slice]:
     return [slice(n, n + _SOURCES_PER_BLOCK) for n in range(0, len(sources), _SOURCES_PER_BLOCK)]
 
 
-def _check_sources(sources: Sources, vertex_count: int) -> Sources:
+def check_sources(sources: Sources, vertex_count: int) -> Sources:
     """Return the `sources` as an array of vertex indices, or raise if any is out of range.
 
     Compiled code would crash on such an index.

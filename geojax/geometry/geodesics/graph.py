@@ -6,14 +6,14 @@ between its directions is wider than a fixed angle. Every arc is a true path on 
 except for a mesh's links, which are straight steps between its separate pieces.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Int, UInt32
 
 from geojax._base.compiled import kernel
-from geojax.geometry.geodesics.unfolding import find_chords
-from geojax.mesh.records import Mesh, pair_lengths
+from geojax.geometry.geodesics.unfolding import Aims, Sides, find_chords
+from geojax.mesh.records import Mesh, Pairs, pair_lengths
 from geojax.mesh.topology import Edges
 
 UNREACHED = 2**31  # stands for an infinite distance
@@ -47,19 +47,48 @@ class Graph(NamedTuple):
         return self.starts, self.neighbours, self.lengths
 
 
+class Arcs(NamedTuple):
+    """The straight paths on a mesh of which its graph consists. Lengths are in multiples of `step`.
+
+    Attributes:
+        pairs: The two ends of each edge and link.
+        pair_lengths: Their lengths.
+        chords: Each chord's starting vertex, other end and rounded length.
+        aims: The chords' aims if they were asked for, and otherwise empty.
+        sides: The corners, twins and lengths of the faces' sides, as `find_chords` takes them.
+        step: The unit of length, in the mesh's units.
+    """
+
+    pairs: Pairs
+    pair_lengths: Float[np.ndarray, " _pairs"]
+    chords: UInt32[np.ndarray, "_chords 3"]
+    aims: Aims
+    sides: tuple[Sides, Sides, np.ndarray]
+    step: float
+
+    @classmethod
+    def of(cls, mesh: Mesh, with_aims: bool = False) -> Self:
+        """Find the edges, links and chords of a `mesh`."""
+        radius = np.linalg.norm(mesh.vertices - mesh.vertices.mean(axis=0), axis=1).max()
+        step = max(np.sqrt(mesh.area), radius) / _STEPS_ACROSS
+        edges = Edges.of(mesh.faces)
+        lengths, links = (pair_lengths(mesh.vertices, e) / step for e in (edges.ends, mesh.links))
+        # Each triangle has its own copy of an edge, whose twin is that of the triangle across it.
+        unique = np.flatnonzero(edges.twins < np.arange(len(edges.twins)))
+        pairs = np.concatenate([edges.ends.take(unique, axis=0), mesh.links])
+        sides = mesh.faces.ravel(), edges.twins, lengths
+        chords, aims = find_chords(*sides, with_aims)
+        return cls(pairs, np.concatenate([lengths[unique], links]), chords, aims, sides, step)
+
+    def graph(self, mesh: Mesh) -> Graph:
+        """Return the graph on the `mesh`, with each pair both ways and each chord one way."""
+        arrays = _sort_arcs(len(mesh.vertices), self.pairs, self.pair_lengths, self.chords)
+        return Graph(*arrays, float(self.step / np.sqrt(mesh.area)))
+
+
 def geodesic_graph(mesh: Mesh) -> Graph:
     """Build the graph of a mesh's edges and links, both ways, and of its chords, one way."""
-    size = np.sqrt(mesh.area)
-    step = max(size, np.linalg.norm(mesh.vertices - mesh.vertices.mean(axis=0), axis=1).max())
-    step /= _STEPS_ACROSS
-    edges = Edges.of(mesh.faces)
-    sides, links = (pair_lengths(mesh.vertices, ends) / step for ends in (edges.ends, mesh.links))
-    # Each triangle has its own copy of an edge, whose twin is that of the triangle across it.
-    unique = np.flatnonzero(edges.twins < np.arange(len(edges.twins)))
-    pairs = np.concatenate([edges.ends.take(unique, axis=0), mesh.links])
-    chords = find_chords(mesh.faces.ravel(), edges.twins, sides)
-    arcs = _sort_arcs(len(mesh.vertices), pairs, np.concatenate([sides[unique], links]), chords)
-    return Graph(*arcs, float(step / size))
+    return Arcs.of(mesh).graph(mesh)
 
 
 @kernel

@@ -5,9 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from geojax._base.arrays import ArrayT
 from geojax.geometry.geodesics.farthest_points import farthest_point_cells
 from geojax.geometry.geodesics.graph import Graph
 from geojax.mesh.records import Mesh
+
+MOMENTS = 20  # the default number of geodesic moments, which is the thesis's
+SOURCES = 128  # the default number of cells for them, which fills one block of distances
 
 
 class Quadrature(NamedTuple):
@@ -51,3 +55,24 @@ def quadrature(mesh: Mesh, graph: Graph, count: int | None) -> Quadrature:
     np.minimum.at(smallest, cells, offsets)
     nearest = np.flatnonzero(offsets == smallest[cells])
     return Quadrature(nearest[np.unique(cells[nearest], return_index=True)[1]], weights, cells)
+
+
+def moments_from_sums(
+    at_sources: ArrayT, at_vertices: ArrayT, sources: ArrayT, cells: ArrayT
+) -> ArrayT:
+    """Return the geodesic moments μ_k = k Σ d^(k−1) a at every vertex, for NumPy and JAX alike.
+
+    The sum is exact at the sources, and elsewhere estimated by quadrature. In each source's cell,
+    the estimates are scaled to agree with the exact sum there, which cancels their leading error.
+
+    Args:
+        at_sources: The sums over all vertices, with shape (sources, moments).
+        at_vertices: The sums over the sources, with shape (vertices, moments).
+        sources: The vertex that stands for each cell.
+        cells: The cell of each vertex.
+    """
+    xp = at_sources.__array_namespace__()
+    orders = xp.arange(1, at_sources.shape[1] + 1)
+    signatures = (orders * at_sources / at_vertices[sources])[cells]
+    signatures *= at_vertices  # in place, so that NumPy allocates no further matrix
+    return signatures

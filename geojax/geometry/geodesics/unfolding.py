@@ -14,14 +14,17 @@ from geojax._base.compiled import kernel
 _MAX_ANGULAR_GAP = np.radians(32)
 _MAX_UNFOLDINGS = 128  # the most triangles that are unfolded from one corner, which bounds the work
 _MAX_CHORDS = 8  # the most chords from one corner, which bounds the memory
+_SAME_POINT = 1e-7  # two points of the plane that are relatively closer differ only by rounding
 
 Sides = Int[np.ndarray, " sides"]
+# A row for each chord: the corner that it starts from, and the x and y of its end in that plane.
+Aims = Float[np.ndarray, "_chords 3"]
 
 
 @kernel
 def find_chords(
-    corners: Sides, twins: Sides, lengths: Float[np.ndarray, " sides"]
-) -> UInt32[np.ndarray, "chords 3"]:
+    corners: Sides, twins: Sides, lengths: Float[np.ndarray, " sides"], with_aims: bool
+) -> tuple[UInt32[np.ndarray, "chords 3"], Aims]:
     """Find the chords from every corner of every face.
 
     The search looks out from a corner through the far side of its face, sweeping from right to
@@ -31,13 +34,16 @@ def find_chords(
         corners: The vertex at which each side starts.
         twins: The side across each side's edge, or -1.
         lengths: The length of each side, in a unit so small that whole numbers suffice.
+        with_aims: Whether to record the aims, which only derivatives need.
 
     Returns:
-        A row for each chord: its starting vertex, its other end and its rounded length.
+        A row for each chord: its starting vertex, its other end and its rounded length. Then the
+        chords' aims, or an empty array.
     """
     apexes = _apexes(lengths)
     # This is room for the most chords possible. The system allocates only the pages that are used.
     chords, count = np.empty((_MAX_CHORDS * len(corners) + 1, 3), np.uint32), np.uint64(0)
+    aims = np.empty((len(chords) * with_aims, 3))
     # A stack of the windows further left, which are still to be searched.
     points = np.empty((_MAX_UNFOLDINGS, 3), np.complex128)
     numbers = np.empty((_MAX_UNFOLDINGS, 3), np.int32)
@@ -50,11 +56,9 @@ def find_chords(
         while True:
             while budget and twins[side] >= 0 and _is_wide(swept, limit):
                 budget, twin = budget - 1, np.uint32(twins[side])
-                leftward = leftward == (corners[twin] == corners[side])
-                after, before = _next_side(twin), _next_side(_next_side(twin))
-                on_right, on_left = (before, after) if leftward else (after, before)
-                position = 1 - apexes[twin].conjugate() if leftward else apexes[twin]
-                apex, leftward = left + (right - left) * position, not leftward
+                apex, on_right, on_left, leftward = _unfold(
+                    apexes[twin], twin, leftward == (corners[twin] == corners[side]), right, left
+                )
                 if not _turns_left(swept, apex):
                     side, right = on_left, apex
                     continue
@@ -62,12 +66,15 @@ def find_chords(
                     top, waiting = np.uint32(waiting), waiting + 1
                     points[top, 0], points[top, 1], points[top, 2] = apex, left, limit
                     numbers[top, 0], numbers[top, 1] = on_left, leftward
-                    numbers[top, 2], limit, limit_vertex = limit_vertex, apex, corners[before]
+                    numbers[top, 2], limit = limit_vertex, apex
+                    limit_vertex = corners[_next_side(_next_side(twin))]
                 side, left = on_right, apex
             # Keep the last vertex seen only if the gap would be too wide without it.
             keep = (swept_vertex >= 0) & (room > 0) & _is_wide(last_kept, limit)
             chords[count, 0], chords[count, 1] = corners[corner], swept_vertex
             chords[count, 2] = np.sqrt(_squared_norm(swept)) + 0.5
+            if with_aims:
+                aims[count, 0], aims[count, 1], aims[count, 2] = corner, swept.real, swept.imag
             count, room = count + np.uint64(keep), room - keep
             last_kept, swept, swept_vertex = swept if keep else last_kept, limit, limit_vertex
             if not waiting:
@@ -76,7 +83,63 @@ def find_chords(
             right, left, limit = points[top, 0], points[top, 1], points[top, 2]
             side, leftward = np.uint32(numbers[top, 0]), numbers[top, 1] > 0
             limit_vertex = numbers[top, 2]
-    return chords[:count]
+    return chords[:count], aims[:count]
+
+
+@kernel
+def trace_chords(
+    corners: Sides, twins: Sides, lengths: Float[np.ndarray, " sides"], aims: Aims
+) -> Float[np.ndarray, "crossings 4"]:
+    """Follow the chords that `find_chords` found with the same arguments, across their triangles.
+
+    Returns:
+        A row for each edge that a chord crosses, in order: the chord's number, the two vertices of
+        the edge, and the crossing's share of the way from the first to the second.
+    """
+    apexes = _apexes(lengths)
+    crossings, count = np.empty((2 * len(aims) + _MAX_UNFOLDINGS, 4)), 0
+    for chord in range(len(aims)):
+        if count + _MAX_UNFOLDINGS > len(crossings):
+            crossings = np.concatenate((crossings, np.empty_like(crossings)))
+        corner, aim = np.uint32(aims[chord, 0]), complex(aims[chord, 1], aims[chord, 2])
+        side, leftward = _next_side(corner), True
+        right, left = complex(lengths[corner], 0), lengths[corner] * apexes[corner]
+        for _ in range(_MAX_UNFOLDINGS):
+            start, end = corners[side], corners[_next_side(side)]
+            share = (right / aim).imag / ((right - left) / aim).imag
+            crossings[count, 0], crossings[count, 1], crossings[count, 2] = chord, start, end
+            crossings[count, 3], count = share if leftward else 1 - share, count + 1
+            twin = np.uint32(twins[side])
+            apex, on_right, on_left, leftward = _unfold(
+                apexes[twin], twin, leftward == (corners[twin] == start), right, left
+            )
+            if _squared_norm(apex - aim) < _SAME_POINT**2 * _squared_norm(aim):
+                break
+            if (apex / aim).imag > 0:
+                side, left = on_right, apex
+            else:
+                side, right = on_left, apex
+            if twins[side] < 0:
+                break
+    return crossings[:count]
+
+
+@kernel
+def _unfold(
+    position: complex, side: np.uint32, leftward: bool, right: complex, left: complex
+) -> tuple[complex, np.uint32, np.uint32, bool]:
+    """Lay the face of a `side` into the plane, beyond the window from `right` to `left`.
+
+    The `position` is that of `_apexes`, and `leftward` says whether the side starts at `right`.
+
+    Returns:
+        The face's third corner, its sides on the right and on the left, and whether these run
+        leftward.
+    """
+    after, before = _next_side(side), _next_side(_next_side(side))
+    on_right, on_left = (before, after) if leftward else (after, before)
+    position = 1 - position.conjugate() if leftward else position
+    return left + (right - left) * position, on_right, on_left, not leftward
 
 
 @kernel

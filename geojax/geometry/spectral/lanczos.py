@@ -20,11 +20,42 @@ from geojax.geometry.spectral.cholesky import CholeskyFactor, Vectors
 _BLOCK_WIDTH = 8  # the number of vectors in a block at first, which fills the solves' SIMD lanes
 _RESIDUAL_TOLERANCE = 1e-5  # a converged pair's relative residual; its value errs by the square
 _ROUNDING_FLOOR = 1e-13  # no residual need be below this share of the largest eigenvalue
-_MULTIPLICITY_TOLERANCE = 1e-4  # eigenvalues that are relatively closer count as one repeated value
+MULTIPLICITY_TOLERANCE = 1e-4  # eigenvalues that are relatively closer count as one repeated value
 _MIN_GRAM_RATIO = 1e-3  # QR is used if a Gram matrix's eigenvalues span a wider ratio than this
 _VECTORS_PER_PAIR = 3  # about how many Lanczos vectors an eigenpair needs
 
 Values = Float[np.ndarray, " _count"]
+
+
+class ShiftInverted:
+    """The symmetric matrix C⁻¹MC⁻ᵀ, where K + σM = CCᵀ. Calling it multiplies a block of vectors.
+
+    Attributes:
+        factor: The Cholesky factor C.
+        masses: The matrix M, in the factor's order.
+    """
+
+    def __init__(self, stiffness: csc_array, masses: csc_array, shift: float) -> None:
+        self.factor = CholeskyFactor.of(stiffness + shift * masses)
+        self.masses = masses.tocsr()[self.factor.order][:, self.factor.order]
+
+    def __call__(self, block: Vectors) -> Vectors:
+        return self.factor.solve(self.masses @ self.factor.solve_transposed(block))
+
+    def largest_pairs(self, count: int, rough: bool = False) -> tuple[Values, Vectors]:
+        """Return the `count` largest eigenvalues 1 / (λ + σ), and orthonormal eigenvectors."""
+        # A block finds no more copies of a repeated eigenvalue than it has vectors. So it is
+        # widened for as long as some eigenvalue has that many.
+        for width in (_BLOCK_WIDTH * 2**doublings for doublings in counting()):
+            values, vectors = _largest_pairs(self, len(self.factor.order), count, width, rough)
+            is_repeated = values[width - 1 :] >= (1 - MULTIPLICITY_TOLERANCE) * values[: 1 - width]
+            if rough or width >= count or not is_repeated.any():
+                break
+        return values, vectors
+
+    def at_vertices(self, block: Vectors) -> Vectors:
+        """Turn a block of this matrix's vectors y into functions on the vertices, x = C⁻ᵀy."""
+        return self.factor.solve_transposed(block)[np.argsort(self.factor.order)]
 
 
 def lowest_pairs(
@@ -43,21 +74,9 @@ def lowest_pairs(
     Returns:
         The eigenvalues in rising order, and the eigenvectors as columns, not normalised.
     """
-    factor = CholeskyFactor.of(stiffness + shift * masses)
-    order = factor.order
-    ordered = masses.tocsr()[order][:, order]
-
-    def operator(block: Vectors) -> Vectors:
-        return factor.solve(ordered @ factor.solve_transposed(block))
-
-    # A block finds no more copies of a repeated eigenvalue than it has vectors. So it is widened
-    # for as long as some eigenvalue has that many.
-    for width in (_BLOCK_WIDTH * 2**doublings for doublings in counting()):
-        values, vectors = _largest_pairs(operator, len(order), count, width, rough)
-        is_repeated = values[width - 1 :] >= (1 - _MULTIPLICITY_TOLERANCE) * values[: 1 - width]
-        if rough or width >= count or not is_repeated.any():
-            break
-    return 1 / values - shift, factor.solve_transposed(vectors)[np.argsort(order)]
+    operator = ShiftInverted(stiffness, masses, shift)
+    values, vectors = operator.largest_pairs(count, rough)
+    return 1 / values - shift, operator.at_vertices(vectors)
 
 
 def _largest_pairs(

@@ -1,22 +1,17 @@
 """The cotangent Laplace-Beltrami operator of a surface at unit area, and its lowest eigenpairs."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from scipy.sparse import coo_array, csc_array, diags_array
+from scipy.sparse import csc_array
 
 from geojax._base.errors import ShapeError
-from geojax.geometry.differential import cotangent_weights
 from geojax.geometry.spectral.lanczos import lowest_pairs
 from geojax.geometry.spectral.link_stiffness import link_stiffness
-from geojax.mesh.records import Mesh, Pairs, face_areas
+from geojax.geometry.spectral.matrices import Mass, mass_matrix, stiffness_matrix
+from geojax.mesh.records import Mesh, face_areas
 from geojax.mesh.topology import components, half_edges
-
-Mass = Literal["mean", "consistent", "lumped"]
-
-# The weight of the consistent mass matrix, against the lumped one, for each choice of mass.
-_CONSISTENT_SHARE = {"consistent": 1.0, "mean": 0.5, "lumped": 0.0}
 
 
 class Spectrum(NamedTuple):
@@ -76,11 +71,8 @@ def laplace_spectrum(
         raise ShapeError("is in several pieces: pass it through geojax.load")
 
     stiffness, masses = operators(mesh, mass)
-    # The first eigenvalue of a long thin shape is tiny, and the shift must not dwarf it.
-    centred = mesh.vertices - weights @ mesh.vertices
-    shift = mesh.area / (weights @ (centred**2).sum(axis=1)) / 10
     try:
-        values, functions = lowest_pairs(stiffness, masses, count + 1, shift, rough)
+        values, functions = lowest_pairs(stiffness, masses, count + 1, solver_shift(mesh), rough)
     except np.linalg.LinAlgError as error:
         raise ShapeError(f"is too degenerate for its spectrum to be computed ({error})") from error
     values, functions = values[1:], functions[:, 1:]
@@ -90,22 +82,19 @@ def laplace_spectrum(
 
 
 def operators(mesh: Mesh, mass: Mass) -> tuple[csc_array, csc_array]:
-    """Return the stiffness and mass matrices of linear finite elements, on a mesh at unit area.
+    """Return the stiffness and mass matrices of linear finite elements, on a mesh at unit area."""
+    vertices, faces = (mesh.vertices - mesh.vertices[0]) / np.sqrt(mesh.area), mesh.faces
+    stiffness = stiffness_matrix(vertices, faces)
+    masses = mass_matrix(faces, face_areas(vertices, faces), mesh.vertex_areas / mesh.area, mass)
+    links = link_stiffness(vertices, stiffness.edges, mesh.links)
+    return stiffness.to_scipy() + links, masses.to_scipy()
 
-    Consistent masses put eigenvalues too high, and lumped ones about as much too low.
+
+def solver_shift(mesh: Mesh) -> float:
+    """Return a σ that makes K + σM positive definite, and is well under the first eigenvalue.
+
+    That eigenvalue is tiny on a long thin shape, so σ falls with the spread of the vertices.
     """
-    vertices = (mesh.vertices - mesh.vertices[0]) / np.sqrt(mesh.area)
-    ends, areas = half_edges(mesh.faces), face_areas(vertices, mesh.faces)
-    weights = cotangent_weights(vertices, mesh.faces).ravel()
-    stiffness = _graph_laplacian(len(vertices), ends, weights)
-    stiffness += link_stiffness(vertices, ends, mesh.links)
-    shared = _graph_laplacian(len(vertices), ends, np.repeat(areas / 12, 3))
-    lumped = diags_array(mesh.vertex_areas / mesh.area, format="csc")
-    return stiffness, lumped - _CONSISTENT_SHARE[mass] * shared
-
-
-def _graph_laplacian(size: int, pairs: Pairs, weights: Float[np.ndarray, " pairs"]) -> csc_array:
-    """Return the Laplacian matrix of a graph on `size` vertices, with weighted `pairs` as edges."""
-    one_way = coo_array((weights, tuple(pairs.T.astype(np.int32))), (size, size)).tocsc()
-    both = one_way + one_way.T
-    return (diags_array(both.sum(axis=0)) - both).tocsc()
+    weights = mesh.vertex_areas / mesh.area
+    centred = mesh.vertices - weights @ mesh.vertices
+    return mesh.area / (weights @ (centred**2).sum(axis=1)) / 10
