@@ -2,8 +2,45 @@
 
 from typing import Any, TypeVar
 
+import numpy as np
+
 # A NumPy or JAX array. A result is of the same kind as the arguments.
 ArrayT = TypeVar("ArrayT", bound=Any)
+
+
+def is_jax(array: Any) -> bool:
+    """Return whether an `array` is JAX's, concrete or traced."""
+    return hasattr(array, "__array_namespace__") and "jax" in array.__array_namespace__().__name__
+
+
+def namespace(*arrays: Any) -> Any:
+    """Return `jax.numpy` if any of the `arrays` is JAX's, and otherwise `numpy`.
+
+    A fitted state in NumPy can thus be applied to JAX's arrays, and the reverse.
+    """
+    return next((array.__array_namespace__() for array in arrays if is_jax(array)), np)
+
+
+def matmul(a: Any, b: Any) -> Any:
+    """Return `a @ b` at full precision, which GPUs and TPUs do not give by default."""
+    xp = namespace(a, b)
+    return np.matmul(a, b) if xp is np else xp.matmul(a, b, precision="highest")
+
+
+def softmax(logits: ArrayT) -> ArrayT:
+    """Turn each row of `logits` into probabilities, in float64 or the widest type that JAX has."""
+    logits = logits.astype(float)
+    powers = namespace(logits).exp(logits - logits.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
+def compact(array: ArrayT) -> ArrayT:
+    """Convert a NumPy `array` to float32, to save memory.
+
+    JAX's is only raised to float32, since whoever has enabled its float64 wants that precision.
+    """
+    dtype = namespace(array).promote_types(array.dtype, np.float32) if is_jax(array) else np.float32
+    return array.astype(dtype, copy=False)
 
 
 def squared_distances(a: ArrayT, b: ArrayT) -> ArrayT:
@@ -26,9 +63,9 @@ def squared_distances(a: ArrayT, b: ArrayT) -> ArrayT:
         >>> squared_distances(np.array([[0.0, 0.0], [3.0, 4.0]]), np.array([[3.0, 0.0]])).tolist()
         [[9.0], [16.0]]
     """
-    xp = a.__array_namespace__()
-    options = {"precision": "highest"} if xp.__name__ == "jax.numpy" else {}
-    squares = xp.matmul(a, b.mT, **options)
+    xp = namespace(a, b)
+    options = {} if xp is np else {"precision": "highest"}
+    squares = matmul(a, b.mT)
     squares *= -2  # in place, so that NumPy allocates no further matrix
     squares += xp.vecdot(a, a, **options)[..., :, None]
     squares += xp.vecdot(b, b, **options)[..., None, :]

@@ -1,12 +1,15 @@
 """Descriptors that are functions of the Laplace-Beltrami eigenvalues λ_1, λ_2, … at unit area."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 from scipy.special import jn_zeros
 
-Values = Float[np.ndarray, " _count"]
+from geojax._base.arrays import namespace
+
+Values = Float[Any, " _count"]
 
 
 def weyl_line(count: int) -> Values:
@@ -16,7 +19,8 @@ def weyl_line(count: int) -> Values:
 
 def compact_shape_dna(eigenvalues: Values, count: int) -> Values:
     """Return the lowest `count` Fourier magnitudes of λ_i − 4πi (Gao et al. 2014)."""
-    return np.abs(np.fft.rfft(eigenvalues - weyl_line(len(eigenvalues))))[:count]
+    xp = namespace(eigenvalues)
+    return xp.abs(xp.fft.rfft(eigenvalues - weyl_line(len(eigenvalues))))[:count]
 
 
 @cache

@@ -8,4 +8,5 @@ from .ridge import KernelRidge as KernelRidge
 from .scaling import Normalise as Normalise
 from .scaling import Standardise as Standardise
 from .svm import SVM as SVM
+from .whitening import Logarithms as Logarithms
 from .whitening import Whitening as Whitening

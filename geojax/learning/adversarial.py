@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geojax import nn
+from geojax._base.arrays import compact, matmul
 from geojax.learning.contract import Rows, Targets, Transform
 from geojax.learning.networks import Variables, apply_module, train_stage
-from geojax.learning.whitening import Whitening, WhiteningState
+from geojax.learning.whitening import Logarithms, Whitening, WhiteningState
 from geojax.training.run import Run
 from geojax.training.schedule import Schedule
 
@@ -51,18 +52,18 @@ class AdversarialFeatures(Transform[AdversarialState]):
         trained = train_stage(module, loss, data, self.schedule, run.stage("GAN"), optimiser)
         return state._replace(variables=trained)
 
-    def transform(self, state: AdversarialState, inputs: Rows) -> Rows:
+    def transform(self, state: AdversarialState, inputs: Rows | Logarithms) -> Rows:
         """Return the trained network's features of the `inputs`."""
         images = self._images(state, inputs)
         return apply_module(self._module(images), state.variables, images)
 
-    def _images(self, state: AdversarialState, inputs: Rows) -> np.ndarray:
+    def _images(self, state: AdversarialState, inputs: Rows | Logarithms) -> Any:
         """Turn rows into whitened square images, whose pixels have a typical size of 1."""
-        side = round(inputs.shape[1] ** 0.5)
-        pixels = self.whitening.transform(state.whitening, inputs) @ state.whitening.axes
-        return (pixels * side / state.row_norm).reshape(-1, side, side).astype(np.float32)
+        side = round(len(state.whitening.centre) ** 0.5)
+        pixels = matmul(self.whitening.transform(state.whitening, inputs), state.whitening.axes)
+        return compact(pixels * side / state.row_norm).reshape(-1, side, side)
 
-    def _module(self, images: np.ndarray) -> Any:
+    def _module(self, images: Any) -> Any:
         """Build the Flax module for `images` of this size."""
         return nn.ConvolutionalGAN(images.shape[1], self.filters, self.latents)
 

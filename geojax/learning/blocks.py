@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from geojax._base.arrays import compact, namespace
 from geojax.learning.block_weights import Weights, choose_weights
 from geojax.learning.contract import Rows, Targets, Transform, row_count, take
 from geojax.learning.ridge import KernelRidge
@@ -13,10 +14,19 @@ from geojax.training.run import Run
 
 
 class BlocksState(NamedTuple):
-    """The state of each block's transform, and each block's share of the squared distance."""
+    """The state of each block's transform, and each block's share of the squared distance.
+
+    A block that is left out has None for a weight and not 0, so that the width of the rows follows
+    from the structure of the state, as `jit` requires.
+    """
 
     blocks: dict[str, Any]
-    weights: dict[str, float]
+    weights: dict[str, float | None]
+
+    @classmethod
+    def of(cls, blocks: dict[str, Any], weights: Weights) -> "BlocksState":
+        """Build the state from `weights` that may be zero."""
+        return cls(blocks, {name: weight or None for name, weight in weights.items()})
 
 
 @dataclass(frozen=True)
@@ -48,14 +58,15 @@ class WeightedBlocks(Transform[BlocksState]):
             states[name], rows[name] = block.fit_transform(inputs[name], targets, run)
         subjects, rng = run.subjects_of(row_count(rows)), run.generator("shares")
         weights = choose_weights(rows, self.candidates, targets, subjects, rng, self.ridge)
-        return BlocksState(states, dict(weights)), _join_blocks(rows, weights)
+        state = BlocksState.of(states, weights)
+        return state, _join_blocks(rows, state.weights)
 
     def transform(self, state: BlocksState, inputs: Mapping[str, Any]) -> Rows:
-        """Return the joined rows. A block with a weight of zero is not computed."""
+        """Return the joined rows. A block without a weight is not computed."""
         rows = {
             name: block.transform(state.blocks[name], inputs[name])
             for name, block in self.blocks.items()
-            if state.weights[name]
+            if state.weights[name] is not None
         }
         return _join_blocks(rows, state.weights)
 
@@ -66,10 +77,11 @@ class WeightedBlocks(Transform[BlocksState]):
         return {n: block.transform(state.blocks[n], inputs[n]) for n, block in self.blocks.items()}
 
 
-def _join_blocks(rows: Mapping[str, Rows], weights: Weights) -> Rows:
+def _join_blocks(rows: Mapping[str, Rows], weights: Mapping[str, float | None]) -> Rows:
     """Concatenate the blocks that have a weight, each times the square root of its weight."""
-    weighted = [weights[name] ** 0.5 * block for name, block in rows.items() if weights[name]]
-    return np.hstack(weighted, dtype=np.float32)
+    pairs = ((weights[name], block) for name, block in rows.items())
+    weighted = [compact(weight**0.5 * block) for weight, block in pairs if weight is not None]
+    return namespace(*weighted).hstack(weighted)
 
 
 @dataclass(frozen=True)
@@ -96,11 +108,12 @@ class SkipMissing(Transform[Any]):
         return self.inner.transform(state, _fill_missing(inputs)) * _is_present(inputs)[:, None]
 
 
-def _is_present(inputs: Mapping[str, Rows]) -> np.ndarray:
+def _is_present(inputs: Mapping[str, Rows]) -> Any:
     """Return whether each shape has finite values in all of the `inputs`."""
-    return np.isfinite(np.hstack(list(inputs.values()))).all(axis=1)
+    xp = namespace(*inputs.values())
+    return xp.isfinite(xp.hstack(list(inputs.values()))).all(axis=1)
 
 
 def _fill_missing(inputs: Mapping[str, Rows]) -> dict[str, Rows]:
     """Replace NaN in the `inputs` by 1, which is safe to take the logarithm of."""
-    return {name: np.nan_to_num(rows, nan=1) for name, rows in inputs.items()}
+    return {name: namespace(rows).nan_to_num(rows, nan=1) for name, rows in inputs.items()}

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_softmax
 
+from geojax._base.arrays import namespace, softmax
 from geojax.learning.contract import Probabilities, Scores, Targets
 from geojax.learning.sampling import stratified_folds
 
@@ -114,11 +115,12 @@ def cross_validated_temperature(
 
 def log_probabilities(probabilities: Probabilities) -> Scores:
     """Return the logarithms of `probabilities`, clipped so that zero gives a finite value."""
-    return np.log(probabilities.astype(float).clip(min=np.finfo(float).tiny))
+    xp, probabilities = namespace(probabilities), probabilities.astype(float)
+    return xp.log(probabilities.clip(min=xp.finfo(probabilities.dtype).tiny))
 
 
 def with_temperature(probabilities: Probabilities, inverse_temperature: float) -> Probabilities:
     """Return the `probabilities` after multiplying their logits by the `inverse_temperature`."""
     if inverse_temperature == 1:
         return probabilities
-    return softmax(inverse_temperature * log_probabilities(probabilities), axis=1)
+    return softmax(inverse_temperature * log_probabilities(probabilities))

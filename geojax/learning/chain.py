@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from geojax._base.arrays import namespace
 from geojax._base.errors import UsageError
 from geojax.learning.contract import Targets, Transform, arrays_in, map_arrays, take
 from geojax.learning.layout import Flatten, Pad
@@ -45,7 +46,10 @@ class Apply(Transform[None]):
 
     def transform(self, state: None, inputs: Any) -> Any:
         """Return the function of the `inputs`, as arrays."""
-        return map_arrays(np.asarray, self.function(inputs))
+        xp, function = namespace(*arrays_in(inputs)), self.function
+        if isinstance(function, np.ufunc) and function is getattr(np, function.__name__, None):
+            function = getattr(xp, function.__name__, function)  # `np.log` becomes `jnp.log`
+        return map_arrays(xp.asarray, function(inputs))
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,19 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 from jaxtyping import Float, Int
 
+from geojax._base.arrays import ArrayT, namespace
 from geojax.learning.neighbours.ranking import one_vector_each
 from geojax.training.run import Run
 
 State = TypeVar("State")
 
-Rows = Float[np.ndarray, "_shapes _features"]
-Views = Float[np.ndarray, "_shapes _views _features"]
+# A part is fitted on NumPy's arrays. It is applied to those or to JAX's, and returns the same kind.
+Rows = Float[Any, "_shapes _features"]
+Views = Float[Any, "_shapes _views _features"]
 # The class of each shape. Classes are numbered from 0, and none is empty.
 Targets = Int[np.ndarray, " _shapes"]
-Probabilities = Float[np.ndarray, "_shapes _classes"]
-Scores = Float[np.ndarray, "_shapes _classes"]
+Probabilities = Float[Any, "_shapes _classes"]
+Scores = Float[Any, "_shapes _classes"]
 
 
 class Transform(ABC, Generic[State]):
@@ -28,6 +30,9 @@ class Transform(ABC, Generic[State]):
 
     Its state is arrays and numbers, in any nesting of named tuples, tuples and dictionaries, so
     that it is stored without pickles. The fields of a frozen dataclass become settings.
+
+    The built-in transforms and heads are fitted on NumPy's arrays. Once fitted, they take JAX's
+    too, and work under `jit`, `vmap` and `grad`, with the state as a pytree.
 
     Attributes:
         takes_rows: Whether its inputs must be a matrix. Whatever your own descriptor returns is
@@ -107,7 +112,7 @@ class Head(Transform[State]):
     def probabilities(self, state: State, inputs: Any) -> Probabilities:
         """Return each class's probability for each row of `inputs`, under the fitted `state`."""
 
-    def novelty(self, state: State, inputs: Any) -> Float[np.ndarray, " _shapes"]:
+    def novelty(self, state: State, inputs: Any) -> Float[Any, " _shapes"]:
         """Return a score for each row of `inputs` that is above 0 if the shape is unfamiliar.
 
         It is called with the fitted `state`, and only if the head sets `judges_novelty`.
@@ -151,6 +156,6 @@ def row_count(inputs: Any) -> int:
     return row_count(next(iter(inputs.values()))) if isinstance(inputs, dict) else len(inputs)
 
 
-def split_rows(rows: np.ndarray, max_rows: int) -> list[np.ndarray]:
+def split_rows(rows: ArrayT, max_rows: int) -> list[ArrayT]:
     """Split `rows` into nearly equal batches of at most `max_rows`, to bound the memory in use."""
-    return np.array_split(rows, -(-len(rows) // max_rows))
+    return namespace(rows).array_split(rows, -(-len(rows) // max_rows))

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from jaxtyping import Float32
-from scipy.special import softmax
+from jaxtyping import Float
 
 from geojax import nn
+from geojax._base.arrays import compact, is_jax, matmul, namespace, softmax
 from geojax.learning.contract import Head, Probabilities, Rows, Targets
 from geojax.learning.networks import Variables, apply_module, train_stage
 from geojax.learning.whitening import Whitening, WhiteningState
@@ -18,7 +18,7 @@ from geojax.training.schedule import Schedule
 # gathers many times its input.
 _BATCH = 64
 
-Images = Float32[np.ndarray, "_shapes _nodes _channels"]
+Images = Float[Any, "_shapes _nodes _channels"]
 
 
 class GraphNetworkState(NamedTuple):
@@ -102,7 +102,7 @@ class GraphNetwork(Head[GraphNetworkState]):
 
     def probabilities(self, state: GraphNetworkState, inputs: Rows) -> Probabilities:
         """Return the softmax of the network's logits."""
-        return softmax(self._run_network(state, inputs, None).astype(float), axis=1)
+        return softmax(self._run_network(state, inputs, None))
 
     def novelty_features(self, state: GraphNetworkState, inputs: Rows) -> Rows:
         """Return the hidden layer, since the `inputs` are not yet whitened."""
@@ -110,17 +110,18 @@ class GraphNetwork(Head[GraphNetworkState]):
 
     def _split_channels(self, inputs: Rows) -> list[Rows]:
         """Split rows into the columns of each image, followed by the remaining columns."""
-        return np.hsplit(inputs, self.side**2 * np.arange(1, self.channels + 1))
+        return namespace(inputs).hsplit(inputs, self.side**2 * np.arange(1, self.channels + 1))
 
     def _images(self, state: GraphNetworkState, inputs: Rows) -> Images:
         """Turn rows into whitened images with several channels, of typical size 1 at each pixel."""
         *channels, constants = self._split_channels(inputs)
         images = [
-            self.whitening.transform(fitted, rows) @ fitted.axes * self.side / norm
+            matmul(self.whitening.transform(fitted, rows), fitted.axes) * self.side / norm
             for rows, fitted, norm in zip(channels, state.whitenings, state.row_norms, strict=True)
         ]
-        images += [np.tile(column[:, None], self.side**2) for column in constants.T]
-        return np.stack(images, axis=2, dtype=np.float32)
+        xp = namespace(*images)
+        images += [xp.tile(column[:, None], self.side**2) for column in constants.T]
+        return xp.stack(list(map(compact, images)), axis=2)
 
     def _neighbour_tables(self, first: Rows) -> tuple[np.ndarray, ...]:
         """Return, for each layer, the neighbours that each node's convolution gathers.
@@ -136,7 +137,8 @@ class GraphNetwork(Head[GraphNetworkState]):
 
     def _module(self, state: GraphNetworkState, outputs: int) -> Any:
         """Build the Flax module on the `state`'s graphs, with this many `outputs`."""
-        graphs = tuple(tuple(map(tuple, table.tolist())) for table in state.graphs)
+        # Tables become tuples, so that equal modules share a compilation. Traced ones cannot.
+        graphs: Any = tuple(t if is_jax(t) else tuple(map(tuple, t.tolist())) for t in state.graphs)
         pooling = self.graph == "grid"
         return nn.GraphCNN(graphs, self.filters, outputs, self.units, pooling, self.dropout)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from geojax._base.arrays import padded_size
+from geojax._base.arrays import namespace, padded_size
 from geojax._base.errors import DataError
 from geojax._base.settings import leaves, nest
 from geojax.learning.contract import Rows, Targets, Transform, arrays_in, is_matrix
@@ -97,7 +97,7 @@ class Flatten(Transform[None]):
     def transform(self, state: None, inputs: Any) -> Rows:
         """Return a row for each shape."""
         rows = [array.reshape(len(array), -1) for array in arrays_in(inputs)]
-        return rows[0] if len(rows) == 1 else rows[0].__array_namespace__().concat(rows, axis=1)
+        return rows[0] if len(rows) == 1 else namespace(*rows).concat(rows, axis=1)
 
 
 @dataclass(frozen=True)

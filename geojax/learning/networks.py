@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from geojax import nn, training
+from geojax._base.arrays import compact, is_jax, softmax
 from geojax._base.errors import UsageError, check_instance
 from geojax.learning.contract import (
     Head,
@@ -55,6 +55,8 @@ class NetworkClassifier(Head[NetworkState]):
         schedule: The number of steps and the size of a batch.
         loss: The loss of the logits, as `geojax.training.train` takes it. By default it is
             `CrossEntropy()`.
+        augment: A JAX function `(key, inputs, target) -> (inputs, target)` of one example, which
+            changes it anew at every step of training, such as by a random rotation.
 
     Example:
         >>> import flax.linen as nn, numpy as np, optax
@@ -70,6 +72,7 @@ class NetworkClassifier(Head[NetworkState]):
     optimiser: Any = None
     schedule: Schedule = Schedule()
     loss: Any = None
+    augment: Any = None
 
     def __post_init__(self) -> None:
         check_instance("a module", self.module)
@@ -79,7 +82,9 @@ class NetworkClassifier(Head[NetworkState]):
         classifier = nn.Classifier(self.module, int(targets.max()) + 1)
         loss, stage = self.loss or nn.CrossEntropy(), run.stage("classifier")
         data = _as_network_inputs(inputs), targets
-        variables = train_stage(classifier, loss, data, self.schedule, stage, self.optimiser)
+        variables = train_stage(
+            classifier, loss, data, self.schedule, stage, self.optimiser, augment=self.augment
+        )
         return NetworkState(variables)
 
     def transform(self, state: NetworkState, inputs: Any) -> Rows:
@@ -91,7 +96,7 @@ class NetworkClassifier(Head[NetworkState]):
         """Return the softmax of the network's logits."""
         size = _block_size(inputs, self.schedule)
         logits = apply_module(self._classifier(state), state.variables, inputs, None, size)
-        return softmax(logits.astype(float), axis=1)
+        return softmax(logits)
 
     def _classifier(self, state: NetworkState) -> Any:
         """Build the module with its softmax layer, for the `state`'s number of classes."""
@@ -182,11 +187,17 @@ def apply_module(
 ) -> Any:
     """Return the output of a `module` or of its named `method`, in batches.
 
-    The `inputs` are an array, which is converted to float32, or any pytree of arrays.
+    The `inputs` are an array, which is converted to float32, or any pytree of arrays. If they or
+    the `variables` are JAX's, so is the result, and it is computed in one batch.
     """
+    import jax
+
     from geojax.training import results
 
-    return results.apply_module(module, variables, _in_float32(inputs), method, batch_size)
+    inputs = _in_float32(inputs)
+    if any(map(is_jax, jax.tree.leaves((variables, inputs)))):
+        return results.inference_function(module, method)(variables, inputs)
+    return results.apply_module(module, variables, inputs, method, batch_size)
 
 
 def _as_network_inputs(inputs: Any) -> Any:
@@ -202,8 +213,8 @@ def _as_network_inputs(inputs: Any) -> Any:
 def _in_float32(inputs: Any) -> Any:
     """Convert an array, or the floats of a dictionary, to float32. Other pytrees are kept."""
     if isinstance(inputs, dict):
-        return map_arrays(lambda a: a.astype(np.float32) if a.dtype.kind == "f" else a, inputs)
-    return inputs.astype(np.float32) if hasattr(inputs, "astype") else inputs
+        return map_arrays(lambda a: compact(a) if a.dtype.kind == "f" else a, inputs)
+    return compact(inputs) if hasattr(inputs, "astype") else inputs
 
 
 def _block_size(inputs: Any, schedule: Schedule) -> int:

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from geojax._base.arrays import matmul
 from geojax._base.settings import Count, Settings
 from geojax.learning.contract import Rows, Targets, Transform
 from geojax.training.run import Run
@@ -41,7 +42,7 @@ class PCA(Settings, Transform[np.ndarray | None]):
 
     def transform(self, state: np.ndarray | None, inputs: Rows) -> Rows:
         """Project the `inputs` onto the fitted axes, if there are any."""
-        return inputs if state is None else inputs @ state
+        return inputs if state is None else matmul(inputs, state)
 
 
 def singular_vectors(rows: Rows, count: int, seed: int, iterations: int | str = "auto") -> Rows:

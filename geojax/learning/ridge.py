@@ -6,8 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from jaxtyping import Float
 from scipy.linalg import inv, solve
-from scipy.special import softmax
 
+from geojax._base.arrays import compact, namespace, softmax
 from geojax._base.settings import Count, NonNegative, Positive, Settings, Share
 from geojax.learning.calibration import Calibration, fit_temperature
 from geojax.learning.contract import Head, Probabilities, Rows, Scores, Targets
@@ -111,13 +111,14 @@ class KernelRidge(Settings, Head[RidgeState]):
         """Return the probabilities at length 1, followed by the down-weighted `inputs`."""
         # At length 1, a doubtful shape is nearer to the sure shapes of its likeliest class.
         probabilities = unit_rows(self.probabilities(state, inputs))
-        return np.hstack([probabilities, state.feature_weight * inputs], dtype=np.float32)
+        parts = [compact(probabilities), compact(state.feature_weight * inputs)]
+        return namespace(*parts).hstack(parts)
 
     def probabilities(self, state: RidgeState, inputs: Rows) -> Probabilities:
         """Return the softmax of the class scores of the `inputs`, at the fitted temperature."""
-        return softmax(state.inverse_temperature * class_scores(state, inputs), axis=1)
+        return softmax(state.inverse_temperature * class_scores(state, inputs))
 
-    def novelty(self, state: RidgeState, inputs: Rows) -> Float[np.ndarray, " _shapes"]:
+    def novelty(self, state: RidgeState, inputs: Rows) -> Float[Any, " _shapes"]:
         """Return how far each row's best class score lies below the `state`'s threshold.
 
         Raw scores fall to zero for `inputs` far from the training shapes. Probabilities do not.

@@ -1,10 +1,11 @@
 """Features from a ring of views in their order, which tells a desk's front from its back."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from geojax._base.arrays import matmul, namespace
 from geojax.learning.contract import Rows, Targets, Transform, Views, split_rows
 from geojax.learning.projection import singular_vectors
 from geojax.learning.sampling import random_sample
@@ -63,7 +64,7 @@ class OrderedViews(Transform[RingState]):
 
 
 def _ring_rows(
-    views: Views, centre: np.ndarray, axes: Rows, examples: Rows | None = None, margin: float = 0.0
+    views: Views, centre: Any, axes: Rows, examples: Rows | None = None, margin: float = 0.0
 ) -> Rows:
     """Project each shape's `views` onto the `axes`, and concatenate them at length 1.
 
@@ -72,13 +73,12 @@ def _ring_rows(
     """
     rows = []
     for batch in split_rows(views, _BATCH):
-        reduced = (batch - centre) @ axes
-        starts = range(1 if examples is None else views.shape[1])
-        rotated = np.array([np.roll(reduced, s, axis=1).reshape(len(batch), -1) for s in starts])
+        reduced = matmul(batch - centre, axes)
+        xp, starts = namespace(reduced), range(1 if examples is None else views.shape[1])
+        rotated = xp.stack([xp.roll(reduced, s, axis=1).reshape(len(batch), -1) for s in starts])
         best = np.zeros(len(batch), int)
         if examples is not None:
-            cosines = np.array([(unit_rows(ring) @ examples.T).max(axis=1) for ring in rotated])
-            cosines[0] += margin
-            best = cosines.argmax(axis=0)
+            cosines = [matmul(unit_rows(ring), examples.T).max(axis=1) for ring in rotated]
+            best = xp.stack([cosines[0] + margin, *cosines[1:]]).argmax(axis=0)
         rows.append(unit_rows(rotated[best, np.arange(len(batch))]))
-    return np.concatenate(rows)
+    return namespace(*rows).concat(rows)

@@ -1,16 +1,17 @@
 """Centring and scaling rows of features."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
+from geojax._base.arrays import namespace
 from geojax.learning.contract import Rows, Targets, Transform
 from geojax.learning.kernels import precise_squared_distances
 from geojax.training.run import Run
 
-Groups = Float[np.ndarray, "_shapes _groups _features"]
+Groups = Float[Any, "_shapes _groups _features"]
 
 # Lengths are raised to this before rows are divided by them, so that a row of zeros stays zero.
 _MIN_LENGTH = 1e-9
@@ -121,8 +122,7 @@ class NormaliseGroups(Transform[np.ndarray]):
     def transform(self, state: np.ndarray, inputs: Groups) -> Rows:
         """Centre and scale each group, and concatenate them."""
         centred = inputs - state
-        lengths = np.linalg.norm(centred, axis=2, keepdims=True) * centred.shape[1] ** 0.5
-        return (centred / lengths.clip(min=_MIN_LENGTH)).reshape(len(centred), -1)
+        return (centred / _lengths(centred) / centred.shape[1] ** 0.5).reshape(len(centred), -1)
 
 
 @dataclass(frozen=True)
@@ -150,4 +150,13 @@ def median_distance(rows: Rows) -> float:
 
 def unit_rows(rows: Rows) -> Rows:
     """Scale each of the `rows` to length 1. A row of zeros stays zero."""
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=_MIN_LENGTH)
+    return rows / _lengths(rows)
+
+
+def _lengths(vectors: Any) -> Any:
+    """Return the lengths along the last axis, raised to `_MIN_LENGTH`.
+
+    The floor is applied before the root, whose derivative at zero is infinite.
+    """
+    squares = (vectors * vectors).sum(axis=-1, keepdims=True)
+    return namespace(vectors).sqrt(squares.clip(min=_MIN_LENGTH**2))

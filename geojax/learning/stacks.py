@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, softmax
+from scipy.special import ndtr
 
 from geojax import nn, training
+from geojax._base.arrays import compact, is_jax, softmax
 from geojax.learning.contract import Head, Probabilities, Rows, Targets, Transform
 from geojax.learning.networks import Variables, apply_module, train_stage
 from geojax.training.run import Run
@@ -54,7 +55,7 @@ class Stack(Transform[StackState]):
 
     def first_layer_inputs(self, rows: Rows) -> Rows:
         """Convert the `rows` to what the first layer expects."""
-        return rows.astype(np.float32)
+        return compact(rows)
 
     def fit(self, inputs: Rows, targets: Targets | None, run: Run) -> StackState:
         """Train each layer on the activations of the one below."""
@@ -117,8 +118,8 @@ class DeepBeliefNet(Stack):
 
     def first_layer_inputs(self, rows: Rows) -> Rows:
         """Scale the `rows` to unit variance and, for Bernoulli units, take their normal CDF."""
-        standard = (rows * np.sqrt(rows.shape[1])).astype(np.float32)
-        return standard if self.visible == "gaussian" else ndtr(standard)
+        standard = compact(rows * np.sqrt(rows.shape[1]))
+        return standard if self.visible == "gaussian" else _normal_cdf(standard)
 
 
 @dataclass(frozen=True)
@@ -167,8 +168,17 @@ class FineTuned(Head[FineTunedState]):
         module = self._classifier(len(state.softmax["bias"]))
         rows = self.stack.first_layer_inputs(inputs)
         logits = apply_module(module, {"params": state._asdict()}, rows)
-        return softmax(logits.astype(float), axis=1)
+        return softmax(logits)
 
     def _classifier(self, classes: int) -> Any:
         """Build the Flax module of the stack under a softmax layer for this many `classes`."""
         return nn.Classifier(nn.SigmoidEncoder(self.stack.layers), classes)
+
+
+def _normal_cdf(rows: Rows) -> Rows:
+    """Apply the standard normal distribution function, which the Array API lacks, to `rows`."""
+    if not is_jax(rows):
+        return ndtr(rows)
+    import jax.scipy.special
+
+    return jax.scipy.special.ndtr(rows)

@@ -9,8 +9,9 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator, Field
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
+from geojax._base.arrays import matmul, softmax
 from geojax._base.settings import Count, Positive, Settings
 from geojax.learning.calibration import cross_validated_temperature, fit_temperature
 from geojax.learning.contract import Head, Probabilities, Rows, Scores, Targets, Views
@@ -102,7 +103,7 @@ class SVM(Settings, Head[SVMState]):
 
     def probabilities(self, state: SVMState, inputs: Rows) -> Probabilities:
         """Return the softmax of the decision values, at the fitted temperature."""
-        return softmax(state.inverse_temperature * self.transform(state, inputs), axis=1)
+        return softmax(state.inverse_temperature * self.transform(state, inputs))
 
 
 @dataclass(frozen=True)
@@ -129,11 +130,11 @@ class MultiViewSVM(Head[LinearSVMState]):
 
     def transform(self, state: LinearSVMState, inputs: Views) -> Scores:
         """Return each class's decision value for each shape, averaged over its views."""
-        return inputs.mean(axis=1, dtype=float) @ state.weights + state.bias
+        return matmul(inputs.mean(axis=1, dtype=float), state.weights) + state.bias
 
     def probabilities(self, state: LinearSVMState, inputs: Views) -> Probabilities:
         """Return the softmax of the decision values, at the fitted temperature."""
-        return softmax(state.inverse_temperature * self.transform(state, inputs), axis=1)
+        return softmax(state.inverse_temperature * self.transform(state, inputs))
 
     def _fit_weights(self, views: Views, targets: Targets) -> LinearSVMState:
         """Fit an uncalibrated linear SVM, with each view as an example of its shape's class."""

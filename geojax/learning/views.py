@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geojax._base.arrays import matmul, namespace
 from geojax.learning.contract import Rows, Targets, Transform, Views, split_rows
 from geojax.learning.neighbours.candidates import nearest_others
 from geojax.learning.sampling import random_sample
@@ -74,9 +75,9 @@ class WhitenedViews(Transform[ViewWhiteningState]):
         rows = []
         for batch in split_rows(inputs, _BATCH):
             views = ((batch - state.centre) * state.scale).reshape(-1, batch.shape[2])
-            views += (views @ state.axes * (state.factors - 1)) @ state.axes.T
+            views += matmul(matmul(views, state.axes) * (state.factors - 1), state.axes.T)
             rows.append(unit_rows(unit_rows(views).reshape(batch.shape).mean(axis=1)))
-        return np.concatenate(rows)
+        return namespace(*rows).concat(rows)
 
     def _shrinkage(self, residuals: Rows) -> tuple[Rows, np.ndarray]:
         """Return the leading principal axes of the `residuals`, and the factor to shrink each by.

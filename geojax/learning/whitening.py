@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from geojax._base.arrays import is_jax, matmul, namespace
 from geojax._base.errors import DataError
 from geojax._base.settings import WHEN_FITTING, WITH_LABELS, WITHOUT_LABELS, Settings, Share
 from geojax.learning.contract import Rows, Targets, Transform
@@ -30,12 +31,33 @@ class WhiteningState(NamedTuple):
     axes: Rows
 
 
+class Logarithms(NamedTuple):
+    """The logarithms of some rows, which `Whitening` takes in place of the rows themselves.
+
+    Geodesic moments can pass the range of float32, in which JAX computes. Their logarithms cannot.
+
+    Attributes:
+        values: The natural logarithm of each entry.
+
+    Example:
+        >>> import jax, numpy as np
+        >>> from geojax import learning, training
+        >>> rows = 1e60 * np.random.default_rng(0).lognormal(size=(100, 3))
+        >>> state, white = learning.Whitening().fit_transform(rows, None, training.Run())
+        >>> logs = learning.Logarithms(np.log(rows))
+        >>> np.allclose(jax.jit(learning.Whitening().transform)(state, logs), white, atol=1e-3)
+        True
+    """
+
+    values: Rows
+
+
 @dataclass(frozen=True)
 class Whitening(Settings, Transform[WhiteningState]):
     """A transform that takes logarithms, standardises them, and whitens them by PCA.
 
     A direction whose standard deviation is below a floor is divided by the floor instead, so that
-    noise is not amplified. It is computed in NumPy, because it needs float64.
+    noise is not amplified. It is fitted in float64.
 
     Attributes:
         floor: That floor with labels, as a share of the largest standard deviation.
@@ -81,13 +103,17 @@ class Whitening(Settings, Transform[WhiteningState]):
         )
         return WhiteningState(centre, projection, axes)
 
-    def transform(self, state: WhiteningState, inputs: Rows) -> Rows:
+    def transform(self, state: WhiteningState, inputs: Rows | Logarithms) -> Rows:
         """Return the whitened logarithms of the `inputs`."""
-        return (_logarithms(inputs) - state.centre) @ state.projection
+        logs = inputs.values if isinstance(inputs, Logarithms) else _logarithms(inputs)
+        return matmul(logs - state.centre, state.projection)
 
 
 def _logarithms(rows: Rows) -> Rows:
-    """Return the logarithms of the `rows`, or raise `DataError` unless all are positive."""
-    if rows.min() <= 0:
+    """Return the logarithms of the `rows`, or raise `DataError` unless all are positive.
+
+    JAX's rows cannot be checked while they are traced, and give NaN instead.
+    """
+    if not is_jax(rows) and rows.min() <= 0:
         raise DataError("Whitening takes logarithms, so it needs positive rows: use Standardise")
-    return np.log(rows)
+    return namespace(rows).log(rows)

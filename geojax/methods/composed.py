@@ -79,12 +79,11 @@ class Composed(Method):
     def fitted_parts(self) -> list[Transform]:
         """The transforms and the head whose code a fitted state depends on.
 
-        The default kind of head is left out. So is a network's optimiser, which has no effect once
-        the network is trained.
+        The default kind of head is left out. So are a network's optimiser and its augmentation,
+        which have no effect once the network is trained.
         """
         parts = [p for p in (*self.transforms.values(), self.head) if type(p) is not learning.SVM]
-        networks = learning.NetworkClassifier | learning.NetworkEncoder
-        return [replace(p, optimiser=None) if isinstance(p, networks) else p for p in parts]
+        return list(map(_without_training, parts))
 
     @cached_property
     def versions(self) -> dict[str, int | str]:
@@ -154,6 +153,13 @@ def name_steps(transforms: list[Transform]) -> dict[str, Transform]:
         name = _PART_NAMES.get(type(transform), snake_case)
         named[f"{name}_{number}" if name in named else name] = transform
     return named
+
+
+def _without_training(part: Transform) -> Transform:
+    """Return a `part` without the code that only its training uses, if it is a network."""
+    if isinstance(part, learning.NetworkClassifier):
+        return replace(part, optimiser=None, augment=None)
+    return replace(part, optimiser=None) if isinstance(part, learning.NetworkEncoder) else part
 
 
 def _code_of(part: Transform) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 from jaxtyping import Float
 
+from geojax._base.arrays import namespace
 from geojax._base.errors import DataError
 from geojax.data.extraction.readout import in_memory
 from geojax.descriptors.contract import Readout
@@ -176,9 +177,15 @@ class Pipeline:
         """
         if inputs.log_sizes is None or not self.keep_size:
             return features
-        sizes = np.expand_dims(inputs.log_sizes - mean, tuple(range(1, features.ndim)))
-        column = np.broadcast_to(sizes, (*features.shape[:-1], 1))
-        return np.concatenate([features, column], axis=-1, dtype=features.dtype)
+        return append_column(features, inputs.log_sizes - mean)
+
+
+def append_column(features: Any, numbers: Any) -> Any:
+    """Append one of the `numbers` to each shape's `features`, or to each of its vectors."""
+    xp = namespace(features, numbers)
+    column = xp.expand_dims(numbers, tuple(range(1, features.ndim)))
+    column = xp.broadcast_to(column, (*features.shape[:-1], 1)).astype(features.dtype)
+    return xp.concat([features, column], axis=-1)
 
 
 def _check_rows(outputs: Any, shapes: int) -> Vectors:

@@ -1,6 +1,7 @@
 """Convolution over a graph's random-walk neighbours (Hechtlinger et al. 2017), in a LeNet."""
 
 from functools import partial
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -38,7 +39,8 @@ class GraphConvolution(nn.Module):
     def __call__(
         self, inputs: Float[AnyArray, "*rows nodes channels"]
     ) -> Float[Array, "*rows nodes filters"]:
-        table = np.array(self.neighbours)
+        is_jax = isinstance(self.neighbours, jax.Array)  # as part of a fitted state under `jit`
+        table: Any = self.neighbours if is_jax else np.array(self.neighbours)
         shape = (table.shape[1], inputs.shape[-1], self.filters)
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape, jnp.float32)
         bias = self.param("bias", nn.initializers.zeros, (self.filters,), jnp.float32)

@@ -104,7 +104,7 @@ def apply_module(
     Returns:
         Its outputs for all rows, as NumPy arrays.
     """
-    compiled = compile_once(_compile_apply, module, method)
+    compiled = inference_function(module, method)
     inputs = as_pytree(inputs)
     try:
         outputs = [
@@ -117,6 +117,14 @@ def apply_module(
             "`train`, and write Dropout(rate, deterministic=not train)"
         ) from error
     return jax.tree.map(lambda *blocks: np.concatenate(blocks), *outputs)
+
+
+def inference_function(module: nn.Module, method: str | None) -> Callable[..., Any]:
+    """Return the `module` or its `method` outside training, as a function of variables and inputs.
+
+    It is compiled once for equal modules.
+    """
+    return compile_once(_compile_apply, module, method)
 
 
 def _compile_apply(module: nn.Module, method: str | None) -> Callable[..., Any]:

@@ -87,6 +87,7 @@ def test_an_overconfident_head_is_tempered_by_a_second_fit():
 
     (rows, targets), (new, truth) = classes(5, 200, 2), classes(5, 600, 2, 1)
     method = geojax.compose(lambda mesh: 0, lambda rows: rows, head=Overconfident())
+    method = geojax.make_method(method, {"keep_shape": False})  # so that it takes plain rows
     factor = held_out_temperature(method, Inputs(rows), targets.astype(str).tolist(), Run())
     raw = Overconfident().probabilities(Overconfident().fit(rows, targets, Run()), new)
     probabilities, right = with_temperature(raw, factor), np.mean(raw.argmax(axis=1) == truth)

@@ -56,6 +56,7 @@ HEADS = {
 @pytest.mark.parametrize("name", HEADS)
 def test_a_head_is_calibrated_on_new_subjects(name, signal):
     method, gaps = geojax.compose(lambda mesh: 0, lambda rows: rows, head=HEADS[name]), []
+    method = geojax.make_method(method, {"keep_shape": False})  # so that it takes plain rows
     for seed in range(3):
         (rows, targets, subjects), (new, truth, _) = scans(18, seed, signal), scans(600, 9, signal)
         rows, new = (r[:, None] if name == "views" else r for r in (rows, new))

@@ -73,9 +73,9 @@ def _state(part: Transform | None, old: Tree, keep_size: bool) -> Any:
     if isinstance(part, WeightedBlocks):
         if "shares" not in old:  # the spectral descriptors of `fused`, which count equally
             blocks = {name: _state(block, old[name], False) for name, block in part.blocks.items()}
-            return BlocksState(blocks, dict(part.candidates[0]))
+            return BlocksState.of(blocks, part.candidates[0])
         blocks = {name: _state(block, old["blocks"], False) for name, block in part.blocks.items()}
-        return BlocksState(blocks, {name: float(share) for name, share in old["shares"].items()})
+        return BlocksState.of(blocks, {name: float(w) for name, w in old["shares"].items()})
     match part:
         case Whitening():
             return WhiteningState(**old["whitening"])

@@ -106,6 +106,9 @@ def upgrade_structure(node: Any) -> Any:
             for kind in loaded_named_tuples(old, foreign=True):
                 if kind.__name__ == name:
                     return {"fields": fields, "code": code_digest(kind)}
+            if name == "BlocksState":  # a block that is left out had the weight 0
+                weights = fields["weights"]["mapping"]
+                fields["weights"] = {"mapping": [[block, w or None] for block, w in weights]}
             key = name, next(iter(old), "")
             renamed = {_RENAMED_FIELDS.get(key, {}).get(k, k): v for k, v in fields.items()}
             return {"fields": renamed | _ADDED_FIELDS.get(key, {})}

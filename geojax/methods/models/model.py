@@ -176,7 +176,8 @@ class Model:
     def weights(self) -> dict[str, float]:
         """The weight of each block of features, if the method joins several."""
         joined = (state for state in self.state.transforms if isinstance(state, BlocksState))
-        return {} if self.regressor else dict(next((state.weights for state in joined), {}))
+        weights = {} if self.regressor else next((state.weights for state in joined), {})
+        return {name: weight or 0.0 for name, weight in weights.items()}
 
     @property
     def pipeline(self) -> Pipeline:

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
+from geojax._base.arrays import namespace
 from geojax._base.errors import UsageError
 from geojax._base.settings import WHEN_FITTING, Count, Positive
 from geojax.descriptors.affinity import SourceDistances, affinity_eigenvalues
@@ -164,7 +165,7 @@ class RBiHDM(Baseline):
     @property
     def scaling(self) -> tuple[Transform, ...]:
         """The logarithm, with a floor that keeps it finite."""
-        return (Apply(lambda rows: np.log(rows.clip(min=self.min_ratio))),)
+        return (Apply(lambda rows: namespace(rows).log(rows.clip(min=self.min_ratio))),)
 
 
 @dataclass(frozen=True)
@@ -189,7 +190,7 @@ class EVD(Baseline):
     @property
     def scaling(self) -> tuple[Transform, ...]:
         """The logarithm, after the offset is added."""
-        return (Apply(lambda rows: np.log(rows + self.log_offset)),)
+        return (Apply(lambda rows: namespace(rows).log(rows + self.log_offset)),)
 
 
 def _check_count(eigenvalues: int, spectrum: SampledSpectrum) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from geojax import learning
+from geojax._base.arrays import ArrayT, namespace
 from geojax._base.settings import WITH_LABELS
 from geojax.descriptors.area_projection import AreaProjection
 from geojax.descriptors.contract import Arrays, Readout
@@ -45,9 +46,10 @@ class LFD(Method):
             return Pipeline(readout, steps, learning.SVM(), keep_size=self.keep_size)
         return Pipeline(readout, ranking=RankingSettings("light-field"), keep_size=self.keep_size)
 
-    def _pool_views(self, views: np.ndarray) -> np.ndarray:
+    def _pool_views(self, views: ArrayT) -> ArrayT:
         """Return a row for each shape, of the roots of each feature's quantiles over its views."""
-        return np.hstack(list(np.sqrt(np.quantile(views, self.view_quantiles, axis=1))))
+        xp = namespace(views)
+        return xp.hstack(list(xp.sqrt(xp.quantile(views, xp.asarray(self.view_quantiles), axis=1))))
 
 
 @dataclass(frozen=True)
