@@ -17,7 +17,7 @@ _activation = partial(nn.leaky_relu, negative_slope=0.1)
 
 
 class GraphConvolution(nn.Module):
-    """A graph convolution with shared weights W: out[i] = b + Σ_r x[neighbours[i][r]] · W[r].
+    """A graph convolution with weights W: `out[i] = b + Σ_r x[neighbours[i][r]] · W[r]`.
 
     Attributes:
         neighbours: Each node's neighbours, nearest first, as `walk_neighbours` gives them.
