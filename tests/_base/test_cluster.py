@@ -31,7 +31,10 @@ def cluster(tmp_path):
             "--scheduler-file",
             scheduler_file,
         ]
-        environment = os.environ | {"GEOJAX_CACHE": str(tmp_path / "not-shared")}
+        environment = os.environ | {
+            "GEOJAX_CACHE": str(tmp_path / "not-shared"),
+            "JAX_PLATFORMS": "",
+        }
         return subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
 
     scheduler_file = tmp_path / "scheduler.json"
@@ -86,7 +89,11 @@ def test_an_absent_scheduler_is_reported(run, tmp_path, empty_cache, monkeypatch
 def test_a_users_function_is_sent_to_the_workers(cluster, empty_cache):
     shapes, factor = [blob(1, seed) for seed in range(3)], 2
     address = cluster[0].scheduler.address
-    found = geojax.describe(shapes, lambda mesh: [factor * mesh.area, os.getpid()], jobs=address)
-    areas, processes = found.descriptors.T
+
+    def describe(mesh):
+        return [factor * mesh.area, os.getpid(), os.environ["JAX_PLATFORMS"] == "cpu"]
+
+    areas, processes, on_cpu = geojax.describe(shapes, describe, jobs=address).descriptors.T
+    assert on_cpu.all()
     np.testing.assert_allclose(areas, [2 * geojax.load(shape).area for shape in shapes])
     assert set(processes) <= {worker.pid for worker in cluster[1]}

@@ -46,15 +46,18 @@ class JobStatus(NamedTuple):
 class BackgroundJob:
     """One `call` without arguments, run in a pool of one worker with low priority.
 
+    With `accelerator`, it may use a GPU or a TPU, which is free again once the job has ended.
+
     Attributes:
         status: Its progress. The text is `title` until the call opens a progress bar.
         result: What the call returned, once it is done.
     """
 
-    def __init__(self, title: str, call: Callable[[], Any]) -> None:
+    def __init__(self, title: str, call: Callable[[], Any], *, accelerator: bool = False) -> None:
         self.status, self.result, self._worker_id = JobStatus("running", title), None, 0
         self._reports, sender = get_context("loky").Pipe(duplex=False)
-        self._pool = ProcessPool(1, low_priority=True, setup=partial(_report_progress_to, sender))
+        setup, self._accelerator = partial(_report_progress_to, sender), accelerator
+        self._pool = ProcessPool(1, low_priority=True, accelerator=accelerator, setup=setup)
         self._future = self._pool.submit(_call_and_clean_up, call)
         self._follower = threading.Thread(target=self._follow, daemon=True)
         self._follower.start()
@@ -74,6 +77,8 @@ class BackgroundJob:
             if self._reports.poll(_POLL_SECONDS):
                 self._worker_id, status = self._reports.recv()
                 self.status = status or self.status
+        if self._accelerator:  # the next job may start as soon as the status changes
+            self._pool.close(kill=False)
         if (error := self._future.exception()) is None:
             self.result, self.status = self._future.result(), JobStatus("done", "")
         else:

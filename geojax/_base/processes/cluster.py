@@ -1,5 +1,7 @@
 """Mapping one function over many tasks on a Dask cluster."""
 
+import os
+import socket
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from functools import partial
@@ -8,6 +10,7 @@ from typing import TypeVar
 
 from geojax._base.errors import DataError, one_line
 from geojax._base.optional import require
+from geojax._base.processes.accelerator import keep_to_cpu
 
 Key = TypeVar("Key")
 Task = TypeVar("Task")
@@ -42,7 +45,9 @@ def map_on_cluster(
             room = max(0, _MAX_PENDING_PER_THREAD * threads - len(keys))
             for key, task in islice(tasks, room):
                 # A partial hides the task from Dask, which would rebuild its tuples and lists.
-                future = client.submit(partial(function, task), pure=False)
+                future = client.submit(
+                    partial(_call_on_cpu, _process(), function, task), pure=False
+                )
                 keys[future.key] = key
                 running.add(future)
 
@@ -59,3 +64,18 @@ def map_on_cluster(
             key = keys.pop(future.key)
             submit_more()
             yield key, result
+
+
+def _process() -> tuple[str, int]:
+    """Return what identifies this process in a cluster: its machine's name, and its id."""
+    return socket.gethostname(), os.getpid()
+
+
+def _call_on_cpu(caller: tuple[str, int], function: Callable[[Task], Result], task: Task) -> Result:
+    """Call a `function` on a `task` in a worker, in which any JAX code must stay on the CPU.
+
+    A worker that is a thread of the `caller`'s own process is left as it is.
+    """
+    if _process() != caller:
+        keep_to_cpu()
+    return function(task)

@@ -14,6 +14,7 @@ from typing import Any
 
 import loky
 
+from geojax._base.processes.accelerator import CPU_ONLY, holds_accelerator
 from geojax._base.processes.lifetime import follow_parent
 
 # The workers of a shared pool exit after this long without a task.
@@ -34,6 +35,8 @@ class ProcessPool:
         shared: Take over the workers of the last shared pool if its environment was the same, so
             that one batch after another does not wait for them to start.
         low_priority: Let all other processes go first.
+        accelerator: Let the pool's one worker use a GPU or a TPU, unless this process holds it.
+            Otherwise JAX is kept to the CPU in the workers.
         setup: A function that each worker calls when it starts.
     """
 
@@ -44,17 +47,19 @@ class ProcessPool:
         *,
         shared: bool = False,
         low_priority: bool = False,
+        accelerator: bool = False,
         setup: Callable[[], None] | None = None,
     ) -> None:
         # A large shape makes its worker grow. loky takes that for a leak, and replaces the worker.
         warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
+        platforms = {} if accelerator and size == 1 and not holds_accelerator() else CPU_ONLY
         self._start = partial(
             loky.get_reusable_executor if shared else loky.ProcessPoolExecutor,
             size,
             timeout=_IDLE_SECONDS if shared else None,
             initializer=_start_worker,
             initargs=(os.getpid(), low_priority, setup),
-            env=dict(environment or {}),
+            env={**(environment or {}), **platforms},
         )
         self._executor, self._lock = self._start(), threading.Lock()
 
@@ -68,8 +73,8 @@ class ProcessPool:
                 return self._executor.submit(function, *arguments)
 
     def close(self, *, kill: bool = True) -> None:
-        """Kill the workers and their children, or without `kill` ask them to exit when idle."""
-        self._executor.shutdown(wait=kill, kill_workers=kill)
+        """Kill the workers and their children, or without `kill` wait for them to exit."""
+        self._executor.shutdown(wait=True, kill_workers=kill)
 
 
 def close_shared_pool() -> None:

@@ -63,8 +63,7 @@ def map_in_workers(
     check_jobs(jobs)
     waiting, requested = iter(tasks), -1 if jobs is None or isinstance(jobs, str) else int(jobs)
     max_workers = requested if requested > 0 else max(loky.cpu_count() + 1 + requested, 1)
-    # A user's function may use JAX, which must leave the accelerator to the main process.
-    environment = ONE_THREAD | _KEEP_FREED_MEMORY | {"JAX_PLATFORMS": "cpu"}
+    environment = ONE_THREAD | _KEEP_FREED_MEMORY
     if code:
         environment["GEOJAX_CODE"] = digest_of(os.fsencode(part) for part in (code, *sys.path))
     while first := list(islice(waiting, max_workers)):  # start no more workers than there are tasks

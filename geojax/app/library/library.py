@@ -102,7 +102,9 @@ class Library:
         self.uploads = uploads / scratch_name()
         self.uploads.mkdir(mode=0o700)
         self.workers = ProcessPool(2, ONE_THREAD)
-        self._searcher = ProcessPool(1, {"GEOJAX_CACHE": str(self.uploads / "cache")})
+        # One process may hold an accelerator: the job that indexes, or without one the searcher.
+        private_cache = {"GEOJAX_CACHE": str(self.uploads / "cache")}
+        self._searcher = ProcessPool(1, private_cache, accelerator=self.data is None)
         self.previews = Previews(self._full.root, self.workers)
         self._publish_catalogue()
         if self.data:
@@ -124,7 +126,7 @@ class Library:
             if (status := self.job_status("index")) and status.state == "running":
                 return
             call = partial(_build_index, self.data, self.folder, self._options)
-            self._jobs["index"] = BackgroundJob("Indexing", call)
+            self._jobs["index"] = BackgroundJob("Indexing", call, accelerator=True)
             if self._full.index is None:
                 listing = list_shapes(self.data, Exclusions.of(self.data, self._options.exclude))
                 self._full = Catalogue.of_files(self.data, listing.shapes)
