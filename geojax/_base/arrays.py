@@ -1,5 +1,6 @@
 """Formulas for both NumPy and JAX arrays, written against the Array API without importing JAX."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -85,3 +86,25 @@ def padded_size(count: int) -> int:
     power = max(64, 1 << (max(int(count), 1) - 1).bit_length())
     between = power * 3 // 4
     return between if power > 64 and count <= between else power
+
+
+def map_in_batches(
+    function: Callable[[np.ndarray], Any], rows: np.ndarray, unit: int, max_units: int
+) -> np.ndarray:
+    """Apply a compiled `function` to `rows`, in batches of at most `max_units` times `unit` rows.
+
+    The last batch is padded to a power of two of units. So the function is compiled for few sizes,
+    and a single query does not pay for a whole batch.
+
+    Example:
+        >>> import numpy as np
+        >>> map_in_batches(lambda batch: 0 * batch + len(batch), np.arange(11), 2, 4).tolist()
+        [8, 8, 8, 8, 8, 8, 8, 8, 4, 4, 4]
+    """
+    outputs = []
+    for start in range(0, len(rows), unit * max_units):
+        batch = rows[start : start + unit * max_units]
+        units = min(1 << ((len(batch) - 1) // unit).bit_length(), max_units)
+        padded = np.resize(batch, (units * unit, *batch.shape[1:]))
+        outputs.append(np.asarray(function(padded))[: len(batch)])
+    return np.concatenate(outputs)

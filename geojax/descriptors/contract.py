@@ -53,14 +53,18 @@ class Descriptor(Protocol):
 class TwoStage(Protocol):
     """A descriptor whose second stage runs in the main process, which owns the JAX devices."""
 
-    batch_size: ClassVar[int]
+    def batch_size(self) -> int:
+        """Return the number of shapes that keep the devices busy. Calling it may start JAX."""
 
     @property
     def first_stage(self) -> Callable[[Mesh], Arrays]:
         """The function that workers run on each mesh."""
 
     def finish(self, shapes: Sequence[Arrays]) -> list[Arrays]:
-        """Return the descriptors of up to `batch_size` `shapes`, from their first-stage arrays."""
+        """Return the descriptors of one or more `shapes`, from their first-stage arrays.
+
+        A shape's result depends on the other shapes only by rounding.
+        """
 
 
 class Readout(NamedTuple):

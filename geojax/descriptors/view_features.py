@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from geojax._base.arrays import map_in_batches
 from geojax._base.errors import UsageError
 from geojax._base.settings import Settings
 from geojax._base.user_code import code_digest
@@ -18,6 +19,8 @@ from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 
 # The version of the views themselves. Raise it whenever the rendered images change.
 _VERSION = 1
+# The number of shapes whose views are encoded at once on a CPU, and at least on an accelerator.
+_SHAPES_PER_BATCH = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +31,8 @@ class ViewFeatures(Settings):
         encoder: A function from a batch of grey images, `[views, size, size]` of uint8, to
             `[views, features]`. It may be called in another thread. The cache identifies it by
             its `version` attribute, or else by its code. If it has a number of `patches`, each
-            view is zoomed out until the shape covers at most that many.
+            view is zoomed out until the shape covers at most that many. If it has a `batch_factor`,
+            it gets the views of up to that many times two shapes at once.
         up: The up axis of an upright collection, as in `ShadedViews`.
         size: The number of pixels across a view.
         cameras: The set of cameras that is used without `up`, as in `ShadedViews`.
@@ -36,7 +40,6 @@ class ViewFeatures(Settings):
 
     name: ClassVar[str] = "view-features"
     repair_options: ClassVar[RepairOptions] = FOR_RENDERING
-    batch_size: ClassVar[int] = 2
 
     encoder: Any
     up: Axis | None = None
@@ -58,20 +61,29 @@ class ViewFeatures(Settings):
         patches: Any = getattr(self.encoder, "patches", "all")
         return partial(_draw_images, ShadedViews(self.up, self.size, self.cameras, patches))
 
+    def batch_size(self) -> int:
+        """Return the number of shapes whose views the encoder gets at once."""
+        return _SHAPES_PER_BATCH * getattr(self.encoder, "batch_factor", 1)
+
     def finish(self, shapes: Sequence[Arrays]) -> list[Arrays]:
-        """Encode the images that the first stage drew of up to `batch_size` `shapes`."""
-        # A short batch is padded, so that the network is compiled for one batch size only.
-        batch = [*shapes, *[shapes[0]] * (self.batch_size - len(shapes))]
-        images = np.concatenate([arrays["images"] for arrays in batch])
-        with np.errstate(over="ignore"):
-            features = np.asarray(self.encoder(images)).astype(np.float16)
-        if features.shape[:-1] != images.shape[:1] or not np.isfinite(features).all():
-            raise UsageError("an encoder must give a row for each image, of numbers under 65,000")
-        pairs = zip(np.split(features, len(batch)), shapes, strict=False)
+        """Encode the images that the first stage drew of some `shapes`."""
+        images = np.stack([arrays["images"] for arrays in shapes])
+        factor = self.batch_size() // _SHAPES_PER_BATCH
+        features = map_in_batches(self._encode, images, _SHAPES_PER_BATCH, factor)
+        pairs = zip(features, shapes, strict=True)
         return [{"features": rows, "area": arrays["area"]} for rows, arrays in pairs]
 
     def __call__(self, mesh: Mesh) -> Arrays:
         return self.finish([self.first_stage(mesh)])[0]
+
+    def _encode(self, views: np.ndarray) -> np.ndarray:
+        """Return the features of the `views` of a batch of shapes, by shape and view."""
+        images = views.reshape(-1, *views.shape[2:])
+        with np.errstate(over="ignore"):
+            features = np.asarray(self.encoder(images)).astype(np.float16)
+        if features.shape[:-1] != images.shape[:1] or not np.isfinite(features).all():
+            raise UsageError("an encoder must give a row for each image, of numbers under 65,000")
+        return features.reshape(*views.shape[:2], -1)
 
     @cached_property
     def _encoder_digest(self) -> str:

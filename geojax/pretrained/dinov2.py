@@ -42,6 +42,13 @@ class Dinov2(Settings):
         """The checksum of the weights, which identifies them wherever they are stored."""
         return f"the weights {find_weights(self.weights).digest}"
 
+    @property
+    def batch_factor(self) -> int:
+        """How many times as many images it takes at once on JAX's devices as on a CPU."""
+        from geojax.pretrained.running import batch_factor  # it imports JAX
+
+        return batch_factor()
+
     def __call__(self, images: UInt8[np.ndarray, "n size size"]) -> Float32[np.ndarray, "n width"]:
         from geojax.pretrained.dinov2_inference import load_dinov2  # it imports JAX
 

@@ -17,6 +17,13 @@ from geojax.pretrained.weights import WeightFiles
 
 NetworkFunction = Callable[[np.ndarray], np.ndarray]
 
+# The device memory that is allowed for each multiple of a CPU's batch. The largest such batch is 40
+# images of 257 tokens, whose activations at all 13 depths take 0.4 GiB.
+_BYTES_PER_FACTOR = 2**31
+# The largest multiple on one device. It bounds the number of compilations. It is set by judgement,
+# and has not been timed on an accelerator.
+_MAX_FACTOR = 16
+
 
 class WeightReader(NamedTuple):
     """An open file of PyTorch weights, whose layers it converts to Flax's parameters.
@@ -95,6 +102,20 @@ def operand_type(precision: str) -> str:
         return precision
     on_cpu = jax.default_backend() == "cpu"
     return "bfloat16" if on_cpu and get_host_cpu_features().get("avx512bf16") else "float32"
+
+
+def batch_factor() -> int:
+    """Return how many times a CPU's batch of images the local devices should get at once.
+
+    A CPU is fastest with a batch that fits its caches. An accelerator gets a power of two times
+    that, according to its memory.
+    """
+    devices = jax.local_devices()
+    if devices[0].platform == "cpu":
+        return 1
+    memory = min((device.memory_stats() or {}).get("bytes_limit", 0) for device in devices)
+    fitting = max(memory // _BYTES_PER_FACTOR, 1)
+    return len(devices) * min(1 << (fitting.bit_length() - 1), _MAX_FACTOR)
 
 
 def compile_network(

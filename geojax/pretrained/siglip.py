@@ -47,6 +47,13 @@ class Siglip(Settings):
         config = json.loads(find_weights(self.weights, SIGLIP).config.read_bytes())
         return config["vision_config"].get("image_size", 224)
 
+    @property
+    def batch_factor(self) -> int:
+        """How many times as many images it takes at once on JAX's devices as on a CPU."""
+        from geojax.pretrained.running import batch_factor  # it imports JAX
+
+        return batch_factor()
+
     def __call__(
         self, images: UInt8[np.ndarray, "images size size *_"]
     ) -> Float32[np.ndarray, "images width"]:

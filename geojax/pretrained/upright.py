@@ -12,6 +12,7 @@ from typing import ClassVar
 import numpy as np
 from jaxtyping import Float
 
+from geojax._base.arrays import map_in_batches
 from geojax.descriptors.contract import Arrays
 from geojax.descriptors.shaded import seen_from
 from geojax.geometry.frames import natural_frame, upright_frames
@@ -27,7 +28,7 @@ UPRIGHT_VIEWS = 4
 
 # Raise this when a change to this module alters the features.
 _VERSION = 1
-# The number of images in every batch. It is fixed, so that the network is compiled only once.
+# The number of images that are encoded at once on a CPU, and at least on an accelerator.
 _BATCH_SIZE = 2
 
 # The numbers below were chosen on every other shape of the everyday objects, and on some of
@@ -62,7 +63,6 @@ class UprightViews:
 
     name: ClassVar[str] = "upright-views"
     repair_options: ClassVar[RepairOptions] = FOR_RENDERING
-    batch_size: ClassVar[int] = 1
 
     encoder: Siglip
     up: Axis | None = None
@@ -77,38 +77,51 @@ class UprightViews:
         """The function that draws every view of a mesh that may be needed."""
         return partial(_draw_candidates, self.up, self.encoder.size)
 
+    def batch_size(self) -> int:
+        """Return the number of shapes whose views are encoded together."""
+        return self.encoder.batch_factor
+
     def finish(self, shapes: Sequence[Arrays]) -> list[Arrays]:
         """Return the descriptors of some `shapes`, from the arrays of their first stage."""
-        return list(map(self._finish_shape, shapes))
+        images, bonuses = (np.stack([a[name] for a in shapes]) for name in ("images", "bonuses"))
+        if self.up:
+            best, features = np.zeros(len(shapes), int), self._encode(images[:, 0])
+        else:
+            best, features = self._search(images, bonuses)
+        return [
+            {"features": rows.astype(np.float16), "top": own["up_axes"][axis], "area": own["area"]}
+            for own, axis, rows in zip(shapes, best, features, strict=True)
+        ]
 
     def __call__(self, mesh: Mesh) -> Arrays:
-        return self._finish_shape(self.first_stage(mesh))
+        return self.finish([self.first_stage(mesh)])[0]
 
-    def _finish_shape(self, arrays: Arrays) -> Arrays:
-        """Return the descriptor of one shape, from the `arrays` of its first stage."""
-        images, bonuses = arrays["images"], arrays["bonuses"]
-        best, features = (0, self._encode(images[0])) if self.up else self._search(images, bonuses)
-        top = arrays["up_axes"][best]
-        return {"features": features.astype(np.float16), "top": top, "area": arrays["area"]}
+    def _search(self, images: np.ndarray, bonuses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Choose each shape's up axis, and return its index and the embeddings of the views seen.
 
-    def _search(self, images: np.ndarray, bonuses: np.ndarray) -> tuple[int, np.ndarray]:
-        """Choose the up axis, and return its index and the embeddings of all views that were seen.
-
-        The `images` hold four views for each candidate axis. All candidates are scored on their
-        first view, and the best few on their second too. The winner's four views are listed first.
+        The `images` hold, for each shape, four views for each candidate axis. All candidates are
+        scored on their first view, and the best few on their second too. The winner's four views
+        are listed first.
         """
-        fronts = self._encode(images[:, 0])
-        scores = self._uprightness(fronts) + bonuses
-        shortlist = np.argsort(-scores, kind="stable")[:_SHORTLIST]
-        backs = self._encode(images[shortlist, 1])
-        rank = np.argmax(scores[shortlist] + self._uprightness(backs) + bonuses[shortlist])
-        best = int(shortlist[rank])
-        upright = [fronts[best], backs[rank], *self._encode(images[best, 2:])]
-        return best, np.vstack([upright, np.delete(fronts, best, 0), np.delete(backs, rank, 0)])
+        shapes, fronts = np.arange(len(images)), self._encode(images[:, :, 0])
+        scores = np.array(list(map(self._uprightness, fronts))) + bonuses
+        shortlist = shapes[:, None], np.argsort(-scores, axis=1, kind="stable")[:, :_SHORTLIST]
+        backs = self._encode(images[*shortlist, 1])
+        totals = scores[shortlist] + list(map(self._uprightness, backs)) + bonuses[shortlist]
+        ranks = totals.argmax(axis=1)
+        best = shortlist[1][shapes, ranks]
+        sides = self._encode(images[shapes, best, 2:])
+        features = [
+            np.vstack([front[b], back[r], side, np.delete(front, b, 0), np.delete(back, r, 0)])
+            for front, back, side, b, r in zip(fronts, backs, sides, best, ranks, strict=True)
+        ]
+        return best, np.array(features)
 
     def _encode(self, images: np.ndarray) -> np.ndarray:
-        """Embed the `images`, in batches of one fixed size."""
-        return np.concatenate(list(map(self.encoder, np.split(images, len(images) // _BATCH_SIZE))))
+        """Embed `images` that are arranged by shape and view, in batches of a few sizes."""
+        flat = images.reshape(-1, *images.shape[2:])
+        embeddings = map_in_batches(self.encoder, flat, _BATCH_SIZE, self.encoder.batch_factor)
+        return embeddings.reshape(*images.shape[:2], -1)
 
     def _uprightness(self, views: Float[np.ndarray, "views width"]) -> Float[np.ndarray, " views"]:
         """Score how upright each view looks: it matches one name clearly, and not tipped poses."""
