@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
 from jaxtyping import Array
 
 from geojax._base.errors import ShapeError, UsageError
@@ -38,7 +39,8 @@ def on_host(function: HostFunction, types: Any, surface: Surface, *arrays: Array
 
     arguments = (surface, *arrays)
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments)):
-        call = jax.custom_jvp(partial(_call_back, run, types))
+        cpu, default = (partial(way, run, types) for way in (_call_on_buffers, _call_on_copies))
+        call = jax.custom_jvp(lambda *a: jax.lax.platform_dependent(*a, cpu=cpu, default=default))
         call.defjvp(_refuse_second_derivative)
         return call(*arguments)
     return jax.tree.map(jnp.asarray, run(*jax.tree.map(np.asarray, arguments)))
@@ -77,11 +79,25 @@ def linear_on_host(
     return from_vector(solution, result)
 
 
-def _call_back(run: Callable[..., Any], types: Any, *arguments: Any) -> Any:
-    """Call `run` through `jax.pure_callback`, with every array as its raw bytes.
+def _call_on_buffers(run: Callable[..., Any], types: Any, *arguments: Any) -> Any:
+    """Call `run` from a computation on the CPU, on that computation's own memory.
 
-    A callback may run on another thread, where `with jax.enable_x64()` does not hold, and JAX would
-    there round float64 arrays to float32.
+    `jax.pure_callback` would hand the copying of large arguments to the CPU's pool of threads. It
+    then waits for ever if callbacks occupy all of those, as a single one does on a single core.
+    """
+
+    def fill(_: Any, outputs: Any, *buffers: Any) -> None:
+        results = run(*jax.tree.map(np.asarray, buffers))
+        jax.tree.map(lambda output, result: np.copyto(np.asarray(output), result), outputs, results)
+
+    return buffer_callback(fill, types, vmap_method="sequential")(*arguments)
+
+
+def _call_on_copies(run: Callable[..., Any], types: Any, *arguments: Any) -> Any:
+    """Call `run` from a computation on an accelerator, through `jax.pure_callback`.
+
+    Arrays travel as their raw bytes. A callback may run on another thread, where
+    `with jax.enable_x64()` does not hold, and JAX would there round float64 to float32.
     """
     leaves, structure = jax.tree.flatten(arguments)
     leaves = [jnp.asarray(leaf) for leaf in leaves]
