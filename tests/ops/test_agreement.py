@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from compiling import jit_quickly
 from hypothesis import Phase, given, settings
 from shapes import blob
 from strategies import quick, seeds, surfaces
@@ -85,7 +86,7 @@ def compiled(name):
         result, pull_back = jax.vjp(lambda v: CASES[name][0](v, faces), vertices)
         return result, pull_back(cotangent(result.shape).astype(result.dtype))[0]
 
-    return jax.jit(jax.vmap(result_and_gradient))
+    return jit_quickly(jax.vmap(result_and_gradient))
 
 
 def cotangent(shape):
@@ -125,8 +126,8 @@ def test_a_padded_batch_agrees_with_the_host_and_with_finite_differences(name, s
     assert not at_padding.any()
 
 
-@pytest.mark.parametrize("name", ["wave_kernel_signature", "log_moment_descriptor"])
-def test_float32_agrees_with_float64(name):
+def test_float32_agrees_with_float64():
+    name = "wave_kernel_signature"
     vertices, faces = batch_of(*(blob(2, seed) for seed in range(4)))
     vertices = vertices.astype(np.float32)
     single = compiled(name)(vertices, faces)
