@@ -80,12 +80,11 @@ def test_links_join_pieces_as_on_the_host_and_have_derivatives():
 def test_gradient_descent_gives_an_ellipsoid_the_first_20_eigenvalues_of_a_target():
     target = geojax.laplace_spectrum(geojax.Mesh(*blob(2, 1)), 20).values
     vertices, faces = SPHERE.vertices * [1.2, 1, 0.8], np.array(SPHERE.faces)
-    optimiser = optax.adam(0.005)
+    optimiser = optax.adam(0.01)
 
-    def errors(vertices):
-        return (
-            geojax.laplace_spectrum(geojax.Mesh(np.array(vertices), faces), 20).values / target - 1
-        )
+    def largest_error(vertices):
+        mesh = geojax.Mesh(np.array(vertices), faces)
+        return np.abs(geojax.laplace_spectrum(mesh, 20).values / target - 1).max()
 
     @jit_quickly
     def step(vertices, state):
@@ -93,8 +92,8 @@ def test_gradient_descent_gives_an_ellipsoid_the_first_20_eigenvalues_of_a_targe
         updates, state = optimiser.update(gradient(vertices), state)
         return vertices + updates, state
 
-    assert np.abs(errors(vertices)).max() > 0.1
+    assert largest_error(vertices) > 0.2
     state = optimiser.init(vertices)
-    for _ in range(100):
+    for _ in range(200):
         vertices, state = step(vertices, state)
-    assert np.abs(errors(vertices)).max() < 0.01
+    assert largest_error(vertices) < 0.01
