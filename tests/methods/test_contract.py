@@ -16,6 +16,8 @@ from geojax.methods.registry import METHODS
 
 UNSEEN = [creature(species, np.random.default_rng(99)) for species in SPECIES]
 IN_SPACE = ("mvcnn", "morpho", "bovf", "dbn", "fisher", "lfd", "shd", "hapt")
+# Each fit of these compiles a training loop, so their tests share the contract's model.
+TRAINED_NETWORKS = ("deepgm", "deepsnf", "gan", "dbn")
 
 
 @cache
@@ -45,7 +47,10 @@ def test_no_pose_size_hand_or_numbering_changes_a_descriptor(method, shape, othe
 def test_new_poses_find_their_kind(method, task, creatures, request):
     if method in ("mvcnn", "morpho"):  # a random network sees nothing
         request.getfixturevalue("real_network")
-    model = geojax.train(creatures, method, task=task, settings=QUICK[method])
+    if method in TRAINED_NETWORKS:
+        model = case(method, task).model
+    else:
+        model = geojax.train(creatures, method, task=task, settings=QUICK[method])
     # What lies in space changes when a limb bends; the other methods measure within the surface.
     least = 4 if method in IN_SPACE else len(SPECIES)
     rankings = zip(SPECIES, model.search(UNSEEN, creatures, k=2), strict=True)

@@ -9,7 +9,7 @@ from shapes import blob, furniture, write_off
 
 import geojax
 from geojax._base.errors import UsageError
-from geojax.pretrained import labelling
+from geojax.pretrained import labelling, zero_shot
 from geojax.pretrained.references import generic_view_embedding
 from geojax.pretrained.upright import UprightViews
 
@@ -39,7 +39,9 @@ def meaningful_names(monkeypatch):
     )
     apart = np.linalg.lstsq(rows, np.repeat([1, -1, 0], [48, 48, 1]) / 20, rcond=1e-4)[0]
     known = {"table": np.float32(apart), "stone": np.float32(-apart)}
-    monkeypatch.setattr(fits, "name_rows", lambda _, names: np.array([known[n] for n in names]))
+    monkeypatch.setattr(
+        zero_shot, "name_rows", lambda _, names: np.array([known[n] for n in names])
+    )
 
 
 def test_shapes_are_named_with_no_training(run, collection, meaningful_names):
@@ -67,7 +69,7 @@ def test_labelled_shapes_are_not_scored(collection, meaningful_names):
 
 
 def test_examples_teach_classes_with_meaningless_names(collection, monkeypatch):
-    monkeypatch.setattr(fits, "name_rows", lambda _, names: np.zeros((len(names), 32), "f4"))
+    monkeypatch.setattr(zero_shot, "name_rows", lambda _, names: np.zeros((len(names), 32), "f4"))
     (collection.parent / "some.csv").write_text("name,label\nTable/0.off,K-1\nstone/0.off,K-2\n")
     found = geojax.label(collection, labels=collection.parent / "some.csv", settings=UP)
     assert found.labels == ("K-1",) * 4 + ("K-2",) * 4
@@ -98,7 +100,7 @@ def test_an_uncertain_shape_takes_its_neighbours_label(monkeypatch):
     views = (rng.normal(size=(2, 1, 32))[kinds] + rng.normal(0, 0.3, (120, 12, 32))).astype("f4")
     logits = 3 * np.eye(2)[kinds]
     logits[0] = [0, 0.5]
-    monkeypatch.setattr(fits, "centred_logits", lambda _, own, __: logits[: len(own)])
+    monkeypatch.setattr(zero_shot, "centred_logits", lambda _, own, __: logits[: len(own)])
     network = geojax.Siglip()
     many, few = (labelling.name_probabilities(network, ["a", "b"], views[:n]) for n in (120, 20))
     assert many.argmax(axis=1).tolist() == kinds.tolist() and few[0].argmax() == 1
