@@ -36,6 +36,7 @@ OPTIONAL_LIBRARIES = {
     "safetensors": ("running a pretrained network", "safetensors"),
     "sentencepiece": ("searching by words", "sentencepiece"),
     "skimage": ("meshing a segmentation mask", "scikit-image"),
+    "tensorboardX": ("logging to TensorBoard", "'geojax[tensorboard]'"),
     "tifffile": ("reading TIFF pictures", "tifffile"),
     "ufbx": ("reading FBX", "ufbx"),
     "uvicorn": ("the web app", "fastapi uvicorn"),

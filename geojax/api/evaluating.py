@@ -40,7 +40,7 @@ from geojax.methods.building import MethodLike, bind_features
 from geojax.methods.models.loading import as_model
 from geojax.methods.models.model import Model
 from geojax.methods.models.results import DescriptorRows
-from geojax.training.run import Run
+from geojax.training.run import Callbacks, Run
 
 # The number of random splits that `compare` scores by default. Set by judgement, not tuned.
 _DEFAULT_REPEATS = 10
@@ -64,6 +64,8 @@ def evaluate(
     queries: Data | None = None,
     query_labels: Labels = None,
     list_length: int | None = None,
+    validation_fraction: float | None = None,
+    callback: Callbacks = None,
     units: Unit | None = None,
     seed: int = 0,
     jobs: Jobs = None,
@@ -104,6 +106,10 @@ def evaluate(
         query_labels: The labels of the `queries`, in the same forms as `labels`.
         list_length: Also compute the measures of SHREC 2016 and 2017, on this many results of each
             query.
+        validation_fraction: Hold out this fraction of the training shapes, and record a network's
+            metrics on them as it trains. By default the collection's `val` part serves, if any.
+        callback: A function that gets a `geojax.training.Progress` at each check of each stage of
+            a network's training, or a list of them, such as `training.TensorBoard(FOLDER)`.
         units: The unit of length of the shapes that declare none. The default is millimetres.
         seed: The random seed of the splits and the training.
         jobs: The number of worker processes, or the address of a Dask scheduler. The default is one
@@ -133,11 +139,18 @@ def evaluate(
             raise UsageError(
                 "--zero-shot classifies, and takes no model, queries or --train-fraction"
             )
+        if validation_fraction is not None:
+            raise UsageError("--zero-shot trains no network, so it takes no --validation-fraction")
         if method in (None, "fused", "mvcnn"):
             settings = {"network": "siglip", **(settings or {})}
     if model is not None:
         fitting = {"train_fraction": train_fraction, "repeats": repeats}
-        refuse_with_model(config=config, settings=settings or None, **fitting)
+        refuse_with_model(
+            config=config,
+            settings=settings or None,
+            validation_fraction=validation_fraction,
+            **fitting,
+        )
         model, method = as_model(model, method, units), None
         task = task or ("regress" if model.regressor and queries is None else None)
     only_ranks = model is not None and not model.classes
@@ -149,6 +162,7 @@ def evaluate(
         "repeats": repeats,
         "part": part,
         "list_length": list_length,
+        "validation_fraction": validation_fraction,
     }
     experiment = plan_experiment(method, config, settings, protocol)
     collection = reader.open(data)
@@ -166,7 +180,8 @@ def evaluate(
         model = replace(model, method=chosen)
         return score_model(collection, query_shapes, model, experiment.protocol, jobs)
     collection = collection.with_notes(*experiment.notes)
-    return score_method(collection, query_shapes, chosen, experiment.protocol, Run(seed), jobs)
+    run = Run(seed, callback=callback)
+    return score_method(collection, query_shapes, chosen, experiment.protocol, run, jobs)
 
 
 def compare(
@@ -182,6 +197,8 @@ def compare(
     train_fraction: float | None = None,
     repeats: int | None = None,
     part: Part | None = None,
+    validation_fraction: float | None = None,
+    callback: Callbacks = None,
     units: Unit | None = None,
     seed: int = 0,
     jobs: Jobs = None,
@@ -214,6 +231,10 @@ def compare(
         repeats: The number of random splits, or of training runs on a fixed split. The default is
             10 for random splits, and 1 otherwise.
         part: Use only the `train`, `val` or `test` part of the collection.
+        validation_fraction: Hold out this fraction of the training shapes, and record a network's
+            metrics on them as it trains. By default the collection's `val` part serves, if any.
+        callback: A function that gets a `geojax.training.Progress` at each check of each stage of
+            a network's training, or a list of them, such as `training.TensorBoard(FOLDER)`.
         units: The unit of length of the shapes that declare none. The default is millimetres.
         seed: The random seed of the splits and the training. It gives the same splits as in
             `evaluate`.
@@ -244,6 +265,7 @@ def compare(
             "train_fraction": train_fraction,
             "repeats": repeats,
             "part": part,
+            "validation_fraction": validation_fraction,
         },
     )
     if (task := protocol.task) == "regress":
@@ -264,7 +286,7 @@ def compare(
     collection = protocol.select_members(collection)
     if repeats is None and protocol.repeats == 1 and protocol.split_kind(collection) == "random":
         protocol = replace(protocol, repeats=_DEFAULT_REPEATS)
-    return compare_methods(collection, named, protocol, metric, Run(seed), jobs)
+    return compare_methods(collection, named, protocol, metric, Run(seed, callback=callback), jobs)
 
 
 def score(

@@ -1,10 +1,12 @@
 """The functions that fit a model and use it: `train` and `predict`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Unpack
+
+import numpy as np
 
 from geojax._base.errors import DataError
 from geojax._base.files import PathLike
@@ -25,6 +27,7 @@ from geojax.evaluation.preparation import prepare, prepare_for_statistics
 from geojax.evaluation.protocol import Part, Protocol, Task, repeat_run
 from geojax.evaluation.regression import numbers_of, regression_splits, with_numbers
 from geojax.evaluation.trials import LabelledInputs
+from geojax.evaluation.validation import hold_out, inputs_and_labels, with_validation
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features, for_regression
 from geojax.methods.contract import Method
@@ -41,7 +44,7 @@ from geojax.methods.models.model import Model
 from geojax.methods.models.results import Estimates, Predictions
 from geojax.methods.models.resuming import check_early, fit_into
 from geojax.methods.pipeline import Inputs
-from geojax.training.run import Run
+from geojax.training.run import Callbacks, Run
 
 
 def train(
@@ -58,6 +61,8 @@ def train(
     part: Part | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
+    validation_fraction: float | None = None,
+    callback: Callbacks = None,
     units: Unit | None = None,
     seed: int = 0,
     jobs: Jobs = None,
@@ -88,6 +93,10 @@ def train(
             resumes an interrupted training.
         overwrite: Allow `out` to be a folder that already holds something else. A model in it is
             replaced, and other files are left alone.
+        validation_fraction: Hold out this fraction of the training shapes, and record a network's
+            metrics on them as it trains. By default the collection's `val` part serves, if any.
+        callback: A function that gets a `geojax.training.Progress` at each check of each stage of
+            a network's training, or a list of them, such as `training.TensorBoard(FOLDER)`.
         units: The unit of length of the shapes that declare none. The default is millimetres.
         seed: The random seed of the training.
         jobs: The number of worker processes, or the address of a Dask scheduler. The default is one
@@ -105,8 +114,11 @@ def train(
     """
     reader = CollectionReader.of("train", labels, options)
     protocol = {"task": task, "supervised": supervised, "part": part}
-    experiment = plan_experiment(method, config, settings, protocol)
-    run, uses_labels = Run(seed), experiment.protocol.uses_labels
+    experiment = plan_experiment(
+        method, config, settings, protocol | {"validation_fraction": validation_fraction}
+    )
+    experiment.protocol.check_validation()
+    run, uses_labels = Run(seed, callback=callback), experiment.protocol.uses_labels
     if out is not None:
         check_early(Path(out), overwrite)
     collection = reader.open(data).with_notes(*experiment.notes)
@@ -120,13 +132,20 @@ def train(
         collection = with_numbers(collection, MIN_SUBJECTS)
     elif uses_labels or (train_fraction is not None and collection.classes):
         collection = collection.labelled()
+    val_part = Collection(())
     if uses_labels and not include_test and train_fraction is None and part is None:
+        val_part = collection.select(
+            [i for i, m in enumerate(collection.members) if m.split == "val"]
+        )
         collection = _training_part(collection)
     sampling = configure(Protocol(), {"train_fraction": train_fraction})
+    sampling = replace(sampling, validation_fraction=experiment.protocol.validation_fraction)
     if is_regression:
         plan = _plan_regression(collection, chosen, sampling, run, jobs)
     else:
-        plan = _plan_classes_or_ranking(collection, chosen, sampling, uses_labels, run, jobs)
+        plan = _plan_classes_or_ranking(
+            collection, val_part, chosen, sampling, uses_labels, run, jobs
+        )
     model = plan.fit(plan.run) if out is None else fit_into(Path(out), *plan, overwrite)
     return replace(model, notes=plan.found.notes + model.notes, failures=plan.found.failures)
 
@@ -183,12 +202,19 @@ class _FitPlan(NamedTuple):
 
 
 def _plan_classes_or_ranking(
-    collection: Collection, method: Method, sampling: Protocol, labelled: bool, run: Run, jobs: Jobs
+    collection: Collection,
+    val_part: Collection,
+    method: Method,
+    sampling: Protocol,
+    labelled: bool,
+    run: Run,
+    jobs: Jobs,
 ) -> _FitPlan:
     """Describe the training shapes, and return the plan for fitting a classifier or a ranker.
 
     The labels are learned only if `labelled` is true. If `sampling` has a training fraction, only
-    the training side of a random split is used.
+    the training side of a random split is used. A network is validated on the `val_part`, unless
+    `sampling` holds out training shapes for that.
     """
     if not labelled and sampling.train_fraction is None:  # no split, so copies need not be found
         method, collection = adapt(method, collection, jobs)
@@ -201,13 +227,37 @@ def _plan_classes_or_ranking(
         copies = shapes.copies.tolist()
         (split,) = sampling.splits(Collection(shapes.members), "random", run, copies)
         shapes = _training_side(shapes, split)
+    run = repeat_run(run, 0) if labelled else run
+    held_out = partial(_describe_val_part, val_part, shapes, method, jobs)
+    if fraction := sampling.validation_fraction:
+        split = hold_out(shapes, Split(np.arange(len(shapes.members)), np.arange(0)), fraction, run)
+        held_out, shapes = partial(inputs_and_labels, shapes, split.val), shapes.select(split.train)
+        note = f"held out {len(split.val):,} of the training shapes for validation"
+        shapes = replace(shapes, found=shapes.found.with_notes(note))
     found, names = shapes.found, shapes.labels if labelled else None
 
     def fit(run: Run) -> Model:
         return add_diagnostics(fit_model(method, found, names, run), found.descriptors, names, run)
 
-    run = replace(repeat_run(run, 0) if labelled else run, subjects=shapes.subjects)
+    run = with_validation(replace(run, subjects=shapes.subjects), shapes, held_out)
     return _FitPlan(method, found, names, fit, run)
+
+
+def _describe_val_part(
+    part: Collection, training: LabelledInputs, method: Method, jobs: Jobs
+) -> tuple[Inputs, Sequence[str]] | None:
+    """Return the inputs and the labels of the shapes of the validation `part`, or None.
+
+    Those are left out that cannot be described, or whose file or subject is among the `training`
+    shapes.
+    """
+    if not part.members:
+        return None
+    found = extract_inputs(method, part, jobs, supervised=True)
+    seen = {*training.found.digests, *(m.group for m in training.members if m.group)}
+    described = LabelledInputs.of(part, found, np.arange(len(found.paths)))
+    pairs = zip(found.digests, (member.group for member in described.members), strict=True)
+    return inputs_and_labels(described, np.flatnonzero([seen.isdisjoint(pair) for pair in pairs]))
 
 
 def _plan_regression(

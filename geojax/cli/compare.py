@@ -8,6 +8,7 @@ from typer import Option
 import geojax
 from geojax._base.outputs import Output, comparison_output
 from geojax.cli import options
+from geojax.cli.monitoring import MonitoringOptions
 from geojax.cli.options import OutputOption
 from geojax.cli.output import OutputOptions, show
 
@@ -16,6 +17,7 @@ def compare(
     data: options.Data,
     split: options.SplitOptions,
     describing: options.MethodOptions,
+    monitoring: MonitoringOptions,
     output: OutputOptions,
     methods: Annotated[
         list[str] | None,
@@ -56,6 +58,7 @@ def compare(
         repeats=repeats,
         **vars(split),
         **describing.arguments(),
+        **monitoring.arguments(),
     )
     output.show(result, lambda _: show(*repr(result).splitlines()))
     for path in out or ():
@@ -63,4 +66,4 @@ def compare(
     if picture:
         with picture.writing() as scratch:
             geojax.plot_comparison(result).savefig(scratch, dpi=150)
-    output.finish(result.notes, result.failures)
+    output.finish(result.notes + monitoring.notes(), result.failures)

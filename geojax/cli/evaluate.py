@@ -8,6 +8,7 @@ from typer import Option
 
 import geojax
 from geojax.cli import options
+from geojax.cli.monitoring import MonitoringOptions
 from geojax.cli.options import OutputOption
 from geojax.cli.output import OutputOptions
 from geojax.cli.reports import ReportRequest
@@ -17,6 +18,7 @@ def evaluate(
     data: options.Data,
     split: options.SplitOptions,
     describing: options.MethodOptions,
+    monitoring: MonitoringOptions,
     output: OutputOptions,
     method: options.Method = None,
     config: options.Config = None,
@@ -86,8 +88,9 @@ def evaluate(
         list_length=list_length,
         **vars(replace(split, task=split.task or exports.implied_task)),
         **arguments,
+        **monitoring.arguments(),
     )
     output.show(result, show_scores)
     exports.write(result, data)
     page.write(result, result.conditions.up if result.conditions else None)
-    output.finish(result.notes, result.failures)
+    output.finish(result.notes + monitoring.notes(), result.failures)

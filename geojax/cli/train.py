@@ -7,6 +7,7 @@ from typer import Option
 
 import geojax
 from geojax.cli import options
+from geojax.cli.monitoring import MonitoringOptions
 from geojax.cli.options import OutputOption
 from geojax.cli.output import OutputOptions, show, show_json, show_weights
 
@@ -15,6 +16,7 @@ def train(
     data: options.Data,
     split: options.SplitOptions,
     describing: options.MethodOptions,
+    monitoring: MonitoringOptions,
     output: OutputOptions,
     out: Annotated[Path, OutputOption(metavar="MODEL", help="The folder to store the model in.")],
     method: options.Method = None,
@@ -36,6 +38,7 @@ def train(
         overwrite=output.overwrite,
         **vars(split),
         **describing.arguments(),
+        **monitoring.arguments(),
     )
     if output.json:
         failures = [failure.as_json() for failure in model.failures]
@@ -44,4 +47,4 @@ def train(
     else:
         show(f"Stored a {model} in {out}")
         show_weights(model.weights)
-    output.finish(model.notes, model.failures)
+    output.finish(model.notes + monitoring.notes(), model.failures)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from jaxtyping import Int
@@ -21,13 +21,14 @@ Subjects = Int[np.ndarray, " _shapes"]
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The indices of the members to train on, and of those to test on."""
+    """The indices of the members to train on, to test on, and to hold out for validation."""
 
     train: Int[np.ndarray, " train"]
     test: Int[np.ndarray, " test"]
+    val: Int[np.ndarray, " val"] = field(default_factory=lambda: np.zeros(0, int))
 
     def mark(self, members: Sequence[Member]) -> list[Member]:
-        """Return the `members` with their `split` set to `train`, `test` or None by this split."""
+        """Return the `members` with their `split` set to `train`, `test`, `val` or None."""
         parts = {row: part for part, rows in vars(self).items() for row in rows.tolist()}
         return [replace(member, split=parts.get(row)) for row, member in enumerate(members)]
 

@@ -42,6 +42,8 @@ class Protocol(Settings):
         repeats: The number of random splits, or of runs on a fixed one.
         part: The only part of the collection to use, or None for all of it.
         list_length: Adds SHREC's measures, of lists of this length.
+        validation_fraction: The share of the training shapes that is held out, to validate a
+            network while it trains. None uses the collection's `val` part, if it has one.
     """
 
     task: Task = "classify"
@@ -50,11 +52,19 @@ class Protocol(Settings):
     repeats: Count = 1
     part: Part | None = None
     list_length: ListLength | None = None
+    validation_fraction: Share | None = None
 
     @property
     def uses_labels(self) -> bool:
         """Whether fitting learns labels, as it does in every task but plain retrieval."""
         return self.task != "retrieve" or self.supervised
+
+    def check_validation(self) -> None:
+        """Raise a `UsageError` if shapes are to be held out from a fit that learns no classes."""
+        if self.validation_fraction is not None and (
+            self.task == "regress" or not self.uses_labels
+        ):
+            raise UsageError("--validation-fraction is for learning classes from labels")
 
     def select_members(self, collection: Collection, least: int = 2) -> Collection:
         """Return the members to evaluate: those in `part` that have a label.
@@ -62,6 +72,7 @@ class Protocol(Settings):
         There must be at `least` so many classes. Regression keeps the unlabelled members, since it
         parses and checks its labels later.
         """
+        self.check_validation()
         if self.list_length and self.task != "retrieve":
             raise UsageError("--list-length is for --task retrieve")
         collection = collection.part(self.part) if self.part else collection

@@ -16,6 +16,12 @@ from geojax.evaluation.regression import MIN_TO_SCORE, Regression, score_regress
 from geojax.evaluation.results import Classification, Evaluation, Retrieval
 from geojax.evaluation.split_scoring import FittedSplit, conditions_of, score_fitted
 from geojax.evaluation.trials import LabelledInputs
+from geojax.evaluation.validation import (
+    hold_out,
+    inputs_and_labels,
+    validation_rows,
+    with_validation,
+)
 from geojax.methods.building import for_regression
 from geojax.methods.contract import Method
 from geojax.methods.models.fitting import fit_model, held_out_temperature
@@ -64,7 +70,15 @@ def describe_and_split(
     )
     shapes = inputs[0].shapes
     described = Collection(shapes.members).labelled()
-    return kind, inputs, protocol.splits(described, kind, run, shapes.copies.tolist())
+    drawn, share = (
+        protocol.splits(described, kind, run, shapes.copies.tolist()),
+        protocol.validation_fraction,
+    )
+    return (
+        kind,
+        inputs,
+        [hold_out(shapes, split, share, repeat_run(run, n)) for n, split in enumerate(drawn)],
+    )
 
 
 def fit_and_score(
@@ -102,7 +116,9 @@ def _fit_splits(
         for repeat, split in enumerate(splits):
             train = shapes.select(split.train)
             stage = replace(repeat_run(run, repeat), subjects=train.subjects)
-            model = fit_model(method, train.found, train.labels if uses_labels else None, stage)
+            held_out = partial(inputs_and_labels, shapes, validation_rows(shapes, split))
+            labels = train.labels if uses_labels else None
+            model = fit_model(method, train.found, labels, with_validation(stage, train, held_out))
             learned = train.copies if uses_labels else train.copies[:0]
             calibrate = partial(_fit_temperature, method, shapes, split.train, stage)
             yield FittedSplit(model, shapes.select(split.test), learned, calibrate)
@@ -121,8 +137,10 @@ def _fit_temperature(method: Method, shapes: LabelledInputs, rows: Indices, run:
 def _split_notes(shapes: LabelledInputs, split: Split, protocol: Protocol) -> tuple[str, ...]:
     """Return notes on unused shapes, untested classes, and an own split that is incomplete."""
     notes = []
-    if unused := len(shapes.members) - len(split.train) - len(split.test):
+    if unused := len(shapes.members) - len(split.train) - len(split.test) - len(split.val):
         notes.append(f"left out {unused:,} shapes that are in neither the train nor the test part")
+    if len(split.val):
+        notes.append(f"held out {len(split.val):,} of the training shapes for validation")
     if untested := set(shapes.labels) - set(shapes.select(split.test).labels):
         notes.append(f"class {abbreviate(sorted(untested))} has no distinct shape to test on")
     marked = not protocol.part and any(member.split for member in shapes.members)

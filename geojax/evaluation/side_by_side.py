@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -41,7 +42,8 @@ def compare_methods(
     shapes, results, scores, summaries = each[0].shapes, {}, {}, []
     for name, inputs in zip(methods, each, strict=True):
         start = time.perf_counter()
-        results[name] = result = fit_and_score(inputs, splits, kind, protocol, run)
+        named = replace(run, stages=(name,))  # for callbacks; the seeds stay the same
+        results[name] = result = fit_and_score(inputs, splits, kind, protocol, named)
         seconds = inputs.seconds, (time.perf_counter() - start) / len(splits)
         scores[name] = _shape_scores(result, metric)[2]
         # The design is the same for every method, since they score the same shapes.

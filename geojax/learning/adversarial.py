@@ -1,7 +1,7 @@
 """Features that a convolutional GAN learns from square matrices, without labels."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,8 +48,10 @@ class AdversarialFeatures(Transform[AdversarialState]):
         state = AdversarialState(whitening, max(float(np.sqrt(white.var(axis=0).sum())), 1.0), {})
         images, optimiser = self._images(state, inputs), _adam(self.schedule.learning_rate)
         module, loss = self._module(images), nn.AdversarialLoss()
-        data = images, None
-        trained = train_stage(module, loss, data, self.schedule, run.stage("GAN"), optimiser)
+        stage, held = run.stage("GAN"), run.validation_inputs(inputs, partial(self._images, state))
+        trained = train_stage(
+            module, loss, images, self.schedule, stage, optimiser, validation=held
+        )
         return state._replace(variables=trained)
 
     def transform(self, state: AdversarialState, inputs: Rows | Logarithms) -> Rows:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -62,8 +63,10 @@ class Chain(Transform[tuple[Any, ...]]):
         """Fit the steps in order, without computing the last one's output."""
         if not self.steps:
             return ()
-        states, inputs = Chain(self.steps[:-1]).fit_transform(inputs, targets, run)
-        return *states, self.steps[-1].fit(inputs, targets, self._run_of_step(len(states), run))
+        earlier = Chain(self.steps[:-1])
+        states, outputs = earlier.fit_transform(inputs, targets, run)
+        run = run.after(inputs, outputs, partial(earlier.transform, states))
+        return *states, self.steps[-1].fit(outputs, targets, self._run_of_step(len(states), run))
 
     def fit_transform(
         self, inputs: Any, targets: Targets | None, run: Run
@@ -71,7 +74,8 @@ class Chain(Transform[tuple[Any, ...]]):
         """Fit each step on the output of the one before, and return the states and the output."""
         states = []
         for index, step in enumerate(self.steps):
-            state, inputs = step.fit_transform(inputs, targets, self._run_of_step(index, run))
+            state, outputs = step.fit_transform(inputs, targets, self._run_of_step(index, run))
+            inputs, run = outputs, run.after(inputs, outputs, partial(step.transform, state))
             states.append(state)
         return tuple(states), inputs
 

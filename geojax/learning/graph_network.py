@@ -1,6 +1,7 @@
 """A GraphCNN on square images whose pixels are its nodes (Luciano 2018, section 4.2)."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -89,7 +90,8 @@ class GraphNetwork(Head[GraphNetworkState]):
             loss, outputs = nn.CrossEntropy(self.weight_decay), int(targets.max()) + 1
         module, data = self._module(state, outputs), (self._images(state, inputs), wanted)
         stage = run.stage("graph network")
-        params = train_stage(module, loss, data, self.schedule, stage)["params"]
+        held = None if targets is None else run.validation(inputs, partial(self._images, state))
+        params = train_stage(module, loss, data, self.schedule, stage, validation=held)["params"]
         if self.balance and targets is not None:
             # Bayes' rule, for classes that are equally likely however many examples each has.
             priors = np.log(np.bincount(targets), dtype=np.float32)

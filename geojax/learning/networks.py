@@ -81,9 +81,16 @@ class NetworkClassifier(Head[NetworkState]):
         """Train the module and its softmax layer on the `inputs` and their `targets`."""
         classifier = nn.Classifier(self.module, int(targets.max()) + 1)
         loss, stage = self.loss or nn.CrossEntropy(), run.stage("classifier")
-        data = _as_network_inputs(inputs), targets
+        data, held = (_as_network_inputs(inputs), targets), run.validation(inputs, _in_float32)
         variables = train_stage(
-            classifier, loss, data, self.schedule, stage, self.optimiser, augment=self.augment
+            classifier,
+            loss,
+            data,
+            self.schedule,
+            stage,
+            self.optimiser,
+            augment=self.augment,
+            validation=held,
         )
         return NetworkState(variables)
 
@@ -129,7 +136,10 @@ class NetworkEncoder(Transform[NetworkState]):
     def fit(self, inputs: Any, targets: Targets | None, run: Run) -> NetworkState:
         """Train the module on the `inputs`. The `targets` are not used."""
         data, stage = (_as_network_inputs(inputs), None), run.stage("encoder")
-        variables = train_stage(self.module, self.loss, data, self.schedule, stage, self.optimiser)
+        held = run.validation_inputs(inputs, _in_float32)
+        variables = train_stage(
+            self.module, self.loss, data, self.schedule, stage, self.optimiser, validation=held
+        )
         return NetworkState(variables)
 
     def transform(self, state: NetworkState, inputs: Any) -> Rows:
@@ -148,20 +158,22 @@ def train_stage(
     optimiser: Any = None,
     params: Variables | None = None,
     augment: Any = None,
+    validation: Any = None,
 ) -> Variables:
     """Train a `module` with `geojax.training.train` under a `schedule`, and return its variables.
 
     The `data` is `(inputs, targets)` or a `Stream`. Without an `optimiser`, the schedule supplies
-    one. `params` are the parameters to start from, and `augment` changes each example.
+    one. `params` are the parameters to start from, and `augment` changes each example. The
+    `validation` data is scored in batches of the schedule's size, which are known to fit.
     """
     if not isinstance(schedule, Schedule):
         raise UsageError(
             f"the schedule must be like training.Schedule(steps=100), not {schedule!r}"
         )
     from geojax.training.batching import BatchOrder
-    from geojax.training.examples import Examples
+    from geojax.training.streams import as_stream
 
-    source = data if isinstance(data, training.Stream) else Examples.of(data)
+    source = as_stream(data)
     # Each bucket's last batch counts as a full one, so that an epoch shows every example.
     examples = BatchOrder(source.size, source.buckets, schedule.batch_size).per_epoch
     examples *= schedule.batch_size
@@ -174,6 +186,7 @@ def train_stage(
         batch_size=schedule.batch_size,
         params=params,
         augment=augment,
+        validation=None if validation is None else as_stream(validation),
         run=run,
     ).variables
 

@@ -5,6 +5,7 @@ JAX is imported where a network is needed, so that describing shapes does not wa
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -65,6 +66,7 @@ class Stack(Transform[StackState]):
             self.schedule.optimiser(len(inputs)),
             steps=self.schedule.total_steps(len(inputs)),
             batch_size=self.schedule.batch_size,
+            validation=run.validation_inputs(inputs, self.first_layer_inputs),
             run=replace(run, name=self.layer_name),
         )
         return StackState(trained.params)
@@ -148,6 +150,7 @@ class FineTuned(Head[FineTunedState]):
             (codes, targets),
             self.softmax,
             run.stage("softmax layer"),
+            validation=run.validation(inputs, partial(self.stack.transform, pretrained)),
         )
         whole = train_stage(
             self._classifier(classes),
@@ -156,6 +159,7 @@ class FineTuned(Head[FineTunedState]):
             self.fine_tuning,
             run.stage("fine tuning"),
             params={"encoder": pretrained.encoder, **top["params"]},
+            validation=run.validation(inputs, self.stack.first_layer_inputs),
         )
         return FineTunedState(**whole["params"])
 

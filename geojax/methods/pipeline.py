@@ -101,16 +101,24 @@ class Pipeline:
 
     def fit(self, inputs: Inputs, targets: Targets | None, run: Run) -> PipelineState:
         """Fit each part on the `inputs` of the training shapes, and their `targets` if any."""
+        given = inputs
         if self.fit_limit and len(inputs) > self.fit_limit:
             sample = random_sample(len(inputs), self.fit_limit, run.generator("sample"))
             run = run.select(sample, len(inputs))
             inputs, targets = inputs[sample], None if targets is None else targets[sample]
         chain, values = Chain(self.transforms), in_memory(inputs.values)
         size = 0.0 if inputs.log_sizes is None else float(inputs.log_sizes.mean())
+        chain_run = run.after(given, values, lambda held_out: in_memory(held_out.values))
         if self.head is None:
-            return PipelineState(chain.fit(values, targets, run), size, None)
-        states, features = chain.fit_transform(values, targets, run)
+            return PipelineState(chain.fit(values, targets, chain_run), size, None)
+        states, features = chain.fit_transform(values, targets, chain_run)
         features = self._head_inputs(features, inputs, size)
+
+        def head_inputs(held_out: Inputs) -> Any:
+            outputs = chain.transform(states, in_memory(held_out.values))
+            return self._head_inputs(outputs, held_out, size)
+
+        run = run.after(given, features, head_inputs)
         return PipelineState(states, size, self.head.fit(features, targets, run))
 
     def embed(self, state: PipelineState, inputs: Inputs) -> Embedding:

@@ -49,7 +49,7 @@ class SparseReconstruction:
     """The sparse autoencoder's loss: ½ mean‖x − x̂‖² + (λ/2)‖W‖² + β Σ_j KL(ρ ‖ ρ̂_j).
 
     ρ̂_j is the mean activation of hidden unit j. The metrics are `error`, which is the first term,
-    and `activity`, which is the mean activation of all units.
+    `kl`, which is the last without β, and `activity`, which is the mean activation of all units.
 
     Attributes:
         weight_decay: λ, the weight of the penalty on W.
@@ -78,7 +78,7 @@ class SparseReconstruction:
         divergence = _bernoulli_divergence(self.sparsity, activities).sum()
         penalty = self.weight_decay * weight_penalty(module.variables["params"])
         loss = error + penalty + self.sparsity_weight * divergence
-        return loss, {"error": error, "activity": activities.mean()}
+        return loss, {"error": error, "kl": divergence, "activity": activities.mean()}
 
 
 def _bernoulli_divergence(target: float, actual: Float[Array, " units"]) -> Float[Array, " units"]:

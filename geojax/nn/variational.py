@@ -40,25 +40,32 @@ class VariationalAutoencoder(nn.Module):
             self.elbo(inputs, 0.0)
         return nn.sigmoid(self.encoder(inputs))
 
-    @nn.compact
     def elbo(
         self, inputs: Float[AnyArray, "*rows inputs"], draws: Float[Array, "*rows units"] | float
     ) -> Float[Array, "*rows"]:
         """Estimate each input's evidence lower bound, sampling z by standard normal `draws`."""
+        likelihood, divergence = self.elbo_terms(inputs, draws)
+        return likelihood - divergence
+
+    @nn.compact
+    def elbo_terms(
+        self, inputs: Float[AnyArray, "*rows inputs"], draws: Float[Array, "*rows units"] | float
+    ) -> tuple[Float[Array, "*rows"], Float[Array, "*rows"]]:
+        """Return the two terms of `elbo`: log p(x | z), and KL(q(z | x) ‖ p(z))."""
         means, log_spreads = self.encoder(inputs), self.spread(inputs)
         codes = nn.sigmoid(means + jnp.exp(log_spreads) * draws)
         decoded = dense(inputs.shape[-1], "decoder")(codes)
         noise = jnp.exp(self.param("log_noise", nn.initializers.constant(-2.0), (), jnp.float32))
         likelihood = jax.scipy.stats.norm.logpdf(inputs, decoded, noise)
         divergence = (means**2 + jnp.exp(2 * log_spreads) - 1) / 2 - log_spreads
-        return likelihood.sum(axis=-1) - divergence.sum(axis=-1)
+        return likelihood.sum(axis=-1), divergence.sum(axis=-1)
 
 
 @dataclass(frozen=True)
 class NegativeELBO:
     """The negative evidence lower bound (Kingma and Welling 2014), plus (λ/2)‖W‖².
 
-    Its metric is the `elbo` itself.
+    Its metrics are the `elbo` itself, and `kl`, the divergence of the posterior from the prior.
 
     Attributes:
         weight_decay: λ, the weight of the penalty on W.
@@ -79,5 +86,9 @@ class NegativeELBO:
     def __call__(
         self, module: VariationalAutoencoder, batch: Batch
     ) -> tuple[Float[Array, ""], Metrics]:
-        elbo = batch.mean(module.elbo(batch.inputs, normal_noise(batch, (module.units,))))
-        return self.weight_decay * weight_penalty(module.variables["params"]) - elbo, {"elbo": elbo}
+        likelihood, divergence = module.elbo_terms(
+            batch.inputs, normal_noise(batch, (module.units,))
+        )
+        elbo = batch.mean(likelihood - divergence)
+        penalty = self.weight_decay * weight_penalty(module.variables["params"])
+        return penalty - elbo, {"elbo": elbo, "kl": batch.mean(divergence)}

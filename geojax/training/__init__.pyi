@@ -1,7 +1,9 @@
 from .loop import train as train
 from .results import Progress as Progress
 from .results import Trained as Trained
+from .resuming import load as load
 from .run import Run as Run
 from .schedule import Schedule as Schedule
 from .stacks import pretrain_stack as pretrain_stack
 from .streams import Stream as Stream
+from .tensorboard import TensorBoard as TensorBoard

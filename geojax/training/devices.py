@@ -1,7 +1,8 @@
 """Sharing work among devices and processes, and compiling a function once for equal modules."""
 
 import operator
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -10,6 +11,7 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from geojax._base.differences import list_differences
 from geojax._base.errors import UsageError
 
 # The name of the axis of devices along which a batch is split.
@@ -93,6 +95,24 @@ class DeviceGroup:
         """Return the leader's `tree` of arrays in every process. All must pass the same shapes."""
         return multihost_utils.broadcast_one_to_all(tree) if self.spans_processes else tree
 
+    def check_agreement(self, description: Mapping[str, str]) -> None:
+        """Raise a `UsageError` in every process unless all give the same `description` of a run."""
+
+        def agrees(*texts: str) -> np.ndarray:
+            sums = np.array([zlib.crc32(text.encode()) for text in texts], np.uint32)
+            return (multihost_utils.process_allgather(sums) == sums).all(axis=0)
+
+        if agrees(str(list(description))).all():
+            is_same = agrees(*description.values())
+            changed = [name for name, same in zip(description, is_same, strict=True) if not same]
+        else:
+            changed = ["the module, the loss or the validation data"]
+        if changed:
+            raise UsageError(
+                f"the processes differ in {list_differences(changed)}: each must make the same "
+                "call, with all of the data and with a folder of checkpoints that they share"
+            )
+
     @cached_property
     def _mesh(self) -> jax.sharding.Mesh:
         """The devices as one named axis."""
@@ -102,6 +122,16 @@ class DeviceGroup:
     def _is_local(self) -> np.ndarray:
         """Whether each device belongs to this process."""
         return np.array([device.process_index == jax.process_index() for device in self.devices])
+
+
+def is_key(leaf: Any) -> bool:
+    """Return whether a `leaf` is a JAX random key, as optimisers that add noise hold."""
+    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def as_numpy(leaf: Any) -> np.ndarray:
+    """Copy a `leaf` from its device as a NumPy array. A random key becomes its raw data."""
+    return np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
 
 
 def compile_once(build: Callable[..., Any], *parts: Any) -> Any:

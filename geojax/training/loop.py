@@ -1,25 +1,27 @@
 """The training loop: runs of compiled updates, with validation and checkpoints between them."""
 
-import time
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any
 
 import flax.linen as nn
 import jax
 import numpy as np
-import optax
 
 from geojax._base.errors import TrainingError, UsageError, check_count, check_instance
 from geojax._base.progress import progress
 from geojax.nn.batch import Loss
 from geojax.nn.layers import Params
+from geojax.training import identity
 from geojax.training.arguments import Optimiser, as_compiled, as_optimiser, label_check, total_steps
 from geojax.training.batching import BatchOrder
+from geojax.training.curves import stage_curves
 from geojax.training.devices import DeviceGroup, compile_once
 from geojax.training.examples import Examples
 from geojax.training.feeding import Feeder
+from geojax.training.history import History
 from geojax.training.results import Progress, Trained
-from geojax.training.run import Run
+from geojax.training.run import Callbacks, Run, as_callbacks
 from geojax.training.steps import (
     Augment,
     Objective,
@@ -28,31 +30,10 @@ from geojax.training.steps import (
     compile_init,
     compile_metrics,
 )
-from geojax.training.streams import as_source
+from geojax.training.streams import Source, as_source
 
-# The shortest time between two checkpoints, so that writing them does not slow a fast run.
-_SECONDS_BETWEEN_CHECKPOINTS = 5.0
-
-
-class _History(NamedTuple):
-    """The state and the metrics of a run so far, which is all that a checkpoint holds.
-
-    Attributes:
-        state: The state after the last update.
-        best_variables: The module's variables at the best check, if `patience` is set.
-        metrics: Each training metric at each step. Steps that are still to come hold NaN.
-        validation: Each validation metric at each check, in the same way.
-    """
-
-    state: TrainState
-    best_variables: Mapping[str, Any]
-    metrics: dict[str, np.ndarray]
-    validation: dict[str, np.ndarray]
-
-    def best_check(self, monitor: str) -> int:
-        """Return the index of the check at which the validation metric `monitor` was best."""
-        sign = -1 if monitor in ("accuracy", "elbo") else 1
-        return int(np.nan_to_num(sign * self.validation[monitor], nan=np.inf).argmin())
+if TYPE_CHECKING:
+    from geojax.training.resuming import Checkpointer
 
 
 def train(
@@ -68,12 +49,12 @@ def train(
     augment: Augment | None = None,
     validation: Any = None,
     check_every: int = 100,
-    callback: Callable[[Progress], Any] | None = None,
+    callback: Callbacks = None,
     patience: int | None = None,
     monitor: str = "loss",
     run: Run = Run(),
 ) -> Trained:
-    """Train any Flax module, with each batch shared among all devices.
+    """Train any Flax module, with each batch shared among all devices and processes.
 
     Args:
         module: A Linen module. It may have dropout and batch statistics.
@@ -90,21 +71,22 @@ def train(
             changes it anew at every step. It runs on the devices, and never in validation.
         validation: Held-out data, in any form that `data` can have, which is scored at each check.
         check_every: The number of updates between checks.
-        callback: A function that gets the `Progress` at each check. It stops training by
-            returning True.
+        callback: A function that gets the `Progress` at each check, or a list of them. It stops
+            training by returning True. Across processes, it is called in the first one only.
         patience: Stop after this many checks without a better validation metric, and return
             the variables of the best.
         monitor: The validation metric that `patience` watches. Lower is better, except for
             `accuracy` and `elbo`.
         run: The seed, the devices, and a folder for checkpoints. With such a folder, repeating
             an interrupted call resumes it, and gives exactly the result of an unbroken run.
+            Repeating a finished call with a larger `steps` continues it.
 
     Returns:
         The trained variables, and the metrics.
 
     Raises:
         TrainingError: The loss or a parameter turned NaN or infinite.
-        StorageError: The folder holds the checkpoint of another run.
+        StorageError: The folder holds the checkpoint of another run. The message says what differs.
 
     Example:
         >>> import flax.linen, numpy as np, optax
@@ -127,110 +109,132 @@ def train(
     check_count("patience", patience)
     if patience and held_out is None:
         raise UsageError("patience watches a validation metric: pass validation data too")
+    callbacks = as_callbacks(callback) + as_callbacks(run.callback)
     order = BatchOrder(source.size, source.buckets, batch_size, run.seed)
     total = total_steps(steps, epochs, order.per_epoch)
-    checks = np.minimum(np.arange(check_every, total + check_every, check_every), total)
-    optimiser = as_optimiser(optimiser)
     example = source.rows(np.arange(1))
     check_labels = label_check(module, loss, example)
     for examples in (source, held_out):
         if isinstance(examples, Examples):
             check_labels(examples)
     objective = Objective(module, as_compiled(loss))
-    updater = Updater(objective, optimiser, as_compiled(augment))
+    updater = Updater(objective, as_optimiser(optimiser), as_compiled(augment))
+    history = _initial_history(updater, example, params, run.seed, monitor if patience else None)
 
-    history = _initial_history(objective, optimiser, example, params, run.seed, total, len(checks))
-    if patience and monitor not in history.metrics:
-        raise UsageError(f"there is no metric {monitor!r}: they are {', '.join(history.metrics)}")
-    done, folder = 0, None
+    group, checkpointer = DeviceGroup.of(run.devices), None
+    options: dict[str, Any] = {"the seed": run.seed, "batch_size": batch_size}
+    options |= {"check_every": check_every, "patience": patience, "monitor": history.monitor}
+    options |= {"the given params": params}
     if run.checkpoints is not None and total:
-        from geojax.training import checkpoints  # Orbax is slow to import
-
-        options = [total, batch_size, check_every, patience, monitor, run.seed]
-        identity = run.identity or checkpoints.run_identity(
-            updater, history.state, (source, held_out), options
+        checkpointer = _checkpointer(
+            run, updater, history.state, (source, held_out), options, total
         )
-        folder = checkpoints.run_folder(run.checkpoints, identity)
-        done, history = checkpoints.restore(folder, history)
-    resumed_from, check, saved_at = done, int(np.sum(checks <= done)), -np.inf
+        history = checkpointer.resume(history)
+    resumed_from = history.step
+    if group.spans_processes:
+        arguments = identity.describe_arguments(module, loss, (source, held_out), options)
+        position = {"steps": str(total), "the checkpoint that they see": str(resumed_from)}
+        group.check_agreement(arguments | position)
 
-    def has_stalled() -> bool:
-        return patience is not None and check - 1 - history.best_check(monitor) >= patience
+    def has_ended() -> bool:
+        return history.step == total or history.checks_since_best >= (patience or np.inf)
 
-    key = jax.random.key(run.stage("noise").seed)
-    group, span = DeviceGroup.of(run.devices), (done, total, check_every)
+    key, span = jax.random.key(run.stage("noise").seed), (resumed_from, total, check_every)
+    checkpointer, callbacks = (checkpointer, callbacks) if group.is_leader else (None, ())
     with (
         Feeder(updater, group, (source, held_out), order, span, check_labels, key) as feeder,
-        progress(run.name.capitalize(), total, done) as advance,
+        _progress_bar(run.name, total, resumed_from, group) as advance,
     ):
-        while done < total and not has_stalled():
-            first, done = done, int(checks[check])
-            state, metrics = feeder.run_steps(history.state, first, done - first)
+        is_stopped = False
+        while not (is_stopped or has_ended()):
+            first = history.step
+            count = min(check_every - first % check_every, total - first)
+            state, metrics = feeder.run_steps(history.state, first, count)
+            _check_finite(run, first, metrics["loss"], state, feeder)
             scores = feeder.validate(state)
-            for name, values in metrics.items():
-                history.metrics[name][first:done] = values
-                history.validation[name][check] = scores.get(name, np.nan)
-            _check_finite(run, history.metrics["loss"][:done], state, feeder)
-            history = history._replace(state=state)
-            if patience and history.best_check(monitor) == check:
-                history = history._replace(best_variables=state.variables)
-            check += 1
+            history = history.extended(state, metrics, scores, check_every)
+            if checkpointer:
+                checkpointer.save(history, has_ended())
+            advance(count)
 
-            is_due = time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS
-            if folder and (is_due or done == total or has_stalled()):
-                checkpoints.save(folder, done, history)
-                saved_at = time.monotonic()
-            advance(done - first)
-            means = {name: float(v[first:done].mean()) for name, v in history.metrics.items()}
-            reply = callback(Progress(done, means, scores, state.variables)) if callback else False
-            if np.array_equal(reply, True):  # only True stops it, not any value that is truthy
-                break
+            means = {name: float(values.mean()) for name, values in metrics.items()}
+            report = Progress(history.step, means, scores, state.variables, run.name, run.context)
+            replies = [call(report) for call in callbacks]
+            # Only True stops training, not any value that is truthy.
+            is_stopped = any(np.array_equal(reply, True) for reply in replies)
+            if checkpointer and is_stopped:
+                checkpointer.save(history, is_last=True)
+            is_stopped = bool(group.from_leader(np.array(is_stopped)))
 
-    if run.on_losses and done:
-        run.on_losses(run.name, history.metrics["loss"][:done])
-    use_best = patience and check
-    return Trained(
-        module,
-        history.best_variables if use_best else history.state.variables,
-        int(checks[history.best_check(monitor)]) if use_best else done,
-        {name: values[:done] for name, values in history.metrics.items()},
-        {} if held_out is None else {name: v[:check] for name, v in history.validation.items()},
-        checks[:check],
-        resumed_from,
-    )
+    trained = history.result(module, resumed_from)
+    if run.on_losses and history.step:
+        run.on_losses(run.name, trained.metrics["loss"])
+    if run.on_curves and history.step:
+        run.on_curves(stage_curves(run.name, trained))
+    return trained
 
 
 def _initial_history(
-    objective: Objective,
-    optimiser: optax.GradientTransformation,
-    example: Examples,
-    given: Params | None,
-    seed: int,
-    steps: int,
-    checks: int,
-) -> _History:
-    """Initialise the module and the optimiser, and make room for the metrics of a whole run.
+    updater: Updater, example: Examples, given: Params | None, seed: int, monitor: str | None
+) -> History:
+    """Initialise the module on one `example`, and its optimiser.
 
     Parameters that are `given` replace the random ones of the same names.
     """
-    key = jax.random.key(seed)
+    key, objective = jax.random.key(seed), updater.objective
     collections = dict(compile_once(compile_init, objective)(key, example))
     params = dict(collections.pop("params"))
     if unknown := set(given or ()) - set(params):
         raise UsageError(f"params has {sorted(unknown)}, and the module has {sorted(params)}")
     params = jax.device_put(params | dict(given or {}))
-    state = jax.device_get(TrainState(params, collections, optimiser.init(params)))
-    names = jax.eval_shape(compile_once(compile_metrics, objective), state, example, key)
-    metrics = {name: np.full(steps, np.nan, np.float32) for name in names}
-    validation = {name: np.full(checks, np.nan, np.float32) for name in names}
-    return _History(state, state.variables, metrics, validation)
+    state = jax.device_get(TrainState(params, collections, updater.optimiser.init(params)))
+    names = list(jax.eval_shape(compile_once(compile_metrics, objective), state, example, key))
+    if monitor and monitor not in names:
+        raise UsageError(f"there is no metric {monitor!r}: they are {', '.join(names)}")
+    return History.start(state, names, monitor)
 
 
-def _check_finite(run: Run, losses: np.ndarray, state: TrainState, feeder: Feeder) -> None:
-    """Raise a `TrainingError` that names the step, if a loss or a parameter is NaN or infinite."""
+def _checkpointer(
+    run: Run,
+    updater: Updater,
+    start: TrainState,
+    data: tuple[Source, Source | None],
+    options: Mapping[str, Any],
+    steps: int,
+) -> "Checkpointer":
+    """Describe everything that decides a run's result, and open its checkpoints under that.
+
+    A run that has an `identity` of its own is spared the work, except for its module.
+    """
+    from geojax.training.resuming import Checkpointer  # Orbax is slow to import
+
+    module, loss = updater.objective.module, updater.objective.loss
+    about: dict[str, Any] = {"steps": steps, "identity": run.identity, "optimiser": None}
+    if run.identity:
+        about["arguments"] = identity.describe_fields("the module", module)
+    else:
+        about["arguments"] = identity.describe_arguments(module, loss, data, options)
+        about["code"] = identity.describe_code(updater, start, data[0].rows(np.arange(1)))
+        about["optimiser"] = identity.describe_optimiser(updater.optimiser, start.params)
+    return Checkpointer(run.checkpoints or "", about)
+
+
+def _progress_bar(
+    name: str, total: int, done: int, group: DeviceGroup
+) -> AbstractContextManager[Callable[[int], None]]:
+    """Return the progress bar of a run, which only the leader of the `group` draws."""
+    return (
+        progress(name.capitalize(), total, done) if group.is_leader else nullcontext(lambda _: None)
+    )
+
+
+def _check_finite(
+    run: Run, first: int, losses: np.ndarray, state: TrainState, feeder: Feeder
+) -> None:
+    """Raise an error that names the step, if a parameter or a loss from step `first` on is NaN."""
     if not all(np.isfinite(array).all() for array in [losses, *jax.tree.leaves(state.params)]):
-        step = np.append(np.flatnonzero(~np.isfinite(losses)) + 1, len(losses))[0]
-        feeder.check_batch(int(step) - 1)
+        step = first + int(np.append(np.flatnonzero(~np.isfinite(losses)) + 1, len(losses))[0])
+        feeder.check_batch(step - 1)
         raise TrainingError(
             f"the loss or its gradient turned NaN or infinite by step {step} of {run.name}: "
             "lower that stage's learning_rate"

@@ -25,6 +25,8 @@ class Progress:
         training: Each metric's mean over the batches since the last check.
         validation: Each metric on the validation data, if there is any.
         variables: The module's variables now.
+        stage: The name of the run. In a method it is the stage, such as `fine tuning`.
+        context: The fits that the stage is a part of, such as `("deepgm", "repeat 0")`.
 
     Example:
         >>> import numpy as np
@@ -33,14 +35,16 @@ class Progress:
         ...     print(progress.step, sorted(progress.training))
         >>> inputs, loss = np.eye(4), nn.SparseReconstruction()
         >>> _ = training.train(nn.SparseAutoencoder(2), loss, inputs, steps=200, callback=report)
-        100 ['activity', 'error', 'loss']
-        200 ['activity', 'error', 'loss']
+        100 ['activity', 'error', 'kl', 'loss']
+        200 ['activity', 'error', 'kl', 'loss']
     """
 
     step: int
     training: Mapping[str, float]
     validation: Mapping[str, float]
     variables: Mapping[str, Any] = field(repr=False)
+    stage: str = "training"
+    context: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +52,7 @@ class Trained:
     """A trained module, and the record of its training.
 
     Attributes:
-        module: The Flax module.
+        module: The Flax module, or None if the run was loaded without it.
         variables: Its variables, as NumPy arrays. With `patience` they are the best check's.
         step: The number of updates that produced those variables.
         metrics: `loss` and the loss's own metrics, each with a value for each update.
@@ -64,7 +68,7 @@ class Trained:
         ((50,), (4, 3))
     """
 
-    module: nn.Module
+    module: Any
     variables: Mapping[str, Any]
     step: int
     metrics: Mapping[str, Float[np.ndarray, " steps"]]
@@ -73,7 +77,8 @@ class Trained:
     resumed_from: int = 0
 
     def __repr__(self) -> str:
-        return f"<{type(self.module).__name__} after {self.step:,} steps>"
+        name = "Variables" if self.module is None else type(self.module).__name__
+        return f"<{name} after {self.step:,} steps>"
 
     @property
     def params(self) -> Params:
@@ -82,6 +87,8 @@ class Trained:
 
     def apply(self, inputs: Any, method: str | None = None) -> Any:
         """Apply the module, or its named `method`, to `inputs` without dropout."""
+        if self.module is None:
+            raise UsageError("no code is stored: pass the module, as in load(folder, module)")
         return apply_module(self.module, self.variables, inputs, method)
 
 

@@ -24,6 +24,7 @@ def pretrain_stack(
     *,
     steps: int = 1000,
     batch_size: int = 128,
+    validation: Any = None,
     run: Run = Run(),
 ) -> Trained:
     """Train layers one at a time, each on the outputs of the one below (Hinton et al. 2006).
@@ -36,6 +37,7 @@ def pretrain_stack(
         optimiser: As for `train`.
         steps: The number of updates of each layer.
         batch_size: The most examples in a batch.
+        validation: Held-out inputs, on which each layer's metrics are recorded too.
         run: As for `train`. Each layer is a stage of it, named by the run and its number.
 
     Returns:
@@ -57,16 +59,17 @@ def pretrain_stack(
     params, stages = {}, []
     for depth, layer in enumerate(layers):
         stage = run.stage(f"{run.name} {depth + 1}")
-        trained = train_layer(layer, loss, inputs, run=stage)
+        trained = train_layer(layer, loss, inputs, validation=validation, run=stage)
         params[f"layer_{depth}"] = trained.params["encoder"]
         inputs = trained.apply(inputs)
+        validation = None if validation is None else trained.apply(validation)
         stages.append(trained)
     return Trained(
         SigmoidEncoder(tuple(len(layer["bias"]) for layer in params.values())),
         {"params": params},
         steps * len(layers),
         {name: np.concatenate([s.metrics[name] for s in stages]) for name in stages[0].metrics},
-        {},
+        {n: np.concatenate([s.validation[n] for s in stages]) for n in stages[0].validation},
         np.concatenate([depth * steps + stage.checks for depth, stage in enumerate(stages)]),
         sum(stage.resumed_from for stage in stages),
     )

@@ -78,3 +78,11 @@ def as_source(data: Any) -> Source:
     examples = Examples.of(data)
     examples.check_finite()
     return examples
+
+
+def as_stream(data: Any) -> Stream:
+    """Return a `Stream` as it is, and any other `data` as a stream of its rows."""
+    if isinstance(data, Stream):
+        return data
+    examples = Examples.of(data)
+    return Stream(lambda indices: tuple(examples.rows(indices)), examples.size)

@@ -155,7 +155,10 @@ def test_resumed_training_gives_the_same_model_as_uninterrupted_training(run, cr
             assert process.poll() is None
             time.sleep(0.005)
         process.kill()
-    assert "unfinished run" in run(*arguments, "killed", "--seed=1", status=2).err
+    assert (
+        "unfinished run that differs in the seed:"
+        in run(*arguments, "killed", "--seed=1", status=2).err
+    )
     assert "last checkpoint" in run(*arguments, "killed").err
     run(*arguments, "unbroken")
     killed, unbroken = (geojax.load_model(name).state for name in ("killed", "unbroken"))

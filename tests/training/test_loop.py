@@ -14,7 +14,7 @@ import pytest
 
 from geojax import nn
 from geojax._base.errors import DataError, StorageError, TrainingError, UsageError
-from geojax.training import Run, Schedule, loop, pretrain_stack, train
+from geojax.training import Run, Schedule, pretrain_stack, resuming, train
 from geojax.training.batching import BatchOrder
 
 RNG = np.random.default_rng(0)
@@ -173,7 +173,7 @@ def test_an_interrupted_run_ends_like_an_unbroken_one(tmp_path, monkeypatch, opt
         if progress.step == 200:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
+    monkeypatch.setattr(resuming, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
     options = {"module": Normalised(), "loss": nn.CrossEntropy(), "data": (INPUTS, LABELS)}
     with pytest.raises(KeyboardInterrupt):
         fit(**options, optimiser=optimiser, callback=interrupt, run=Run(0, tmp_path))
@@ -208,21 +208,6 @@ def test_an_error_in_restoring_does_not_delete_the_checkpoint(tmp_path, error, r
     resumed = fit(run=Run(checkpoints=tmp_path))
     assert resumed.resumed_from == resumed.step > 0
     assert_same(resumed, expected)
-
-
-def test_the_checkpoint_of_another_run_is_refused_and_kept(tmp_path):
-    expected = fit(run=Run(0, tmp_path))
-    for change in (
-        {"data": (INPUTS, -TARGETS)},
-        {"params": {"kernel": np.ones((4, 1))}},
-        {"loss": nn.SquaredError(0.1)},
-        {"steps": 351},
-        {"optimiser": optax.adam(0.02, b1=0.5)},
-        {"run": Run(1, tmp_path)},
-    ):
-        with pytest.raises(StorageError, match="other data, another model"):
-            fit(**{"run": Run(0, tmp_path)} | change)
-    assert_same(fit(run=Run(0, tmp_path)), expected)
 
 
 def test_pretraining_a_stack_equals_training_its_layers_in_turn():

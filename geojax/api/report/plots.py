@@ -18,6 +18,7 @@ from geojax.evaluation.regression import Regression
 from geojax.evaluation.results import Classification, Retrieval
 from geojax.methods.models.model import Model
 from geojax.retrieval.clusters import Clustering
+from geojax.training.curves import Curve, curves_by_stage
 
 # A confusion matrix with more classes than this is drawn without names and counts.
 _MAX_TICK_LABELS = 60
@@ -25,6 +26,8 @@ _MAX_TICK_LABELS = 60
 _MAX_LEGEND_ENTRIES = 20
 # The number of points in the smoothed curve of a loss.
 _SMOOTHED_POINTS = 200
+# The labels of those metrics of training that are abbreviations.
+_METRIC_LABELS = {"kl": "KL term", "elbo": "ELBO"}
 
 
 def plot_confusion(result: Classification) -> Figure:
@@ -200,7 +203,9 @@ def plot_comparison(result: Comparison) -> Figure:
 
 
 def plot_training(model: Model) -> Figure:
-    """Plot the loss at each step of each stage of training, with a smoothed curve.
+    """Plot each metric of each stage of training, with a smoothed curve and the validation.
+
+    A stage has a column, with its loss above its other metrics, such as the KL term.
 
     Args:
         model: A model that contains a trained network.
@@ -215,14 +220,21 @@ def plot_training(model: Model) -> Figure:
         >>> model = geojax.train(geojax.write_creatures("shapes", poses=4), method)
         >>> geojax.plot_training(model).savefig("training.png")
     """
-    if not (curves := model.curves):
+    if not (stages := curves_by_stage(model.curves)):
         raise UsageError(f"{model.method.name} is fitted in closed form, so it has no such curve")
-    figure = Figure((3 * len(curves), 2.8), layout="constrained")
-    for column, (name, losses) in enumerate(curves.items(), 1):
-        axes = figure.add_subplot(1, len(curves), column, title=name, xlabel="Step", ylabel="Loss")
-        parts = np.array_split(np.arange(len(losses)), min(len(losses), _SMOOTHED_POINTS))
-        axes.plot(losses, c="0.8")
-        axes.plot([part.mean() for part in parts], [losses[part].mean() for part in parts])
+    rows, columns = max(map(len, stages.values())), len(stages)
+    figure = Figure((3 * columns, 0.8 + 2 * rows), layout="constrained")
+    grid = figure.add_gridspec(rows, columns)
+    for column, (stage, curves) in enumerate(stages.items()):
+        for row, (metric, curve) in enumerate(curves.items()):
+            label = _METRIC_LABELS.get(metric, metric.capitalize())
+            axes = figure.add_subplot(grid[row, column], ylabel=escape_math(label))
+            axes.set(
+                title=escape_math(stage) * (row == 0), xlabel="Step" * (row == len(curves) - 1)
+            )
+            _plot_curve(axes, curve)
+            if len(curve.validation) and row == 0:
+                axes.legend(frameon=False, fontsize=8)
     return figure
 
 
@@ -252,6 +264,17 @@ def plot_weights(model: Model) -> Figure:
     limit = np.quantile(np.abs(first), 0.995)
     figure.colorbar(axes.imshow(first, "RdBu_r", aspect="auto", vmin=-limit, vmax=limit))
     return figure
+
+
+def _plot_curve(axes: Axes, curve: Curve) -> None:
+    """Plot a metric at each step, its smoothed `curve`, and its values on the validation data."""
+    values, steps = curve.training, np.arange(1, len(curve.training) + 1)
+    parts = np.array_split(steps, min(len(steps), _SMOOTHED_POINTS))
+    axes.plot(steps, values, c="0.8")
+    smoothed = [values[part - 1].mean() for part in parts]
+    axes.plot([part.mean() for part in parts], smoothed, label="Training")
+    if len(curve.validation):
+        axes.plot(curve.checks, curve.validation, ".-", label="Validation")
 
 
 def _scatter_groups(

@@ -49,7 +49,7 @@ def fit_model(
     if labels is not None and len(classes) < 2:
         raise DataError(f"a classifier needs two classes, and only {classes[0]!r} is left")
     targets, curves = None if labels is None else _class_indices(labels), dict[str, np.ndarray]()
-    recording = replace(run, on_losses=curves.__setitem__)
+    recording = replace(run, on_curves=curves.update)
     state = method.pipeline(labels is not None).fit(found.descriptors, targets, recording)
     seen = frozenset(digest[:SEEN_DIGITS] for digest in found.digests)
     return Model(method, state, classes, method.versions, seen, curves=curves)

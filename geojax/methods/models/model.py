@@ -47,7 +47,9 @@ class Model:
         novelty: The detector of unfamiliar shapes, unless the head judges that itself.
         fingerprints: The fingerprints of its labelled training shapes, to recognise their copies.
         regressor: The regressor on its features, if it was trained to estimate a number.
-        curves: The losses of each stage of training, by the stage's name.
+        curves: The losses of each stage of training, by the stage's name. Its other metrics are
+            under `STAGE/METRIC`, and if it was validated under `STAGE/validation METRIC`, with the
+            step of each check under `STAGE/validation steps`.
         notes: What a reader should know of the run that made it. They are not stored.
         failures: The shapes that this run left out. They are not stored.
 

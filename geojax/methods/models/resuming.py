@@ -9,8 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from geojax._base.differences import DIGEST_MARK, differences, list_differences
 from geojax._base.errors import DataError, StorageError, TrainingError, UsageError
-from geojax._base.files import clear_scratch, errors_name_path, real_path, replacing
+from geojax._base.files import clear_scratch, digest_of, errors_name_path, real_path, replacing
 from geojax._base.user_code import code_digest
 from geojax.data.extraction.results import Descriptors
 from geojax.methods.contract import Method
@@ -19,6 +20,7 @@ from geojax.methods.models.model import Model
 from geojax.methods.models.storage import MANIFEST, check_destination, write_model
 from geojax.methods.pipeline import Inputs
 from geojax.methods.registry import is_built_in
+from geojax.training.processes import is_first_process, wait_for_all_processes
 from geojax.training.run import CHECKPOINT_PREFIX, Run
 
 _CHECKPOINTS = "checkpoints"
@@ -63,20 +65,36 @@ def fit_into(
     identity += [subjects] * (len(set(subjects)) < len(subjects))
     run_id = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
     checkpoints = folder / _CHECKPOINTS
+    run = replace(run, checkpoints=checkpoints, identity=run_id)
+    if not is_first_process():  # it helps to train, and the first one alone changes the folder
+        wait_for_all_processes()
+        is_finished = _finished_run(folder) == run_id and not overwrite
+        return load_model(folder, own_method) if is_finished else fit(run)
     with errors_name_path(folder):
         real_path(folder).mkdir(parents=True, exist_ok=True)
     try:
         with errors_name_path(folder), FileLock(folder / ".lock", blocking=False):
             clear_scratch(folder)
             if _finished_run(folder) == run_id and not overwrite:
+                wait_for_all_processes()
                 return replace(
                     load_model(folder, own_method), notes=(f"{folder} already holds this model",)
                 )
             resumes = _unfinished_run(folder) == run_id
             if not resumes:
-                _start_run(folder, run_id, overwrite)
+                digested: dict[str, object] = {
+                    "the method's code": code,
+                    "the descriptors' versions": method.versions,
+                }
+                digested |= {
+                    "the shapes": found.digests,
+                    "the labels": labels,
+                    "the subjects": subjects,
+                }
+                _start_run(folder, run_id, _describe_run(method, run.seed, digested), overwrite)
+            wait_for_all_processes()
             try:
-                model = fit(replace(run, checkpoints=checkpoints, identity=run_id))
+                model = fit(run)
             except (DataError, TrainingError, UsageError):
                 if not any(
                     checkpoints.rglob(f"{CHECKPOINT_PREFIX}*/*")
@@ -90,13 +108,25 @@ def fit_into(
     return replace(model, notes=("went on from the last checkpoint",) if resumes else ())
 
 
-def _start_run(folder: Path, run_id: str, overwrite: bool) -> None:
+def _describe_run(method: Method, seed: int, digested: dict[str, object]) -> dict[str, str]:
+    """Return each part of a run by name, as text or, for the `digested` parts, as a digest."""
+    settings = {name: json.dumps(value) for name, value in method.settings.items()}
+    digests = {
+        name: DIGEST_MARK + digest_of([json.dumps(part).encode()])
+        for name, part in {"the seed": seed, **digested}.items()  # a fit's seed is not the user's
+    }
+    return {"the method": method.name, **settings, **digests}
+
+
+def _start_run(folder: Path, run_id: str, parts: dict[str, str], overwrite: bool) -> None:
     """Create the checkpoint folder for a new run, replacing another run's only with `overwrite`."""
     checkpoints = folder / _CHECKPOINTS
     if _unfinished_run(folder):
         if not overwrite:
+            stored = json.loads((checkpoints / _RUN_FILE).read_bytes()).get("parts", {})
+            changed = list_differences(differences(stored, parts)) or "its shapes or settings"
             raise UsageError(
-                f"{folder}: holds an unfinished run with other shapes or settings; "
+                f"{folder}: holds an unfinished run that differs in {changed}: "
                 "choose another folder, or pass --overwrite"
             )
         shutil.rmtree(checkpoints)
@@ -105,7 +135,7 @@ def _start_run(folder: Path, run_id: str, overwrite: bool) -> None:
         raise UsageError(f"{checkpoints}: is in the way, and geojax did not make it")
     with replacing(checkpoints) as scratch:
         scratch.mkdir()
-        (scratch / _RUN_FILE).write_text(json.dumps({"run": run_id}))
+        (scratch / _RUN_FILE).write_text(json.dumps({"run": run_id, "parts": parts}))
 
 
 def _finished_run(folder: Path) -> str | None:
