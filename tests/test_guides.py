@@ -165,6 +165,8 @@ def test_the_networks_guide_learns_digits_differentiates_a_loss_and_fuses_networ
     variables = run_python("guides/networks.md")
     assert variables["stack"].apply(variables["x"]).shape == (1500, 50)
     assert variables["trained"].validation["accuracy"].max() > 0.88
+    assert variables["longer"].resumed_from == 100 and variables["loaded"].step == 200
+    assert variables["loaded"].metrics["accuracy"][-20:].mean() > 0.95
 
     start, gradients = variables["variables"], variables["gradients"]
     stepped = variables["jax"].tree.map(lambda value, slope: value - 0.01 * slope, start, gradients)

@@ -10,8 +10,13 @@ Cells = Sequence[Sequence[str]]
 _LATEX_ESCAPES = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}",
+    "±": r"\ensuremath{\pm}", "–": "--", "−": r"\ensuremath{-}",
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
 }  # fmt: skip
+
+
+class Bold(str):
+    """The text of a cell that Markdown and LaTeX show in bold."""
 
 
 def printable(text: str, encoding: str | None = None) -> str:
@@ -42,7 +47,8 @@ def markdown_table(cells: Cells, caption: str) -> str:
     """
 
     def text(cell: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&$~]", r"\\\g<0>", printable(cell))
+        escaped = re.sub(r"[\\`*_\[\]<>|&$~]", r"\\\g<0>", printable(cell))
+        return f"**{escaped}**" if isinstance(cell, Bold) else escaped
 
     header, *rows = (list(map(text, row)) for row in cells)
     lines = [header, [":--"] + ["--:"] * (len(header) - 1), *rows]
@@ -53,10 +59,12 @@ def latex_table(cells: Cells, caption: str) -> str:
     """Return the `cells` as a LaTeX table with a `caption`. It needs the package `booktabs`."""
 
     def text(cell: str) -> str:
-        return printable(cell).translate(str.maketrans(_LATEX_ESCAPES))
+        escaped = printable(cell).translate(str.maketrans(_LATEX_ESCAPES))
+        return rf"\textbf{{\boldmath {escaped}}}" if isinstance(cell, Bold) else escaped
 
     header, *rows = (" & ".join(map(text, row)) + r" \\" for row in cells)
     start = [r"\begin{table}", r"\centering\small", rf"\caption{{{text(caption)}}}"]
+    start += [r"\smallskip", r"\setlength{\tabcolsep}{4pt}"]
     tabular = rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}"
     body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
     return "\n".join([*start, tabular, *body, r"\end{tabular}", r"\end{table}", ""])

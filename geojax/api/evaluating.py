@@ -277,8 +277,10 @@ def compare(
         )
     named = variants(methods, settings, configured)
     collection = reader.open(data)
-    for name, method in named.items():
-        named[name], collection = bind_features(method.in_units(units), collection)
+    for name, variant in named.items():
+        method = variant.method
+        bound, collection = bind_features(method.in_units(units), collection)
+        named[name] = variant._replace(method=bound)
         notes = unused_notes(
             method, settings, "with labels" if protocol.uses_labels else "without labels"
         )

@@ -134,9 +134,7 @@ def train(
         collection = collection.labelled()
     val_part = Collection(())
     if uses_labels and not include_test and train_fraction is None and part is None:
-        val_part = collection.select(
-            [i for i, m in enumerate(collection.members) if m.split == "val"]
-        )
+        val_part = _validation_part(collection)
         collection = _training_part(collection)
     sampling = configure(Protocol(), {"train_fraction": train_fraction})
     sampling = replace(sampling, validation_fraction=experiment.protocol.validation_fraction)
@@ -248,16 +246,14 @@ def _describe_val_part(
 ) -> tuple[Inputs, Sequence[str]] | None:
     """Return the inputs and the labels of the shapes of the validation `part`, or None.
 
-    Those are left out that cannot be described, or whose file or subject is among the `training`
-    shapes.
+    Those are left out that cannot be described, or whose file is among the `training` shapes.
     """
     if not part.members:
         return None
     found = extract_inputs(method, part, jobs, supervised=True)
-    seen = {*training.found.digests, *(m.group for m in training.members if m.group)}
     described = LabelledInputs.of(part, found, np.arange(len(found.paths)))
-    pairs = zip(found.digests, (member.group for member in described.members), strict=True)
-    return inputs_and_labels(described, np.flatnonzero([seen.isdisjoint(pair) for pair in pairs]))
+    is_seen = np.isin(found.digests, training.found.digests)
+    return inputs_and_labels(described, np.flatnonzero(~is_seen))
 
 
 def _plan_regression(
@@ -282,6 +278,15 @@ def _training_side(shapes: LabelledInputs, split: Split) -> LabelledInputs:
     note = f"fitted on {trained:,} of all {total:,} shapes, drawn at random"
     kept = shapes.select(split.train)
     return replace(kept, found=kept.found.with_notes(note))
+
+
+def _validation_part(collection: Collection) -> Collection:
+    """Return the shapes that are marked `val`, without those whose subject is in another part."""
+    members = collection.members
+    elsewhere = {member.group for member in members if member.group and member.split != "val"}
+    return collection.select(
+        [i for i, m in enumerate(members) if m.split == "val" and m.group not in elsewhere]
+    )
 
 
 def _training_part(collection: Collection) -> Collection:

@@ -3,19 +3,25 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from statistics import stdev
 from typing import Any, Literal
 
+from geojax._base.errors import UsageError
 from geojax._base.files import PathLike, write_csv
-from geojax._base.markup import latex_table, markdown_table, plain_table
+from geojax._base.markup import Bold, latex_table, markdown_table, plain_table
 from geojax._base.outputs import comparison_output
 from geojax.data.records import Failure
 from geojax.evaluation.metrics import METRICS
 from geojax.evaluation.results import Classification, Retrieval
+from geojax.evaluation.variants import format_setting
 
 MetricName = Literal["accuracy", "nn", "ft", "st", "e", "dcg", "map"]
 
 # The heading of each metric in tables and plots.
 TITLES = {"accuracy": "Accuracy", **{name: name.upper() for name in METRICS}, "map": "mAP"}
+
+# What a table shows where a method has no value.
+_ABSENT = "–"
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class MethodScore:
         describe_seconds: The time to describe all shapes, which is short if they were cached.
         fit_seconds: The time to fit and score one repeat.
         settings: All its settings.
+        title: The method's name alone.
+        varied: Its value of each setting that varies in the comparison, if it has that setting.
     """
 
     name: str
@@ -43,6 +51,8 @@ class MethodScore:
     describe_seconds: float
     fit_seconds: float
     settings: Mapping[str, Any] = field(repr=False)
+    title: str = field(default="", repr=False)
+    varied: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)
@@ -107,19 +117,34 @@ class Comparison:
         """The heading of the `metric` in tables, such as `mAP`."""
         return TITLES[self.metric]
 
-    def table(self, format: Literal["markdown", "latex"] = "markdown") -> str:
-        """Return a captioned table with a row for each method, as Markdown or LaTeX.
+    @property
+    def varied(self) -> tuple[str, ...]:
+        """The names of the settings that vary among the methods."""
+        return tuple(dict.fromkeys(name for method in self.methods for name in method.varied))
 
-        The LaTeX needs the package `booktabs`.
+    def table(self, format: Literal["markdown", "latex"] = "markdown") -> str:
+        """Return a captioned table for a paper, as Markdown or as LaTeX that needs `booktabs`.
+
+        It has a row for each method, and a column for each setting that varies. The tested score is
+        given ± its standard deviation over the repeats, and the best of each score is in bold.
         """
-        writer = {"markdown": markdown_table, "latex": latex_table}[format]
-        return writer(self._method_table(), f"{self.protocol} {self.test}")
+        if format not in ("markdown", "latex"):
+            raise UsageError(f"the format must be markdown or latex, not {format!r}")
+        caption = [self.protocol, "The best is in bold."]
+        if self._is_repeated:
+            caption[1] = "± is the standard deviation over the repeats, and the best is in bold."
+        of_metric = "" if self.metric == "accuracy" else f" {self.metric_title}"
+        caption += [f"Each p is against the best{of_metric}.", self.test]
+        writer = latex_table if format == "latex" else markdown_table
+        return writer(self._paper_table(), " ".join(caption))
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the table as `.md`, `.tex` or `.csv`, by the suffix of `path`.
 
-        A CSV file has fractions at full precision, and a column with the p-value against each
-        method. An existing file that this function did not write is replaced only with `overwrite`.
+        A CSV file has fractions at full precision, the times, a column with the p-value against
+        each method, and one for each setting that varies.
+
+        An existing file that this function did not write is replaced only with `overwrite`.
         """
         with comparison_output(Path(path), overwrite).writing() as scratch:
             if (suffix := Path(path).suffix.lower()) == ".csv":
@@ -145,16 +170,53 @@ class Comparison:
         rows = (
             [m.name, *m.metrics.values(), m.low, m.high, m.describe_seconds, m.fit_seconds]
             + ["" if other == m.name else self._p_value(m.name, other) for other in names]
+            + [self._setting_cell(m, name, "") for name in self.varied]
             for m in self.methods
         )
-        write_csv(path, header + [f"p against {name}" for name in names], rows)  # type: ignore[arg-type]
+        header += [*(f"p against {name}" for name in names), *self.varied]
+        write_csv(path, header, rows)  # type: ignore[arg-type]
 
     def _p_value(self, first: str, second: str) -> float:
         """Return the adjusted p-value of the pair of methods with these names."""
         return next(test.p for test in self.pairs if {test.a, test.b} == {first, second})
 
+    @property
+    def _is_repeated(self) -> bool:
+        """Whether each method has several scores, and so a standard deviation."""
+        return len(self.methods[0].scores) > 1
+
+    @staticmethod
+    def _setting_cell(method: MethodScore, name: str, absent: str = _ABSENT) -> str:
+        """Format a `method`'s value of a varied setting, or return `absent` if it has none."""
+        return format_setting(method.varied[name]) if name in method.varied else absent
+
+    def _paper_table(self) -> list[list[str]]:
+        """Return the header and the rows of `table`.
+
+        A single run has no standard deviation, so it gets a column for its interval.
+        """
+        methods, best = self.methods, max(self.methods, key=lambda method: method.mean)
+        columns = [["Method", *(method.title or method.name for method in methods)]]
+        columns += [[name, *(self._setting_cell(m, name) for m in methods)] for name in self.varied]
+        digits = 2 if len(best.metrics) == 1 else 1  # so that six metrics fit on a page
+        for metric in best.metrics:
+            means = [round(100 * method.metrics[metric], digits) for method in methods]
+            cells = [f"{mean:.{digits}f}" for mean in means]
+            if metric == self.metric and self._is_repeated:
+                spreads = (100 * stdev(method.scores) for method in methods)
+                cells = [f"{c} ± {s:.{digits}f}" for c, s in zip(cells, spreads, strict=True)]
+            marked = (Bold(c) if m == max(means) else c for c, m in zip(cells, means, strict=True))
+            columns.append([TITLES[metric], *marked])
+            if metric == self.metric and not self._is_repeated:
+                ends = (f"{100 * m.low:.{digits}f}–{100 * m.high:.{digits}f}" for m in methods)
+                columns.append(["95% CI", *ends])
+        tests = (
+            _ABSENT if m is best else _format_p(self._p_value(m.name, best.name)) for m in methods
+        )
+        return [list(row) for row in zip(*columns, ["p", *tests], strict=True)]
+
     def _method_table(self) -> list[list[str]]:
-        """Return a header and a row of formatted cells for each method."""
+        """Return the header and the rows of the printed table, which has the times too."""
         best = max(self.methods, key=lambda method: method.mean)
         of_metric = "" if self.metric == "accuracy" else f" of {self.metric_title}"
         header = ["Method", *(TITLES[name] for name in best.metrics), f"95% interval{of_metric}"]

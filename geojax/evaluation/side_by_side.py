@@ -23,7 +23,7 @@ from geojax.evaluation.significance import (
     score_interval,
 )
 from geojax.evaluation.trials import LabelledInputs
-from geojax.methods.contract import Method
+from geojax.evaluation.variants import Variant
 from geojax.training.run import Run
 
 Result = Classification | Retrieval
@@ -31,14 +31,15 @@ Result = Classification | Retrieval
 
 def compare_methods(
     collection: Collection,
-    methods: Mapping[str, Method],
+    methods: Mapping[str, Variant],
     protocol: Protocol,
     metric: MetricName,
     run: Run,
     jobs: Jobs,
 ) -> Comparison:
     """Compare the named `methods` on a labelled `collection`, as `geojax.compare` describes."""
-    kind, each, splits = describe_and_split(collection, [*methods.values()], protocol, run, jobs)
+    built = [variant.method for variant in methods.values()]
+    kind, each, splits = describe_and_split(collection, built, protocol, run, jobs)
     shapes, results, scores, summaries = each[0].shapes, {}, {}, []
     for name, inputs in zip(methods, each, strict=True):
         start = time.perf_counter()
@@ -51,7 +52,10 @@ def compare_methods(
         mean, low, high = score_interval(scores[name], design)
         by_repeat = tuple(repeat_means(scores[name], design).tolist())
         details = _mean_metrics(result), *seconds, inputs.method.settings
-        summaries.append(MethodScore(name, mean, low, high, by_repeat, *details))
+        variant = methods[name]
+        summaries.append(
+            MethodScore(name, mean, low, high, by_repeat, *details, variant.title, variant.varied)
+        )
 
     notes = [note for result in results.values() for note in result.notes]
     if left_out := len(collection.members) - len(shapes.members):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,11 +19,25 @@ from geojax.methods.building import MethodLike, make_method
 from geojax.methods.contract import Method
 
 
+class Variant(NamedTuple):
+    """One row of a comparison.
+
+    Attributes:
+        method: The method, with its settings.
+        title: Its name, without the settings that vary.
+        varied: Its value of each setting that varies in the comparison, if it has that setting.
+    """
+
+    method: Method
+    title: str
+    varied: Mapping[str, Any] = {}
+
+
 def variants(
     methods: Sequence[MethodLike] | Mapping[str, MethodLike],
     settings: SettingValues,
     configured: Mapping[str, Method] | None = None,
-) -> dict[str, Method]:
+) -> dict[str, Variant]:
     """Build the methods to compare, under distinct names.
 
     Args:
@@ -47,7 +61,7 @@ def variants(
         if not matching_names(name, known):
             full_name(name, known)  # raises an error that suggests a similar name
 
-    named: dict[str, Method] = {}
+    named: dict[str, Variant] = {}
     for title, method in titled:
         own = method.settings
         choices = {
@@ -57,14 +71,42 @@ def variants(
         }
         for values in product(*choices.values()):
             changes = dict(zip(choices, values, strict=True))
-            varied = (f"{k}={_format_value(v)}" for k, v in changes.items() if len(choices[k]) > 1)
+            varied = (f"{k}={format_setting(v)}" for k, v in changes.items() if len(choices[k]) > 1)
             name = unique = " ".join([title, *varied])
             while unique in named:
                 unique = f"{name} ({sum(other.startswith(name) for other in named) + 1})"
-            named[unique] = configure(method, changes)
+            named[unique] = Variant(configure(method, changes), title)
     if len(named) < 2:
         raise UsageError("a comparison needs two methods, or two values of a setting")
-    return named
+    headings = _varied_names(list(named.values()), list(requested))
+    return {
+        name: variant._replace(varied=_values_of(variant.method, headings))
+        for name, variant in named.items()
+    }
+
+
+def _varied_names(rows: Sequence[Variant], requested: Sequence[str]) -> list[str]:
+    """Return the names of the settings that differ between two `rows` with the same title.
+
+    A setting that was `requested` keeps the name that the user gave it. Any other is named by its
+    last word, if that is unambiguous.
+    """
+    first: dict[str, Mapping[str, Any]] = {}
+    names = []
+    for row in rows:
+        own = row.method.settings
+        reference = first.setdefault(row.title, own)
+        for full in (name for name in own if own[name] != reference.get(name, own[name])):
+            choices = (*requested, full.rpartition(".")[2], full)
+            names.append(next(n for n in choices if matching_names(n, list(own)) == [full]))
+    return list(dict.fromkeys([name for name in requested if name in names] + names))
+
+
+def _values_of(method: Method, names: Sequence[str]) -> dict[str, Any]:
+    """Return the `method`'s value for each of those `names` that stands for one of its settings."""
+    own = method.settings
+    matches = {name: matching_names(name, list(own)) for name in names}
+    return {name: own[found[0]] for name, found in matches.items() if len(found) == 1}
 
 
 def _values_to_try(value: Any, default: Any) -> list[Any]:
@@ -82,10 +124,10 @@ def _values_to_try(value: Any, default: Any) -> list[Any]:
     return [value] if is_one_list else list(value)
 
 
-def _format_value(value: Any) -> str:
+def format_setting(value: Any) -> str:
     """Format the value of a setting for a method's name, as it is typed on the command line."""
     if isinstance(value, list | tuple):
-        return ",".join(map(_format_value, value))
+        return ",".join(map(format_setting, value))
     if isinstance(value, bool | None):
         return str(value).lower()
     return getattr(value, "__name__", str(value))

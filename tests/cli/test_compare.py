@@ -6,6 +6,7 @@ from shapes import table
 
 import geojax
 from geojax._base.errors import UsageError
+from geojax.evaluation.variants import variants
 
 
 def noise(mesh):
@@ -33,6 +34,33 @@ def test_each_method_scores_as_it_does_alone(run, creatures, tmp_path):
     for kind in ("md", "tex"):
         assert f"{100 * alone.accuracy:.2f}" in (tmp_path / f"table.{kind}").read_text("utf-8")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_table_and_the_plot_show_each_setting_that_varies(creatures):
+    settings = {"moments": [20, 2], "keep_size": [False, True], "floor": 0.1}
+    result = geojax.compare(creatures, ["gm", noise], settings=settings, repeats=3)
+    header, _, *rows = (line[2:-2].split(" | ") for line in result.table().splitlines()[:-2])
+    assert header == ["Method", "moments", r"keep\_size", "Accuracy", "p"]
+    assert rows[1][:3] == ["gm", "20", "true"] and rows[-1][:2] == ["noise", "–"]
+    best = max(method.mean for method in result.methods)
+    for row, method in zip(rows, result.methods, strict=True):
+        cell = f"{100 * method.mean:.2f} ± {100 * np.std(method.scores, ddof=1):.2f}"
+        assert row[3] == (f"**{cell}**" if method.mean == pytest.approx(best) else cell)
+    assert result.table("latex").isascii()
+    assert result.table("latex").count(r"\textbf") == result.table().count("**") // 2
+
+    line = geojax.plot_comparison(result).axes[0].lines[0]
+    means = [100 * result.methods[row].mean for row in (2, 0)]
+    assert line.get_xydata().T.tolist() == [[2, 20], means]
+    with pytest.raises(UsageError, match="varies: moments"):
+        geojax.plot_comparison(result, "keep_size")
+
+
+def test_methods_of_one_name_get_a_column_for_what_tells_them_apart():
+    named = variants([geojax.make_method("gm", {"moments": count}) for count in (3, 5)], None)
+    assert [(row.title, row.varied) for row in named.values()] == [
+        ("gm", {"moments": count}) for count in (3, 5)
+    ]
 
 
 @pytest.mark.parametrize("task", ["classify", "retrieve"])

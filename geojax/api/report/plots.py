@@ -13,9 +13,10 @@ from geojax._base.errors import UsageError
 from geojax.api.report.maps import shape_map
 from geojax.evaluation.analysis.results import Analysis
 from geojax.evaluation.analysis.variables import heading_named
-from geojax.evaluation.comparison import Comparison
+from geojax.evaluation.comparison import Comparison, MethodScore
 from geojax.evaluation.regression import Regression
 from geojax.evaluation.results import Classification, Retrieval
+from geojax.evaluation.variants import format_setting
 from geojax.methods.models.model import Model
 from geojax.retrieval.clusters import Clustering
 from geojax.training.curves import Curve, curves_by_stage
@@ -24,6 +25,10 @@ from geojax.training.curves import Curve, curves_by_stage
 _MAX_TICK_LABELS = 60
 # A scatter plot with more groups than this has no legend.
 _MAX_LEGEND_ENTRIES = 20
+# A setting whose largest value is this many times its smallest gets a logarithmic axis.
+_LOGARITHMIC_RATIO = 16
+# A setting with at most this many values gets a tick at each.
+_MAX_SETTING_TICKS = 12
 # The number of points in the smoothed curve of a loss.
 _SMOOTHED_POINTS = 200
 # The labels of those metrics of training that are abbreviations.
@@ -173,11 +178,17 @@ def plot_morphospace(
     return figure
 
 
-def plot_comparison(result: Comparison) -> Figure:
-    """Plot each method's mean score with its 95% interval, and a tick for each repeat's score.
+def plot_comparison(result: Comparison, across: str | None = "auto") -> Figure:
+    """Plot each method's mean score with its 95% interval, against a setting if one varies.
+
+    Against a numeric setting, each method and each value of the other settings gets a line. A
+    method that lacks the setting is a dashed level. Otherwise each method gets a row, with a tick
+    for each repeat's score.
 
     Args:
         result: What `compare` returns.
+        across: The setting for the horizontal axis. By default it is the numeric one with the most
+            values, if there is any. None asks for rows.
 
     Returns:
         A Matplotlib figure.
@@ -188,6 +199,14 @@ def plot_comparison(result: Comparison) -> Figure:
         >>> result = geojax.compare(shapes, ["gm", "wks"], repeats=2)
         >>> geojax.plot_comparison(result).savefig("comparison.png")
     """
+    numeric = _numeric_settings(result)
+    if across == "auto":
+        across = max(numeric, key=lambda name: len(numeric[name]), default=None)
+    if across is not None:
+        if across not in numeric:
+            choices = ", ".join(numeric) or "none does"
+            raise UsageError(f"{across!r} is not a numeric setting that varies: {choices}")
+        return _plot_across(result, across, numeric[across])
     xlabel = f"{result.metric_title}, %, with its 95% interval"
     figure, axes = _new_figure((7, 1.1 + 0.4 * len(result.methods)), xlabel, "")
     for row, method in enumerate(result.methods):
@@ -263,6 +282,44 @@ def plot_weights(model: Model) -> Figure:
     figure, axes = _new_figure((7, 4.5), "Input", "Unit of the first layer")
     limit = np.quantile(np.abs(first), 0.995)
     figure.colorbar(axes.imshow(first, "RdBu_r", aspect="auto", vmin=-limit, vmax=limit))
+    return figure
+
+
+def _numeric_settings(result: Comparison) -> dict[str, list[float]]:
+    """Return the sorted values of each setting of a comparison that varies and is a number."""
+    values = {n: [m.varied[n] for m in result.methods if n in m.varied] for n in result.varied}
+    return {
+        name: sorted(set(each))
+        for name, each in values.items()
+        if all(type(value) in (int, float) and np.isfinite(value) for value in each)
+    }
+
+
+def _plot_across(result: Comparison, setting: str, values: list[float]) -> Figure:
+    """Plot the scores of a comparison as lines, against a `setting` with these sorted `values`."""
+    lines: dict[str, list[MethodScore]] = {}
+    for method in result.methods:
+        others = (f"{k}={format_setting(v)}" for k, v in method.varied.items() if k != setting)
+        lines.setdefault(" ".join([method.title, *others]), []).append(method)
+    ylabel = f"{result.metric_title}, %, with its 95% interval"
+    figure, axes = _new_figure((7, 4), escape_math(setting), ylabel)
+    handles = []
+    for methods, colour in zip(lines.values(), _group_colours(len(lines)), strict=True):
+        points = sorted((m.varied.get(setting, 0), m.mean, m.low, m.high) for m in methods)
+        x, (mean, low, high) = np.array(points)[:, 0], 100 * np.array(points)[:, 1:].T
+        if setting in methods[0].varied:
+            handles += axes.plot(x, mean, "o-", c=colour, clip_on=False)
+            axes.fill_between(x, low, high, color=colour, alpha=0.12, lw=0)
+        else:
+            handles.append(axes.axhline(mean[0], c=colour, ls="--"))
+            axes.axhspan(low[0], high[0], color=colour, alpha=0.06, lw=0)
+    if values[0] > 0 and values[-1] >= _LOGARITHMIC_RATIO * values[0]:
+        axes.set_xscale("log")
+        axes.minorticks_off()
+    if len(values) <= _MAX_SETTING_TICKS:
+        axes.set_xticks(values, [f"{value:g}" for value in values])
+    axes.grid(alpha=0.3)
+    figure.legend(handles, list(map(escape_math, lines)), loc="outside right center", frameon=False)
     return figure
 
 
