@@ -26,6 +26,7 @@ from .api.report.plots import plot_precision_recall as plot_precision_recall
 from .api.report.plots import plot_regression as plot_regression
 from .api.report.plots import plot_training as plot_training
 from .api.report.plots import plot_weights as plot_weights
+from .api.report.viewer import show as show
 from .api.searching import cluster as cluster
 from .api.searching import diff as diff
 from .api.searching import duplicates as duplicates

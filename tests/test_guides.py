@@ -194,7 +194,8 @@ def test_the_python_guide_tells_the_creatures_apart(run_python):
 
 
 def test_the_reports_guide_writes_a_plot_and_a_page(run_python, tmp_path):
-    run_python("guides/reports.md")
+    left, right, _ = run_python("guides/reports.md")["figure"].axes
+    assert left.collections and len(right.get_legend().get_texts()) == 2
     assert (tmp_path / "confusion.pdf").read_bytes().startswith(b"%PDF")
     assert all(name in (tmp_path / "accuracy.html").read_text("utf-8") for name in SPECIES)
 

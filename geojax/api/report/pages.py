@@ -1,22 +1,20 @@
 """Writing a result as one HTML file that holds its own pictures, styles and scripts."""
 
-import base64
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
 from geojax._base.files import PathLike
-from geojax._base.optional import LazyModule
 from geojax._base.outputs import report_output
 from geojax._base.processes.workers import Jobs
 from geojax.api.report.contents import Page, PageResult, page_contents
 from geojax.api.report.differences import MAX_CLOSE_UPS, paint_difference
 from geojax.api.report.maps import MAX_POINTS
+from geojax.api.report.markup import TEMPLATES, data_uri, png_uri
 from geojax.api.report.thumbnails import SIZE, ShapeKey, as_webp, thumbnails
 from geojax.copies.difference import Difference
 from geojax.copies.results import file_cells
@@ -27,13 +25,6 @@ from geojax.geometry.rendering.cameras import Axis
 from geojax.mesh.loading import Shape
 from geojax.methods.models.results import Matches
 
-cv2 = LazyModule("cv2")
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("geojax.api.report"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-)
 # A page with more thumbnails than this has small ones, to keep the file light.
 _MAX_AT_FULL_SIZE = 1000
 # The width of a small thumbnail, in pixels.
@@ -80,7 +71,7 @@ def write_report(
     in_memory |= {f"query {index}": shape for index, shape in enumerate(queries)}
     if isinstance(result, Difference):
         further = result.regions[MAX_CLOSE_UPS:_MAX_REGIONS]
-        template = _TEMPLATES.get_template("difference.html")
+        template = TEMPLATES.get_template("difference.html")
         text = template.render(result=result, pairs=difference_pictures(result), further=further)
     else:
         text = _render_page(result, in_memory, up, jobs)
@@ -90,10 +81,7 @@ def write_report(
 
 def difference_pictures(result: Difference) -> list[tuple[str, ...]]:
     """Return the title and the two pictures of each view of a difference, as data URIs."""
-    return [
-        (title, *(_data_uri("png", cv2.imencode(".png", p[..., ::-1])[1].data) for p in pair))
-        for title, *pair in paint_difference(result)
-    ]
+    return [(title, *map(png_uri, pair)) for title, *pair in paint_difference(result)]
 
 
 def _render_page(
@@ -108,8 +96,8 @@ def _render_page(
     shown = list(dict.fromkeys([*cards, *((name, None) for name in mapped)]))
     images = thumbnails(shown, in_memory, up, jobs, result if isinstance(result, Matches) else ())
     size = SIZE if len(images) <= _MAX_AT_FULL_SIZE else _SMALL_SIZE
-    encoded = {name: _data_uri("webp", as_webp(image, size)) for name, image in images.items()}
-    return _TEMPLATES.get_template("page.html").render(
+    encoded = {name: data_uri("webp", as_webp(image, size)) for name, image in images.items()}
+    return TEMPLATES.get_template("page.html").render(
         page=page,
         tests=page.analysis.summary_table() if page.analysis and page.analysis.tests else [],
         figures={title: _figure_uri(figure) for title, figure in page.figures.items()},
@@ -172,9 +160,4 @@ def _figure_uri(figure: Figure) -> str:
     """Return a Matplotlib `figure` as the data URI of a PNG image."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=150)
-    return _data_uri("png", buffer.getbuffer())
-
-
-def _data_uri(kind: str, content: bytes | memoryview) -> str:
-    """Return the data URI of an image file whose format is `kind`, such as `png`."""
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return data_uri("png", buffer.getbuffer())

@@ -2,23 +2,34 @@
 
 import textwrap
 from pathlib import PurePath
+from typing import Any, cast
 
-import numpy as np
-from jaxtyping import Real
-from matplotlib import colormaps
-from matplotlib.cm import ScalarMappable
+from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import Normalize
+from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
+from geojax.api.report.colouring import Kind, Painting, Style, paint
 from geojax.api.report.plots import escape_math
+from geojax.api.report.portraits import (
+    DEFAULT_CAMERA,
+    Angles,
+    camera_matrix,
+    lit_colours,
+    stand_upright,
+)
 from geojax.api.report.thumbnails import thumbnails
 from geojax.geometry.pose import in_unit_ball
-from geojax.geometry.rendering.cameras import ABOUT_FACE, THREE_QUARTERS
-from geojax.geometry.vertex_values import Order, in_mesh_order
+from geojax.geometry.rendering.cameras import ABOUT_FACE, THREE_QUARTERS, Axis
+from geojax.geometry.vertex_values import Order, Per
 from geojax.learning.neighbours.ranking import Ranking
+from geojax.mesh.loading import Shape
 from geojax.mesh.parts.records import part_label
-from geojax.mesh.records import Mesh
+from geojax.mesh.records import Points
+
+_LEGEND_ROWS = 16  # the most labels in one column of a legend
+_OUTLINE = 0.6  # the width of a face's outline, in points, which hides the seams between faces
 
 
 def plot_matches(*rankings: Ranking) -> Figure:
@@ -57,43 +68,84 @@ def plot_matches(*rankings: Ranking) -> Figure:
 
 
 def plot_signature(
-    mesh: Mesh, values: Real[np.ndarray, " vertices"], *, order: Order | None = None
+    mesh: Shape,
+    values: Any = None,
+    *,
+    ax: Axes | None = None,
+    camera: Angles | None = None,
+    up: Axis | None = None,
+    cmap: str | Colormap | None = None,
+    limits: tuple[float, float] | None = None,
+    key: bool = True,
+    kind: Kind | None = None,
+    per: Per | None = None,
+    order: Order | None = None,
 ) -> Figure:
-    """Colour a surface by a value at each vertex, and draw it from two opposite sides.
+    """Draw a surface, painted by numbers, labels or RGB at its vertices or faces.
+
+    It is drawn from two opposite sides, or from one if `ax` or `camera` is given.
 
     Args:
-        mesh: A repaired surface, as `load` returns it.
-        values: A number for each of `mesh.vertices`. It may instead be a number for each vertex of
-            the mesh's file, which is what `point_signatures` returns for a path.
-        order: `"mesh"` or `"file"`, to say which of those two orders the values are in. By default
-            their count decides. If both orders have the same count, the one in which the values
-            vary smoothly is used, with a warning if there is no such order.
+        mesh: A `Mesh`, a path, a trimesh object, or `(vertices, faces)`.
+        values: What to paint, as for `show`.
+        ax: The Matplotlib axes to draw on. By default there is a new figure.
+        camera: The azimuth and elevation from which the surface is seen, in degrees. Without this
+            and `up`, it is laid along its principal axes.
+        up: The axis that points up: `"x"`, `"y"` or `"z"`. With a `camera`, the default is z.
+        cmap: A Matplotlib colour map or its name, as for `show`.
+        limits: The numbers at the two ends of the colour map.
+        key: Whether to add a colour bar for numbers, or a legend for labels.
+        kind: `"numbers"`, `"labels"` or `"rgb"`, as for `show`.
+        per: `"vertex"` or `"face"`, as for `show`.
+        order: `"mesh"` or `"file"`, as for `show`.
 
     Returns:
-        A Matplotlib figure.
+        The Matplotlib figure.
 
     Example:
         >>> import geojax, trimesh
         >>> mesh = geojax.load(trimesh.creation.capsule())
         >>> heat = geojax.point_signatures(mesh, "hks")
         >>> geojax.plot_signature(mesh, heat[:, 0]).savefig("heat.png")
+        >>> is_top = mesh.vertices[:, 2] > 0
+        >>> geojax.plot_signature(mesh, is_top, camera=(30, 20)).savefig("halves.png")
     """
-    values = in_mesh_order(mesh, np.asarray(values, float), order)
-    figure = Figure((8, 4), layout="constrained")
-    scale = Normalize(np.nanmin(values), np.nanmax(values))
-    colormap = colormaps["viridis"].with_extremes(bad="silver")
-    paint = colormap(scale(values[mesh.faces].mean(axis=1)))[:, :3]
-    vertices, sides = in_unit_ball(mesh, align=True), figure.subplots(1, 2)
-    for axes, camera in zip(sides, (THREE_QUARTERS, ABOUT_FACE @ THREE_QUARTERS), strict=True):
-        corners = (vertices @ camera.T)[mesh.faces]
-        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-        light = 0.55 + 0.45 * np.abs(normals[:, 2]) / np.linalg.norm(normals, axis=1)
-        rows = corners[:, :, 2].mean(axis=1).argsort()  # the farthest are painted first
-        shades = (paint * light[:, None])[rows]
-        faces = PolyCollection(list(corners[rows, :, :2]), color=shades, lw=0.2, rasterized=True)
-        axes.add_collection(faces)
-        axes.set_aspect("equal")
-        axes.autoscale()
-        axes.set_axis_off()
-    figure.colorbar(ScalarMappable(scale, "viridis"), ax=sides, shrink=0.7)
-    return figure
+    # Faces are sorted by depth and not cut, so long ones must be divided first.
+    painting = paint(mesh, values, Style(kind, per, order, cmap, limits), refine=True)
+    if camera is None and up is None:
+        seen = in_unit_ball(painting.mesh, align=True, keep_hand=True) @ THREE_QUARTERS.T
+    else:
+        matrix = camera_matrix(DEFAULT_CAMERA if camera is None else camera)
+        seen = stand_upright(painting.mesh, up or "z") @ matrix.T
+    if ax is None:
+        count = 2 if camera is None else 1
+        panels = list(
+            Figure((4 * count, 4), layout="constrained").subplots(1, count, squeeze=False)[0]
+        )
+    else:
+        panels = [ax]
+    for axes, vertices in zip(panels, (seen, seen @ ABOUT_FACE), strict=False):
+        _draw_faces(axes, painting, vertices)
+    if key and painting.scale is not None:
+        panels[0].figure.colorbar(painting.scale, ax=panels, shrink=0.7)
+    if key and painting.legend:
+        patches = [Patch(color=colour) for _, colour in painting.legend]
+        names = [escape_math(name) for name, _ in painting.legend]
+        columns = -(-len(names) // _LEGEND_ROWS)
+        panels[-1].legend(
+            patches, names, loc="center left", bbox_to_anchor=(1, 0.5), ncols=columns, frameon=False
+        )
+    return cast(Figure, panels[0].get_figure(root=True))
+
+
+def _draw_faces(axes: Axes, painting: Painting, seen: Points) -> None:
+    """Draw the faces of a `painting` whose vertices, in the camera's frame, are `seen`."""
+    corners = seen[painting.mesh.faces]
+    rows = corners[:, :, 2].mean(axis=1).argsort()  # the farthest are painted first
+    shades = lit_colours(painting, seen)[rows]
+    axes.add_collection(
+        PolyCollection(corners[rows, :, :2], color=shades, lw=_OUTLINE, rasterized=True)
+    )
+    axes.set_aspect("equal")
+    axes.autoscale()
+    axes.set_axis_off()

@@ -1,12 +1,12 @@
 """The tasks that the web app's workers run on single shapes: drawing, measuring and comparing."""
 
-import struct
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from geojax._base.errors import ShapeError, is_transient
+from geojax.api.report.surfaces import surface_bytes
 from geojax.api.report.thumbnails import as_webp, draw_upright, ranked_upright_frames
 from geojax.data.extraction.sources import read_content, read_source
 from geojax.geometry.pose import in_unit_ball
@@ -89,17 +89,12 @@ def preview(spec: ShapeSpec) -> Preview:
 
 
 def surface(spec: ShapeSpec) -> bytes:
-    """Return a shape as bytes for the 3D viewer, upright and scaled into the unit ball.
-
-    They hold the number of vertices as uint32, their positions as float32, and the triangles as
-    uint32, all little-endian.
-    """
+    """Return a shape as bytes for the 3D viewer, upright and scaled into the unit ball."""
     mesh, (frame,) = spec.load_upright()
     vertices, faces = simplify(in_unit_ball(mesh, align=False) @ frame.T, mesh.faces, _MAX_FACES)
     vertices = vertices - (vertices.min(axis=0) + vertices.max(axis=0)) / 2
     vertices /= np.linalg.norm(vertices, axis=1).max()
-    arrays = vertices.astype("<f4").tobytes(), faces.astype("<u4").tobytes()
-    return b"".join([struct.pack("<I", len(vertices)), *arrays])
+    return surface_bytes(vertices, faces)
 
 
 def facts(spec: ShapeSpec) -> dict[str, Any]:

@@ -1,12 +1,17 @@
 """The HTML reports, opened in a real browser."""
 
+import io
+
 import numpy as np
 import pytest
+import trimesh
+from PIL import Image
 from playwright.sync_api import expect
 from shapes import blob, write_off
 
 import geojax
 from geojax.api.report import maps, pages
+from geojax.geometry.rendering.colours import label_colours
 from geojax.retrieval.clusters import Cluster, Clustering
 
 SCRIPT = "<script>alert(1)</script>"
@@ -121,3 +126,24 @@ def test_a_report_does_not_replace_another_file(run, folder, tmp_path):
     run("duplicates", folder, "--report", "mine.html", status=2)
     run("duplicates", folder, "--report", "mine.stl", status=2)
     assert (tmp_path / "mine.html").read_text() == "<p>mine"
+
+
+def test_a_view_is_painted_like_its_still_picture_turns_and_keeps_labels_as_text(visit, tmp_path):
+    box = trimesh.creation.box()
+    labels = np.where(box.face_normals[:, 0] > 0.5, IMAGE, SCRIPT)
+    view = geojax.show(box, labels, camera=(0, 0), up="z")
+    (tmp_path / "view.html").write_text(view.html, "utf-8")
+    page = visit("view.html")
+    assert IMAGE in page.inner_text("body") and SCRIPT in page.inner_text("body")
+    canvas = page.frame_locator("iframe").locator("canvas")
+
+    def central_colour():
+        return Image.open(io.BytesIO(canvas.screenshot())).getpixel((200, 200))[:3]
+
+    front, back = label_colours(np.arange(2), 2)
+    np.testing.assert_array_equal(view.picture[200, 200], front)
+    np.testing.assert_allclose(central_colour(), front, rtol=0.1)
+    page.mouse.move(50, 200)
+    page.mouse.down()
+    page.mouse.move(50 + 314, 200)  # half a turn
+    np.testing.assert_allclose(central_colour(), back, rtol=0.1)

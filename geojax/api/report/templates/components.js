@@ -1,5 +1,13 @@
-// The building blocks that the reports and the web app share: elements, cards and drop-down lists.
+// The building blocks that the reports and the web app share: elements, cards, drop-down lists and keys.
 // Names come from users' files, so they are only ever set as text, and never as HTML.
+
+// The direction in which each arrow key moves a canvas's content, as `[across, down]`.
+const ARROWS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
+// The number of steps by which each key zooms in.
+const ZOOM_KEYS = { "+": 1, "=": 1, "-": -1 };
+
+/** Limit a value to the range from `low` to `high`. */
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /**
  * Create an element with these properties and children. Children that are false or absent are skipped.
@@ -50,4 +58,16 @@ export function dropdown(label, options, value, onchange, properties = {}) {
   const select = element("select", { ...properties, onchange: () => onchange(select.value) }, items);
   select.value = value;
   return element("label", {}, `${label} `, select);
+}
+
+/** Make a canvas call `move(across, down)` for an arrow key, `zoom(steps)` for plus or minus, and `enter` for Enter. */
+export function onKeys(canvas, move, zoom, enter) {
+  canvas.onkeydown = (event) => {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.key in ARROWS) move(...ARROWS[event.key]);
+    else if (event.key in ZOOM_KEYS) zoom(ZOOM_KEYS[event.key]);
+    else if (event.key === "Enter" && enter) enter();
+    else return;
+    event.preventDefault();
+  };
 }

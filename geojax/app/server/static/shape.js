@@ -3,7 +3,7 @@ import { loadingBox, queryString } from "/api.js";
 import { formatMeasure, formatSize, grid, pictureUrl, shapeCard } from "/cards.js";
 import { labelForm } from "/labels.js";
 import { link, routeUrl, tabs } from "/routes.js";
-import { shapeViewer } from "/viewer.js";
+import { shapeViewer } from "/shared/viewer.js";
 import { bulletList, button, controls, element, formatNumber, hint, notice, plural, showMessage } from "/widgets.js";
 
 // The most parts of a file that are shown.

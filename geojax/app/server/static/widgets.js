@@ -3,17 +3,10 @@ import { byId, element } from "/shared/components.js";
 
 export * from "/shared/components.js";
 
-// The direction in which each arrow key moves a canvas's content, as `[across, down]`.
-const ARROWS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
-// The number of steps by which each key zooms in.
-const ZOOM_KEYS = { "+": 1, "=": 1, "-": -1 };
-
 /** Format a number with separators for thousands. */
 export const formatNumber = (number) => number.toLocaleString("en");
 /** Format a number with a noun in the singular or the plural, such as "1,200 shapes". */
 export const plural = (number, noun) => `${formatNumber(number)} ${noun}${number === 1 ? "" : "s"}`;
-/** Limit a value to the range from `low` to `high`. */
-export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 /** Create a button that calls `onclick`. */
 export const button = (text, onclick, properties = {}) => element("button", { onclick, ...properties }, text);
 /** Create a bulleted list of these lines. */
@@ -35,16 +28,4 @@ export function showMessage(text, actions = {}) {
   const buttons = Object.entries({ ...actions, Close: () => (box.hidden = true) }).map((action) => button(...action));
   box.replaceChildren(text, ...buttons);
   box.hidden = false;
-}
-
-/** Make a canvas call `move(across, down)` for an arrow key, `zoom(steps)` for plus or minus, and `enter` for Enter. */
-export function onKeys(canvas, move, zoom, enter) {
-  canvas.onkeydown = (event) => {
-    if (event.altKey || event.ctrlKey || event.metaKey) return;
-    if (event.key in ARROWS) move(...ARROWS[event.key]);
-    else if (event.key in ZOOM_KEYS) zoom(ZOOM_KEYS[event.key]);
-    else if (event.key === "Enter" && enter) enter();
-    else return;
-    event.preventDefault();
-  };
 }

@@ -1,30 +1,41 @@
 // The 3D viewer: a shape drawn with WebGL, which the pointer or the keys turn and zoom.
-import { fitCanvas } from "/shared/scatter.js";
-import { clamp, element, onKeys } from "/widgets.js";
+// The web app imports it. A notebook's view has it pasted in after the two files below, without these imports.
+import { clamp, element, onKeys } from "./components.js";
+import { fitCanvas } from "./scatter.js";
 
 // This projects vertices orthographically for a camera at an azimuth and an elevation, with z up.
 const VERTEX_SHADER = `#version 300 es
-in vec3 position; uniform vec2 angles, scale; out vec3 seen;
+layout(location = 0) in vec3 position; layout(location = 1) in vec3 paint;
+uniform vec2 angles, scale; out vec3 seen, tint;
 void main() {
   vec2 c = cos(angles), s = sin(angles);
   vec3 right = vec3(-s.x, c.x, 0), eye = vec3(c.x * c.y, s.x * c.y, s.y);
   seen = position * mat3(right, cross(eye, right), eye);
+  tint = paint;
   gl_Position = vec4(seen.xy * scale, -0.9 * seen.z, 1);
 }`;
 // This shades faces flat. Normals come from screen-space derivatives, so a file's winding plays no part.
+// Paint is shaded only lightly, so that it can be read against its key.
 const FRAGMENT_SHADER = `#version 300 es
-precision highp float; in vec3 seen; out vec4 colour;
+precision highp float; uniform bool painted; in vec3 seen, tint; out vec4 colour;
 void main() {
   float light = max(dot(normalize(cross(dFdx(seen), dFdy(seen))), vec3(-0.35, 0.4, 0.85)), 0.0);
-  colour = vec4(mix(vec3(0.13, 0.24, 0.41), vec3(0.68, 0.81, 0.93), pow(light, 1.3)), 1);
+  vec3 plain = mix(vec3(0.13, 0.24, 0.41), vec3(0.68, 0.81, 0.93), pow(light, 1.3));
+  colour = vec4(painted ? tint * (0.55 + 0.45 * light) : plain, 1);
 }`;
 // The pixels of dragging that one press of an arrow key stands for.
 const KEY_STEP = 20;
 // The factor by which a key zooms.
 const ZOOM_STEP = 1.2;
 
-/** Create a canvas that shows the bytes from the route /surface, or return null if the browser lacks WebGL. */
-export function shapeViewer(bytes, signal) {
+/**
+ * Create a canvas that shows a surface, or return null if the browser lacks WebGL. `signal` releases it.
+ *
+ * - `bytes`: the surface as `surface_bytes` in surfaces.py packs it.
+ * - `colours`: optionally, a byte each of red, green and blue for each corner of each face.
+ * - `view`: the camera's `azimuth` and `elevation` in radians, and its `zoom`. Turning the shape updates it.
+ */
+export function shapeViewer(bytes, signal, colours = null, view = { azimuth: -Math.PI / 3, elevation: 0.44, zoom: 0.95 }) {
   const label = "The shape in 3D. Arrow keys turn it, and plus and minus zoom";
   const canvas = element("canvas", { tabIndex: 0, role: "img", "aria-label": label });
   const gl = canvas.getContext("webgl2");
@@ -40,32 +51,48 @@ export function shapeViewer(bytes, signal) {
   gl.useProgram(program);
   const vertices = new Float32Array(bytes, 4, 3 * new DataView(bytes).getUint32(0, true));
   const corners = new Uint32Array(bytes, 4 + vertices.byteLength);
-  for (const [kind, array] of [[gl.ARRAY_BUFFER, vertices], [gl.ELEMENT_ARRAY_BUFFER, corners]]) {
+
+  /** Copy an array into a new buffer of this kind, which stays bound. */
+  function upload(kind, array) {
     gl.bindBuffer(kind, gl.createBuffer());
     gl.bufferData(kind, array, gl.STATIC_DRAW);
   }
-  gl.enableVertexAttribArray(0);
-  gl.vertexAttribPointer(0, 3, gl.FLOAT, false, 0, 0);
-  gl.enable(gl.DEPTH_TEST);
 
-  let [azimuth, elevation, zoom] = [-Math.PI / 3, 0.44, 0.95];
+  /** Make an array the shader's input at a location, with three numbers of this type for each vertex. */
+  function setInput(location, array, type) {
+    upload(gl.ARRAY_BUFFER, array);
+    gl.enableVertexAttribArray(location);
+    gl.vertexAttribPointer(location, 3, type, type === gl.UNSIGNED_BYTE, 0, 0);
+  }
+
+  if (colours) {
+    // Faces that meet at a vertex may differ in colour, so each corner gets a vertex of its own.
+    setInput(0, new Float32Array(3 * corners.length).map((_, i) => vertices[3 * corners[Math.floor(i / 3)] + (i % 3)]), gl.FLOAT);
+    setInput(1, colours, gl.UNSIGNED_BYTE);
+  } else {
+    setInput(0, vertices, gl.FLOAT);
+    upload(gl.ELEMENT_ARRAY_BUFFER, corners);
+  }
+  gl.uniform1i(gl.getUniformLocation(program, "painted"), colours ? 1 : 0);
+  gl.enable(gl.DEPTH_TEST);
 
   /** Draw the shape from the current direction. */
   function draw() {
     const { width, height } = canvas;
-    const side = zoom * Math.min(width, height);
+    const side = view.zoom * Math.min(width, height);
     gl.viewport(0, 0, width, height);
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
-    gl.uniform2f(gl.getUniformLocation(program, "angles"), azimuth, elevation);
+    gl.uniform2f(gl.getUniformLocation(program, "angles"), view.azimuth, view.elevation);
     gl.uniform2f(gl.getUniformLocation(program, "scale"), side / width, side / height);
-    gl.drawElements(gl.TRIANGLES, corners.length, gl.UNSIGNED_INT, 0);
+    if (colours) gl.drawArrays(gl.TRIANGLES, 0, corners.length);
+    else gl.drawElements(gl.TRIANGLES, corners.length, gl.UNSIGNED_INT, 0);
   }
 
   /** Turn the shape as if it were dragged by these numbers of pixels, and zoom by a factor. */
   function turn(across, down, factor = 1) {
-    azimuth -= across / 100;
-    elevation += down / 100;
-    zoom = clamp(zoom * factor, 0.3, 20);
+    view.azimuth -= across / 100;
+    view.elevation += down / 100;
+    view.zoom = clamp(view.zoom * factor, 0.3, 20);
     draw();
   }
 
