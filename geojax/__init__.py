@@ -14,9 +14,18 @@ __version__ = "0.2.0"
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 __getattr__ = _explain_missing_libraries()(_load)
 
-# In a notebook, a `Mesh` that ends a cell is displayed as `show` displays it. That is registered
-# here, because `Mesh` lies below the code that draws it.
+
+def _mesh_as_html(mesh: object) -> str | None:
+    """Return the view of a `mesh` that `show` gives, or None if Matplotlib or Jinja is missing."""
+    try:
+        return str(__getattr__("show")(mesh).html)
+    except ImportError:
+        return None
+
+
+# In a notebook, a `Mesh` that ends a cell is displayed as a view. That is registered here, because
+# `Mesh` lies below the code that draws it.
 if _shell := getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)():
     _shell.display_formatter.formatters["text/html"].for_type_by_name(
-        "geojax.mesh.records", "Mesh", lambda mesh: __getattr__("show")(mesh).html
+        "geojax.mesh.records", "Mesh", _mesh_as_html
     )

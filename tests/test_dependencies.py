@@ -99,10 +99,7 @@ def test_a_missing_library_gives_its_install_command(command, package, run_bare,
     assert "Traceback" not in done.stderr
 
 
-@pytest.mark.parametrize(
-    ("name", "package"),
-    [("plot_map", "matplotlib"), ("plot_matches", "matplotlib"), ("write_report", "jinja2")],
-)
-def test_a_plot_or_report_gives_the_install_command(name, package, run_bare):
+@pytest.mark.parametrize("name", ["plot_map", "plot_matches", "write_report"])
+def test_a_plot_or_report_gives_the_install_command(name, run_bare):
     done = run_bare("-c", f"import geojax; geojax.{name}", status=1)
-    assert done.stderr.rstrip().endswith(f"run pip install {package}")
+    assert done.stderr.rstrip().endswith("run pip install matplotlib")

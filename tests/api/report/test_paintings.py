@@ -1,5 +1,8 @@
 """Shapes painted by numbers, labels or RGB, as figures and as small pictures."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import trimesh
@@ -92,3 +95,12 @@ def test_a_plot_draws_on_given_axes_from_a_camera_with_a_legend(tmp_path):
 def test_values_and_options_that_do_not_fit_are_explained(values, options, message):
     with pytest.raises(UsageError, match=message):
         geojax.plot_signature(geojax.Mesh(BOX.vertices, BOX.faces), values, **options)
+
+
+def test_ipython_displays_a_mesh_as_a_view():
+    code = (
+        "from IPython import InteractiveShell; shell = InteractiveShell.instance();"
+        "import geojax, numpy as np; mesh = geojax.Mesh(np.eye(3), np.array([[0, 1, 2]]));"
+        "assert '<iframe' in shell.display_formatter.format(mesh)[0]['text/html']"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
