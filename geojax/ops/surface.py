@@ -1,5 +1,6 @@
 """The arrays of a padded mesh: checking them, and stripping the padding for the host."""
 
+import warnings
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +15,9 @@ from geojax.mesh.topology import components, half_edges
 
 # A NumPy or JAX array, or nested lists. `Surface.of` checks its shape, and says what is wrong.
 ArrayLike = Any
+
+# There is a warning if coordinates are rounded by over this share of a mean edge. Set by judgement.
+_MAX_ROUNDING = 0.01
 
 
 class Unpadded(NamedTuple):
@@ -97,6 +101,7 @@ class Surface(NamedTuple):
         faces = faces[(faces != faces[:, [1, 2, 0]]).all(axis=1)]
         if not len(faces):
             raise ShapeError("has no faces but padding")
+        _warn_of_rounding(vertices[faces])
         is_used = np.bincount(faces.ravel(), minlength=len(vertices)) > 0
         links = _renumber(links[links[:, 0] != links[:, 1]], is_used, "links")
         mesh = Mesh(vertices[is_used], _renumber(faces, is_used, "faces"), links)
@@ -133,6 +138,17 @@ def _check_range(indices: np.ndarray, count: int, name: str) -> None:
     """Raise a `ShapeError` unless the `indices`, called `name`, are all under `count`."""
     if indices.size and not 0 <= indices.min() <= indices.max() < count:
         raise ShapeError(f"{name} must be vertex indices from 0 to {count - 1}")
+
+
+def _warn_of_rounding(corners: Float[np.ndarray, "faces 3 3"]) -> None:
+    """Warn if the faces' `corners` lie so far from the origin that their type blurs the shape."""
+    edge = np.linalg.norm(corners[:, 1] - corners[:, 0], axis=1).mean()
+    if 0 < _MAX_ROUNDING * edge < np.spacing(np.abs(corners).max()):
+        warnings.warn(
+            f"the mesh is too far from the origin for {corners.dtype}, so the result is inexact: "
+            "subtract the mean of its vertices in NumPy first",
+            stacklevel=2,
+        )
 
 
 def _renumber(indices: np.ndarray, is_used: np.ndarray, name: str) -> np.ndarray:

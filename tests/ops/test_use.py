@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import warnings
 from functools import partial
 
 import jax
@@ -123,3 +124,10 @@ def test_a_second_derivative_is_refused_and_not_wrong():
     ):
         with pytest.raises(UsageError, match="first derivatives only"):
             jax.eval_shape(jax.hessian(partial(operation, faces=FACES)), VERTICES)
+
+
+def test_a_mesh_too_far_from_the_origin_for_float32_gives_a_warning():
+    with pytest.warns(UserWarning, match="subtract the mean"):
+        ops.geodesic_distances(VERTICES + 1e6, FACES, [0])
+    with warnings.catch_warnings(action="error"):
+        ops.geodesic_distances(VERTICES + 100, FACES, [0])
