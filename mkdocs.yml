@@ -75,6 +75,7 @@ nav:
           - guides/reports.md
       - Programming:
           - guides/python.md
+          - guides/ops.md
           - guides/own-methods.md
           - guides/networks.md
           - guides/scaling.md

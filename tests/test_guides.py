@@ -14,6 +14,7 @@ import typer.main
 
 import geojax
 from geojax.cli import app
+from geojax.geometry.spectral.matrices import stiffness_matrix
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -191,6 +192,19 @@ def test_the_python_guide_tells_the_creatures_apart(run_python):
     assert variables["distances"][[0, 1], [0, 5]].tolist() == [0, 0]
     assert variables["images"].shape == (12, 256, 256)
     assert variables["shaded"].shape == (20, 112, 112)
+
+
+def test_the_ops_guide_finds_the_curvature_reaches_a_spectrum_and_pads_a_batch(run_python):
+    variables = run_python("guides/ops.md")
+    vertices, faces = variables["vertices"], variables["faces"]
+    curvatures = stiffness_matrix(vertices, faces) @ vertices
+    np.testing.assert_allclose(variables["area_gradient"], curvatures, atol=1e-5)
+    reached = geojax.laplace_spectrum(geojax.Mesh(np.array(variables["moved"]), faces), 8)
+    np.testing.assert_allclose(reached.values, variables["target"], rtol=0.01)
+    assert float(variables["distances"].max()) == pytest.approx(np.pi, rel=0.03)
+    for padded, mesh in zip(variables["spectra"], variables["meshes"], strict=True):
+        alone = geojax.laplace_spectrum(geojax.Mesh(mesh.vertices, mesh.faces), 8)
+        np.testing.assert_allclose(padded, alone.values, rtol=1e-4)
 
 
 def test_the_reports_guide_writes_a_plot_and_a_page(run_python, tmp_path):
