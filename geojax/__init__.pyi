@@ -5,6 +5,7 @@ from . import testing as testing
 from . import training as training
 from ._base.errors import GeojaxError as GeojaxError
 from .api.analysing import analyse as analyse
+from .api.batching import batch_meshes as batch_meshes
 from .api.describing import describe as describe
 from .api.describing import point_signatures as point_signatures
 from .api.estimators import ShapeClassifier as ShapeClassifier
@@ -40,6 +41,7 @@ from .datasets.downloads import DATASETS as DATASETS
 from .datasets.downloads import get_dataset as get_dataset
 from .descriptors.depth import DepthViews as DepthViews
 from .descriptors.depth import depth_images as depth_images
+from .descriptors.mesh_operators import MeshOperators as MeshOperators
 from .descriptors.moments import GeodesicMoments as GeodesicMoments
 from .descriptors.moments import length_error as length_error
 from .descriptors.moments import moment_descriptor as moment_descriptor

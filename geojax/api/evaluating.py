@@ -23,6 +23,7 @@ from geojax.data.tables.label_file import read_label_file
 from geojax.evaluation.comparison import TITLES, Comparison, MetricName
 from geojax.evaluation.experiment import plan_comparison, plan_experiment
 from geojax.evaluation.matrices import score_matrix
+from geojax.evaluation.part_scores import PartScores
 from geojax.evaluation.protocol import Part, Protocol, Task
 from geojax.evaluation.regression import Regression
 from geojax.evaluation.result_files import score_lists
@@ -40,6 +41,7 @@ from geojax.methods.building import MethodLike, bind_features
 from geojax.methods.models.loading import as_model
 from geojax.methods.models.model import Model
 from geojax.methods.models.results import DescriptorRows
+from geojax.methods.models.segmenting import for_segmentation
 from geojax.training.run import Callbacks, Run
 
 # The number of random splits that `compare` scores by default. Set by judgement, not tuned.
@@ -59,6 +61,7 @@ def evaluate(
     zero_shot: bool = False,
     shots: int = 0,
     train_fraction: float | None = None,
+    train_per_class: int | None = None,
     repeats: int | None = None,
     part: Part | None = None,
     queries: Data | None = None,
@@ -70,7 +73,7 @@ def evaluate(
     seed: int = 0,
     jobs: Jobs = None,
     **options: Unpack[CollectionOptions],
-) -> Classification | Retrieval | Regression:
+) -> Classification | Retrieval | Regression | PartScores:
     """Fit a method to a labelled collection and score it, or score a stored model.
 
     By default the task is classification: the method learns from a training part, and its accuracy
@@ -82,6 +85,7 @@ def evaluate(
         method: The method's name, such as `"deepgm"`, or anything else that `make_method` takes.
             The default is `fused`.
         labels: A label file if `data` is a folder, or a list of labels if it is a list of shapes.
+            To segment a list of shapes, each one's labels are an array or a file.
         config: A configuration file that gives a method, a protocol and settings. The other
             arguments override it.
         settings: Changes to the method's settings, by name, such as `{"moments": 10}`.
@@ -89,7 +93,8 @@ def evaluate(
             labels is scored only on the shapes that it has not seen.
         task: `classify` is the default. `retrieve` fits without labels, and ranks all the other
             shapes for each shape. `regress` is for labels that are numbers; by default it
-            cross-validates the method `morpho`.
+            cross-validates the method `morpho`. `segment` is for shapes with a label for each face;
+            its default method is `diffusionnet`.
         supervised: For retrieval, learn from the labels of the training part, and rank the test
             part.
         zero_shot: Classify by the names of the classes, without training, as `label` does. A
@@ -98,6 +103,7 @@ def evaluate(
             class.
         train_fraction: Split each class at random, and train on this fraction of it. By default the
             collection's own split is used, or 0.7 if it has none.
+        train_per_class: Split each class at random, and train on this many of its shapes.
         repeats: The number of random splits, or of training runs on a fixed split, whose scores are
             averaged. The default is 1.
         part: Use only the `train`, `val` or `test` part of the collection.
@@ -131,10 +137,10 @@ def evaluate(
     reader = CollectionReader.of("evaluate", labels, options)
     if queries is None and query_labels is not None:
         raise UsageError("--query-labels needs --queries")
-    if queries is not None and task in ("classify", "regress"):
+    if queries is not None and task in ("classify", "regress", "segment"):
         raise UsageError("--queries is for retrieval: to predict for them, train and pass --model")
     if by_names := zero_shot or shots > 0:
-        others = (model, queries, train_fraction, list_length, supervised or None)
+        others = (model, queries, train_fraction, train_per_class, list_length, supervised or None)
         if task not in (None, "classify") or any(value is not None for value in others):
             raise UsageError(
                 "--zero-shot classifies, and takes no model, queries or --train-fraction"
@@ -145,27 +151,25 @@ def evaluate(
             settings = {"network": "siglip", **(settings or {})}
     if model is not None:
         fitting = {"train_fraction": train_fraction, "repeats": repeats}
-        refuse_with_model(
-            config=config,
-            settings=settings or None,
-            validation_fraction=validation_fraction,
-            **fitting,
-        )
+        fitting |= {"train_per_class": train_per_class, "validation_fraction": validation_fraction}
+        refuse_with_model(config=config, settings=settings or None, **fitting)
         model, method = as_model(model, method, units), None
         task = task or ("regress" if model.regressor and queries is None else None)
+        task = task or ("segment" if model.segments else None)
     only_ranks = model is not None and not model.classes
     implies_retrieval = queries is not None or list_length or supervised or only_ranks
     protocol = {
         "task": task or ("retrieve" if implies_retrieval else None),
         "supervised": supervised,
         "train_fraction": train_fraction,
+        "train_per_class": train_per_class,
         "repeats": repeats,
         "part": part,
         "list_length": list_length,
         "validation_fraction": validation_fraction,
     }
     experiment = plan_experiment(method, config, settings, protocol)
-    collection = reader.open(data)
+    collection = experiment.protocol.open(reader, data)
     query_shapes = None
     if queries is not None:
         columns = reader.columns._replace(subject=None) if is_path(query_labels) else Columns()
@@ -195,6 +199,7 @@ def compare(
     supervised: bool | None = None,
     metric: MetricName | None = None,
     train_fraction: float | None = None,
+    train_per_class: int | None = None,
     repeats: int | None = None,
     part: Part | None = None,
     validation_fraction: float | None = None,
@@ -221,13 +226,15 @@ def compare(
             Give a list of values to compare those values. If the setting is itself a list, such as
             `layers`, give a list of lists.
         task: `classify` is the default. `retrieve` fits without labels, and ranks all the other
-            shapes for each shape.
+            shapes for each shape. `segment` is for shapes with a label for each face.
         supervised: For retrieval, learn from the labels of the training part, and rank the test
             part.
-        metric: The measure that is tested. For classification it is `accuracy`. For retrieval it is
-            `ft` (the first tier, which is the default), `nn`, `st`, `e`, `dcg` or `map`.
+        metric: The measure that is tested. For classification it is `accuracy`, and for
+            segmentation the `accuracy` of each shape's faces. For retrieval it is `ft` (the first
+            tier, which is the default), `nn`, `st`, `e`, `dcg` or `map`.
         train_fraction: Split each class at random, and train on this fraction of it. By default the
             collection's own split is used, or 0.7 if it has none.
+        train_per_class: Split each class at random, and train on this many of its shapes.
         repeats: The number of random splits, or of training runs on a fixed split. The default is
             10 for random splits, and 1 otherwise.
         part: Use only the `train`, `val` or `test` part of the collection.
@@ -263,22 +270,25 @@ def compare(
             "task": task or ("retrieve" if implies_retrieval else None),
             "supervised": supervised,
             "train_fraction": train_fraction,
+            "train_per_class": train_per_class,
             "repeats": repeats,
             "part": part,
             "validation_fraction": validation_fraction,
         },
     )
     if (task := protocol.task) == "regress":
-        raise UsageError("compare is for classify and retrieve: for a number, use evaluate")
-    metric = metric or ("accuracy" if task == "classify" else "ft")
-    if metric not in TITLES or (metric == "accuracy") != (task == "classify"):
+        raise UsageError(
+            "compare is for classify, retrieve and segment: for a number, use evaluate"
+        )
+    metric = metric or ("ft" if task == "retrieve" else "accuracy")
+    if metric not in TITLES or (metric == "accuracy") == (task == "retrieve"):
         raise UsageError(
             f"{metric!r} is no metric of --task {task}: the metrics are {', '.join(TITLES)}"
         )
     named = variants(methods, settings, configured)
-    collection = reader.open(data)
+    collection = protocol.open(reader, data)
     for name, variant in named.items():
-        method = variant.method
+        method = for_segmentation(variant.method) if task == "segment" else variant.method
         bound, collection = bind_features(method.in_units(units), collection)
         named[name] = variant._replace(method=bound)
         notes = unused_notes(

@@ -1,6 +1,6 @@
 """The functions that fit a model and use it: `train` and `predict`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from geojax._base.errors import DataError
-from geojax._base.files import PathLike
+from geojax._base.files import PathLike, digest_of
 from geojax._base.processes.workers import Jobs
 from geojax._base.settings import SettingValues, configure
 from geojax.data.collection import (
@@ -26,8 +26,9 @@ from geojax.evaluation.experiment import plan_experiment
 from geojax.evaluation.preparation import prepare, prepare_for_statistics
 from geojax.evaluation.protocol import Part, Protocol, Task, repeat_run
 from geojax.evaluation.regression import numbers_of, regression_splits, with_numbers
+from geojax.evaluation.segmentation import segmented, with_part_labels
 from geojax.evaluation.trials import LabelledInputs
-from geojax.evaluation.validation import hold_out, inputs_and_labels, with_validation
+from geojax.evaluation.validation import hold_out, select_any, with_validation
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, bind_features, for_regression
 from geojax.methods.contract import Method
@@ -43,6 +44,8 @@ from geojax.methods.models.loading import as_model
 from geojax.methods.models.model import Model
 from geojax.methods.models.results import Estimates, Predictions
 from geojax.methods.models.resuming import check_early, fit_into
+from geojax.methods.models.segmentations import Segmentations
+from geojax.methods.models.segmenting import fit_segmenter
 from geojax.methods.pipeline import Inputs
 from geojax.training.run import Callbacks, Run
 
@@ -58,6 +61,7 @@ def train(
     supervised: bool | None = None,
     include_test: bool = False,
     train_fraction: float | None = None,
+    train_per_class: int | None = None,
     part: Part | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
@@ -78,16 +82,19 @@ def train(
         method: The method's name, such as `"deepgm"`, or anything else that `make_method` takes.
             The default is `fused`.
         labels: A label file if `data` is a folder, or a list of labels if it is a list of shapes.
+            To segment a list of shapes, each one's labels are an array or a file.
         config: A configuration file that gives a method, a protocol and settings. The other
             arguments override it.
         settings: Changes to the method's settings, by name, such as `{"moments": 10}`.
         task: `classify` is the default. `retrieve` needs no labels, and uses every shape. `regress`
-            is for labels that are numbers; its default method is `morpho`.
+            is for labels that are numbers; its default method is `morpho`. `segment` is for shapes
+            with a label for each face; its default method is `diffusionnet`.
         supervised: For retrieval, learn from the labels too.
         include_test: Learn from all the shapes. By default, if the collection has a training part,
             labels are learned from that part alone.
         train_fraction: Fit on this fraction of each class, drawn at random. With the same seed,
             these are the training shapes of the first split of `evaluate`.
+        train_per_class: Fit on this many shapes of each class, drawn in the same way.
         part: Use only the `train`, `val` or `test` part of the collection.
         out: A folder to store the model in. Checkpoints are kept there too, so that the same call
             resumes an interrupted training.
@@ -121,25 +128,30 @@ def train(
     run, uses_labels = Run(seed, callback=callback), experiment.protocol.uses_labels
     if out is not None:
         check_early(Path(out), overwrite)
-    collection = reader.open(data).with_notes(*experiment.notes)
+    sizes = {"train_fraction": train_fraction, "train_per_class": train_per_class}
+    sampling = configure(Protocol(experiment.protocol.task), sizes)
+    is_sampled = sampling.asks_for_random_split
+    collection = experiment.protocol.open(reader, data).with_notes(*experiment.notes)
     chosen, collection = bind_features(experiment.method.in_units(units), collection)
-    if include_test and (train_fraction is not None or not uses_labels):
-        cause = "with --train-fraction" if uses_labels else "without labels"
+    if include_test and (is_sampled or not uses_labels):
+        option = "--train-fraction" if train_fraction else "--train-per-class"
+        cause = f"with {option}" if uses_labels else "without labels"
         collection = collection.with_notes(f"--include-test has no effect {cause}")
     if experiment.protocol.part:
         collection = collection.part(experiment.protocol.part)
     if is_regression := experiment.protocol.task == "regress":
         collection = with_numbers(collection, MIN_SUBJECTS)
-    elif uses_labels or (train_fraction is not None and collection.classes):
-        collection = collection.labelled()
+    elif uses_labels or (is_sampled and collection.classes):
+        collection = sampling.select_members(collection)
     val_part = Collection(())
-    if uses_labels and not include_test and train_fraction is None and part is None:
+    if uses_labels and not include_test and not is_sampled and part is None:
         val_part = _validation_part(collection)
         collection = _training_part(collection)
-    sampling = configure(Protocol(), {"train_fraction": train_fraction})
     sampling = replace(sampling, validation_fraction=experiment.protocol.validation_fraction)
     if is_regression:
         plan = _plan_regression(collection, chosen, sampling, run, jobs)
+    elif sampling.task == "segment":
+        plan = _plan_segmentation(collection, val_part, chosen, sampling, run, jobs)
     else:
         plan = _plan_classes_or_ranking(
             collection, val_part, chosen, sampling, uses_labels, run, jobs
@@ -155,8 +167,8 @@ def predict(
     method: MethodLike = None,
     units: Unit | None = None,
     jobs: Jobs = None,
-) -> Predictions | Estimates:
-    """Predict the class of each shape, or its number if the model is a regression model.
+) -> Predictions | Estimates | Segmentations:
+    """Predict what a model has learned for each shape: its class, its number or its parts.
 
     Args:
         model: A model that was trained with labels, or its folder.
@@ -169,8 +181,8 @@ def predict(
             process for each core.
 
     Returns:
-        The labels with their probabilities, or the numbers with their intervals. Shapes that could
-        not be described are listed in its `failures`.
+        The labels with their probabilities, the numbers with their intervals, or the part of each
+        face. Shapes that could not be described are listed in its `failures`.
 
     Example:
         >>> import geojax
@@ -214,24 +226,15 @@ def _plan_classes_or_ranking(
     the training side of a random split is used. A network is validated on the `val_part`, unless
     `sampling` holds out training shapes for that.
     """
-    if not labelled and sampling.train_fraction is None:  # no split, so copies need not be found
+    if not labelled and not sampling.asks_for_random_split:  # no split, so copies need not be found
         method, collection = adapt(method, collection, jobs)
         found = extract_inputs(method, collection, jobs, supervised=False)
         found.require_some()
         return _FitPlan(method, found, None, partial(fit_model, method, found, None), run)
     ((method, shapes, *_),) = prepare(collection, [method], jobs, supervised=labelled)
-    if sampling.train_fraction is not None:
-        # As in `evaluate`, the split is of the shapes that could be described.
-        copies = shapes.copies.tolist()
-        (split,) = sampling.splits(Collection(shapes.members), "random", run, copies)
-        shapes = _training_side(shapes, split)
+    shapes = _sampled(shapes, sampling, run)
     run = repeat_run(run, 0) if labelled else run
-    held_out = partial(_describe_val_part, val_part, shapes, method, jobs)
-    if fraction := sampling.validation_fraction:
-        split = hold_out(shapes, Split(np.arange(len(shapes.members)), np.arange(0)), fraction, run)
-        held_out, shapes = partial(inputs_and_labels, shapes, split.val), shapes.select(split.train)
-        note = f"held out {len(split.val):,} of the training shapes for validation"
-        shapes = replace(shapes, found=shapes.found.with_notes(note))
+    shapes, held_out = _with_held_out(shapes, val_part, method, sampling, run, jobs)
     found, names = shapes.found, shapes.labels if labelled else None
 
     def fit(run: Run) -> Model:
@@ -241,10 +244,30 @@ def _plan_classes_or_ranking(
     return _FitPlan(method, found, names, fit, run)
 
 
+def _with_held_out(
+    shapes: LabelledInputs,
+    val_part: Collection,
+    method: Method,
+    sampling: Protocol,
+    run: Run,
+    jobs: Jobs,
+) -> tuple[LabelledInputs, Callable[[], LabelledInputs | None]]:
+    """Return the `shapes` to train on, and a function that gives those to validate on, if any.
+
+    These are the `val_part`, unless `sampling` holds out some of the `shapes`.
+    """
+    if not (fraction := sampling.validation_fraction):
+        return shapes, partial(_describe_val_part, val_part, shapes, method, jobs)
+    split = hold_out(shapes, Split(np.arange(len(shapes.members)), np.arange(0)), fraction, run)
+    kept = shapes.select(split.train)
+    note = f"held out {len(split.val):,} of the training shapes for validation"
+    return replace(kept, found=kept.found.with_notes(note)), partial(select_any, shapes, split.val)
+
+
 def _describe_val_part(
     part: Collection, training: LabelledInputs, method: Method, jobs: Jobs
-) -> tuple[Inputs, Sequence[str]] | None:
-    """Return the inputs and the labels of the shapes of the validation `part`, or None.
+) -> LabelledInputs | None:
+    """Return the shapes of the validation `part` with their inputs, or None if there are none.
 
     Those are left out that cannot be described, or whose file is among the `training` shapes.
     """
@@ -252,8 +275,40 @@ def _describe_val_part(
         return None
     found = extract_inputs(method, part, jobs, supervised=True)
     described = LabelledInputs.of(part, found, np.arange(len(found.paths)))
-    is_seen = np.isin(found.digests, training.found.digests)
-    return inputs_and_labels(described, np.flatnonzero(~is_seen))
+    return select_any(described, np.flatnonzero(~np.isin(found.digests, training.found.digests)))
+
+
+def _plan_segmentation(
+    collection: Collection,
+    val_part: Collection,
+    method: Method,
+    sampling: Protocol,
+    run: Run,
+    jobs: Jobs,
+) -> _FitPlan:
+    """Describe the training shapes, read their parts, and return the plan for learning those.
+
+    The network is validated as in `_plan_classes_or_ranking`.
+    """
+    ((method, shapes, *_),) = prepare(collection, [method], jobs, supervised=True)
+    shapes, run = _sampled(with_part_labels(shapes), sampling, run), repeat_run(run, 0)
+    shapes, find_held_out = _with_held_out(shapes, val_part, method, sampling, run, jobs)
+    training, held_out = segmented(shapes), find_held_out()
+    learned = [(own.names, digest_of([own.indices.tobytes()])) for own in training.labels]
+    held = segmented(with_part_labels(held_out)) if held_out else None
+    fit = partial(fit_segmenter, method, training, held)
+    return _FitPlan(method, shapes.found, learned, fit, replace(run, subjects=shapes.subjects))
+
+
+def _sampled(shapes: LabelledInputs, sampling: Protocol, run: Run) -> LabelledInputs:
+    """Return the training side of a random split if `sampling` asks for one, and else all shapes.
+
+    As in `evaluate`, the split is of the shapes that could be described.
+    """
+    if not sampling.asks_for_random_split:
+        return shapes
+    (split,) = sampling.splits(Collection(shapes.members), "random", run, shapes.copies.tolist())
+    return _training_side(shapes, split)
 
 
 def _plan_regression(

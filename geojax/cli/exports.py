@@ -10,6 +10,7 @@ from geojax._base.outputs import Output
 from geojax.cli import tables
 from geojax.cli.output import tell
 from geojax.evaluation.matrices import check_matrix_output, labels_beside, write_matrix
+from geojax.evaluation.part_scores import PartScores, SegmentedShape
 from geojax.evaluation.protocol import Task
 from geojax.evaluation.regression import Estimate, Regression
 from geojax.evaluation.result_files import write_lists
@@ -40,8 +41,8 @@ class Exports:
         if self.matrix and has_queries:
             raise UsageError("--matrix is square, so it cannot hold --queries")
         if self.predictions and "retrieve" in (task, self.implied_task):
-            raise UsageError("--predictions is for --task classify or regress")
-        if task in ("classify", "regress") and self.implied_task == "retrieve":
+            raise UsageError("--predictions is for --task classify, regress or segment")
+        if task not in (None, "retrieve") and self.implied_task == "retrieve":
             raise UsageError("--matrix and --lists are for --task retrieve")
         tabled = [output.path for output in (self.out, self.splits, self.predictions) if output]
         paths = tabled + ([labels_beside(self.matrix)] if self.matrix else [])
@@ -52,7 +53,9 @@ class Exports:
         if self.lists:
             check_new_folder(self.lists)
 
-    def write(self, result: Classification | Retrieval | Regression, root: Path) -> None:
+    def write(
+        self, result: Classification | Retrieval | Regression | PartScores, root: Path
+    ) -> None:
         """Write the files for a `result`. The table of splits names shapes relative to `root`."""
         if self.splits and result.splits:
             tables.write_splits(self.splits, result, root)
@@ -61,9 +64,14 @@ class Exports:
         if isinstance(result, Regression):
             for table in filter(None, (self.out, self.predictions)):
                 tables.write_table(table, Estimate._fields, result.predictions)
+        elif isinstance(result, PartScores):
+            if self.out:
+                tables.write_confusion(self.out, result.parts, result.confusion)
+            if self.predictions:
+                tables.write_table(self.predictions, SegmentedShape._fields, result.outcomes)
         elif isinstance(result, Classification):
             if self.out:
-                tables.write_confusion(self.out, result)
+                tables.write_confusion(self.out, result.classes, result.confusion)
             if self.predictions:
                 tables.write_predictions(self.predictions, result)
         else:

@@ -52,7 +52,8 @@ Method = Annotated[
         help="The method to use. The default is fused. Methods on rendered views are mvcnn, dbn, "
         "bovf and fisher. Those on geodesic moments are deepgm, gm, gan, deepsnf and snf. Spectral "
         "ones are shapedna, cshapedna, gps, f1, f2, f3, hks, sihks, wks, sgws, evd and rbihdm. "
-        "Spatial ones are lfd, shd and hapt. For statistics there is morpho. For your own method, "
+        "Spatial ones are lfd, shd and hapt. diffusionnet is a network on the surface, and the one "
+        "that segments. For statistics there is morpho. For your own method, "
         "give MODULE:NAME, its installed name, or a .npz, .csv or .npy file of features.",
     ),
 ]
@@ -120,8 +121,11 @@ class SplitOptions(FolderOptions):
 
     subject: Subject = None
     task: Annotated[
-        Literal["classify", "retrieve", "regress"] | None,
-        Option(help="The task. The default is classify. Use regress if the labels are numbers."),
+        Literal["classify", "retrieve", "regress", "segment"] | None,
+        Option(
+            help="The task. The default is classify. Use regress if the labels are numbers, and "
+            "segment if each face has one."
+        ),
     ] = None
     supervised: Annotated[
         bool | None,  # None, and not False, lets a configuration file decide
@@ -129,6 +133,9 @@ class SplitOptions(FolderOptions):
     ] = None
     train_fraction: Annotated[
         float | None, Option(help="Train on this fraction of each class, drawn at random.")
+    ] = None
+    train_per_class: Annotated[
+        int | None, Option(metavar="N", help="Train on N shapes of each class, drawn at random.")
     ] = None
     part: Part = None
     seed: Seed = 0

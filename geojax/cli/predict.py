@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument
 
 import geojax
+from geojax._base.errors import UsageError
 from geojax._base.outputs import Output
 from geojax.cli import options
 from geojax.cli.options import OutputOption
-from geojax.cli.output import OutputOptions, show_json, show_table
+from geojax.cli.output import OutputOptions, show_json, show_table, tell
+from geojax.cli.reports import ReportRequest
 from geojax.cli.tables import write_table
 
 if TYPE_CHECKING:
     from geojax.methods.models.results import Estimates, Predictions
+    from geojax.methods.models.segmentations import Segmentations
 
 _UNFAMILIAR = "unlike all training shapes"
 
@@ -28,19 +31,64 @@ def predict(
     shapes: options.Shapes,
     loading: options.LoadingOptions,
     output: OutputOptions,
-    out: PredictionsFile = None,
+    out: Annotated[
+        Path | None,
+        OutputOption(
+            metavar="FILE.csv|FOLDER",
+            help="Also write the predictions as a table or, for a model that segments, a label "
+            "file and a coloured PLY file for each shape.",
+        ),
+    ] = None,
     method: options.OwnMethod = None,
+    report: Annotated[
+        Path | None,
+        OutputOption(metavar="FILE.html", help="For a model that segments: paint the parts."),
+    ] = None,
 ) -> None:
-    """Predict the class of each shape, or its number if the model is a regression model."""
+    """Predict what a model has learned for each shape: its class, its number or its parts."""
     from geojax.methods.models.results import Estimates
+    from geojax.methods.models.segmentations import Segmentations
 
-    table = output.table(out, "predictions")
-    result = geojax.predict(model, shapes, method=method, **loading.arguments())
-    if isinstance(result, Estimates):
+    opened = geojax.load_model(model, method)
+    if opened.segments and out and (out.is_file() or out.suffix.lower() == ".csv"):
+        raise UsageError(f"{out}: a model that segments writes into a folder")
+    if report and not opened.segments:
+        raise UsageError("--report is for a model that segments")
+    page = ReportRequest(report, output.overwrite)
+    table = None if opened.segments else output.table(out, "predictions")
+    result = geojax.predict(opened, shapes, **loading.arguments())
+    if isinstance(result, Segmentations):
+        _show_segmentations(result, out, output)
+        page.write(result)
+    elif isinstance(result, Estimates):
         _show_estimates(result, table, output.json)
     else:
         show_predictions(result, _UNFAMILIAR, table, output.json)
     output.finish(result.notes, result.failures)
+
+
+def _show_segmentations(
+    result: "Segmentations", folder: Path | None, output: OutputOptions
+) -> None:
+    """Print how many faces each shape has in each part, and write their labels to any `folder`."""
+    if folder and result.paths:
+        result.save(folder, overwrite=output.overwrite)
+    shapes = result.as_json()
+    if output.json:
+        show_json(shapes)
+    else:
+        show_table(
+            [
+                (
+                    shape["path"],
+                    ", ".join(f"{part}: {n:,} faces" for part, n in shape["faces"].items() if n),
+                    _UNFAMILIAR * shape["unfamiliar"],
+                )
+                for shape in shapes
+            ]
+        )
+    if result.paths:
+        tell(f"note: wrote the labels to {folder}" if folder else "note: --out FOLDER writes them")
 
 
 def _show_estimates(result: "Estimates", table: Output | None, json: bool) -> None:

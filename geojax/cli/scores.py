@@ -6,6 +6,7 @@ from dataclasses import astuple
 import numpy as np
 
 from geojax.cli.output import show, show_table, show_weights
+from geojax.evaluation.part_scores import PartScores
 from geojax.evaluation.regression import Regression
 from geojax.evaluation.results import Classification, Evaluation, ListScores, Retrieval
 
@@ -24,6 +25,8 @@ def show_scores(result: Evaluation) -> None:
         show(f"Ranked for {len(result.distances.queries):,} separate queries")
     if isinstance(result, Classification):
         _show_classification(result)
+    if isinstance(result, PartScores):
+        _show_part_scores(result)
     if isinstance(result, Regression):
         _show_regression(result)
     if isinstance(result, Retrieval):
@@ -52,6 +55,18 @@ def _show_classification(result: Classification) -> None:
                 f"  {result.classes[true]} taken for {result.classes[predicted]}: "
                 f"{mistakes[true, predicted]} of {confusion[true].sum()}"
             )
+
+
+def _show_part_scores(result: PartScores) -> None:
+    """Print the shares of faces and area that are right, each part's IoU and the worst shapes."""
+    spread = "" if result.deviation is None else f" ± {100 * result.deviation:.2f}"
+    show(
+        f"Faces right {100 * result.accuracy:.2f}{spread} %; "
+        f"area right {100 * result.area_accuracy:.2f} %; mean IoU {100 * result.miou:.2f} %"
+    )
+    _show_percentages("Part", ["IoU"], {part: [iou] for part, iou in result.iou.items()})
+    for shape in sorted(result.outcomes, key=lambda shape: shape.accuracy)[:_MISTAKES_SHOWN]:
+        show(f"  {shape.path}: {100 * shape.accuracy:.1f} % of faces right")
 
 
 def _show_regression(result: Regression) -> None:

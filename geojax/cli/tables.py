@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from geojax._base.files import write_csv
 from geojax._base.outputs import Output
@@ -18,10 +18,10 @@ def write_table(out: Output, header: Sequence[str], rows: Iterable[Sequence[str 
         write_csv(scratch, header, rows)
 
 
-def write_confusion(out: Output, result: "Classification") -> None:
-    """Write a `result`'s confusion matrix, with a row for each true class."""
-    counts = zip(result.classes, result.confusion.tolist(), strict=True)
-    write_table(out, ["true class", *result.classes], ([name, *row] for name, row in counts))
+def write_confusion(out: Output, classes: Sequence[str], confusion: Any) -> None:
+    """Write the `confusion` matrix of some `classes`, with a row for each true class."""
+    counts = zip(classes, confusion.tolist(), strict=True)
+    write_table(out, ["true class", *classes], ([name, *row] for name, row in counts))
 
 
 def write_predictions(out: Output, result: "Classification") -> None:

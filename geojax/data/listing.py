@@ -9,6 +9,7 @@ from pathlib import Path
 from geojax._base.errors import ShapeError, abbreviate, one_line
 from geojax._base.files import real_path
 from geojax.data.exclusions import Exclusions
+from geojax.data.face_label_files import is_label_file
 from geojax.data.records import Failure
 from geojax.mesh.io.archives import is_archive, list_archive, status_of
 from geojax.mesh.io.formats import UNREAD, format_of, is_shape_file
@@ -55,7 +56,7 @@ def list_shapes(root: Path, exclusions: Exclusions | None = None) -> Listing:
             is_shape = is_shape_file(path) or (is_opened and is_archive(path))
             kept = shapes if is_shape and not _is_hidden(path, file.parent) else non_shapes
             (left_out if path in excluded else kept).append(path)
-    notes = _non_shape_notes([path.relative_to(root) for path in non_shapes])
+    notes = _non_shape_notes([p.relative_to(root) for p in non_shapes if not is_label_file(p)])
     notes += excluded_notes(excluded, left_out)
     return Listing(tuple(sorted(shapes)), notes, tuple(failures), tuple(sorted(non_shapes)))
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 from geojax._base.errors import DataError, abbreviate
 from geojax.mesh.loading import Shape, file_of
@@ -85,6 +85,7 @@ class Member:
         group: Its subject or group. No split separates the shapes of one group.
         subclass: A finer class, which grades relevance in SHREC 2016's NDCG.
         line: Its line in the label table, or 0 if there is none.
+        face_labels: For segmentation, the file or the array that gives the part of each face.
     """
 
     shape: Shape
@@ -93,6 +94,7 @@ class Member:
     group: str | None = None
     subclass: str | None = None
     line: int = field(default=0, compare=False)
+    face_labels: Any = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

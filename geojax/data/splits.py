@@ -56,7 +56,7 @@ def own_split(members: Sequence[Member]) -> Split:
 
 def random_split(
     members: Sequence[Member],
-    fraction: float,
+    size: float,
     rng: np.random.Generator,
     copies: Sequence[int] | None = None,
 ) -> Split:
@@ -67,7 +67,8 @@ def random_split(
 
     Args:
         members: The labelled shapes.
-        fraction: The share of each class to train on, as nearly as its groups allow.
+        size: The share of each class to train on or, if it is 1 or more, the number of its shapes.
+            Either is met as nearly as its groups allow.
         rng: The source of randomness.
         copies: An id for each member, which is the same for copies of one shape.
 
@@ -83,6 +84,9 @@ def random_split(
         cause = f"class {abbreviate(small)} is too small to split: it has only one {unit}"
         are_numbers = looks_numeric([str(member.label) for member in members])
         raise DataError(cause + "; to estimate a number, pass --task regress" * are_numbers)
+    counts = Counter(str(member.label) for member in members)
+    if few := sorted(label for label, count in counts.items() if count <= size):
+        raise DataError(f"class {abbreviate(few)} has no shape left to test on after {size:,}")
     groups = groups if copies is None else _inseparable_groups(members, copies)
     untested, trained = set(_single_group_classes(members, groups)), []
     strata: dict[str, list[list[int]]] = defaultdict(list)
@@ -101,7 +105,7 @@ def random_split(
         pools.append(singletons)
     classes = {member.label for member in members}
     for _ in range(_MAX_DRAWS):
-        drawn = [index for pool in pools for index in _draw_groups(pool, fraction, rng)]
+        drawn = [index for pool in pools for index in _draw_groups(pool, size, rng)]
         train = np.sort(trained + drawn)
         if {members[index].label for index in train} == classes and len(train) < len(members):
             return Split(train, np.setdiff1d(np.arange(len(members)), train))
@@ -149,12 +153,14 @@ def _single_group_classes(members: Sequence[Member], groups: list[list[int]]) ->
     return sorted(label for label, count in counts.items() if count < 2)
 
 
-def _draw_groups(groups: list[list[int]], fraction: float, rng: np.random.Generator) -> list[int]:
-    """Choose whole `groups` at random to hold about `fraction` of the indices, and return those.
+def _draw_groups(groups: list[list[int]], size: float, rng: np.random.Generator) -> list[int]:
+    """Choose whole `groups` at random to hold about `size` of the indices, and return those.
 
-    At least one group is chosen. If there are several, at least one is left for testing.
+    A `size` below 1 is a share. At least one group is chosen. If there are several, at least one
+    is left for testing.
     """
     shuffled = [groups[index] for index in rng.permutation(len(groups))]
     sizes = np.cumsum([len(group) for group in shuffled])
-    count = 1 + np.abs(sizes[: max(len(sizes) - 1, 1)] - fraction * sizes[-1]).argmin()
+    wanted = size if size >= 1 else size * sizes[-1]
+    count = 1 + np.abs(sizes[: max(len(sizes) - 1, 1)] - wanted).argmin()
     return [index for group in shuffled[:count] for index in group]

@@ -26,10 +26,11 @@ class Fallback(NamedTuple):
 class Descriptor(Protocol):
     """A costly function of a shape, whose results are cached.
 
-    A descriptor is a frozen dataclass of settings that can be called on a mesh. Two further
+    A descriptor is a frozen dataclass of settings that can be called on a mesh. Three further
     attributes are optional. With a `fallback`, a shape that raises a `ShapeError` gets those
     arrays, is counted in a note, and is tried again in the next run. With `takes_stored` true, the
-    descriptor is called on the shape as its file stores it, without repair.
+    descriptor is called on the shape as its file stores it, without repair. With `maps_vertices`
+    true, it is called on a `LoadedMesh`, which knows the vertices of its file.
     """
 
     name: ClassVar[str]

@@ -12,6 +12,7 @@ from geojax._base.markup import Bold, latex_table, markdown_table, plain_table
 from geojax._base.outputs import comparison_output
 from geojax.data.records import Failure
 from geojax.evaluation.metrics import METRICS
+from geojax.evaluation.part_scores import PartScores
 from geojax.evaluation.results import Classification, Retrieval
 from geojax.evaluation.variants import format_setting
 
@@ -19,6 +20,8 @@ MetricName = Literal["accuracy", "nn", "ft", "st", "e", "dcg", "map"]
 
 # The heading of each metric in tables and plots.
 TITLES = {"accuracy": "Accuracy", **{name: name.upper() for name in METRICS}, "map": "mAP"}
+# The same, with the scores of a segmentation that are shown but not tested.
+_HEADINGS = TITLES | {"area_accuracy": "Area right", "miou": "mIoU"}
 
 # What a table shows where a method has no value.
 _ABSENT = "–"
@@ -100,7 +103,7 @@ class Comparison:
     pairs: tuple[PairedTest, ...]
     protocol: str
     test: str
-    results: Mapping[str, Classification | Retrieval]
+    results: Mapping[str, Classification | Retrieval | PartScores]
     notes: tuple[str, ...]
     failures: tuple[Failure, ...]
 
@@ -206,7 +209,7 @@ class Comparison:
                 spreads = (100 * stdev(method.scores) for method in methods)
                 cells = [f"{c} ± {s:.{digits}f}" for c, s in zip(cells, spreads, strict=True)]
             marked = (Bold(c) if m == max(means) else c for c, m in zip(cells, means, strict=True))
-            columns.append([TITLES[metric], *marked])
+            columns.append([_HEADINGS[metric], *marked])
             if metric == self.metric and not self._is_repeated:
                 ends = (f"{100 * m.low:.{digits}f}–{100 * m.high:.{digits}f}" for m in methods)
                 columns.append(["95% CI", *ends])
@@ -219,7 +222,7 @@ class Comparison:
         """Return the header and the rows of the printed table, which has the times too."""
         best = max(self.methods, key=lambda method: method.mean)
         of_metric = "" if self.metric == "accuracy" else f" of {self.metric_title}"
-        header = ["Method", *(TITLES[name] for name in best.metrics), f"95% interval{of_metric}"]
+        header = ["Method", *(_HEADINGS[name] for name in best.metrics), f"95% interval{of_metric}"]
         rows = [
             [
                 method.name,

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,15 @@ from geojax._base.settings import configure, unused_notes
 from geojax.evaluation.protocol import Protocol
 from geojax.methods.building import MethodLike, make_method
 from geojax.methods.contract import Method
-from geojax.methods.registry import DEFAULT_FOR_STATISTICS
+from geojax.methods.models.segmenting import for_segmentation
+from geojax.methods.registry import DEFAULT_FOR_SEGMENTATION, DEFAULT_FOR_STATISTICS
 
 # The top-level keys that a configuration file may have, with the type of each.
 _SECTIONS = {"method": str, "protocol": dict, "settings": dict}
+# The tasks that have a default method of their own.
+_DEFAULT_FOR_TASK = {"regress": DEFAULT_FOR_STATISTICS, "segment": DEFAULT_FOR_SEGMENTATION}
+# The settings that size a random training part. An argument for one overrides a file's other.
+_SPLIT_SIZES = {"train_fraction": None, "train_per_class": None}
 
 
 @dataclass(frozen=True)
@@ -40,8 +45,7 @@ def plan_experiment(
     if method is not None and config is not None:
         raise UsageError("give a method or a configuration file, not both")
     if config is None:
-        default_regression = method is None and protocol.get("task") == "regress"
-        method = DEFAULT_FOR_STATISTICS if default_regression else method
+        method = _DEFAULT_FOR_TASK.get(str(protocol.get("task"))) if method is None else method
         base = Experiment(make_method(method), Protocol())
     else:
         try:
@@ -49,16 +53,21 @@ def plan_experiment(
         except (OSError, ValueError, UsageError) as error:
             raise UsageError(f"{config}: {one_line(error)}") from error
     given = _without_none(protocol)
-    merged = configure(base.protocol, given)
+    merged = configure(
+        base.protocol, _SPLIT_SIZES | given if _SPLIT_SIZES.keys() & given else given
+    )
     chosen = configure(base.method, settings or {})
     has_head = merged.uses_labels and merged.task != "regress"
     notes = unused_notes(chosen, settings, "with labels" if has_head else "without labels")
-    if not merged.uses_labels and merged.train_fraction and "train_fraction" not in given:
-        merged = replace(merged, train_fraction=None)  # the file set it for another task
-        notes += ("the configuration's train_fraction has no effect without labels",)
+    for name in _SPLIT_SIZES:
+        if not merged.uses_labels and getattr(merged, name) and name not in given:
+            merged = configure(merged, {name: None})  # the file set it for another task
+            notes += (f"the configuration's {name} has no effect without labels",)
     if merged.supervised and merged.task != "retrieve":
-        task = "classification" if merged.task == "classify" else "regression"
+        nouns = {"classify": "classification", "regress": "regression", "segment": "segmentation"}
+        task = nouns[merged.task]
         notes += (f"--supervised has no effect on {task}, which always learns labels",)
+    chosen = for_segmentation(chosen) if merged.task == "segment" else chosen
     return Experiment(chosen, merged, notes)
 
 

@@ -23,7 +23,7 @@ class Conditions:
         method: The method's name.
         settings: All its settings.
         up: The up axis that was given for the shapes, if any.
-        task: `classify`, `retrieve` or `regress`.
+        task: `classify`, `retrieve`, `regress` or `segment`.
         seed: The seed, or None for a stored model.
         repeats: The number of splits or runs.
         split: The kind of split: the collection's `own`, `random`, `none`, `model` for the shapes

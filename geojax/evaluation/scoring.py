@@ -4,21 +4,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from geojax._base.errors import DataError, abbreviate
 from geojax._base.processes.workers import Jobs
 from geojax._base.progress import progress
 from geojax.data.records import Collection
 from geojax.data.splits import Split
+from geojax.evaluation.part_scores import PartScores
 from geojax.evaluation.preparation import MethodInputs, copy_notes, prepare, prepare_for_statistics
 from geojax.evaluation.protocol import Protocol, repeat_run
 from geojax.evaluation.queries import Indices
 from geojax.evaluation.regression import MIN_TO_SCORE, Regression, score_regression, with_numbers
 from geojax.evaluation.results import Classification, Evaluation, Retrieval
+from geojax.evaluation.segmentation import fit_segmenters, score_parts, with_part_labels
 from geojax.evaluation.split_scoring import FittedSplit, conditions_of, score_fitted
 from geojax.evaluation.trials import LabelledInputs
 from geojax.evaluation.validation import (
     hold_out,
-    inputs_and_labels,
+    select_any,
     validation_rows,
     with_validation,
 )
@@ -35,7 +39,7 @@ def score_method(
     protocol: Protocol,
     run: Run,
     jobs: Jobs,
-) -> Classification | Retrieval | Regression:
+) -> Classification | Retrieval | Regression | PartScores:
     """Fit and score a `method` on a labelled `collection`, as `geojax.evaluate` describes.
 
     With `queries`, retrieval ranks the collection for those shapes and not for its own.
@@ -68,22 +72,23 @@ def describe_and_split(
     inputs = prepare(
         collection, methods, jobs, supervised=supervised, uses_own_split=is_own, queries=queries
     )
+    if protocol.task == "segment":
+        labelled = with_part_labels(inputs[0].shapes)
+        rows = np.searchsorted(inputs[0].shapes.found.indices, labelled.found.indices)
+        inputs = [
+            own._replace(shapes=labelled.with_inputs(own.shapes.select(rows))) for own in inputs
+        ]
     shapes = inputs[0].shapes
-    described = Collection(shapes.members).labelled()
-    drawn, share = (
-        protocol.splits(described, kind, run, shapes.copies.tolist()),
-        protocol.validation_fraction,
-    )
-    return (
-        kind,
-        inputs,
-        [hold_out(shapes, split, share, repeat_run(run, n)) for n, split in enumerate(drawn)],
-    )
+    described = Collection(shapes.members).labelled(least=1 if protocol.task == "segment" else 2)
+    drawn = protocol.splits(described, kind, run, shapes.copies.tolist())
+    share = protocol.validation_fraction
+    splits = [hold_out(shapes, split, share, repeat_run(run, n)) for n, split in enumerate(drawn)]
+    return kind, inputs, splits
 
 
 def fit_and_score(
     inputs: MethodInputs, splits: Sequence[Split], kind: str, protocol: Protocol, run: Run
-) -> Classification | Retrieval:
+) -> Classification | Retrieval | PartScores:
     """Fit a method on the training part of each split, and score it on the test part.
 
     Args:
@@ -104,6 +109,8 @@ def fit_and_score(
     notes += copy_notes(shapes, "; no split divides them" if kind == "random" else "")
     marked = tuple(split.mark(shapes.members) for split in splits) if protocol.uses_labels else ()
     base = Evaluation(conditions, marked, shapes.found.notes + notes, shapes.found.failures)
+    if protocol.task == "segment":
+        return score_parts(fit_segmenters(method, shapes, splits, run), base)
     fitted = _fit_splits(method, shapes, splits, protocol.uses_labels, run)
     return score_fitted(fitted, base, queries, protocol)
 
@@ -116,7 +123,7 @@ def _fit_splits(
         for repeat, split in enumerate(splits):
             train = shapes.select(split.train)
             stage = replace(repeat_run(run, repeat), subjects=train.subjects)
-            held_out = partial(inputs_and_labels, shapes, validation_rows(shapes, split))
+            held_out = partial(select_any, shapes, validation_rows(shapes, split))
             labels = train.labels if uses_labels else None
             model = fit_model(method, train.found, labels, with_validation(stage, train, held_out))
             learned = train.copies if uses_labels else train.copies[:0]

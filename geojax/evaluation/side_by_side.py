@@ -12,7 +12,8 @@ from geojax.data.records import Collection
 from geojax.data.splits import Split
 from geojax.evaluation.comparison import Comparison, MethodScore, MetricName, PairedTest
 from geojax.evaluation.metrics import METRICS
-from geojax.evaluation.protocol import Protocol
+from geojax.evaluation.part_scores import PartScores
+from geojax.evaluation.protocol import Protocol, Task
 from geojax.evaluation.results import Classification, Retrieval
 from geojax.evaluation.scoring import describe_and_split, fit_and_score
 from geojax.evaluation.significance import (
@@ -26,7 +27,7 @@ from geojax.evaluation.trials import LabelledInputs
 from geojax.evaluation.variants import Variant
 from geojax.training.run import Run
 
-Result = Classification | Retrieval
+Result = Classification | Retrieval | PartScores
 
 
 def compare_methods(
@@ -63,9 +64,9 @@ def compare_methods(
     return Comparison(
         metric,
         tuple(summaries),
-        _paired_tests(scores, design, binary=metric == "accuracy"),
+        _paired_tests(scores, design, binary=protocol.task == "classify"),
         _protocol_text(next(iter(results.values())), len(shapes.members)),
-        _test_text(design, metric),
+        _test_text(design, protocol.task),
         results,
         tuple(dict.fromkeys(notes)),
         tuple(dict.fromkeys(failure for result in results.values() for failure in result.failures)),
@@ -76,6 +77,8 @@ def _shape_scores(result: Result, metric: MetricName) -> tuple[np.ndarray, list[
     """Return the repeat (from 0), the path and the value of every per-shape score in a `result`."""
     if isinstance(result, Classification):
         rows = [(o.repeat - 1, o.path, float(o.predicted == o.label)) for o in result.outcomes]
+    elif isinstance(result, PartScores):
+        rows = [(o.repeat - 1, o.path, o.accuracy) for o in result.outcomes]
     else:
         rows = [
             (repeat, path, scores[METRICS.index(metric)])
@@ -107,6 +110,8 @@ def _mean_metrics(result: Result) -> dict[str, float]:
     """Return the mean of every metric of the result's task, by name."""
     if isinstance(result, Classification):
         return {"accuracy": result.accuracy}
+    if isinstance(result, PartScores):
+        return {name: getattr(result, name) for name in ("accuracy", "area_accuracy", "miou")}
     return {name: getattr(result.micro, name) for name in METRICS}
 
 
@@ -129,11 +134,13 @@ def _protocol_text(result: Result, shapes: int) -> str:
     return f"Scores in percent, on {shapes:,} shapes. Each method is {how}."
 
 
-def _test_text(design: ScoreDesign, metric: MetricName) -> str:
+def _test_text(design: ScoreDesign, task: Task) -> str:
     """Return the sentence that tells a reader which test the p-values come from."""
     if design.is_resampled:
         test = "the corrected resampled t-test, for overlapping splits"
-    elif metric == "accuracy":
+    elif task == "segment":
+        test = "a paired t-test on the test shapes"
+    elif task == "classify":
         test = "an exact paired test on the test shapes (McNemar's)"
     else:
         test = "a paired t-test, with the queries of a class as one cluster"

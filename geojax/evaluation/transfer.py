@@ -9,10 +9,12 @@ from geojax._base.errors import DataError, StorageError, UsageError, abbreviate
 from geojax._base.processes.workers import Jobs
 from geojax.copies.sets import find_copy_sets, has_known_copy
 from geojax.data.records import Collection
+from geojax.evaluation.part_scores import PartScores
 from geojax.evaluation.preparation import attach_labels_and_copies, copy_notes
 from geojax.evaluation.protocol import Protocol
 from geojax.evaluation.regression import Regression, score_estimates, with_numbers
 from geojax.evaluation.results import Classification, Evaluation, Retrieval
+from geojax.evaluation.segmentation import FittedSegmenter, score_parts, with_part_labels
 from geojax.evaluation.split_scoring import FittedSplit, conditions_of, score_fitted
 from geojax.mesh.loading import is_path
 from geojax.methods.models.model import Model
@@ -24,7 +26,7 @@ def score_model(
     model: Model,
     protocol: Protocol,
     jobs: Jobs,
-) -> Classification | Retrieval | Regression:
+) -> Classification | Retrieval | Regression | PartScores:
     """Score a fitted `model` on a labelled `collection`, as `geojax.evaluate` describes.
 
     With `queries`, only they must be unseen: the gallery may be what the model learned from.
@@ -44,6 +46,7 @@ def score_model(
     collections = filter(None, (collection, queries))
     parts = [(part, model.inputs_of(part, jobs, fingerprints=True)) for part in collections]
     shapes, query_inputs = attach_labels_and_copies(parts, model.method, jobs)
+    shapes = with_part_labels(shapes) if protocol.task == "segment" else shapes
     conditions = replace(
         conditions_of(model.method, protocol, None, "model", len(model.seen), len(shapes.members)),
         queries=len((query_inputs or shapes).members),
@@ -51,6 +54,8 @@ def score_model(
     )
     notes = shapes.found.notes + copy_notes(shapes)
     base = Evaluation(conditions, (), notes, shapes.found.failures)
+    if protocol.task == "segment":
+        return score_parts([FittedSegmenter(model, shapes)], base)
     fitted = [FittedSplit(model, shapes, shapes.copies[:0])]
     if protocol.task == "regress":
         return score_estimates([fitted], base)
@@ -59,6 +64,10 @@ def score_model(
 
 def _check_model(model: Model, protocol: Protocol) -> None:
     """Raise an error if the `model` cannot do the task, or does not record its training shapes."""
+    if protocol.task == "segment" and not model.segments:
+        raise UsageError("this model knows no parts: train one with --task segment")
+    if protocol.task != "segment" and model.segments:
+        raise UsageError("this model gives the parts of a shape, so it can only --task segment")
     if protocol.task == "regress" and not model.regressor:
         raise UsageError("this model estimates no number: train one with --task regress")
     if protocol.task != "regress" and protocol.uses_labels and not model.classes:

@@ -42,6 +42,11 @@ class LabelledInputs:
         """An id from 0 for each shape, the same for shapes that share a group or are copies."""
         return subject_ids(self.members, self.copies.tolist())
 
+    def with_inputs(self, other: Self) -> Self:
+        """Return these shapes and failures with the inputs that an `other` method has for them."""
+        failures = tuple(dict.fromkeys(other.found.failures + self.found.failures))
+        return replace(self, found=replace(other.found, failures=failures))
+
     def select(self, rows: Indices) -> Self:
         """Return the shapes at these `rows`."""
         members = tuple(self.members[row] for row in rows)

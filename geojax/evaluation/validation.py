@@ -5,7 +5,7 @@ changes no result. Or, on request, they are held out from the training shapes. T
 shapes, nor copies of those, nor other scans of their subjects.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
@@ -41,29 +41,29 @@ def validation_rows(shapes: LabelledInputs, split: Split) -> Indices:
 
 
 def with_validation(
-    run: Run, training: LabelledInputs, find: Callable[[], tuple[Inputs, Sequence[str]] | None]
+    run: Run, training: LabelledInputs, find: Callable[[], LabelledInputs | None]
 ) -> Run:
     """Return the `run` with validation data for a fit on the `training` shapes.
 
-    `find` returns the inputs and the labels of the validation shapes. It is called only if a
-    network is trained. Shapes of a class that is not trained on are left out.
+    `find` returns the validation shapes. It is called only if a network is trained. Shapes of a
+    class that is not trained on are left out.
     """
     number = {label: index for index, label in enumerate(sorted(set(training.labels)))}
 
     @cache
     def load() -> tuple[Inputs, Targets] | None:
-        inputs, labels = find() or (None, ())
-        known = [row for row, label in enumerate(labels) if label in number]
-        if inputs is None or not known:
+        shapes = find()
+        known = [
+            row for row, label in enumerate(shapes.labels if shapes else ()) if label in number
+        ]
+        if shapes is None or not known:
             return None
-        return inputs[np.array(known)], np.array([number[labels[row]] for row in known], np.int32)
+        chosen = shapes.select(np.array(known))
+        return chosen.found.descriptors, np.array([number[n] for n in chosen.labels], np.int32)
 
     return replace(run, held_out=HeldOut(training.found.descriptors, load))
 
 
-def inputs_and_labels(shapes: LabelledInputs, rows: Indices) -> tuple[Inputs, Sequence[str]] | None:
-    """Return the inputs and the labels of the `shapes` at these `rows`, or None without rows."""
-    if not len(rows):
-        return None
-    chosen = shapes.select(rows)
-    return chosen.found.descriptors, chosen.labels
+def select_any(shapes: LabelledInputs, rows: Indices) -> LabelledInputs | None:
+    """Return the `shapes` at these `rows`, or None if there are no rows."""
+    return shapes.select(rows) if len(rows) else None

@@ -5,9 +5,9 @@ from typing import Literal, get_args
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.spatial import KDTree
 
 from geojax._base.errors import UsageError
+from geojax.geometry.barycentric import locate
 from geojax.geometry.registration.closest import BoxTree
 from geojax.mesh.loaded import LoadedMesh
 from geojax.mesh.records import Mesh, Pairs, Points, RawMesh, face_areas
@@ -95,15 +95,10 @@ def _interpolate(raw: RawMesh, values: Values, points: Points, blend: bool) -> V
     On a mesh this is barycentric interpolation or, without `blend`, the value of the corner with
     the most weight. On a cloud it is the nearest point's value.
     """
-    if not len(raw.faces):
-        finite = np.isfinite(raw.vertices).all(axis=1)
-        return values[finite][KDTree(raw.vertices[finite]).query(points)[1]]
-    faces = raw.faces[nearest_faces(raw, points)]
-    spokes = raw.vertices[faces] - points[:, None]
-    weights = np.linalg.norm(np.cross(spokes[:, [1, 2, 0]], spokes[:, [2, 0, 1]]), axis=2)
+    corners, weights = locate(raw.vertices, raw.faces, points)
     if not blend:
-        return values[faces[np.arange(len(faces)), weights.argmax(axis=1)]]
-    return np.einsum("pc,pc...->p...", weights / weights.sum(axis=1)[:, None], values[faces])
+        return values[corners[np.arange(len(corners)), weights.argmax(axis=1)]]
+    return np.einsum("pc,pc...->p...", weights, values[corners])
 
 
 def _choose_smoother(neighbours: Pairs, as_given: Values, carried: Values) -> Values:

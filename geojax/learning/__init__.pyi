@@ -1,6 +1,7 @@
 from .chain import Apply as Apply
 from .contract import Head as Head
 from .contract import Transform as Transform
+from .mesh_networks import MeshNetwork as MeshNetwork
 from .networks import NetworkClassifier as NetworkClassifier
 from .networks import NetworkEncoder as NetworkEncoder
 from .projection import PCA as PCA

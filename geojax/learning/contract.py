@@ -89,6 +89,7 @@ class Head(Transform[State]):
             fits the method a second time to set one.
         judges_novelty: Whether it implements `novelty`. If not, geojax detects unfamiliar shapes
             by their distance from the training shapes.
+        takes_meshes: Whether its inputs are the arrays of `geojax.MeshOperators` for each shape.
 
     Example:
         >>> import numpy as np, scipy
@@ -107,6 +108,7 @@ class Head(Transform[State]):
 
     calibrates: ClassVar[bool] = False
     judges_novelty: ClassVar[bool] = False
+    takes_meshes: ClassVar[bool] = False
 
     @abstractmethod
     def probabilities(self, state: State, inputs: Any) -> Probabilities:

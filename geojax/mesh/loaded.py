@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from jaxtyping import Int
@@ -31,6 +32,11 @@ class LoadedMesh(Mesh):
     """
 
     stored: RawMesh = field(kw_only=True, repr=False)
+
+    @classmethod
+    def of(cls, mesh: Mesh, stored: RawMesh) -> Self:
+        """Join a repaired `mesh` to the `stored` shape that it was made from."""
+        return cls(mesh.vertices, mesh.faces, mesh.links, stored=stored)
 
     @cached_property
     def vertex_map(self) -> Int[np.ndarray, " _stored"]:

@@ -79,9 +79,8 @@ class Loading(Settings):
             The mesh, which can map its vertices to the file's, and the counts of the repairs.
         """
         raw = self.in_millimetres(stored)
-        repaired = repairer(raw)(options)
-        mesh = repaired.mesh
-        return LoadedMesh(mesh.vertices, mesh.faces, mesh.links, stored=raw), repaired.repairs
+        mesh, repairs = repairer(raw)(options)
+        return LoadedMesh.of(mesh, raw), repairs
 
     def size_notes(self, names: Iterable[str]) -> tuple[str, ...]:
         """Return notes for the user on the units assumed when these files' sizes are compared.
@@ -169,20 +168,25 @@ def from_memory(shape: Shape) -> RawMesh | Mesh:
         if hasattr(shape, "vertices"):
             return make_raw_mesh(shape.vertices, [getattr(shape, "faces", [])])
         if isinstance(shape, tuple | list) and len(shape) == 2:
-            return make_raw_mesh(shape[0], _group_faces(shape[1]))
+            groups, sizes = _group_faces(shape[1])
+            return make_raw_mesh(shape[0], groups, sizes=sizes)
         return make_raw_mesh(shape)
     except (TypeError, ValueError) as error:
         accepted = "a path, a trimesh object, (vertices, faces) or an array of points"
         raise ShapeError(f"is not {accepted}") from error
 
 
-def _group_faces(faces: Any) -> list[Any]:
-    """Split `faces` (None, an array or a ragged list) into groups with equal numbers of corners."""
+def _group_faces(faces: Any) -> tuple[list[Any], np.ndarray | None]:
+    """Split `faces` (None, an array or a ragged list) into groups with equal numbers of corners.
+
+    For a list, each face's number of corners is returned too.
+    """
     if faces is None:
-        return []
+        return [], None
     if hasattr(faces, "shape"):
-        return [np.asarray(faces)]
-    return [[face for face in faces if len(face) == size] for size in set(map(len, faces))]
+        return [np.asarray(faces)], None
+    sizes = list(map(len, faces))
+    return [[f for f in faces if len(f) == size] for size in set(sizes)], np.array(sizes, int)
 
 
 @contextmanager

@@ -104,6 +104,18 @@ class Part(NamedTuple):
     faces: range
 
 
+class FaceGroup(NamedTuple):
+    """Those faces of a file that have one number of corners, before they are triangulated.
+
+    Attributes:
+        rows: The position of each among all the faces of the file.
+        corners: The vertex indices of each.
+    """
+
+    rows: Int[np.ndarray, " _faces"]
+    corners: Int[np.ndarray, "_faces _corners"]
+
+
 @dataclass(frozen=True, eq=False)
 class RawMesh:
     """A shape as it was stored, before any repair.
@@ -124,6 +136,8 @@ class RawMesh:
         non_finite_faces: The number of faces that used a vertex which is not finite. Each has been
             collapsed to a point.
         rounding: How far the file's encoding may have moved a vertex, in the file's unit.
+        listed_faces: The faces as the file lists them, where the reader knows that they differ
+            from `faces` in number or in order. Labels of faces refer to these.
     """
 
     vertices: Points
@@ -138,6 +152,7 @@ class RawMesh:
     unmeshed_faces: int = 0
     non_finite_faces: int = 0
     rounding: float = 0.0
+    listed_faces: tuple[FaceGroup, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,9 @@ from geojax.mesh.topology import Edges, Labels, components, group_sums
 # The largest leak, as `volumes` defines it, of a surface whose volume is reported. Set by
 # judgement.
 _MAX_LEAK = 2e-3
+# An open surface is turned over if its normals point at its centroid by this much on balance, on a
+# scale from 0 to 1. A flatter one has no clear inside, and keeps its winding. Set by judgement.
+_MIN_INWARD_BALANCE = 0.2
 
 
 def consistently_wound(faces: Faces, edges: Edges) -> Faces:
@@ -30,6 +33,26 @@ def consistently_wound(faces: Faces, edges: Edges) -> Faces:
     votes = np.bincount(unflipped, minlength=labels.max() + 1)
     lead = votes[flipped] - votes[unflipped]
     must_flip = (lead > 0) | ((lead == 0) & (flipped < unflipped))
+    return np.where(must_flip[:, None], faces[:, ::-1], faces)
+
+
+def wound_outwards(vertices: Points, faces: Faces) -> Faces:
+    """Return the `faces`, wound consistently and so that their normals point outwards.
+
+    Each closed patch is judged by the sign of its own volume. The open patches are judged together,
+    by whether their normals point away from their centroid.
+    """
+    edges = Edges.of(faces)
+    faces, patches = consistently_wound(faces, edges), edges.patches()
+    enclosed, leaks = volumes(vertices, faces, patches)
+    is_open, must_flip = (leaks >= _MAX_LEAK)[patches], (enclosed < 0)[patches]
+    if is_open.any():
+        a, b, c = vertices[faces[is_open].T]
+        normals, centres = np.cross(b - a, c - a), (a + b + c) / 3
+        areas = np.linalg.norm(normals, axis=1)
+        offsets = centres - areas @ centres / areas.sum().clip(min=1e-300)
+        scale = areas @ np.linalg.norm(offsets, axis=1)
+        must_flip[is_open] = np.vdot(normals, offsets) < -_MIN_INWARD_BALANCE * scale
     return np.where(must_flip[:, None], faces[:, ::-1], faces)
 
 

@@ -12,6 +12,7 @@ from geojax.data.extraction.feature_table import FeatureTable, match_features
 from geojax.data.records import Collection
 from geojax.data.tables.descriptor_files import SUFFIXES, DescriptorFile, as_descriptor_file
 from geojax.descriptors.function import FunctionDescriptor
+from geojax.descriptors.mesh_operators import MeshOperators
 from geojax.descriptors.moments import GeodesicMoments
 from geojax.learning.chain import Apply
 from geojax.learning.contract import Head, Transform
@@ -62,8 +63,8 @@ def compose(
 
     Args:
         descriptor: A function from a `Mesh` to an array or a dictionary of arrays,
-            `GeodesicMoments(...)`, or ready features. The name of a method stands for the features
-            that its own head is given.
+            `GeodesicMoments(...)`, `MeshOperators(...)`, or ready features. The name of a method
+            stands for the features that its own head is given.
         *transforms: Each is a `learning.Transform`, which is fitted on the training shapes alone,
             or a plain function of the rows. With none, a function's values and ready features are
             ranked as they are, and standardised for the head if it gets them as rows.
@@ -149,6 +150,8 @@ def _compose_descriptor(descriptor: MethodLike) -> Composed:
         return _with_ranking(base, method.pipeline(supervised=False).ranking)
     if isinstance(descriptor, GeodesicMoments):
         return Composed(title="moments", descriptor=descriptor, standardise="supervised")
+    if isinstance(descriptor, MeshOperators):
+        return Composed(title="meshes", descriptor=descriptor, standardise="supervised")
     if isinstance(descriptor, Transform) or hasattr(descriptor, "init_with_output"):
         raise UsageError(
             "a method starts from a descriptor: compose(descriptor, transform, head=...)"
@@ -180,7 +183,9 @@ def _as_transform(step: Any) -> Transform:
     if isinstance(step, Transform):
         return step
     if hasattr(step, "init_with_output"):
-        raise UsageError("wrap a Flax module in learning.NetworkEncoder or NetworkClassifier")
+        raise UsageError(
+            "wrap a Flax module in learning.NetworkEncoder, NetworkClassifier or MeshNetwork"
+        )
     if not callable(step):
         raise UsageError(f"a transform must be a learning.Transform or a function, not {step!r}")
     return Apply(step)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from geojax import learning
+from geojax._base.errors import UsageError
 from geojax._base.settings import WHEN_FITTING, WITH_LABELS, WITHOUT_LABELS
 from geojax._base.user_code import code_digest
 from geojax.data.extraction.feature_table import FeatureTable
@@ -18,10 +19,12 @@ from geojax.data.tables.descriptor_files import DescriptorFile
 from geojax.descriptors.contract import Readout
 from geojax.descriptors.fingerprint import Fingerprint
 from geojax.descriptors.function import FunctionDescriptor
+from geojax.descriptors.mesh_operators import MeshOperators
 from geojax.geometry.rendering.cameras import Axis
 from geojax.learning.contract import Rows, Transform
 from geojax.learning.layout import StandardiseRows, with_layout
 from geojax.learning.neighbours.diffusion import Reranking
+from geojax.learning.neighbours.ranker import RankingSettings
 from geojax.learning.neighbours.ranking import Metric
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import Pipeline
@@ -31,6 +34,7 @@ from geojax.training.run import Run
 _PART_NAMES: dict[type, str] = {
     learning.Apply: "apply",
     learning.KernelRidge: "kernel_ridge",
+    learning.MeshNetwork: "mesh_network",
     learning.NetworkClassifier: "network_classifier",
     learning.NetworkEncoder: "network_encoder",
     learning.Normalise: "normalise",
@@ -103,6 +107,8 @@ class Composed(Method):
         """Return the descriptor's pipeline, extended by the transforms, the head and the
         ranking.
         """
+        if supervised and getattr(self.head, "takes_meshes", False):
+            return self._on_meshes()
         if isinstance(self.descriptor, Method):
             base = self.descriptor.pipeline(supervised)
         elif isinstance(self.descriptor, FeatureTable | DescriptorFile):
@@ -116,6 +122,16 @@ class Composed(Method):
         ranking = base.ranking._replace(metric=self.metric, neighbours=k, **vars(self.reranking))
         pipeline = replace(base, transforms=steps, head=head, ranking=ranking)
         return self._keeping_shape(pipeline) if self.keeps_shape else pipeline
+
+    def _on_meshes(self) -> Pipeline:
+        """Return the pipeline of a head that takes the meshes themselves."""
+        if self.transforms or not isinstance(self.descriptor, MeshOperators):
+            raise UsageError(
+                "a MeshNetwork takes the meshes themselves, with no transforms: "
+                "compose(geojax.MeshOperators(), head=...)"
+            )
+        ranking = RankingSettings(self.metric)
+        return Pipeline(Readout((self.descriptor,)), head=self.head, ranking=ranking)
 
     @property
     def keeps_shape(self) -> bool:
@@ -157,7 +173,7 @@ def name_steps(transforms: list[Transform]) -> dict[str, Transform]:
 
 def _without_training(part: Transform) -> Transform:
     """Return a `part` without the code that only its training uses, if it is a network."""
-    if isinstance(part, learning.NetworkClassifier):
+    if isinstance(part, learning.NetworkClassifier | learning.MeshNetwork):
         return replace(part, optimiser=None, augment=None)
     return replace(part, optimiser=None) if isinstance(part, learning.NetworkEncoder) else part
 

@@ -99,6 +99,11 @@ class Pipeline:
         """The head, for a pipeline that learns from labels."""
         return cast(Head, self.head)
 
+    @property
+    def takes_meshes(self) -> bool:
+        """Whether the head is a network on meshes, which reads their arrays as it needs them."""
+        return isinstance(self.head, Head) and self.head.takes_meshes
+
     def fit(self, inputs: Inputs, targets: Targets | None, run: Run) -> PipelineState:
         """Fit each part on the `inputs` of the training shapes, and their `targets` if any."""
         given = inputs
@@ -173,6 +178,8 @@ class Pipeline:
 
     def _head_inputs(self, features: Any, inputs: Inputs, mean_log_size: float) -> Any:
         """Check the `features` that the transforms made of the `inputs`, and append any size."""
+        if self.takes_meshes:
+            return features
         if self.shaped and not is_matrix(features):
             for array in arrays_in(features):
                 _check_rows(np.reshape(array, (*np.shape(array)[:1], -1)), len(inputs))

@@ -16,6 +16,8 @@ from geojax.methods.contract import Method
 DEFAULT_METHOD = "fused"
 # The default for regression and statistics, whose features keep the variance between shapes.
 DEFAULT_FOR_STATISTICS = "morpho"
+# The default for segmentation, which needs an answer at every point of a surface.
+DEFAULT_FOR_SEGMENTATION = "diffusionnet"
 # The group of entry points under which installed packages offer methods.
 ENTRY_POINTS = "geojax.methods"
 
@@ -25,6 +27,7 @@ METHODS = {
     "fused": "geojax.methods.recipes.fused:Fused",
     "mvcnn": "geojax.methods.recipes.mvcnn:MVCNN",
     "morpho": "geojax.methods.recipes.morpho:Morpho",
+    "diffusionnet": "geojax.methods.recipes.surface:SurfaceNetwork",
     "deepgm": "geojax.methods.recipes.moments:DeepGM",
     "gm": "geojax.methods.recipes.moments:GM",
     "gan": "geojax.methods.recipes.moments:GAN",

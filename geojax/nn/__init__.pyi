@@ -1,8 +1,12 @@
+from .augmentation import FeatureNoise as FeatureNoise
+from .augmentation import random_rotation as random_rotation
 from .autoencoder import SparseAutoencoder as SparseAutoencoder
 from .autoencoder import SparseReconstruction as SparseReconstruction
 from .batch import Batch as Batch
 from .classifier import Classifier as Classifier
 from .classifier import SigmoidEncoder as SigmoidEncoder
+from .diffusion_net import DiffusionBlock as DiffusionBlock
+from .diffusion_net import DiffusionNet as DiffusionNet
 from .fusion import affinity as affinity
 from .fusion import fuse_networks as fuse_networks
 from .gan import AdversarialLoss as AdversarialLoss
@@ -15,6 +19,9 @@ from .graphs import walk_neighbours as walk_neighbours
 from .losses import CrossEntropy as CrossEntropy
 from .losses import SquaredError as SquaredError
 from .losses import weight_penalty as weight_penalty
+from .mesh_heads import SegmentationLoss as SegmentationLoss
+from .mesh_heads import SurfaceLabels as SurfaceLabels
+from .meshes import MeshBatch as MeshBatch
 from .moments import geodesic_moments as geodesic_moments
 from .rbm import RBM as RBM
 from .rbm import ContrastiveDivergence as ContrastiveDivergence

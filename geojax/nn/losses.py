@@ -21,6 +21,7 @@ class CrossEntropy:
     Attributes:
         weight_decay: λ, the weight of the penalty on W.
         noise: The standard deviation of Gaussian noise that is added to the inputs in training.
+        smoothing: The share of each target's probability that is spread over all the classes.
 
     Example:
         >>> import jax, jax.numpy as jnp
@@ -35,6 +36,7 @@ class CrossEntropy:
 
     weight_decay: float = 0.0
     noise: float = 0.0
+    smoothing: float = 0.0
 
     def __call__(self, module: nn.Module, batch: Batch) -> tuple[Float[Array, ""], Metrics]:
         inputs = batch.inputs
@@ -42,6 +44,8 @@ class CrossEntropy:
             inputs = inputs + self.noise * normal_noise(batch, inputs.shape[1:])
         logits = forward(module, inputs, batch.train, batch.keys)
         losses = optax.losses.softmax_cross_entropy_with_integer_labels(logits, batch.targets)
+        if self.smoothing:
+            losses += self.smoothing * (-nn.log_softmax(logits).mean(axis=-1) - losses)
         is_correct = (logits.argmax(axis=-1) == batch.targets).astype(jnp.float32)
         penalty = self.weight_decay * weight_penalty(module.variables["params"])
         return batch.mean(losses) + penalty, {"accuracy": batch.mean(is_correct)}

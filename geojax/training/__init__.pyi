@@ -3,6 +3,7 @@ from .results import Progress as Progress
 from .results import Trained as Trained
 from .resuming import load as load
 from .run import Run as Run
+from .schedule import MuonSchedule as MuonSchedule
 from .schedule import Schedule as Schedule
 from .stacks import pretrain_stack as pretrain_stack
 from .streams import Stream as Stream

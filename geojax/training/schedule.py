@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from geojax._base.settings import Count, Positive, Settings
+from geojax._base.settings import Count, NonNegative, Positive, Settings, Share
 
 if TYPE_CHECKING:
     import optax
@@ -47,15 +47,52 @@ class Schedule(Settings):
         return _cosine_adam(self.learning_rate, self.total_steps(examples))
 
 
+@dataclass(frozen=True)
+class MuonSchedule(Schedule):
+    """A `Schedule` whose optimiser is Muon (Jordan et al. 2024), with clipped gradients.
+
+    Muon orthogonalises the update of each weight matrix. On batches of one mesh it reaches a lower
+    loss than Adam in as many steps.
+
+    Attributes:
+        weight_decay: The decoupled decay of the weight matrices.
+        warm_up: The share of the steps over which the learning rate first rises from zero.
+    """
+
+    weight_decay: NonNegative = 0.05
+    warm_up: Share = 0.03
+
+    def optimiser(self, examples: int) -> "optax.GradientTransformation":
+        """Return Muon, with a warm-up and a cosine decay over the updates for these `examples`."""
+        return _cosine_muon(self, self.total_steps(examples))
+
+
+@lru_cache(maxsize=32)
+def _cosine_muon(schedule: MuonSchedule, steps: int) -> "optax.GradientTransformation":
+    """Return Muon under a `schedule` of so many `steps`. It is cached, as `_cosine_adam` is."""
+    import optax
+
+    rates = _cosine_rates(schedule.learning_rate, steps, round(schedule.warm_up * steps))
+    muon = optax.contrib.muon(rates, weight_decay=schedule.weight_decay)
+    return optax.chain(optax.clip_by_global_norm(1.0), muon)
+
+
 @lru_cache(maxsize=32)
 def _cosine_adam(peak: float, steps: int) -> "optax.GradientTransformation":
     """Return Adam with a learning rate that falls from `peak` to zero over `steps`.
 
     It is cached, because repeated fits share a compilation only if their optimiser is one object.
     """
-    import jax.numpy as jnp
     import optax
+
+    return optax.adam(_cosine_rates(peak, steps))
+
+
+def _cosine_rates(peak: float, steps: int, rising: int = 0) -> "optax.Schedule":
+    """Return learning rates that fall from `peak` along a half cosine, after `rising` steps."""
+    import jax.numpy as jnp
 
     # The rates are a table, since devices round a float32 cosine differently.
     rates = peak * (1 + np.cos(np.pi * np.arange(steps + 1) / max(steps, 1))) / 2
-    return optax.adam(lambda step: jnp.asarray(rates.astype(np.float32))[step])
+    rates[:rising] *= np.arange(1, rising + 1) / (rising + 1)
+    return lambda step: jnp.asarray(rates.astype(np.float32))[step]

@@ -1,6 +1,7 @@
 """The contents of the HTML report on each kind of result."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 from typing import NamedTuple
 
@@ -68,6 +69,14 @@ class Confusion(NamedTuple):
     counts: list[list[int]]
     totals: list[int]
 
+    @classmethod
+    def of(cls, names: Sequence[str], counts: np.ndarray) -> "Confusion":
+        """Return what a page shows of a matrix of `counts`, whose classes have these `names`."""
+        mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
+        shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MAX_CLASSES])
+        totals = counts.sum(axis=1)[shown].clip(min=1).tolist()
+        return cls([names[i] for i in shown], counts[np.ix_(shown, shown)].tolist(), totals)
+
 
 @dataclass(frozen=True)
 class Page:
@@ -133,11 +142,6 @@ def _classification_page(result: Classification) -> Page:
         )
         for p in sorted(worst.values(), key=lambda p: -p.probability)[:_MAX_STRIPS]
     ]
-    counts = result.confusion
-    mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
-    shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MAX_CLASSES])
-    classes, totals = [result.classes[i] for i in shown], counts.sum(axis=1)[shown].clip(min=1)
-    confusion = Confusion(classes, counts[np.ix_(shown, shown)].tolist(), totals.tolist())
     spread = "" if result.deviation is None else f" ± {100 * result.deviation:.2f}"
     return Page(
         "Classification",
@@ -145,7 +149,7 @@ def _classification_page(result: Classification) -> Page:
         {"Accuracy": f"{100 * result.accuracy:.2f}{spread} %"} | _further_scores(result),
         "Mistakes, the surest first, beside examples of both classes",
         strips,
-        confusion=confusion,
+        confusion=Confusion.of(result.classes, result.confusion),
         shape_map=shape_map(result),
     )
 

@@ -15,15 +15,18 @@ from geojax.api.report.contents import Page, PageResult, page_contents
 from geojax.api.report.differences import MAX_CLOSE_UPS, paint_difference
 from geojax.api.report.maps import MAX_POINTS
 from geojax.api.report.markup import TEMPLATES, data_uri, png_uri
+from geojax.api.report.parts import segmentation_page
 from geojax.api.report.thumbnails import SIZE, ShapeKey, as_webp, thumbnails
 from geojax.copies.difference import Difference
 from geojax.copies.results import file_cells
 from geojax.evaluation.analysis.results import SIZE as SIZE_HEADING
 from geojax.evaluation.analysis.results import Analysis
 from geojax.evaluation.analysis.variables import Variable
+from geojax.evaluation.part_scores import PartScores
 from geojax.geometry.rendering.cameras import Axis
 from geojax.mesh.loading import Shape
 from geojax.methods.models.results import Matches
+from geojax.methods.models.segmentations import Segmentations
 
 # A page with more thumbnails than this has small ones, to keep the file light.
 _MAX_AT_FULL_SIZE = 1000
@@ -32,7 +35,7 @@ _SMALL_SIZE = 128
 # The largest number of changed regions that the page on a difference lists.
 _MAX_REGIONS = 200
 
-Reportable = PageResult | Difference
+Reportable = PageResult | Difference | PartScores | Segmentations
 
 
 def write_report(
@@ -50,7 +53,8 @@ def write_report(
     The page has a picture of each shape, which is drawn from the shape's file.
 
     Args:
-        result: What `evaluate`, a search, `duplicates`, `diff`, `cluster` or `analyse` returned.
+        result: What `evaluate`, a search, `duplicates`, `diff`, `cluster` or `analyse` returned,
+            or `predict` for a model that segments.
         path: The `.html` file to write.
         shapes: The list of shapes that the result was computed from. It is needed only if they were
             in memory, and not in files.
@@ -73,6 +77,8 @@ def write_report(
         further = result.regions[MAX_CLOSE_UPS:_MAX_REGIONS]
         template = TEMPLATES.get_template("difference.html")
         text = template.render(result=result, pairs=difference_pictures(result), further=further)
+    elif isinstance(result, PartScores | Segmentations):
+        text = TEMPLATES.get_template("segmentation.html").render(segmentation_page(result, up))
     else:
         text = _render_page(result, in_memory, up, jobs)
     with output.writing() as scratch:

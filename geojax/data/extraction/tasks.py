@@ -11,7 +11,9 @@ from geojax.data.extraction.sources import Source, read_content, read_source
 from geojax.descriptors.contract import Arrays, Descriptor, Fallback, TwoStage
 from geojax.descriptors.function import FunctionDescriptor
 from geojax.mesh.io.reading import ShapeFile
+from geojax.mesh.loaded import LoadedMesh
 from geojax.mesh.loading import Loading
+from geojax.mesh.records import RawMesh
 from geojax.mesh.repair.options import RepairOptions
 from geojax.mesh.repair.report import Repairs
 
@@ -25,6 +27,7 @@ class DescriptorStep(NamedTuple):
         cache: Where the arrays belong.
         stores: Whether the worker puts them there. If not, it sends them back.
         fallback: What a shape gets if the descriptor is not defined on it, or None to leave it out.
+        maps_vertices: Whether `compute` needs a `LoadedMesh`, which knows its file's vertices.
     """
 
     compute: Callable[[Any], Arrays]
@@ -32,6 +35,7 @@ class DescriptorStep(NamedTuple):
     cache: DescriptorCache
     stores: bool
     fallback: Fallback | None
+    maps_vertices: bool = False
 
     @classmethod
     def of(
@@ -47,7 +51,8 @@ class DescriptorStep(NamedTuple):
         fallback = getattr(descriptor, "fallback", None)
         takes_stored = getattr(descriptor, "takes_stored", False)
         options = None if takes_stored else loading.completed(descriptor.repair_options)
-        return cls(compute, options, descriptor_cache(descriptor, loading), stores, fallback)
+        cache, maps = descriptor_cache(descriptor, loading), getattr(descriptor, "maps_vertices", 0)
+        return cls(compute, options, cache, stores, fallback, bool(maps))
 
     def fell_back(self, entry: DescribedShape) -> bool:
         """Return whether an `entry` of this step holds the fallback, in place of a result."""
@@ -136,8 +141,10 @@ def _compute_entries(task: ExtractionTask) -> list[tuple[DescriptorStep, Describ
         try:
             if step.options is None:
                 return step, DescribedShape(digest, step.compute(stored), Repairs())
-            surface = repaired(step.options)
-            return step, DescribedShape(digest, step.compute(surface.mesh), surface.repairs)
+            mesh, repairs = repaired(step.options)
+            if step.maps_vertices and isinstance(stored, RawMesh):
+                mesh = LoadedMesh.of(mesh, task.loading.in_millimetres(stored))
+            return step, DescribedShape(digest, step.compute(mesh), repairs)
         except ShapeError as error:
             if step.fallback is None or is_transient(error):
                 raise

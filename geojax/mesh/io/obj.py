@@ -13,7 +13,7 @@ from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.polygons import make_raw_mesh
 from geojax.mesh.io.text import check_last_face, content_lines, group_face_lines, read_columns
-from geojax.mesh.records import Part, RawMesh
+from geojax.mesh.records import FaceGroup, Part, RawMesh
 from geojax.mesh.topology import Edges
 
 # A backslash that continues a line of numbers. One that ends a folder's name does not match.
@@ -50,7 +50,7 @@ def parse_obj(content: bytes) -> RawMesh:
         defined = vertices_so_far[rows, None]
         groups.append(np.where(indices < 0, indices + defined, indices - 1))
         owners.put(groups[-1], objects[rows].repeat(corners), mode="clip")
-    raw = make_raw_mesh(read_columns(vertex_lines, range(1, 4), "vertex"), groups)
+    raw = make_raw_mesh(read_columns(vertex_lines, range(1, 4), "vertex"), groups, sizes=sizes)
     check_last_face(content, raw, first_index=1)
     if content[-1:].strip(b"\r\n\0") and (lines[-1].startswith("v") or _seems_truncated(raw)):
         remedy = "if it is whole, add a line ending"
@@ -73,7 +73,8 @@ def _split_into_objects(raw: RawMesh, owners: np.ndarray, names: list[str]) -> R
     numbers, starts = np.unique(owners[order, 0], return_index=True)
     spans = map(range, starts, [*starts[1:], len(order)])
     parts = (Part(names[n], n, names[n], n, faces) for n, faces in zip(numbers, spans, strict=True))
-    return replace(raw, faces=raw.faces[order], parts=tuple(parts))
+    listed = raw.listed_faces or (FaceGroup(np.arange(len(order)), raw.faces),)
+    return replace(raw, faces=raw.faces[order], parts=tuple(parts), listed_faces=listed)
 
 
 def _check_is_cloud(content: bytes, keywords: np.ndarray) -> None:

@@ -37,18 +37,22 @@ def parse_off(content: bytes) -> RawMesh:
 
     vertices = read_columns(body[:vertex_count], range(3), "vertex")
     faces = body[vertex_count : vertex_count + face_count]
-    raw = make_raw_mesh(vertices, _read_polygons(faces))
+    groups, sizes = _read_polygons(faces)
+    raw = make_raw_mesh(vertices, groups, sizes=sizes)
     check_last_face(content, raw)
     return raw
 
 
-def _read_polygons(faces: list[str]) -> list[np.ndarray]:
-    """Parse OFF face lines into one array of vertex indices for each number of corners."""
+def _read_polygons(faces: list[str]) -> tuple[list[np.ndarray], np.ndarray | None]:
+    """Parse OFF face lines into one array of vertex indices for each number of corners.
+
+    Unless all faces are triangles, each line's number of corners is returned too.
+    """
     if all(map(str.startswith, faces, repeat("3 "))):  # the usual case, in one pass
-        return [read_columns(faces, range(1, 4), "face", int)]
+        return [read_columns(faces, range(1, 4), "face", int)], None
     sizes, groups = read_columns(faces, range(1), "face", int)[:, 0], []
     for size, _, group in group_face_lines(faces, sizes):
         if not 0 < size < len(group[0]):
             raise ShapeError(f"the face line {group[0][:60]!r} does not have {size} corners")
         groups.append(read_columns(group, range(1, size + 1), "face", int))
-    return groups
+    return groups, sizes

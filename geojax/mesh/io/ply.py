@@ -1,6 +1,7 @@
 """Reading PLY, the Stanford polygon format, as text or binary in either byte order."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -51,8 +52,59 @@ class _PlyElement(NamedTuple):
     properties: list[_PlyProperty]
 
 
+class _PlyColumn(NamedTuple):
+    """Where the values of one property lie in the body of a file.
+
+    Attributes:
+        element: The name of the element that has the property.
+        declared: The property.
+        starts: The byte offset of each row's value or list.
+        lengths: The number of values in each row.
+    """
+
+    element: str
+    declared: _PlyProperty
+    starts: Int[np.ndarray, " rows"]
+    lengths: Int[np.ndarray, " rows"]
+
+
 def parse_ply(content: bytes) -> RawMesh:
     """Parse the bytes of a PLY file into a mesh, or a point cloud if it has no faces."""
+    is_text, elements, data = _split_file(content)
+    coordinates, groups, sizes = {}, list[np.ndarray](), None
+    for element, (name, dtype, _), starts, lengths in _columns(data, elements, is_text):
+        if element == "vertex" and name in ("x", "y", "z"):
+            coordinates[name] = _read_values(data, starts, dtype)
+        elif element in ("face", "tristrips") and name.startswith("vertex_ind") and len(starts):
+            sizes = lengths if element == "face" and not groups else None
+            for length in np.unique(lengths):
+                firsts = starts[lengths == length, None]
+                lists = _read_values(data, firsts + dtype.itemsize * np.arange(length), dtype)
+                groups.append(_cut_strips(lists) if element == "tristrips" else lists)
+    if len(coordinates) < 3:
+        raise ShapeError("has no vertices with x, y and z")
+    if not groups and any(element.name == "face" and element.rows for element in elements):
+        raise ShapeError("has faces without vertex_indices")
+    if any(group.shape[1] == 0 for group in groups):
+        raise ShapeError("has faces without corners: it ends early, in zero bytes")
+    raw = make_raw_mesh(np.column_stack([coordinates[axis] for axis in "xyz"]), groups, sizes=sizes)
+    if is_text:
+        check_last_face(content, raw)
+    return raw
+
+
+def read_properties(content: bytes) -> dict[tuple[str, str], np.ndarray]:
+    """Return the values of each property that is no list, by the element's name and its own."""
+    is_text, elements, data = _split_file(content)
+    return {
+        (element, declared.name): _read_values(data, starts, declared.value)
+        for element, declared, starts, _ in _columns(data, elements, is_text)
+        if declared.length is None
+    }
+
+
+def _split_file(content: bytes) -> tuple[bool, list[_PlyElement], Bytes]:
+    """Return whether a file is text, the elements that it declares, and its body as binary."""
     end = re.search(rb"end_header[ \t]*(\r\n|\n|\r)", content)
     if not re.match(rb"(\xef\xbb\xbf)?\s*ply", content, re.IGNORECASE) or end is None:
         raise ShapeError("is not a PLY file, or ends early: it has no complete header")
@@ -60,38 +112,20 @@ def parse_ply(content: bytes) -> RawMesh:
     is_text, elements = _parse_header(decode(header))
     declared = {element.name: element.rows for element in elements}
     check_counts(vertices=declared.get("vertex", 0), faces=declared.get("face", 0))
-
     body = content[end.end() :]
     data = _text_as_doubles(body, elements) if is_text else np.frombuffer(body, np.uint8)
-    coordinates, groups = _read_body(data, elements, is_text)
-    if len(coordinates) < 3:
-        raise ShapeError("has no vertices with x, y and z")
-    if declared.get("face") and not groups:
-        raise ShapeError("has faces without vertex_indices")
-    if any(group.shape[1] == 0 for group in groups):
-        raise ShapeError("has faces without corners: it ends early, in zero bytes")
-    raw = make_raw_mesh(np.column_stack([coordinates[axis] for axis in "xyz"]), groups)
-    if is_text:
-        check_last_face(content, raw)
-    return raw
+    return is_text, elements, data
 
 
-def _read_body(data: Bytes, elements: list[_PlyElement], is_text: bool) -> tuple[dict, list]:
-    """Return the vertex coordinates by axis name, and the faces grouped by number of corners."""
-    coordinates, groups, position = {}, [], 0
+def _columns(data: Bytes, elements: list[_PlyElement], is_text: bool) -> Iterator[_PlyColumn]:
+    """Yield the position of every property's values, and check that nothing else follows them."""
+    position = 0
     for element in elements:
         starts, lengths, position = _locate_values(data, position, element, is_text)
-        for column, (name, dtype, _) in enumerate(element.properties):
-            if element.name == "vertex" and name in ("x", "y", "z"):
-                coordinates[name] = _read_values(data, starts[:, column], dtype)
-            elif element.name in ("face", "tristrips") and name.startswith("vertex_ind"):
-                for length in np.unique(lengths[:, column]):
-                    firsts = starts[lengths[:, column] == length, column, None]
-                    lists = _read_values(data, firsts + dtype.itemsize * np.arange(length), dtype)
-                    groups.append(_cut_strips(lists) if element.name == "tristrips" else lists)
+        for column, declared in enumerate(element.properties):
+            yield _PlyColumn(element.name, declared, starts[:, column], lengths[:, column])
     if len(data) - position > _MAX_PADDING and data[position:].any():
         raise ShapeError("holds more than its header declares")
-    return coordinates, groups
 
 
 def _parse_header(header: str) -> tuple[bool, list[_PlyElement]]:

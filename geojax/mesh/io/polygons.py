@@ -11,7 +11,7 @@ from geojax._base.compiled import kernel
 from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.precision import binary_rounding
-from geojax.mesh.records import Faces, Points, RawMesh, no_faces, principal_spreads
+from geojax.mesh.records import FaceGroup, Faces, Points, RawMesh, no_faces, principal_spreads
 from geojax.mesh.units import Unit
 
 Polygons = Int[np.ndarray, "_polygons _corners"]
@@ -27,13 +27,20 @@ _AREA_TOLERANCE = 1e-6
 _MAX_BROKEN_SHARE = 0.001
 
 
-def make_raw_mesh(vertices: Any, groups: Iterable[Any] = (), unit: Unit | None = None) -> RawMesh:
+def make_raw_mesh(
+    vertices: Any,
+    groups: Iterable[Any] = (),
+    unit: Unit | None = None,
+    sizes: Int[np.ndarray, " _faces"] | None = None,
+) -> RawMesh:
     """Validate vertices and polygons, and triangulate the polygons.
 
     Args:
         vertices: Positions, of shape `(n, 3)`.
         groups: Arrays of faces, each with one number of corners. A point cloud has none.
         unit: The unit of length that the file declares, if any.
+        sizes: The number of corners of each face, in the file's order. With it, or if there is
+            only one group, the mesh remembers the file's own faces.
 
     Returns:
         The mesh, with its vertices in the order given.
@@ -53,8 +60,15 @@ def make_raw_mesh(vertices: Any, groups: Iterable[Any] = (), unit: Unit | None =
         raise ShapeError("holds only lines and points, which have no area")
     triangles, broken = _collapse_non_finite(points, triangles)
     polygons = sum(len(group) for group in given if group.shape[1] > 3)
-    error = binary_rounding(points)
-    return RawMesh(points, triangles, polygons, unit=unit, non_finite_faces=broken, rounding=error)
+    return RawMesh(
+        points,
+        triangles,
+        polygons,
+        unit=unit,
+        non_finite_faces=broken,
+        rounding=binary_rounding(points),
+        listed_faces=_listed_faces(given, sizes),
+    )
 
 
 def triangulate(vertices: Points, groups: Iterable[Any]) -> Faces:
@@ -99,6 +113,17 @@ def strip_triangles(strips: np.ndarray) -> np.ndarray:
     The winding alternates along a strip. Formats correct that differently, so the caller does it.
     """
     return strips[..., np.arange(strips.shape[-1] - 2)[:, None] + np.arange(3)].reshape(-1, 3)
+
+
+def _listed_faces(groups: list[np.ndarray], sizes: np.ndarray | None) -> tuple[FaceGroup, ...]:
+    """Return the `groups` with their positions in the file, unless all faces are triangles.
+
+    `sizes` is as in `make_raw_mesh`. Nothing is returned if the positions cannot be told.
+    """
+    if all(group.shape[1] == 3 for group in groups) or (sizes is None and len(groups) > 1):
+        return ()
+    sizes = np.full(len(groups[0]), groups[0].shape[1]) if sizes is None else sizes
+    return tuple(FaceGroup(np.flatnonzero(sizes == g.shape[1]), g.astype(np.int64)) for g in groups)
 
 
 def _check_indices(group: Any, vertex_count: int) -> Polygons:

@@ -67,6 +67,17 @@ def looks_like_soup(mesh: Mesh) -> bool:
     return soups.is_soup(mesh.vertices, mesh.faces, edges, junctions)
 
 
+def resample(mesh: Mesh, face_count: int) -> Mesh:
+    """Bring a repaired mesh to about `face_count` faces, whether it has more or fewer.
+
+    A fine mesh is simplified, and long edges are divided. So a surface ends at about one
+    resolution, however its file was meshed.
+    """
+    size = np.sqrt(mesh.area)
+    vertices, faces = _coarsen(mesh.vertices, mesh.faces, size, face_count)
+    return _join(vertices, faces, Edges.of(faces), size, "never")[0]
+
+
 def _clean(raw: RawMesh, opaque: bool, remove_debris: bool) -> _CleanMesh:
     """Do the first half of repair: triangulate a cloud, weld vertices, and drop useless faces.
 
@@ -101,7 +112,7 @@ def _connect(cleaned: _CleanMesh, options: RepairOptions) -> Repaired:
     if rule == "auto" and "points" in counts:  # a cloud's patches come from its reconstruction
         rule = "never"
     if options.coarse:
-        vertices, faces = _coarsen(vertices, faces, size)
+        vertices, faces = _coarsen(vertices, faces, size, COARSE_FACES)
         edges = Edges.of(faces)
     elif options.refine:
         vertices, faces, divided = refinement.refine(vertices, faces, LONGEST_EDGE * size)
@@ -110,16 +121,17 @@ def _connect(cleaned: _CleanMesh, options: RepairOptions) -> Repaired:
     return Repaired(mesh, Repairs(**counts, **joined, refined_faces=divided))
 
 
-def _coarsen(vertices: Points, faces: Faces, size: float) -> tuple[Points, Faces]:
-    """Simplify a mesh to about `COARSE_FACES` faces, and then divide its longest edges."""
-    if len(faces) > COARSE_FACES:
-        simple = simplification.simplify(vertices, faces, COARSE_FACES)
+def _coarsen(vertices: Points, faces: Faces, size: float, count: int) -> tuple[Points, Faces]:
+    """Simplify a mesh to about `count` faces, and then divide its longest edges."""
+    if len(faces) > count:
+        simple = simplification.simplify(vertices, faces, count)
         # A mesh of many tiny pieces can collapse to almost nothing.
         if face_areas(*simple).sum() < _MIN_KEPT_AREA * size**2:
-            simple = drop_unused(vertices, faces[:COARSE_FACES])
+            simple = drop_unused(vertices, faces[:count])
         welded = welding.weld_coincident(*simple, size)
         vertices, faces = welded.vertices, welded.faces
-    return refinement.refine(vertices, faces, COARSE_EDGE * size, COARSE_FACES // 2)[:2]
+    longest = COARSE_EDGE * np.sqrt(COARSE_FACES / count) * size
+    return refinement.refine(vertices, faces, longest, count // 2)[:2]
 
 
 def _shape_size(vertices: Points, faces: Faces) -> float:

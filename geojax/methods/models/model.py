@@ -16,15 +16,18 @@ from geojax.data.records import Collection, Failure
 from geojax.learning.blocks import BlocksState
 from geojax.learning.calibration import with_temperature
 from geojax.learning.contract import Probabilities, Rows
+from geojax.learning.mesh_networks import MeshNetwork
 from geojax.learning.neighbours.ranker import Embedding
 from geojax.learning.novelty import Novelty, novelty_margins
 from geojax.mesh.units import Unit
 from geojax.methods.building import bind_features
 from geojax.methods.contract import Method
 from geojax.methods.models import storage
+from geojax.methods.models.face_transfer import seen_shapes
 from geojax.methods.models.inputs import extract_inputs, feature_table
 from geojax.methods.models.regression import Regressor, novelty_rows, regression_blocks
 from geojax.methods.models.results import DescriptorRows, Estimates, Matches, Predictions
+from geojax.methods.models.segmentations import Segmentations
 from geojax.methods.pipeline import Inputs, PerShape, Pipeline, PipelineState
 from geojax.methods.registry import is_built_in
 
@@ -47,6 +50,7 @@ class Model:
         novelty: The detector of unfamiliar shapes, unless the head judges that itself.
         fingerprints: The fingerprints of its labelled training shapes, to recognise their copies.
         regressor: The regressor on its features, if it was trained to estimate a number.
+        segments: Whether its `classes` are parts, which it gives to each face of a shape.
         curves: The losses of each stage of training, by the stage's name. Its other metrics are
             under `STAGE/METRIC`, and if it was validated under `STAGE/validation METRIC`, with the
             step of each check under `STAGE/validation steps`.
@@ -72,6 +76,7 @@ class Model:
     novelty: Novelty | None = None
     fingerprints: Rows | None = None
     regressor: Regressor | None = None
+    segments: bool = False
     curves: Mapping[str, np.ndarray] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
@@ -81,6 +86,7 @@ class Model:
 
     def __str__(self) -> str:
         of = "of a number" if self.regressor else f"with {len(self.classes) or 'no'} classes"
+        of = f"with {len(self.classes)} parts" if self.segments else of
         return f"{self.method.name} model {of}"
 
     def describe(self, shapes: Shapes, *, jobs: Jobs = None) -> DescriptorRows:
@@ -97,17 +103,21 @@ class Model:
         embedding = self.embed(found.descriptors) if found.paths else Embedding(np.empty((0, 0)))
         return DescriptorRows.of(found, embedding, self.method.name, self.pipeline.ranking)
 
-    def predict(self, shapes: Shapes, *, jobs: Jobs = None) -> Predictions | Estimates:
-        """Predict the class of each shape or, for a regression model, its number.
+    def predict(
+        self, shapes: Shapes, *, jobs: Jobs = None
+    ) -> Predictions | Estimates | Segmentations:
+        """Predict what the model learned for each shape: its class, its number or its parts.
 
         Args:
             shapes: One shape, or a list of shapes and folders.
             jobs: The number of worker processes, or the address of a Dask scheduler.
 
         Returns:
-            For those that could be described: the labels and their probabilities, or the numbers
-            and their intervals.
+            For those that could be described: the labels and their probabilities, the numbers and
+            their intervals, or the part of each face.
         """
+        if self.segments:
+            return self.segment(self.inputs_of(gather(shapes), jobs))
         if self.regressor:
             return self._estimate(self.inputs_of(gather(shapes), jobs, fingerprints=True))
         if not self.classes:
@@ -194,6 +204,8 @@ class Model:
 
     def probabilities(self, inputs: Inputs) -> Probabilities:
         """Return the calibrated class probabilities of the shapes with these `inputs`."""
+        if self.segments:
+            raise UsageError("this model gives the parts of a shape, and no class")
         return with_temperature(
             self.pipeline.probabilities(self.state, inputs), self.inverse_temperature
         )
@@ -204,6 +216,18 @@ class Model:
         """
         blocks = regression_blocks(self.pipeline, self.state, inputs)
         return cast(Regressor, self.regressor).estimate(blocks)
+
+    def segment(self, found: Descriptors[Inputs]) -> Segmentations:
+        """Return the part of each face of the shapes that were `found`."""
+        head, meshes = cast(MeshNetwork, self.pipeline.head), found.descriptors.values
+        indices, unfamiliar, sources = list[np.ndarray](), np.zeros(0, bool), ()
+        if found.paths:
+            unfamiliar, sources = self._novelty(found.descriptors) > 0, meshes.shapes
+            for shape in seen_shapes(meshes):
+                logits = head.vertex_logits(self.state.head, shape.mesh)
+                indices.append(shape.likeliest_parts(logits))
+        answers = self.classes, tuple(indices), tuple(unfamiliar.tolist())
+        return Segmentations(found.paths, *answers, found.notes, found.failures, sources=sources)
 
     def inputs_of(
         self, collection: Collection, jobs: Jobs, *, fingerprints: bool = False
@@ -235,6 +259,7 @@ class Model:
         table = feature_table(self.method)
         features = table and {name: getattr(table, name) for name in ("rows", "digests", "names")}
         parts = ("state", "inverse_temperature", "novelty", "fingerprints", "regressor", "curves")
+        parts += ("segments",) * self.segments  # type: ignore[assignment]
         return storage.StoredModel(
             self.method.name,
             not is_built_in(self.method),

@@ -1,0 +1,1 @@
+"""Labels for the faces of shapes: opening a collection of them, reading and writing them."""
