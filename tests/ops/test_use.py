@@ -21,6 +21,12 @@ from geojax.ops import host
 VERTICES, FACES = blob(1)
 
 
+def test_a_traced_matrix_multiplies_a_numpy_array():
+    found = jit_quickly(lambda v, f: ops.cotangent_matrix(v, f) @ VERTICES)(VERTICES, FACES)
+    expected = ops.cotangent_matrix(VERTICES, FACES).to_scipy() @ VERTICES
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
 def test_samples_estimate_an_integral_and_its_gradient_whatever_the_padding():
     def sampled(vertices, faces):
         samples = ops.sample_points(vertices, faces, 50_000, jax.random.key(0))

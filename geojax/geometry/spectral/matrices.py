@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy.sparse import coo_array, csc_array, diags_array
 
-from geojax._base.arrays import ArrayT
+from geojax._base.arrays import ArrayT, namespace
 from geojax._base.errors import UsageError
 from geojax.geometry.differential import cotangent_weights, sum_by_index
 from geojax.mesh.topology import half_edges
@@ -43,6 +43,7 @@ class EdgeMatrix(NamedTuple):
         size, (starts, ends) = len(self.diagonal), self.edges.T
         if values.shape[:1] != (size,):
             raise UsageError(f"the matrix needs a row for each of {size} vertices: {values.shape}")
+        values = namespace(*self, values).asarray(values)  # NumPy's cannot take traced indices
         column = (-1,) + (1,) * (values.ndim - 1)
         flows = self.weights.reshape(column) * (values[starts] - values[ends])
         net_flows = sum_by_index(flows, starts, size) - sum_by_index(flows, ends, size)
