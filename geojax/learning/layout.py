@@ -13,7 +13,7 @@ import numpy as np
 from geojax._base.arrays import namespace, padded_size
 from geojax._base.errors import DataError
 from geojax._base.settings import leaves, nest
-from geojax.learning.contract import Rows, Targets, Transform, arrays_in, is_matrix
+from geojax.learning.contract import Targets, Transform, arrays_in, is_matrix
 from geojax.learning.scaling import Scaling, Standardise
 from geojax.training.run import Run
 
@@ -94,7 +94,7 @@ class Flatten(Transform[None]):
                 "part that takes rows: add a transform that pools its arrays under their mask"
             )
 
-    def transform(self, state: None, inputs: Any) -> Rows:
+    def transform(self, state: None, inputs: Any) -> Any:
         """Return a row for each shape."""
         rows = [array.reshape(len(array), -1) for array in arrays_in(inputs)]
         return rows[0] if len(rows) == 1 else namespace(*rows).concat(rows, axis=1)
