@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -30,6 +31,18 @@ def case(method, task):
 @pytest.mark.parametrize("method", METHODS)
 def test_the_contract(method, task, check):
     check(case(method, task))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_model_is_a_pytree_that_predicts_under_jit(method):
+    model, shape = case(method, "classify").model, blob(2, 1)
+    if model.pipeline.readout.function is None:
+        with pytest.raises(UsageError, match="cannot trace"):
+            model.to_jax()
+        return
+    pure = model.to_jax()
+    found = jax.jit(type(pure).probabilities)(pure, pure.read(shape))
+    np.testing.assert_allclose(found, model.predict(shape).probabilities, atol=2e-3)
 
 
 @pytest.mark.parametrize("method", METHODS)

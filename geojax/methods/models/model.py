@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self, cast
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
@@ -30,6 +30,9 @@ from geojax.methods.models.results import DescriptorRows, Estimates, Matches, Pr
 from geojax.methods.models.segmentations import Segmentations
 from geojax.methods.pipeline import Inputs, PerShape, Pipeline, PipelineState
 from geojax.methods.registry import is_built_in
+
+if TYPE_CHECKING:
+    from geojax.methods.models.jax_model import JaxModel
 
 # How many hexadecimal digits of each training shape's digest a model stores.
 SEEN_DIGITS = 16
@@ -167,6 +170,17 @@ class Model:
 
         options = SearchOptions(k, size_within, include_self)
         return search_shapes(self, queries, gallery, options, jobs)
+
+    def to_jax(self) -> "JaxModel":
+        """Return the model as pure functions, which work under `jit`, `vmap` and `grad`.
+
+        Returns:
+            Its probabilities and its embedding as functions of descriptors and, for the methods on
+            geodesic moments and eigenvalues, of a mesh's vertices.
+        """
+        from geojax.methods.models.jax_model import JaxModel  # it imports JAX
+
+        return JaxModel.of(self)
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Store the model, for `load_model`.
