@@ -192,6 +192,10 @@ def test_the_python_guide_tells_the_creatures_apart(run_python):
     assert variables["distances"][[0, 1], [0, 5]].tolist() == [0, 0]
     assert variables["images"].shape == (12, 256, 256)
     assert variables["shaded"].shape == (20, 112, 112)
+    bird, gradient = variables["bird"], np.asarray(variables["gradient"])
+    step = 1e-4 * bird.area**0.5 * gradient / np.abs(gradient).max()
+    before, after = (variables["log_probability"](bird.vertices + s) for s in (-step, step))
+    assert after > before
 
 
 def test_the_ops_guide_finds_the_curvature_reaches_a_spectrum_and_pads_a_batch(run_python):

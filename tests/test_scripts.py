@@ -1,9 +1,11 @@
 """The benchmark scripts write the pages that are committed."""
 
+import pickle
 import re
 import shutil
 import subprocess
 import sys
+from argparse import Namespace
 from pathlib import Path
 
 from stages.page import SECTIONS, fill, introduction
@@ -57,3 +59,23 @@ def test_the_other_scripts_import():
     names = [path.relative_to(BENCHMARKS).with_suffix("") for path in BENCHMARKS.rglob("*.py")]
     modules = [".".join(n.parts) for n in names if not n.name.startswith(("torch", "_"))]
     subprocess.check_call([sys.executable, "-c", f"import {', '.join(modules)}"], cwd=BENCHMARKS)
+
+
+def test_the_accelerator_check_finds_differences_and_failures(tmp_path, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(SCRIPTS)
+    import check_accelerator
+
+    monkeypatch.setattr(check_accelerator, "_REPEAT_SECONDS", 0)
+    check_accelerator.measure(Namespace(record=tmp_path / "CPU", quick=True, only="transforms"))
+    *_, on_cpu = pickle.loads((tmp_path / "CPU").read_bytes())
+    assert on_cpu and check_accelerator.report(on_cpu, on_cpu) == 0
+
+    def scaled(name, factor):
+        return {name: on_cpu[name]._replace(arrays=[factor * a for a in on_cpu[name].arrays])}
+
+    on_device = on_cpu | scaled("learning: PCA", 1.001) | scaled("learning: SVM", float("nan"))
+    on_device |= scaled("learning: Whitening", 1.00001)
+    del on_device["learning: Normalise"]
+    assert check_accelerator.report(on_cpu, on_device) == 3
+    verdicts = re.findall(r"learning: (\w+) .*(DIFFERS|NOT RUN)", capsys.readouterr().out)
+    assert dict(verdicts) == {"Normalise": "NOT RUN", "PCA": "DIFFERS", "SVM": "DIFFERS"}
