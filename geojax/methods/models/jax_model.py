@@ -47,7 +47,7 @@ class JaxModel:
         >>> mesh = pure.load(shapes / "bird" / "bird-00.off")
         >>> def bird(vertices):
         ...     return pure.mesh_probabilities(vertices, mesh.faces)[pure.classes.index("bird")]
-        >>> jax.grad(bird)(mesh.vertices).shape == mesh.vertices.shape
+        >>> jax.jit(jax.grad(bird))(mesh.vertices).shape == mesh.vertices.shape
         True
     """
 
