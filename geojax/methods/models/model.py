@@ -79,7 +79,7 @@ class Model:
     novelty: Novelty | None = None
     fingerprints: Rows | None = None
     regressor: Regressor | None = None
-    segments: bool = False
+    segments: bool = field(default=False, kw_only=True)
     curves: Mapping[str, np.ndarray] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
