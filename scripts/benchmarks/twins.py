@@ -73,7 +73,9 @@ def main() -> None:
     logging.getLogger("geojax").setLevel(logging.CRITICAL)
     folder = arguments.folder.resolve()
     shapes = list_shapes(folder).shapes
-    cad = report_reading([p for p in shapes if FORMATS[format_of(p)].name in ("STEP", "IGES")])
+    if not (files := [p for p in shapes if FORMATS[format_of(p)].name in ("STEP", "IGES")]):
+        parser.error(f"{folder} holds no STEP or IGES files")
+    cad = report_reading(files)
     meshes = {path.with_suffix(""): str(path) for path in shapes if format_of(path) == "stl"}
     if twins := {str(p): meshes[p.with_suffix("")] for p in cad if p.with_suffix("") in meshes}:
         report_twins(folder, twins, arguments.verbose)
