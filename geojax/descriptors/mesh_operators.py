@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from jaxtyping import Float
 from pydantic import Field
+from scipy.spatial import KDTree
 
 from geojax._base.settings import Settings
 from geojax.descriptors.contract import Arrays, Readout
@@ -14,10 +15,11 @@ from geojax.geometry.differential import vertex_normals
 from geojax.geometry.spectral.laplacian import Spectrum, laplace_spectrum
 from geojax.geometry.tangent_gradients import tangent_gradients
 from geojax.mesh.loaded import LoadedMesh
+from geojax.mesh.loading import Loading
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import RepairOptions
 from geojax.mesh.repair.pipeline import resample
-from geojax.mesh.solids import wound_outwards
+from geojax.mesh.orientation import wound_outwards
 
 # The arrays that have a row for each vertex, with the axis of those rows.
 _VERTEX_AXES = {
@@ -67,6 +69,8 @@ class MeshOperators(Settings):
         return Readout((self,), pooled_features)
 
     def __call__(self, mesh: Mesh) -> Arrays:
+        if self.maps_vertices and isinstance(mesh, LoadedMesh) and _is_refined(mesh):
+            mesh = Loading(convert_units=False).loaded(mesh.stored, self.repair_options)[0]
         surface = Mesh(mesh.vertices, wound_outwards(mesh.vertices, mesh.faces), mesh.links)
         surface = surface if self.faces == "own" else resample(surface, self.faces)
         area, centre = surface.area, surface.vertex_areas @ surface.vertices / surface.area
@@ -114,13 +118,23 @@ def pooled_features(arrays: Arrays) -> Float[np.ndarray, " _features"]:
     return np.concatenate([means, np.sqrt(mass @ (features - means) ** 2)])
 
 
+def _is_refined(mesh: LoadedMesh) -> bool:
+    """Return whether a `mesh` has more faces than its file, because `load` divided long ones."""
+    return len(mesh.faces) > len(mesh.stored.faces) > 0
+
+
 def _in_file_order(arrays: Arrays, vertex_map: np.ndarray) -> dict[str, np.ndarray]:
     """Give each vertex of the file the rows of the repaired vertex that it became.
 
-    Vertices that were welded share that one's mass. One that is off the surface gets zeros.
+    Vertices that were welded share that one's mass, and one that is off the surface gets zeros.
+    The mass of a vertex that repair added goes to the nearest of the file's.
     """
     sharing = np.bincount(vertex_map[vertex_map >= 0], minlength=len(arrays["mass"]))
-    mapped = {**arrays, "mass": arrays["mass"] / sharing.clip(min=1)}
+    kept, mass = np.flatnonzero(sharing), arrays["mass"].copy()
+    if len(added := np.flatnonzero(sharing == 0)):
+        nearest = KDTree(arrays["vertices"][kept]).query(arrays["vertices"][added])[1]
+        np.add.at(mass, kept[nearest], mass[added])
+    mapped = {**arrays, "mass": mass / sharing.clip(min=1)}
     for name, axis in _VERTEX_AXES.items():
         mapped[name] = mapped[name].take(vertex_map, axis)
         np.moveaxis(mapped[name], axis, 0)[vertex_map < 0] = 0

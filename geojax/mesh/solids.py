@@ -4,24 +4,21 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from geojax._base.compiled import kernel
-from geojax.mesh.records import Faces, Points
+from geojax.mesh.records import Faces, Pairs, Points
 from geojax.mesh.topology import Edges, Labels, components, group_sums
 
 # The largest leak, as `volumes` defines it, of a surface whose volume is reported. Set by
 # judgement.
-_MAX_LEAK = 2e-3
-# An open surface is turned over if its normals point at its centroid by this much on balance, on a
-# scale from 0 to 1. A flatter one has no clear inside, and keeps its winding. Set by judgement.
-_MIN_INWARD_BALANCE = 0.2
+MAX_LEAK = 2e-3
 
 
-def consistently_wound(faces: Faces, edges: Edges) -> Faces:
+def consistently_wound(faces: Faces, edges: Edges, twins: Pairs | None = None) -> Faces:
     """Return the `faces`, each flipped if needed to match the winding of most of its patch.
 
     `edges` is the half-edge table of the faces. A patch is a set of faces that are connected
-    through manifold edges.
+    through manifold edges or, if `twins` are given, through those pairs of half-edges.
     """
-    twins = edges.twin_pairs()
+    twins = edges.twin_pairs() if twins is None else twins
     differ = edges.ends[twins[:, 0], 0] == edges.ends[twins[:, 1], 0]
     if not differ.any():
         return faces
@@ -36,30 +33,10 @@ def consistently_wound(faces: Faces, edges: Edges) -> Faces:
     return np.where(must_flip[:, None], faces[:, ::-1], faces)
 
 
-def wound_outwards(vertices: Points, faces: Faces) -> Faces:
-    """Return the `faces`, wound consistently and so that their normals point outwards.
-
-    Each closed patch is judged by the sign of its own volume. The open patches are judged together,
-    by whether their normals point away from their centroid.
-    """
-    edges = Edges.of(faces)
-    faces, patches = consistently_wound(faces, edges), edges.patches()
-    enclosed, leaks = volumes(vertices, faces, patches)
-    is_open, must_flip = (leaks >= _MAX_LEAK)[patches], (enclosed < 0)[patches]
-    if is_open.any():
-        a, b, c = vertices[faces[is_open].T]
-        normals, centres = np.cross(b - a, c - a), (a + b + c) / 3
-        areas = np.linalg.norm(normals, axis=1)
-        offsets = centres - areas @ centres / areas.sum().clip(min=1e-300)
-        scale = areas @ np.linalg.norm(offsets, axis=1)
-        must_flip[is_open] = np.vdot(normals, offsets) < -_MIN_INWARD_BALANCE * scale
-    return np.where(must_flip[:, None], faces[:, ::-1], faces)
-
-
 def closed_volume(vertices: Points, faces: Faces) -> float | None:
     """Return the volume inside consistently wound `faces`, or None if they are not closed."""
     (volume,), (leak,) = volumes(vertices, faces, np.zeros(len(faces), int))
-    return abs(float(volume)) if leak < _MAX_LEAK else None
+    return abs(float(volume)) if leak < MAX_LEAK else None
 
 
 def volumes(

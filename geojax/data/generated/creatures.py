@@ -10,6 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from geojax._base.errors import StorageError
 from geojax._base.files import PathLike, replacing
+from geojax.data.segments.writing import lists_text
+from geojax.mesh.file_faces import FaceLabels
 from geojax.mesh.records import Faces, Points
 from geojax.mesh.topology import drop_unused, half_edges
 
@@ -34,6 +36,9 @@ def _limb_ring(count: int, elevation: float, length: float) -> list[Limb]:
     return [Limb(360 * index / count, elevation, length) for index in range(count)]
 
 
+# The parts of a creature. A limb is divided halfway along its length.
+PARTS = ("body", "inner limb", "outer limb")
+
 # The limbs of each species.
 SPECIES = {
     "tadpole": [Limb(0, 0, 7)],
@@ -47,18 +52,27 @@ SPECIES = {
 
 def creature(species: str, rng: np.random.Generator) -> tuple[Points, Faces]:
     """Generate the mesh of one of the `SPECIES`, in a random pose, orientation and size."""
+    return segmented_creature(species, rng)[:2]
+
+
+def segmented_creature(species: str, rng: np.random.Generator) -> tuple[Points, Faces, FaceLabels]:
+    """Generate a `creature`, with each face's index into `PARTS`."""
     body = trimesh.creation.icosphere(subdivisions=2)
     vertices, faces = np.array(body.vertices), np.array(body.faces)
+    vertex_parts = [0] * len(vertices)
     for limb in SPECIES[species]:
         rotation = Rotation.from_euler("yz", [-limb.elevation, limb.azimuth], degrees=True)
         base_vertex = int(np.argmax(body.vertices @ rotation.apply([1, 0, 0])))
         length = limb.length * rng.normal(1, _LENGTH_SPREAD)
         vertices, faces = _extrude_limb(vertices, faces, base_vertex, length, rng)
+        added = len(vertices) - len(vertex_parts)  # in rings, from the body outwards
+        vertex_parts += [1] * (added // 2) + [2] * (added - added // 2)
+    parts = np.array(vertex_parts)[faces].max(axis=1)
     vertices, faces = drop_unused(vertices, faces)
-    return Rotation.random(rng=rng).apply(vertices) * rng.uniform(0.5, 2), faces
+    return Rotation.random(rng=rng).apply(vertices) * rng.uniform(0.5, 2), faces, parts
 
 
-def write_creatures(folder: PathLike, poses: int = 12, seed: int = 0) -> Path:
+def write_creatures(folder: PathLike, poses: int = 12, seed: int = 0, parts: bool = False) -> Path:
     """Write a small labelled collection of synthetic shapes, to try geojax without a download.
 
     Each of six species gets a class folder of OFF files: closed meshes in random poses,
@@ -68,6 +82,8 @@ def write_creatures(folder: PathLike, poses: int = 12, seed: int = 0) -> Path:
         folder: Where to write. It is created if needed.
         poses: The number of shapes of each species.
         seed: The seed of the poses.
+        parts: Whether to write `NAME_labels.txt` beside each shape, for segmentation. It puts each
+            face in the `body`, an `inner limb` or an `outer limb`.
 
     Returns:
         The folder.
@@ -85,15 +101,22 @@ def write_creatures(folder: PathLike, poses: int = 12, seed: int = 0) -> Path:
     for species in SPECIES:
         (Path(folder) / species).mkdir(parents=True, exist_ok=True)
         for pose in range(poses):
-            mesh = trimesh.Trimesh(*creature(species, rng), process=False)
-            path = Path(folder) / species / f"{species}-{pose:02}.off"
-            content = str(mesh.export(file_type="off")).encode()
-            if not path.exists():
-                with replacing(path) as scratch:
-                    scratch.write_bytes(content)
-            elif path.read_bytes() != content:
-                raise StorageError(f"{path}: holds another shape; choose another folder")
+            vertices, faces, labels = segmented_creature(species, rng)
+            stem = Path(folder) / species / f"{species}-{pose:02}"
+            mesh = trimesh.Trimesh(vertices, faces, process=False)
+            _write_new(Path(f"{stem}.off"), str(mesh.export(file_type="off")))
+            if parts:
+                _write_new(Path(f"{stem}_labels.txt"), lists_text(labels, PARTS))
     return Path(folder)
+
+
+def _write_new(path: Path, text: str) -> None:
+    """Write the `text` at `path`, or raise `StorageError` if a file there has another."""
+    if not path.exists():
+        with replacing(path) as scratch:
+            scratch.write_bytes(text.encode())
+    elif path.read_bytes() != text.encode():
+        raise StorageError(f"{path}: holds another shape; choose another folder")
 
 
 def _extrude_limb(

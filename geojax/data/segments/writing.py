@@ -24,12 +24,12 @@ def write_numbers(path: Path, numbers: FaceLabels) -> None:
     path.write_text("".join(f"{number}\n" for number in numbers.tolist()), newline="\n")
 
 
-def write_lists(path: Path, indices: FaceLabels, parts: Sequence[str]) -> None:
-    """Write a `_labels.txt` file, with each part's name and then a line of its faces, from 1."""
+def lists_text(indices: FaceLabels, parts: Sequence[str]) -> str:
+    """Return the text of a `_labels.txt` file: each part's name, then its faces counted from 1."""
     lines = []
     for index in np.unique(indices[indices >= 0]).tolist():
         lines += [parts[index], " ".join(map(str, (np.flatnonzero(indices == index) + 1).tolist()))]
-    path.write_text("\n".join(lines) + "\n", "utf-8", "backslashreplace", newline="\n")
+    return "\n".join(lines) + "\n"
 
 
 def write_coloured_ply(

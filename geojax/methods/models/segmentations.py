@@ -64,8 +64,9 @@ class Segmentations:
         ]
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
-        """Write `NAME.seg` and a coloured `NAME.ply` for each shape, and `NAME_labels.txt` if the
-        parts have names.
+        """Write `NAME.seg` and a coloured `NAME.ply` for each shape.
+
+        If the parts have names, `NAME_labels.txt` is written too.
 
         Args:
             folder: Where to write. Shapes of one name are kept apart by their own folders.
@@ -87,7 +88,7 @@ class Segmentations:
                 writing.write_coloured_ply(scratch, self.faces_of(row), numbers, colours)
             for output in named:
                 with output.writing() as scratch:
-                    writing.write_lists(scratch, indices, self.parts)
+                    scratch.write_bytes(writing.lists_text(indices, self.parts).encode())
 
     @property
     def _numbers(self) -> np.ndarray:
