@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from geojax._base.settings import Settings
 from geojax.descriptors.contract import Arrays, Readout
-from geojax.descriptors.vertex_features import FeatureSet, vertex_features
+from geojax.descriptors.vertex_features import INTRINSIC_COUNT, FeatureSet, vertex_features
 from geojax.geometry.differential import vertex_normals
 from geojax.geometry.spectral.laplacian import Spectrum, laplace_spectrum
 from geojax.geometry.tangent_gradients import tangent_gradients
@@ -65,8 +65,12 @@ class MeshOperators(Settings):
 
     @property
     def readout(self) -> Readout:
-        """The readout for parts that need one row for each shape: see `pooled_features`."""
-        return Readout((self,), pooled_features)
+        """The readout for parts that need one row for each shape: its pooled intrinsic features.
+
+        The integral invariants are left out, since resampling changes them by more than it should
+        change a ranking.
+        """
+        return Readout((self,), self._pooled_intrinsic)
 
     def __call__(self, mesh: Mesh) -> Arrays:
         if self.maps_vertices and isinstance(mesh, LoadedMesh) and _is_refined(mesh):
@@ -98,6 +102,11 @@ class MeshOperators(Settings):
             faces = mesh.stored.faces * (mesh.vertex_map[mesh.stored.faces] >= 0).all(1)[:, None]
         rounded = {name: array.astype(np.float32) for name, array in arrays.items()}
         return rounded | {"faces": faces.astype(np.int32), "centre": centre, "area": np.array(area)}
+
+    def _pooled_intrinsic(self, arrays: Arrays) -> Float[np.ndarray, " _features"]:
+        """Return the `pooled_features` of one mesh's intrinsic features, and of any size."""
+        in_space = slice(INTRINSIC_COUNT, -1 if self.keep_size else None)
+        return pooled_features({**arrays, "features": np.delete(arrays["features"], in_space, 1)})
 
     def _spectrum(self, mesh: Mesh) -> Spectrum:
         """Return as many of the eigenpairs as the `mesh` has vertices for, without the constant."""

@@ -28,6 +28,9 @@ _RADII = (0.035, 0.07, 0.14, 0.28, 0.56)
 # A mesh with more faces is simplified to this many for the integrals, which bounds their cost.
 _MAX_INTEGRATED_FACES = 5000
 
+# The number of intrinsic features, which come first.
+INTRINSIC_COUNT = _HEAT.channels + len(_ORDERS)
+
 
 def vertex_features(mesh: Mesh, normals: Points, spectrum: Spectrum, kind: FeatureSet) -> Features:
     """Return the features of one `kind` at each vertex.

@@ -57,6 +57,11 @@ class MuonSchedule(Schedule):
     Attributes:
         weight_decay: The decoupled decay of the weight matrices.
         warm_up: The share of the steps over which the learning rate first rises from zero.
+
+    Example:
+        >>> from geojax.training import MuonSchedule
+        >>> MuonSchedule(steps=100, epochs=5, batch_size=1).total_steps(50)
+        250
     """
 
     weight_decay: NonNegative = 0.05

@@ -22,6 +22,8 @@ from vocabulary_sweep import vocabulary_sweep
 import geojax
 from geojax.methods.registry import METHODS
 
+# The methods that every benchmark gets. `diffusionnet` trains for minutes, and surface.py scores it.
+COMPARED = [name for name in METHODS if name != "diffusionnet"]
 # The methods on depth images.
 DEPTH_METHODS = ("bovf", "dbn", "fisher")
 # The methods on a pretrained network, which are also run with the setting `up`.
@@ -46,7 +48,8 @@ INTRODUCTION = """\
 
 This page gives the scores of the built-in methods on benchmarks, beside the published scores.
 `python scripts/benchmarks/results.py` writes it from [the record of runs](../results.jsonl), as
-[Development](development.md#the-results-page) explains.
+[Development](development.md#the-results-page) explains. The scores of `diffusionnet`, and those
+for segmentation, are on [that method's page](methods/diffusionnet.md#scores).
 
 ## How to read the tables
 
@@ -83,7 +86,7 @@ def benchmark_section(benchmark: Benchmark, runner: Runner) -> Iterator[str]:
     """Yield the section with the scores of every method on one `benchmark`."""
     yield f"## {benchmark.title}"
     yield _protocol_text(benchmark)
-    runs: list[dict[str, Any]] = [{"method": name} for name in benchmark.methods or METHODS]
+    runs: list[dict[str, Any]] = [{"method": name} for name in benchmark.methods or COMPARED]
     runs += [
         {"method": n, "settings": benchmark.upright}
         for n in PRETRAINED_METHODS

@@ -18,7 +18,7 @@ from geojax.methods.registry import METHODS
 UNSEEN = [creature(species, np.random.default_rng(99)) for species in SPECIES]
 IN_SPACE = ("mvcnn", "morpho", "bovf", "dbn", "fisher", "lfd", "shd", "hapt")
 # Each fit of these compiles a training loop, so their tests share the contract's model.
-TRAINED_NETWORKS = ("deepgm", "deepsnf", "gan", "dbn")
+TRAINED_NETWORKS = ("deepgm", "deepsnf", "gan", "dbn", "diffusionnet")
 
 
 @cache

@@ -9,6 +9,7 @@ from geojax import learning, nn
 from geojax._base.settings import WITH_LABELS, Count, NonNegative
 from geojax.descriptors.contract import Readout
 from geojax.descriptors.mesh_operators import MeshOperators
+from geojax.learning.scaling import UnitVariance
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import Pipeline
 from geojax.training.schedule import MuonSchedule
@@ -51,7 +52,7 @@ class SurfaceNetwork(Method):
     def pipeline(self, supervised: bool) -> Pipeline:
         """Build the network if `supervised`, and else a scaling of the pooled input features."""
         if not supervised:
-            return Pipeline(self.descriptor.readout, (learning.Standardise(),))
+            return Pipeline(self.descriptor.readout, (UnitVariance(),))
         sizes = self.width, self.blocks, self.hidden
         module = nn.DiffusionNet(None, *sizes, self.dropout, bool(self.chiral))
         augment = nn.FeatureNoise(self.noise) if self.noise else None

@@ -105,6 +105,17 @@ SECTIONS = [
         AGAINST_PEERS,
     ),
     Section(
+        "Networks on meshes",
+        "This compares `nn.DiffusionNet` with its authors' PyTorch code, which must be on "
+        "`PYTHONPATH`. Both have four blocks with two hidden layers each, and make 50 Adam updates "
+        "on the faces of one mesh in float32. geojax's time includes initialising the network, and "
+        "its mesh is padded to the next of the usual sizes.",
+        "surface",
+        ["diffusionnet"],
+        AGAINST_PEERS,
+        [750, 5000],
+    ),
+    Section(
         "Words and pictures",
         "This compares geojax's SigLIP with the reference implementation in PyTorch, at the same "
         "precision. The agreement is the lowest cosine between geojax's embeddings and the "
