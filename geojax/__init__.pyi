@@ -39,6 +39,7 @@ from .data.generated.creatures import write_creatures as write_creatures
 from .data.generated.specimens import write_specimens as write_specimens
 from .datasets.downloads import DATASETS as DATASETS
 from .datasets.downloads import get_dataset as get_dataset
+from .descriptors.deformations import Deformations as Deformations
 from .descriptors.depth import DepthViews as DepthViews
 from .descriptors.depth import depth_images as depth_images
 from .descriptors.mesh_operators import MeshOperators as MeshOperators

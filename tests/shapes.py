@@ -22,7 +22,7 @@ QUICK = {name: {} for name in METHODS} | {
         "retrieval_training.steps": 150,
     },
     "deepsnf": {"steps": 150, "filters": (4,), "units": 24},
-    "diffusionnet": {"faces": 400, "eigenpairs": 24, "width": 16, "blocks": 1}
+    "diffusionnet": {"faces": 400, "eigenpairs": 24, "width": 16, "blocks": 1, "copies": 1}
     | {"training": {"steps": 200, "epochs": 0, "learning_rate": 0.02}},
     "gan": {"steps": 60, "filters": (4, 4)},
     "lfd": {"fields": 2, "size": 128},

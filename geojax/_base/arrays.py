@@ -77,15 +77,16 @@ def padded_size(count: int) -> int:
     """Return the length to which an axis of `count` entries is padded.
 
     XLA compiles a function anew for each shape, so arrays of many lengths are padded to a few: 64,
-    96, 128, 192, 256, 384 and so on. Beyond 64 entries, less than a third of the axis is padding.
+    96, 128, 192, 256 and so on. Past 1,024, where padding costs more, there are four sizes to each
+    doubling. So less than a third of an axis is padding beyond 64, and less than a fifth there.
 
     Example:
-        >>> [padded_size(count) for count in (1, 64, 65, 97, 750, 769)]
-        [64, 64, 96, 128, 768, 1024]
+        >>> [padded_size(count) for count in (1, 64, 65, 97, 750, 769, 1025, 5000)]
+        [64, 64, 96, 128, 768, 1024, 1280, 5120]
     """
     power = max(64, 1 << (max(int(count), 1) - 1).bit_length())
-    between = power * 3 // 4
-    return between if power > 64 and count <= between else power
+    step = power // (1 if power == 64 else 4 if power <= 1024 else 8)
+    return max(-(-int(count) // step), 1) * step
 
 
 def map_in_batches(

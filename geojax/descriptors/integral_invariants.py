@@ -10,8 +10,8 @@ from jaxtyping import Float
 from geojax._base.arrays import squared_distances
 from geojax.mesh.records import Points
 
-# The number of points that are compared with all the samples at once, which bounds the memory.
-_POINTS_PER_BLOCK = 256
+# The number of points that are compared with all the samples at once. It fits the CPU's cache.
+_POINTS_PER_BLOCK = 24
 
 Features = Float[np.ndarray, "_points _features"]
 
@@ -44,7 +44,8 @@ def ball_invariants(
         block = slice(start, start + _POINTS_PER_BLOCK)
         squares = squared_distances(points[block], samples)
         for row, radius in enumerate(radii):
-            weights = np.maximum(radius**2 - squares, 0)
+            weights = np.minimum(squares, radius**2)
+            weights -= radius**2
             sums[row, block] = np.square(weights, out=weights) @ terms / radius**4
 
     columns = []

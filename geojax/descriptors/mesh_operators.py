@@ -16,10 +16,10 @@ from geojax.geometry.spectral.laplacian import Spectrum, laplace_spectrum
 from geojax.geometry.tangent_gradients import tangent_gradients
 from geojax.mesh.loaded import LoadedMesh
 from geojax.mesh.loading import Loading
+from geojax.mesh.orientation import wound_outwards
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import RepairOptions
 from geojax.mesh.repair.pipeline import resample
-from geojax.mesh.orientation import wound_outwards
 
 # The arrays that have a row for each vertex, with the axis of those rows.
 _VERTEX_AXES = {
@@ -73,10 +73,16 @@ class MeshOperators(Settings):
         return Readout((self,), self._pooled_intrinsic)
 
     def __call__(self, mesh: Mesh) -> Arrays:
-        if self.maps_vertices and isinstance(mesh, LoadedMesh) and _is_refined(mesh):
+        if self.faces != "own":
+            return self.arrays_of(resample(_outwards(mesh), self.faces))
+        if not isinstance(mesh, LoadedMesh):
+            return self.arrays_of(_outwards(mesh))
+        if len(mesh.faces) > len(mesh.stored.faces) > 0:  # `load` has divided its long edges
             mesh = Loading(convert_units=False).loaded(mesh.stored, self.repair_options)[0]
-        surface = Mesh(mesh.vertices, wound_outwards(mesh.vertices, mesh.faces), mesh.links)
-        surface = surface if self.faces == "own" else resample(surface, self.faces)
+        return _in_file_order(self.arrays_of(_outwards(mesh)), mesh)
+
+    def arrays_of(self, surface: Mesh) -> Arrays:
+        """Return the arrays of a `surface` as it is, without winding or resampling it."""
         area, centre = surface.area, surface.vertex_areas @ surface.vertices / surface.area
         unit = Mesh((surface.vertices - centre) / np.sqrt(area), surface.faces, surface.links)
         normals, spectrum = vertex_normals(unit.vertices, unit.faces), self._spectrum(unit)
@@ -96,12 +102,9 @@ class MeshOperators(Settings):
             "gradients": tangent_gradients(unit, normals, functions),
             "features": np.hstack([features, sizes]),
         }
-        faces = unit.faces
-        if self.maps_vertices and isinstance(mesh, LoadedMesh):
-            arrays = _in_file_order(arrays, mesh.vertex_map)
-            faces = mesh.stored.faces * (mesh.vertex_map[mesh.stored.faces] >= 0).all(1)[:, None]
+        indices = {"faces": unit.faces.astype(np.int32), "links": unit.links.astype(np.int32)}
         rounded = {name: array.astype(np.float32) for name, array in arrays.items()}
-        return rounded | {"faces": faces.astype(np.int32), "centre": centre, "area": np.array(area)}
+        return rounded | indices | {"centre": centre, "area": np.array(area)}
 
     def _pooled_intrinsic(self, arrays: Arrays) -> Float[np.ndarray, " _features"]:
         """Return the `pooled_features` of one mesh's intrinsic features, and of any size."""
@@ -127,24 +130,26 @@ def pooled_features(arrays: Arrays) -> Float[np.ndarray, " _features"]:
     return np.concatenate([means, np.sqrt(mass @ (features - means) ** 2)])
 
 
-def _is_refined(mesh: LoadedMesh) -> bool:
-    """Return whether a `mesh` has more faces than its file, because `load` divided long ones."""
-    return len(mesh.faces) > len(mesh.stored.faces) > 0
+def _outwards(mesh: Mesh) -> Mesh:
+    """Return the `mesh` with its normals pointing outwards."""
+    return Mesh(mesh.vertices, wound_outwards(mesh.vertices, mesh.faces), mesh.links)
 
 
-def _in_file_order(arrays: Arrays, vertex_map: np.ndarray) -> dict[str, np.ndarray]:
+def _in_file_order(arrays: Arrays, mesh: LoadedMesh) -> Arrays:
     """Give each vertex of the file the rows of the repaired vertex that it became.
 
     Vertices that were welded share that one's mass, and one that is off the surface gets zeros.
     The mass of a vertex that repair added goes to the nearest of the file's.
     """
+    vertex_map, faces = mesh.vertex_map, mesh.stored.faces
     sharing = np.bincount(vertex_map[vertex_map >= 0], minlength=len(arrays["mass"]))
     kept, mass = np.flatnonzero(sharing), arrays["mass"].copy()
     if len(added := np.flatnonzero(sharing == 0)):
         nearest = KDTree(arrays["vertices"][kept]).query(arrays["vertices"][added])[1]
         np.add.at(mass, kept[nearest], mass[added])
-    mapped = {**arrays, "mass": mass / sharing.clip(min=1)}
+    mapped = {**arrays, "mass": (mass / sharing.clip(min=1)).astype(np.float32)}
     for name, axis in _VERTEX_AXES.items():
         mapped[name] = mapped[name].take(vertex_map, axis)
         np.moveaxis(mapped[name], axis, 0)[vertex_map < 0] = 0
-    return mapped
+    faces = faces * (vertex_map[faces] >= 0).all(axis=1, keepdims=True)
+    return mapped | {"faces": faces.astype(np.int32), "links": np.zeros((0, 2), np.int32)}

@@ -3,7 +3,7 @@
 JAX is imported where a network is needed, so that describing shapes does not wait for it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
@@ -15,6 +15,7 @@ from scipy.special import softmax
 from geojax import nn, training
 from geojax._base.errors import check_instance
 from geojax.descriptors.contract import Arrays
+from geojax.descriptors.deformations import Deformations
 from geojax.descriptors.mesh_operators import pooled_features
 from geojax.learning.contract import Head, Probabilities, Rows, Targets
 from geojax.learning.networks import Variables, apply_module, train_stage
@@ -22,7 +23,7 @@ from geojax.training.run import Run
 from geojax.training.schedule import Schedule
 
 # Training keeps this many bytes of meshes in memory, and reads the others from the cache each time.
-_MAX_BYTES_IN_MEMORY = 2**31
+_MAX_BYTES_IN_MEMORY = 2**30
 # A feature that varies less than this over the training shapes is constant but for rounding, and is
 # not scaled up. The features are of a size near one.
 _MIN_DEVIATION = 1e-3
@@ -32,6 +33,10 @@ PerFeature = Float[np.ndarray, " _features"]
 
 class CachedMeshes(Protocol):
     """A sequence of the arrays that `MeshOperators` gives, which are read one mesh at a time."""
+
+    @property
+    def descriptor(self) -> Any:
+        """The `MeshOperators` that gave the arrays."""
 
     def __len__(self) -> int: ...
 
@@ -68,6 +73,8 @@ class MeshNetwork(Head[MeshNetworkState]):
         schedule: The number of steps, and the number of meshes in a batch.
         augment: A random change to each mesh in training, such as `geojax.nn.random_rotation`.
         smoothing: The share of each label's probability that is spread over all the classes.
+        deformations: A `geojax.Deformations`, which adds deformed copies of the training meshes.
+            Meshes that keep their files' own faces get none.
 
     Example:
         >>> import geojax
@@ -86,6 +93,7 @@ class MeshNetwork(Head[MeshNetworkState]):
     schedule: Schedule = Schedule(steps=1000, epochs=20, batch_size=8)
     augment: Any = None
     smoothing: float = 0.0
+    deformations: Deformations = Deformations(copies=0)
 
     def __post_init__(self) -> None:
         check_instance("a module", self.module)
@@ -142,7 +150,7 @@ class MeshNetwork(Head[MeshNetworkState]):
         means, squares = np.mean(moments, axis=0)
         deviations = np.sqrt((squares - means**2).clip(min=_MIN_DEVIATION**2))
         state = MeshNetworkState({}, means.astype(np.float32), deviations.astype(np.float32))
-        stream = _stream(state, *data)
+        stream = _stream(state, *data, self._deformed_copies(data[0], run))
         variables = train_stage(
             network,
             loss,
@@ -154,6 +162,14 @@ class MeshNetwork(Head[MeshNetworkState]):
             validation=held and _stream(state, *held),
         )
         return state._replace(variables=variables)
+
+    def _deformed_copies(self, meshes: CachedMeshes, run: Run) -> list[Arrays]:
+        """Return the deformed copies of the `meshes`: one of each in turn, and so on in rounds."""
+        rounds = self.deformations.copies_of_each(sum(len(mesh["mass"]) for mesh in meshes))
+        if not rounds or meshes.descriptor.faces == "own":
+            return []
+        seeds = run.generator("deformations").integers(2**63, size=rounds * len(meshes))
+        return self.deformations(list(meshes) * rounds, meshes.descriptor, seeds.tolist())
 
     def _apply(
         self,
@@ -168,27 +184,34 @@ class MeshNetwork(Head[MeshNetworkState]):
         return apply_module(network, state.variables, batch, method)[0]
 
 
-def _stream(state: MeshNetworkState, meshes: CachedMeshes, targets: Any) -> Any:
-    """Return the standardised `meshes` and their `targets` as a `Stream`, with a bucket a size."""
+def _stream(
+    state: MeshNetworkState, meshes: CachedMeshes, targets: Any, copies: Sequence[Arrays] = ()
+) -> Any:
+    """Return the standardised `meshes` and their `targets` as a `Stream`, with a bucket a size.
+
+    The `copies` follow them in rounds, and share their sizes and their targets.
+    """
     from geojax.nn.meshes import padded_vertex_count
 
-    sizes, largest = [], 1
+    sizes, largest, count = [], 1, len(meshes)
     for mesh in meshes:
         sizes.append(padded_vertex_count(mesh))
         largest = max(largest, sum(array.nbytes for array in mesh.values()))
 
     @lru_cache(maxsize=_MAX_BYTES_IN_MEMORY // largest)
-    def read_mesh(index: int) -> Arrays:
-        return _standardised(state, *meshes[[index]])
+    def original(index: int) -> Arrays:
+        return next(iter(meshes[[index]]))
 
     def read(indices: Targets) -> tuple[Any, Any]:
-        size = sizes[indices[0]]
-        batch = nn.MeshBatch.of(list(map(read_mesh, indices.tolist())), size)
+        chosen = [original(i) if i < count else copies[i - count] for i in indices.tolist()]
+        rows = indices % count
+        batch = nn.MeshBatch.of([_standardised(state, mesh) for mesh in chosen], sizes[rows[0]])
         if isinstance(targets, np.ndarray):
-            return batch, targets[indices]
-        return batch, nn.SurfaceLabels.of([targets[i] for i in indices], size)
+            return batch, targets[rows]
+        return batch, nn.SurfaceLabels.of([targets[row] for row in rows], sizes[rows[0]])
 
-    return training.Stream(read, len(sizes), sizes)
+    total = count + len(copies)
+    return training.Stream(read, total, np.resize(sizes, total))
 
 
 def _standardised(state: MeshNetworkState, mesh: Arrays) -> Arrays:

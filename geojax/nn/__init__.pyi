@@ -1,5 +1,3 @@
-from .augmentation import FeatureNoise as FeatureNoise
-from .augmentation import random_rotation as random_rotation
 from .autoencoder import SparseAutoencoder as SparseAutoencoder
 from .autoencoder import SparseReconstruction as SparseReconstruction
 from .batch import Batch as Batch
@@ -22,6 +20,7 @@ from .losses import weight_penalty as weight_penalty
 from .mesh_heads import SegmentationLoss as SegmentationLoss
 from .mesh_heads import SurfaceLabels as SurfaceLabels
 from .meshes import MeshBatch as MeshBatch
+from .meshes import random_rotation as random_rotation
 from .moments import geodesic_moments as geodesic_moments
 from .rbm import RBM as RBM
 from .rbm import ContrastiveDivergence as ContrastiveDivergence

@@ -1,5 +1,7 @@
 """DiffusionNet (Sharp, Attaiki, Crane and Ovsjanikov 2022), on batches of meshes."""
 
+from functools import partial
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -16,10 +18,28 @@ _INITIAL_TIMES = (1e-3, 1e-1)
 Channels = Float[Array, "meshes vertices _channels"]
 
 
-def _dense(units: int, name: str, use_bias: bool = True, scale: float = 1.0) -> nn.Dense:
-    """Return a full-precision dense layer whose weights start with variance `scale` / inputs."""
-    initial = nn.initializers.variance_scaling(scale, "fan_in", "uniform")
-    return nn.Dense(units, use_bias, kernel_init=initial, precision=PRECISION, name=name)
+_matmul = partial(jnp.matmul, precision=PRECISION)
+
+
+class _Dense(nn.Module):
+    """A dense layer on `[meshes, channels, points]`, whose weights start with `scale` / inputs.
+
+    With the channels before the points, no product of the backward pass has a transposed left
+    side. XLA's products on the CPU are much faster then.
+    """
+
+    units: int
+    use_bias: bool = True
+    scale: float = 1.0
+
+    @nn.compact
+    def __call__(self, values: Array) -> Array:
+        initial = nn.initializers.variance_scaling(self.scale, "fan_in", "uniform")
+        kernel = self.param("kernel", initial, (values.shape[-2], self.units), jnp.float32)
+        outputs = _matmul(jnp.broadcast_to(kernel.T, (len(values), *kernel.T.shape)), values)
+        if self.use_bias:
+            outputs += self.param("bias", nn.initializers.zeros, self.units, jnp.float32)[:, None]
+        return outputs
 
 
 class DiffusionBlock(nn.Module):
@@ -46,37 +66,34 @@ class DiffusionBlock(nn.Module):
 
         `keep` has a factor for each mesh and channel, which multiplies the first hidden layer.
         """
-        width = values.shape[-1]
+        width, values = values.shape[-1], values.mT
         initial = np.log(np.geomspace(*_INITIAL_TIMES, width), dtype=np.float32)
-        times = jnp.exp(self.param("log_times", lambda _: jnp.asarray(initial)))
-        weighted = meshes.mass[..., None] * values
-        spectral = jnp.matmul(meshes.eigenfunctions.mT, weighted, precision=PRECISION)
-        spectral *= jnp.exp(-meshes.eigenvalues[..., None] * times)
+        times = jnp.exp(self.param("log_times", lambda _: jnp.asarray(initial)))[:, None]
+        spectral = _matmul(values, meshes.mass[..., None] * meshes.eigenfunctions)
+        spectral *= jnp.exp(-meshes.eigenvalues[:, None] * times)
 
         # Gradients are measured per diffusion length √t, so that all channels start at one scale.
         # This only rescales the rows and the columns of A.
         scaled = spectral * jnp.sqrt(times)
-
-        def gradient(coefficients: Array) -> tuple[Array, Array]:
-            along = (meshes.gradients[:, axis] for axis in range(2))
-            x, y = (jnp.matmul(basis, coefficients, precision=PRECISION) for basis in along)
-            return x, y
-
-        x, y = gradient(scaled)
-        real_x, real_y = gradient(_dense(width, "real", False, 4.0)(scaled))
-        products = x * real_x + y * real_y
+        along = meshes.gradients[:, 0].mT, meshes.gradients[:, 1].mT
+        x, y = (_matmul(scaled, basis) for basis in along)
+        real = _Dense(width, False, 4.0, name="real")(scaled)
         if self.chiral:
-            turned_x, turned_y = gradient(_dense(width, "imaginary", False, 4.0)(scaled))
-            products += y * turned_x - x * turned_y
+            imaginary = _Dense(width, False, 4.0, name="imaginary")(scaled)
+            both = jnp.concatenate(along, axis=1)
+            mixed_x = _matmul(jnp.concatenate([real, -imaginary], axis=2), both)
+            mixed_y = _matmul(jnp.concatenate([imaginary, real], axis=2), both)
+        else:
+            mixed_x, mixed_y = (_matmul(real, basis) for basis in along)
 
-        diffused = _dense(width, "diffused", False, 2 / 3)(spectral)
-        hidden = jnp.matmul(meshes.eigenfunctions, diffused, precision=PRECISION)
-        hidden += _dense(width, "own", True, 2 / 3)(values)
-        hidden += _dense(width, "gradients", False, 2 / 3)(jnp.tanh(products))
-        hidden = nn.relu(hidden) if keep is None else nn.relu(hidden) * keep[:, None]
+        diffused = _Dense(width, False, 2 / 3, name="diffused")(spectral)
+        hidden = _matmul(diffused, meshes.eigenfunctions.mT)
+        hidden += _Dense(width, True, 2 / 3, name="own")(values)
+        hidden += _Dense(width, False, 2 / 3, name="gradients")(jnp.tanh(x * mixed_x + y * mixed_y))
+        hidden = nn.relu(hidden) if keep is None else nn.relu(hidden) * keep[..., None]
         for depth in range(1, self.hidden):
-            hidden = nn.relu(_dense(width, f"hidden_{depth}", True, 2.0)(hidden))
-        return values + _dense(width, "output", True, 0.25)(hidden)
+            hidden = nn.relu(_Dense(width, True, 2.0, name=f"hidden_{depth}")(hidden))
+        return (values + _Dense(width, True, 0.25, name="output")(hidden)).mT
 
 
 class DiffusionNet(nn.Module):
@@ -129,7 +146,7 @@ class DiffusionNet(nn.Module):
         """
         mask = meshes.mask[..., None]
         inputs = jnp.where(mask, meshes.features if inputs is None else inputs, 0)
-        values, keep = _dense(self.width, "input")(inputs), [None] * self.blocks
+        values, keep = _Dense(self.width, name="input")(inputs.mT).mT, [None] * self.blocks
         if train and self.dropout:
             keys = jax.random.split(self.make_rng("dropout"), len(meshes)) if keys is None else keys
             draw = jax.vmap(lambda k: jax.random.uniform(k, (self.blocks, self.width)), out_axes=1)
@@ -138,5 +155,5 @@ class DiffusionNet(nn.Module):
             block = DiffusionBlock(self.hidden, self.chiral, name=f"block_{depth}")
             values = block(meshes, values, keep[depth])
         if self.outputs is not None:
-            values = _dense(self.outputs, "output")(values)
+            values = _Dense(self.outputs, name="output")(values.mT).mT
         return jnp.where(mask, values, 0)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -124,3 +125,36 @@ def stack_padded(arrays: Sequence[np.ndarray], length: int, axis: int = 0) -> np
     for row, array in zip(stacked, arrays, strict=True):
         row[tuple(map(slice, array.shape))] = array
     return stacked
+
+
+def random_rotation(key: Array, mesh: MeshBatch, targets: Any = None) -> tuple[MeshBatch, Any]:
+    """Turn one mesh by a uniformly random rotation. Pass this as `augment` when training.
+
+    Only the vertices and the normals change, since the other arrays do not depend on the pose.
+
+    Args:
+        key: A random key.
+        mesh: One row of a batch.
+        targets: Its labels, which are passed through.
+
+    Returns:
+        The turned mesh, and the targets.
+
+    Example:
+        >>> import geojax, jax, numpy as np, trimesh
+        >>> batch = geojax.batch_meshes([trimesh.creation.box()])
+        >>> turned, _ = geojax.nn.random_rotation(jax.random.key(0), batch)
+        >>> np.allclose((turned.vertices**2).sum(-1), (batch.vertices**2).sum(-1), atol=1e-6)
+        True
+    """
+    # A unit quaternion of normal draws is uniform. This is its matrix, by Rodrigues' formula.
+    quaternion = jax.random.normal(key, (4,), jnp.float32)
+    quaternion /= jnp.linalg.norm(quaternion)
+    cross = jnp.cross(quaternion[1:], jnp.eye(3, dtype=jnp.float32))
+    square = jnp.matmul(cross, cross, precision=PRECISION)
+    rotation = jnp.eye(3, dtype=jnp.float32) + 2 * quaternion[0] * cross + 2 * square
+    turned = {
+        name: jnp.matmul(getattr(mesh, name), rotation, precision=PRECISION)
+        for name in ("vertices", "normals")
+    }
+    return mesh.replace(**turned), targets  # type: ignore[attr-defined]

@@ -22,7 +22,7 @@ from vocabulary_sweep import vocabulary_sweep
 import geojax
 from geojax.methods.registry import METHODS
 
-# The methods that every benchmark gets. `diffusionnet` trains for minutes, and surface.py scores it.
+# The methods that every benchmark gets. `diffusionnet` trains for minutes: see surface.py.
 COMPARED = [name for name in METHODS if name != "diffusionnet"]
 # The methods on depth images.
 DEPTH_METHODS = ("bovf", "dbn", "fisher")

@@ -41,7 +41,9 @@ PER_CLASS = 10  # the number of training shapes of each class, for classificatio
 
 def labelled_shapes(folder: Path, split: str) -> Iterator[Labelled]:
     """Yield the triangle meshes of one `split` of a collection, with their labels."""
-    for member in open_segmented(CollectionReader.of("train", None, {}), folder).part(split).members:
+    for member in (
+        open_segmented(CollectionReader.of("train", None, {}), folder).part(split).members
+    ):
         shape = read_shape(member.shape)
         indices, names = read_part_labels(member.face_labels, FileFaces.of(shape))
         yield shape.vertices, shape.faces, np.array([*names, ""])[indices]

@@ -26,5 +26,6 @@ def test_every_product_on_jax_has_full_precision():
 
 def test_a_padded_size_is_the_next_number_of_the_series():
     series = sorted(factor * 2**power for factor in (64, 96) for power in range(8))
+    series = sorted(series + [factor * 2**power for factor in (1280, 1792) for power in range(3)])
     for count in range(5000):
         assert padded_size(count) == next(size for size in series if size >= count)

@@ -76,3 +76,14 @@ def test_a_fine_mesh_gets_the_resolution_and_the_features_of_a_coarse_one():
     coarse, fine = np.array(batch.mean(batch.features))
     np.testing.assert_allclose(coarse[:21], fine[:21], rtol=0.03, atol=0.003)  # the intrinsic ones
     np.testing.assert_allclose(coarse[28:], fine[28:], atol=0.03)
+
+
+def test_a_deformed_copy_has_the_same_faces_and_the_operators_of_its_new_shape():
+    operators = geojax.MeshOperators(400, 12, "intrinsic")
+    mesh = operators(geojax.load(together(blob(1), (blob(1)[0] + [3.5, 0, 0], blob(1)[1]))))
+    first, again, other = geojax.Deformations()([mesh] * 3, operators, [1, 1, 2])
+    np.testing.assert_equal(first, again)
+    np.testing.assert_array_equal(first["faces"], mesh["faces"])
+    assert 0.01 < np.abs(first["eigenvalues"][2:] / other["eigenvalues"][2:] - 1).max() < 1
+    (same,) = geojax.Deformations(stretch=0, bend=0, swell=0)([mesh], operators, [1])
+    np.testing.assert_allclose(same["eigenvalues"], mesh["eigenvalues"], rtol=0.02)

@@ -1,20 +1,20 @@
 """The method `diffusionnet`: a network on the surface itself (Sharp et al. 2022)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar, Self
 
 from pydantic import Field
 
 from geojax import learning, nn
-from geojax._base.settings import WITH_LABELS, Count, NonNegative
+from geojax._base.settings import WITH_LABELS, Count
 from geojax.descriptors.contract import Readout
+from geojax.descriptors.deformations import Deformations
 from geojax.descriptors.mesh_operators import MeshOperators
 from geojax.learning.scaling import UnitVariance
 from geojax.methods.contract import Method
 from geojax.methods.pipeline import Pipeline
 from geojax.training.schedule import MuonSchedule
-
-Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,7 @@ class SurfaceNetwork(Method):
         chiral: Whether the network can tell left from right. By default it can when it segments,
             and cannot when it classifies, so that a mirror image then has its original's class.
         dropout: The share of each block's hidden channels that is dropped in training.
-        noise: The strength of `nn.FeatureNoise`, which is added to the inputs in training.
-        smoothing: The share of each label's probability that is spread over all the classes.
+        deformations: The deformed copies that are added to the training shapes.
         training: The length of training, and Muon's settings.
     """
 
@@ -44,10 +43,13 @@ class SurfaceNetwork(Method):
     blocks: Annotated[Count, WITH_LABELS] = 4
     hidden: Annotated[Count, WITH_LABELS] = 1
     chiral: Annotated[bool | None, WITH_LABELS] = None
-    dropout: Annotated[Fraction, WITH_LABELS] = 0.0
-    noise: Annotated[NonNegative, WITH_LABELS] = 0.2
-    smoothing: Annotated[Fraction, WITH_LABELS] = 0.0
-    training: Annotated[MuonSchedule, WITH_LABELS] = MuonSchedule(3000, 30, 1, 0.005)
+    dropout: Annotated[float, Field(ge=0, lt=1), WITH_LABELS] = 0.0
+    deformations: Annotated[Deformations, WITH_LABELS] = Deformations()
+    training: Annotated[MuonSchedule, WITH_LABELS] = MuonSchedule(4000, 10, 1, 0.007)
+
+    def overridden(self) -> Mapping[str, str]:
+        """Return the settings of the deformed copies, if the files' own faces are kept."""
+        return {"deformations": "faces=own"} if self.descriptor.faces == "own" else {}
 
     def pipeline(self, supervised: bool) -> Pipeline:
         """Build the network if `supervised`, and else a scaling of the pooled input features."""
@@ -55,8 +57,7 @@ class SurfaceNetwork(Method):
             return Pipeline(self.descriptor.readout, (UnitVariance(),))
         sizes = self.width, self.blocks, self.hidden
         module = nn.DiffusionNet(None, *sizes, self.dropout, bool(self.chiral))
-        augment = nn.FeatureNoise(self.noise) if self.noise else None
-        head = learning.MeshNetwork(module, None, self.training, augment, self.smoothing)
+        head = learning.MeshNetwork(module, schedule=self.training, deformations=self.deformations)
         return Pipeline(Readout((self.descriptor,)), head=head)
 
     def segmenting(self) -> Self:
