@@ -191,6 +191,24 @@ def training_loop(workspace: Workspace) -> Checks:
         yield f"train: {name}", _losses(module, loss, data, steps=steps, augment=augment), AMPLIFIED
 
 
+def mesh_networks(workspace: Workspace) -> Checks:
+    """Check DiffusionNet's gradient and its training, on a batch of meshes of several sizes."""
+    count, width, steps = workspace.size((8, 96, 20), (2, 8, 3))
+    shapes = [trimesh.creation.capsule(1 + n, count=[8 + n, 8]) for n in range(count)]
+    faces = workspace.size(2000, 200)
+    meshes = workspace.shared("meshes", partial(geojax.batch_meshes, shapes, faces=faces, jobs=1))
+    network = nn.DiffusionNet(2, width, blocks=workspace.size(4, 1))
+    variables = jax.jit(network.init)(jax.random.key(0), meshes)
+
+    def outputs(features: jax.Array, variables: Any, meshes: nn.MeshBatch) -> jax.Array:
+        return network.apply(variables, meshes, features)
+
+    yield "DiffusionNet", with_gradient(outputs, meshes.features, variables, meshes), AMPLIFIED
+    data = meshes, (abs(meshes.vertices[..., 2]) > 0.15).astype(int)
+    losses = _losses(network, nn.SegmentationLoss(), data, steps=steps)
+    yield "train: DiffusionNet", losses, AMPLIFIED
+
+
 def image_networks(workspace: Workspace) -> Checks:
     """Check DINOv2 and SigLIP at their published sizes, in the batches that the devices get."""
     sizes, images = workspace.size(((768, 12, 12, 3072), 16), ((16, 2, 2, 32), 4))
@@ -242,4 +260,4 @@ def _random_network(module: Any, inputs: np.ndarray) -> Callable[[np.ndarray], n
     )
 
 
-GROUPS = (geometry, transforms_and_heads, models, training_loop, image_networks)
+GROUPS = (geometry, transforms_and_heads, models, training_loop, mesh_networks, image_networks)

@@ -131,6 +131,27 @@ class MeshNetwork(Head[MeshNetworkState]):
         """Return the logit of each part at each vertex of one `mesh`, after `fit_parts`."""
         return self._apply(state, mesh, segments=True)[: len(mesh["mass"])]
 
+    def apply(
+        self,
+        state: MeshNetworkState,
+        meshes: Any,
+        method: str | None = None,
+        segments: bool = False,
+    ) -> Any:
+        """Run the trained network on a batch. This can be jitted and differentiated.
+
+        Args:
+            state: What `fit` or `fit_parts` returned.
+            meshes: A `geojax.nn.MeshBatch`, whose features are not yet standardised.
+            method: `"embed"` for the module's pooled output, or None for the logits.
+            segments: Whether the logits are for each vertex, and not for each mesh.
+
+        Returns:
+            An array with a row for each mesh.
+        """
+        network = self._network(len(state.variables["params"]["softmax"]["bias"]), segments)
+        return apply_module(network, state.variables, _standardised(state, meshes), method)
+
     def novelty_features(self, state: MeshNetworkState, inputs: CachedMeshes) -> Rows:
         """Return the pooled input features, in which a training shape is not unduly typical."""
         rows = np.array(list(map(pooled_features, inputs)))
@@ -178,10 +199,8 @@ class MeshNetwork(Head[MeshNetworkState]):
         method: str | None = None,
         segments: bool = False,
     ) -> np.ndarray:
-        """Return the output of the trained network, or of its named `method`, for one `mesh`."""
-        network = self._network(len(state.variables["params"]["softmax"]["bias"]), segments)
-        batch = nn.MeshBatch.of([_standardised(state, mesh)])
-        return apply_module(network, state.variables, batch, method)[0]
+        """Return what `apply` gives for one `mesh`."""
+        return self.apply(state, nn.MeshBatch.of([mesh]), method, segments)[0]
 
 
 def _stream(
@@ -205,7 +224,7 @@ def _stream(
     def read(indices: Targets) -> tuple[Any, Any]:
         chosen = [original(i) if i < count else copies[i - count] for i in indices.tolist()]
         rows = indices % count
-        batch = nn.MeshBatch.of([_standardised(state, mesh) for mesh in chosen], sizes[rows[0]])
+        batch = _standardised(state, nn.MeshBatch.of(chosen, sizes[rows[0]]))
         if isinstance(targets, np.ndarray):
             return batch, targets[rows]
         return batch, nn.SurfaceLabels.of([targets[row] for row in rows], sizes[rows[0]])
@@ -214,7 +233,7 @@ def _stream(
     return training.Stream(read, total, np.resize(sizes, total))
 
 
-def _standardised(state: MeshNetworkState, mesh: Arrays) -> Arrays:
-    """Return a `mesh` with its features scaled as those of the training shapes were."""
-    features = (mesh["features"] - state.feature_means) / state.feature_deviations
-    return {**mesh, "features": features * (mesh["mass"] > 0)[:, None]}
+def _standardised(state: MeshNetworkState, meshes: Any) -> Any:
+    """Return a batch of `meshes` with its features scaled as those of the training shapes were."""
+    features = (meshes.features - state.feature_means) / state.feature_deviations
+    return meshes.replace(features=features * meshes.mask[..., None])

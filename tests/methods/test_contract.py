@@ -36,7 +36,7 @@ def test_the_contract(method, task, check):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_model_is_a_pytree_that_predicts_under_jit(method):
     model, shape = case(method, "classify").model, blob(2, 1)
-    if model.pipeline.readout.function is None:
+    if model.pipeline.readout.function is None and not model.pipeline.takes_meshes:
         with pytest.raises(UsageError, match="cannot trace"):
             model.to_jax()
         return

@@ -13,8 +13,10 @@ import jax
 import numpy as np
 import optax
 import pytest
+import trimesh
 from jaxlib import _jax
 
+import geojax
 from geojax import nn, training
 from geojax._base.errors import UsageError
 
@@ -49,6 +51,16 @@ def stream(reads):
     return training.Stream(read, 23, COUNTS)
 
 
+def fit_meshes():
+    """Train DiffusionNet with dropout and rotations, on a batch of meshes of several sizes."""
+    shapes = [trimesh.creation.capsule(1 + n, count=[4 + n, 4]) for n in range(5)]
+    meshes = geojax.batch_meshes(shapes, faces="own", eigenpairs=8, features="intrinsic", jobs=1)
+    data = meshes, (abs(meshes.vertices[..., 2]) > 0.15).astype(int)
+    network = nn.DiffusionNet(2, width=4, blocks=1, hidden=1, dropout=0.2)
+    options = {"steps": 5, "batch_size": 3, "augment": nn.random_rotation}
+    return training.train(network, nn.SegmentationLoss(), data, DESCENT, **options)
+
+
 def numbers(*results):
     records = [(each.variables, each.metrics, each.validation) for each in results]
     return np.concatenate([leaf.ravel() for leaf in jax.tree.leaves(records)])
@@ -69,7 +81,7 @@ def take_part(port, process, folder):
     assert training.load(folder / "run").step == 20
     with pytest.raises(UsageError, match="the processes differ in the seed:"):
         fit((POINTS, LABELS), run=training.Run(seed=process))
-    np.save(folder / f"{process}.npy", numbers(resumed, fit((POINTS, LABELS))))
+    np.save(folder / f"{process}.npy", numbers(resumed, fit((POINTS, LABELS)), fit_meshes()))
 
 
 def test_two_processes_give_the_result_of_one_device(tmp_path):
@@ -79,7 +91,7 @@ def test_two_processes_give_the_result_of_one_device(tmp_path):
     commands = ([sys.executable, __file__, f"{port}", f"{n}", tmp_path] for n in (0, 1))
     processes = [subprocess.Popen(command, env=environment) for command in commands]
     try:
-        expected = numbers(fit(stream([])), fit((POINTS, LABELS)))
+        expected = numbers(fit(stream([])), fit((POINTS, LABELS)), fit_meshes())
         assert [process.wait(300) for process in processes] == [0, 0]
     finally:
         for process in processes:

@@ -17,11 +17,13 @@ from geojax.learning.calibration import with_temperature
 from geojax.learning.chain import Apply
 from geojax.learning.contract import Transform, arrays_in, map_arrays
 from geojax.learning.layout import Pad
+from geojax.learning.mesh_networks import MeshNetwork
 from geojax.learning.whitening import Logarithms, Whitening
 from geojax.mesh.loading import Shape, errors_name_shape, read_shape
 from geojax.mesh.records import Mesh
 from geojax.methods.models.mesh_inputs import traced_log_size, traced_row
 from geojax.methods.pipeline import PipelineState, append_column
+from geojax.nn.meshes import MeshBatch
 
 if TYPE_CHECKING:
     from geojax.methods.models.model import Model
@@ -57,7 +59,7 @@ class JaxModel:
     @classmethod
     def of(cls, model: "Model") -> "JaxModel":
         """Convert a `model`, or raise `UsageError` if its inputs are not arrays of a fixed form."""
-        if model.pipeline.readout.function is None:
+        if model.pipeline.readout.function is None and not model.pipeline.takes_meshes:
             raise UsageError(
                 f"{model.method.name} reads each shape's features from the disk, so JAX cannot "
                 "trace it. The model's head can still be applied to JAX arrays"
@@ -89,6 +91,7 @@ class JaxModel:
             JAX arrays with the shapes along their first axis. For most methods they are the raw
             rows of `describe`, and for `fused` a dictionary. If the method appends a shape's size
             to its features, the result is a pair of those inputs and the logarithms of the sizes.
+            For a network on meshes, it is a `geojax.nn.MeshBatch`.
 
         Raises:
             DataError: A shape cannot be described, or its numbers pass the range of float32.
@@ -96,6 +99,8 @@ class JaxModel:
         found, pipeline = self.model.inputs_of(gather(shapes), jobs), self.model.pipeline
         if found.failures:
             raise DataError(str(found.failures[0]))
+        if pipeline.takes_meshes:
+            return jax.device_put(MeshBatch.of(list(found.descriptors.values)))
         values = in_memory(found.descriptors.values)
         if pipeline.transforms and isinstance(pipeline.transforms[0], Pad):
             values = pipeline.transforms[0].transform(self.state.transforms[0], values)
@@ -124,11 +129,15 @@ class JaxModel:
             inputs: The descriptors of some shapes, in the form that `read` gives.
 
         Returns:
-            A row for each shape, and a column for each of the `classes`.
+            A row for each shape, and a column for each of the `classes`. A model that segments
+            has an axis of vertices between the two.
         """
         if not self.classes:
             raise UsageError("this model was fitted without classes: call `embed` or `mesh_embed`")
         head = self.model.pipeline.classifier
+        if isinstance(head, MeshNetwork):
+            logits = head.apply(self.state.head, inputs, segments=self.model.segments)
+            return jax.nn.softmax(self.model.inverse_temperature * logits)
         probabilities = _traced(head, head.probabilities, self.state.head, self._features(inputs))
         return with_temperature(probabilities, self.model.inverse_temperature)
 
@@ -141,7 +150,9 @@ class JaxModel:
         Returns:
             A row for each shape.
         """
-        head, features = self.model.pipeline.head, self._features(inputs)
+        if isinstance(head := self.model.pipeline.head, MeshNetwork):
+            return head.apply(self.state.head, inputs, "embed")
+        features = self._features(inputs)
         vectors = _traced(head, head.transform, self.state.head, features) if head else features
         return vectors.reshape(len(vectors), -1)
 
