@@ -70,6 +70,7 @@ nav:
           - guides/compare.md
           - guides/statistics.md
           - guides/regression.md
+          - guides/segment.md
       - Using the results:
           - guides/descriptors.md
           - guides/reports.md
@@ -77,6 +78,7 @@ nav:
           - guides/python.md
           - guides/ops.md
           - guides/own-methods.md
+          - guides/mesh-networks.md
           - guides/networks.md
           - guides/scaling.md
   - Reference:
@@ -89,6 +91,7 @@ nav:
           - reference/methods/index.md
           - reference/methods/fused.md
           - reference/methods/moments.md
+          - reference/methods/diffusionnet.md
           - reference/methods/spectra.md
           - reference/methods/depth-images.md
           - reference/methods/baselines.md

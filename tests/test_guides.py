@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import typer.main
+from scipy.stats import binomtest
 
 import geojax
 from geojax.cli import app
@@ -241,3 +242,33 @@ def test_the_guide_on_labelling_gives_every_shape_one_of_the_classes(run_python)
     assert named.classes == ("bird", "person", "spider")
     assert named.labels == tuple(named.classes[best] for best in named.probabilities.argmax(axis=1))
     assert np.sum(scored.confusion, axis=1).tolist() == [4] * len(SPECIES)
+
+
+def test_the_segmentation_guide_labels_unseen_poses(run_python, tmp_path):
+    variables = run_python("guides/segment.md")
+    assert variables["scores"].accuracy > 0.9 and (tmp_path / "parts.png").exists()
+    assert set(variables["found"].labels[0]) == {"body", "inner limb", "outer limb"}
+
+
+def test_the_guide_on_mesh_networks_compares_a_pointnet_and_trains_on_a_batch(run_python):
+    assert len(code_blocks("guides/mesh-networks.md")[0][1].splitlines()) <= 30
+    variables = run_python("guides/mesh-networks.md")
+    pointnet, deepgm = variables["result"].methods
+    assert deepgm.mean > 0.9 and pointnet.mean > 0.4
+    answers = (
+        [p.predicted == p.label for p in r.outcomes] for r in variables["result"].results.values()
+    )
+    differences = np.subtract(*(np.array(own, int) for own in answers))
+    exact = binomtest((differences > 0).sum(), max(np.count_nonzero(differences), 1))
+    assert variables["result"].pairs[0].p == pytest.approx(exact.pvalue)
+    assert variables["trained"].metrics["accuracy"][-1] > 0.9
+
+
+def test_the_readmes_gradient_is_blind_to_shifting_and_scaling():
+    exec(code_blocks(ROOT / "README.md")[0][1], variables := {})
+    gradient, vertices = np.array(variables["gradient"]), variables["mesh"].vertices
+    scale = np.abs(gradient).sum()
+    assert (
+        scale > 1
+        and np.abs([*gradient.sum(axis=0), np.vdot(gradient, vertices)]).max() < 1e-3 * scale
+    )
