@@ -8,7 +8,8 @@
 scores the test shapes as they are, divided, turned, and as STL soups. `few` trains on 12 shapes
 that are divided to over 20,000 vertices. `classify` trains on 10 shapes of each class.
 
-The times are those of the whole training from an empty cache, with describing the shapes.
+The minutes are processor time, for the whole training from an empty cache. They include
+describing the shapes, which is done in this process.
 """
 
 import argparse
@@ -71,13 +72,15 @@ def soup(shape: Labelled) -> Labelled:
 
 def score(model: geojax.Model, shapes: list[Labelled]) -> PartScores:
     """Score a `model` on these `shapes`."""
-    return geojax.evaluate([s[:2] for s in shapes], labels=[s[2] for s in shapes], model=model)
+    return geojax.evaluate(
+        [s[:2] for s in shapes], labels=[s[2] for s in shapes], model=model, jobs=1
+    )
 
 
 def with_minutes(work: Callable[[], geojax.Model]) -> tuple[geojax.Model, str]:
-    """Return the model that some `work` trains, and the minutes that it took."""
-    start = time.perf_counter()
-    return work(), f"{(time.perf_counter() - start) / 60:.1f}"
+    """Return the model that some `work` trains, and the processor minutes that it took."""
+    start = time.process_time()
+    return work(), f"{(time.process_time() - start) / 60:.1f}"
 
 
 def percent(*shares: float) -> list[str]:
@@ -87,7 +90,7 @@ def percent(*shares: float) -> list[str]:
 
 def segment(folder: Path) -> list[str]:
     """Return the row of a collection's scores on its own split."""
-    model, minutes = with_minutes(lambda: geojax.train(folder, task="segment"))
+    model, minutes = with_minutes(lambda: geojax.train(folder, task="segment", jobs=1))
     shapes, rng = list(labelled_shapes(folder, "test")), np.random.default_rng(0)
     plain = score(model, shapes)
     changes = lambda s: divided(divided(s)), lambda s: turned(s, rng), soup
@@ -103,7 +106,7 @@ def few(folder: Path) -> list[str]:
     while min(len(shape[0]) for shape in shapes) < MIN_VERTICES:
         shapes = list(map(divided, shapes))
     data, labels = [shape[:2] for shape in shapes], [shape[2] for shape in shapes]
-    model, minutes = with_minutes(lambda: geojax.train(data, labels=labels, task="segment"))
+    model, minutes = with_minutes(lambda: geojax.train(data, labels=labels, task="segment", jobs=1))
     result = score(model, list(labelled_shapes(folder, "test")))
     vertices = f"{max(len(shape[0]) for shape in shapes):,}"
     return [folder.name, vertices, *percent(result.accuracy, result.area_accuracy), minutes]
@@ -111,9 +114,11 @@ def few(folder: Path) -> list[str]:
 
 def classify(folder: Path, repeats: int) -> list[str]:
     """Return the row of the accuracies from a few shapes of each class."""
-    start = time.perf_counter()
-    result = geojax.evaluate(folder, "diffusionnet", train_per_class=PER_CLASS, repeats=repeats)
-    minutes = f"{(time.perf_counter() - start) / 60 / repeats:.1f}"
+    start = time.process_time()
+    result = geojax.evaluate(
+        folder, "diffusionnet", train_per_class=PER_CLASS, repeats=repeats, jobs=1
+    )
+    minutes = f"{(time.process_time() - start) / 60 / repeats:.1f}"
     return [folder.name, *percent(result.accuracy), ", ".join(percent(*result.accuracies)), minutes]
 
 

@@ -32,6 +32,7 @@ class SurfaceNetwork(Method):
         chiral: Whether the network can tell left from right. By default it can when it segments,
             and cannot when it classifies, so that a mirror image then has its original's class.
         dropout: The share of each block's hidden channels that is dropped in training.
+        smoothing: The share of each label's probability that is spread over all the classes.
         deformations: The deformed copies that are added to the training shapes.
         training: The length of training, and Muon's settings.
     """
@@ -43,9 +44,10 @@ class SurfaceNetwork(Method):
     blocks: Annotated[Count, WITH_LABELS] = 4
     hidden: Annotated[Count, WITH_LABELS] = 1
     chiral: Annotated[bool | None, WITH_LABELS] = None
-    dropout: Annotated[float, Field(ge=0, lt=1), WITH_LABELS] = 0.0
+    dropout: Annotated[float, Field(ge=0, lt=1), WITH_LABELS] = 0.1
+    smoothing: Annotated[float, Field(ge=0, lt=1), WITH_LABELS] = 0.1
     deformations: Annotated[Deformations, WITH_LABELS] = Deformations()
-    training: Annotated[MuonSchedule, WITH_LABELS] = MuonSchedule(4000, 10, 1, 0.007)
+    training: Annotated[MuonSchedule, WITH_LABELS] = MuonSchedule(4000, 12, 1, 0.007)
 
     def overridden(self) -> Mapping[str, str]:
         """Return the settings of the deformed copies, if the files' own faces are kept."""
@@ -57,7 +59,9 @@ class SurfaceNetwork(Method):
             return Pipeline(self.descriptor.readout, (UnitVariance(),))
         sizes = self.width, self.blocks, self.hidden
         module = nn.DiffusionNet(None, *sizes, self.dropout, bool(self.chiral))
-        head = learning.MeshNetwork(module, schedule=self.training, deformations=self.deformations)
+        head = learning.MeshNetwork(
+            module, schedule=self.training, smoothing=self.smoothing, deformations=self.deformations
+        )
         return Pipeline(Readout((self.descriptor,)), head=head)
 
     def segmenting(self) -> Self:
