@@ -234,7 +234,7 @@ def _require_no_failures(result: Any) -> None:
 
 
 def _finite_rows(result: Any) -> np.ndarray:
-    """Return the rows that `describe` gave, after checking that each shape has a finite one."""
+    """Return the descriptors in a `result`, after checking that each shape has a finite one."""
     _require_no_failures(result)
     _require(np.isfinite(result.descriptors).all(), "some values are not finite")
     return np.asarray(result.descriptors)
@@ -255,6 +255,6 @@ def _require_near(
 
 
 def _same_rows(first: Model, second: Model) -> bool:
-    """Return whether two models give exactly the same rows for the test shapes."""
+    """Return whether two models give exactly the same descriptors for the test shapes."""
     shapes = _test_shapes()
     return np.array_equal(first.describe(shapes).descriptors, second.describe(shapes).descriptors)

@@ -220,7 +220,7 @@ def _plan_classes_or_ranking(
     run: Run,
     jobs: Jobs,
 ) -> _FitPlan:
-    """Describe the training shapes, and return the plan for fitting a classifier or a ranker.
+    """Compute the training descriptors, and return the plan for fitting a classifier or ranker.
 
     The labels are learned only if `labelled` is true. If `sampling` has a training fraction, only
     the training side of a random split is used. A network is validated on the `val_part`, unless
@@ -252,9 +252,9 @@ def _with_held_out(
     run: Run,
     jobs: Jobs,
 ) -> tuple[LabelledInputs, Callable[[], LabelledInputs | None]]:
-    """Return the `shapes` to train on, and a function that gives those to validate on, if any.
+    """Return the training shapes, and a function that returns the validation shapes or None.
 
-    These are the `val_part`, unless `sampling` holds out some of the `shapes`.
+    The validation shapes are the `val_part`, unless `sampling` holds out some of the `shapes`.
     """
     if not (fraction := sampling.validation_fraction):
         return shapes, partial(_describe_val_part, val_part, shapes, method, jobs)
@@ -269,7 +269,7 @@ def _describe_val_part(
 ) -> LabelledInputs | None:
     """Return the shapes of the validation `part` with their inputs, or None if there are none.
 
-    Those are left out that cannot be described, or whose file is among the `training` shapes.
+    A shape is left out if it cannot be described, or if its file is among the `training` shapes.
     """
     if not part.members:
         return None
@@ -286,9 +286,10 @@ def _plan_segmentation(
     run: Run,
     jobs: Jobs,
 ) -> _FitPlan:
-    """Describe the training shapes, read their parts, and return the plan for learning those.
+    """Return the plan for fitting a segmentation model.
 
-    The network is validated as in `_plan_classes_or_ranking`.
+    This computes the descriptors of the training shapes, and reads their part labels. The network
+    is validated on the `val_part`, unless `sampling` holds out training shapes for that.
     """
     ((method, shapes, *_),) = prepare(collection, [method], jobs, supervised=True)
     shapes, run = _sampled(with_part_labels(shapes), sampling, run), repeat_run(run, 0)
@@ -314,7 +315,7 @@ def _sampled(shapes: LabelledInputs, sampling: Protocol, run: Run) -> LabelledIn
 def _plan_regression(
     collection: Collection, method: Method, sampling: Protocol, run: Run, jobs: Jobs
 ) -> _FitPlan:
-    """Describe the training shapes, and return the plan for fitting a regression model.
+    """Compute the training descriptors, and return the plan for fitting a regression model.
 
     If `sampling` has a training fraction, only the training side of a random split is used.
     """

@@ -82,9 +82,10 @@ def find_contained(
 def _first_matches(
     waiting: dict[ShapeInFile, list[int]], alignments: Alignments, is_copy: CopyTest
 ) -> dict[ShapeInFile, tuple[int, Match]]:
-    """Return for each shape and file the first `waiting` candidate that is a copy, and its match.
+    """Find a copy of each shape among its candidates in a file, and return its index and match.
 
-    The candidates are aligned one round at a time, so that none after the first copy is.
+    `waiting` lists the candidates for each pair of a shape and a file. They are aligned in order,
+    and the search for a pair stops at the first copy. Pairs without a copy are left out.
     """
     found = {}
     while waiting:

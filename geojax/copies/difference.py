@@ -288,7 +288,10 @@ def _measure_scan(
 
 
 def _region(patch: Patch, to_first: Similarity, radius: float) -> Region:
-    """Return a `patch` as a region in the first shape's coordinates, where its unit is `radius`."""
+    """Convert a `patch` from normalised coordinates to a `Region` in the first shape's millimetres.
+
+    `to_first` maps its points, and `radius` scales its area and its deviation.
+    """
     points = to_first(patch.points)
     low, high = points.min(axis=0), points.max(axis=0)
     centre, extent = (tuple(vector.tolist()) for vector in ((low + high) / 2, high - low))

@@ -90,9 +90,10 @@ def find_duplicates(
 
 
 def _drop_links(collection: Collection) -> Collection:
-    """Keep only the most direct path of each file that the collection has under several.
+    """Return the `collection` with only one path to each file, the one with the fewest symlinks.
 
-    A link is no copy: whoever deleted its target as a duplicate would be left with nothing.
+    A symbolic link must not count as a duplicate. A user who kept the link and deleted its target
+    would lose the file.
     """
     paths = {n: Path(m.shape) for n, m in enumerate(collection.members) if is_path(m.shape)}
     links = {n: sum(step.is_symlink() for step in (p, *p.parents)) for n, p in paths.items()}
@@ -164,9 +165,10 @@ def _content_key(path: Path) -> object:
 def _related_pairs(
     groups: Sequence[Sequence[int]], paths: Sequence[str], alignments: Alignments
 ) -> tuple[Related, ...]:
-    """Return a pair for each two `groups` that are alike, with the nearest few variants last.
+    """Return one `Related` pair of files for every two `groups` that match, with variants last.
 
-    Only the variants that are listed are measured.
+    A pair of variants is dropped if both groups already have `_VARIANTS_EACH` closer variants. The
+    deviation is measured only for the pairs that are kept.
     """
     first_of = {index: group[0] for group in groups for index in group}
     pairs: dict[frozenset[int], tuple[IndexPair, Match]] = {}

@@ -141,6 +141,9 @@ def _as_numbers(result: Any, name: str) -> np.ndarray:
 
 
 def _flat_result(arrays: Arrays) -> np.ndarray:
-    """Join one shape's cached `arrays` into a row, in the alphabetical order of their names."""
+    """Concatenate one shape's `arrays` into a flat row, in the alphabetical order of their names.
+
+    The entry `vertices` is left out, because it is the mesh's vertex count and not a feature.
+    """
     names = sorted(arrays.keys() - {"vertices"})
     return np.concatenate([arrays[name].ravel() for name in names], dtype=float)

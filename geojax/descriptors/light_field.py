@@ -91,7 +91,10 @@ def silhouette_features(silhouette: Bool[np.ndarray, "rows columns"]) -> Float[n
 
 @cache
 def _radial_weights() -> Float[np.ndarray, "rings moments"]:
-    """Return Zernike's radial polynomials on the rings, up to sign, times r for a ring's area."""
+    """Return each Zernike radial polynomial, up to sign, at each ring's radius r and times r.
+
+    The factor r is the area element of polar coordinates.
+    """
     n, m = np.transpose(ZERNIKE_INDICES)
     radii = _RADII[:, None]
     return radii ** (m + 1) * eval_jacobi((n - m) // 2, m, 0, 1 - 2 * radii**2)

@@ -107,12 +107,12 @@ class MeshOperators(Settings):
         return rounded | indices | {"centre": centre, "area": np.array(area)}
 
     def _pooled_intrinsic(self, arrays: Arrays) -> Float[np.ndarray, " _features"]:
-        """Return the `pooled_features` of one mesh's intrinsic features, and of any size."""
+        """Pool one mesh's intrinsic features into a row, with its size if `keep_size` is set."""
         in_space = slice(INTRINSIC_COUNT, -1 if self.keep_size else None)
         return pooled_features({**arrays, "features": np.delete(arrays["features"], in_space, 1)})
 
     def _spectrum(self, mesh: Mesh) -> Spectrum:
-        """Return as many of the eigenpairs as the `mesh` has vertices for, without the constant."""
+        """Return the non-constant Laplace eigenpairs, or fewer if the `mesh` has few vertices."""
         if count := min(self.eigenpairs - 1, len(mesh.vertices) - 3):
             return laplace_spectrum(mesh, count, "lumped")
         return Spectrum(np.zeros(0), np.zeros((3, 0)), mesh.vertex_areas / mesh.area)
@@ -136,10 +136,11 @@ def _outwards(mesh: Mesh) -> Mesh:
 
 
 def _in_file_order(arrays: Arrays, mesh: LoadedMesh) -> Arrays:
-    """Give each vertex of the file the rows of the repaired vertex that it became.
+    """Return the per-vertex `arrays` reindexed from the repaired mesh to the file's own vertices.
 
-    Vertices that were welded share that one's mass, and one that is off the surface gets zeros.
-    The mass of a vertex that repair added goes to the nearest of the file's.
+    Vertices that repair welded into one get the same values, and divide its mass equally. A vertex
+    that repair removed gets zeros. The mass of a vertex that repair added goes to the nearest
+    original vertex. The result has the file's faces, and no links.
     """
     vertex_map, faces = mesh.vertex_map, mesh.stored.faces
     sharing = np.bincount(vertex_map[vertex_map >= 0], minlength=len(arrays["mass"]))

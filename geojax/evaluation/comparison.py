@@ -166,7 +166,7 @@ class Comparison:
         return lists | about | {name: conditions[name] for name in shared}
 
     def _write_csv(self, path: Path) -> None:
-        """Write a row for each method, with its scores, its times and its p against each other."""
+        """Write a row for each method: its scores, its times and its pairwise p-values."""
         names = [m.name for m in self.methods]
         ends = [f"{self.metric} {end}" for end in ("low", "high")]
         header = ["method", *self.methods[0].metrics, *ends, "describe seconds", "fit seconds"]

@@ -142,7 +142,11 @@ def _fit_temperature(method: Method, shapes: LabelledInputs, rows: Indices, run:
 
 
 def _split_notes(shapes: LabelledInputs, split: Split, protocol: Protocol) -> tuple[str, ...]:
-    """Return notes on unused shapes, untested classes, and an own split that is incomplete."""
+    """Return the notes that tell the user about a `split`.
+
+    They report shapes that are unused or held out for validation, classes without a test shape, and
+    a random split that was drawn because the collection marks only a train or only a test part.
+    """
     notes = []
     if unused := len(shapes.members) - len(split.train) - len(split.test) - len(split.val):
         notes.append(f"left out {unused:,} shapes that are in neither the train nor the test part")

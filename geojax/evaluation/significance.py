@@ -140,7 +140,10 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def _standard_errors(values: ScoreArray, design: ScoreDesign) -> list[_StandardError]:
-    """Return the estimates of the standard error of the mean, of which callers use the widest."""
+    """Return one or two estimates of the standard error of the mean score.
+
+    Random splits give two, and a fixed split gives one. Callers use the most conservative.
+    """
     means, shapes = repeat_means(values, design), len(np.unique(design.shapes))
     between = float(means.var(ddof=1)) if len(means) > 1 else 0.0
     if design.is_resampled:

@@ -94,7 +94,7 @@ def score_fitted(
 
 
 def _score_classification(fitted: FittedSplits, base: Evaluation) -> Classification:
-    """Classify the test shapes of each repeat, and return the outcomes with the `base` record."""
+    """Classify each repeat's test shapes, and return `base` with the predictions added."""
     outcomes: list[ClassifiedShape] = []
     classes: set[str] = set()
     weights, first, uncalibrated = [], None, []
@@ -125,7 +125,10 @@ def _score_classification(fitted: FittedSplits, base: Evaluation) -> Classificat
 def _score_retrieval(
     fitted: FittedSplits, base: Evaluation, queries: LabelledInputs | None, list_length: int | None
 ) -> Retrieval:
-    """Rank the test shapes of each repeat for the `queries`, and score the rankings."""
+    """Score retrieval among each repeat's test shapes, and return `base` with those scores added.
+
+    If `queries` is None, each test shape in turn is the query, and the others are ranked.
+    """
     first, repeats, weights, notes, failures = None, [], [], base.notes, base.failures
     for model, gallery, learned, _ in fitted:
         distances = _query_distances(model, gallery, queries)
@@ -151,7 +154,10 @@ def _test_vectors(split: FittedSplit) -> Vectors:
 def _query_distances(
     model: Model, gallery: LabelledInputs, queries: LabelledInputs | None
 ) -> QueryDistances:
-    """Embed the gallery and any separate queries, and return their lazily computed distances."""
+    """Embed the `gallery` and the `queries`, and return their lazily computed distances.
+
+    If `queries` is None, the gallery's own shapes are the queries.
+    """
     embedding = query_embedding = model.embed(gallery.found.descriptors)
     own_indices = np.arange(len(gallery.members))
     if queries is not None:

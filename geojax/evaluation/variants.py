@@ -103,7 +103,7 @@ def _varied_names(rows: Sequence[Variant], requested: Sequence[str]) -> list[str
 
 
 def _values_of(method: Method, names: Sequence[str]) -> dict[str, Any]:
-    """Return the `method`'s value for each of those `names` that stands for one of its settings."""
+    """Return the `method`'s settings by these `names`, skipping unknown and ambiguous names."""
     own = method.settings
     matches = {name: matching_names(name, list(own)) for name in names}
     return {name: own[found[0]] for name, found in matches.items() if len(found) == 1}

@@ -73,10 +73,11 @@ def score_names(
 
 
 def _draw_shots(collection: Collection, shots: int, run: Run) -> Split:
-    """Draw `shots` labelled examples of each class, and test on the shapes outside their groups.
+    """Return a few-shot split, with `shots` random training examples of each class.
 
-    If the collection has its own split, the examples come from its training part, and only its
-    test part is tested.
+    The test set is the other shapes, except those that share a group with an example. If the
+    collection has its own split, the examples come from its training part, and the test shapes from
+    its test part.
     """
     members, is_own, rng = collection.members, collection.has_own_split, run.generator("shots")
     trainable, testable = (

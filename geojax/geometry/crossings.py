@@ -75,7 +75,10 @@ class Crossings(NamedTuple):
 
 @kernel
 def _lattice_crossings(corners: np.ndarray) -> np.ndarray:
-    """Return a row of x, y, z and the face, wherever a triangle lies over whole numbers x and y."""
+    """Intersect triangles with the lines parallel to z that pass through integer x and y.
+
+    Return a row (x, y, z, face index) for each intersection.
+    """
     found = [(0.0, 0.0, 0.0, 0.0)]  # Numba makes no array of an empty list
     for face in range(len(corners)):
         (ax, ay, az), (bx, by, bz), (cx, cy, cz) = corners[face]

@@ -85,7 +85,11 @@ def guess_upright_frame(vertices: Points, faces: Faces, frames: Float[np.ndarray
 
 
 def _mirror_symmetry(tree: KDTree, axis: np.ndarray) -> float:
-    """Score from 0 to 1 how nearly a `tree`'s centred points mirror themselves along an `axis`."""
+    """Return a score from 0 to 1 for the reflection symmetry of the points in a k-d `tree`.
+
+    The mirror plane passes through the origin and has the normal `axis`, so the points must be
+    centred. A score of 1 means that every reflected point lands on a point of the tree.
+    """
     points = tree.data[:_MIRRORED_POINTS]
     mirrored = points - 2 * np.outer(points @ axis, axis)
     return float(np.mean(1 / (1 + (tree.query(mirrored, eps=0.2)[0] / _SYMMETRY_TOLERANCE) ** 4)))
@@ -112,7 +116,11 @@ def _fit_axes_to_normals(normals: Points) -> Frame:
 
 
 def _frame_around(axis: np.ndarray, points: Points, normals: Points) -> Frame:
-    """Complete an `axis` to a frame whose other axes follow the `normals` and the elongation."""
+    """Return an orthonormal frame whose first axis is `axis`.
+
+    The other two axes are rotated about it to line up with the `normals`, and with the direction in
+    which the `points` are most elongated.
+    """
     first = np.cross(axis, np.eye(3)[np.abs(axis).argmin()])
     first /= np.linalg.norm(first)
     plane = first + 1j * np.cross(axis, first)

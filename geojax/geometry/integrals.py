@@ -39,10 +39,11 @@ def moment_tensor(moments: Moments, degree: int) -> Float[np.ndarray, "..."]:
 
 @cache
 def _monomials(degree: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return three tables about the monomials up to a `degree`.
+    """Return three lookup tables, with a row for each monomial in x, y and z up to a `degree`.
 
-    They hold the powers α of each monomial, the rows of the monomials that dividing it by x, y and
-    z gives, and its factor 2 α! / (n + 2)!.
+    The first holds the monomial's exponents α. The second holds the row numbers of the monomial
+    divided by x, by y and by z. The third holds the factor 2 α! / (n + 2)!, where n is the sum of
+    α.
     """
     powers = np.array([p for p in product(range(degree + 1), repeat=3) if sum(p) <= degree])
     indices = np.full((degree + 2,) * 3, len(powers))  # a power of −1 finds a row of zeros

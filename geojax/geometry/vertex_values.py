@@ -61,7 +61,12 @@ def nearest_faces(shape: Mesh | RawMesh, points: Points) -> Int[np.ndarray, " po
 def _match_count(
     shapes: dict[str, Mesh | RawMesh], count: int, order: Order | None, per: Per | None
 ) -> tuple[Per, list[str]]:
-    """Return whether `count` values are for vertices or faces, and the `shapes` that they fit."""
+    """Work out from the number of values, `count`, which mesh and which elements they belong to.
+
+    Return "vertex" or "face", and the keys of those `shapes` that have `count` such elements.
+    `order` and `per`, if given, allow only that key and that kind of element. Raise a `UsageError`
+    if nothing matches.
+    """
     if per not in (None, *get_args(Per)):
         raise UsageError(f"per must be vertex or face, not {per!r}")
     for element in [per] if per else get_args(Per):
@@ -102,9 +107,10 @@ def _interpolate(raw: RawMesh, values: Values, points: Points, blend: bool) -> V
 
 
 def _choose_smoother(neighbours: Pairs, as_given: Values, carried: Values) -> Values:
-    """Return whichever of two orders of the values varies less between `neighbours`.
+    """Return `as_given` or its reordering `carried`, whichever varies less between `neighbours`.
 
-    The wrong order scatters the values. If neither is clearly smoother, warn and keep `as_given`.
+    Values in the wrong order look like noise on the surface. If neither is clearly smoother, warn
+    and return `as_given`.
     """
     if np.array_equal(as_given, carried, equal_nan=True):
         return as_given

@@ -131,7 +131,7 @@ def _named_arrays(inputs: dict[str, Any]) -> dict[str, np.ndarray]:
 
 
 def _padded(stack: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Return the arrays of a `stack` in one array, with zeros where the `mask` is False."""
+    """Zero-pad the arrays of a ragged `stack` into one array. `mask` marks the real entries."""
     rows = np.concatenate(list(stack))
     padded = np.zeros(mask.shape + rows.shape[1:], rows.dtype)
     padded[mask] = rows

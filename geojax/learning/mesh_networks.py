@@ -185,7 +185,10 @@ class MeshNetwork(Head[MeshNetworkState]):
         return state._replace(variables=variables)
 
     def _deformed_copies(self, meshes: CachedMeshes, run: Run) -> list[Arrays]:
-        """Return the deformed copies of the `meshes`: one of each in turn, and so on in rounds."""
+        """Return randomly deformed copies of the `meshes`, for augmentation.
+
+        The copy at index i is of the mesh at `i % len(meshes)`. The list may be empty.
+        """
         rounds = self.deformations.copies_of_each(sum(len(mesh["mass"]) for mesh in meshes))
         if not rounds or meshes.descriptor.faces == "own":
             return []
@@ -206,9 +209,10 @@ class MeshNetwork(Head[MeshNetworkState]):
 def _stream(
     state: MeshNetworkState, meshes: CachedMeshes, targets: Any, copies: Sequence[Arrays] = ()
 ) -> Any:
-    """Return the standardised `meshes` and their `targets` as a `Stream`, with a bucket a size.
+    """Return a `Stream` of the standardised `meshes` and their `targets`, bucketed by padded size.
 
-    The `copies` follow them in rounds, and share their sizes and their targets.
+    The deformed `copies` come after the originals. The copy at index i has the size and the target
+    of the mesh at `i % len(meshes)`.
     """
     from geojax.nn.meshes import padded_vertex_count
 

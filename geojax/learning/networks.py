@@ -231,8 +231,9 @@ def _in_float32(inputs: Any) -> Any:
 
 
 def _block_size(inputs: Any, schedule: Schedule) -> int:
-    """Return how many of the `inputs` go through a trained network at once.
+    """Return the batch size for running a trained network on the `inputs`.
 
-    A cloud or a mesh takes far more memory than a row, but a batch of training is known to fit.
+    A cloud or a mesh takes far more memory than a row of features. Those therefore use the batch
+    size of training, which is known to fit.
     """
     return _BLOCK if is_matrix(inputs) else schedule.batch_size

@@ -66,10 +66,10 @@ class OrderedViews(Transform[RingState]):
 def _ring_rows(
     views: Views, centre: Any, axes: Rows, examples: Rows | None = None, margin: float = 0.0
 ) -> Rows:
-    """Project each shape's `views` onto the `axes`, and concatenate them at length 1.
+    """Project each shape's `views` onto the PCA `axes`, and concatenate them into a unit vector.
 
-    With `examples`, each ring is first rotated to the start that best matches one of them. The
-    unrotated ring has an advantage of `margin`.
+    With `examples`, the views are first shifted cyclically to the order that has the highest cosine
+    similarity to any example. A shift must beat the original order by more than `margin`.
     """
     rows = []
     for batch in split_rows(views, _BATCH):

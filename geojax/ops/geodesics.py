@@ -57,9 +57,10 @@ def path_lengths(surface: Surface, sources: Int[Array, " _sources"]) -> Distance
 def _path_lengths_jvp(
     primals: tuple[Surface, Array], tangents: tuple[Surface, Array]
 ) -> tuple[Distances, Distances]:
-    """Return the distances and their derivatives.
+    """Return the geodesic distances and their directional derivatives.
 
-    The host finds the paths again for those, which spares JAX from storing a tree for each source.
+    The host recomputes the shortest paths for the derivatives, so that JAX need not store a
+    shortest-path tree for each source.
     """
     kind = ShapeDtypeStruct((len(primals[1]), len(primals[0].vertices)), primals[0].vertices.dtype)
     changes = linear_on_host(_derivatives, _gradient, kind, *primals, tangents[0].vertices)
@@ -82,5 +83,5 @@ def _derivatives(host: Unpadded, sources: np.ndarray, velocities: np.ndarray) ->
 
 
 def _gradient(host: Unpadded, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return the gradient of the sum of the `_lengths` under padded `weights`."""
+    """Return the gradient of `(weights * lengths).sum()` with respect to the padded vertices."""
     return host.padded(_paths(host, sources).gradient(weights.compress(host.is_used, axis=1)))

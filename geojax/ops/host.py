@@ -94,10 +94,12 @@ def _call_on_buffers(run: Callable[..., Any], types: Any, *arguments: Any) -> An
 
 
 def _call_on_copies(run: Callable[..., Any], types: Any, *arguments: Any) -> Any:
-    """Call `run` from a computation on an accelerator, through `jax.pure_callback`.
+    """Call `run` on the host from a computation on an accelerator, through `jax.pure_callback`.
 
-    Arrays travel as their raw bytes. A callback may run on another thread, where
-    `with jax.enable_x64()` does not hold, and JAX would there round float64 to float32.
+    `types` is a pytree of the shapes and dtypes of its results.
+
+    Arrays travel as their raw bytes. A callback may run on another thread, where `with
+    jax.enable_x64()` does not hold, and JAX would there round float64 to float32.
     """
     leaves, structure = jax.tree.flatten(arguments)
     leaves = [jnp.asarray(leaf) for leaf in leaves]

@@ -182,7 +182,11 @@ def power_sums(
 def _scaled_moments(
     surface: Surface, moments: int, sources: SourceCount, keep_size: bool
 ) -> _ScaledMoments:
-    """Compute the geodesic moments of a `surface`, with the arguments of `moment_signatures`."""
+    """Return the geodesic moments of a `surface`, each order divided by a factor of its own.
+
+    The factors keep high orders from overflowing or underflowing, and their logarithms are returned
+    too. The arguments are those of `moment_signatures`.
+    """
     check_static_count("moments", moments, minimum=2)
     size, rescaled = len(surface.vertices), surface.rescaled()
     if not (isinstance(sources, str) and sources == "all"):

@@ -103,7 +103,10 @@ def wave_kernel_signature(
 
 
 def _check_channels(name: str, ends: tuple[float, float], channels: int) -> None:
-    """Raise a `UsageError` unless `channels` can be spread between the `ends`, called `name`."""
+    """Raise a `UsageError` unless `ends` is a constant positive range and `channels` is 2 or more.
+
+    `name` is the name of the argument that gave the `ends`, for the error message.
+    """
     check_static_count("channels", channels, minimum=2)
     if any(isinstance(end, jax.core.Tracer) for end in jax.tree.leaves(ends)):
         raise UsageError(

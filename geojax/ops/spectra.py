@@ -101,7 +101,7 @@ def eigenvalues(
         >>> jax.grad(lambda v: geojax.ops.eigenvalues(v, faces, 3).sum())(vertices).shape
         (642, 3)
     """
-    return _eigenvalues(count, mass, _checked(vertices, faces, links, count, mass))
+    return _eigenvalues(count, mass, _checked_surface(vertices, faces, links, count, mass))
 
 
 def eigenpairs(
@@ -148,15 +148,19 @@ def eigenpairs_and_mixing(
     the basis does not rotate within a repeated eigenvalue. A function of the operator, such as the
     heat kernel, needs it for its own derivative.
     """
-    surface = _checked(vertices, faces, links, count, mass)
+    surface = _checked_surface(vertices, faces, links, count, mass)
     values, functions, mixing = _eigenpairs(count, mass, surface)
     return Eigenpairs(values, functions, _shares(surface.vertices, surface.faces)), mixing
 
 
-def _checked(
+def _checked_surface(
     vertices: ArrayLike, faces: ArrayLike, links: ArrayLike, count: int, mass: Mass
 ) -> Surface:
-    """Check the arguments of `eigenpairs`, and return the surface in a convenient size."""
+    """Check the arguments of `eigenpairs`, and return the surface with its longest edge near 1.
+
+    The scaling keeps squared areas within the range of float32, and does not change the spectrum at
+    unit area.
+    """
     check_static_count("count", count)
     check_mass(mass)
     return Surface.of(vertices, faces, links).rescaled()
@@ -180,7 +184,10 @@ def _eigenvalues_jvp(
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _eigenpairs(count: int, mass: Mass, surface: Surface) -> tuple[Values, Functions, Mixing]:
-    """Return the eigenvalues and eigenfunctions from the host, and a mixing of zero."""
+    """Return the eigenvalues and eigenfunctions from the host, and a mixing matrix of zeros.
+
+    Only that matrix's derivative matters, as `eigenpairs_and_mixing` explains.
+    """
     values, functions, *_ = _solve(count, mass, surface)
     return values, functions, jnp.zeros((count, count), values.dtype)
 

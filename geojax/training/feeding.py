@@ -138,7 +138,7 @@ class Feeder:
         return zip(*jax.device_get(scored), strict=True)
 
     def _read_ahead(self, stream: Stream, order: BatchOrder, steps: range) -> Iterator[Rows]:
-        """Yield the batches of these `steps` on the devices, and keep the next few in reading."""
+        """Yield the batch of each of the `steps` on the devices, and prefetch the next few."""
 
         def read(step: int) -> Rows:
             indices, is_real = order.batch(step, len(self._group))

@@ -177,9 +177,10 @@ def train(
 def _initial_history(
     updater: Updater, example: Examples, given: Params | None, seed: int, monitor: str | None
 ) -> History:
-    """Initialise the module on one `example`, and its optimiser.
+    """Return a new `History` with the initial parameters and optimiser state, and no steps yet.
 
-    Parameters that are `given` replace the random ones of the same names.
+    The module is initialised on one `example`. Parameters that are `given` replace the random ones
+    of the same names. An unknown parameter or `monitor` metric raises a `UsageError`.
     """
     key, objective = jax.random.key(seed), updater.objective
     collections = dict(compile_once(compile_init, objective)(key, example))
@@ -202,9 +203,10 @@ def _checkpointer(
     options: Mapping[str, Any],
     steps: int,
 ) -> "Checkpointer":
-    """Describe everything that decides a run's result, and open its checkpoints under that.
+    """Return a `Checkpointer` that can tell whether stored checkpoints belong to this run.
 
-    A run that has an `identity` of its own is spared the work, except for its module.
+    It identifies the run by its arguments, data, traced code and optimiser. If the run has its own
+    `identity`, that and the module's fields are used instead, which is cheaper.
     """
     from geojax.training.resuming import Checkpointer  # Orbax is slow to import
 

@@ -77,5 +77,5 @@ class TensorBoard:
 
 
 def _folder_name(name: str) -> str:
-    """Return a `name` with the characters replaced that a folder's name cannot hold everywhere."""
+    """Return `name` as a portable folder name, shortened and with `_` for unsafe characters."""
     return re.sub(r"[^\w=,.+() -]|^\.|[. ]$", "_", name)[:100] or "_"

@@ -109,10 +109,11 @@ def _concatenation_as_glob(joined: re.Match[bytes]) -> bytes:
 
 
 def _best_matches(reference: str, folder: Path, by_name: ShapesByName) -> Sequence[Path]:
-    """Return the shapes whose paths share the longest ending with a `reference`.
+    """Return the shapes whose paths share the longest suffix with the path `reference`.
 
-    This serves paths that start at a package or a variable. If only the file name fits a wildcard,
-    the result is the shapes under the mentioning file's `folder`, or else under its parent.
+    This resolves paths that start at a package or a variable, such as `package://arm/meshes/a.stl`.
+    A wildcard such as `*.stl` could match the whole library. So if none of its folders match, only
+    the shapes under `folder` are returned or, if there are none, those under its parent.
     """
     *folders, last = reference.casefold().split("/")
     shapes = next(filter(None, map(by_name.get, candidate_paths(last))), [])

@@ -186,7 +186,10 @@ def _rank(member: GroupMember) -> tuple[object, ...]:
 
 
 def _reason_to_keep(member: GroupMember, ranked: list[GroupMember], kept: list[GroupMember]) -> str:
-    """Return a phrase that says why a `member` is `kept`, compared with its `ranked` group."""
+    """Return a phrase that tells the user why this `member` of a group of duplicates is kept.
+
+    `ranked` is the whole group, the best file first, and `kept` lists the files that stay.
+    """
     if member.reason_to_keep:
         return member.reason_to_keep
     others = [other for other in ranked if other is not member]

@@ -258,7 +258,7 @@ class Library:
         return self._options.method if index_needs_code(self.folder) else None
 
     def _read_index(self) -> bool:
-        """Reload the full catalogue if the index's manifest has changed, and say whether it had."""
+        """Reload the full catalogue if the index's manifest has changed. Return True if so."""
         manifest = (self.folder / MANIFEST).read_bytes() if is_index(self.folder) else b""
         if not manifest or manifest == self._manifest:
             return False
@@ -267,7 +267,7 @@ class Library:
         return True
 
     def _publish_catalogue(self) -> None:
-        """Set `catalogue` to the full one less the files that were moved aside, and start previews.
+        """Update `catalogue`, leaving out the removed duplicates, and start drawing previews.
 
         The index itself keeps those files until its next update.
         """

@@ -79,17 +79,24 @@ class Previews:
         self._store_summary()
 
     def _record(self, key: str, stamp: str, done: Future[Preview]) -> None:
-        """Wait for a preview and add it to the summary, unless it failed for a transient cause."""
+        """Wait for a shape's preview, and remember its bounding box and its file's `stamp`.
+
+        Nothing is remembered if drawing was cancelled, raised an error or failed for a transient
+        cause, so the next background pass tries again.
+        """
         if not (done.cancelled() or done.exception() or done.result().is_transient):
             self.extents[key], self._stamps[key] = done.result().extent, stamp
 
     def _store_summary(self) -> None:
-        """Write the known extents to the cache, with the stamps of the files that they are of."""
+        """Write each known bounding box to the cache, with the `_stamp` of its file."""
         self._cache.try_put("summary", {}, stamps=dict(self._stamps), extents=dict(self.extents))
 
 
 def _stamp(spec: ShapeSpec) -> str:
-    """Return a digest of a file's size and time of change, and of how it is loaded and turned."""
+    """Return a digest that changes whenever a shape's preview must be drawn again.
+
+    It covers the file's size and modification time, the loading options and the up direction.
+    """
     status = status_of(spec.path)
     version = status and (status.size, status.modified.timestamp())
     return digest_of([repr((version, spec.loading, spec.up, spec.up_vector)).encode()])[:16]

@@ -83,5 +83,8 @@ class FileQuality(NamedTuple):
 
 
 def _importance(what: str) -> tuple[bool, bool, str]:
-    """Return a sort key for the name of an extra: CAD surfaces first, and minor details last."""
+    """Return a sort key that lists what a file holds besides its mesh in order of importance.
+
+    `what` is a phrase such as "its unit". CAD surfaces come first, and minor details last.
+    """
     return "CAD" not in what, what in ("its unit", "polygons", "STEP's solids"), what

@@ -114,7 +114,7 @@ def names_in(batch: Path) -> Iterator[str]:
 
 
 def _why_unsafe(root: Path, step: RemovalStep) -> str | None:
-    """Return why a `step` must not be carried out any more, or None if it still may be."""
+    """Return the reason why a removal `step` is no longer safe, or None if it is still safe."""
     for member in (*step.kept, *step.moved):
         if current_digest(root / member.name) != member.content:
             return f"{member.name} has changed or is gone"

@@ -179,7 +179,10 @@ class Review:
             raise StorageError(f"{path}: {one_line(error)}") from error
 
     def _prepare_tables(self, database: Connection, writes: bool) -> None:
-        """Refuse a newer format. Give a new file its tables, which for a reader are temporary."""
+        """Create the tables if the database is new, or raise `StorageError` for a newer format.
+
+        A connection that only reads gets temporary tables, so that it does not change the file.
+        """
         (found,) = database.execute("PRAGMA user_version").fetchone()
         if found > FORMAT:
             raise StorageError(f"{self.path}: has format {found}, from a newer geojax: upgrade")

@@ -137,7 +137,11 @@ def _parse_members(layout: TableLayout) -> tuple[list[Member], tuple[str, ...]]:
 
 
 def _join_groups(groups: list[str | None], subjects: list[str | None]) -> list[str | None]:
-    """Return one name for each row, the same for all rows that a group or a subject links."""
+    """Merge the groups that share a subject, and return each row's merged group.
+
+    For example, if Ann has rows in the groups A and B, all the rows of A and B get the group A. A
+    row without a group is placed by its subject, and a row with neither gets None.
+    """
     from scipy.cluster.hierarchy import DisjointSet  # slow to import
 
     # A key is a column's number and a name, since a group and a subject may have the same name.

@@ -42,7 +42,7 @@ class NameIndex:
 
 
 def _keys_of_file(root_parts: tuple[str, ...], parts: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    """Yield each pair of a rule and a text under which a file can be looked up.
+    """Yield the (matching rule, text) keys under which a file is indexed for lookup by name.
 
     `root_parts` are the parts of the collection's absolute path, and `parts` those of the file's
     path below it.
@@ -63,7 +63,7 @@ def _keys_of_file(root_parts: tuple[str, ...], parts: tuple[str, ...]) -> Iterat
 
 
 def _keys_of_name(name: str) -> Iterator[tuple[str, str]]:
-    """Yield the pairs of a rule and a text to look up for `name`, the strictest rule first."""
+    """Yield the (matching rule, text) keys to look a `name` up by, the strictest rule first."""
     # Undo the escapes that geojax writes for the bytes of a name that is not valid Unicode.
     name = re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda code: chr(int(code[1], 16)), name)
     name = _compose_accents(name).replace("\\", "/")

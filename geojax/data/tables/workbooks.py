@@ -61,7 +61,11 @@ def _parse_workbook(content: bytes) -> dict[str, list[list[str]]]:
 
 
 def _text_rows(sheet: Any, special: SpecialCells | None) -> list[list[str]]:
-    """Return a sheet's cells as text, with merges filled and uncalculated formulas marked."""
+    """Return a sheet's cells as rows of text.
+
+    A cell that is merged down several rows is repeated in each. A formula without a stored result
+    becomes `UNCALCULATED`.
+    """
     if (sheet.total_height + 1) * (sheet.total_width + 1) > _MAX_CELLS:
         raise DataError(f"has a sheet past the limit of {_MAX_CELLS:,} cells")
     rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]

@@ -135,7 +135,10 @@ def _import_faiss() -> Any:
 
 
 def _exact_knn(vectors: Vectors, count: int, asked: Indices) -> Int[np.ndarray, "rows count"]:
-    """Return the indices of the `count` nearest `vectors` to each `asked` one, in any order."""
+    """Find the `count` nearest `vectors` to each of `vectors[asked]`, by brute force.
+
+    Return their indices, with a row for each query. A row is not sorted by distance.
+    """
     near, step = np.empty((len(asked), count), np.int32), max(1, _BATCH_ENTRIES // len(vectors))
     for start in range(0, len(asked), step):
         squares = squared_distances(vectors[asked[start : start + step]], vectors)
@@ -144,7 +147,9 @@ def _exact_knn(vectors: Vectors, count: int, asked: Indices) -> Int[np.ndarray, 
 
 
 def _knn_by_cell(vectors: Vectors, count: int, index: FaissIndex) -> Int[np.ndarray, "rows count"]:
-    """Return the indices of about the `count` nearest `vectors` to each, or −1 for none found.
+    """Return the indices of each vector's `count` approximate nearest neighbours.
+
+    A row is padded with −1 if fewer are found.
 
     The search is batched by the cells of the inverted file. One matrix product compares a cell's
     members with all the vectors that probe it, which is faster than a FAISS search for each.

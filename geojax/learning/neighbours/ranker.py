@@ -167,9 +167,10 @@ class Ranker:
         return np.concatenate([next(distance_rows(query, block, metric)) for block in blocks])
 
     def _diffuse(self, indices: Indices, distances: Distances) -> Heat:
-        """Diffuse from a query that lies at these `distances` from the shapes at `indices`.
+        """Diffuse heat on the neighbour graph, and return the shapes reached and their heat.
 
-        Without a graph, no shape is reached.
+        The heat starts at the query's nearest shapes, given its `distances` to those at `indices`.
+        Without a graph, both results are empty.
         """
         if self.graph is None:
             return indices[:0], distances[:0]

@@ -216,7 +216,10 @@ def _check_complete(content: bytes) -> None:
 
 
 def _marker_number(node: Node, count: int) -> int | None:
-    """Return the file number, from 1 to `count`, of a `node` that is a marker triangle, or None."""
+    """Return the number of the external STEP file that a `node` stands in for, or None.
+
+    Such a node holds one marker triangle, whose width is the number, from 1 to `count`.
+    """
     if not count or [len(geometry.faces) for geometry in node.geometries] != [1]:
         return None
     width, height, depth = np.ptp(node.geometries[0].vertices, axis=0)

@@ -41,7 +41,7 @@ def parse_las(content: bytes) -> RawMesh:
 
 
 def _metres_per_unit(header: Any) -> np.ndarray | None:
-    """Return the metres in a unit of x, y and z, or None if the LAS `header` declares no unit.
+    """Return the factors that convert x, y and z to metres, or None if no unit is declared.
 
     Heights without a unit of their own are taken to have that of x and y.
     """

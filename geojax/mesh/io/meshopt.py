@@ -105,6 +105,8 @@ def _undo_filter(table: ByteRows, filter: str | None) -> np.ndarray:
 def _decode_deltas(data: Bytes, end: int, version: int, deltas: ByteRows) -> int:
     """Fill `deltas` with the stored byte differences between successive elements.
 
+    Return the offset after them, or -1 if decoding runs past `end`, where the encoded data stops.
+
     A block stores byte 0 of all its elements, then byte 1, and so on, in groups of 16.
     """
     count, stride = deltas.shape
@@ -159,9 +161,11 @@ def _decode_group(data: Bytes, at: int, bits: int, deltas: Bytes) -> int:
 
 @kernel
 def _decode_triangles(data: Bytes, end: int, indices: Int[np.ndarray, " count"]) -> int:
-    """Decode a compressed triangle list into `indices`, and return the offset after it.
+    """Decode a compressed triangle list into `indices`.
 
-    The codes refer to two ring buffers, of the last 16 edges and the last 16 vertices.
+    Return the offset after it, or -1 if decoding runs past `end`, where the encoded data stops and
+    a table of codes begins. The codes refer to two ring buffers, of the last 16 edges and the last
+    16 vertices.
     """
     edges, vertices = np.zeros((16, 2), np.int64), np.zeros(16, np.int64)
     edge_count = vertex_count = fresh = last = 0
@@ -204,8 +208,9 @@ def _decode_triangles(data: Bytes, end: int, indices: Int[np.ndarray, " count"])
 
 @kernel
 def _decode_indices(data: Bytes, end: int, indices: Int[np.ndarray, " count"]) -> int:
-    """Decode a compressed index sequence into `indices`, and return the offset after it.
+    """Decode a compressed index sequence into `indices`.
 
+    Return the offset after it, or -1 if decoding runs past `end`, where the encoded data stops.
     Each index is a zigzag-coded difference from one of two earlier indices.
     """
     last, at = np.zeros(2, np.int64), 1

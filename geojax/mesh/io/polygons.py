@@ -116,9 +116,10 @@ def strip_triangles(strips: np.ndarray) -> np.ndarray:
 
 
 def _listed_faces(groups: list[np.ndarray], sizes: np.ndarray | None) -> tuple[FaceGroup, ...]:
-    """Return the `groups` with their positions in the file, unless all faces are triangles.
+    """Return each of the `groups` of polygons together with its faces' positions in the file.
 
-    `sizes` is as in `make_raw_mesh`. Nothing is returned if the positions cannot be told.
+    `sizes` holds the number of corners of each face, in the file's order. The result is empty if
+    all faces are triangles, or if there are several groups and `sizes` is None.
     """
     if all(group.shape[1] == 3 for group in groups) or (sizes is None and len(groups) > 1):
         return ()

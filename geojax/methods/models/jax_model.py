@@ -186,7 +186,7 @@ class JaxModel:
         return self.embed(self._mesh_inputs(vertices, faces, links))[0]
 
     def _mesh_inputs(self, vertices: Any, faces: Any, links: Any) -> Any:
-        """Return what `read` would for one mesh, computed by `geojax.ops`."""
+        """Compute one mesh's model inputs with `geojax.ops`, as a differentiable `read`."""
         row = traced_row(self.model.method, vertices, faces, links)
         return (row, traced_log_size(vertices, faces)) if self.model.pipeline.keep_size else row
 

@@ -127,9 +127,10 @@ def _configure_built_in(name: str, settings: dict[str, Any]) -> Method:
 
 
 def _find_own_method(manifest: dict[str, Any], arrays: dict[str, Any]) -> Method:
-    """Rebuild a user's method from stored ready features or from an installed entry point.
+    """Return the user-defined method of a stored model, when the caller has not passed it.
 
-    Any other must be passed by the caller, so this raises `UsageError`.
+    That is possible if the method is a table of precomputed features, which the model stores, or if
+    it is installed as an entry point. Otherwise this raises a `UsageError`.
     """
     name, versions = manifest["method"], manifest["descriptors"]
     if "features" in versions and "composition" not in versions:

@@ -92,7 +92,7 @@ class Segmentations:
 
     @property
     def _numbers(self) -> np.ndarray:
-        """The number that files give each part, followed by the −1 of a face without one."""
+        """The number to write for each part, and then −1, so that the index −1 stays −1."""
         return np.append(writing.part_numbers(self.parts), -1)
 
     @property

@@ -70,7 +70,10 @@ def fit_segmenter(method: Method, shapes: Segmented, held_out: Segmented | None,
 
 
 def _with_points(shapes: Segmented, parts: Sequence[str]) -> LabelledMeshes:
-    """Return the meshes of the `shapes`, and points on each with their index into `parts`."""
+    """Return the meshes of the `shapes`, and the labelled surface points of each to train on.
+
+    A point's label is an index into `parts`.
+    """
     meshes = shapes.found.descriptors.values
     both = zip(seen_shapes(meshes), shapes.labels, strict=True)
     return meshes, [shape.labelled_points(own.numbered_as(parts)) for shape, own in both]
