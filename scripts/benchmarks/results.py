@@ -49,7 +49,8 @@ INTRODUCTION = """\
 This page gives the scores of the built-in methods on benchmarks, beside the published scores.
 `python scripts/benchmarks/results.py` writes it from [the record of runs](../results.jsonl), as
 [Development](development.md#the-results-page) explains. The scores of `diffusionnet`, and those
-for segmentation, are on [that method's page](methods/diffusionnet.md#scores).
+for segmentation, are on [that method's page](methods/diffusionnet.md#scores). To repeat a single
+run, see [Reproduce a benchmark score](../guides/datasets.md#reproduce-a-benchmark-score).
 
 ## How to read the tables
 
