@@ -16,12 +16,21 @@ from geojax.retrieval.clusters import Cluster, Clustering
 
 SCRIPT = "<script>alert(1)</script>"
 IMAGE = "<img src=x onerror=alert(1)>$\\x$"
+# Records the circles that a page draws on a canvas since it last cleared one.
+RECORD_DOTS = """
+const { arc, clearRect } = CanvasRenderingContext2D.prototype;
+Object.assign(CanvasRenderingContext2D.prototype, {
+  arc(x, y, ...rest) { window.dots.push([x, y, this.fillStyle]); arc.call(this, x, y, ...rest); },
+  clearRect(...box) { window.dots = []; clearRect.apply(this, box); },
+});
+"""
 
 
 @pytest.fixture
 def visit(browser, tmp_path):
     """A function that opens a page offline. Any dialog, error or request fails the test."""
     page, problems = browser.new_context(offline=True).new_page(), []
+    page.add_init_script(RECORD_DOTS)
     page.on("dialog", lambda dialog: (problems.append(dialog), dialog.dismiss()))
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda line: problems.append(line) if line.type == "error" else None)
@@ -46,9 +55,15 @@ def folder(tmp_path):
     return tmp_path / "parts"
 
 
+def drawn_dots(page):
+    """Return the x, the y and the colour of each dot that the plot's canvas now shows."""
+    page.wait_for_function("window.dots?.length")
+    return page.evaluate("window.dots")
+
+
 def hover_over_point(page, index):
-    dot = page.locator("#scatter circle").nth(index)
-    dot.dispatch_event("pointerenter")
+    x, y, _ = drawn_dots(page)[index]
+    page.locator("#scatter canvas").hover(position={"x": x, "y": y})
     expect(page.locator("#tip img")).to_be_visible()
     return page.locator("#tip b").inner_text()
 
@@ -88,17 +103,14 @@ def test_the_morphospace_is_coloured_by_any_column(run, visit, tmp_path):
     run("analyse", "scans", "--labels", "table.csv", "--method", "gm", "--report", "page.html")
     page = visit("page.html")
 
-    def dots(value):
-        return page.eval_on_selector_all("#scatter circle", f"all => all.map(dot => {value})")
-
     expect(page.locator("#scatter")).to_contain_text(SCRIPT)
     expect(page.locator("table")).to_contain_text(IMAGE)
-    assert len(set(dots("getComputedStyle(dot).fill"))) == 2
+    assert len({colour for *_, colour in drawn_dots(page)}) == 2
     page.get_by_label("Colour").select_option("age")
-    assert len(set(dots("getComputedStyle(dot).fill"))) == 12
-    before = dots("dot.cy.baseVal.value")
+    assert len({colour for *_, colour in drawn_dots(page)}) == 12
+    before = [y for _, y, _ in drawn_dots(page)]
     page.get_by_label("Up").select_option(index=2)
-    assert dots("dot.cy.baseVal.value") != before
+    assert [y for _, y, _ in drawn_dots(page)] != before
     assert hover_over_point(page, 0) == "0.off" and page.locator("#strips section").count() == 13
 
 
