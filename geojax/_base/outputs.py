@@ -67,7 +67,7 @@ class Output:
 
 
 def _receipts() -> Any:
-    """Return the `Cache` of receipts."""
+    """Return the cache that records each file that geojax wrote, so that it may be replaced."""
     from geojax._base.cache import Cache  # it imports NumPy, which `--help` should not wait for
 
     return Cache("receipts")

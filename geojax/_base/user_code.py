@@ -202,7 +202,7 @@ class _CodeHasher:
         return members, self.digest(cls.__bases__)
 
     def _is_followed(self, name: str | None) -> bool:
-        """Return whether the code of the module `name` is hashed, and not just its names.
+        """Return whether the digest covers the code in the module `name`, and not just its names.
 
         That holds for the user's modules, which are noted in `modules`, and for the root value's
         own package.

@@ -42,7 +42,10 @@ class Alignments:
         self._verify(variants, "Measuring variants")
 
     def _verify(self, pairs: Iterable[IndexPair], title: str) -> None:
-        """Get the matches of `pairs` from the cache or the workers. `title` labels the progress."""
+        """Align the `pairs` of shapes, or read the cache, and store the results in `matches`.
+
+        The `title` labels the progress bar.
+        """
         waiting: dict[IndexPair, CandidatePair] = {}
         for first, second in sorted(pairs):
             variant = self.matches.get((first, second))

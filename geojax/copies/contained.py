@@ -82,7 +82,7 @@ def find_contained(
 def _first_matches(
     waiting: dict[ShapeInFile, list[int]], alignments: Alignments, is_copy: CopyTest
 ) -> dict[ShapeInFile, tuple[int, Match]]:
-    """Find a copy of each shape among its candidates in a file, and return its index and match.
+    """For each shape and file, find the first of the file's parts that is a copy of the shape.
 
     `waiting` lists the candidates for each pair of a shape and a file. They are aligned in order,
     and the search for a pair stops at the first copy. Pairs without a copy are left out.

@@ -83,7 +83,7 @@ class Verifier:
 
 
 def _measure_variant(first: PreparedShape, second: PreparedShape, variant: Match) -> Match:
-    """Return the match of a `variant` with the scale, mirroring and deviation that `diff` gives.
+    """Align two shapes that are similar but not the same as `diff` does, and update their match.
 
     This searches more widely for the best alignment than the first verdict did.
     """

@@ -60,7 +60,7 @@ def order_distances(signatures: Signatures, weights: Shares) -> Images:
 
 
 def _log_lengths(signatures: Signatures, count: int) -> Signatures:
-    """Interpolate log P_k at `count` orders from 2 to p, evenly spaced in log k.
+    """Return the logarithm of each vertex's power mean distance, at `count` orders from 2 to p.
 
     The spacing is logarithmic because high orders differ little from each other.
     """

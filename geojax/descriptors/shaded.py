@@ -116,7 +116,7 @@ def seen_from(
 def _draw_views(
     views: Iterable[Points], faces: Faces, sides: Cameras, size: int, patches: int | str
 ) -> Images:
-    """Draw each of the `views`, which are vertices in a camera's frame, from each of `sides`."""
+    """Render a shaded image of each pose of a mesh's vertices, in `views`, from each of `sides`."""
     # With a limit on patches most views are shrunk, which already oversamples them.
     resolution = size * _OVERSAMPLING if isinstance(patches, str) else size + 2 * _PATCH
     images = []

@@ -194,7 +194,7 @@ class Comparison:
         return format_setting(method.varied[name]) if name in method.varied else absent
 
     def _paper_table(self) -> list[list[str]]:
-        """Return the header and the rows of `table`.
+        """Return the cells of the table for a paper: the methods' scores, with the best in bold.
 
         A single run has no standard deviation, so it gets a column for its interval.
         """

@@ -92,7 +92,7 @@ def _shape_scores(result: Result, metric: MetricName) -> tuple[np.ndarray, list[
 def _score_design(
     result: Result, metric: MetricName, shapes: LabelledInputs, random: Sequence[Split] | None
 ) -> ScoreDesign:
-    """Return the repeat, the subject and the cluster behind each per-shape score of a `result`.
+    """Return which per-shape scores of a `result` are dependent, by repeat, subject and class.
 
     `random` holds the splits if they were drawn at random, and is otherwise None.
     """

@@ -60,7 +60,7 @@ def _coefficient_sums(
     weights: Float[np.ndarray, " faces"],
     lower: Int[np.ndarray, "monomials 3"],
 ) -> Float[np.ndarray, " monomials"]:
-    """Return the weighted sum over the faces of each coefficient of their power series.
+    """Integrate every monomial in x, y and z over the weighted faces, up to a constant for each.
 
     The series is that of `surface_moments`, and comes from dividing by each corner's factor in
     turn. `lower` is the second table of `_monomials`.

@@ -86,7 +86,7 @@ class Chain(Transform[tuple[Any, ...]]):
         return inputs
 
     def _run_of_step(self, index: int, run: Run) -> Run:
-        """Return the run under which the step at `index` is fitted.
+        """Return the `Run`, with its seed and checkpoints, for fitting the step at `index`.
 
         A step of the same class as an earlier one gets a stage of its own, so that the two do not
         share their seeds and checkpoints. Steps that only arrange arrays are not counted, so that

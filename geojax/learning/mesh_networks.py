@@ -202,7 +202,7 @@ class MeshNetwork(Head[MeshNetworkState]):
         method: str | None = None,
         segments: bool = False,
     ) -> np.ndarray:
-        """Return what `apply` gives for one `mesh`."""
+        """Run the trained network, or its named `method`, on a single `mesh`."""
         return self.apply(state, nn.MeshBatch.of([mesh]), method, segments)[0]
 
 

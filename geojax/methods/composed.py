@@ -139,7 +139,7 @@ class Composed(Method):
         return isinstance(self.descriptor, FunctionDescriptor) and self.descriptor.keep_shape
 
     def _keeping_shape(self, pipeline: Pipeline) -> Pipeline:
-        """Change a `pipeline` of flat rows, so that a result is flattened only where it must be."""
+        """Return the `pipeline`, changed to keep the arrays' shapes until a step needs rows."""
         steps, head = pipeline.transforms, pipeline.head
         ends_in_rows = head is None or head.takes_rows
         if self.standardise == "supervised" and not ends_in_rows:
@@ -179,7 +179,7 @@ def _without_training(part: Transform) -> Transform:
 
 
 def _code_of(part: Transform) -> Any:
-    """Return what stands for a `part` in the digest of a composition's code.
+    """Return the value to hash for a `part`, in the digest that detects changes to a user's code.
 
     A user's own part stands for itself. One of geojax's counts by its stored name and the user's
     code that it holds, so that renaming its class or editing a default leaves the digest as it is.

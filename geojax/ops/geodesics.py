@@ -78,7 +78,7 @@ def _lengths(host: Unpadded, sources: np.ndarray) -> np.ndarray:
 
 
 def _derivatives(host: Unpadded, sources: np.ndarray, velocities: np.ndarray) -> np.ndarray:
-    """Return how fast the `_lengths` change when the vertices move with padded `velocities`."""
+    """Return the rates of change of the geodesic distances, as vertices move at `velocities`."""
     return host.padded(_paths(host, sources).derivatives(velocities[host.is_used]), axis=1)
 
 

@@ -125,7 +125,10 @@ def _weighted_squares(weights: Weights, values: Values, functions: Functions) ->
 def _signature(
     weights: Weights, values: Values, functions: Functions, mixing: Mixing
 ) -> Signatures:
-    """Return the `_weighted_squares`. The `mixing` is zero, and matters only to the derivative."""
+    """Return the spectral signature Σ_i w_i φ_i(x)², under a custom derivative.
+
+    The `mixing` is zero, and matters only to the derivative.
+    """
     return _weighted_squares(weights, values, functions)
 
 

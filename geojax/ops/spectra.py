@@ -274,5 +274,5 @@ def _solve_on_host(
 
 
 def _resolve_on_host(mass: Mass, host: Unpadded, loads: np.ndarray) -> np.ndarray:
-    """Apply the `reduced_resolvents` to padded `loads`."""
+    """Solve the linear systems that give the eigenfunctions' derivatives, for padded `loads`."""
     return host.padded(reduced_resolvents(host.mesh, mass, loads[host.is_used].astype(float)))

@@ -120,7 +120,7 @@ def has_changed(old: Index, new: Index) -> bool:
 def _ordered_rows(
     plan: IndexPlan, files: dict[int, FileRows]
 ) -> tuple[Path | None, list[str], list[IndexRow]]:
-    """Put the rows of these `files`, and of those that are out of reach, in the index's order.
+    """Sort the new index's rows by file: those of the `files`, and those kept from absent disks.
 
     Returns:
         The deepest folder that holds all the files, each row's file name in it, and the rows.

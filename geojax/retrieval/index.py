@@ -124,7 +124,7 @@ class Index:
 
     @cached_property
     def _searcher(self) -> Searcher:
-        """The object that answers queries, and keeps what they share."""
+        """The `Searcher` of this index. It is built once, so that queries share its caches."""
         return Searcher(self.gallery, self.digests, self.versions, self.scope.parts, self.model)
 
     def _staleness(self, row: int) -> Stale | None:

@@ -147,7 +147,10 @@ class Searcher:
     def _shape_answers(
         self, shapes: Collection, queries: list[_Query], request: SearchRequest, model: Model
     ) -> tuple[list[_Answer], Matches]:
-        """Answer whole `shapes` by their vectors. The `Matches` holds only notes and failures."""
+        """Rank the gallery for each query that is a whole shape, by descriptor distance.
+
+        The `Matches` that is returned with the answers holds only notes and failures.
+        """
         embedded = self._stored_queries(shapes, model)
         report = Matches((), shapes.notes, shapes.failures)
         if embedded is None or (shapes.failures and not embedded):

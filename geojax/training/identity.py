@@ -136,7 +136,7 @@ def optimiser_difference(stored: Mapping[str, Any], given: Mapping[str, Any]) ->
 
 
 def _fields(path: str, value: Any) -> Iterator[tuple[str, str]]:
-    """Yield the `path` and the text of a `value`, and then those of its fields or its modules."""
+    """Flatten a Flax module or other dataclass into pairs of a dotted path and a value as text."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         yield path, type(value).__name__
         for field in dataclasses.fields(value):

@@ -289,7 +289,7 @@ def _ranking_strip(ranking: Ranking, matches: Matches) -> Strip:
 
 
 def _further_scores(result: Classification | Retrieval) -> dict[str, str]:
-    """Return the scores without copies and the weights of the feature blocks, if there are any."""
+    """Format the scores that leave out duplicate shapes, and the weights of the feature blocks."""
     scores = {}
     if result.copied:
         scores["Shapes with a copy"] = f"{result.copied:,}"

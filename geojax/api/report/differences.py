@@ -237,7 +237,7 @@ def _points_at(view: View, heights: Heights, rows: np.ndarray, columns: np.ndarr
 def _states_by_face(
     centres: KDTree, face_states: np.ndarray, view: View, heights: Heights, light: Heights
 ) -> States:
-    """Return the state of each pixel, which is that of the face whose centre is nearest to it."""
+    """Mark each pixel as unchanged, added or removed, like the face whose centre is nearest."""
     states, drawn = np.full(heights.shape, _EMPTY, np.uint8), np.nonzero(np.isfinite(heights))
     states[drawn] = face_states[centres.query(_points_at(view, heights, *drawn))[1]]
     return states
@@ -246,7 +246,7 @@ def _states_by_face(
 def _states_by_test(
     found: SurfaceComparison, side: MarkedSurface, view: View, heights: Heights, light: Heights
 ) -> States:
-    """Return the state of each pixel, by testing its point of the surface against the other shape.
+    """Mark each pixel as unchanged, added or removed, by its distance from the other shape.
 
     To save time, a coarse grid of pixels is tested first. The others are tested only where the
     grid's states vary, or where the picture has an edge.

@@ -63,7 +63,7 @@ def segmentation_page(result: PartScores | Segmentations, up: Axis | None) -> di
 
 
 def _scores(result: PartScores) -> dict[str, Any]:
-    """Return the conditions, the formatted scores and the confusion matrix of a `result`."""
+    """Return the template variables that show a `result`'s scores and its confusion matrix."""
     spread = "" if result.deviation is None else f" ± {100 * result.deviation:.2f}"
     scores = {
         "Faces right": f"{100 * result.accuracy:.2f}{spread} %",

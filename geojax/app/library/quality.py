@@ -83,7 +83,7 @@ class FileQuality(NamedTuple):
 
 
 def _importance(what: str) -> tuple[bool, bool, str]:
-    """Return a sort key that lists what a file holds besides its mesh in order of importance.
+    """Return the sort key of one of a file's extras, such as its colours, the most valuable first.
 
     `what` is a phrase such as "its unit". CAD surfaces come first, and minor details last.
     """

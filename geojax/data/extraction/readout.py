@@ -72,7 +72,7 @@ def read_rows(readout: Readout, cached: CachedArrays) -> Any:
 
 
 def _with_room_for(stack: np.ndarray, values: np.ndarray, uneven: bool) -> np.ndarray:
-    """Return the `stack` in a form in which it can take one more shape's `values`.
+    """Convert the `stack` of earlier shapes' arrays, if need be, so that `values` can join it.
 
     Raises:
         DataError: They differ from the first shape's in length, though the readout is not

@@ -73,7 +73,7 @@ def _with_label_files(collection: Collection, data: Data) -> Collection:
 
 
 def _stratifiable(members: Sequence[Member]) -> tuple[Member, ...]:
-    """Return the `members` with their classes if a split can divide each, and else with one."""
+    """Return the `members`, all put in one class unless every class can be split in two."""
     counts = Counter(member.label for member in members)
     tested = {member.label for member in members if member.split == "test"}
     trained = {member.label for member in members if member.split == "train"}

@@ -88,7 +88,10 @@ def _parse_numbers(text: str) -> np.ndarray:
 
 
 def _named(values: np.ndarray) -> PartLabels:
-    """Number the distinct `values`. A negative number, NaN or an empty name is no label."""
+    """Convert one number or name for each face into part indices and the parts' names.
+
+    A negative number, NaN or an empty name means that the face has no label.
+    """
     if values.dtype.kind in "UOS":
         values = values.astype(str)
         is_labelled = values != ""

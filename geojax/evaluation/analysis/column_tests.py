@@ -123,7 +123,10 @@ class Study:
     def _test_column(
         self, variable: Variable, others: list[Variable], level: Level
     ) -> ColumnTest | None:
-        """Test a `variable` alone, given size, and given the `others`; or return None."""
+        """Test a `variable`'s effect on shape: alone, given size, and given the `others` too.
+
+        Return None if the effect cannot be tested alone or given size.
+        """
         size = [] if variable is self.size else self._covariates
         alone = self._test_effect(variable, [], level)
         given_size = self._test_effect(variable, size, level) if size else alone

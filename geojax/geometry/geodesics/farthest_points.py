@@ -62,7 +62,10 @@ def _shortest_paths(
     nearest: UInt32[np.ndarray, " vertices"],
     cells: Int[np.ndarray, " vertices"],
 ) -> None:
-    """Lower `nearest` to the distances from `source`, and put the lowered vertices in `cell`.
+    """Add a `source` to a geodesic Voronoi diagram, by updating `nearest` and `cells` in place.
+
+    `nearest` holds each vertex's distance to its nearest source, and `cells` that source's number.
+    The new source has the number `cell`.
 
     This is delta-stepping: the front advances by `bucket_width` a round, which is nearly Dijkstra's
     order without a heap. The first three arguments are those of a `Graph`.

@@ -153,7 +153,10 @@ def _accumulate(tree: Tree, values: np.ndarray, sums: np.ndarray) -> None:
 
 @kernel
 def _add_loads(tree: Tree, weights: np.ndarray, loads: np.ndarray) -> None:
-    """Add to each arc's load the `weights` of the vertices beyond it. This alters the weights."""
+    """Add to `loads`, for each arc of a shortest-path `tree`, the weight of the subtree below it.
+
+    The vertices' `weights` are overwritten.
+    """
     for branch in range(len(tree) - 1, -1, -1):
         loads[tree[branch, 2]] += weights[tree[branch, 0]]
         weights[tree[branch, 1]] += weights[tree[branch, 0]]

@@ -128,7 +128,7 @@ def trace_chords(
 def _unfold(
     position: complex, side: np.uint32, leftward: bool, right: complex, left: complex
 ) -> tuple[complex, np.uint32, np.uint32, bool]:
-    """Lay the face of a `side` into the plane, beyond the window from `right` to `left`.
+    """Unfold the next triangle of a strip into the plane, across the edge from `right` to `left`.
 
     The `position` is that of `_apexes`, and `leftward` says whether the side starts at `right`.
 

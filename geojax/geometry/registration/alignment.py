@@ -117,7 +117,7 @@ def _fit_points(
     rescale: bool,
     weights: Lengths | float = 1.0,
 ) -> Similarity:
-    """Fit `points` to a surface by ICP, trusting each less the more its two faces sag.
+    """Fit `points` to a surface by ICP, with less weight where either mesh is coarse.
 
     Without a `noise` this is weighted least squares. With one it is a Cauchy loss, whose width
     also grows with the smallest residuals, so that a poor start does not make every point an

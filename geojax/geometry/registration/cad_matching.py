@@ -59,7 +59,7 @@ def match_to_cad(
 
 
 def _with_sags(surface: Surface, sags: Lengths) -> Surface:
-    """Return a copy of a `surface` whose faces have these `sags`."""
+    """Return a copy of a `surface` with new `sags`, the chordal deviations of its faces."""
     return surface._replace(tessellation=surface.tessellation._replace(sags=sags))
 
 

@@ -124,7 +124,10 @@ def _nearest(triangles: np.ndarray, boxes: np.ndarray, points: Points) -> tuple[
 def _widest_margins(
     triangles: np.ndarray, boxes: np.ndarray, widest: Lengths, points: Points, reach: Lengths
 ) -> Lengths:
-    """Search the tree for `BoxTree.widest_margin`, given the `widest` margin under each node."""
+    """Return for each point the largest margin of the faces within `reach` plus their margin.
+
+    `widest` holds the largest margin under each node of the tree.
+    """
     found, stack = np.zeros(len(points)), np.empty(64, np.int64)
     for index in range(len(points)):
         point, size, stack[0] = (points[index, 0], points[index, 1], points[index, 2]), 1, 1
@@ -152,7 +155,10 @@ def _has_parallel(
     normals: Points,
     cosine: float,
 ) -> PointMask:
-    """Search the tree for `BoxTree.has_parallel`, given the `cosine` of the largest angle."""
+    """Return for each point whether a face within its `reach` has nearly the point's normal.
+
+    `cosine` is that of the largest angle that is allowed between the normals, whatever their signs.
+    """
     found, stack = np.zeros(len(points), np.bool_), np.empty(64, np.int64)
     for index in range(len(points)):
         point, size, stack[0] = (points[index, 0], points[index, 1], points[index, 2]), 1, 1

@@ -133,7 +133,7 @@ def match(fixed: Surface, moved: Surface, tolerance: float = 1.0) -> Match | Non
 
 
 def _best_trial(fixed: Surface, moved: Surface, tolerance: float) -> _Trial | None:
-    """Return the first trial that shows the surfaces to be the same, or else the best that is near.
+    """Search for an alignment under which two surfaces coincide, or else return the closest one.
 
     Return None if there is neither, or if their widths along the principal axes already differ.
     """
@@ -157,7 +157,7 @@ def _best_trial(fixed: Surface, moved: Surface, tolerance: float) -> _Trial | No
 def _generate_trials(
     fixed: Surface, moved: Surface, near: float, tolerance: float
 ) -> Iterator[_Trial]:
-    """Yield a tested fit from one initial rotation after another, with reflections last.
+    """Align two surfaces from one initial rotation after another, and yield each with its errors.
 
     A nearly symmetric part fits almost as well in many ways. So after a fit that fails, only those
     rotations are tried that bring its worst points nearer.
@@ -182,7 +182,9 @@ def _generate_trials(
 def _best_rotation(
     fixed: Surface, moved: Surface, rotations: Matrices, worst: list[_Outlier]
 ) -> np.ndarray | None:
-    """Return the best-fitting of the `rotations` that bring the `worst` points nearer, or None.
+    """Choose the next initial rotation for ICP, or return None if no rotation is promising.
+
+    A rotation must reduce the errors of the `worst` points, which earlier fits left far off.
 
     Each batch of points that is measured rules out the worse half of the rotations.
     """
@@ -204,7 +206,10 @@ def _best_rotation(
 
 
 def _worst_points(trial: _Trial) -> list[_Outlier]:
-    """Return a trial's worst unexplained points, or else its farthest, the worst first."""
+    """Return the few points that an alignment leaves farthest from the other surface, worst first.
+
+    If some points are off by more than rounding and tessellation explain, only those count.
+    """
     found = [
         _Outlier(float(side.distances[row]), number, side.points[row, None])
         for number, side in enumerate(trial.sides)
@@ -258,7 +263,7 @@ def _cad_trial(fixed: Surface, moved: Surface, trial: _Trial, tolerance: float) 
 def _measure_trial(
     fixed: Surface, moved: Surface, fit: Similarity, tolerance: float, count: int | None = None
 ) -> _Trial:
-    """Measure both surfaces' deviations under a `fit`, without yet calling them the same.
+    """Measure the distances from each surface to the other under a `fit`, and give no verdict.
 
     With a `count`, only a sample of points is measured.
     """
@@ -270,7 +275,7 @@ def _measure_trial(
 def _full_trial(
     fixed: Surface, moved: Surface, fit: Similarity, tolerance: float, stop_early: bool = True
 ) -> _Trial:
-    """Test a `fit` at every vertex, face and knot, to decide whether the surfaces are the same.
+    """Decide whether two surfaces coincide under a `fit`, at every vertex, face and facet corner.
 
     With `stop_early` a sample is tested first, and its trial is returned if it already differs.
     """
@@ -293,7 +298,7 @@ def _size_ratio(fixed: Surface, moved: Surface, fit: Similarity) -> float:
 
 
 def _summarise(fixed: Surface, moved: Surface, trial: _Trial) -> Match:
-    """Turn the best `trial` into a `Match`."""
+    """Return the scale, mirroring and errors of the best alignment, `trial`, as a `Match`."""
     largest = trial.largest
     if not trial.same:  # the farthest point may be the middle of a hole, which was not sampled
         worst = (side.points[np.argsort(side.distances)[-_WORST_POINTS:]] for side in trial.sides)

@@ -175,7 +175,7 @@ def spacing_for(area: float) -> float:
 def _measure_side(
     own: Surface, other: Surface, fit: Similarity, placement: Similarity, spacing: float
 ) -> MarkedSurface:
-    """Divide `own` into faces no longer than `spacing`, and measure each against the `other`."""
+    """Subdivide the surface `own` to `spacing`, and measure each face's distance to the `other`."""
     vertices, faces, _ = refine(placement(own.vertices), own.faces, spacing)
     unknown = np.zeros(len(faces), bool)
     side = MarkedSurface(

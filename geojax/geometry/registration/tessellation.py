@@ -192,7 +192,7 @@ def _curve_confidence(bends: Int[np.ndarray, "edges 2"], steps: Lengths) -> Leng
 
 
 def _find_knots(ends: Int[np.ndarray, "edges 2"], beside: Int[np.ndarray, "edges 2"]) -> Labels:
-    """Return the indices, into the flattened `ends`, at which a border between two facets stops.
+    """Return the corners of the flat facets, where borders end, as indices into `ends.ravel()`.
 
     `beside` holds each edge's two facets. A vertex in the middle of a border came from dividing
     flat faces, and is no knot.

@@ -73,7 +73,7 @@ def coupling_factors(vertices: ArrayT, couplings: ArrayT) -> ArrayT:
 
 
 def _project_on_edges(vertices: ArrayT, couplings: ArrayT) -> tuple[ArrayT, ArrayT, ArrayT]:
-    """Find the point on each coupling's edge that is nearest to its vertex.
+    """Project vertices onto edges. A row of `couplings` holds a vertex and an edge's two ends.
 
     Returns:
         The edge's squared length, the point's share of the way along it, and the vertex's distance.

@@ -197,8 +197,9 @@ class Ranker:
         return reranked + self.settings.least_distance * (separations > self.settings.copy_distance)
 
     def _apply_heat(self, indices: Indices, distances: Distances, heat: Heat) -> Distances:
-        """Return log(1 + distance / heat) for each shape, or the `distances` if there is no
-        graph.
+        """Re-rank `distances` by diffusion, so that shapes with more `heat` come nearer.
+
+        The result is log(1 + distance / heat). Without a graph, the distances are unchanged.
         """
         if self.graph is None:
             return distances

@@ -92,7 +92,7 @@ class Segmentations:
 
     @property
     def _numbers(self) -> np.ndarray:
-        """The number to write for each part, and then −1, so that the index −1 stays −1."""
+        """The number that label files give each part, and then −1 for unlabelled faces."""
         return np.append(writing.part_numbers(self.parts), -1)
 
     @property

@@ -150,11 +150,11 @@ class OnViewBlocks(OnViews):
         return Pipeline(readout, joined, pca, keep_size=self.keep_size, fit_limit=_LARGE_COLLECTION)
 
     def _has_ring(self, supervised: bool) -> bool:
-        """Return whether the block `ring` is used: with labels, an up axis and DINOv2."""
+        """Return whether the views are also used in order around the up axis, as `ring`."""
         return supervised and bool(self.up) and self.network == "dinov2"
 
     def _has_peaks(self, supervised: bool) -> bool:
-        """Return whether the block `peaks` is used: with labels, SigLIP and whitened pooling."""
+        """Return whether each feature's maximum over the views is also used, as `peaks`."""
         return supervised and self.network == "siglip" and self.pooling == "whitened"
 
 

@@ -165,7 +165,10 @@ class _CodeMatcher:
         return proposals
 
     def _code_distances(self, codes: np.ndarray) -> np.ndarray:
-        """Return the squared distances to the scan's codes, by shape, camera, view and roll."""
+        """Compare the `codes`, which describe indexed shapes' depth images, with the scan's.
+
+        The result holds squared distances by shape, camera, view of the scan, and roll.
+        """
         flat = codes.reshape(-1, codes.shape[2]).astype(np.float32)
         return squared_distances(flat, self._queries).reshape(*codes.shape[:2], -1, len(_ROLLS))
 

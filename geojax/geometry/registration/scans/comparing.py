@@ -174,7 +174,7 @@ def _median_side(vertices: Points, faces: Faces) -> float:
 def _refit(
     reference: Surface, points: Points, poses: Poses, test: Callable[[Points], ScanResiduals]
 ) -> tuple[Poses, ScanResiduals]:
-    """Refine the first of a scan's `poses` away from its changes, for as long as that helps.
+    """Refine a scan's best pose on its unchanged points alone, for as long as that helps.
 
     Return the poses, and the residuals that the `test` gives under the first of them.
     """
@@ -189,7 +189,7 @@ def _refit(
 
 
 def _within_boundary(reference: Surface, found: ScanResiduals) -> ScanResiduals:
-    """Return the residuals `found`, without changes beyond the boundary of an open `reference`.
+    """Clear the changes `found` at those scan points that lie past an open `reference`'s boundary.
 
     Such a reference is itself a scan, and says nothing about what it did not see.
     """
@@ -227,7 +227,7 @@ def _point_states(
 def _seen_states(
     reference: Surface, centres: Points, found: ScanResiduals, states: States, spacings: Lengths
 ) -> States:
-    """Return the state of each of the reference's face `centres`.
+    """Mark each of the reference's face `centres` as unchanged, added, removed or not scanned.
 
     It is the state of the scan's nearest point on that side of the surface, or `NOT_SEEN` if no
     point is near.
@@ -245,7 +245,7 @@ def _seen_states(
 def _states_from_faces(
     centres: Points, states: States, mesh: tuple[Points, Faces], limit: float
 ) -> tuple[States, Lengths]:
-    """Test the reference's unseen face `centres` against the triangles of a scan's `mesh`.
+    """Mark the reference's faces that no scan point is near, by their distance to the scan `mesh`.
 
     A centre within the `limit` of the mesh is unchanged. A closed scan has seen everything, so a
     centre that is well beyond the limit from one has changed.

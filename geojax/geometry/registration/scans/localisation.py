@@ -108,7 +108,7 @@ class ScanLocator:
         return _rank(poses, self._costs(points, poses, noise))
 
     def _screen(self, suggested: list[Poses], points: Points) -> Poses:
-        """Keep the best few of each pair's `suggested` poses, by a rough distance of some `points`.
+        """Keep the few poses of each `suggested` set that put the `points` nearest to the surface.
 
         The identity is kept too, since the scan may be in place already.
         """
@@ -185,7 +185,7 @@ def roughness(points: Points) -> float:
 
 
 def _estimate_normals(points: Points) -> tuple[OrientedPoints, np.ndarray]:
-    """Estimate normals at the first `points`. Return the flattest of those, and their indices."""
+    """Return those of the first `points` that lie on flat patches, with normals and indices."""
     sample = points[:_NORMAL_POINTS]
     variances, axes = _local_axes(sample, sample)
     ratios = _variance_ratios(variances)
@@ -194,7 +194,7 @@ def _estimate_normals(points: Points) -> tuple[OrientedPoints, np.ndarray]:
 
 
 def _local_axes(points: Points, centres: Points) -> tuple[np.ndarray, np.ndarray]:
-    """Return the variances and principal axes of the `points` around each of the `centres`.
+    """Run PCA on the `points` nearest to each of the `centres`, and return the variances and axes.
 
     Points that lie closer together than their noise show a plane only in wide neighbourhoods. So
     the size of neighbourhood is the smallest that is usually flat, or else the flattest.
@@ -219,7 +219,7 @@ def _variance_ratios(variances: np.ndarray) -> Lengths:
 
 
 def _oversample_outliers(points: Points, is_off: PointMask) -> Points:
-    """Return the first of the `points`, with every fourth replaced by one that `is_off`."""
+    """Return a sample of the `points` for ICP, of which a quarter are the outliers in `is_off`."""
     mixed = points[: _STAGES[-1].points].copy()
     if is_off.any():
         mixed[::4] = np.resize(points[is_off], mixed[::4].shape)
