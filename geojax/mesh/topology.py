@@ -79,7 +79,8 @@ def vertex_components(vertex_count: int, faces: Faces) -> Labels:
 def unique_pairs(pairs: Pairs) -> Pairs:
     """Return each unordered pair of two different indices once, with the lower index first."""
     first, second = pairs[pairs[:, 0] != pairs[:, 1]].T.astype(np.int64, copy=False)
-    keys = np.unique(np.minimum(first, second) << 32 | np.maximum(first, second))
+    keys = np.sort(np.minimum(first, second) << 32 | np.maximum(first, second))
+    keys = keys[np.diff(keys, prepend=-1) > 0]  # `np.unique` hashes, which is several times slower
     return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
 
 

@@ -11,9 +11,11 @@ import numpy as np
 
 from geojax._base.errors import ShapeError
 from geojax.mesh.records import Faces, Mesh, Points, RawMesh, face_areas, no_pairs
-from geojax.mesh.repair import debris, joining, overlaps, refinement, simplification, soups, welding
+from geojax.mesh.repair import debris, joining, overlaps, refinement, soups, welding
+from geojax.mesh.repair.edge_collapse import collapse_edges
 from geojax.mesh.repair.options import RepairOptions, SoupRule
 from geojax.mesh.repair.report import Repairs
+from geojax.mesh.repair.simplification import Collapse, collapse_by_threshold, simplify
 from geojax.mesh.topology import Edges, components, drop_unused, unique_pairs, vertex_components
 
 # No tuning of these values is on record. Linking soups within `SOUP_REACH` was checked on a
@@ -74,7 +76,7 @@ def resample(mesh: Mesh, face_count: int) -> Mesh:
     resolution, however its file was meshed.
     """
     size = np.sqrt(mesh.area)
-    vertices, faces = _coarsen(mesh.vertices, mesh.faces, size, face_count)
+    vertices, faces = _coarsen(mesh.vertices, mesh.faces, size, face_count, collapse_edges)
     return _join(vertices, faces, Edges.of(faces), size, "never")[0]
 
 
@@ -112,7 +114,7 @@ def _connect(cleaned: _CleanMesh, options: RepairOptions) -> Repaired:
     if rule == "auto" and "points" in counts:  # a cloud's patches come from its reconstruction
         rule = "never"
     if options.coarse:
-        vertices, faces = _coarsen(vertices, faces, size, COARSE_FACES)
+        vertices, faces = _coarsen(vertices, faces, size, COARSE_FACES, collapse_by_threshold)
         edges = Edges.of(faces)
     elif options.refine:
         vertices, faces, divided = refinement.refine(vertices, faces, LONGEST_EDGE * size)
@@ -121,10 +123,12 @@ def _connect(cleaned: _CleanMesh, options: RepairOptions) -> Repaired:
     return Repaired(mesh, Repairs(**counts, **joined, refined_faces=divided))
 
 
-def _coarsen(vertices: Points, faces: Faces, size: float, count: int) -> tuple[Points, Faces]:
+def _coarsen(
+    vertices: Points, faces: Faces, size: float, count: int, collapse: Collapse
+) -> tuple[Points, Faces]:
     """Simplify a mesh to about `count` faces, and then divide its longest edges."""
     if len(faces) > count:
-        simple = simplification.simplify(vertices, faces, count)
+        simple = simplify(vertices, faces, count, collapse)
         # A mesh of many tiny pieces can collapse to almost nothing.
         if face_areas(*simple).sum() < _MIN_KEPT_AREA * size**2:
             simple = drop_unused(vertices, faces[:count])

@@ -1,8 +1,11 @@
-"""Mesh simplification by quadric edge collapse, with vertex clustering as a fallback."""
+"""Mesh simplification by quadric edge collapse, after vertex clustering for a huge mesh."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from geojax.mesh.records import Faces, Points, face_areas
+from geojax.mesh.repair.edge_collapse import collapse_edges
 from geojax.mesh.topology import drop_unused, group_means, unique_faces
 
 # Edge collapse has stalled if it leaves this many times the requested faces. Set by judgement.
@@ -10,25 +13,34 @@ _SLACK = 1.5
 # A mesh with more faces is first reduced by vertex clustering, which is faster. Set by judgement.
 _MAX_COLLAPSED = 400_000
 
+# A function that collapses the edges of a surface of unit area, down to a number of faces.
+Collapse = Callable[[Points, Faces, int], tuple[Points, Faces]]
 
-def simplify(vertices: Points, faces: Faces, count: int) -> tuple[Points, Faces]:
-    """Simplify a mesh to about `count` faces or fewer, and return its vertices and faces.
 
-    Collapsing stalls where there are many boundaries or small pieces. Vertices are then merged on
-    a grid, which may join parts that lie close together.
-    """
+def simplify(
+    vertices: Points, faces: Faces, count: int, collapse: Collapse = collapse_edges
+) -> tuple[Points, Faces]:
+    """Simplify a mesh to about `count` faces or fewer, and return its vertices and faces."""
     if len(faces) <= count:
         return vertices, faces
-    import fast_simplification
-
-    # The library's thresholds are absolute, so scale the surface to unit area.
     centre, size = vertices.mean(axis=0), np.sqrt(face_areas(vertices, faces).sum())
     vertices = (vertices - centre) / size
     vertices, faces = _cluster_vertices(vertices, faces, _MAX_COLLAPSED // 2, _MAX_COLLAPSED)
-    vertices, faces = fast_simplification.simplify(vertices, np.array(faces), target_count=count)
-    allowed = round(_SLACK * count)
-    vertices, faces = _cluster_vertices(vertices, faces.astype(np.int64), count, allowed)
+    vertices, faces = collapse(vertices, faces, count)
     return vertices * size + centre, faces
+
+
+def collapse_by_threshold(vertices: Points, faces: Faces, count: int) -> tuple[Points, Faces]:
+    """Collapse edges with the library fast-simplification, as the coarse spectra are defined to.
+
+    Stored models hold spectra of its meshes, so they cannot change to `collapse_edges`. It stalls
+    where there are many boundaries, small pieces or slivers. Vertices are then merged on a grid,
+    which may join parts that lie close together.
+    """
+    import fast_simplification
+
+    vertices, faces = fast_simplification.simplify(vertices, np.array(faces), target_count=count)
+    return _cluster_vertices(vertices, faces.astype(np.int64), count, round(_SLACK * count))
 
 
 def _cluster_vertices(
