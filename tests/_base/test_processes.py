@@ -85,3 +85,13 @@ def test_an_unexpected_error_is_named_and_not_put_down_to_memory():
     assert "ZeroDivisionError" in failure_message(ZeroDivisionError("by zero"))
     assert "memory" not in failure_message(KeyError("x"))
     assert "memory" in failure_message(MemoryError())
+
+
+def test_a_batch_of_one_task_leaves_the_other_worker_for_the_next_batch():
+    def worker_ids(count):
+        tasks = [(task, 0.3) for task in range(count)]
+        return {pid for _, pid in map_in_workers(lambda s: time.sleep(s) or os.getpid(), tasks, 2)}
+
+    while len(first := worker_ids(4)) < 2:  # the second worker may still be starting
+        pass
+    assert worker_ids(1) | worker_ids(4) <= first

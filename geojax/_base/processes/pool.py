@@ -22,6 +22,9 @@ _IDLE_SECONDS = 120
 # The `nice` increment of workers with low priority.
 _NICENESS = 10
 
+# The number of workers of the last shared pool, which loky does not make public.
+_shared_size = 0
+
 
 class ProcessPool:
     """Worker processes that start when they are first needed, and never outlive this process.
@@ -50,6 +53,8 @@ class ProcessPool:
         accelerator: bool = False,
         setup: Callable[[], None] | None = None,
     ) -> None:
+        global _shared_size
+        _shared_size = size if shared else _shared_size
         # A large shape makes its worker grow. loky takes that for a leak, and replaces the worker.
         warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
         platforms = {} if accelerator and size == 1 and not holds_accelerator() else CPU_ONLY
@@ -75,6 +80,11 @@ class ProcessPool:
     def close(self, *, kill: bool = True) -> None:
         """Kill the workers and their children, or without `kill` wait for them to exit."""
         self._executor.shutdown(wait=True, kill_workers=kill)
+
+
+def shared_pool_size() -> int:
+    """Return the number of workers of the last shared pool, or 0 if there has been none."""
+    return _shared_size
 
 
 def close_shared_pool() -> None:

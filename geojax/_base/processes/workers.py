@@ -12,7 +12,7 @@ import loky
 from geojax._base.errors import UsageError
 from geojax._base.files import digest_of
 from geojax._base.processes.cluster import Key, Result, Task, map_on_cluster
-from geojax._base.processes.pool import ProcessPool
+from geojax._base.processes.pool import ProcessPool, shared_pool_size
 
 # A number of processes, or the address of a Dask scheduler. None and -1 are one for each core,
 # and -2 is one fewer, as in scikit-learn.
@@ -71,7 +71,8 @@ def map_in_workers(
         if isinstance(jobs, str):
             yield from map_on_cluster(function, waiting, jobs)
             return
-        interrupted = yield from _map_until_crash(function, waiting, len(first), environment)
+        workers = max(len(first), min(shared_pool_size(), max_workers))  # and end no idle ones
+        interrupted = yield from _map_until_crash(function, waiting, workers, environment)
         for item in interrupted:
             for _ in range(_TRIES_ALONE):
                 if finished := list(_map_until_crash(function, iter([item]), 1, environment)):
