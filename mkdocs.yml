@@ -64,6 +64,7 @@ nav:
           - guides/collections.md
           - guides/datasets.md
           - guides/train.md
+          - guides/explain.md
           - guides/label.md
           - guides/evaluate.md
           - guides/choose-a-method.md

@@ -14,6 +14,7 @@ from .api.estimators import ShapeRegressor as ShapeRegressor
 from .api.evaluating import compare as compare
 from .api.evaluating import evaluate as evaluate
 from .api.evaluating import score as score
+from .api.explaining import explain as explain
 from .api.indexing import index as index
 from .api.labelling import label as label
 from .api.report.pages import write_report as write_report

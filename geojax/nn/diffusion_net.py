@@ -55,6 +55,14 @@ class DiffusionBlock(nn.Module):
     Attributes:
         hidden: The number of hidden layers of the MLP. Each is as wide as the input.
         chiral: Whether A has an imaginary part, which alone can tell left from right.
+
+    Example:
+        >>> import geojax, jax, trimesh
+        >>> batch = geojax.batch_meshes([trimesh.creation.icosphere(2)], faces="own")
+        >>> block, values = geojax.nn.DiffusionBlock(), jax.numpy.ones((1, 192, 8))
+        >>> variables = block.init(jax.random.key(0), batch, values)  # 162 vertices, padded
+        >>> block.apply(variables, batch, values).shape
+        (1, 192, 8)
     """
 
     hidden: int = 2

@@ -1,21 +1,25 @@
-"""Take the README's picture of the web app, on generated machine parts.
+"""Take one of the manual's pictures of the web app or of a report, on generated shapes.
 
-python scripts/benchmarks/screenshot.py
+python scripts/benchmarks/screenshot.py serve|segmentation|explanation
 """
 
+import argparse
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import chdir
 from pathlib import Path
 
 import trimesh
 from manifold3d import Manifold
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
-# Where the screenshot is saved.
-PICTURE = Path(__file__).parents[2] / "docs" / "figures" / "serve.png"
+import geojax
+
+# Where the screenshots are saved.
+FIGURES = Path(__file__).resolve().parents[2] / "docs" / "figures"
 
 
 def rod(radius: float, height: float, sides: int = 64) -> Manifold:
@@ -46,26 +50,56 @@ def parts() -> Iterator[tuple[str, Manifold]]:
         yield f"knobs/knob {2 * radius} mm", rod(radius, 10) + rod(7, 18) - grips - rod(3, 20, 6)
 
 
+def serve(page: Page) -> bytes:
+    """Serve the generated parts, and return a picture of one gear's page."""
+    for name, solid in parts():
+        (path := Path("parts", f"{name}.stl")).parent.mkdir(parents=True, exist_ok=True)
+        trimesh.Trimesh(solid.to_mesh().vert_properties, solid.to_mesh().tri_verts).export(path)
+    command = [sys.executable, "-m", "geojax", "serve", "parts", "--out=index", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            page.goto(server.stdout.readline())
+            page.get_by_text("spur gear 20 teeth").click()
+            page.get_by_text("Compare").first.wait_for(timeout=300_000)
+            page.wait_for_timeout(5000)
+            return page.screenshot()
+        finally:
+            server.terminate()
+
+
+def first_shape(page: Page, result: object) -> bytes:
+    """Return a picture of the first shape in the report on a `result`."""
+    geojax.write_report(result, "report.html")
+    page.goto(Path("report.html").resolve().as_uri())
+    return page.locator(".painted").first.screenshot()
+
+
+def segmentation(page: Page) -> bytes:
+    """Return a picture of the worst test shape of a briefly trained segmentation model."""
+    shapes = geojax.write_creatures("shapes", poses=6, parts=True)
+    settings = {"copies": 2, "steps": 500}
+    return first_shape(page, geojax.evaluate(shapes / "human", task="segment", settings=settings))
+
+
+def explanation(page: Page) -> bytes:
+    """Return a picture of why the default method takes an unseen creature for a giraffe."""
+    model = geojax.train(geojax.write_creatures("shapes", poses=6))
+    unseen = geojax.write_creatures("unseen", poses=1, seed=1)
+    return first_shape(page, geojax.explain(model, unseen / "giraffe"))
+
+
 def main() -> None:
-    """Serve the generated parts, open one gear in Chromium, and save the screenshot."""
-    with tempfile.TemporaryDirectory() as work, sync_playwright() as driver:
-        for name, solid in parts():
-            (path := Path(work, "parts", f"{name}.stl")).parent.mkdir(parents=True, exist_ok=True)
-            trimesh.Trimesh(solid.to_mesh().vert_properties, solid.to_mesh().tri_verts).export(path)
-        command = [sys.executable, "-m", "geojax", "serve", "parts", "--out=index", "--no-browser"]
-        with subprocess.Popen(command, cwd=work, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                browser = driver.chromium.launch(
-                    executable_path=shutil.which("chromium"), args=["--enable-unsafe-swiftshader"]
-                )
-                page = browser.new_page(viewport={"width": 1400, "height": 1000})
-                page.goto(server.stdout.readline())
-                page.get_by_text("spur gear 20 teeth").click()
-                page.get_by_text("Compare").first.wait_for(timeout=300_000)
-                page.wait_for_timeout(5000)
-                page.screenshot(path=PICTURE)
-            finally:
-                server.terminate()
+    """Save the picture that the command line names."""
+    takers = {take.__name__: take for take in (serve, segmentation, explanation)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("picture", choices=takers)
+    name = parser.parse_args().picture
+    with tempfile.TemporaryDirectory() as work, chdir(work), sync_playwright() as driver:
+        browser = driver.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--enable-unsafe-swiftshader"]
+        )
+        page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        (FIGURES / f"{name}.png").write_bytes(takers[name](page))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from geojax.api.report.differences import MAX_CLOSE_UPS, paint_difference
 from geojax.api.report.maps import MAX_POINTS
 from geojax.api.report.markup import TEMPLATES, data_uri, png_uri
 from geojax.api.report.parts import segmentation_page
+from geojax.api.report.support import explanation_page
 from geojax.api.report.thumbnails import SIZE, ShapeKey, as_webp, thumbnails
 from geojax.copies.difference import Difference
 from geojax.copies.results import file_cells
@@ -25,6 +26,7 @@ from geojax.evaluation.analysis.variables import Variable
 from geojax.evaluation.part_scores import PartScores
 from geojax.geometry.rendering.cameras import Axis
 from geojax.mesh.loading import Shape
+from geojax.methods.models.explanations import Explanations
 from geojax.methods.models.results import Matches
 from geojax.methods.models.segmentations import Segmentations
 
@@ -35,7 +37,7 @@ _SMALL_SIZE = 128
 # The largest number of changed regions that the page on a difference lists.
 _MAX_REGIONS = 200
 
-Reportable = PageResult | Difference | PartScores | Segmentations
+Reportable = PageResult | Difference | PartScores | Segmentations | Explanations
 
 
 def write_report(
@@ -53,8 +55,8 @@ def write_report(
     The page has a picture of each shape, which is drawn from the shape's file.
 
     Args:
-        result: What `evaluate`, a search, `duplicates`, `diff`, `cluster` or `analyse` returned,
-            or `predict` for a model that segments.
+        result: What `evaluate`, a search, `duplicates`, `diff`, `cluster`, `analyse` or
+            `explain` returned, or `predict` for a model that segments.
         path: The `.html` file to write.
         shapes: The list of shapes that the result was computed from. It is needed only if they were
             in memory, and not in files.
@@ -79,6 +81,8 @@ def write_report(
         text = template.render(result=result, pairs=difference_pictures(result), further=further)
     elif isinstance(result, PartScores | Segmentations):
         text = TEMPLATES.get_template("segmentation.html").render(segmentation_page(result, up))
+    elif isinstance(result, Explanations):
+        text = TEMPLATES.get_template("explanation.html").render(explanation_page(result, up))
     else:
         text = _render_page(result, in_memory, up, jobs)
     with output.writing() as scratch:

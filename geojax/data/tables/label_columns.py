@@ -271,7 +271,10 @@ def _find_name_column(
 
 
 def _find_columns(cells: list[str], chosen: str | None, known: Sequence[str] = ()) -> list[int]:
-    """Return the indices of the columns headed `chosen` or, if that is None, any of the `known`."""
+    """Return the index of the first column headed `chosen`, or else of each `known` heading.
+
+    Headings are compared in their `plain_heading` form, unless one matches `chosen` exactly.
+    """
     if chosen in cells:
         return [cells.index(str(chosen))]
     headings = list(map(plain_heading, cells))

@@ -93,7 +93,7 @@ def _check_for_missing_value_codes(numbers: Float[np.ndarray, " known"]) -> None
 
 
 def _normalise(cell: str) -> str:
-    """Return `cell` with ASCII digits and minus, and without thousands spaces or apostrophes."""
+    """Return `cell` in half-width characters, without the spaces or apostrophes in a number."""
     cell = re.sub(r"[\uff01-\uff5e]", lambda wide: unicodedata.normalize("NFKC", wide[0]), cell)
     return re.sub(r"(?<=\d)[\s'’](?=\d{3}(\D|$))|\s(?=\D)", "", cell.strip()).replace("−", "-")
 

@@ -125,7 +125,10 @@ class Model:
             return self._estimate(self.inputs_of(gather(shapes), jobs, fingerprints=True))
         if not self.classes:
             raise UsageError("this model was fitted without labels, so it cannot name a class")
-        found = self.inputs_of(gather(shapes), jobs)
+        return self.classify(self.inputs_of(gather(shapes), jobs))
+
+    def classify(self, found: Descriptors[Inputs]) -> Predictions:
+        """Return the class of each of the shapes that were `found`, with its probability."""
         probabilities, novelty = np.empty((0, len(self.classes))), np.zeros(0)
         if found.paths:
             probabilities = self.probabilities(found.descriptors)

@@ -1,21 +1,18 @@
 """The parts that a model gives the faces of some shapes, and the files that hold them."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from geojax._base.errors import UsageError
-from geojax._base.files import PathLike, common_folder, real_path
-from geojax._base.outputs import Output
+from geojax._base.files import PathLike
 from geojax.data.extraction.sources import Source
-from geojax.data.face_label_files import stem_of
 from geojax.data.records import Failure
 from geojax.data.segments import writing
 from geojax.geometry.rendering.colours import label_colours
 from geojax.mesh.file_faces import FaceLabels, FileFaces
 from geojax.methods.models.face_transfer import read_unchanged
+from geojax.methods.models.shape_outputs import outputs_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,11 +71,7 @@ class Segmentations:
                 shape itself never is.
         """
         endings = (".seg", ".ply", "_labels.txt")[: 2 + self._has_names]
-        planned = [[Path(folder, name + end) for end in endings] for name in self._output_names()]
-        own_files = {real_path(source) for _, source in self.sources if isinstance(source, Path)}
-        for path in (path for paths in planned for path in paths if real_path(path) in own_files):
-            raise UsageError(f"{path}: is one of the shapes; choose another folder")
-        outputs = [[Output(p, "segments", (p.suffix,), overwrite) for p in own] for own in planned]
+        outputs = outputs_for(self.paths, self.sources, folder, endings, "segments", overwrite)
         for row, (numbered, coloured, *named) in enumerate(outputs):
             indices, numbers = self.indices[row], self._numbers[self.indices[row]]
             with numbered.writing() as scratch:
@@ -99,22 +92,3 @@ class Segmentations:
     def _has_names(self) -> bool:
         """Whether the parts have names, and not only numbers."""
         return tuple(map(str, self._numbers[:-1])) != self.parts
-
-    def _output_names(self) -> list[str]:
-        """Return the shortest form of name that tells all the shapes apart, without an extension.
-
-        That is the file's stem, or else its path below the folder that all share.
-        """
-        both = zip(self.paths, self.sources, strict=True)
-        paths = [source if isinstance(source, Path) else Path(name) for name, (_, source) in both]
-        files = [path for path in paths if path.is_absolute()]
-        root = common_folder(files) if files else Path()
-        below = [path.relative_to(root) if path.is_absolute() else path for path in paths]
-        forms = (
-            [stem_of(path) for path in below],
-            [(path.parent / stem_of(path)).as_posix() for path in below],
-        )
-        for names in forms:
-            if len(set(map(str.casefold, names))) == len(set(below)):
-                return names
-        return [path.as_posix() for path in below]
