@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --no-compile
 
 # The tools are installed uncompiled, which is quicker if what is imported may be kept.
 unexport PYTHONDONTWRITEBYTECODE
@@ -30,5 +31,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
+	$(INSTALL) --quiet --editable '.[dev]'
 	@touch $@ .venv/.installed

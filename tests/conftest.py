@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,14 @@ from geojax.pretrained.weights import SIGLIP, find_weights
 
 
 def pytest_configure(config):
-    """Compiling takes longer than most tests' training, so all processes of a run share it."""
+    """Make compiling cheap, since it takes longer than most tests' training.
+
+    All processes of a run share what is compiled, and XLA does not optimise its machine code.
+    """
     if not os.environ.get("PYTEST_XDIST_WORKER"):
+        os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+        if version("jaxlib").startswith("0.10."):  # newer releases refuse this flag
+            os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)
         os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
@@ -49,7 +56,17 @@ def small_siglip(tmp_path_factory):
 
 
 @pytest.fixture
-def real_network(monkeypatch):
+def optimised():
+    """XLA optimises as it does for users, for a test that computes more than it compiles."""
+    import jax  # it reads the variables of `pytest_configure` when it is imported
+
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
+
+
+@pytest.fixture
+def real_network(monkeypatch, optimised):
     monkeypatch.delenv("GEOJAX_WEIGHTS")
     try:
         return find_weights(geojax.Dinov2.weights)
@@ -58,7 +75,7 @@ def real_network(monkeypatch):
 
 
 @pytest.fixture
-def real_siglip(monkeypatch):
+def real_siglip(monkeypatch, optimised):
     monkeypatch.delenv(SIGLIP.variable)
     try:
         return find_weights(SIGLIP.usual, SIGLIP)

@@ -10,6 +10,8 @@ from geojax.mesh.io.reading import parse, read_file
 from geojax.mesh.repair.pipeline import looks_like_soup
 from geojax.methods.registry import METHODS
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 
 @pytest.mark.parametrize(
     ("pattern", "count", "min_accuracy", "min_first_tier"),

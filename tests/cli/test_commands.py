@@ -61,7 +61,8 @@ def test_describe_writes_the_good_files_and_reports_the_bad_one(run, creatures, 
         printed = run(
             "describe", creatures / "bird", "bad.off", "--method=gm", "--out", out, status=1
         )
-        assert "error: bad.off: ends early" in printed.err and "repaired 6 of 6" in printed.err
+        assert "error: bad.off: ends early" in printed.err
+        assert "6 of 6 shapes were repaired" in printed.err
     stored, rows = np.load("a.npz"), table(tmp_path / "a.csv")[1:]
     assert stored["paths"].tolist() == [row[0] for row in rows]
     np.testing.assert_array_equal(stored["descriptors"], [list(map(float, r[1:])) for r in rows])
@@ -206,7 +207,7 @@ def test_a_second_run_of_each_command_parses_no_mesh(run, creatures, tmp_path, m
     ]
     first = [run(*command.split()).out for command in commands]
     monkeypatch.setattr("geojax.data.extraction.sources.parse_once", None)
-    for module in ("data.extraction.extract", "copies.comparing"):
+    for module in ("data.extraction.extract", "copies.alignments"):
         monkeypatch.setattr(f"geojax.{module}.map_in_workers", without_work)
     assert [run(*command.split()).out for command in commands] == first
 

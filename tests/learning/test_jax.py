@@ -64,7 +64,7 @@ PARTS = [
     (learning.NetworkClassifier(flax.linen.Dense(4, precision="highest"), None, BRIEF), VIEWS),
 ]
 # These take data whose size depends on the shape, which is the host's work. `Stack` is abstract.
-ON_THE_HOST = {"Pad", "Vocabulary", "FisherVectors", "Head", "Stack"}
+ON_THE_HOST = {"Pad", "Vocabulary", "FisherVectors", "MeshNetwork", "Head", "Stack"}
 
 
 def pattern(array):

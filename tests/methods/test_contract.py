@@ -2,9 +2,9 @@
 
 from functools import cache
 
+import jax
 import numpy as np
 import pytest
-from compiling import jit_quickly
 from hypothesis import given
 from shapes import QUICK, blob, reordered
 from strategies import quick, seeds, similarities, surfaces
@@ -41,7 +41,7 @@ def test_a_model_is_a_pytree_that_predicts_under_jit(method):
             model.to_jax()
         return
     pure = model.to_jax()
-    found = jit_quickly(type(pure).probabilities)(pure, pure.read(shape))
+    found = jax.jit(type(pure).probabilities)(pure, pure.read(shape))
     np.testing.assert_allclose(found, model.predict(shape).probabilities, atol=2e-3)
 
 

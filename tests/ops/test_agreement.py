@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from compiling import jit_quickly
 from hypothesis import Phase, given, settings
 from shapes import blob
 from strategies import quick, seeds, surfaces
@@ -86,7 +85,7 @@ def compiled(name):
         result, pull_back = jax.vjp(lambda v: CASES[name][0](v, faces), vertices)
         return result, pull_back(cotangent(result.shape).astype(result.dtype))[0]
 
-    return jit_quickly(jax.vmap(result_and_gradient))
+    return jax.jit(jax.vmap(result_and_gradient))
 
 
 def cotangent(shape):

@@ -5,7 +5,6 @@ import numpy as np
 import optax
 import pytest
 import trimesh
-from compiling import jit_quickly
 from scipy.linalg import eigh
 from shapes import blob, together
 
@@ -38,7 +37,7 @@ def test_a_signature_of_the_sphere_has_its_true_derivative_in_forward_mode():
         return ops.wave_kernel_signature(vertices, faces, 8, "lumped", energies=(20, 90))
 
     with jax.enable_x64(True):
-        jvp = jit_quickly(lambda v: jax.jvp(signature, (v,), (direction,)))
+        jvp = jax.jit(lambda v: jax.jvp(signature, (v,), (direction,)))
         ahead, behind = (np.array(jvp(vertices + s * direction)[0]) for s in (step, -step))
         found = np.array(jvp(vertices)[1])
     expected = (ahead - behind) / (2 * step)
@@ -50,7 +49,7 @@ def test_gradients_are_bounded_where_the_count_cuts_a_repeated_eigenvalue():
         pairs = ops.eigenpairs(vertices, SPHERE.faces, 6)
         return pairs.values[-1] + (pairs.functions[0] ** 2).sum()
 
-    assert 0 < np.abs(jit_quickly(jax.grad(loss))(SPHERE.vertices)).max() < 100
+    assert 0 < np.abs(jax.jit(jax.grad(loss))(SPHERE.vertices)).max() < 100
 
 
 def test_links_join_pieces_as_on_the_host_and_have_derivatives():
@@ -66,7 +65,7 @@ def test_links_join_pieces_as_on_the_host_and_have_derivatives():
         return jax.numpy.append(ops.eigenvalues(vertices, faces, 5, links=padded_links), distances)
 
     with jax.enable_x64(True):
-        jvp = jit_quickly(lambda v: jax.jvp(measures, (v,), (direction,)))
+        jvp = jax.jit(lambda v: jax.jvp(measures, (v,), (direction,)))
         ahead, behind = (np.array(jvp(vertices + s * direction)[0]) for s in (step, -step))
         found, derivative = map(np.array, jvp(vertices))
     values, distances = (
@@ -86,7 +85,7 @@ def test_gradient_descent_gives_an_ellipsoid_the_first_20_eigenvalues_of_a_targe
         mesh = geojax.Mesh(np.array(vertices), faces)
         return np.abs(geojax.laplace_spectrum(mesh, 20).values / target - 1).max()
 
-    @jit_quickly
+    @jax.jit
     def step(vertices, state):
         gradient = jax.grad(lambda v: ((ops.eigenvalues(v, faces, 20) / target - 1) ** 2).sum())
         updates, state = optimiser.update(gradient(vertices), state)

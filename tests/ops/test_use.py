@@ -10,7 +10,6 @@ import jax
 import numpy as np
 import pytest
 import trimesh
-from compiling import jit_quickly
 from shapes import blob, together
 
 import geojax
@@ -22,7 +21,7 @@ VERTICES, FACES = blob(1)
 
 
 def test_a_traced_matrix_multiplies_a_numpy_array():
-    found = jit_quickly(lambda v, f: ops.cotangent_matrix(v, f) @ VERTICES)(VERTICES, FACES)
+    found = jax.jit(lambda v, f: ops.cotangent_matrix(v, f) @ VERTICES)(VERTICES, FACES)
     expected = ops.cotangent_matrix(VERTICES, FACES).to_scipy() @ VERTICES
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
@@ -36,7 +35,7 @@ def test_samples_estimate_an_integral_and_its_gradient_whatever_the_padding():
         masses, x = ops.mass_matrix(vertices, FACES, "consistent"), vertices[:, 0]
         return x @ (masses @ x) / masses.diagonal.sum()
 
-    @jit_quickly
+    @jax.jit
     def three_ways(vertices):
         def with_padding(v):
             return sampled(jax.numpy.pad(v, ((0, 3), (0, 0))), np.pad(FACES, ((5, 9), (0, 0))))
@@ -61,7 +60,7 @@ def test_the_log_descriptor_of_a_long_wire_fits_float32_in_any_unit():
         logs = ops.log_moment_descriptor(vertices, faces, sources="all")
         return logs.sum(), logs
 
-    differentiate = jit_quickly(jax.grad(total, has_aux=True))
+    differentiate = jax.jit(jax.grad(total, has_aux=True))
     for scale in (1e-12, 1, 1e12):
         gradient, logs = map(np.array, differentiate(scale * vertices))
         np.testing.assert_allclose(logs, expected, atol=1e-3)
@@ -71,7 +70,7 @@ def test_the_log_descriptor_of_a_long_wire_fits_float32_in_any_unit():
 def test_the_callback_for_accelerators_keeps_float64(monkeypatch):
     monkeypatch.setattr(host, "_call_on_buffers", host._call_on_copies)
     with jax.enable_x64(True):
-        found = np.array(jit_quickly(lambda v: ops.eigenvalues(v, FACES, 4))(VERTICES))
+        found = np.array(jax.jit(lambda v: ops.eigenvalues(v, FACES, 4))(VERTICES))
     expected = geojax.laplace_spectrum(geojax.Mesh(VERTICES, FACES), 4).values
     np.testing.assert_allclose(found, expected, rtol=1e-10)
 
@@ -116,11 +115,11 @@ def test_bad_input_gets_an_error_that_names_it(call, error, message):
 
 
 def test_bad_input_under_jit_is_an_error_or_nan():
-    eigenvalues = jit_quickly(lambda v, f: ops.eigenvalues(v, f, 3))
+    eigenvalues = jax.jit(lambda v, f: ops.eigenvalues(v, f, 3))
     with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match="from 0 to 41"):
         jax.block_until_ready(eigenvalues(VERTICES, FACES + 1))
     assert np.isfinite(eigenvalues(VERTICES, FACES)).all()
-    assert np.isnan(jit_quickly(ops.face_areas)(VERTICES, FACES + 1)).all()
+    assert np.isnan(jax.jit(ops.face_areas)(VERTICES, FACES + 1)).all()
 
 
 def test_a_second_derivative_is_refused_and_not_wrong():

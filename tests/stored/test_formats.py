@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from stored.examples import MODELS, OWN, predictions, rankings, reviewed
+from stored.examples import OWN, predictions, rankings, reviewed
 
 import geojax
 from geojax._base.settings import leaves
@@ -122,9 +122,8 @@ def test_an_update_of_the_default_index_keeps_its_fit_and_its_answers(stored, tm
 
 @pytest.mark.parametrize("stored", ARCHIVES[1:2], indirect=True)
 def test_every_setting_that_format_3_lacks_is_pinned(stored):
-    for name in [*MODELS, *OWN]:
-        folder = stored[0] / "models" / name
-        method = geojax.load_model(folder, OWN.get(name)).method
+    for folder in (stored[0] / "models").iterdir():
+        method = geojax.load_model(folder, OWN.get(folder.name)).method
         known = json.loads((folder / "model.json").read_text())["settings"]
         assert method.settings.keys() - known <= dict(leaves(added_settings(method))).keys()
 

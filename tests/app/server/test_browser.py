@@ -188,9 +188,9 @@ def test_a_region_of_the_map_is_selected(server, visit):
     page.locator("#map").focus()
     page.keyboard.press("Enter")
     expect(page.locator("main")).to_contain_text("16 shapes selected")
-    box = page.locator("#map").bounding_box()
-    page.mouse.move(box["x"] + 9, box["y"] + 9)
+    page.locator("#map").hover(position={"x": 9, "y": 9})  # it waits until the page has scrolled
     page.mouse.down()
+    box = page.locator("#map").bounding_box()
     page.mouse.move(box["x"] + 0.6 * box["width"], box["y"] + 0.6 * box["height"])
     page.mouse.up()
     expect(page.locator("main")).not_to_contain_text("16 shapes selected")

@@ -25,7 +25,8 @@ def files(tmp_path):
 
 
 def entries(cache):
-    return {path: path.stat().st_ino for path in cache.rglob("[!.]*.zip")}
+    files = (path for path in cache.rglob("[!.]*.zip") if "receipts" not in path.parts)
+    return {path: path.stat().st_ino for path in files}
 
 
 def test_a_batch_goes_on_past_bad_files(files, tmp_path, empty_cache, caplog):
