@@ -252,6 +252,12 @@ def test_the_segmentation_guide_labels_unseen_poses(run_python, tmp_path):
     assert set(variables["found"].labels[0]) == {"body", "inner limb", "outer limb"}
 
 
+def test_the_guide_on_explanations_marks_what_makes_a_bird(run_python, tmp_path):
+    bird = run_python("guides/explain.md")["bird"]
+    assert bird.label == "bird" and bird.probability_without < bird.probability
+    assert (tmp_path / "why.png").exists()
+
+
 def test_the_guide_on_mesh_networks_compares_a_pointnet_and_trains_on_a_batch(run_python):
     assert len(code_blocks("guides/mesh-networks.md")[0][1].splitlines()) <= 30
     variables = run_python("guides/mesh-networks.md")

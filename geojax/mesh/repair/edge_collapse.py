@@ -39,7 +39,7 @@ def collapse_edges(vertices: Points, faces: Faces, count: int) -> tuple[Points, 
         targets, costs = _cheapest_points(quadrics, edges)
         order, corners = np.argsort(costs), np.argsort(faces.ravel(), kind="stable")
         starts = np.searchsorted(faces.ravel()[corners], np.arange(len(vertices) + 1))
-        forced, edges = np.searchsorted(costs[order], _FORCED_BELOW * limit), edges[order]
+        forced, edges = int(np.searchsorted(costs[order], _FORCED_BELOW * limit)), edges[order]
         mesh, wanted = (vertices, faces, quadrics), (len(faces) - count + 1) // 2
         last = _collapse_pass(*mesh, starts, corners // 3, edges, targets[order], forced, wanted)
         limit = costs[order[last]] if last >= 0 else np.inf
