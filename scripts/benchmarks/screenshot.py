@@ -76,7 +76,7 @@ def first_shape(page: Page, result: object) -> bytes:
 
 def segmentation(page: Page) -> bytes:
     """Return a picture of the worst test shape of a briefly trained segmentation model."""
-    shapes = geojax.write_creatures("shapes", poses=6, parts=True)
+    shapes = geojax.write_creatures("shapes", poses=16, parts=True)
     settings = {"copies": 2, "steps": 500}
     return first_shape(page, geojax.evaluate(shapes / "human", task="segment", settings=settings))
 
