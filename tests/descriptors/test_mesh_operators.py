@@ -71,11 +71,11 @@ def test_own_vertices_keep_the_files_order_and_share_the_mass_of_a_soup():
 
 
 def test_a_fine_mesh_gets_the_resolution_and_the_features_of_a_coarse_one():
-    batch = geojax.batch_meshes([blob(2), subdivided(blob(2), 3)], faces=1000, jobs=1)
-    assert batch.face_mask.sum(axis=1) == pytest.approx([1000, 1000], rel=0.6)
+    batch = geojax.batch_meshes([blob(2), subdivided(blob(2), 3)], jobs=1)
+    assert batch.face_mask.sum(axis=1) == pytest.approx([2000, 2000], rel=0.5)
     coarse, fine = np.array(batch.mean(batch.features))
     np.testing.assert_allclose(coarse[:21], fine[:21], rtol=0.03, atol=0.003)  # the intrinsic ones
-    np.testing.assert_allclose(coarse[28:], fine[28:], atol=0.03)
+    np.testing.assert_allclose(coarse[28:], fine[28:], atol=0.02)
 
 
 def test_a_deformed_copy_has_the_same_faces_and_the_operators_of_its_new_shape():

@@ -40,3 +40,14 @@ def test_specks_go_before_a_large_surface_does():
     vertices, faces = simplify(*divided(trimesh.util.concatenate([ball, *specks]), 0), 600)
     assert len(faces) <= 600
     assert BoxTree.of(vertices, faces).distances(np.array(ball.vertices)).max() < 0.03
+
+
+def test_pinholes_close_and_a_large_hole_stays():
+    ball = trimesh.creation.icosphere(5)
+    is_cap = ball.triangles_center[:, 2] > 0.8
+    is_pinhole = np.random.default_rng(0).random(len(ball.faces)) < 0.02
+    vertices, faces = simplify(np.array(ball.vertices), ball.faces[~is_cap & ~is_pinhole], 400)
+    assert face_areas(vertices, faces).sum() == pytest.approx(0.9 * 4 * np.pi, rel=0.02)
+    tree = BoxTree.of(vertices, faces)
+    assert tree.distances(ball.triangles_center[~is_cap]).max() < 0.06
+    assert tree.distances(np.array([[0.0, 0, 1]]))[0] > 0.55

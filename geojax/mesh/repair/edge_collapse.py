@@ -155,12 +155,23 @@ def _other_corners(faces: Faces, face: int, vertex: int) -> tuple[int, int]:
 
 
 @kernel
+def _holders(faces: Faces, around: Labels, vertex: int, end: int) -> int:
+    """Return how many of the faces `around` a `vertex` hold its edge to `end`."""
+    count = 0
+    for face in around:
+        p, q = _other_corners(faces, face, vertex)
+        count += p != q and end in (p, q)
+    return count
+
+
+@kernel
 def _changes_topology(
     faces: Faces, around_a: Labels, around_b: Labels, a: int, b: int, marks: Labels, stamp: int
 ) -> bool:
     """Return whether collapsing the edge from `a` to `b` would pinch or flatten the surface.
 
-    That is so if its ends share a neighbour that is on none of its faces, or have no others.
+    That is so if its ends share a neighbour that is on none of its faces, or have no others. But a
+    hole with three sides may close, or the pinholes of a scan would use up all the faces.
     `marks` is scratch space, in which the number `stamp` must not occur yet.
     """
     on_edge, shared, remaining = 0, 0, 0
@@ -172,7 +183,10 @@ def _changes_topology(
     for face in around_b:
         p, q = _other_corners(faces, face, b)
         if p != q:
-            shared += (marks[p] == stamp) + (marks[q] == stamp)
+            for end in (p, q):
+                if marks[end] == stamp:
+                    holders = _holders(faces, around_a, a, end) + _holders(faces, around_b, b, end)
+                    shared += holders > 2
             marks[p], marks[q], remaining = -1, -1, remaining + (a not in (p, q))
     return shared > on_edge or remaining < 1 + on_edge
 
