@@ -77,16 +77,15 @@ def _show_segmentations(
     if output.json:
         show_json(shapes)
     else:
-        show_table(
-            [
-                (
-                    shape["path"],
-                    ", ".join(f"{part}: {n:,} faces" for part, n in shape["faces"].items() if n),
-                    _UNFAMILIAR * shape["unfamiliar"],
-                )
-                for shape in shapes
-            ]
-        )
+        rows = [
+            (
+                shape["path"],
+                "  ".join(f"{part}: {count:,}" for part, count in shape["faces"].items() if count),
+                _UNFAMILIAR * shape["unfamiliar"],
+            )
+            for shape in shapes
+        ]
+        show_table([("shape", "faces or points in each part", ""), *rows])
     if result.paths:
         tell(f"note: wrote the labels to {folder}" if folder else "note: --out FOLDER writes them")
 
