@@ -1,5 +1,7 @@
 """Covering a surface with overlapping regions, and taking one of them away."""
 
+from collections.abc import Callable
+
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy.sparse import coo_array
@@ -27,19 +29,25 @@ def covering_regions(mesh: Mesh, count: int, share: float) -> Float[np.ndarray, 
     return np.maximum(1 - nearer / share, 0) ** 2
 
 
-def smoothed_away(mesh: Mesh, is_inside: Bool[np.ndarray, " vertices"]) -> Points:
-    """Return the vertices, with those inside a region moved to a smooth patch across its rim.
+def region_smoother(mesh: Mesh) -> Callable[[Bool[np.ndarray, " vertices"]], Points]:
+    """Return a function that smooths away a region of the `mesh`, given as a mask of its vertices.
 
+    The function returns all the vertices, with those inside moved to a patch across the rim.
     The patch is biharmonic, so it continues the surface around it. A bump goes and a limb shrinks,
     but a smooth region hardly changes, and no hole or crease is left that a method could mistake
     for a feature. Some vertex must be outside.
     """
-    pairs, size = unique_pairs(np.vstack([half_edges(mesh.faces), mesh.links])), len(is_inside)
+    pairs, size = unique_pairs(np.vstack([half_edges(mesh.faces), mesh.links])), len(mesh.vertices)
     lengths = np.linalg.norm(np.subtract(*mesh.vertices[pairs.T]), axis=1)
     weights = coo_array((1 / (lengths + lengths.mean()), tuple(pairs.T)), (size, size))
     stiffness = laplacian((weights + weights.T).tocsr()).tocsr()
-    rows = stiffness[is_inside] @ (stiffness / stiffness.diagonal()[:, None]).tocsr()
-    vertices = mesh.vertices.copy()
-    pull = -(rows[:, ~is_inside] @ vertices[~is_inside])
-    vertices[is_inside] = splu(rows[:, is_inside].tocsc()).solve(pull)
-    return vertices
+    bilaplacian = stiffness @ (stiffness / stiffness.diagonal()[:, None]).tocsr()
+
+    def smoothed_away(is_inside: Bool[np.ndarray, " vertices"]) -> Points:
+        """Return the vertices, with those inside moved to where the bi-Laplacian is zero."""
+        rows, vertices = bilaplacian[is_inside], mesh.vertices.copy()
+        pull = -(rows[:, ~is_inside] @ vertices[~is_inside])
+        vertices[is_inside] = splu(rows[:, is_inside].tocsc()).solve(pull)
+        return vertices
+
+    return smoothed_away

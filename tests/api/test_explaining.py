@@ -9,7 +9,7 @@ from explanations import specimen
 
 import geojax
 from geojax._base.errors import UsageError
-from geojax.geometry.regions import covering_regions, smoothed_away
+from geojax.geometry.regions import covering_regions, region_smoother
 from geojax.mesh.records import Mesh
 
 
@@ -76,6 +76,6 @@ def test_smoothing_removes_a_bump_and_moves_nothing_else():
     heights = sphere.vertices[:, 2]
     raised = sphere.vertices * (1 + 6 * np.maximum(heights - 0.95, 0))[:, None]
     bumpy, is_inside = Mesh(raised, sphere.faces), heights > 0.9
-    vertices = smoothed_away(bumpy, is_inside)
+    vertices = region_smoother(bumpy)(is_inside)
     assert np.array_equal(vertices[~is_inside], bumpy.vertices[~is_inside])
     np.testing.assert_allclose(np.linalg.norm(vertices, axis=1), 1, atol=0.02)

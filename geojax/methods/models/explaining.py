@@ -5,6 +5,7 @@ for every method, and it measures what a finite change does and not an infinites
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -16,7 +17,7 @@ from geojax.data.collection import Shapes, gather
 from geojax.data.extraction.sources import Source, source_of
 from geojax.data.records import Failure, log_failures
 from geojax.geometry.barycentric import locate
-from geojax.geometry.regions import covering_regions, smoothed_away
+from geojax.geometry.regions import covering_regions, region_smoother
 from geojax.mesh.records import Mesh, Points
 from geojax.mesh.repair.options import RepairOptions
 from geojax.mesh.repair.pipeline import resample
@@ -43,6 +44,15 @@ _MIN_SUPPORT = 0.1
 PerVertex = Float[np.ndarray, " _vertices"]
 
 
+class _Answer(NamedTuple):
+    """What the model says of one whole shape. These are the first fields of an `Explanation`."""
+
+    path: str
+    label: str
+    probability: float
+    unfamiliar: bool
+
+
 def explain_shapes(
     model: Model, shapes: Shapes, label: str | None, regions: int, jobs: Jobs
 ) -> Explanations:
@@ -55,7 +65,9 @@ def explain_shapes(
         source = digest, source_of(collection.members[index].shape)
         column = model.classes.index(label or predicted.labels[row])
         probability = float(predicted.probabilities[row, column])
-        answer = found.paths[row], model.classes[column], probability, predicted.unfamiliar[row]
+        answer = _Answer(
+            found.paths[row], model.classes[column], probability, predicted.unfamiliar[row]
+        )
         try:
             explained.append(_explain(model, source, answer, regions, jobs))
             sources.append(source)
@@ -82,25 +94,26 @@ def _check_request(model: Model, label: str | None, regions: int) -> None:
 def _explain(
     model: Model,
     source: tuple[str, Source],
-    answer: tuple[str, str, float, bool],
+    answer: _Answer,
     regions: int,
     jobs: Jobs,
 ) -> Explanation:
-    """Explain the `answer` for one shape: its path, label, probability and unfamiliarity."""
+    """Find the regions that support the model's `answer` for the shape at a `source`."""
     loading, stored = model.method.loading, read_unchanged(*source)
     repaired = loading.repairer(stored)(loading.completed(RepairOptions(refine=False))).mesh
-    mesh, label = resample(repaired, _FACES), answer[1]
+    mesh, label = resample(repaired, _FACES), answer.label
     weights = covering_regions(mesh, regions, _OVERLAP / regions)
-    changed = [mesh.vertices, *(smoothed_away(mesh, row > 0) for row in weights)]
+    smoothed_away = region_smoother(mesh)
+    changed = [mesh.vertices, *(smoothed_away(row > 0) for row in weights)]
     odds = _log_odds(model, changed, mesh, label, jobs)
     falls = odds[0] - odds[1:]
     # A vertex gets the mean fall of the regions around it, and the nearer count for more.
     support = falls @ weights / weights.sum(axis=0).clip(min=1e-12)
 
-    level, remaining = np.inf, answer[2]
+    level, remaining = np.inf, answer.probability
     if support.max() >= _MIN_SUPPORT:
         levels = _marking_levels(support, mesh)
-        changed = [smoothed_away(mesh, support >= level) for level in levels]
+        changed = [smoothed_away(support >= level) for level in levels]
         without = _log_odds(model, changed, mesh, label, jobs)
         best = np.minimum(odds[0] - without, _ENOUGH_EFFECT * falls.max()).argmax()
         level, remaining = levels[best], float(expit(without[best]))
