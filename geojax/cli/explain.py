@@ -8,7 +8,7 @@ from typer import Argument, Option
 import geojax
 from geojax.cli import options
 from geojax.cli.options import OutputOption
-from geojax.cli.output import OutputOptions, show_table, tell
+from geojax.cli.output import UNFAMILIAR, OutputOptions, show_table, tell
 from geojax.cli.reports import ReportRequest
 
 if TYPE_CHECKING:
@@ -47,5 +47,5 @@ def explain(
 
 def _show_explanations(result: "Explanations") -> None:
     """Print each shape's class, with its probability with and without the marked regions."""
-    rows = [(s.path, str(s), "unlike all training shapes" * s.unfamiliar) for s in result.shapes]
+    rows = [(s.path, str(s), UNFAMILIAR * s.unfamiliar) for s in result.shapes]
     show_table(rows)

@@ -15,6 +15,9 @@ from geojax._base.outputs import Output
 from geojax._base.progress import stderr
 from geojax.cli.options import Json, OutputOption
 
+# The remark that is printed beside a shape that a model finds unfamiliar.
+UNFAMILIAR = "unlike all training shapes"
+
 
 def show(*lines: str) -> None:
     """Print these `lines` of a result."""

@@ -11,15 +11,13 @@ from geojax._base.errors import UsageError
 from geojax._base.outputs import Output
 from geojax.cli import options
 from geojax.cli.options import OutputOption
-from geojax.cli.output import OutputOptions, show_json, show_table, tell
+from geojax.cli.output import UNFAMILIAR, OutputOptions, show_json, show_table, tell
 from geojax.cli.reports import ReportRequest
 from geojax.cli.tables import write_table
 
 if TYPE_CHECKING:
     from geojax.methods.models.results import Estimates, Predictions
     from geojax.methods.models.segmentations import Segmentations
-
-_UNFAMILIAR = "unlike all training shapes"
 
 PredictionsFile = Annotated[
     Path | None, OutputOption(metavar="FILE.csv", help="Also write the predictions as a table.")
@@ -63,7 +61,7 @@ def predict(
     elif isinstance(result, Estimates):
         _show_estimates(result, table, output.json)
     else:
-        show_predictions(result, _UNFAMILIAR, table, output.json)
+        show_predictions(result, UNFAMILIAR, table, output.json)
     output.finish(result.notes, result.failures)
 
 
@@ -81,7 +79,7 @@ def _show_segmentations(
             (
                 shape["path"],
                 "  ".join(f"{part}: {count:,}" for part, count in shape["faces"].items() if count),
-                _UNFAMILIAR * shape["unfamiliar"],
+                UNFAMILIAR * shape["unfamiliar"],
             )
             for shape in shapes
         ]
@@ -95,7 +93,7 @@ def _show_estimates(result: "Estimates", table: Output | None, json: bool) -> No
     numbers = result.values.tolist(), result.low.tolist(), result.high.tolist()
     rows = list(zip(result.paths, *numbers, result.unfamiliar, strict=True))
     lines = [
-        (path, f"{value:.4g}", f"90 % interval {low:.4g} to {high:.4g}", _UNFAMILIAR * odd)
+        (path, f"{value:.4g}", f"90 % interval {low:.4g} to {high:.4g}", UNFAMILIAR * odd)
         for path, value, low, high, odd in rows
     ]
     _show_rows(("path", "value", "low", "high", "unfamiliar"), rows, lines, table, json)
