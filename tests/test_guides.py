@@ -122,6 +122,11 @@ def test_the_specimens_tutorial_finds_the_effects_the_outliers_and_the_age(run_t
     assert float(outputs["predict"].split()[1]) == pytest.approx(13.1, abs=1.5)
 
 
+def test_the_real_network_ranks_the_three_deformed_specimens_first(run_tutorial, real_network):
+    printed = run_tutorial("tutorials/specimens.md")["analyse"]
+    assert sorted(re.findall(r"(?m)^\S+-(\d+)\.ply", printed)[:3]) == ["28", "29", "30"]
+
+
 def test_the_network_tutorial_classifies_every_test_shape(run_python):
     variables = run_python("tutorials/network.md")
     assert variables["moments"].descriptors.shape == (48, 400)

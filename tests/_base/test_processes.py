@@ -92,6 +92,8 @@ def test_a_batch_of_one_task_leaves_the_other_worker_for_the_next_batch():
         tasks = [(task, 0.3) for task in range(count)]
         return {pid for _, pid in map_in_workers(lambda s: time.sleep(s) or os.getpid(), tasks, 2)}
 
-    while len(first := worker_ids(4)) < 2:  # the second worker may still be starting
-        pass
+    for _ in range(50):  # the second worker may still be starting
+        if len(first := worker_ids(4)) == 2:
+            break
+    assert len(first) == 2
     assert worker_ids(1) | worker_ids(4) <= first

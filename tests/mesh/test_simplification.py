@@ -3,22 +3,16 @@
 import numpy as np
 import pytest
 import trimesh
-from shapes import grid
+from shapes import grid, subdivided
 
 from geojax.geometry.registration.closest import BoxTree
 from geojax.mesh.records import face_areas
 from geojax.mesh.repair.simplification import simplify
 
 
-def divided(mesh, times):
-    for _ in range(times):
-        mesh = mesh.subdivide()
-    return np.array(mesh.vertices), np.array(mesh.faces)
-
-
 def test_a_divided_polyhedron_with_long_thin_faces_comes_back():
     tube = trimesh.creation.annulus(0.5, 1, 40, sections=48)
-    vertices, faces = simplify(*divided(tube, 3), 1000)
+    vertices, faces = simplify(*subdivided((tube.vertices, tube.faces), 3), 1000)
     simple = trimesh.Trimesh(vertices, faces, process=False)
     assert 990 <= len(faces) <= 1000 and simple.is_volume and simple.euler_number == 0
     assert simple.area == pytest.approx(tube.area, rel=0.01)
@@ -37,7 +31,8 @@ def test_a_flat_square_keeps_its_outline_and_gets_faces_of_one_size():
 def test_specks_go_before_a_large_surface_does():
     ball, places = trimesh.creation.icosphere(4), np.random.default_rng(0).normal(0, 2, (300, 3))
     specks = [trimesh.creation.icosphere(0, 1e-3).apply_translation(place) for place in places]
-    vertices, faces = simplify(*divided(trimesh.util.concatenate([ball, *specks]), 0), 600)
+    whole = trimesh.util.concatenate([ball, *specks])
+    vertices, faces = simplify(np.array(whole.vertices), np.array(whole.faces), 600)
     assert len(faces) <= 600
     assert BoxTree.of(vertices, faces).distances(np.array(ball.vertices)).max() < 0.03
 
