@@ -17,11 +17,13 @@ from .api.evaluating import score as score
 from .api.explaining import explain as explain
 from .api.indexing import index as index
 from .api.labelling import label as label
+from .api.matching import match as match
 from .api.report.pages import write_report as write_report
 from .api.report.paintings import plot_matches as plot_matches
 from .api.report.paintings import plot_signature as plot_signature
 from .api.report.plots import plot_comparison as plot_comparison
 from .api.report.plots import plot_confusion as plot_confusion
+from .api.report.plots import plot_error_curve as plot_error_curve
 from .api.report.plots import plot_map as plot_map
 from .api.report.plots import plot_morphospace as plot_morphospace
 from .api.report.plots import plot_precision_recall as plot_precision_recall
@@ -35,9 +37,13 @@ from .api.searching import duplicates as duplicates
 from .api.training import predict as predict
 from .api.training import train as train
 from .app.server.running import serve as serve
+from .correspondence.geodesic_error import geodesic_error as geodesic_error
 from .data.collection import open_collection as open_collection
 from .data.generated.creatures import write_creatures as write_creatures
 from .data.generated.specimens import write_specimens as write_specimens
+from .data.landmarks.files import read_landmarks as read_landmarks
+from .data.landmarks.files import write_landmarks as write_landmarks
+from .data.landmarks.records import Landmarks as Landmarks
 from .datasets.downloads import DATASETS as DATASETS
 from .datasets.downloads import get_dataset as get_dataset
 from .descriptors.deformations import Deformations as Deformations

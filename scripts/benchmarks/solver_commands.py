@@ -87,15 +87,15 @@ def scipy_distances(graph: Any, sources: np.ndarray) -> Iterator[Any]:
     )
 
 
-def scipy_cells(graph: Any, first: int, count: int) -> np.ndarray:
+def scipy_cells(graph: Any, first: list[int], count: int) -> tuple[np.ndarray, np.ndarray]:
     """Sample farthest points by SciPy's Dijkstra, each search stopping at the widest gap."""
-    matrix, source = as_matrix(graph), first
+    matrix, samples = as_matrix(graph), list(first)
     nearest, cells = np.full(matrix.shape[0], np.inf), np.zeros(matrix.shape[0], np.int64)
     for cell in range(count):
-        distances = dijkstra(matrix, indices=source, limit=nearest[source])
+        distances = dijkstra(matrix, indices=samples[cell], limit=nearest[samples[cell]])
         cells[distances < nearest] = cell
-        source = int(np.minimum(nearest, distances, out=nearest).argmax())
-    return cells
+        samples.append(int(np.minimum(nearest, distances, out=nearest).argmax()))
+    return np.array(samples[:count]), cells
 
 
 def scipy_orders(graph: Any, count: int) -> np.ndarray:
@@ -111,11 +111,11 @@ def scipy_orders(graph: Any, count: int) -> np.ndarray:
 def swaps() -> list[Swap]:
     """Return the comparisons. geojax is imported late, since its copies import this file."""
     from geojax.geometry.geodesics.distances import graph_distances
-    from geojax.geometry.geodesics.farthest_points import farthest_point_cells, sweep_orders
+    from geojax.geometry.geodesics.farthest_points import farthest_points, sweep_orders
     from geojax.geometry.spectral.cholesky import CholeskyFactor
     from geojax.geometry.spectral.lanczos import lowest_pairs
 
-    searches = {farthest_point_cells: scipy_cells, sweep_orders: scipy_orders}
+    searches = {farthest_points: scipy_cells, sweep_orders: scipy_orders}
     return [
         Swap("Block Lanczos", {lowest_pairs: arpack_eigenpairs}, ("shapedna",)),
         Swap("Triangular solves", {CholeskyFactor: SuperLUFactor}, ("shapedna",)),

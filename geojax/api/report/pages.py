@@ -1,25 +1,25 @@
 """Writing a result as one HTML file that holds its own pictures, styles and scripts."""
 
-import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from geojax._base.files import PathLike
 from geojax._base.outputs import report_output
 from geojax._base.processes.workers import Jobs
 from geojax.api.report.contents import Page, PageResult, page_contents
+from geojax.api.report.correspondence import match_page
 from geojax.api.report.differences import MAX_CLOSE_UPS, paint_difference
 from geojax.api.report.maps import MAX_POINTS
-from geojax.api.report.markup import TEMPLATES, data_uri, png_uri
+from geojax.api.report.markup import TEMPLATES, data_uri, figure_uri, png_uri
 from geojax.api.report.parts import segmentation_page
 from geojax.api.report.support import explanation_page
 from geojax.api.report.thumbnails import SIZE, ShapeKey, as_webp, thumbnails
 from geojax.copies.difference import Difference
 from geojax.copies.results import file_cells
+from geojax.correspondence.results import Correspondence
 from geojax.evaluation.analysis.results import SIZE as SIZE_HEADING
 from geojax.evaluation.analysis.results import Analysis
 from geojax.evaluation.analysis.variables import Variable
@@ -37,7 +37,7 @@ _SMALL_SIZE = 128
 # The largest number of changed regions that the page on a difference lists.
 _MAX_REGIONS = 200
 
-Reportable = PageResult | Difference | PartScores | Segmentations | Explanations
+Reportable = PageResult | Difference | PartScores | Segmentations | Explanations | Correspondence
 
 
 def write_report(
@@ -55,8 +55,8 @@ def write_report(
     The page has a picture of each shape, which is drawn from the shape's file.
 
     Args:
-        result: What `evaluate`, a search, `duplicates`, `diff`, `cluster`, `analyse` or
-            `explain` returned, or `predict` for a model that segments.
+        result: What `evaluate`, a search, `duplicates`, `diff`, `cluster`, `analyse`, `match`,
+            `landmarks` or `explain` returned, or `predict` for a model that segments.
         path: The `.html` file to write.
         shapes: The list of shapes that the result was computed from. It is needed only if they were
             in memory, and not in files.
@@ -83,6 +83,8 @@ def write_report(
         text = TEMPLATES.get_template("segmentation.html").render(segmentation_page(result, up))
     elif isinstance(result, Explanations):
         text = TEMPLATES.get_template("explanation.html").render(explanation_page(result, up))
+    elif isinstance(result, Correspondence):
+        text = TEMPLATES.get_template("match.html").render(match_page(result, up))
     else:
         text = _render_page(result, in_memory, up, jobs)
     with output.writing() as scratch:
@@ -110,7 +112,7 @@ def _render_page(
     return TEMPLATES.get_template("page.html").render(
         page=page,
         tests=page.analysis.summary_table() if page.analysis and page.analysis.tests else [],
-        figures={title: _figure_uri(figure) for title, figure in page.figures.items()},
+        figures={title: figure_uri(figure) for title, figure in page.figures.items()},
         notes=[*map(str, result.failures), *result.notes],
         data=_script_data(page, shown) | {"images": [encoded.get(shape) for shape in shown]},
     )
@@ -164,10 +166,3 @@ def _scatter_data(
     """Return the data of a scatter plot, with its `points` scaled to lie between -1 and 1."""
     scaled = (points.astype(float) / (np.abs(points).max() or 1)).round(4).tolist()
     return {"shapes": shapes, "points": scaled, "axes": axes, "columns": columns}
-
-
-def _figure_uri(figure: Figure) -> str:
-    """Return a Matplotlib `figure` as the data URI of a PNG image."""
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=150)
-    return data_uri("png", buffer.getbuffer())

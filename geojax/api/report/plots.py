@@ -1,6 +1,6 @@
 """Plots of results and models, as Matplotlib figures."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from geojax._base.errors import UsageError
 from geojax.api.report.maps import shape_map
+from geojax.correspondence.geodesic_error import THRESHOLDS, GeodesicErrors
 from geojax.evaluation.analysis.results import Analysis
 from geojax.evaluation.analysis.variables import heading_named
 from geojax.evaluation.comparison import Comparison, MethodScore
@@ -175,6 +176,31 @@ def plot_morphospace(
         _scatter_groups(figure, plot, groups, s=28)
     elif variable:
         figure.colorbar(plot.scatter(x, y, 28, variable.values), label=escape_math(variable.name))
+    return figure
+
+
+def plot_error_curve(*errors: GeodesicErrors, names: Sequence[str] = ()) -> Figure:
+    """Plot the share of a map's points that lie within each geodesic error.
+
+    Args:
+        *errors: What `geodesic_error` returns, or the `error` of a match. Each gets a curve.
+        names: The name of each curve, for the legend.
+
+    Returns:
+        A Matplotlib figure.
+
+    Example:
+        >>> import geojax, trimesh
+        >>> errors = geojax.geodesic_error(trimesh.creation.icosphere(), [0, 1, 2], [0, 1, 3])
+        >>> geojax.plot_error_curve(errors).savefig("errors.pdf")
+    """
+    figure, axes = _new_figure((6, 4), "Geodesic error × 100", "Points within it, %")
+    for number, own in enumerate(errors):
+        label = ", ".join([*map(escape_math, names[number : number + 1]), f"mean {own.mean:.2f}"])
+        axes.plot(own.curve[:, 0], 100 * own.curve[:, 1], label=label, clip_on=False)
+    axes.set(xlim=(0, THRESHOLDS[-1]), ylim=(0, 100))
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower right", frameon=False)
     return figure
 
 

@@ -7,7 +7,8 @@ from jaxtyping import Float, UInt8
 
 from geojax._base.errors import UsageError
 from geojax.api.report.colouring import Painting, Style, paint
-from geojax.api.report.thumbnails import SIZE, ranked_upright_frames
+from geojax.api.report.markup import data_uri
+from geojax.api.report.thumbnails import SIZE, as_webp, ranked_upright_frames
 from geojax.geometry.differential import face_normals
 from geojax.geometry.rendering.cameras import Axis, around
 from geojax.geometry.rendering.raster import visible_faces
@@ -63,6 +64,11 @@ def draw_painting(painting: Painting, vertices: Points, camera: Angles, size: in
     return np.rint(255 * pixels).astype(np.uint8)
 
 
+def picture_uri(painting: Painting, vertices: Points, camera: Angles, size: int) -> str:
+    """Draw a `painting` as `draw_painting` does, and return the picture as a data URI."""
+    return data_uri("webp", as_webp(draw_painting(painting, vertices, camera, size), size))
+
+
 def lit_colours(painting: Painting, seen: Points) -> Float[np.ndarray, "faces 3"]:
     """Return each face's colour under a light at the camera, in whose frame `seen` lies."""
     colours = PLAIN_COLOUR if painting.corners is None else painting.corners.mean(axis=1)
@@ -77,9 +83,14 @@ def stand_upright(mesh: Mesh, up: Axis | None) -> Points:
     frame = (
         np.roll(np.eye(3), "zxy".index(up), axis=1) if up else ranked_upright_frames(mesh, up)[0]
     )
-    vertices = mesh.vertices @ frame.T
-    vertices -= (vertices.min(axis=0) + vertices.max(axis=0)) / 2
-    return vertices / np.linalg.norm(vertices, axis=1).max()
+    return within_unit_ball(mesh.vertices @ frame.T)
+
+
+def within_unit_ball(vertices: np.ndarray) -> np.ndarray:
+    """Centre and scale `vertices` to fill the unit ball. Several sets of them are moved alike."""
+    points = vertices.reshape(-1, 3)
+    centre = (points.min(axis=0) + points.max(axis=0)) / 2
+    return (vertices - centre) / np.linalg.norm(points - centre, axis=1).max()
 
 
 def camera_matrix(camera: Angles) -> Float[np.ndarray, "3 3"]:

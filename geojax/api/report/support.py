@@ -3,13 +3,10 @@
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
 
 from geojax.api.report.colouring import Style, paint
-from geojax.api.report.markup import data_uri
-from geojax.api.report.portraits import DEFAULT_CAMERA, draw_painting, stand_upright
-from geojax.api.report.thumbnails import as_webp
+from geojax.api.report.markup import css_ramp
+from geojax.api.report.portraits import DEFAULT_CAMERA, picture_uri, stand_upright
 from geojax.geometry.rendering.cameras import Axis
 from geojax.methods.models.explanations import Explanation, Explanations
 
@@ -24,7 +21,7 @@ _MIN_RANGE = 0.25
 def explanation_page(result: Explanations, up: Axis | None) -> dict[str, Any]:
     """Return what the template `explanation.html` shows. `up` is the shapes' up axis, or None."""
     return {
-        "ramp": ", ".join(map(to_hex, colormaps[_COLOURS](np.linspace(0, 1, 7)))),
+        "ramp": css_ramp(_COLOURS),
         "shapes": [(shape, *_pictures(shape, up)) for shape in result.shapes],
         "notes": [*map(str, result.failures), *result.notes],
     }
@@ -40,5 +37,4 @@ def _pictures(shape: Explanation, up: Axis | None) -> tuple[float, list[str]]:
     # The first camera looks past the peak at a slant, so that a limb is not foreshortened.
     first, elevation = np.degrees(np.arctan2(y, x)) + 45, np.copysign(DEFAULT_CAMERA[1], z)
     cameras = [(first - 90 * turn, elevation * (-1) ** (turn // 2)) for turn in range(4)]
-    images = (draw_painting(painting, vertices, camera, _SIZE) for camera in cameras)
-    return limit, [data_uri("webp", as_webp(image, _SIZE)) for image in images]
+    return limit, [picture_uri(painting, vertices, camera, _SIZE) for camera in cameras]

@@ -5,6 +5,8 @@ visits only the new sample's cell. SciPy's Dijkstra starts afresh each time, whi
 commands slower: scripts/benchmarks/solver_commands.py measures by how much.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from jaxtyping import Int, UInt32
 
@@ -12,19 +14,20 @@ from geojax._base.compiled import kernel
 from geojax.geometry.geodesics.graph import UNREACHED, Graph
 
 
-def farthest_point_cells(graph: Graph, first: int, count: int) -> Int[np.ndarray, " vertices"]:
-    """Sample `count` vertices, each the farthest from those before it, from the vertex `first`.
+def farthest_points(
+    graph: Graph, first: Sequence[int], count: int
+) -> tuple[Int[np.ndarray, " count"], Int[np.ndarray, " vertices"]]:
+    """Sample `count` vertices: the `first` ones, and then each the farthest from all before it.
 
     Returns:
-        Each vertex's Voronoi cell: the number of its nearest sample in the graph.
+        The samples, and each vertex's Voronoi cell: the number of its nearest sample in the graph.
     """
-    nearest = _unreached(graph)
-    cells = np.zeros(len(nearest), np.int64)
-    source, bucket_width = first, int(graph.lengths.mean())
+    nearest, samples = _unreached(graph), np.zeros(count, np.int64)
+    cells, bucket_width = np.zeros(len(nearest), np.int64), int(graph.lengths.mean())
     for cell in range(count):
+        samples[cell] = source = int(first[cell] if cell < len(first) else nearest.argmax())
         _shortest_paths(*graph.arrays, bucket_width, source, cell, nearest, cells)
-        source = int(nearest.argmax())
-    return cells
+    return samples, cells
 
 
 def sweep_orders(graph: Graph, count: int) -> UInt32[np.ndarray, "orders vertices"]:

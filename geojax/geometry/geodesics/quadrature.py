@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from geojax._base.arrays import ArrayT
-from geojax.geometry.geodesics.farthest_points import farthest_point_cells
+from geojax.geometry.geodesics.farthest_points import farthest_points
 from geojax.geometry.geodesics.graph import Graph
 from geojax.mesh.records import Mesh
 
@@ -45,7 +45,7 @@ def quadrature(mesh: Mesh, graph: Graph, count: int | None) -> Quadrature:
         return Quadrature(np.arange(len(areas)), areas, np.arange(len(areas)))
     centred = mesh.vertices - areas @ mesh.vertices
     outermost = int(np.einsum("ij,ij->i", centred, centred).argmax())
-    cells = farthest_point_cells(graph, outermost, count)
+    cells = farthest_points(graph, [outermost], count)[1]
     cells = (np.cumsum(np.bincount(cells) > 0) - 1)[cells]
 
     weights = np.bincount(cells, areas)

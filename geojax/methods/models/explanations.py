@@ -9,8 +9,8 @@ from jaxtyping import Bool, Float
 from geojax._base.files import PathLike
 from geojax.data.extraction.sources import Source
 from geojax.data.records import Failure
+from geojax.data.shape_outputs import outputs_for
 from geojax.mesh.records import Mesh
-from geojax.methods.models.shape_outputs import outputs_for
 
 
 @dataclass(frozen=True, eq=False)

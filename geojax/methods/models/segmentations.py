@@ -9,10 +9,10 @@ from geojax._base.files import PathLike
 from geojax.data.extraction.sources import Source
 from geojax.data.records import Failure
 from geojax.data.segments import writing
+from geojax.data.shape_outputs import outputs_for
 from geojax.geometry.rendering.colours import label_colours
 from geojax.mesh.file_faces import FaceLabels, FileFaces
 from geojax.methods.models.face_transfer import read_unchanged
-from geojax.methods.models.shape_outputs import outputs_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,135 @@
+"""Matching two shapes densely, from their files to a `Correspondence`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geojax._base.errors import ShapeError, UsageError
+from geojax.correspondence.file_points import MatchedShape, map_sites
+from geojax.correspondence.geodesic_error import geodesic_error
+from geojax.correspondence.pair_files import KnownPairs, known_pairs
+from geojax.correspondence.results import Correspondence, Verdict, Which
+from geojax.geometry.correspondence.dense import DenseMap, dense_map
+from geojax.geometry.correspondence.functional_maps import functional_map
+from geojax.geometry.correspondence.quality import (
+    MapQuality,
+    cut_vertices,
+    missing_share,
+    quality_of,
+)
+from geojax.geometry.correspondence.sampled import NO_PAIRS, Indices, SampledSurface, VertexPairs
+from geojax.mesh.repair.report import summarise_repairs
+
+# The most landmarks that are taken. They are among the samples, and must leave room for others.
+_MAX_LANDMARKS = 100
+
+# These were chosen on the first 80 bodies of FAUST, whole and cut, and on SHREC 2007.
+_MIN_AGREEMENT = 0.75  # a map is ambiguous if rivals leave less than this share of the area alone
+_MAX_MISSING_SHARE = 0.015  # a shape is a part if it lacks more of the other, such as a hand
+_MIRROR_GAIN = 0.7  # the mirror image is taken only if its misfit is under this share
+
+
+class _Attempt(NamedTuple):
+    """A map from the surface `a` to `b`, which may be a mirror image, and its quality."""
+
+    a: SampledSurface
+    b: SampledSurface
+    found: DenseMap
+    quality: MapQuality
+
+    @classmethod
+    def of(cls, a: SampledSurface, b: SampledSurface, landmarks: int) -> "_Attempt":
+        """Match two surfaces whose first `landmarks` samples correspond, and judge the map."""
+        found = dense_map(a, b, landmarks)
+        return cls(a, b, found, quality_of(a, b, found))
+
+
+def match_shapes(
+    first: MatchedShape,
+    second: MatchedShape,
+    landmarks: KnownPairs | None,
+    truth: KnownPairs | None,
+    mirror: bool,
+) -> Correspondence:
+    """Match two shapes, as `geojax.match` describes."""
+    known = NO_PAIRS if landmarks is None else known_pairs(landmarks, first, second)
+    if len(known.first) > _MAX_LANDMARKS:
+        raise UsageError(f"match takes up to {_MAX_LANDMARKS} landmarks, not {len(known.first):,}")
+    true = None if truth is None else known_pairs(truth, first, second)
+    anchors = _on_surfaces(known, first, second)
+    surfaces = _sampled(first, anchors.first), _sampled(second, anchors.second)
+    attempt, mirrored = _best_attempt(*surfaces, len(anchors.first), mirror)
+    a, b, found, quality = attempt
+
+    there = map_sites((a, b), found, first.vertex_sites, second.vertex_sites)
+    back = map_sites((b, a), found.swapped(), second.vertex_sites, first.vertex_sites)
+    there[known.first], back[known.second] = known.second, known.first
+    sites = first.vertex_sites
+    return Correspondence(
+        (first.name, second.name),
+        there,
+        back,
+        sites.in_file_order(sites.interpolate(quality.confidence), 0),
+        functional_map(a, b, found.there),
+        *_verdict(attempt),
+        mirrored,
+        100 * quality.distortion,
+        true and geodesic_error(second.stored, there[true.first], true.second),
+        summarise_repairs([first.repairs, second.repairs]),
+        shapes=(first, second),
+        surfaces=(a, b),
+        surface_map=found,
+        surface_confidence=quality.confidence,
+    )
+
+
+def _on_surfaces(known: VertexPairs, first: MatchedShape, second: MatchedShape) -> VertexPairs:
+    """Move `known` pairs of the files' vertices to the resampled surfaces, each vertex once."""
+    ends = np.array(
+        [
+            shape.vertex_sites.in_file_order(shape.vertex_sites.nearest_vertices, -1)[vertices]
+            for shape, vertices in zip((first, second), known, strict=True)
+        ]
+    )
+    for side in range(2):
+        ends = ends[:, np.sort(np.unique(ends[side], return_index=True)[1])]
+    return VertexPairs(*ends)
+
+
+def _sampled(shape: MatchedShape, landmarks: Indices) -> SampledSurface:
+    """Prepare a `shape`'s surface for matching, with its name in any error."""
+    try:
+        return SampledSurface.of(shape.mesh, landmarks)
+    except ShapeError as error:
+        raise ShapeError(f"{shape.name}: {error}") from error
+
+
+def _best_attempt(
+    a: SampledSurface, b: SampledSurface, landmarks: int, mirror: bool
+) -> tuple[_Attempt, bool]:
+    """Return the map from `a` to `b`, and whether it is to the mirror image of `b`.
+
+    A body fits its mirror image as well as itself, with left and right exchanged. So unless that is
+    asked for with `mirror`, it is tried only for shapes that do not correspond otherwise.
+    """
+    attempt = _Attempt.of(a, b.mirrored() if mirror else b, landmarks)
+    if mirror or attempt.quality.corresponds:
+        return attempt, mirror
+    other = _Attempt.of(a, b.mirrored(), landmarks)
+    misfits = [own.found.candidates[0].misfit for own in (other, attempt)]
+    is_better = other.quality.corresponds and misfits[0] < _MIRROR_GAIN * misfits[1]
+    return (other, True) if is_better else (attempt, False)
+
+
+def _verdict(attempt: _Attempt) -> tuple[Verdict, Which | None]:
+    """Say whether two shapes correspond and, if one is a part of the other, which that is."""
+    a, b, found, quality = attempt
+    if quality.corresponds:
+        missing = missing_share(a, b, found), missing_share(b, a, found.swapped())
+        if max(missing) > _MAX_MISSING_SHARE:
+            return "partial", "first" if missing[0] > missing[1] else "second"
+        return "corresponding" if quality.agreement >= _MIN_AGREEMENT else "ambiguous", None
+    is_cut = [len(cut_vertices(surface)) > 0 for surface in (a, b)]
+    if is_cut[0] != is_cut[1]:
+        return "partial", "first" if is_cut[0] else "second"
+    return "different", None

@@ -1,0 +1,1 @@
+"""Files of landmarks: Slicer's `.mrk.json` and `.fcsv`, TPS, and CSV."""
