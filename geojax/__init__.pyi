@@ -17,6 +17,7 @@ from .api.evaluating import score as score
 from .api.explaining import explain as explain
 from .api.indexing import index as index
 from .api.labelling import label as label
+from .api.landmarking import landmarks as landmarks
 from .api.matching import match as match
 from .api.report.pages import write_report as write_report
 from .api.report.paintings import plot_matches as plot_matches
@@ -37,8 +38,9 @@ from .api.searching import duplicates as duplicates
 from .api.training import predict as predict
 from .api.training import train as train
 from .app.server.running import serve as serve
-from .correspondence.geodesic_error import geodesic_error as geodesic_error
+from .correspondence.pairs.geodesic_error import geodesic_error as geodesic_error
 from .data.collection import open_collection as open_collection
+from .data.generated.bones import write_bones as write_bones
 from .data.generated.creatures import write_creatures as write_creatures
 from .data.generated.specimens import write_specimens as write_specimens
 from .data.landmarks.files import read_landmarks as read_landmarks

@@ -2,10 +2,10 @@
 
 from threadpoolctl import threadpool_limits
 
-from geojax.correspondence.file_points import MatchedShape
-from geojax.correspondence.matching import match_shapes
-from geojax.correspondence.pair_files import KnownPairs
-from geojax.correspondence.results import Correspondence
+from geojax.correspondence.pairs.file_points import MatchedShape
+from geojax.correspondence.pairs.matching import match_shapes
+from geojax.correspondence.pairs.pair_files import KnownPairs
+from geojax.correspondence.pairs.results import Correspondence
 from geojax.mesh.loading import Shape
 
 

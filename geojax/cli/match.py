@@ -15,7 +15,7 @@ from geojax.cli.output import OutputOptions, show, show_table, tell
 from geojax.cli.reports import ReportRequest
 
 if TYPE_CHECKING:
-    from geojax.correspondence.results import Correspondence
+    from geojax.correspondence.pairs.results import Correspondence
 
 
 def match(
@@ -57,7 +57,7 @@ def match(
     report: options.ReportFile = None,
 ) -> None:
     """Find the point of shape B that corresponds to each point of shape A, however they bend."""
-    from geojax.correspondence.match_files import transfer_endings, transfer_file, write_map
+    from geojax.correspondence.pairs.match_files import transfer_endings, transfer_file, write_map
 
     if (transfer is None) != (transfer_out is None):
         raise UsageError("--transfer and --transfer-out need each other")

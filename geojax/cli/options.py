@@ -72,6 +72,9 @@ ListLength = Annotated[
     int | None,
     Option(metavar="N", help="Add the measures of SHREC 2016 and 2017, on the top N results."),
 ]
+Mirror = Annotated[
+    bool, Option(help="Reflect a specimen that fits clearly better so, as one of the other side.")
+]
 Seed = Annotated[int, Option(min=0, help="The seed of all random choices, such as the splits.")]
 Jobs = Annotated[
     int | None, WorkerOption(help="The number of worker processes. By default it uses all cores.")
@@ -142,10 +145,9 @@ class SplitOptions(FolderOptions):
 
 
 @dataclass(frozen=True)
-class LoadingOptions:
-    """The options that say in which unit shapes are loaded, and by which workers."""
+class WorkerOptions:
+    """The options that say which workers load and describe the shapes."""
 
-    units: Units = None
     jobs: Jobs = None
     scheduler: Annotated[
         str | None,
@@ -160,6 +162,13 @@ class LoadingOptions:
                 "--jobs is for this machine, and a cluster has its own workers: give one"
             )
         return self.jobs if self.scheduler is None else self.scheduler
+
+
+@dataclass(frozen=True)
+class LoadingOptions(WorkerOptions):
+    """The options that say in which unit shapes are loaded, and by which workers."""
+
+    units: Units = None
 
     def arguments(self) -> dict[str, Any]:
         """Return the options as keyword arguments of the Python functions."""

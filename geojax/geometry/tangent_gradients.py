@@ -15,11 +15,15 @@ def tangent_frames(normals: Points) -> Float[np.ndarray, "2 _vertices 3"]:
 
 
 def tangent_gradients(
-    mesh: Mesh, normals: Points, functions: Float[np.ndarray, "_vertices functions"]
+    mesh: Mesh,
+    normals: Points,
+    functions: Float[np.ndarray, "_vertices functions"],
+    at: np.ndarray | slice = slice(None),
 ) -> Float[np.ndarray, "2 _vertices functions"]:
     """Return the gradient of each of the `functions` along the `tangent_frames` of the `normals`.
 
-    At a vertex it is the area-weighted mean of the gradients on the faces around it.
+    At a vertex it is the area-weighted mean of the gradients on the faces around it. It is given
+    for the vertices `at`, which by default are all.
     """
     faces, size = mesh.faces, len(mesh.vertices)
     shares = face_areas(mesh.vertices, faces)[:, None] / (3 * mesh.vertex_areas[faces])
@@ -27,4 +31,4 @@ def tangent_gradients(
     positions = faces.repeat(3, axis=1).ravel(), np.tile(faces, 3).ravel()
     entries = (shares[..., None] * (t[faces] @ hats.mT) for t in tangent_frames(normals))
     matrices = (coo_array((own.ravel(), positions), (size, size)).tocsr() for own in entries)
-    return np.stack([matrix @ functions for matrix in matrices])
+    return np.stack([matrix[at] @ functions for matrix in matrices])

@@ -25,7 +25,10 @@ def wound_outwards(vertices: Points, faces: Faces) -> Faces:
     by whether their normals point away from their centroid.
     """
     edges = Edges.of(faces)
-    faces = consistently_wound(faces, edges, _smoothest_tree(vertices, faces, edges))
+    rewound = consistently_wound(faces, edges, _smoothest_tree(vertices, faces, edges))
+    # Where a scan's thin sheets touch, the tree may pass the wrong winding to a whole sheet.
+    if _conflicts(edges, (rewound != faces).any(axis=1)) <= _conflicts(edges, np.zeros(len(faces))):
+        faces = rewound
     patches = edges.patches()
     enclosed, leaks = volumes(vertices, faces, patches)
     is_open, must_flip = (leaks >= MAX_LEAK)[patches], (enclosed < 0)[patches]
@@ -37,6 +40,13 @@ def wound_outwards(vertices: Points, faces: Faces) -> Faces:
         scale = areas @ np.linalg.norm(offsets, axis=1)
         must_flip[is_open] = np.vdot(normals, offsets) < -_MIN_INWARD_BALANCE * scale
     return np.where(must_flip[:, None], faces[:, ::-1], faces)
+
+
+def _conflicts(edges: Edges, is_flipped: np.ndarray) -> int:
+    """Count the edges whose two faces are wound differently, once those marked are flipped."""
+    pairs = edges.twin_pairs()
+    same_way = edges.ends[pairs[:, 0], 0] == edges.ends[pairs[:, 1], 0]
+    return np.count_nonzero(same_way != np.not_equal(*is_flipped[pairs.T // 3]))
 
 
 def _smoothest_tree(vertices: Points, faces: Faces, edges: Edges) -> Pairs:

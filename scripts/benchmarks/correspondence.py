@@ -36,7 +36,7 @@ from threadpoolctl import threadpool_limits
 
 import geojax
 from geojax._base.processes.workers import map_in_workers
-from geojax.correspondence.results import Verdict
+from geojax.correspondence.pairs.results import Verdict
 from geojax.mesh.loading import read_shape
 from geojax.mesh.repair.simplification import simplify
 from geojax.mesh.topology import drop_unused
@@ -123,7 +123,7 @@ def by_pyfmaps(a: Body, b: Body) -> np.ndarray:
     meshes = (TriMesh(*body[:2], area_normalize=True, center=True) for body in (b, a))
     model = FunctionalMapping(*meshes)
     model.preprocess(descr_type="WKS", subsample_step=5, k_process=100, k_descr=100)
-    model.fit(K=(20, 20), w_descr=1, w_lap=1e-2, w_dcomm=1e-1, w_orient=1)
+    model.fit(K=(20, 20), w_orient=1)  # other weights were slower, and no more accurate
     return model.get_p2p(model.zoomout_refine(nit=10, step=8))
 
 

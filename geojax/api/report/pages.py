@@ -15,11 +15,13 @@ from geojax.api.report.differences import MAX_CLOSE_UPS, paint_difference
 from geojax.api.report.maps import MAX_POINTS
 from geojax.api.report.markup import TEMPLATES, data_uri, figure_uri, png_uri
 from geojax.api.report.parts import segmentation_page
+from geojax.api.report.specimens import placement_page
 from geojax.api.report.support import explanation_page
 from geojax.api.report.thumbnails import SIZE, ShapeKey, as_webp, thumbnails
 from geojax.copies.difference import Difference
 from geojax.copies.results import file_cells
-from geojax.correspondence.results import Correspondence
+from geojax.correspondence.pairs.results import Correspondence
+from geojax.correspondence.specimens.placements import Placements
 from geojax.evaluation.analysis.results import SIZE as SIZE_HEADING
 from geojax.evaluation.analysis.results import Analysis
 from geojax.evaluation.analysis.variables import Variable
@@ -37,7 +39,15 @@ _SMALL_SIZE = 128
 # The largest number of changed regions that the page on a difference lists.
 _MAX_REGIONS = 200
 
-Reportable = PageResult | Difference | PartScores | Segmentations | Explanations | Correspondence
+Reportable = (
+    PageResult
+    | Difference
+    | PartScores
+    | Segmentations
+    | Explanations
+    | Correspondence
+    | Placements
+)
 
 
 def write_report(
@@ -85,6 +95,8 @@ def write_report(
         text = TEMPLATES.get_template("explanation.html").render(explanation_page(result, up))
     elif isinstance(result, Correspondence):
         text = TEMPLATES.get_template("match.html").render(match_page(result, up))
+    elif isinstance(result, Placements):
+        text = TEMPLATES.get_template("landmarks.html").render(placement_page(result, jobs))
     else:
         text = _render_page(result, in_memory, up, jobs)
     with output.writing() as scratch:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from geojax._base.errors import UsageError
 from geojax.api.report.maps import shape_map
-from geojax.correspondence.geodesic_error import THRESHOLDS, GeodesicErrors
+from geojax.correspondence.pairs.geodesic_error import THRESHOLDS, GeodesicErrors
 from geojax.evaluation.analysis.results import Analysis
 from geojax.evaluation.analysis.variables import heading_named
 from geojax.evaluation.comparison import Comparison, MethodScore

@@ -32,12 +32,18 @@ def landmark_stem(path: Path) -> str:
     return path.name[: len(path.name) - len(ending_of(path) or "")]
 
 
+def file_beside(stem: Path) -> Path | None:
+    """Return the landmark file whose name is this `stem` and one of the `ENDINGS`, if any."""
+    paths = (Path(f"{stem}{spelt}") for ending in ENDINGS for spelt in (ending, ending.upper()))
+    return next(filter(status_of, paths), None)
+
+
 def read_specimens(path: Path) -> list[Landmarks]:
     """Read every specimen in a landmark file, or raise a `DataError` that names the file."""
     try:
         if not (ending := ending_of(path)):
             raise DataError(f"is no landmark file: those end in {', '.join(ENDINGS)}")
-        if (status := status_of(path)) and status.st_size > _MAX_BYTES:
+        if (status := status_of(path)) and status.size > _MAX_BYTES:
             raise DataError(f"is past the limit of {_MAX_BYTES:,} bytes")
         return _PARSERS[ending](decode(read_bytes(path)).rstrip("\0\x1a"))
     except (DataError, ShapeError, UnicodeError, csv.Error) as error:

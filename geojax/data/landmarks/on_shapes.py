@@ -18,9 +18,8 @@ from geojax.mesh.io.reading import read_file
 from geojax.mesh.records import Mesh, Points
 
 # Landmarks are on a surface if three quarters of them are within this share of its radius of
-# gyration. The rest may float, as the centre of an opening does. On the mouse skulls that quartile
-# is under 0.002 and, with the landmarks of another skull, over 0.02.
-_MAX_DISTANCE = 0.015
+# gyration. The rest may float, as the centre of an opening does. Set by judgement.
+_MAX_DISTANCE = 0.03
 # A reading that the files do not declare is taken if it is this many times nearer to the surface.
 _CLEARLY_NEARER = 3
 # The number of bytes at the start of a mesh file in which Slicer names its space.

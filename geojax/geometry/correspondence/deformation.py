@@ -58,13 +58,15 @@ def bend(a: SampledSurface, b: SampledSurface, pairs: VertexPairs, width: float)
 
 
 def joint_embeddings(
-    a: SampledSurface, b: SampledSurface, bent: BentSurface, pairs: VertexPairs
+    a: SampledSurface, b: SampledSurface, pairs: VertexPairs, width: float
 ) -> tuple[Embedding, Embedding]:
     """Return a row for each vertex of both surfaces, such that near rows correspond.
 
-    A row holds the position, the normal and the eigenfunctions. `bent` is `a` on top of `b`.
+    A row holds the position, the normal and the eigenfunctions. For these, `a` is bent onto `b` by
+    the `pairs`, in patches of a `width`.
     """
     own, other = spectral_embeddings(a, b, pairs, _SPECTRAL_SIZE)
+    bent = bend(a, b, pairs, width)
     unbent = BentSurface(b.mesh.vertices.astype("f4"), b.normals)
     first, second = (
         np.hstack([surface.vertices, _NORMAL_WEIGHT * surface.normals, _SPECTRAL_WEIGHT * rows])

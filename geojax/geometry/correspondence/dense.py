@@ -27,8 +27,9 @@ class _Schedule(NamedTuple):
 
 # These were chosen on the first 80 bodies of FAUST and the first 51 of SCAPE.
 _JUDGING = _Schedule(1000, (30, 40, 50), (0.1, 0.07, 0.05))  # for each candidate
-_FINISHING = _Schedule(2000, (50, 60, 70, 80, 90, 100), (0.1, 0.07, 0.07, 0.05))  # for the best
-PATCH_WIDTH = 0.05  # the width of the patches with which a map is judged and finished
+_FINISHING = _Schedule(2000, (55, 70, 85, 100), (0.1, 0.07, 0.07))  # for the best
+_LAST_WIDTHS = (0.05,)  # the steps of bending that follow, in which every vertex is matched
+PATCH_WIDTH = 0.05  # the width of the patches with which a map is judged
 _DISTORTION_WEIGHT = 0.5  # the weight of distances in the misfit, beside normals
 _LANDMARK_COPIES = 10  # a given landmark counts as this many pairs
 
@@ -78,7 +79,8 @@ def dense_map(a: SampledSurface, b: SampledSurface, landmarks: int = 0) -> Dense
     candidates = sorted(judged, key=lambda candidate: candidate.misfit)
     pairs = _refine(a, b, candidates[0].pairs, _FINISHING, known)
     every = np.arange(len(a.normals)), np.arange(len(b.normals))
-    pairs = _pair_after_bending(a, b, pairs.joined(known), PATCH_WIDTH, *every)
+    for width in _LAST_WIDTHS:
+        pairs = nearest_both_ways(*joint_embeddings(a, b, pairs.joined(known), width), *every)
     there, back = pairs.second[: len(a.normals)], pairs.first[len(a.normals) :]
     there[known.first], back[known.second] = known.second, known.first
     return DenseMap(there, back, candidates)
@@ -118,20 +120,7 @@ def _refine(
 ) -> VertexPairs:
     """Refine some `pairs` by ZoomOut and then by bending, with the `known` pairs held."""
     pairs = zoom_out(a, b, pairs, steps.sizes, steps.count, known)
-    of_a, of_b = a.order[: steps.count], b.order[: steps.count]
     for width in steps.widths:
-        pairs = _pair_after_bending(a, b, pairs.joined(known), width, of_a, of_b)
+        embeddings = joint_embeddings(a, b, pairs.joined(known), width)
+        pairs = nearest_both_ways(*embeddings, a.order, b.order, steps.count)
     return pairs
-
-
-def _pair_after_bending(
-    a: SampledSurface,
-    b: SampledSurface,
-    pairs: VertexPairs,
-    width: float,
-    of_a: Indices,
-    of_b: Indices,
-) -> VertexPairs:
-    """Bend `a` onto `b` by some `pairs`, and find new partners for the vertices of each."""
-    embeddings = joint_embeddings(a, b, bend(a, b, pairs, width), pairs)
-    return nearest_both_ways(*embeddings, of_a, of_b)

@@ -24,10 +24,16 @@ def nearest_rows(queries: Embedding, rows: Embedding) -> Indices:
     return np.concatenate([(block @ columns).argmax(axis=1) for block in blocks])
 
 
-def nearest_both_ways(a: Embedding, b: Embedding, of_a: Indices, of_b: Indices) -> VertexPairs:
-    """Pair the rows `of_a` with their nearest in `b`, and the rows `of_b` with theirs in `a`."""
-    there, back = nearest_rows(a[of_a], b), nearest_rows(b[of_b], a)
-    return VertexPairs(of_a, there).joined(VertexPairs(back, of_b))
+def nearest_both_ways(
+    a: Embedding, b: Embedding, of_a: Indices, of_b: Indices, count: int | None = None
+) -> VertexPairs:
+    """Pair the rows `of_a` with their nearest among the rows `of_b`, and those with theirs.
+
+    With a `count`, only so many of the first rows of each get a partner.
+    """
+    a, b = a[of_a], b[of_b]
+    there, back = of_b[nearest_rows(a[:count], b)], of_a[nearest_rows(b[:count], a)]
+    return VertexPairs(of_a[:count], there).joined(VertexPairs(back, of_b[:count]))
 
 
 def spectral_embeddings(
@@ -58,9 +64,8 @@ def zoom_out(
     """
     of_a, of_b = a.order[:count], b.order[:count]
     for size in sizes:
-        own, other = spectral_embeddings(a, b, pairs.joined(landmarks), size)
-        rows = nearest_both_ways(own[of_a], other[of_b], np.arange(len(of_a)), np.arange(len(of_b)))
-        pairs = VertexPairs(of_a[rows.first], of_b[rows.second])
+        embeddings = spectral_embeddings(a, b, pairs.joined(landmarks), size)
+        pairs = nearest_both_ways(*embeddings, of_a, of_b)
     return pairs
 
 

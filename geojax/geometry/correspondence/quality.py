@@ -8,9 +8,8 @@ from scipy.special import expit, softmax
 
 from geojax.geometry.correspondence.deformation import patch_weights
 from geojax.geometry.correspondence.dense import DenseMap, distortions, normal_misfits
-from geojax.geometry.correspondence.sampled import SampledSurface
-from geojax.mesh.records import pair_lengths
-from geojax.mesh.topology import Edges, components
+from geojax.geometry.correspondence.sampled import Indices, SampledSurface
+from geojax.mesh.topology import Edges, components, group_means, group_sums
 
 # These were chosen on the first 80 bodies of FAUST, whole and cut, and on SHREC 2007.
 _NORMALS_WEIGHT = 0.3  # the weight of the misfit of normals in the mismatch, beside distortion
@@ -21,8 +20,9 @@ _SMOOTHING = 0.05  # the geodesic width over which the mismatch is averaged
 _RIVAL_WIDTH = 0.03  # a candidate's odds fall by a factor of e as its misfit grows by this share
 _MIN_MISFIT = 0.02  # added to the misfits, so that rounding does not decide between perfect fits
 _SAME_PLACE = 0.1  # two maps agree at a vertex if they put it within this distance
-_MIN_CUT_LENGTH = 0.1  # a shorter boundary is a hole, and not a cut; a wrist is longer
-_CUT_REACH = 0.15  # the distance from a cut within which the other surface's excess is measured
+_MIN_CUT_AREA = 0.001  # a boundary that spans less is a hole, and not a cut; a wrist spans more
+_MIN_UNMATCHED_SHARE = 0.25  # cuts count as shared if less of their rims is away from the other's
+_CUT_REACH = 0.3  # the confidence falls to zero over this distance towards an unmatched cut
 
 PerVertex = Float[np.ndarray, " _vertices"]
 
@@ -34,12 +34,14 @@ class MapQuality(NamedTuple):
         distortion: The mean change in geodesic distances.
         corresponds: Whether distances and normals change as little as between like shapes.
         agreement: The share of the area that no other map of nearly the same misfit puts elsewhere.
+        is_cut: For each surface, whether it ends at a boundary where the other goes on.
         confidence: From 0 to 1 at each vertex of the first surface.
     """
 
     distortion: float
     corresponds: bool
     agreement: float
+    is_cut: tuple[bool, bool]
     confidence: PerVertex
 
 
@@ -47,7 +49,8 @@ def quality_of(a: SampledSurface, b: SampledSurface, found: DenseMap) -> MapQual
     """Judge the map from `a` to `b` that was `found`.
 
     A vertex's confidence is low if the map distorts the surface around it, if mapping it back does
-    not return to it, or if a rival map that fits about as well puts it elsewhere.
+    not return to it, if a rival map that fits about as well puts it elsewhere, or if one surface is
+    cut off nearby.
     """
     every, areas = np.arange(len(found.there)), a.mesh.vertex_areas
     patches = patch_weights(a, _SMOOTHING)
@@ -59,8 +62,13 @@ def quality_of(a: SampledSurface, b: SampledSurface, found: DenseMap) -> MapQual
     mismatch = np.maximum(blend @ at_samples + _ROUND_TRIP_WEIGHT * round_trips, overall)
     agreement = blend @ _agreement(a, b, found)
     confidence = (agreement * expit((_MAX_MISMATCH - mismatch) / _MISMATCH_WIDTH)).clip(0, 1)
+    cuts = unmatched_cuts(a, b, found.there), unmatched_cuts(b, a, found.back)
+    to_cut = np.minimum(_distances_to(a, cuts[0]), _distances_to(b, cuts[1])[found.there])
+    confidence *= (to_cut / _CUT_REACH).clip(max=1)
+    is_cut = len(cuts[0]) > 0, len(cuts[1]) > 0
     distortion = float(a.cell_areas() @ stretch)
-    return MapQuality(distortion, overall <= _MAX_MISMATCH, float(areas @ agreement), confidence)
+    corresponds = overall <= _MAX_MISMATCH
+    return MapQuality(distortion, corresponds, float(areas @ agreement), is_cut, confidence)
 
 
 def _agreement(
@@ -73,26 +81,32 @@ def _agreement(
     return softmax(-misfits / misfits[0] / _RIVAL_WIDTH) @ agrees
 
 
-def cut_vertices(surface: SampledSurface) -> np.ndarray:
-    """Return the vertices on those boundaries of a `surface` that are too long to be mere holes."""
+def cut_vertices(surface: SampledSurface) -> Indices:
+    """Return the vertices on those boundaries of a `surface` that are too wide to be mere holes.
+
+    A boundary's width is the area that it spans, which a jagged rim or a slit does not add to.
+    """
     vertices, edges = surface.mesh.vertices, Edges.of(surface.mesh.faces)
     ends = edges.ends[edges.is_open]
+    if not len(ends):
+        return ends[:, 0]
     loops = components(len(vertices), ends)[ends[:, 0]]
-    lengths = np.bincount(loops, pair_lengths(vertices, ends))
-    return np.unique(ends[lengths[loops] > _MIN_CUT_LENGTH])
+    loops = np.unique(loops, return_inverse=True)[1]
+    spokes = vertices[ends.T] - group_means(loops, vertices[ends].mean(axis=1))[loops]
+    spanned = group_sums(loops, np.cross(*spokes) / 2, loops.max() + 1)
+    return np.unique(ends[np.linalg.norm(spanned, axis=1)[loops] > _MIN_CUT_AREA])
 
 
-def missing_share(a: SampledSurface, b: SampledSurface, found: DenseMap) -> float:
-    """Estimate the share of the area of `b` that lies beyond the cuts of `a`.
+def unmatched_cuts(a: SampledSurface, b: SampledSurface, there: Indices) -> Indices:
+    """Return the vertices on the cuts of `a`, unless the map `there` puts them on cuts of `b`."""
+    cuts, others = cut_vertices(a), cut_vertices(b)
+    if not (len(cuts) and len(others)):
+        return cuts
+    is_unmatched = _distances_to(b, others)[there[cuts]] > _SAME_PLACE
+    return cuts[is_unmatched & (is_unmatched.mean() > _MIN_UNMATCHED_SHARE)]
 
-    A map has no other place for that area than the rim of the cut, so it is the excess of what is
-    mapped there. Cuts that `b` has too do not count.
-    """
-    cuts = cut_vertices(a)
-    if len(cuts) and len(others := cut_vertices(b)):
-        to_others = b.distances[others].min(axis=0)[b.distances[found.there[cuts]].argmin(axis=1)]
-        cuts = cuts[to_others > _SAME_PLACE]
-    if not len(cuts):
-        return 0.0
-    is_near = (a.distances[cuts].min(axis=0) < _CUT_REACH)[a.distances.argmin(axis=1)]
-    return max(float(b.mesh.vertex_areas @ is_near[found.back] - a.mesh.vertex_areas @ is_near), 0)
+
+def _distances_to(surface: SampledSurface, vertices: Indices) -> PerVertex:
+    """Return each vertex's distance to the nearest of some `vertices`, as its sample has it."""
+    distances = surface.distances
+    return distances[vertices].min(axis=0, initial=np.inf)[distances.argmin(axis=1)]

@@ -89,7 +89,7 @@ class SampledSurface(NamedTuple):
         blocks = graph_distances(graph, samples)
         distances = np.hstack([(block.unit * block.distances).astype("f4") for block in blocks])
 
-        along, across = tangent_gradients(mesh, normals, distances)[:, samples]
+        along, across = tangent_gradients(mesh, normals, distances, samples)
         gradients = (along + 1j * across).astype(np.complex64)
         gradients /= np.abs(gradients).clip(min=1)
         np.fill_diagonal(gradients, 0)

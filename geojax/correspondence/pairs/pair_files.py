@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from geojax._base.errors import DataError, ShapeError
 from geojax._base.files import PathLike, decode
-from geojax.correspondence.file_points import MatchedShape
+from geojax.correspondence.pairs.file_points import MatchedShape
 from geojax.data.landmarks.files import read_landmarks
 from geojax.data.landmarks.on_shapes import declared_space, on_shape
 from geojax.geometry.correspondence.sampled import Indices, VertexPairs

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from geojax._base.errors import UsageError
-from geojax.correspondence.file_points import MatchedShape, map_sites
-from geojax.correspondence.geodesic_error import GeodesicErrors
+from geojax.correspondence.pairs.file_points import MatchedShape, map_sites
+from geojax.correspondence.pairs.geodesic_error import GeodesicErrors
 from geojax.geometry.correspondence.dense import DenseMap
 from geojax.geometry.correspondence.sampled import SampledSurface
 from geojax.geometry.vertex_values import Per
@@ -34,7 +34,8 @@ class Correspondence:
             `basis` to those of the same function, carried over, in the first shape's.
         verdict: `"corresponding"`; `"ambiguous"` if another map fits about as well; `"partial"` if
             one shape is cut off where the other goes on; or `"different"`.
-        part: For a partial match, which shape is the part: `"first"` or `"second"`.
+        part: For a partial match, which shape is the part: `"first"` or `"second"`. It is None
+            if each has a piece that the other lacks.
         mirrored: Whether the map takes one shape to the mirror image of the other.
         distortion: The mean change in geodesic distances, times 100, at unit area.
         error: The geodesic error, if the true map was given.
@@ -70,11 +71,12 @@ class Correspondence:
     def sentence(self) -> str:
         """The verdict in plain words."""
         part, whole = self.paths[::-1] if self.part == "second" else self.paths
+        part, whole = (part, whole) if self.part else ("Each shape", "the other")
         return {
             "corresponding": f"The shapes correspond{' as mirror images' * self.mirrored}",
             "ambiguous": "Another map fits about as well, as on a symmetric shape: give landmarks",
-            "partial": f"{part} is cut off, and seems to be only a part of {whole}, so the map is "
-            "not to be trusted beyond the confident area",
+            "partial": f"{part} is cut off where {whole} goes on, so it is at most a part of it: "
+            "trust the map only in the confident area",
             "different": "The shapes do not correspond, or one is only a part of the other, so the "
             "map is not to be trusted",
         }[self.verdict]

@@ -5,18 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from geojax._base.errors import ShapeError, UsageError
-from geojax.correspondence.file_points import MatchedShape, map_sites
-from geojax.correspondence.geodesic_error import geodesic_error
-from geojax.correspondence.pair_files import KnownPairs, known_pairs
-from geojax.correspondence.results import Correspondence, Verdict, Which
+from geojax.correspondence.pairs.file_points import MatchedShape, map_sites
+from geojax.correspondence.pairs.geodesic_error import geodesic_error
+from geojax.correspondence.pairs.pair_files import KnownPairs, known_pairs
+from geojax.correspondence.pairs.results import Correspondence, Verdict, Which
 from geojax.geometry.correspondence.dense import DenseMap, dense_map
 from geojax.geometry.correspondence.functional_maps import functional_map
-from geojax.geometry.correspondence.quality import (
-    MapQuality,
-    cut_vertices,
-    missing_share,
-    quality_of,
-)
+from geojax.geometry.correspondence.quality import MapQuality, quality_of
 from geojax.geometry.correspondence.sampled import NO_PAIRS, Indices, SampledSurface, VertexPairs
 from geojax.mesh.repair.report import summarise_repairs
 
@@ -25,7 +20,6 @@ _MAX_LANDMARKS = 100
 
 # These were chosen on the first 80 bodies of FAUST, whole and cut, and on SHREC 2007.
 _MIN_AGREEMENT = 0.75  # a map is ambiguous if rivals leave less than this share of the area alone
-_MAX_MISSING_SHARE = 0.015  # a shape is a part if it lacks more of the other, such as a hand
 _MIRROR_GAIN = 0.7  # the mirror image is taken only if its misfit is under this share
 
 
@@ -71,7 +65,7 @@ def match_shapes(
         back,
         sites.in_file_order(sites.interpolate(quality.confidence), 0),
         functional_map(a, b, found.there),
-        *_verdict(attempt),
+        *_verdict(quality),
         mirrored,
         100 * quality.distortion,
         true and geodesic_error(second.stored, there[true.first], true.second),
@@ -121,15 +115,13 @@ def _best_attempt(
     return (other, True) if is_better else (attempt, False)
 
 
-def _verdict(attempt: _Attempt) -> tuple[Verdict, Which | None]:
-    """Say whether two shapes correspond and, if one is a part of the other, which that is."""
-    a, b, found, quality = attempt
-    if quality.corresponds:
-        missing = missing_share(a, b, found), missing_share(b, a, found.swapped())
-        if max(missing) > _MAX_MISSING_SHARE:
-            return "partial", "first" if missing[0] > missing[1] else "second"
-        return "corresponding" if quality.agreement >= _MIN_AGREEMENT else "ambiguous", None
-    is_cut = [len(cut_vertices(surface)) > 0 for surface in (a, b)]
-    if is_cut[0] != is_cut[1]:
-        return "partial", "first" if is_cut[0] else "second"
-    return "different", None
+def _verdict(quality: MapQuality) -> tuple[Verdict, Which | None]:
+    """Say whether two shapes correspond and, if just one is cut off, which that is."""
+    first_is_cut, second_is_cut = quality.is_cut
+    if first_is_cut != second_is_cut:
+        return "partial", "first" if first_is_cut else "second"
+    if not quality.corresponds:
+        return "different", None
+    if first_is_cut:
+        return "partial", None
+    return "corresponding" if quality.agreement >= _MIN_AGREEMENT else "ambiguous", None

@@ -6,8 +6,8 @@ import numpy as np
 
 from geojax._base.errors import DataError, ShapeError, UsageError, one_line
 from geojax._base.outputs import Output
-from geojax.correspondence.pair_files import read_lines
-from geojax.correspondence.results import Correspondence
+from geojax.correspondence.pairs.pair_files import read_lines
+from geojax.correspondence.pairs.results import Correspondence
 from geojax.data.face_label_files import is_label_file
 from geojax.data.segments.reading import read_part_labels
 from geojax.data.segments.writing import lists_text, part_numbers, write_numbers
