@@ -31,6 +31,9 @@ from .api.report.plots import plot_precision_recall as plot_precision_recall
 from .api.report.plots import plot_regression as plot_regression
 from .api.report.plots import plot_training as plot_training
 from .api.report.plots import plot_weights as plot_weights
+from .api.report.shape_plots import plot_axis as plot_axis
+from .api.report.shape_plots import plot_effect as plot_effect
+from .api.report.shape_plots import plot_mean_shapes as plot_mean_shapes
 from .api.report.viewer import show as show
 from .api.searching import cluster as cluster
 from .api.searching import diff as diff

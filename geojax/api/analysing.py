@@ -8,26 +8,22 @@ import numpy as np
 
 from geojax._base.errors import DataError, UsageError, abbreviate
 from geojax._base.processes.workers import Jobs
-from geojax._base.settings import SettingValues, leaves, matching_names, unused_notes
+from geojax._base.settings import SettingValues
 from geojax.data.collection import CollectionOptions, CollectionReader, Data
-from geojax.data.extraction.results import CachedArrays
-from geojax.data.measurements import MeasurementTable, open_measurements
+from geojax.data.measurements import MeasurementTable
 from geojax.data.tables.label_columns import subject_column
 from geojax.data.tables.numbers import is_gap
 from geojax.data.tables.workbooks import check_calculated
-from geojax.descriptors.sizes import Sizes
 from geojax.evaluation.analysis.column_tests import Study
-from geojax.evaluation.analysis.features import features_of
-from geojax.evaluation.analysis.normalisation import normalised_by
+from geojax.evaluation.analysis.effect_maps import effect_maps
 from geojax.evaluation.analysis.outliers import most_unusual, outlier_scores
+from geojax.evaluation.analysis.request import Request
 from geojax.evaluation.analysis.results import SIZE, Analysis
 from geojax.evaluation.analysis.variables import Variable, heading_named, variables_of
-from geojax.evaluation.preparation import prepare_for_statistics
 from geojax.learning.contract import Rows
+from geojax.mesh.loading import Shape
 from geojax.mesh.units import Unit
-from geojax.methods.building import MethodLike, bind_features, make_method
-from geojax.methods.contract import Method
-from geojax.methods.registry import DEFAULT_FOR_STATISTICS
+from geojax.methods.building import MethodLike
 from geojax.training.run import Run
 
 # The fewest shapes that an analysis takes. Set by judgement, not tuned.
@@ -53,6 +49,8 @@ def analyse(
     permutations: int = 999,
     standardise: bool = False,
     settings: SettingValues = None,
+    template: Shape | None = None,
+    mirror: bool = True,
     units: Unit | None = None,
     seed: int = 0,
     jobs: Jobs = None,
@@ -60,13 +58,16 @@ def analyse(
 ) -> Analysis:
     """Compute a morphospace of shapes, test a table's columns against it, and find outliers.
 
-    The morphospace is the principal components of the shapes' descriptors. A permutation test for
-    each column says whether shape varies with it.
+    The morphospace is the principal components of the shapes' features. A permutation test for
+    each column says whether shape varies with it. Where the features are points that correspond,
+    there are also mean shapes, and maps of where each column makes a difference.
 
     Args:
-        data: A folder or a list of shapes.
-        method: The method's name, or anything else that `make_method` takes. The default is
-            `morpho`. The method never sees the table.
+        data: A folder or a list of shapes. Or landmarks: a folder or a list of their files, a TPS
+            file, or a list of `Landmarks`.
+        method: `"procrustes"` for dense points from a template, `"landmarks"` for the landmark
+            files in `data`, or anything that `make_method` takes. The default for shapes is
+            `"procrustes"` if they fit one template, and otherwise `morpho`. None sees the table.
         labels: The table. For a folder, it is a CSV file or a workbook with a row for each file.
             For a list of shapes, it is a DataFrame or a dictionary of lists. Without a table, the
             class folders are the only column.
@@ -79,6 +80,8 @@ def analyse(
             Changing a setting of the whitening turns this on too. By default the features keep
             their own variances.
         settings: Changes to the method's settings, by name, such as `{"moments": 10}`.
+        template: The shape whose points are found on all specimens. By default one is chosen.
+        mirror: Reflect the specimens of the other side, when points are superimposed.
         units: The unit of length of the shapes that declare none. The default is millimetres.
         seed: The random seed of the permutations.
         jobs: The number of worker processes, or the address of a Dask scheduler. The default is one
@@ -87,7 +90,7 @@ def analyse(
             `open_collection`.
 
     Returns:
-        The morphospace, the tests and the outliers.
+        The morphospace, the tests and the outliers, and any mean shapes and maps.
 
     Example:
         >>> import geojax
@@ -99,10 +102,10 @@ def analyse(
     reader = CollectionReader.of("analyse", labels, options, without=["label_column"])
     if not 0 < permutations <= _MAX_PERMUTATIONS:
         raise UsageError(f"the permutations must number 1 to {_MAX_PERMUTATIONS:,}")
-    chosen = make_method(DEFAULT_FOR_STATISTICS if method is None else method, settings)
-    collection, table = open_measurements(data, reader)
+    request = Request(method, settings, standardise, template, mirror, units, Run(seed), jobs)
+    (collection, table), landmark_sets = request.open(data, reader)
     _check_count(len(collection.members), "shapes")
-    notes, subject = list(unused_notes(chosen, settings, "without labels")), reader.columns.subject
+    notes, subject = [], reader.columns.subject
     if subject := heading_named(subject, table) if subject else subject_column(table):
         check_calculated(table[subject], f"the column {subject!r}")
         pairs = zip(collection.members, table.pop(subject), strict=True)
@@ -111,19 +114,14 @@ def analyse(
         notes.append(f"took the scans with the same {subject!r} for those of one subject")
     variables, remarks = variables_of(table, _as_list(columns), _as_list(factors))
 
-    chosen, collection = bind_features(chosen.in_units(units), collection)
-    chosen, shapes = prepare_for_statistics(collection, chosen, jobs, [Sizes()])
-    found, subjects = shapes.found, shapes.subjects
+    specimens, reason = request.describe(collection, landmark_sets)
+    found, subjects = specimens.shapes.found, specimens.shapes.subjects
     _check_count(subjects.max() + 1, "independent shapes, with each subject and its copies as one")
-    standardise = standardise or _sets_whitening(chosen, settings)
-    rows = features_of(chosen, found.descriptors, Run(seed), standardise=standardise)
-    features, sizes = _principal_coordinates(rows), np.asarray(found.descriptors.radii)
+    features, log_sizes = _principal_coordinates(specimens.rows), np.log(specimens.sizes)
     variances = features.var(axis=0) / features.var(axis=0).sum()
 
     variables = [v._replace(values=v.values[list(found.indices)]) for v in variables]
-    measured = CachedArrays.of_found(Sizes(), chosen.loading, collection, found)
-    log_sizes = np.log(sizes)
-    if measure := normalised_by(np.array([own["lengths"] for own in measured])):
+    if measure := specimens.normalised_by:
         notes.append(
             f"the shapes all have the same {measure}, as normalised specimens do, so size is "
             "neither tested nor allowed for"
@@ -133,23 +131,27 @@ def analyse(
     tests, scores = study.test_all(variables), outlier_scores(features, subjects)
     if untested := [v.name for v in variables if v.name not in {test.column for test in tests}]:
         remarks.append(f"too few subjects to test, or size alone tells: {abbreviate(untested)}")
+    points = specimens.morphometrics
     return Analysis(
         found.paths,
         features[:, :_KEPT_AXES],
         variances[:_KEPT_AXES],
-        sizes.astype(float),
+        specimens.sizes,
         measure,
         tuple(variables),
         tuple(tests),
         most_unusual(found.paths, features, subjects, scores),
         scores,
         int(subjects.max()) + 1,
-        chosen.name,
-        chosen.settings,
-        chosen.up,
+        specimens.method,
+        reason,
+        specimens.settings,
+        specimens.up,
         permutations,
         seed,
         (*found.notes, *notes, *remarks, *_odd_size_notes(found.paths, log_sizes)),
+        points,
+        tuple(effect_maps(points, study, variables, tests) if points else ()),
         found.failures,
     )
 
@@ -157,12 +159,6 @@ def analyse(
 def _as_list(names: Sequence[str]) -> Sequence[str]:
     """Return the `names` as a sequence, with a single string as a list of one."""
     return [names] if isinstance(names, str) else names
-
-
-def _sets_whitening(method: Method, settings: SettingValues) -> bool:
-    """Return whether the `settings` change any setting of the `method`'s whitening step."""
-    own = [name for name in method.settings if "whitening." in name]
-    return any(matching_names(name, own) for name, _ in leaves(settings or {}))
 
 
 def _check_count(count: int, what: str) -> None:

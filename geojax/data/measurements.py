@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from geojax._base.errors import DataError, UsageError, abbreviate
 from geojax._base.files import PathLike
 from geojax.data.collection import CollectionReader, Data, label_text, match_rows, open_collection
-from geojax.data.exclusions import Patterns
 from geojax.data.records import Collection, Member
 from geojax.data.tables.label_columns import Columns
 from geojax.data.tables.label_file import is_class_file, read_whole_table
@@ -16,6 +15,9 @@ from geojax.data.tables.names import NameIndex
 from geojax.mesh.loading import is_path
 
 MeasurementTable = PathLike | Mapping[str, Sequence[Any]] | Any  # or a DataFrame
+
+# The message for a table that does not suit the way in which the shapes were given.
+_TABLE_FORMS = "give a folder with a table's file, or a list of shapes with a dictionary of lists"
 
 
 class Measurements(NamedTuple):
@@ -38,15 +40,13 @@ def open_measurements(data: Data, reader: CollectionReader) -> Measurements:
     """
     table, exclude = reader.labels, reader.exclude
     if table is not None and not is_path(table):
-        return _join_by_position(data, table, exclude)
+        if is_path(data):
+            raise UsageError(_TABLE_FORMS)
+        return join_by_position(open_collection(data, exclude=exclude), table)
     if table is None or is_class_file(Path(table)):
         # `analyse` looks for the column of subjects itself, among the columns that this returns.
         collection = replace(reader, columns=Columns(reader.columns.name)).open(data)
-        columns = {
-            "class": [member.label or "" for member in collection.members],
-            "subject": [member.group or "" for member in collection.members],
-        }
-        return Measurements(collection, {name: c for name, c in columns.items() if any(c)})
+        return Measurements(collection, class_columns(collection))
     if not is_path(data):
         raise UsageError(
             "a table in a file is for a folder: for a list, give a dictionary of lists"
@@ -54,7 +54,32 @@ def open_measurements(data: Data, reader: CollectionReader) -> Measurements:
     collection = open_collection(data, exclude=exclude)
     # Excluded files are matched too, so that their rows are not reported as rows without a file.
     files = [Path(m.shape) for m in (open_collection(data) if exclude else collection).members]
-    index = NameIndex(Path(data), files)
+    paths = [Path(member.shape) for member in collection.members]
+    return join_table(collection, paths, NameIndex(Path(data), files), Path(data), reader)
+
+
+def class_columns(collection: Collection) -> dict[str, list[str]]:
+    """Return the columns `class` and `subject` of a `collection`, if any member has one."""
+    columns = {
+        "class": [member.label or "" for member in collection.members],
+        "subject": [member.group or "" for member in collection.members],
+    }
+    return {name: cells for name, cells in columns.items() if any(cells)}
+
+
+def join_table(
+    collection: Collection,
+    paths: list[Path],
+    index: NameIndex,
+    data: Path,
+    reader: CollectionReader,
+) -> Measurements:
+    """Join the `collection` in `data` to the table's file in `reader.labels`.
+
+    The `index` finds the rows' files, and `paths` has the one under which it knows each member.
+    """
+    if not is_path(table := reader.labels):
+        raise UsageError(_TABLE_FORMS)
     headings, rows, notes = read_whole_table(Path(table), index.strength, reader.columns.name)
     # Each distinct row is given its number as a label, so that `match_rows` reports a file that
     # has two different rows.
@@ -63,7 +88,7 @@ def open_measurements(data: Data, reader: CollectionReader) -> Measurements:
     matched, failures = match_rows([Member(name, number[cells]) for name, cells in rows], index)
     if not matched:
         raise DataError(f"{table}: names no shape in {data}")
-    found = [matched.get(Path(member.shape)) for member in collection.members]
+    found = list(map(matched.get, paths))
     cells = [distinct[int(str(row.label))] if row else ("",) * len(headings) for row in found]
     if absent := [name for name, row in zip(collection.names, found, strict=True) if not row]:
         notes += (f"no row in the table, so left out of the tests: {abbreviate(absent)}",)
@@ -73,13 +98,10 @@ def open_measurements(data: Data, reader: CollectionReader) -> Measurements:
     return Measurements(collection, {h: list(c) for h, *c in zip(headings, *cells, strict=True)})
 
 
-def _join_by_position(data: Data, table: Any, exclude: Patterns) -> Measurements:
-    """Join a list of shapes to a table in memory whose rows are in the same order."""
-    if is_path(data) or not hasattr(table, "items"):
-        raise UsageError(
-            "give a folder with a table's file, or a list of shapes with a dictionary of lists"
-        )
-    collection = open_collection(data, exclude=exclude)
+def join_by_position(collection: Collection, table: Any) -> Measurements:
+    """Join a `collection` to a `table` in memory whose rows are in the same order."""
+    if not hasattr(table, "items"):
+        raise UsageError(_TABLE_FORMS)
     columns = {str(name): [label_text(v) or "" for v in cells] for name, cells in table.items()}
     if any(len(cells) != len(collection.members) for cells in columns.values()):
         raise DataError(f"each column needs a value for each of {len(collection.members):,} shapes")

@@ -30,14 +30,14 @@ def outputs_for(
     """
     both = zip(names, sources, strict=True)
     paths = [source if isinstance(source, Path) else Path(name) for name, (_, source) in both]
-    planned = [[Path(folder, stem + end) for end in endings] for stem in _distinct_stems(paths)]
+    planned = [[Path(folder, stem + end) for end in endings] for stem in distinct_stems(paths)]
     own_files = {real_path(source) for _, source in sources if isinstance(source, Path)}
     for path in (path for own in planned for path in own if real_path(path) in own_files):
         raise UsageError(f"{path}: is one of the shapes; choose another folder")
     return [[Output(path, kind, (path.suffix,), overwrite) for path in own] for own in planned]
 
 
-def _distinct_stems(paths: Sequence[Path]) -> list[str]:
+def distinct_stems(paths: Sequence[Path]) -> list[str]:
     """Return the shortest form of name that tells all the `paths` apart.
 
     That is a file's stem, or else its path below the folder that all share: without its extension

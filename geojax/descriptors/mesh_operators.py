@@ -50,7 +50,7 @@ class MeshOperators(Settings):
     """
 
     name: ClassVar[str] = "mesh-operators"
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
     repair_options: ClassVar[RepairOptions] = RepairOptions(refine=False)
 
     faces: Annotated[int, Field(ge=200, le=1_000_000)] | Literal["own"] = 2000

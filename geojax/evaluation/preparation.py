@@ -21,6 +21,7 @@ from geojax.data.extraction.results import Descriptors
 from geojax.data.records import Collection, merge_spellings
 from geojax.descriptors.contract import Descriptor
 from geojax.evaluation.trials import LabelledInputs
+from geojax.mesh.units import Unit
 from geojax.methods.contract import Method
 from geojax.methods.models.adapting import adapt
 from geojax.methods.models.inputs import extract_inputs
@@ -92,7 +93,7 @@ def prepare(
             shapes, query_inputs = replace(prepared[0].shapes, found=own), None
         else:
             parts = [(collection, own), *([(queries, found_queries[0])] if queries else [])]
-            shapes, query_inputs = attach_labels_and_copies(parts, method, jobs)
+            shapes, query_inputs = attach_labels_and_copies(parts, method.loading.units, jobs)
         prepared.append(MethodInputs(method, shapes, query_inputs, seconds))
     return prepared
 
@@ -107,23 +108,32 @@ def prepare_for_statistics(
     Returns:
         The method as adapted to the collection, and its inputs.
     """
+    collection = with_merged_subjects(collection)
+    ((method, shapes, *_),) = prepare(collection, [method], jobs, supervised=False, further=further)
+    return method, with_copies_noted(shapes)
+
+
+def with_merged_subjects(collection: Collection) -> Collection:
+    """Merge a `collection`'s subjects whose names differ only in case or spaces, with a note."""
     groups, notes = merge_spellings([member.group for member in collection.members])
     members = tuple(replace(m, group=g) for m, g in zip(collection.members, groups, strict=True))
-    collection = replace(collection, members=members).with_notes(*notes)
-    ((method, shapes, *_),) = prepare(collection, [method], jobs, supervised=False, further=further)
-    notes = copy_notes(shapes, ", and count once")
-    return method, replace(shapes, found=shapes.found.with_notes(*notes))
+    return replace(collection, members=members).with_notes(*notes)
+
+
+def with_copies_noted(shapes: LabelledInputs) -> LabelledInputs:
+    """Return the `shapes` with a note that any copies among them count once."""
+    return replace(shapes, found=shapes.found.with_notes(*copy_notes(shapes, ", and count once")))
 
 
 def attach_labels_and_copies(
-    parts: Sequence[DescribedCollection], method: Method, jobs: Jobs
+    parts: Sequence[DescribedCollection], units: Unit | None, jobs: Jobs
 ) -> tuple[LabelledInputs, LabelledInputs | None]:
     """Join inputs to their labels, and give the same id to all copies of one shape.
 
     Args:
         parts: The described collection, followed by the described queries if there are any. Copies
             are sought across both.
-        method: Gives the unit of the shapes.
+        units: The unit of the shapes that declare none.
         jobs: The number of worker processes, or the address of a Dask scheduler.
 
     Returns:
@@ -135,7 +145,7 @@ def attach_labels_and_copies(
         described = with_digests(collection.select(found.indices), found)
         members = combined.members + described.members
         combined = replace(combined, members=members).knowing(described.digests)
-    copy_ids = find_copy_sets(combined, method.loading.units, jobs).firsts
+    copy_ids = find_copy_sets(combined, units, jobs).firsts
     count = len(parts[0][1].paths)
     queries = LabelledInputs.of(*parts[1], copy_ids[count:]) if parts[1:] else None
     return LabelledInputs.of(*parts[0], copy_ids[:count]), queries

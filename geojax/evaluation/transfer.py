@@ -45,7 +45,7 @@ def score_model(
 
     collections = filter(None, (collection, queries))
     parts = [(part, model.inputs_of(part, jobs, fingerprints=True)) for part in collections]
-    shapes, query_inputs = attach_labels_and_copies(parts, model.method, jobs)
+    shapes, query_inputs = attach_labels_and_copies(parts, model.method.loading.units, jobs)
     shapes = with_part_labels(shapes) if protocol.task == "segment" else shapes
     conditions = replace(
         conditions_of(model.method, protocol, None, "model", len(model.seen), len(shapes.members)),

@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from geojax.geometry.registration.transforms import Poses
 
 # The iteration ends when the mean, whose centroid size is 1, moves by less than this.
 _TOLERANCE = 1e-10
 _MAX_ITERATIONS = 50  # far more than the three to ten that are usual
+# A configuration is of one side if it lies this many times as far from the other. Set by judgement.
+_MIRROR_RATIO = 2
 
 Configurations = Float[np.ndarray, "_specimens _points 3"]
 
@@ -54,6 +56,21 @@ def generalised_procrustes(configurations: Configurations) -> Superimposition:
     rotations = best_rotations(scaled.mT @ (mean @ principal_axes(mean)))
     linear = rotations / sizes[:, None, None]
     return Superimposition(scaled @ rotations, Poses(linear, -(centres @ linear)[:, 0]), sizes)
+
+
+def are_mirrored(configurations: Configurations) -> Bool[np.ndarray, " _specimens"]:
+    """Return which `configurations` fit the majority clearly better when they are reflected."""
+    centred = configurations - configurations.mean(axis=1, keepdims=True)
+    scaled = centred / np.linalg.norm(centred, axis=(1, 2), keepdims=True)
+    left, _, right = np.linalg.svd(scaled.mT @ scaled[0])
+    mean = (scaled @ left @ right).mean(axis=0)  # with reflections allowed, so of one side
+    covariances = scaled.mT @ (mean / np.linalg.norm(mean))
+    values = np.linalg.svd(covariances, compute_uv=False)
+    # These are the squared Procrustes distances under the better handedness, and under the other.
+    best = 2 * (1 - values.sum(axis=1))
+    is_clear = best + 4 * values[:, 2] > _MIRROR_RATIO**2 * best + _TOLERANCE
+    hands = np.sign(np.linalg.det(covariances)) * is_clear
+    return hands == (-1 if hands.sum() >= 0 else 1)
 
 
 def principal_axes(centred: Float[np.ndarray, "_points 3"]) -> Float[np.ndarray, "3 3"]:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from geojax.api.report.maps import ShapeMap, shape_map
 from geojax.api.report.plots import plot_precision_recall, plot_regression
+from geojax.api.report.shape_plots import shape_figures
 from geojax.copies.results import Duplicates
 from geojax.evaluation.analysis.results import Analysis
 from geojax.evaluation.regression import Regression
@@ -218,12 +219,18 @@ def _analysis_page(result: Analysis) -> Page:
     ]
     flagged = sum(outlier.flagged for outlier in result.outliers)
     counts = {"Shapes": len(result.paths), "Subjects": result.subjects, "Outliers": flagged}
+    points, reason = result.morphometrics, f": {result.reason}" if result.reason else ""
+    features = f"the features of {result.method}"
+    if points:
+        features = f"the Procrustes coordinates of {len(points.labels):,} points"
+        counts["Mirrored"] = points.sides.count("mirrored")
     return Page(
         "Analysis",
-        f"Of the features of {result.method}, with {result.permutations:,} permutations a test",
+        f"Of {features}{reason}. Each test has {result.permutations:,} permutations.",
         {name: f"{count:,}" for name, count in counts.items()},
         "The ends of the axes, and the most unusual shapes",
         strips,
+        shape_figures(result, min(_AXES_SHOWN, len(result.variances))),
         analysis=result,
     )
 

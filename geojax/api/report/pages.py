@@ -15,7 +15,7 @@ from geojax.api.report.differences import MAX_CLOSE_UPS, paint_difference
 from geojax.api.report.maps import MAX_POINTS
 from geojax.api.report.markup import TEMPLATES, data_uri, figure_uri, png_uri
 from geojax.api.report.parts import segmentation_page
-from geojax.api.report.specimens import placement_page
+from geojax.api.report.specimens import aligned_pictures, placement_page
 from geojax.api.report.support import explanation_page
 from geojax.api.report.thumbnails import SIZE, ShapeKey, as_webp, thumbnails
 from geojax.copies.difference import Difference
@@ -118,15 +118,22 @@ def _render_page(
     if page.analysis:
         mapped = page.analysis.paths[:: 1 + len(page.analysis.paths) // MAX_POINTS]
     shown = list(dict.fromkeys([*cards, *((name, None) for name in mapped)]))
-    images = thumbnails(shown, in_memory, up, jobs, result if isinstance(result, Matches) else ())
-    size = SIZE if len(images) <= _MAX_AT_FULL_SIZE else _SMALL_SIZE
-    encoded = {name: data_uri("webp", as_webp(image, size)) for name, image in images.items()}
+    size = SIZE if len(shown) <= _MAX_AT_FULL_SIZE else _SMALL_SIZE
+    if page.analysis and (points := page.analysis.morphometrics):
+        row_of = {path: row for row, path in enumerate(page.analysis.paths)}
+        pictures = aligned_pictures(points, [row_of[name] for name, _ in shown], size, jobs)
+    else:
+        rankings = result if isinstance(result, Matches) else ()
+        images = thumbnails(shown, in_memory, up, jobs, rankings)
+        pictures = [
+            data_uri("webp", as_webp(images[s], size)) if s in images else None for s in shown
+        ]
     return TEMPLATES.get_template("page.html").render(
         page=page,
         tests=page.analysis.summary_table() if page.analysis and page.analysis.tests else [],
         figures={title: figure_uri(figure) for title, figure in page.figures.items()},
         notes=[*map(str, result.failures), *result.notes],
-        data=_script_data(page, shown) | {"images": [encoded.get(shape) for shape in shown]},
+        data=_script_data(page, shown) | {"images": pictures},
     )
 
 
@@ -167,6 +174,9 @@ def _morphospace_data(result: Analysis, number: Mapping[ShapeKey, int]) -> dict[
         {"name": v.name, "cells": v._replace(values=v.values[rows]).cells, "groups": v.groups}
         for v in variables
     ]
+    if result.morphometrics and len(sides := sorted(set(result.morphometrics.sides))) > 1:
+        cells = [result.morphometrics.sides[row] for row in rows]
+        columns.append({"name": "side", "cells": cells, "groups": sides})
     shapes = [number[result.paths[row], None] for row in rows]
     axes = list(map(result.axis_name, range(len(result.variances))))
     return _scatter_data(shapes, result.coordinates[rows], axes, columns)
@@ -175,6 +185,7 @@ def _morphospace_data(result: Analysis, number: Mapping[ShapeKey, int]) -> dict[
 def _scatter_data(
     shapes: list[int], points: np.ndarray, axes: list[str], columns: list[dict[str, Any]]
 ) -> dict[str, Any]:
-    """Return the data of a scatter plot, with its `points` scaled to lie between -1 and 1."""
-    scaled = (points.astype(float) / (np.abs(points).max() or 1)).round(4).tolist()
-    return {"shapes": shapes, "points": scaled, "axes": axes, "columns": columns}
+    """Return the data of a scatter plot, with its `points` in a `unit` that bounds them by 1."""
+    unit = float(np.abs(points).max()) or 1
+    scaled = (points.astype(float) / unit).round(4).tolist()
+    return {"shapes": shapes, "points": scaled, "unit": unit, "axes": axes, "columns": columns}

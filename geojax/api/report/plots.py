@@ -1,6 +1,7 @@
 """Plots of results and models, as Matplotlib figures."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from jaxtyping import Float
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.spatial import ConvexHull, QhullError
 
 from geojax._base.errors import UsageError
 from geojax.api.report.maps import shape_map
@@ -147,7 +149,7 @@ def plot_regression(result: Regression) -> Figure:
 def plot_morphospace(
     result: Analysis, colour: str | None = None, axes: tuple[int, int] = (1, 2)
 ) -> Figure:
-    """Plot the shapes on two principal axes of their morphospace.
+    """Plot the shapes on two principal axes of their morphospace, with each group's outline.
 
     Args:
         result: What `analyse` returns.
@@ -174,6 +176,10 @@ def plot_morphospace(
     if variable and variable.groups:
         groups = {name: points[variable.values == n] for n, name in enumerate(variable.groups)}
         _scatter_groups(figure, plot, groups, s=28)
+        for own, shade in zip(groups.values(), _group_colours(len(groups)), strict=True):
+            with suppress(QhullError, ValueError):  # a group without area has no outline
+                outline = own[ConvexHull(own).vertices]
+                plot.fill(*outline.T, facecolor=(*shade[:3], 0.12), edgecolor=shade, zorder=0)
     elif variable:
         figure.colorbar(plot.scatter(x, y, 28, variable.values), label=escape_math(variable.name))
     return figure

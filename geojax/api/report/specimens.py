@@ -14,6 +14,7 @@ from geojax.api.report.portraits import PLAIN_COLOUR, Angles, picture_uri, withi
 from geojax.correspondence.specimens.placements import Placements
 from geojax.correspondence.specimens.templates import AS_STORED
 from geojax.data.extraction.sources import Source, read_source
+from geojax.evaluation.analysis.morphometrics import Morphometrics
 from geojax.geometry.registration.transforms import Similarity
 from geojax.mesh.loading import Loading
 from geojax.mesh.records import Mesh, Points
@@ -26,6 +27,7 @@ CAMERAS: tuple[Angles, ...] = ((-70.0, 50.0), (-110.0, -50.0), (90.0, 5.0))
 _SIZE = 360  # the width of a picture on the page on landmarks, in pixels
 _MAX_SHOWN = 200  # the most specimens on that page
 _DOT_RADIUS = 0.022  # the radius of a landmark's dot, as a share of the specimen's
+_LONE_DOT_RADIUS = 0.06  # the same without a specimen, as a share of the landmarks' own radius
 _DOT_COLOURS = np.array([(1.0, 0.85, 0.1), (0.9, 0.1, 0.1)])  # of a sound and of a flagged landmark
 
 
@@ -53,6 +55,11 @@ def dots(centres: Points, radius: float) -> Mesh:
     starts = len(sphere.vertices) * np.arange(len(centres))[:, None, None]
     vertices = centres[:, None] + sphere.vertices
     return Mesh(vertices.reshape(-1, 3), (sphere.faces + starts).reshape(-1, 3))
+
+
+def landmark_dots(points: Points) -> Mesh:
+    """Return the `dots` that show centred `points` without any surface."""
+    return dots(points, _LONE_DOT_RADIUS * float(np.sqrt(np.vecdot(points, points).mean())))
 
 
 def posed_pictures(
@@ -85,6 +92,21 @@ def _draw(task: tuple[PosedSpecimen, Sequence[Angles], int]) -> list[str]:
         vertices = np.vstack([vertices, marks.vertices]) / (1 + _DOT_RADIUS)
     painting = Painting(Mesh(vertices, faces), np.broadcast_to(colours[:, None], (*faces.shape, 3)))
     return [picture_uri(painting, vertices, camera, size) for camera in cameras]
+
+
+def aligned_pictures(
+    shapes: Morphometrics, rows: Sequence[int], size: int, jobs: Jobs
+) -> list[str | None]:
+    """Return the data URI of a picture of each of some `rows` of an analysis, in its one pose."""
+    if scans := shapes.scans:
+        posed = [
+            PosedSpecimen(scans.sources[r][1], scans.loading, shapes.poses.at(r)) for r in rows
+        ]
+        return [next(iter(own), None) for own in posed_pictures(posed, CAMERAS[:1], size, jobs)]
+    meshes = (landmark_dots(shapes.coordinates[row]) for row in rows)
+    return [
+        picture_uri(Painting(m), within_unit_ball(m.vertices), CAMERAS[0], size) for m in meshes
+    ]
 
 
 def placement_page(result: Placements, jobs: Jobs) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from geojax.data.splits import Subjects
-from geojax.evaluation.analysis.permutation import Effect, means_by, permutation_test
+from geojax.evaluation.analysis.permutation import Design, Effect, means_by, permutation_test
 from geojax.evaluation.analysis.variables import Variable
 from geojax.evaluation.significance import holm
 from geojax.learning.contract import Rows
@@ -155,9 +155,16 @@ class Study:
     ) -> Effect | None:
         """Run one permutation test of a `variable`, with the `given` variables as covariates.
 
-        It uses the shapes that have all those values. Between subjects it compares the subjects'
-        means, and within subjects it exchanges only the shapes of one subject. It returns None if
-        no test is possible.
+        It returns None if no test is possible.
+        """
+        design, rng = self.design_of(variable, given, level), self.run.generator("permutations")
+        return design and permutation_test(design, self.permutations, rng)
+
+    def design_of(self, variable: Variable, given: list[Variable], level: Level) -> Design | None:
+        """Return the data for a test of a `variable`, with the `given` variables as covariates.
+
+        It has the shapes that have all those values, and is None if there are none. Between
+        subjects it holds the subjects' means, and within subjects each subject is a stratum.
         """
         known = np.all([v.is_known for v in (variable, *given)], axis=0)
         if not known.any():
@@ -169,8 +176,7 @@ class Study:
         subjects = np.unique(self.subjects[known], return_inverse=True)[1]
         is_within = level == "within subjects"
         features, effect, covariates = (a if is_within else means_by(subjects, a) for a in arrays)
-        rng, strata = self.run.generator("permutations"), subjects if is_within else None
-        return permutation_test(features, effect, covariates, self.permutations, rng, strata)
+        return Design(features, effect, covariates, subjects if is_within else None)
 
     def _balance_subjects(self, known: Bool[np.ndarray, " shapes"]) -> Bool[np.ndarray, " shapes"]:
         """Return a random subset of the mask `known` that has equally many shapes of each subject.

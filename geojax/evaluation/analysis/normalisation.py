@@ -37,6 +37,11 @@ def normalised_by(lengths: Float[np.ndarray, "shapes measures"]) -> str | None:
     return MEASURES[np.where(is_fixed, spreads, np.inf).argmin()] if is_fixed.any() else None
 
 
+def has_one_size(sizes: Float[np.ndarray, " shapes"]) -> bool:
+    """Return whether nearly all the `sizes` are equal, up to the rounding in a file."""
+    return bool(_spread(np.log(sizes)[:, None])[0] < _ROUNDING_SPREAD)
+
+
 def _spread(logs: Float[np.ndarray, "shapes measures"]) -> Float[np.ndarray, " measures"]:
     """Return how far from its median each column lies, for all but a few of the shapes."""
     return np.quantile(abs(logs - np.median(logs, 0)), _AGREEING_SHARE, axis=0, method="lower")

@@ -1,6 +1,8 @@
 """PERMANOVA (Anderson 2001), with covariates by permuting residuals (Freedman and Lane 1983)."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float
@@ -14,6 +16,9 @@ _MIN_RESIDUAL_DF = 3
 _BATCH_ENTRIES = 2**22
 # The relative size below which a sum of squares or a singular value is taken for rounding error.
 _ROUNDING = 1e-9
+# This share of the greatest variance of any point is added to that of every point, so that a trace
+# of an effect is not marked where nothing else varies. Chosen on generated specimens.
+_VARIANCE_FLOOR = 0.01
 
 DesignMatrix = Float[np.ndarray, "_shapes _terms"]
 
@@ -38,66 +43,145 @@ class Effect(NamedTuple):
     p: float
 
 
-def permutation_test(
-    features: Rows,
-    effect: DesignMatrix,
-    covariates: DesignMatrix,
-    permutations: int,
-    rng: np.random.Generator,
-    strata: Subjects | None = None,
-) -> Effect | None:
-    """Test whether an effect explains any of the features that the covariates do not.
+class Design(NamedTuple):
+    """The data of one test.
 
-    Args:
+    Attributes:
         features: A row for each shape.
         effect: The columns that are tested: a number, or an indicator for each group.
         covariates: The columns that are allowed for. There may be none.
+        strata: An id for each row. If given, only rows with the same id are compared and exchanged.
+    """
+
+    features: Rows
+    effect: DesignMatrix
+    covariates: DesignMatrix
+    strata: Subjects | None = None
+
+
+class PointwiseEffect(NamedTuple):
+    """The result of `pointwise_test`.
+
+    Attributes:
+        coefficients: The regression coefficient of each of the effect's columns, at each point.
+        p: Each point's p-value, corrected for the number of points.
+    """
+
+    coefficients: Float[np.ndarray, "_terms _points _directions"]
+    p: Float[np.ndarray, " _points"]
+
+
+class _ReducedModel(NamedTuple):
+    """What is left of the features once the covariates are allowed for, ready to be permuted.
+
+    Attributes:
+        residuals: The features, less their fit by the strata and the covariates.
+        basis: An orthonormal basis of the effect, followed by one of the covariates.
+        strata: The stratum of each row, from 0.
+        df: The number of the effect's columns in the `basis`.
+        residual_df: The residual degrees of freedom of the full model.
+        total: The sum of squares of the features within their strata.
+    """
+
+    residuals: Rows
+    basis: DesignMatrix
+    strata: Subjects
+    df: int
+    residual_df: int
+    total: float
+
+    @classmethod
+    def of(cls, design: Design) -> Self | None:
+        """Fit the covariates, or return None if they account for the effect or leave too little."""
+        features, effect, covariates, strata = design
+        strata = np.zeros(len(features), int) if strata is None else strata
+        strata = np.unique(strata, return_inverse=True)[1]
+        centred = features - means_by(strata, features)[strata]
+        covariate_basis = _orthonormal_basis(covariates, strata, covariates[:, :0])
+        effect_basis = _orthonormal_basis(effect, strata, covariate_basis)
+        df, total = effect_basis.shape[1], float(np.sum(centred**2))
+        residual_df = len(features) - int(strata.max()) - 1 - covariate_basis.shape[1] - df
+        residuals = centred - covariate_basis @ (covariate_basis.T @ centred)
+        if not df or residual_df < _MIN_RESIDUAL_DF or np.sum(residuals**2) <= _ROUNDING * total:
+            return None
+        basis = np.hstack([effect_basis, covariate_basis])
+        return cls(residuals, basis, strata, df, residual_df, total)
+
+    def sums_of_squares(
+        self, points: int, permutations: int, rng: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the effect's and the error's sums of squares for the data, then for permutations.
+
+        The features are those of so many `points` in turn. Each array has a row for each of a batch
+        of permutations, and a column for each point. It is the design that is permuted, which is
+        cheaper than permuting the residuals and is equivalent.
+        """
+        size, terms = self.basis.shape
+        totals = np.sum(self.residuals.reshape(size, points, -1) ** 2, axis=(0, 2))
+        sorted_position = np.argsort(np.argsort(self.strata, kind="stable"))
+        step = max(1, _BATCH_ENTRIES // (terms * max(self.residuals.shape)))
+        keys = (
+            self.strata + rng.random((min(step, permutations - start), size))
+            for start in range(0, permutations, step)
+        )
+        batches = (np.argsort(own)[:, sorted_position] for own in keys)
+        for orders in chain([np.arange(size)[None]], batches):
+            fitted = np.tensordot(self.basis[orders], self.residuals, (1, 0)) ** 2
+            fitted = fitted.reshape(len(orders), terms, points, -1).sum(axis=3)
+            error = (totals - fitted.sum(axis=1)).clip(min=_ROUNDING * totals)
+            yield fitted[:, : self.df].sum(axis=1), error
+
+
+def permutation_test(design: Design, permutations: int, rng: np.random.Generator) -> Effect | None:
+    """Test whether an effect explains any of the features that the covariates do not.
+
+    Args:
+        design: The features, the effect and the covariates.
         permutations: The number of permutations to draw.
         rng: The source of randomness.
-        strata: An id for each row. If given, only rows with the same id are compared and exchanged.
 
     Returns:
         The effect, or None if the covariates account for it or too few shapes are left.
     """
-    strata = np.zeros(len(features), int) if strata is None else strata
-    strata = np.unique(strata, return_inverse=True)[1]
-    centred = features - means_by(strata, features)[strata]
-    covariate_basis = _orthonormal_basis(covariates, strata, covariates[:, :0])
-    effect_basis = _orthonormal_basis(effect, strata, covariate_basis)
-    df, total = effect_basis.shape[1], float(np.sum(centred**2))
-    residual_df = len(features) - int(strata.max()) - 1 - covariate_basis.shape[1] - df
-    residuals = centred - covariate_basis @ (covariate_basis.T @ centred)
-    residual_sum = float(np.sum(residuals**2))
-    if not df or residual_df < _MIN_RESIDUAL_DF or residual_sum <= _ROUNDING * total:
+    if not (model := _ReducedModel.of(design)):
         return None
-
-    both = np.hstack([effect_basis, covariate_basis])
-
-    def sums_of_squares(orders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the sums of squares of the effect and of the error, for each permutation.
-
-        It permutes the design, which is cheaper than permuting the residuals and is equivalent.
-        """
-        fitted = np.sum(np.tensordot(both[orders], residuals, (1, 0)) ** 2, axis=2)
-        error = (residual_sum - fitted.sum(axis=1)).clip(min=_ROUNDING * residual_sum)
-        return fitted[:, :df].sum(axis=1), error
-
-    ((explained,), (error,)), extreme = sums_of_squares(np.arange(len(features))[None]), 0
-    sorted_position = np.argsort(np.argsort(strata, kind="stable"))
-    step = max(1, _BATCH_ENTRIES // (both.shape[1] * max(residuals.shape)))
-    for start in range(0, permutations, step):
-        keys = strata + rng.random((min(step, permutations - start), len(strata)))
-        ratios = np.divide(*sums_of_squares(np.argsort(keys)[:, sorted_position]))
-        extreme += int(np.sum(ratios >= explained / error * (1 - _ROUNDING)))
-    noise = error / residual_df
+    sums = model.sums_of_squares(1, permutations, rng)
+    explained, error = (own.item() for own in next(sums))
+    ratio, noise = explained / error * (1 - _ROUNDING), error / model.residual_df
+    extreme = sum(int(np.sum(np.divide(*batch) >= ratio)) for batch in sums)
     return Effect(
-        float(explained / total),
-        float((explained - df * noise) / (total + noise)),
-        float(explained / df / noise),
-        df,
-        residual_df,
+        explained / model.total,
+        (explained - model.df * noise) / (model.total + noise),
+        explained / model.df / noise,
+        model.df,
+        model.residual_df,
         (extreme + 1) / (permutations + 1),
     )
+
+
+def pointwise_test(
+    design: Design, points: int, permutations: int, rng: np.random.Generator
+) -> PointwiseEffect | None:
+    """Test an effect at each of so many `points`, whose features follow each other in a row.
+
+    A point's F ratio is compared with the greatest of all points in each permutation (Westfall and
+    Young 1993), so a meaningless effect marks any point at all only as often as the level of the
+    test. The other arguments, and None as a result, are as for `permutation_test`.
+    """
+    if not (model := _ReducedModel.of(design)):
+        return None
+    sums = model.sums_of_squares(points, permutations, rng)
+    floor = _VARIANCE_FLOOR * np.sum(model.residuals**2, 0).reshape(points, -1).sum(axis=1).max()
+    ratios = (explained / (error + floor) for explained, error in sums)
+    observed = next(ratios)[0] * (1 - _ROUNDING)
+    greatest = np.sort(np.concatenate([batch.max(axis=1) for batch in ratios]))
+    extreme = permutations - np.searchsorted(greatest, observed)
+    effect_basis = model.basis[:, : model.df]
+    coefficients = np.linalg.pinv(effect_basis.T @ design.effect) @ (
+        effect_basis.T @ model.residuals
+    )
+    coefficients = coefficients.reshape(len(coefficients), points, -1)
+    return PointwiseEffect(coefficients, (extreme + 1) / (permutations + 1))
 
 
 def means_by(subjects: Subjects, rows: Rows) -> Rows:

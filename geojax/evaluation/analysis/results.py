@@ -1,17 +1,24 @@
 """The result of an analysis, and its tables."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
+from geojax._base.errors import UsageError
+from geojax._base.files import PathLike
 from geojax.data.records import Failure
 from geojax.evaluation.analysis.column_tests import ColumnTest
+from geojax.evaluation.analysis.effect_maps import EffectMap
+from geojax.evaluation.analysis.exports import write_aligned
+from geojax.evaluation.analysis.morphometrics import Morphometrics
 from geojax.evaluation.analysis.outliers import Outlier, flag_outliers
 from geojax.evaluation.analysis.permutation import Effect
-from geojax.evaluation.analysis.variables import Variable
+from geojax.evaluation.analysis.variables import Variable, heading_named
 from geojax.geometry.rendering.cameras import Axis
+from geojax.mesh.records import Points
 
 # The name of the measure of size that an analysis uses, as tables and plots show it.
 SIZE = "radius of gyration"
@@ -38,12 +45,15 @@ class Analysis:
         outliers: The most unusual shapes, the most unusual first.
         outlier_scores: The outlier score of every shape.
         subjects: The number of independent subjects.
-        method: The name of the method whose features were analysed.
+        method: What gave the features: `procrustes` for dense points, `landmarks`, or a method.
+        reason: Why that was chosen, if it was the default. Otherwise it is empty.
         settings: All its settings.
         up: The up axis that was given for the shapes, if any.
         permutations: The number of permutations in each test.
         seed: The seed.
         notes: What a reader of the result should know.
+        morphometrics: The superimposed points, with each specimen's side. It is None for a method.
+        maps: For superimposed points, where on them each tested column makes a difference.
         failures: The shapes that were left out, each with its `path` and `cause`.
     """
 
@@ -58,11 +68,14 @@ class Analysis:
     outlier_scores: Float[np.ndarray, " shapes"]
     subjects: int
     method: str
+    reason: str
     settings: dict[str, Any]
     up: Axis | None
     permutations: int
     seed: int
     notes: tuple[str, ...]
+    morphometrics: Morphometrics | None
+    maps: tuple[EffectMap, ...]
     failures: tuple[Failure, ...]
 
     def __repr__(self) -> str:
@@ -78,6 +91,43 @@ class Analysis:
         order = [self.paths[row] for row in np.argsort(self.coordinates[:, axis], kind="stable")]
         return order[:_SHAPES_AT_EACH_END], order[-_SHAPES_AT_EACH_END:]
 
+    def superimposed(self) -> Morphometrics:
+        """Return the `morphometrics`, or raise an error that says why there are none."""
+        if self.morphometrics is None:
+            why = f": {self.reason}" if self.reason else ""
+            raise UsageError(f"the features of {self.method} have no points that correspond{why}")
+        return self.morphometrics
+
+    def group_means(self, column: str) -> dict[str, Points]:
+        """Return the points of the mean shape of each group of a `column`, in millimetres."""
+        named = {variable.name: variable for variable in self.variables if variable.groups}
+        _, values, groups = named[heading_named(column, named)]
+        shapes = self.superimposed()
+        return {name: shapes.mean(values == n) for n, name in enumerate(groups) if n in values}
+
+    def shape_along(self, axis: int, deviations: float) -> Points:
+        """Return the points of a shape on a principal axis, in millimetres.
+
+        Args:
+            axis: The number of the axis, counted from 1.
+            deviations: Its distance from the mean shape, in standard deviations of the specimens.
+        """
+        if not 0 < axis <= len(self.variances):
+            raise UsageError(f"the axes are numbered from 1 to {len(self.variances)}")
+        shapes, scores = self.superimposed(), self.coordinates[:, axis - 1]
+        weights = deviations * scores / (len(scores) * scores.std() or 1)
+        return shapes.mean() + shapes.size * np.tensordot(weights, shapes.coordinates, 1)
+
+    def save_aligned(self, folder: PathLike) -> None:
+        """Write the specimens in their common pose, each at its own size in millimetres.
+
+        Args:
+            folder: A new or empty folder. It gets `coordinates.tps` for geomorph, `landmarks` with
+                a `.mrk.json` file for each specimen for SlicerMorph, and `mean.mrk.json`. For
+                scans it also gets `meshes` with a PLY file for each, and `mean.ply`.
+        """
+        write_aligned(self.superimposed(), self.paths, Path(folder))
+
     def shape_table(self) -> HeaderAndRows:
         """Return a header, and each shape's columns, size, coordinates and outlier score."""
         columns = [
@@ -88,6 +138,7 @@ class Analysis:
             ("outlier score", self.outlier_scores.tolist()),
             ("outlier", flag_outliers(self.outlier_scores).tolist()),
         ]
+        columns += [("side", self.morphometrics.sides)] if self.morphometrics else []
         header, cells = zip(*columns, strict=True)
         return list(header), [list(row) for row in zip(*cells, strict=True)]
 
@@ -140,5 +191,9 @@ class Analysis:
             "tests": [test.as_json() for test in self.tests],
             "outliers": [outlier._asdict() for outlier in self.outliers],
             **{name: getattr(self, name) for name in about},
+            "reason": self.reason,
+            "sides": self.morphometrics and self.morphometrics.sides,
+            "mean": self.morphometrics and self.morphometrics.mean().tolist(),
+            "maps": [found.as_json() for found in self.maps],
             "failures": [failure.as_json() for failure in self.failures],
         }

@@ -11,7 +11,7 @@ from skbio.stats.distance import permanova
 
 from geojax.evaluation.analysis.column_tests import Study
 from geojax.evaluation.analysis.outliers import flag_outliers, outlier_scores
-from geojax.evaluation.analysis.permutation import permutation_test
+from geojax.evaluation.analysis.permutation import Design, permutation_test
 from geojax.evaluation.analysis.variables import Variable
 from geojax.training.run import Run
 
@@ -24,7 +24,7 @@ NO_COVARIATES = np.empty((len(GROUPS), 0))
 def test_permanova_agrees_with_scikit_bio():
     rng = np.random.default_rng(3)
     features = rng.normal(size=(len(GROUPS), 5)) + 0.2 * GROUPS[:, None]
-    ours = permutation_test(features, np.eye(3)[GROUPS], NO_COVARIATES, 19999, rng)
+    ours = permutation_test(Design(features, np.eye(3)[GROUPS], NO_COVARIATES), 19999, rng)
     theirs = permanova(DistanceMatrix(pdist(features)), GROUPS, permutations=9999, seed=0)
     assert ours.f == pytest.approx(theirs["test statistic"])
     assert 0.01 < ours.p < 0.9 and ours.p == pytest.approx(theirs["p-value"], abs=0.02)
@@ -38,7 +38,7 @@ def test_with_covariates_and_strata_it_is_the_partial_f_test():
     null = np.hstack([size, np.eye(15)[subjects]])
     small, large = (sm.OLS(values, design).fit() for design in (null, np.hstack([null, age])))
     f, p, df = large.compare_f_test(small)
-    ours = permutation_test(values, age, size, 9999, rng, subjects)
+    ours = permutation_test(Design(values, age, size, subjects), 9999, rng)
     assert (ours.f, ours.df, ours.residual_df) == pytest.approx((f, df, large.df_resid))
     assert 0.01 < p < 0.9 and ours.p == pytest.approx(p, abs=0.03)
 
@@ -50,13 +50,13 @@ def test_on_pairs_it_is_the_exact_test_of_signs():
     after, subjects = np.tile([[0.0], [1]], (8, 1)), np.arange(16) // 2
     order = rng.permutation(16)
     values = pairs.reshape(-1, 1)[order]
-    ours = permutation_test(values, after[order], after[:, :0], 19999, rng, subjects[order])
+    ours = permutation_test(Design(values, after[order], after[:, :0], subjects[order]), 19999, rng)
     assert ours.p == pytest.approx(exact.pvalue, abs=0.01)
 
 
 def test_what_the_covariates_account_for_has_no_test():
     rng, design = np.random.default_rng(0), np.eye(3)[GROUPS]
-    assert permutation_test(rng.normal(size=(27, 2)), design[:, :1], design, 9, rng) is None
+    assert permutation_test(Design(rng.normal(size=(27, 2)), design[:, :1], design), 9, rng) is None
 
 
 @pytest.mark.parametrize("design", ["groups", "through size", "between", "within"])

@@ -11,6 +11,33 @@ const MAX_IN_LEGEND = 30;
 const MAX_LARGE_DOTS = 500;
 // The gap between the pointer and the tooltip, in pixels.
 const TOOLTIP_OFFSET = 14;
+// The least distance between two ticks, and that of the ticks from the edge of the plot, in pixels.
+const MIN_TICK_GAP = 60;
+const EDGE = 48;
+
+/** Return the smallest of 1, 2 and 5 times a power of ten that is at least this large. */
+function roundStep(least) {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return [1, 2, 5, 10].map((digit) => digit * power).find((step) => step >= least);
+}
+
+/** Return the multiples of a step that lie between two values. */
+function multiples(step, low, high) {
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, n) => (first + n) * step);
+}
+
+/** Return the corners of the convex hull of some points, in order, by Andrew's monotone chain. */
+function convexHull(points) {
+  const turnsLeft = ([ax, ay], [bx, by], [cx, cy]) => (bx - ax) * (cy - ay) > (by - ay) * (cx - ax);
+  const chain = (ordered) =>
+    ordered.reduce((corners, point) => {
+      while (corners.length > 1 && !turnsLeft(...corners.slice(-2), point)) corners.pop();
+      return [...corners, point];
+    }, []);
+  const sorted = [...points].sort(([ax, ay], [bx, by]) => ax - bx || ay - by);
+  return [...chain(sorted), ...chain(sorted.reverse())];
+}
 
 /** Return a table's cell for display, with a number rounded to four digits. */
 const formatCell = (cell) => (typeof cell === "number" ? String(+cell.toPrecision(4)) : cell);
@@ -39,15 +66,15 @@ function colourScale({ cells, groups }) {
 }
 
 /** Fill a container with the plot of a report's points. `cardOf` makes the tooltip for the shape under the pointer. */
-function showPlot(container, { shapes, points, axes, columns }, cardOf) {
+function showPlot(container, { shapes, points, unit, axes, columns }, cardOf) {
   const chosen = { Across: 0, Up: 1, Colour: 0 };
   const canvas = element("canvas", { role: "img", "aria-label": "Shapes as points" });
   const legend = controls();
   const tooltip = element("div", { id: "tip", hidden: true });
   const radius = points.length > MAX_LARGE_DOTS ? 3.5 : 6;
-  const plot = new ScatterPlot(canvas, { radius, margin: 36, drawBelow: axes.length ? drawAxes : null });
+  const plot = new ScatterPlot(canvas, { radius, margin: axes.length ? 72 : 36, drawBelow: axes.length ? drawAxes : null });
 
-  /** Draw a line through the origin along each of the chosen axes, and write their names at the edges. */
+  /** Draw a line through the origin along each of the chosen axes, their ticks and names, and the groups' outlines. */
   function drawAxes(context, style) {
     const [x, y] = plot.toScreen([0, 0]);
     context.fillStyle = style.getPropertyValue("--line");
@@ -55,9 +82,35 @@ function showPlot(container, { shapes, points, axes, columns }, cardOf) {
     context.fillRect(x, 0, 1, plot.height);
     Object.assign(context, { fillStyle: style.getPropertyValue("--quiet"), font: "13px system-ui", textAlign: "center" });
     context.fillText(axes[chosen.Across], plot.width / 2, plot.height - 10);
+    const step = roundStep((MIN_TICK_GAP * unit) / plot.scale);
+    const [[left, top], [right, bottom]] = [[EDGE, 12], [plot.width - 24, plot.height - EDGE]].map((corner) => plot.toData(corner));
+    for (const value of multiples(step, left * unit, right * unit)) {
+      const [at] = plot.toScreen([value / unit, 0]);
+      context.fillRect(at, plot.height - EDGE, 1, 5);
+      context.fillText(formatCell(value), at, plot.height - EDGE + 18);
+    }
     context.rotate(-Math.PI / 2);
     context.fillText(axes[chosen.Up], -plot.height / 2, 18);
+    for (const value of multiples(step, -bottom * unit, -top * unit)) {
+      const [, at] = plot.toScreen([0, -value / unit]);
+      context.fillRect(-at, EDGE - 5, 1, 5);
+      context.fillText(formatCell(value), -at, EDGE - 10);
+    }
     context.rotate(Math.PI / 2);
+    const { groups } = columns[chosen.Colour];
+    for (const group of groups.length > MAX_IN_LEGEND ? [] : groups) drawOutline(context, plot.dots.filter((dot) => dot.cell === group));
+  }
+
+  /** Shade the convex hull of one group's dots in their colour. */
+  function drawOutline(context, dots) {
+    if (dots.length < 3) return;
+    context.beginPath();
+    for (const corner of convexHull(dots.map((dot) => plot.toScreen(dot.position)))) context.lineTo(...corner);
+    context.closePath();
+    Object.assign(context, { fillStyle: dots[0].colour, strokeStyle: dots[0].colour, globalAlpha: 0.12 });
+    context.fill();
+    context.globalAlpha = 1;
+    context.stroke();
   }
 
   /** Position and colour the dots as is now chosen, and renew the legend. */
