@@ -46,7 +46,7 @@ def _conflicts(edges: Edges, is_flipped: np.ndarray) -> int:
     """Count the edges whose two faces are wound differently, once those marked are flipped."""
     pairs = edges.twin_pairs()
     same_way = edges.ends[pairs[:, 0], 0] == edges.ends[pairs[:, 1], 0]
-    return np.count_nonzero(same_way != np.not_equal(*is_flipped[pairs.T // 3]))
+    return int(np.sum(same_way != np.not_equal(*is_flipped[pairs.T // 3])))
 
 
 def _smoothest_tree(vertices: Points, faces: Faces, edges: Edges) -> Pairs:

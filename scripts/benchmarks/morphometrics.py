@@ -7,8 +7,8 @@
 
 SKULLS is SlicerMorph's Mouse_Models, or a part of it, with the folders Models and LMs. Every skull
 is first turned, moved and scaled at random, and errors are given at its true size. `landmarks` uses
-three sets of templates that are drawn at random, and `peer` times pycpd on one thread. `maps` plants
-a tubercle on generated bones, and also tests columns that mean nothing.
+three sets of templates that are drawn at random, and `peer` times pycpd on one thread. `maps`
+plants a tubercle on generated bones, and also tests columns that mean nothing.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 
 import geojax
 from geojax.data.generated.bones import bone
-from geojax.geometry.procrustes import generalised_procrustes
+from geojax.geometry.registration.procrustes import generalised_procrustes
 from geojax.mesh.loading import read_shape
 from geojax.mesh.records import surface_samples
 
@@ -109,7 +109,7 @@ def by_pycpd(template: Skull, skull: Skull) -> np.ndarray:
 
 
 def peer_table(skulls: list[Skull]) -> str:
-    """Return the table of times and errors, on `skulls` in their files' own, nearly equal, poses."""
+    """Return the table of times and errors, on `skulls` in their own, nearly equal, poses."""
     template, *others = skulls[: 1 + PEER_SKULLS]
 
     def by_geojax(template: Skull, skull: Skull) -> np.ndarray:

@@ -52,6 +52,15 @@ def test_each_closed_piece_is_wound_outwards_whatever_its_file_says():
     np.testing.assert_allclose(found.face_normals, trimesh.Trimesh(vertices, faces).face_normals)
 
 
+def test_a_thin_bone_whose_two_sides_touch_at_an_edge_keeps_its_winding():
+    sphere = trimesh.creation.icosphere(2)
+    vertices, faces = sphere.vertices * [1, 1, 0.02], np.array(sphere.faces)
+    edge = sphere.edges[vertices[sphere.edges, 2].sum(axis=1).argmax()]
+    for top in edge:
+        faces[faces == np.linalg.norm(vertices - vertices[top] * [1, 1, -1], axis=1).argmin()] = top
+    assert (wound_outwards(vertices, faces) == faces).all()
+
+
 def test_a_cloud_gets_outward_normals_and_all_its_mass():
     points = trimesh.sample.sample_surface(trimesh.creation.capsule(3, 0.3), 3000, seed=0)[0]
     batch = geojax.batch_meshes(np.array(points), faces="own", features="none", jobs=1)

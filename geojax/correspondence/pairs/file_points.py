@@ -1,7 +1,7 @@
 """Carrying a map between two resampled surfaces to the vertices and faces of their files."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -34,14 +34,14 @@ class Sites(NamedTuple):
     """The vertices or the face centres of a file, located on its resampled surface.
 
     Attributes:
-        count: How many the file has.
+        total: How many the file has.
         rows: Those that are on the surface. The other arrays have a row for each of these.
         points: Their positions, in the file's coordinates.
         corners: The vertices of the resampled face that is nearest to each.
         weights: Its barycentric coordinates in that face.
     """
 
-    count: int
+    total: int
     rows: Indices
     points: Points
     corners: Int[np.ndarray, "_sites 3"]
@@ -63,11 +63,12 @@ class Sites(NamedTuple):
     def interpolate(self, values: np.ndarray) -> np.ndarray:
         """Interpolate `values` at the resampled vertices to the sites."""
         weights = self.weights.T.reshape(3, -1, *[1] * (values.ndim - 1)).astype(values.dtype)
-        return sum(own * values[at] for own, at in zip(weights, self.corners.T, strict=True))
+        terms = (own * values[at] for own, at in zip(weights, self.corners.T, strict=True))
+        return reduce(np.add, terms)
 
     def in_file_order(self, values: np.ndarray, absent: float) -> np.ndarray:
         """Spread the sites' `values` over all of the file's, with `absent` for the others."""
-        spread = np.full((self.count, *values.shape[1:]), absent, values.dtype)
+        spread = np.full((self.total, *values.shape[1:]), absent, values.dtype)
         spread[self.rows] = values
         return spread
 

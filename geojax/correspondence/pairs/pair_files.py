@@ -33,18 +33,18 @@ def known_pairs(given: KnownPairs, a: MatchedShape, b: MatchedShape) -> VertexPa
         numbers, name = _read_numbers(Path(items[0])), str(items[0])
     else:
         numbers, name = _from_two_files([*map(Path, items)], a, b), f"{items[0]} and {items[1]}"
-    if numbers.shape[1] == 1 and len(numbers) == a.vertex_sites.count:
+    if numbers.shape[1] == 1 and len(numbers) == a.vertex_sites.total:
         numbers = np.column_stack([np.arange(len(numbers)), numbers])[numbers[:, 0] != -1]
     if numbers.shape[1] != 2 or not len(numbers):
         raise DataError(
             f"{name}: must have two vertex numbers in each row, or one row for each of the "
-            f"{a.vertex_sites.count:,} vertices of {a.name}"
+            f"{a.vertex_sites.total:,} vertices of {a.name}"
         )
     for column, shape in zip(numbers.T, (a, b), strict=True):
         if len(wrong := column[~np.isin(column, shape.vertex_sites.rows)]):
             raise DataError(
                 f"{name}: {wrong[0]:,} is no vertex on the surface of {shape.name}, whose "
-                f"vertices are numbered from 0 to {shape.vertex_sites.count - 1:,}"
+                f"vertices are numbered from 0 to {shape.vertex_sites.total - 1:,}"
             )
     return VertexPairs(*numbers.T)
 

@@ -3,18 +3,23 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
+
+import numpy as np
 
 from geojax._base.errors import DataError
 from geojax._base.files import from_text, write_csv
 from geojax.data.landmarks.records import Landmarks, Space, parse_coordinates
 from geojax.data.tables.label_columns import Lines
-from geojax.data.tables.label_table import parse_csv
+from geojax.data.tables.label_table import check_width, parse_csv
 
 # The headings of the three coordinates, and the space that they imply. Slicer exports the last two.
 _AXES: dict[str, Space | None] = {"xyz": None, "lps": "LPS", "ras": "RAS"}
 # The headings of a column that names the landmarks, the likeliest first. R leaves it empty.
 _LABEL_HEADINGS = ("label", "name", "landmark", "lm", "point", "id", "")
+# The header is sought in this many of the first rows, since a title may come before it.
+_MAX_TITLE_ROWS = 10
 
 
 def parse_table(text: str) -> list[Landmarks]:
@@ -26,16 +31,25 @@ def parse_table(text: str) -> list[Landmarks]:
     rows = [(line, cells) for line, cells in rows if not cells[0].startswith("#")]
     if not rows:
         raise DataError("holds no landmarks")
-    headings = [re.sub(r"\s*[(\[].*", "", cell).casefold() for cell in rows[0][1]]
-    for axes, space in _AXES.items():
+    for (start, (_, cells)), axes in product(enumerate(rows[:_MAX_TITLE_ROWS]), _AXES):
+        headings = [re.sub(r"\s*[(\[].*", "", cell).casefold() for cell in cells]
         if set(axes) <= set(headings):
-            label = next((headings.index(h) for h in _LABEL_HEADINGS if h in headings), None)
-            found = _parse_rows(rows[1:], list(map(headings.index, axes)), label)
-            return [replace(found, space=space)]
+            return [_parse_headed(rows[start + 1 :], headings, axes)]
     width = max(len(cells) - (cells[-1] == "") for _, cells in rows)
     if width not in (3, 4):
         raise DataError("needs the columns x, y and z, with a row for each landmark")
     return [_parse_rows(rows, list(range(width))[-3:], 0 if width == 4 else None)]
+
+
+def _parse_headed(rows: Lines, headings: list[str], axes: str) -> Landmarks:
+    """Parse the `rows` under some `headings`, among which are the three letters of the `axes`."""
+    for line, cells in rows:
+        check_width(line, cells, len(headings))
+    label = next((headings.index(name) for name in _LABEL_HEADINGS if name in headings), None)
+    found = _parse_rows(rows, list(map(headings.index, axes)), label)
+    # Slicer exports a landmark that was skipped with coordinates, and a 0 in this column.
+    is_skipped = [[dict(zip(headings, c, strict=False)).get("defined") == "0"] for _, c in rows]
+    return replace(found, points=np.where(is_skipped, np.nan, found.points), space=_AXES[axes])
 
 
 def _parse_rows(rows: Lines, columns: list[int], label: int | None) -> Landmarks:

@@ -94,7 +94,7 @@ def parse_whole_table(
         raise DataError(f"has two columns named {repeated[0]!r}: remove or rename one")
     (sheet, lines), rows = tables[header.table], []
     for line, cells in lines[header.position + 1 :]:
-        _check_width(line, cells, len(header.cells))
+        check_width(line, cells, len(header.cells))
         check_calculated([cell_at(cells, header.name)], f"line {line}")
         if (name := cell_at(cells, header.name)) and cells != header.cells:
             rows.append((name, tuple(cell_at(cells, column) for column in columns)))
@@ -107,7 +107,7 @@ def _sheet_notes(sheet: str, tables: Sequence[Sheet]) -> tuple[str, ...]:
     return (f"read the label file's sheet {sheet}, and not {abbreviate(others)}",) if others else ()
 
 
-def _check_width(line: int, cells: list[str], width: int) -> None:
+def check_width(line: int, cells: list[str], width: int) -> None:
     """Raise a `DataError` if a row has text beyond the header's `width`."""
     if any(cells[width:]):
         raise DataError(f"line {line} has more cells than the header: quote text that has commas")
@@ -155,7 +155,7 @@ def _join_groups(groups: list[str | None], subjects: list[str | None]) -> list[s
 
 def _parse_member(line: int, cells: list[str], layout: TableLayout) -> Member:
     """Convert one row of a label table into a member, and refuse a malformed row."""
-    _check_width(line, cells, layout.width)
+    check_width(line, cells, layout.width)
     columns = (layout.name, layout.label, layout.split, layout.group, layout.subclass)
     name, label, split, group, subclass = (cell_at(cells, column) for column in columns)
     check_calculated((name, label, split, group, subclass), f"line {line}")

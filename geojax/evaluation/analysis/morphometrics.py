@@ -13,7 +13,11 @@ from scipy.spatial import KDTree
 from geojax._base.errors import UsageError
 from geojax.data.extraction.sources import Source
 from geojax.geometry.differential import vertex_normals
-from geojax.geometry.procrustes import Configurations, best_rotations, generalised_procrustes
+from geojax.geometry.registration.procrustes import (
+    Configurations,
+    best_rotations,
+    generalised_procrustes,
+)
 from geojax.geometry.registration.templates.fitting import Side
 from geojax.geometry.registration.templates.samples import OrientedPoints
 from geojax.geometry.registration.transforms import Poses, Similarity

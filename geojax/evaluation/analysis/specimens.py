@@ -25,7 +25,7 @@ from geojax.evaluation.preparation import (
     with_merged_subjects,
 )
 from geojax.evaluation.trials import LabelledInputs
-from geojax.geometry.procrustes import are_mirrored
+from geojax.geometry.registration.procrustes import are_mirrored
 from geojax.geometry.registration.templates.fitting import Side
 from geojax.geometry.rendering.cameras import Axis
 from geojax.learning.contract import Rows

@@ -29,6 +29,7 @@ _SAME_START = 0.12  # two starts are one if each anchor's partners are nearer th
 _SAME_MAP = 0.1  # two maps are one if they differ by less than this on average
 _MAX_CANDIDATES = 4  # the most maps that are returned
 _MAX_COST_RATIO = 1.6  # a map that costs this many times the best is not returned
+_MIN_COST = 0.003  # smaller costs come from the sampling alone, so they do not rule a map out
 
 Costs = Float[np.ndarray, "_first _second"]
 
@@ -155,5 +156,5 @@ def _best_maps(
     def is_similar(row: int) -> np.ndarray:
         return distances[images, images[row]].mean(axis=1) < _SAME_MAP
 
-    affordable = np.where(costs <= _MAX_COST_RATIO * costs.min(), costs, np.inf)
+    affordable = np.where(costs <= _MAX_COST_RATIO * max(costs.min(), _MIN_COST), costs, np.inf)
     return [found[row] for row in best_distinct(affordable, _MAX_CANDIDATES, is_similar)]

@@ -13,7 +13,7 @@ from jaxtyping import Float
 from geojax.geometry.correspondence.functional_maps import Embedding, spectral_embeddings
 from geojax.geometry.correspondence.sampled import SampledSurface, VertexPairs
 from geojax.geometry.differential import normalised
-from geojax.geometry.procrustes import best_rotations
+from geojax.geometry.registration.procrustes import best_rotations
 
 # These were chosen on the first 80 bodies of FAUST and the first 51 of SCAPE.
 _NORMAL_FIT_WEIGHT = 0.1  # the weight of normals in a patch's rotation, in squared patch widths

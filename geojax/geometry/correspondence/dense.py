@@ -15,12 +15,12 @@ class _Schedule(NamedTuple):
     """The steps of a refinement.
 
     Attributes:
-        count: The number of vertices of each surface that are matched.
+        vertices: The number of vertices of each surface that are matched.
         sizes: The sizes of the functional maps of ZoomOut.
         widths: The width of the rigid patches in each step of bending.
     """
 
-    count: int
+    vertices: int
     sizes: tuple[int, ...]
     widths: tuple[float, ...]
 
@@ -119,8 +119,8 @@ def _refine(
     a: SampledSurface, b: SampledSurface, pairs: VertexPairs, steps: _Schedule, known: VertexPairs
 ) -> VertexPairs:
     """Refine some `pairs` by ZoomOut and then by bending, with the `known` pairs held."""
-    pairs = zoom_out(a, b, pairs, steps.sizes, steps.count, known)
+    pairs = zoom_out(a, b, pairs, steps.sizes, steps.vertices, known)
     for width in steps.widths:
         embeddings = joint_embeddings(a, b, pairs.joined(known), width)
-        pairs = nearest_both_ways(*embeddings, a.order, b.order, steps.count)
+        pairs = nearest_both_ways(*embeddings, a.order, b.order, steps.vertices)
     return pairs

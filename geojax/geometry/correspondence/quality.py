@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from geojax.geometry.correspondence.deformation import patch_weights
 from geojax.geometry.correspondence.dense import DenseMap, distortions, normal_misfits
@@ -17,8 +17,8 @@ _ROUND_TRIP_WEIGHT = 0.5  # the weight of the distance by which going there and 
 _MAX_MISMATCH = 0.16  # above this two surfaces do not correspond, and the confidence is a half
 _MISMATCH_WIDTH = 0.025  # the odds of the confidence fall by a factor of e with this much more
 _SMOOTHING = 0.05  # the geodesic width over which the mismatch is averaged
-_RIVAL_WIDTH = 0.03  # a candidate's odds fall by a factor of e as its misfit grows by this share
-_MIN_MISFIT = 0.02  # added to the misfits, so that rounding does not decide between perfect fits
+_RIVAL_WIDTH = 0.012  # a rival's odds are a Gaussian, this wide, of its excess misfit
+_MIN_MISFIT = 0.06  # smaller misfits come from the meshing alone, so they count as equal
 _SAME_PLACE = 0.1  # two maps agree at a vertex if they put it within this distance
 _MIN_CUT_AREA = 0.001  # a boundary that spans less is a hole, and not a cut; a wrist spans more
 _MIN_UNMATCHED_SHARE = 0.25  # cuts count as shared if less of their rims is away from the other's
@@ -33,7 +33,7 @@ class MapQuality(NamedTuple):
     Attributes:
         distortion: The mean change in geodesic distances.
         corresponds: Whether distances and normals change as little as between like shapes.
-        agreement: The share of the area that no other map of nearly the same misfit puts elsewhere.
+        agreement: The mean probability of this map, against rivals of nearly the same misfit.
         is_cut: For each surface, whether it ends at a boundary where the other goes on.
         confidence: From 0 to 1 at each vertex of the first surface.
     """
@@ -74,11 +74,11 @@ def quality_of(a: SampledSurface, b: SampledSurface, found: DenseMap) -> MapQual
 def _agreement(
     a: SampledSurface, b: SampledSurface, found: DenseMap
 ) -> Float[np.ndarray, " _samples"]:
-    """Return for each sample of `a` the weight of the candidates that map it as the best does."""
-    misfits = np.array([candidate.misfit for candidate in found.candidates]) + _MIN_MISFIT
+    """Return for each sample of `a` the probability of the best map against rivals there."""
+    misfits = np.array([candidate.misfit for candidate in found.candidates]).clip(_MIN_MISFIT)
     images = [candidate.pairs.partners(a.samples) for candidate in found.candidates]
-    agrees = np.array([b.separations(own, images[0]) < _SAME_PLACE for own in images])
-    return softmax(-misfits / misfits[0] / _RIVAL_WIDTH) @ agrees
+    differs = np.array([b.separations(own, images[0]) > _SAME_PLACE for own in images])
+    return 1 / (1 + np.exp(-(((misfits - misfits[0]) / _RIVAL_WIDTH) ** 2)) @ differs)
 
 
 def cut_vertices(surface: SampledSurface) -> Indices:

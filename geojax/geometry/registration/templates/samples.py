@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from geojax.geometry.differential import normalised, vertex_normals
 from geojax.geometry.pose import centre_and_radius
-from geojax.geometry.procrustes import principal_axes
+from geojax.geometry.registration.procrustes import principal_axes
 from geojax.geometry.registration.transforms import Similarity
 from geojax.mesh.orientation import wound_outwards
 from geojax.mesh.records import Mesh, Points, surface_samples
