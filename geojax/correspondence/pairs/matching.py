@@ -19,7 +19,7 @@ from geojax.mesh.repair.report import summarise_repairs
 _MAX_LANDMARKS = 100
 
 # These were chosen on the first 80 bodies of FAUST, whole and cut, and on SHREC 2007.
-_MIN_AGREEMENT = 0.75  # a map is ambiguous if its probability against its rivals is lower
+_MIN_AGREEMENT = 0.5  # a map is ambiguous if its probability against its rivals is lower
 _MIRROR_GAIN = 0.7  # the mirror image is taken only if its misfit is under this share
 
 

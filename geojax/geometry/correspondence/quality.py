@@ -17,7 +17,8 @@ _ROUND_TRIP_WEIGHT = 0.5  # the weight of the distance by which going there and 
 _MAX_MISMATCH = 0.16  # above this two surfaces do not correspond, and the confidence is a half
 _MISMATCH_WIDTH = 0.025  # the odds of the confidence fall by a factor of e with this much more
 _SMOOTHING = 0.05  # the geodesic width over which the mismatch is averaged
-_RIVAL_WIDTH = 0.012  # a rival's odds are a Gaussian, this wide, of its excess misfit
+_RIVAL_ODDS = 3  # the odds of a rival that fits equally well, which stands for others not found
+_RIVAL_WIDTH = 0.012  # they fall as a Gaussian, this wide, of its excess misfit
 _MIN_MISFIT = 0.06  # smaller misfits come from the meshing alone, so they count as equal
 _SAME_PLACE = 0.1  # two maps agree at a vertex if they put it within this distance
 _MIN_CUT_AREA = 0.001  # a boundary that spans less is a hole, and not a cut; a wrist spans more
@@ -78,7 +79,8 @@ def _agreement(
     misfits = np.array([candidate.misfit for candidate in found.candidates]).clip(_MIN_MISFIT)
     images = [candidate.pairs.partners(a.samples) for candidate in found.candidates]
     differs = np.array([b.separations(own, images[0]) > _SAME_PLACE for own in images])
-    return 1 / (1 + np.exp(-(((misfits - misfits[0]) / _RIVAL_WIDTH) ** 2)) @ differs)
+    odds = _RIVAL_ODDS * np.exp(-(((misfits - misfits[0]) / _RIVAL_WIDTH) ** 2))
+    return 1 / (1 + odds @ differs)
 
 
 def cut_vertices(surface: SampledSurface) -> Indices:
