@@ -51,6 +51,7 @@ nav:
       - tutorials/classify.md
       - tutorials/parts.md
       - tutorials/specimens.md
+      - tutorials/morphometrics.md
       - tutorials/network.md
   - Guides:
       - Finding shapes:
@@ -60,6 +61,9 @@ nav:
           - guides/duplicates.md
           - guides/diff.md
           - guides/cluster.md
+      - Corresponding points:
+          - guides/match.md
+          - guides/landmarks.md
       - Learning from labels:
           - guides/collections.md
           - guides/datasets.md
@@ -87,6 +91,7 @@ nav:
       - reference/commands.md
       - reference/file-formats.md
       - reference/label-files.md
+      - reference/landmark-files.md
       - reference/repair.md
       - Methods:
           - reference/methods/index.md
@@ -98,6 +103,7 @@ nav:
           - reference/methods/baselines.md
           - reference/methods/words-and-pictures.md
           - reference/methods/surface-comparison.md
+          - reference/methods/correspondence.md
       - reference/measures.md
       - reference/results.md
       - reference/accuracy.md

@@ -127,6 +127,19 @@ def test_the_real_network_ranks_the_three_deformed_specimens_first(run_tutorial,
     assert sorted(re.findall(r"(?m)^\S+-(\d+)\.ply", printed)[:3]) == ["28", "29", "30"]
 
 
+def test_the_morphometrics_tutorial_finds_the_sides_the_tubercle_and_the_growth(run_tutorial):
+    outputs = run_tutorial("tutorials/morphometrics.md")
+    assert (
+        re.findall(r"(\w+) +\S+ +fits well", outputs["landmarks"])
+        == ["same", "same", "mirrored"] * 8
+    )
+    assert re.findall(r"(?m)^(\w+): \d+ of 2,000 points differ", outputs["analyse"]) == [
+        "population",
+        "age",
+    ]
+    assert len(list(Path().glob("*.pdf"))) == 3 and Path("aligned/mean.ply").exists()
+
+
 def test_the_network_tutorial_classifies_every_test_shape(run_python):
     variables = run_python("tutorials/network.md")
     assert variables["moments"].descriptors.shape == (48, 400)

@@ -1,6 +1,6 @@
 """Take one of the manual's pictures of the web app or of a report, on generated shapes.
 
-python scripts/benchmarks/screenshot.py serve|segmentation|explanation
+python scripts/benchmarks/screenshot.py serve|segmentation|explanation|tubercle
 """
 
 import argparse
@@ -88,9 +88,17 @@ def explanation(page: Page) -> bytes:
     return first_shape(page, geojax.explain(model, unseen / "giraffe"))
 
 
+def tubercle(_: Page) -> bytes:
+    """Return the last figure of the tutorial on morphometrics."""
+    study = geojax.write_bones("study")
+    result = geojax.analyse(study / "scans", labels=study / "specimens.csv")
+    geojax.plot_effect(result, "population").savefig("tubercle.png", dpi=110)
+    return Path("tubercle.png").read_bytes()
+
+
 def main() -> None:
     """Save the picture that the command line names."""
-    takers = {take.__name__: take for take in (serve, segmentation, explanation)}
+    takers = {take.__name__: take for take in (serve, segmentation, explanation, tubercle)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("picture", choices=takers)
     name = parser.parse_args().picture
