@@ -140,6 +140,16 @@ def test_the_morphometrics_tutorial_finds_the_sides_the_tubercle_and_the_growth(
     assert len(list(Path().glob("*.pdf"))) == 3 and Path("aligned/mean.ply").exists()
 
 
+def test_the_guides_to_matching_and_landmarks_run(run_python):
+    assert run_python("guides/match.md")["result"].verdict == "corresponding"
+    assert [own.side for own in run_python("guides/landmarks.md")["result"].specimens] == [
+        "same",
+        "same",
+        "mirrored",
+    ]
+    assert len(list(Path("placed").glob("*.tps"))) == 3
+
+
 def test_the_network_tutorial_classifies_every_test_shape(run_python):
     variables = run_python("tutorials/network.md")
     assert variables["moments"].descriptors.shape == (48, 400)

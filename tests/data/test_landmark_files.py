@@ -44,6 +44,7 @@ def test_what_is_written_reads_back_exactly(ending, tmp_path):
             "# CoordinateSystem = LPS,,,\n# columns = z,y,x,\n3,-2,1.5,\n6.25,5,4,\n",
             "LPS",
         ),
+        ("a.fcsv", "# version = 5\r# CoordinateSystem = LPS\rn,1.5,−2,3\rn,4,5,6.25\r", "LPS"),
         ("a.TPS", "lm3=2\r\n1,5 -2 3\r\n4\t5\t6,25\r\n\r\nIMAGE=C:\\a.ply\r\nID=0\r\n", None),
         ("a.tps", "LM=1\n1.5 -2 3\nCURVES=1\nPOINTS=1\n4 5 6.25\n", None),
         ("a.csv", "1.5,-2,3\n4,5,6.25\n", None),

@@ -1,6 +1,7 @@
 """Reading and writing a file of landmarks, in the format that its name tells."""
 
 import csv
+import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -45,7 +46,8 @@ def read_specimens(path: Path) -> list[Landmarks]:
             raise DataError(f"is no landmark file: those end in {', '.join(ENDINGS)}")
         if (status := status_of(path)) and status.size > _MAX_BYTES:
             raise DataError(f"is past the limit of {_MAX_BYTES:,} bytes")
-        return _PARSERS[ending](decode(read_bytes(path)).rstrip("\0\x1a"))
+        text = io.StringIO(decode(read_bytes(path)), newline=None).read()  # any ends of lines
+        return _PARSERS[ending](text.rstrip("\0\x1a"))
     except (DataError, ShapeError, UnicodeError, csv.Error) as error:
         raise DataError(f"{path}: {one_line(error)}") from error
 

@@ -17,6 +17,8 @@ Space = Literal["LPS", "RAS"]
 OTHER_SPACE = np.array([-1.0, -1.0, 1.0])
 # Digitising programs mark a missing landmark by giving it one of these as all three coordinates.
 _MISSING_CODES = (-1, 999, -999, 9999, -9999)
+# This turns a decimal comma and a typeset minus into what `float` reads.
+_PLAIN = str.maketrans(",−", ".-")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,7 @@ def parse_coordinates(cells: Sequence[str], line: int) -> list[float]:
     if len(cells) != 3:
         raise DataError(f"line {line} has {len(cells)} coordinates, and a landmark needs 3")
     try:
-        point = [np.nan if is_gap(cell) else float(cell.replace(",", ".")) for cell in cells]
+        point = [np.nan if is_gap(cell) else float(cell.translate(_PLAIN)) for cell in cells]
     except ValueError:
         raise DataError(f"line {line} does not give three numbers as coordinates") from None
     return [np.nan] * 3 if len(set(point)) == 1 and point[0] in _MISSING_CODES else point

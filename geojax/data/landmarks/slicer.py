@@ -32,7 +32,7 @@ class _ControlPoint(BaseModel):
 
     label: str | int = ""
     position: tuple[float, float, float] | Literal[""] | None = None
-    positionStatus: str = "defined"
+    positionStatus: Literal["defined", "undefined", "preview", "missing"] = "defined"
 
 
 class _Markup(BaseModel):
