@@ -11,6 +11,10 @@ from geojax._base.errors import UsageError
 from geojax._base.files import check_reachable, errors_name_path, replacing
 
 
+class OccupiedError(UsageError):
+    """An output would replace a file that was edited, or written by something else."""
+
+
 @dataclass(frozen=True)
 class Output:
     """The destination of an output file. It is checked when built, so before any work is done.
@@ -55,7 +59,7 @@ class Output:
             may_replace = self.overwrite or not self.path.stat().st_size
             if may_replace or _receipts().contains(self._receipt_key(self.path)):
                 return
-        raise UsageError(
+        raise OccupiedError(
             f"{self.path}: holds something else than this command's unchanged output; "
             "choose another name, or pass --overwrite"
         )

@@ -98,13 +98,15 @@ def analyse(
         **describing.arguments(),
     )
     output.show(result, _show_analysis)
+    if aligned and result.morphometrics:  # first, since the other outputs may go into that folder
+        result.save_aligned(aligned)
     if shape_table:
         write_table(shape_table, *result.shape_table())
     if test_table:
         write_table(test_table, *result.test_table())
     page.write(result, result.up)
     if aligned:
-        result.save_aligned(aligned)
+        result.superimposed()  # raises the error that says why nothing could be aligned
         tell(f"note: wrote the aligned specimens to {aligned}")
     output.finish(result.notes, result.failures)
 

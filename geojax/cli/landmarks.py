@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 import geojax
-from geojax._base.errors import UsageError
-from geojax._base.files import check_reachable
+from geojax._base.errors import UsageError, abbreviate
+from geojax._base.files import real_path
 from geojax.cli import options
 from geojax.cli.options import OutputOption
 from geojax.cli.output import OutputOptions, show_table, tell
@@ -40,17 +40,21 @@ def landmarks(
     report: options.ReportFile = None,
 ) -> None:
     """Place the landmarks of templates on specimens, in any pose and size, and of either side."""
-    if out:
-        check_reachable(out / "_")
-    elif file_format:
+    if out and out.is_file():
+        raise UsageError(f"{out}: is a file, and --out needs a folder")
+    if out and real_path(out) == real_path(templates):
+        raise UsageError("--out is the folder of the templates, whose files would then be mixed up")
+    if file_format and not out:
         raise UsageError("--format needs --out")
     page = ReportRequest(report, output.overwrite, workers.workers)
     result = geojax.landmarks(
         shapes, templates, mirror=mirror, exclude=exclude, jobs=workers.workers
     )
     if out and result.specimens:
-        result.save(out, file_format and f".{file_format}", overwrite=output.overwrite)
+        kept = result.save(out, file_format and f".{file_format}", overwrite=output.overwrite)
         tell(f"note: wrote the landmarks to {out}")
+        if kept:
+            tell(f"note: kept what was edited, since there is no --overwrite: {abbreviate(kept)}")
     page.write(result)
     output.show(result, _show_placements)
     output.finish(result.notes, result.failures)

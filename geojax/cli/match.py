@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import geojax
-from geojax._base.errors import UsageError
+from geojax._base.errors import DataError, UsageError
 from geojax._base.files import real_path
 from geojax._base.outputs import Output
 from geojax.cli import options
@@ -67,6 +67,8 @@ def match(
     outputs = [real_path(path) for path in (out, transfer_out) if path]
     if len(set(outputs) - inputs) < len(outputs):
         raise UsageError("an output has the name of another, or of an input")
+    if transfer and not transfer.is_file():
+        raise DataError(f"{transfer}: no such file")
     page = ReportRequest(report, output.overwrite)
     map_file = out and Output(out, "map", (".txt", ".npz"), output.overwrite)
     if transfer and transfer_out:

@@ -4,9 +4,9 @@
     python scripts/benchmarks/explanations.py removal FOLDER [--labels FILE] [--method NAME...]
 
 `bump` trains on generated shapes whose two classes differ only in a bump, and finds how much of
-what is marked lies on it. `removal` trains on half of a collection, cuts the marked faces out of
-unseen shapes, and compares the fall in probability with that for random regions of the same area.
-Cutting leaves holes, so it is not the smoothing by which `explain` finds the regions.
+what is marked lies on it. `removal` trains on half of a collection, takes the marked regions of
+unseen shapes away, and compares the probability with that for random regions of the same area. It
+smooths them away, as `explain` does, and also cuts them out, which `explain` never tries.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from reporting import table
 from scipy.spatial.transform import Rotation
 
 import geojax
-from geojax.geometry.regions import covering_regions
+from geojax.geometry.regions import covering_regions, region_smoother
 from geojax.methods.models.explanations import Explanation
 
 TRAINING_SHAPES = 20  # the number of generated shapes in each class
@@ -41,11 +41,9 @@ def bump(method: str, count: int) -> list[str]:
     """Return the row of one `method`, from `count` unseen shapes that have the bump."""
     rng, labels = np.random.default_rng(0), ["plain", "bump"] * TRAINING_SHAPES
     shapes = [specimen(rng, label == "bump")[0] for label in labels]
-    model = geojax.train(shapes, method, labels=labels, jobs=1)
+    model = geojax.train(shapes, method, labels=labels)
     unseen, places = zip(*(specimen(rng, True) for _ in range(count)), strict=True)
-    pairs = list(
-        zip(geojax.explain(model, unseen, label="bump", jobs=1).shapes, places, strict=True)
-    )
+    pairs = list(zip(geojax.explain(model, unseen, label="bump").shapes, places, strict=True))
     peaks = sum(place[shape.support.argmax()] for shape, place in pairs)
     on_bump = np.mean([place[shape.marked].mean() for shape, place in pairs if shape.marked.any()])
     probability = np.mean([shape.probability for shape, _ in pairs])
@@ -53,34 +51,49 @@ def bump(method: str, count: int) -> list[str]:
     return [f"`{method}`", f"{probability:.2f}", f"{peaks} of {count}", *shares]
 
 
-def cuts(shape: Explanation, rng: np.random.Generator) -> list[tuple]:
-    """Return a shape without its best-supported tenth, and then without random tenths."""
-    mesh = shape.mesh
-    balls = covering_regions(mesh, 64, 1 / 16)
-    fields = [shape.mesh_support]
-    fields += [
-        rng.normal(size=len(balls)) @ balls / balls.sum(0).clip(1e-9) for _ in range(RANDOM_DRAWS)
+def taken_away(shape: Explanation, rng: np.random.Generator) -> list[tuple]:
+    """Return a shape with its marked area smoothed away, then with random areas, then both cut out.
+
+    A random area is as large as the marked one, and comes from a field as smooth as the support.
+    """
+    mesh, balls = shape.mesh, covering_regions(shape.mesh, 64, 1 / 16)
+    fields = rng.normal(size=(RANDOM_DRAWS, len(balls))) @ balls / balls.sum(0).clip(1e-9)
+    masks = [
+        field
+        > np.quantile(
+            field, 1 - shape.marked_share, weights=mesh.vertex_areas, method="inverted_cdf"
+        )
+        for field in (shape.mesh_support, *fields)
     ]
-    areas, shapes = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False).area_faces, []
-    for values in (field[mesh.faces].mean(axis=1) for field in fields):
-        level = np.quantile(values, 0.9, weights=areas, method="inverted_cdf")
-        shapes.append((mesh.vertices, mesh.faces[values <= level]))
-    return shapes
+    smoother = region_smoother(mesh)
+    smoothed = [(smoother(mask) if mask.any() else mesh.vertices, mesh.faces) for mask in masks]
+    return smoothed + [
+        (mesh.vertices, mesh.faces[mask[mesh.faces].sum(axis=1) < 2]) for mask in masks
+    ]
 
 
-def removal(method: str, folder: Path, labels: Path | None, count: int) -> list[str]:
-    """Return the row of one `method`, from `count` unseen shapes of a collection."""
+def removal(method: str, folder: Path, labels: Path | None, count: int) -> list[list[str]]:
+    """Return the rows of one `method`, from `count` unseen shapes of a collection."""
     members, rng = geojax.open_collection(folder, labels).members, np.random.default_rng(0)
     members = [members[row] for row in rng.permutation(len(members))]
     training, unseen = members[: len(members) // 2], members[len(members) // 2 :][:count]
     shapes, names = [m.shape for m in training], [m.label for m in training]
-    model, rows = geojax.train(shapes, method, labels=names, jobs=1), []
-    for shape in geojax.explain(model, [member.shape for member in unseen], jobs=1).shapes:
-        found = model.predict(cuts(shape, rng), jobs=1).probabilities
-        marked, *random = found[:, model.classes.index(shape.label)]
-        rows.append([shape.probability, marked, np.mean(random)])
-    wins = sum(marked < random for _, marked, random in rows)
-    return [f"`{method}`", *(f"{p:.2f}" for p in np.mean(rows, axis=0)), f"{wins} of {len(rows)}"]
+    model, found = geojax.train(shapes, method, labels=names), []
+    explained = geojax.explain(model, [member.shape for member in unseen]).shapes
+    for shape in explained:
+        probabilities = model.predict(taken_away(shape, rng)).probabilities
+        found.append(probabilities[:, model.classes.index(shape.label)].reshape(2, -1))
+    whole = f"{np.mean([shape.probability for shape in explained]):.2f}"
+    share, rows = f"{100 * np.mean([shape.marked_share for shape in explained]):.0f}", []
+    for way, own in zip(("smoothed", "cut out"), np.swapaxes(found, 0, 1), strict=True):
+        marked, random = own[:, 0], own[:, 1:].mean(axis=1)
+        figures = (
+            f"{marked.mean():.2f}",
+            f"{random.mean():.2f}",
+            f"{np.sum(marked < random)} of {len(own)}",
+        )
+        rows.append([f"`{method}`", way, share, whole, *figures])
+    return rows
 
 
 def main() -> None:
@@ -96,8 +109,17 @@ def main() -> None:
         header = ["Probability", "Peak on the bump", "Marked area on it, %", "By chance, %"]
         rows = [bump(method, given.count) for method in given.method]
     else:
-        header = ["Whole", "Marked tenth cut", "Random tenth cut", "Marked is lower"]
-        rows = [removal(m, given.folder, given.labels, given.count) for m in given.method]
+        header = [
+            "Regions are",
+            "Area, %",
+            "Whole",
+            "Without the marked",
+            "Without random ones",
+            "Marked is lower",
+        ]
+        rows = [
+            row for m in given.method for row in removal(m, given.folder, given.labels, given.count)
+        ]
     print(table(["Method", *header], rows))
 
 

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 from reporting import table
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 from scipy.spatial.transform import Rotation
 from threadpoolctl import threadpool_limits
 
@@ -94,18 +94,19 @@ def landmark_table(skulls: list[Skull]) -> str:
 
 
 def by_pycpd(template: Skull, skull: Skull) -> np.ndarray:
-    """Place the landmarks by coherent point drift, with the settings of SlicerMorph's ALPACA."""
-    from pycpd import DeformableRegistration, gaussian_kernel
+    """Place the landmarks by coherent point drift, with pycpd's default settings."""
+    from pycpd import DeformableRegistration
 
-    clouds = [geojax.load(own.shape) for own in (template, skull)]
-    source, target = (surface_samples(m.vertices, m.faces, PEER_POINTS)[0] for m in clouds)
+    shapes = template.shape, skull.shape
+    source, target = (surface_samples(np.nan_to_num(v), f, PEER_POINTS)[0] for v, f in shapes)
     landmarks = template.landmarks.points - source.mean(axis=0)
     source -= source.mean(axis=0)
     factor = np.sqrt(target.var(axis=0).sum() / source.var(axis=0).sum())
     source, landmarks = (factor * own + target.mean(axis=0) for own in (source, landmarks))
-    fit = DeformableRegistration(X=target, Y=source, alpha=2, beta=2)
+    fit = DeformableRegistration(X=target, Y=source)
     fit.register()
-    return landmarks + gaussian_kernel(landmarks, fit.beta, source) @ fit.W
+    kernel = np.exp(-cdist(landmarks, source, "sqeuclidean") / (2 * fit.beta))
+    return landmarks + kernel @ fit.W
 
 
 def peer_table(skulls: list[Skull]) -> str:

@@ -94,8 +94,12 @@ def test_the_command_minds_lps_and_ras_and_writes_the_templates_format(run):
 
     edited = Path("out/a.fcsv").read_text().replace("head", "my head")
     Path("out/a.fcsv").write_text(edited)
-    assert "--overwrite" in run(*arguments, status=2).err
-    assert Path("out/a.fcsv").read_text() == edited
+    Path("out/b.fcsv").unlink()
+    assert "kept what was edited" in run(*arguments, status=1).err
+    assert Path("out/a.fcsv").read_text() == edited and Path("out/b.fcsv").exists()
+    original = Path("t/one.fcsv").read_text()
+    assert geojax.landmarks("t", "t").save("t", overwrite=True) == [Path("t/one.fcsv")]
+    assert Path("t/one.fcsv").read_text() == original
 
 
 def test_an_old_scene_in_ras_throughout_is_recognised(tmp_path):

@@ -13,6 +13,7 @@ from skimage.measure import marching_cubes
 
 import geojax
 from geojax._base.errors import DataError, UsageError
+from geojax.data.generated.bones import bone
 from geojax.mesh.repair.simplification import simplify
 from geojax.mesh.topology import drop_unused
 
@@ -133,6 +134,23 @@ def test_a_part_is_said_to_be_one(axis, limit):
     assert np.median(result.confidence[posed(0)[1][:, axis] > limit + 0.1]) < 0.5
 
 
+def test_a_left_and_a_right_bone_are_not_confidently_matched_without_mirroring():
+    right, left = (bone(np.random.default_rng(n), False, is_left=n == 1) for n in range(2))
+    result = geojax.match(right[:2], left[:2])
+    assert result.verdict == "ambiguous" and "--mirror" in result.notes[0]
+    assert result.confidence.max() < 0.5
+
+
+def test_a_whole_cloud_is_no_part():
+    cloud, faces = trimesh.sample.sample_surface(
+        trimesh.Trimesh(*posed(1)[0], process=False), 8000, seed=0
+    )
+    result = geojax.match(posed(0)[0], np.array(cloud))
+    rest = posed(1)[1][posed(1)[0][1][faces]].mean(axis=1)
+    assert result.verdict == "corresponding"
+    assert np.linalg.norm(rest[result.point_map] - posed(0)[1], axis=1).mean() < 0.05
+
+
 def test_unlike_shapes_do_not_correspond():
     result = geojax.match(posed(0)[0], blob(3))
     assert result.verdict == "different" and result.confidence.max() < 0.5
@@ -166,6 +184,7 @@ def test_the_geodesic_error_is_the_arc_on_a_sphere_of_unit_area():
         ([[0.5, 1]], "whole numbers"),
         ([[0, 1, 2]], "two vertex numbers"),
         ([[0, 1], [2]], "equally many"),
+        ([[0, 0], [0, 9]], "two partners"),
         ([], "rows of vertex numbers"),
     ],
 )

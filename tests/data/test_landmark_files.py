@@ -6,6 +6,7 @@ import pytest
 import geojax
 from geojax._base.errors import DataError
 from geojax.data.landmarks.files import ENDINGS, read_specimens
+from geojax.data.landmarks.pairing import in_order_of
 
 POINTS = [[1.5, -2, 3], [4, 5, 6.25]]
 
@@ -89,6 +90,7 @@ def test_a_missing_landmark_is_not_taken_for_a_position(name, text, tmp_path):
         ("a.tps", "LM3=1\n1 2 3\nLM3=1\n1 2 3\n", "holds 2 specimens"),
         ("a.csv", "x,y\n1,2\n", "needs the columns x, y and z"),
         ("a.csv", "x,y,z\n1,5,2,5,3,5\n", "line 2 has more cells"),
+        ("a.csv", "1,0.5,2\n2,3,4\n3,1,1\n", "a count and two coordinates"),
         ("a.csv", "", "holds no landmarks"),
         ("a.txt", "1 2 3", "is no landmark file"),
     ],
@@ -108,8 +110,18 @@ def test_a_tps_file_names_and_scales_its_specimens(tmp_path):
     ]
 
 
-def test_landmarks_are_paired_by_label_only_if_the_labels_are_the_same():
-    first = geojax.Landmarks(np.eye(3), ("a", "b", "c"))
-    shuffled, renamed = (geojax.Landmarks(np.eye(3)[::-1], tuple(s)) for s in ("cba", "cbx"))
-    assert shuffled.ordered_as(first).points.tolist() == first.points.tolist()
-    assert renamed.ordered_as(first) is renamed
+@pytest.mark.parametrize(
+    "labels, rows, decision",
+    [
+        ("abcdef", [0, 1, 2, 3, 4, 5], ""),
+        ("bcdefg", [0, 1, 2, 3, 4, 5], ""),  # numbered on, after a point was deleted
+        ("fedcba", [5, 4, 3, 2, 1, 0], "paired by label"),
+        ("xBdcef", [0, 1, 3, 2, 4, 5], "paired by label"),
+        ("abdcef", [0, 1, 2, 3, 4, 5], "paired by row"),  # moved to their right rows in Slicer
+    ],
+)
+def test_landmarks_are_paired_by_label_or_row_whichever_is_right(labels, rows, decision):
+    points = np.random.default_rng(0).normal(size=(6, 3))
+    reference = geojax.Landmarks(points, tuple("abcdef"))
+    found, said = in_order_of(reference, geojax.Landmarks(2 * points[rows], tuple(labels)))
+    assert found.points.tolist() == (2 * points).tolist() and said.partition(",")[0] == decision

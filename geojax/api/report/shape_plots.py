@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 from geojax._base.errors import UsageError
 from geojax.api.report.colouring import Style, paint
 from geojax.api.report.plots import escape_math
-from geojax.api.report.portraits import draw_painting, within_unit_ball
+from geojax.api.report.portraits import camera_matrix, draw_painting, within_unit_ball
 from geojax.api.report.specimens import CAMERAS, landmark_dots
 from geojax.evaluation.analysis.effect_maps import EffectMap
 from geojax.evaluation.analysis.morphometrics import Morphometrics
@@ -22,6 +23,8 @@ MAX_GROUPS = 8  # the most groups whose means are drawn
 
 _SIZE = 520  # the width of one view, in pixels
 _DEVIATIONS = 2  # an axis is shown at this many standard deviations on either side of the mean
+_MAX_NAMED = 60  # the most landmarks that are named on the mean shape
+_NAMED_PEAKS = 6  # the number that are named on a painted one
 _WHITE = 250  # a pixel that is this light is background, which is cropped
 
 # For each row of a figure, by its title: a shape's points, and the values that paint them.
@@ -144,12 +147,37 @@ def _draw(shapes: Morphometrics, rows: _Rows, label: str, is_signed: bool = Fals
         axes.imshow(strip)
         axes.set_title(escape_math(title), size=11)
         axes.set_axis_off()
+    if shapes.scans is None:
+        for axes, vertices, (_, values) in zip(panels, seen, rows.values(), strict=True):
+            _name_landmarks(axes, shapes.labels, vertices, values, used.min())
     if limit:
         scale = ScalarMappable(Normalize(*limits), colours)
         figure.colorbar(
             scale, ax=panels, label=escape_math(label), shrink=0.8, aspect=12 * len(rows)
         )
     return figure
+
+
+def _name_landmarks(
+    axes: Axes, labels: tuple[str, ...], vertices: Points, values: np.ndarray | None, top: int
+) -> None:
+    """Rule lines between the views of some landmarks, and write the `labels` of a few.
+
+    `vertices` are those of their dots, and `top` is the first row of pixels that is shown. The
+    landmarks with the greatest `values` are named or, without values, the first ones.
+    """
+    centres = vertices.reshape(len(labels), -1, 3).mean(axis=1)
+    ranks = np.arange(len(labels)) if values is None else np.argsort(-values)[:_NAMED_PEAKS]
+    named = [row for row in ranks[:_MAX_NAMED] if values is None or np.isfinite(values[row])]
+    for number, camera in enumerate(CAMERAS):
+        x, y, _ = (centres @ camera_matrix(camera).T).T
+        for row in named:
+            place = _SIZE * (number + (1 + x[row]) / 2), _SIZE * (1 - y[row]) / 2 - top
+            axes.annotate(
+                escape_math(labels[row]), place, (4, 3), textcoords="offset points", size=6
+            )
+        if number:
+            axes.axvline(_SIZE * number, color="0.8", linewidth=0.8)
 
 
 def _as_surface(

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geojax._base.errors import ShapeError, UsageError
+from geojax._base.errors import DataError, ShapeError, UsageError
 from geojax.correspondence.pairs.file_points import MatchedShape, map_sites
 from geojax.correspondence.pairs.geodesic_error import geodesic_error
 from geojax.correspondence.pairs.pair_files import KnownPairs, known_pairs
 from geojax.correspondence.pairs.results import Correspondence, Verdict, Which
+from geojax.geometry.correspondence.coarse import mirror_is_likely
 from geojax.geometry.correspondence.dense import DenseMap, dense_map
 from geojax.geometry.correspondence.functional_maps import functional_map
 from geojax.geometry.correspondence.quality import MapQuality, quality_of
@@ -24,18 +25,13 @@ _MIRROR_GAIN = 0.7  # the mirror image is taken only if its misfit is under this
 
 
 class _Attempt(NamedTuple):
-    """A map from the surface `a` to `b`, which may be a mirror image, and its quality."""
+    """A map from the surface `a` to `b`, which is the mirror image of a shape if `mirrored`."""
 
     a: SampledSurface
     b: SampledSurface
     found: DenseMap
     quality: MapQuality
-
-    @classmethod
-    def of(cls, a: SampledSurface, b: SampledSurface, landmarks: int) -> "_Attempt":
-        """Match two surfaces whose first `landmarks` samples correspond, and judge the map."""
-        found = dense_map(a, b, landmarks)
-        return cls(a, b, found, quality_of(a, b, found))
+    mirrored: bool
 
 
 def match_shapes(
@@ -46,14 +42,14 @@ def match_shapes(
     mirror: bool,
 ) -> Correspondence:
     """Match two shapes, as `geojax.match` describes."""
-    known = NO_PAIRS if landmarks is None else known_pairs(landmarks, first, second)
-    if len(known.first) > _MAX_LANDMARKS:
-        raise UsageError(f"match takes up to {_MAX_LANDMARKS} landmarks, not {len(known.first):,}")
-    true = None if truth is None else known_pairs(truth, first, second)
+    known, notes = (NO_PAIRS, []) if landmarks is None else known_pairs(landmarks, first, second)
+    _check_landmarks(known)
+    true, true_notes = (None, []) if truth is None else known_pairs(truth, first, second)
     anchors = _on_surfaces(known, first, second)
     surfaces = _sampled(first, anchors.first), _sampled(second, anchors.second)
-    attempt, mirrored = _best_attempt(*surfaces, len(anchors.first), mirror)
-    a, b, found, quality = attempt
+    has_rims = len(first.stored.faces) > 0, len(second.stored.faces) > 0  # a cloud's are a guess
+    attempt, remarks = _best_attempt(*surfaces, len(anchors.first), mirror, has_rims)
+    a, b, found, quality, mirrored = attempt
 
     there = map_sites((a, b), found, first.vertex_sites, second.vertex_sites)
     back = map_sites((b, a), found.swapped(), second.vertex_sites, first.vertex_sites)
@@ -69,12 +65,20 @@ def match_shapes(
         mirrored,
         100 * quality.distortion,
         true and geodesic_error(second.stored, there[true.first], true.second),
-        summarise_repairs([first.repairs, second.repairs]),
+        (*remarks, *notes, *true_notes, *summarise_repairs([first.repairs, second.repairs])),
         shapes=(first, second),
         surfaces=(a, b),
         surface_map=found,
         surface_confidence=quality.confidence,
     )
+
+
+def _check_landmarks(known: VertexPairs) -> None:
+    """Raise an error if there are too many `known` pairs, or if a vertex has two partners."""
+    if len(known.first) > _MAX_LANDMARKS:
+        raise UsageError(f"match takes up to {_MAX_LANDMARKS} landmarks, not {len(known.first):,}")
+    for vertex in set(known.first[known.partners(known.first) != known.second].tolist()):
+        raise DataError(f"the landmarks give vertex {vertex:,} of the first shape two partners")
 
 
 def _on_surfaces(known: VertexPairs, first: MatchedShape, second: MatchedShape) -> VertexPairs:
@@ -99,20 +103,38 @@ def _sampled(shape: MatchedShape, landmarks: Indices) -> SampledSurface:
 
 
 def _best_attempt(
-    a: SampledSurface, b: SampledSurface, landmarks: int, mirror: bool
-) -> tuple[_Attempt, bool]:
-    """Return the map from `a` to `b`, and whether it is to the mirror image of `b`.
+    a: SampledSurface, b: SampledSurface, landmarks: int, mirror: bool, has_rims: tuple[bool, bool]
+) -> tuple[_Attempt, list[str]]:
+    """Return the map from `a` to `b`, or with `mirror` to its mirror image, and any note on that.
 
-    A body fits its mirror image as well as itself, with left and right exchanged. So unless that is
-    asked for with `mirror`, it is tried only for shapes that do not correspond otherwise.
+    A body fits its own mirror image best with left and right exchanged, and so does a left hand a
+    right one, but only the hands should be matched so. So a mirror image that fits clearly better
+    is taken only if the shapes do not correspond otherwise. If they do, the map is ambiguous.
+
+    Args:
+        a: The first surface.
+        b: The second surface.
+        landmarks: The number of their first samples that are known to correspond.
+        mirror: Whether the mirror image was asked for.
+        has_rims: For each surface, whether its boundaries are those of its file.
     """
-    attempt = _Attempt.of(a, b.mirrored() if mirror else b, landmarks)
-    if mirror or attempt.quality.corresponds:
-        return attempt, mirror
-    other = _Attempt.of(a, b.mirrored(), landmarks)
-    misfits = [own.found.candidates[0].misfit for own in (other, attempt)]
-    is_better = other.quality.corresponds and misfits[0] < _MIRROR_GAIN * misfits[1]
-    return (other, True) if is_better else (attempt, False)
+
+    def attempt(is_mirrored: bool) -> _Attempt:
+        other = b.mirrored() if is_mirrored else b
+        found = dense_map(a, other, landmarks)
+        return _Attempt(a, other, found, quality_of(a, other, found, has_rims), is_mirrored)
+
+    first = attempt(mirror)
+    if mirror or (first.quality.corresponds and not mirror_is_likely(a, b, landmarks)):
+        return first, []
+    second = attempt(True)
+    misfits = [own.found.candidates[0].misfit for own in (second, first)]
+    if not (second.quality.corresponds and misfits[0] < _MIRROR_GAIN * misfits[1]):
+        return first, []
+    if not first.quality.corresponds:
+        return second, []
+    note = "the mirror image fits clearly better: for a left and a right thing, pass --mirror"
+    return first._replace(quality=first.quality.with_better_rival()), [note]
 
 
 def _verdict(quality: MapQuality) -> tuple[Verdict, Which | None]:

@@ -12,6 +12,7 @@ from geojax._base.files import PathLike, decode
 from geojax.correspondence.pairs.file_points import MatchedShape
 from geojax.data.landmarks.files import read_landmarks
 from geojax.data.landmarks.on_shapes import declared_space, on_shape
+from geojax.data.landmarks.pairing import in_order_of
 from geojax.geometry.correspondence.sampled import Indices, VertexPairs
 from geojax.mesh.io.archives import read_bytes
 from geojax.mesh.loading import is_path
@@ -20,19 +21,23 @@ from geojax.mesh.loading import is_path
 KnownPairs = np.ndarray | Sequence[Any] | PathLike
 
 
-def known_pairs(given: KnownPairs, a: MatchedShape, b: MatchedShape) -> VertexPairs:
+def known_pairs(
+    given: KnownPairs, a: MatchedShape, b: MatchedShape
+) -> tuple[VertexPairs, list[str]]:
     """Return the vertices of two files that are `given` as corresponding, checked against them.
 
     One column of numbers is a point map: row i is the partner of vertex i, or −1 for none.
+    Notes on how any landmark files were read are returned too.
     """
     items: Any = [given] if is_path(given) else given
-    name = "the pairs"
+    name, notes = "the pairs", list[str]()
     if not 0 < len(items) <= 2 or not all(map(is_path, items)):
         numbers = _as_numbers(items, name)
     elif len(items) == 1:
         numbers, name = _read_numbers(Path(items[0])), str(items[0])
     else:
-        numbers, name = _from_two_files([*map(Path, items)], a, b), f"{items[0]} and {items[1]}"
+        numbers, notes = _from_two_files([*map(Path, items)], a, b)
+        name = f"{items[0]} and {items[1]}"
     if numbers.shape[1] == 1 and len(numbers) == a.vertex_sites.total:
         numbers = np.column_stack([np.arange(len(numbers)), numbers])[numbers[:, 0] != -1]
     if numbers.shape[1] != 2 or not len(numbers):
@@ -46,7 +51,7 @@ def known_pairs(given: KnownPairs, a: MatchedShape, b: MatchedShape) -> VertexPa
                 f"{name}: {wrong[0]:,} is no vertex on the surface of {shape.name}, whose "
                 f"vertices are numbered from 0 to {shape.vertex_sites.total - 1:,}"
             )
-    return VertexPairs(*numbers.T)
+    return VertexPairs(*numbers.T), notes
 
 
 def _as_numbers(rows: Any, name: str) -> np.ndarray:
@@ -68,7 +73,9 @@ def read_lines(path: Path) -> list[str]:
     """Return the lines of a text file, or raise a `DataError` that names it."""
     try:
         return decode(read_bytes(path)).rstrip("\0\x1a\r\n").splitlines()
-    except (ShapeError, UnicodeError) as error:
+    except UnicodeError:
+        raise DataError(f"{path}: is not a text file") from None
+    except ShapeError as error:
         raise DataError(f"{path}: {error}") from error
 
 
@@ -81,22 +88,26 @@ def _read_numbers(path: Path) -> np.ndarray:
     return _as_numbers(rows[has_header:], str(path))
 
 
-def _from_two_files(paths: list[Path], a: MatchedShape, b: MatchedShape) -> np.ndarray:
-    """Return the pairs of vertices from a file for each shape, whose rows correspond."""
+def _from_two_files(
+    paths: list[Path], a: MatchedShape, b: MatchedShape
+) -> tuple[np.ndarray, list[str]]:
+    """Return the pairs of vertices from a file for each shape, whose rows correspond, and notes."""
+    notes: list[str] = []
     if all(path.suffix.lower() == ".vts" for path in paths):  # the benchmarks' form, from 1
         columns = [_read_numbers(path)[:, 0] - 1 for path in paths]
     else:
         first, second = map(read_landmarks, paths)
-        both = zip((first, second.ordered_as(first)), paths, (a, b), strict=True)
-        columns = [
-            _nearest_vertices(s, on_shape(own, str(path), s.mesh, declared_space(s.file)).points)
-            for own, path, s in both
-        ]
+        (second, decision), columns = in_order_of(first, second), []
+        notes += [f"{paths[1]}: was {decision}"] * bool(decision)
+        for own, path, shape in zip((first, second), paths, (a, b), strict=True):
+            placed = on_shape(own, str(path), shape.mesh, declared_space(shape.file))
+            columns.append(_nearest_vertices(shape, placed.points))
+            notes += placed.notes
     if len(columns[0]) != len(columns[1]):
         counts = f"{len(columns[0]):,} landmarks, and {paths[1]} has {len(columns[1]):,}"
         raise DataError(f"{paths[0]}: has {counts}")
     numbers = np.column_stack(columns)
-    return numbers[(numbers != -1).all(axis=1)]
+    return numbers[(numbers != -1).all(axis=1)], notes
 
 
 def _nearest_vertices(shape: MatchedShape, points: np.ndarray) -> Indices:

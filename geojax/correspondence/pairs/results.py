@@ -72,14 +72,15 @@ class Correspondence:
         """The verdict in plain words."""
         part, whole = self.paths[::-1] if self.part == "second" else self.paths
         part, whole = (part, whole) if self.part else ("Each shape", "the other")
-        return {
-            "corresponding": f"The shapes correspond{' as mirror images' * self.mirrored}",
-            "ambiguous": "Another map fits about as well, as on a symmetric shape: give landmarks",
+        text = {
+            "corresponding": "The shapes correspond",
+            "ambiguous": "Another map fits about as well, as on a symmetric or a mirrored shape",
             "partial": f"{part} is cut off where {whole} goes on, so it is at most a part of it: "
             "trust the map only in the confident area",
             "different": "The shapes do not correspond, or one is only a part of the other, so the "
             "map is not to be trusted",
         }[self.verdict]
+        return text + ". The map is to the mirror image" * self.mirrored
 
     def summary(self) -> dict[str, str]:
         """Return the main figures as text, by name."""

@@ -8,12 +8,13 @@ import numpy as np
 from jaxtyping import Float
 
 from geojax._base.errors import UsageError, abbreviate
-from geojax._base.files import PathLike
+from geojax._base.files import PathLike, real_path
+from geojax._base.outputs import OccupiedError, Output
 from geojax.data.extraction.sources import Source
 from geojax.data.landmarks.files import ENDINGS, write_with_remarks
 from geojax.data.landmarks.records import Landmarks
 from geojax.data.records import Failure
-from geojax.data.shape_outputs import outputs_for
+from geojax.data.shape_outputs import stems_for
 from geojax.geometry.registration.templates.fitting import Side
 from geojax.geometry.registration.transforms import Similarity
 
@@ -52,7 +53,7 @@ class Placement:
         ]
 
     def __str__(self) -> str:
-        check = f"check the landmarks {abbreviate(self.flagged, 8)}" if self.flagged else ""
+        check = f"landmarks to check: {abbreviate(self.flagged, 8)}" if self.flagged else ""
         return self.problem or check or "fits well"
 
 
@@ -75,6 +76,8 @@ class Placements:
     failures: tuple[Failure, ...]
     # The digest and the source of each specimen, by which its output is named and it is drawn.
     sources: tuple[tuple[str, Source], ...] = field(kw_only=True, repr=False)
+    # The templates' landmark files, with all links resolved.
+    template_files: tuple[Path, ...] = field(kw_only=True, repr=False)
 
     def as_json(self) -> list[dict[str, Any]]:
         """Return the document that `geojax landmarks --json` prints."""
@@ -85,17 +88,31 @@ class Placements:
             for own in self.specimens
         ]
 
-    def save(self, folder: PathLike, ending: str | None = None, *, overwrite: bool = False) -> None:
+    def save(
+        self, folder: PathLike, ending: str | None = None, *, overwrite: bool = False
+    ) -> list[Path]:
         """Write a landmark file for each specimen. A flag goes into the landmark's description.
 
         Args:
             folder: Where to write. Specimens of one name are kept apart by their own folders.
             ending: `.mrk.json`, `.fcsv`, `.tps` or `.csv`. By default it is the templates'.
-            overwrite: Allow files that this method did not write to be replaced.
+            overwrite: Also replace files that were corrected since, or that something else wrote.
+                A template's own file is never replaced.
+
+        Returns:
+            The files that were kept as they are, in place of being written.
         """
         if ending not in (None, *ENDINGS):
             raise UsageError(f"the ending must be {' or '.join(ENDINGS)}, not {ending!r}")
-        paths, endings = [own.path for own in self.specimens], [ending or self.ending]
-        outputs = outputs_for(paths, self.sources, Path(folder), endings, "placed", overwrite)
-        for own, (output,) in zip(self.specimens, outputs, strict=True):
-            write_with_remarks(output, own.landmarks, [own.problem or d for d in own.doubts])
+        stems, kept = stems_for([own.path for own in self.specimens], self.sources), []
+        for own, stem in zip(self.specimens, stems, strict=True):
+            path = Path(folder, stem + (ending or self.ending))
+            if real_path(path) in self.template_files:
+                kept.append(path)
+                continue
+            try:
+                output = Output(path, "placed", (path.suffix,), overwrite)
+                write_with_remarks(output, own.landmarks, [own.problem or d for d in own.doubts])
+            except OccupiedError:
+                kept.append(path)
+        return kept

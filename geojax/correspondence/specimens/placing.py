@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from geojax._base.errors import abbreviate
 from geojax._base.processes.workers import Jobs
 from geojax.correspondence.specimens.placements import Placement, Placements
 from geojax.correspondence.specimens.registration import PlaceLandmarks, Registration
@@ -15,6 +16,7 @@ from geojax.data.landmarks.on_shapes import declared_space
 from geojax.data.landmarks.records import Landmarks
 from geojax.data.records import Collection
 from geojax.descriptors.contract import Arrays
+from geojax.mesh.io.formats import declares_unit
 
 # These are shares of the radius of gyration, chosen on the mouse skulls that are meant for tuning.
 _MAX_SPREAD = 0.04  # a landmark is flagged if the templates' estimates scatter more than this
@@ -31,9 +33,20 @@ def place_landmarks(
         _placement(path, source, arrays, templates)
         for path, (_, source), arrays in zip(found.paths, sources, found.descriptors, strict=True)
     )
-    notes = *templates.notes, *found.notes
+    notes = [*templates.notes, *found.notes]
+    if own_unit := [path for path in found.paths if declares_unit(Path(path))]:
+        notes.append(
+            "landmarks are in each file's own unit, which for these may not be millimetres, so "
+            f"analyse may need --units: {abbreviate(own_unit)}"
+        )
     return Placements(
-        specimens, templates.names, templates.ending, notes, found.failures, sources=sources
+        specimens,
+        templates.names,
+        templates.ending,
+        tuple(notes),
+        found.failures,
+        sources=sources,
+        template_files=templates.files,
     )
 
 

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from geojax._base.errors import DataError, abbreviate
-from geojax._base.files import PathLike
+from geojax._base.files import PathLike, real_path
 from geojax.correspondence.specimens.registration import REPAIR, LandmarkedTemplate, SampledSpecimen
 from geojax.data.collection import gather
 from geojax.data.extraction.sources import read_source, source_of
 from geojax.data.face_label_files import stem_of
 from geojax.data.landmarks.files import ENDINGS, ending_of, file_beside, read_landmarks
 from geojax.data.landmarks.on_shapes import declared_space, on_shape
+from geojax.data.landmarks.pairing import in_order_of
 from geojax.data.landmarks.records import Landmarks, Space
 from geojax.geometry.registration.closest import BoxTree
 from geojax.geometry.registration.templates.fitting import Template
@@ -36,6 +37,7 @@ class Templates(NamedTuple):
     Attributes:
         fitted: Each one's samples and landmarks.
         names: Their paths.
+        files: The real paths of their landmark files.
         labels: The names of the landmarks, which are the first template's.
         ending: The ending of its landmark file.
         space: The space of its coordinates, if that file names one.
@@ -44,6 +46,7 @@ class Templates(NamedTuple):
 
     fitted: tuple[LandmarkedTemplate, ...]
     names: tuple[str, ...]
+    files: tuple[Path, ...]
     labels: tuple[str, ...]
     ending: str
     space: Space | None
@@ -62,7 +65,8 @@ def read_templates(sources: TemplateSources) -> Templates:
         if len(own.labels) != len(sets[0].labels):
             counts = f"{len(own.labels):,} landmarks, but {files[0]} has {len(sets[0].labels):,}"
             raise DataError(f"{file}: has {counts}")
-    sets = [own.ordered_as(sets[0]) for own in sets]
+    sets, decisions = map(list, zip(*(in_order_of(sets[0], own) for own in sets), strict=True))
+    notes += [f"{file}: was {text}" for file, text in zip(files, decisions, strict=True) if text]
     if absent := np.array(sets[0].labels)[np.all([s.is_missing for s in sets], axis=0)].tolist():
         raise DataError(f"{files[0]}: no template has a position for {abbreviate(absent)}")
 
@@ -80,7 +84,9 @@ def read_templates(sources: TemplateSources) -> Templates:
         spaces.append(space)
         notes += remarks
     ending = ending_of(Path(files[0])) or ENDINGS[0]
-    return Templates(tuple(fitted), tuple(names), sets[0].labels, ending, spaces[0], tuple(notes))
+    paths = tuple(real_path(given) for _, given in pairs if is_path(given))
+    labels = sets[0].labels
+    return Templates(tuple(fitted), tuple(names), paths, labels, ending, spaces[0], tuple(notes))
 
 
 def _shapes_with_landmarks(
@@ -92,6 +98,8 @@ def _shapes_with_landmarks(
     for folder in (Path(item) for item in items if is_path(item)):
         if not folder.exists():
             raise DataError(f"{folder}: no such file or folder")
+        if ending_of(folder):
+            raise DataError(f"{folder}: is a landmark file; give its shape, or the folder of both")
         for shape in (Path(member.shape) for member in gather(folder).members):
             if file := file_beside(shape.with_name(stem_of(shape))):
                 pairs.append((shape, file))

@@ -48,7 +48,9 @@ def read_specimens(path: Path) -> list[Landmarks]:
             raise DataError(f"is past the limit of {_MAX_BYTES:,} bytes")
         text = io.StringIO(decode(read_bytes(path)), newline=None).read()  # any ends of lines
         return _PARSERS[ending](text.rstrip("\0\x1a"))
-    except (DataError, ShapeError, UnicodeError, csv.Error) as error:
+    except DataError as error:
+        raise type(error)(f"{path}: {error}") from error
+    except (ShapeError, UnicodeError, csv.Error) as error:
         raise DataError(f"{path}: {one_line(error)}") from error
 
 

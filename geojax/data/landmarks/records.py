@@ -63,15 +63,6 @@ class Landmarks:
         factors = OTHER_SPACE if self.space not in (None, space) else 1
         return replace(self, points=self.points * factors + 0.0, space=space)
 
-    def ordered_as(self, other: "Landmarks") -> Self:
-        """Return the landmarks in the order of the `other` ones, if both have the same labels."""
-        if sorted(self.labels) != sorted(set(other.labels)) or len(self.labels) != len(
-            other.labels
-        ):
-            return self
-        rows = [self.labels.index(label) for label in other.labels]
-        return replace(self, points=self.points[rows], labels=other.labels)
-
 
 def parse_coordinates(cells: Sequence[str], line: int) -> list[float]:
     """Parse the three `cells` of a landmark on some `line` of a file. A missing one gives NaN."""

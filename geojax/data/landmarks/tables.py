@@ -13,6 +13,7 @@ from geojax._base.files import from_text, write_csv
 from geojax.data.landmarks.records import Landmarks, Space, parse_coordinates
 from geojax.data.tables.label_columns import Lines
 from geojax.data.tables.label_table import check_width, parse_csv
+from geojax.data.tables.numbers import looks_numeric
 
 # The headings of the three coordinates, and the space that they imply. Slicer exports the last two.
 _AXES: dict[str, Space | None] = {"xyz": None, "lps": "LPS", "ras": "RAS"}
@@ -20,6 +21,10 @@ _AXES: dict[str, Space | None] = {"xyz": None, "lps": "LPS", "ras": "RAS"}
 _LABEL_HEADINGS = ("label", "name", "landmark", "lm", "point", "id", "")
 # The header is sought in this many of the first rows, since a title may come before it.
 _MAX_TITLE_ROWS = 10
+
+
+class OtherTableError(DataError):
+    """A CSV file is some other table, and not one of landmarks."""
 
 
 def parse_table(text: str) -> list[Landmarks]:
@@ -36,9 +41,12 @@ def parse_table(text: str) -> list[Landmarks]:
         if set(axes) <= set(headings):
             return [_parse_headed(rows[start + 1 :], headings, axes)]
     width = max(len(cells) - (cells[-1] == "") for _, cells in rows)
-    if width not in (3, 4):
-        raise DataError("needs the columns x, y and z, with a row for each landmark")
-    return [_parse_rows(rows, list(range(width))[-3:], 0 if width == 4 else None)]
+    if width not in (3, 4) or not looks_numeric(rows[0][1][width - 3 : width]):
+        raise OtherTableError("needs the columns x, y and z, with a row for each landmark")
+    found = _parse_rows(rows, list(range(width))[-3:], 0 if width == 4 else None)
+    if width == 3 and len(rows) > 2 and (np.diff(found.points[:, 0]) == 1).all():
+        raise DataError("has a count and two coordinates in each row, and a landmark needs 3")
+    return [found]
 
 
 def _parse_headed(rows: Lines, headings: list[str], axes: str) -> Landmarks:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float
 
+from geojax._base.errors import abbreviate
 from geojax.evaluation.analysis.column_tests import ColumnTest, Level, Study
 from geojax.evaluation.analysis.morphometrics import Morphometrics
 from geojax.evaluation.analysis.permutation import pointwise_test
@@ -39,6 +40,7 @@ class EffectMap:
             landmark it is the length of that step. For more groups it is the root mean square of
             their distances from their mean.
         p: The p-value, corrected for the number of points by the greatest F of each permutation.
+        labels: The name of each point if they are landmarks, and otherwise none.
     """
 
     column: str
@@ -46,6 +48,7 @@ class EffectMap:
     level: Level
     effect: PerPoint = field(repr=False)
     p: PerPoint = field(repr=False)
+    labels: tuple[str, ...] = field(repr=False)
 
     @property
     def marked(self) -> Bool[np.ndarray, " _points"]:
@@ -58,7 +61,11 @@ class EffectMap:
             return f"{name}: no place differs"
         largest = np.abs(self.effect[self.marked]).max()
         points = f"{self.marked.sum():,} of {len(self.p):,} points"
-        return f"{name}: {points} differ, by up to {largest:.2g} mm{' a unit' * (not self.groups)}"
+        text = f"{name}: {points} differ, by up to {largest:.2g} mm{' a unit' * (not self.groups)}"
+        named = [
+            label for label, is_marked in zip(self.labels, self.marked, strict=False) if is_marked
+        ]
+        return f"{text} ({abbreviate(named)})" if named else text
 
     def as_json(self) -> dict[str, Any]:
         """Return this map's entry in what `geojax analyse --json` prints."""
@@ -75,6 +82,7 @@ def effect_maps(
     size = study.size and study.size._replace(values=np.log(shapes.centroid_sizes) + growth)
     local = replace(study, features=displacements.reshape(len(growth), -1), size=size)
     named, maps = {v.name: v for v in filter(None, (size, *variables))}, []
+    labels = () if shapes.scans else shapes.labels
     for test in tests:
         variable = named[test.column]
         given = [] if size is None or variable is size else [size]
@@ -82,7 +90,7 @@ def effect_maps(
         rng = study.run.generator("permutations")
         if found := design and pointwise_test(design, len(shapes.labels), study.permutations, rng):
             effect = _effect(found.coefficients[design.effect.any(axis=0)])
-            maps.append(EffectMap(test.column, test.groups, test.level, effect, found.p))
+            maps.append(EffectMap(test.column, test.groups, test.level, effect, found.p, labels))
     return maps
 
 

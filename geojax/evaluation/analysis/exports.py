@@ -1,5 +1,6 @@
 """Writing superimposed specimens for geomorph and SlicerMorph."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -51,7 +52,11 @@ def _file_stems(shapes: Morphometrics, paths: Sequence[str]) -> list[str]:
         sources = [source for _, source in shapes.scans.sources]
     files = []
     for path, source in zip(paths, sources, strict=True):
-        file = source if isinstance(source, Path) else Path(path.rpartition(".tps: ")[2]).absolute()
+        file = (
+            source
+            if isinstance(source, Path)
+            else Path(re.sub(r"(?i)\.tps: ", "/", path)).absolute()
+        )
         stem = landmark_stem(file) if ending_of(file) else file.name
         files.append(file if isinstance(source, Path) else file.with_name(f"{stem}.txt"))
     return [stem.replace("/", "_") for stem in distinct_stems(files)]

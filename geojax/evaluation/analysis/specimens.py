@@ -124,9 +124,12 @@ def by_template(
 def by_landmarks(
     collection: Collection, landmarks: list[Landmarks], units: Unit | None, mirror: bool
 ) -> Specimens:
-    """Superimpose the `landmarks` of each member of a `collection`, which are in `units`."""
+    """Superimpose the `landmarks` of each member of a `collection`.
+
+    Those whose files give no scale of their own are in `units`.
+    """
     collection, millimetres = with_merged_subjects(collection), MILLIMETRES[units or "mm"]
-    points = np.array([own.points * own.scale * millimetres for own in landmarks])
+    points = np.array([s.points * (millimetres if s.scale == 1 else s.scale) for s in landmarks])
     is_mirrored = are_mirrored(points) & mirror
     sides: list[Side] = ["mirrored" if own else "same" for own in is_mirrored]
     morphometrics = Morphometrics.of(points, sides, landmarks[0].labels, None)

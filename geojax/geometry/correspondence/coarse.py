@@ -29,7 +29,9 @@ _SAME_START = 0.12  # two starts are one if each anchor's partners are nearer th
 _SAME_MAP = 0.1  # two maps are one if they differ by less than this on average
 _MAX_CANDIDATES = 4  # the most maps that are returned
 _MAX_COST_RATIO = 1.6  # a map that costs this many times the best is not returned
-_MIN_COST = 0.003  # smaller costs come from the sampling alone, so they do not rule a map out
+_MIN_COST = 0.005  # smaller costs come from the sampling alone, so they do not rule a map out
+_MIRROR_STARTS = 4  # the number of starts with which the mirror image is tried
+_MIRROR_COST_RATIO = 0.85  # it is worth matching in full if it then costs less than this share
 
 Costs = Float[np.ndarray, "_first _second"]
 
@@ -107,6 +109,17 @@ def candidate_maps(a: SampledSurface, b: SampledSurface, landmarks: int) -> list
     fine = _Problem.of(a, b, count, landmarks)
     found = [fine.refine(pairs, _FINE_SCALES) for pairs, _ in _best_maps(found, b)]
     return [VertexPairs(a.samples[p.first], b.samples[p.second]) for p, _ in _best_maps(found, b)]
+
+
+def mirror_is_likely(a: SampledSurface, b: SampledSurface, landmarks: int) -> bool:
+    """Return whether `a` seems to fit the mirror image of `b` better than `b`, by a quick trial."""
+    count = min(max(_ROUGH_SAMPLES, 2 * landmarks), len(a.samples), len(b.samples))
+    starts, costs = _starts(a, b, landmarks)[:_MIRROR_STARTS], []
+    for other in (b, b.mirrored()):
+        problem = _Problem.of(a, other, count, landmarks)
+        anchors = (VertexPairs(np.arange(len(partners)), partners) for partners in starts)
+        costs.append(min(problem.refine(pairs, _ROUGH_SCALES)[1] for pairs in anchors))
+    return costs[1] < _MIRROR_COST_RATIO * costs[0]
 
 
 def _starts(a: SampledSurface, b: SampledSurface, landmarks: int) -> Int[np.ndarray, "_starts _"]:

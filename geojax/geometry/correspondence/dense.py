@@ -1,6 +1,6 @@
 """The dense map between two surfaces: every candidate is refined, and the best fit is kept."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float
@@ -39,11 +39,26 @@ class Candidate(NamedTuple):
 
     Attributes:
         pairs: The vertices that correspond.
-        misfit: How badly they fit, as `misfit_of` measures it.
+        bending: The mean change in their normals, once the surfaces are bent alike. A map that
+            turns a body back to front puts heels on toes and knees on their hollows. That changes
+            distances little, so it is this that tells it from the right map.
+        distortion: The mean change in geodesic distances.
     """
 
     pairs: VertexPairs
-    misfit: float
+    bending: float
+    distortion: float
+
+    @classmethod
+    def of(cls, a: SampledSurface, b: SampledSurface, pairs: VertexPairs) -> Self:
+        """Measure how well some `pairs` fit."""
+        both = normal_misfits(a, b, pairs).mean(), normal_misfits(b, a, pairs.swapped()).mean()
+        return cls(pairs, float(np.mean(both)), float(a.cell_areas() @ distortions(a, b, pairs)))
+
+    @property
+    def misfit(self) -> float:
+        """The number by which candidates are ranked."""
+        return self.bending + _DISTORTION_WEIGHT * self.distortion
 
 
 class DenseMap(NamedTuple):
@@ -67,7 +82,7 @@ class DenseMap(NamedTuple):
 
     def swapped(self) -> "DenseMap":
         """Return the same map, with the second surface as the first."""
-        candidates = [Candidate(pairs.swapped(), misfit) for pairs, misfit in self.candidates]
+        candidates = [own._replace(pairs=own.pairs.swapped()) for own in self.candidates]
         return DenseMap(self.back, self.there, candidates)
 
 
@@ -75,7 +90,7 @@ def dense_map(a: SampledSurface, b: SampledSurface, landmarks: int = 0) -> Dense
     """Match two surfaces, whose first `landmarks` samples are known to correspond in order."""
     known = VertexPairs(*(np.tile(s.order[:landmarks], _LANDMARK_COPIES) for s in (a, b)))
     refined = (_refine(a, b, pairs, _JUDGING, known) for pairs in candidate_maps(a, b, landmarks))
-    judged = (Candidate(pairs, misfit_of(a, b, pairs)) for pairs in refined)
+    judged = (Candidate.of(a, b, pairs) for pairs in refined)
     candidates = sorted(judged, key=lambda candidate: candidate.misfit)
     pairs = _refine(a, b, candidates[0].pairs, _FINISHING, known)
     every = np.arange(len(a.normals)), np.arange(len(b.normals))
@@ -84,16 +99,6 @@ def dense_map(a: SampledSurface, b: SampledSurface, landmarks: int = 0) -> Dense
     there, back = pairs.second[: len(a.normals)], pairs.first[len(a.normals) :]
     there[known.first], back[known.second] = known.second, known.first
     return DenseMap(there, back, candidates)
-
-
-def misfit_of(a: SampledSurface, b: SampledSurface, pairs: VertexPairs) -> float:
-    """Return how much a map changes normals, once the surfaces are bent alike, and distances.
-
-    A map that turns a body back to front puts heels on toes and knees on their hollows. That
-    changes distances little, so it is the normals that tell it from the right map.
-    """
-    normals = normal_misfits(a, b, pairs).mean() + normal_misfits(b, a, pairs.swapped()).mean()
-    return float(normals / 2 + _DISTORTION_WEIGHT * a.cell_areas() @ distortions(a, b, pairs))
 
 
 def distortions(

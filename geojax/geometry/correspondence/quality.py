@@ -19,6 +19,7 @@ _MISMATCH_WIDTH = 0.025  # the odds of the confidence fall by a factor of e with
 _SMOOTHING = 0.05  # the geodesic width over which the mismatch is averaged
 _RIVAL_ODDS = 3  # the odds of a rival that fits equally well, which stands for others not found
 _RIVAL_WIDTH = 0.012  # they fall as a Gaussian, this wide, of its excess misfit
+_OTHER_WEIGHT = 2  # a rival also counts if it is as good with this weight on the distortion
 _MIN_MISFIT = 0.06  # smaller misfits come from the meshing alone, so they count as equal
 _SAME_PLACE = 0.1  # two maps agree at a vertex if they put it within this distance
 _MIN_CUT_AREA = 0.001  # a boundary that spans less is a hole, and not a cut; a wrist spans more
@@ -45,13 +46,20 @@ class MapQuality(NamedTuple):
     is_cut: tuple[bool, bool]
     confidence: PerVertex
 
+    def with_better_rival(self) -> "MapQuality":
+        """Return the quality of this map, given a rival that fits better and differs everywhere."""
+        share = 1 / (1 + _RIVAL_ODDS)
+        return self._replace(agreement=share * self.agreement, confidence=share * self.confidence)
 
-def quality_of(a: SampledSurface, b: SampledSurface, found: DenseMap) -> MapQuality:
+
+def quality_of(
+    a: SampledSurface, b: SampledSurface, found: DenseMap, has_rims: tuple[bool, bool]
+) -> MapQuality:
     """Judge the map from `a` to `b` that was `found`.
 
     A vertex's confidence is low if the map distorts the surface around it, if mapping it back does
     not return to it, if a rival map that fits about as well puts it elsewhere, or if one surface is
-    cut off nearby.
+    cut off nearby. `has_rims` says for each surface whether its boundaries may be such cuts.
     """
     every, areas = np.arange(len(found.there)), a.mesh.vertex_areas
     patches = patch_weights(a, _SMOOTHING)
@@ -63,7 +71,8 @@ def quality_of(a: SampledSurface, b: SampledSurface, found: DenseMap) -> MapQual
     mismatch = np.maximum(blend @ at_samples + _ROUND_TRIP_WEIGHT * round_trips, overall)
     agreement = blend @ _agreement(a, b, found)
     confidence = (agreement * expit((_MAX_MISMATCH - mismatch) / _MISMATCH_WIDTH)).clip(0, 1)
-    cuts = unmatched_cuts(a, b, found.there), unmatched_cuts(b, a, found.back)
+    rims = unmatched_cuts(a, b, found.there), unmatched_cuts(b, a, found.back)
+    cuts = [own if is_real else own[:0] for own, is_real in zip(rims, has_rims, strict=True)]
     to_cut = np.minimum(_distances_to(a, cuts[0]), _distances_to(b, cuts[1])[found.there])
     confidence *= (to_cut / _CUT_REACH).clip(max=1)
     is_cut = len(cuts[0]) > 0, len(cuts[1]) > 0
@@ -76,10 +85,13 @@ def _agreement(
     a: SampledSurface, b: SampledSurface, found: DenseMap
 ) -> Float[np.ndarray, " _samples"]:
     """Return for each sample of `a` the probability of the best map against rivals there."""
-    misfits = np.array([candidate.misfit for candidate in found.candidates]).clip(_MIN_MISFIT)
+    misfits = np.array(
+        [[own.misfit, own.bending + _OTHER_WEIGHT * own.distortion] for own in found.candidates]
+    ).clip(min=_MIN_MISFIT)
+    excess = (misfits - misfits[0]).min(axis=1).clip(min=0)
     images = [candidate.pairs.partners(a.samples) for candidate in found.candidates]
     differs = np.array([b.separations(own, images[0]) > _SAME_PLACE for own in images])
-    odds = _RIVAL_ODDS * np.exp(-(((misfits - misfits[0]) / _RIVAL_WIDTH) ** 2))
+    odds = _RIVAL_ODDS * np.exp(-((excess / _RIVAL_WIDTH) ** 2))
     return 1 / (1 + odds @ differs)
 
 

@@ -33,9 +33,10 @@ _FACES = 5000
 # The number of regions that cover each point on average. More give a smoother and blurrier map.
 _OVERLAP = 4
 # The thresholds that are tried for marking a vertex, as shares of the greatest support.
-_MARKING_LEVELS = (0.5, 0.35, 0.2)
-# The marked area is the smallest whose removal has this share of the effect of the best region's.
-_ENOUGH_EFFECT = 0.8
+_MARKING_LEVELS = (0.5, 0.35, 0.2, 0.05)
+# The marked area is the smallest whose removal leaves this share of the probability, or else the
+# one that leaves least.
+_ENOUGH_LEFT = 0.5
 # The largest share of the area that is marked.
 _MAX_MARKED_SHARE = 0.2
 # Nothing is marked unless some support reaches this. It changes the odds by about a tenth.
@@ -114,9 +115,9 @@ def _explain(
     if support.max() >= _MIN_SUPPORT:
         levels = _marking_levels(support, mesh)
         changed = [smoothed_away(support >= level) for level in levels]
-        without = _log_odds(model, changed, mesh, label, jobs)
-        best = np.minimum(odds[0] - without, _ENOUGH_EFFECT * falls.max()).argmax()
-        level, remaining = levels[best], float(expit(without[best]))
+        without = expit(_log_odds(model, changed, mesh, label, jobs))
+        best = np.maximum(without, _ENOUGH_LEFT * expit(odds[0])).argmin()
+        level, remaining = levels[best], float(without[best])
     points = (stored if isinstance(stored, Mesh) else loading.in_millimetres(stored)).vertices
     at_points = _interpolated(mesh, support, points)
     share = float(mesh.vertex_areas[support >= level].sum() / mesh.area)

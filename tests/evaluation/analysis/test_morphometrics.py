@@ -163,3 +163,26 @@ def test_landmark_files_are_analysed_with_their_table(form, run):
     assert {path.name for path in Path("out/landmarks").iterdir()} == {
         f"s{n}.mrk.json" for n in range(16)
     }
+
+
+def test_museum_numbers_other_formats_units_and_exclusions(tmp_path):
+    points = configurations(14)
+    sets = [
+        geojax.Landmarks(p, tuple("abcdefghijkl"), name=f"N {n}/1") for n, p in enumerate(points)
+    ]
+    (tmp_path / "many.tps").write_text(tps_text(sets[:12]))
+    geojax.write_landmarks(sets[12], tmp_path / "twelve.csv")
+    markups = {
+        "coordinateUnits": "um",
+        "controlPoints": [{"position": p} for p in points[13].tolist()],
+    }
+    (tmp_path / "last.mrk.json").write_text(json.dumps({"markups": [markups]}))
+    (tmp_path / "results.csv").write_text("path,PC1,PC2\na,1,2\n")
+    names = [*(own.name for own in sets[:12]), "twelve.ply", "last"]
+    rows = [f"{name},{'xy'[n % 2]}" for n, name in enumerate(names)]
+    (tmp_path / "table.csv").write_text("\n".join(["file,kind", *rows]))
+    result = geojax.analyse(tmp_path, labels=tmp_path / "table.csv", units="um", exclude="N 3_1")
+    assert not result.failures and result.tests[0].shapes == 13 and result.tests[0].p < 0.01
+    assert 0.003 < result.sizes.min() < result.sizes.max() < 0.01
+    assert "excluded by N 3_1: N 3_1" in result.notes and "results.csv" in " ".join(result.notes)
+    assert str(result.maps[0]).endswith("(1)")
