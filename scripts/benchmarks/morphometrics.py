@@ -105,7 +105,7 @@ def by_pycpd(template: Skull, skull: Skull) -> np.ndarray:
     source, landmarks = (factor * own + target.mean(axis=0) for own in (source, landmarks))
     fit = DeformableRegistration(X=target, Y=source)
     fit.register()
-    kernel = np.exp(-cdist(landmarks, source, "sqeuclidean") / (2 * fit.beta))
+    kernel = np.exp(-cdist(landmarks, source, "sqeuclidean") / (2 * fit.beta**2))
     return landmarks + kernel @ fit.W
 
 

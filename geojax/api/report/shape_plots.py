@@ -25,6 +25,7 @@ _SIZE = 520  # the width of one view, in pixels
 _DEVIATIONS = 2  # an axis is shown at this many standard deviations on either side of the mean
 _MAX_NAMED = 60  # the most landmarks that are named on the mean shape
 _NAMED_PEAKS = 6  # the number that are named on a painted one
+_LONGEST_LINE = 0.2  # the length of the longest line that shows which way a landmark moves
 _WHITE = 250  # a pixel that is this light is background, which is cropped
 
 # For each row of a figure, by its title: a shape's points, and the values that paint them.
@@ -65,7 +66,8 @@ def plot_axis(result: Analysis, axis: int = 1) -> Figure:
         axis: The number of the axis, counted from 1.
 
     Returns:
-        A Matplotlib figure. Each shape is painted by how far it lies from the mean.
+        A Matplotlib figure. Each shape is painted by how far it lies from the mean. A landmark also
+        has a line, much enlarged, in the direction in which it has moved.
 
     Example:
         >>> import geojax, numpy as np
@@ -148,8 +150,11 @@ def _draw(shapes: Morphometrics, rows: _Rows, label: str, is_signed: bool = Fals
         axes.set_title(escape_math(title), size=11)
         axes.set_axis_off()
     if shapes.scans is None:
-        for axes, vertices, (_, values) in zip(panels, seen, rows.values(), strict=True):
-            _name_landmarks(axes, shapes.labels, vertices, values, used.min())
+        centres = seen.reshape(len(rows), len(shapes.labels), -1, 3).mean(axis=2)
+        steps = np.array([points - shapes.mean() for points, _ in rows.values()])
+        steps *= _LONGEST_LINE / (np.linalg.norm(steps, axis=2).max() or 1)
+        for axes, own, step, (_, values) in zip(panels, centres, steps, rows.values(), strict=True):
+            _annotate(axes, shapes.labels, np.stack([own, own + step]), values, used.min())
     if limit:
         scale = ScalarMappable(Normalize(*limits), colours)
         figure.colorbar(
@@ -158,24 +163,25 @@ def _draw(shapes: Morphometrics, rows: _Rows, label: str, is_signed: bool = Fals
     return figure
 
 
-def _name_landmarks(
-    axes: Axes, labels: tuple[str, ...], vertices: Points, values: np.ndarray | None, top: int
+def _annotate(
+    axes: Axes, labels: tuple[str, ...], lines: np.ndarray, values: np.ndarray | None, top: int
 ) -> None:
-    """Rule lines between the views of some landmarks, and write the `labels` of a few.
+    """Draw each landmark's line in every view, write the `labels` of some, and part the views.
 
-    `vertices` are those of their dots, and `top` is the first row of pixels that is shown. The
-    landmarks with the greatest `values` are named or, without values, the first ones.
+    `lines` holds the landmarks in the unit ball, and then where their lines end. `top` is the first
+    row of pixels that is shown. The landmarks with the greatest `values` are named or, without
+    values, the first ones.
     """
-    centres = vertices.reshape(len(labels), -1, 3).mean(axis=1)
     ranks = np.arange(len(labels)) if values is None else np.argsort(-values)[:_NAMED_PEAKS]
     named = [row for row in ranks[:_MAX_NAMED] if values is None or np.isfinite(values[row])]
+    axes.autoscale(False)
     for number, camera in enumerate(CAMERAS):
-        x, y, _ = (centres @ camera_matrix(camera).T).T
+        x, y, _ = np.moveaxis(lines @ camera_matrix(camera).T, 2, 0)
+        x, y = _SIZE * (number + (1 + x) / 2), _SIZE * (1 - y) / 2 - top
+        axes.plot(x, y, color="0.2", linewidth=0.7, clip_on=False)
         for row in named:
-            place = _SIZE * (number + (1 + x[row]) / 2), _SIZE * (1 - y[row]) / 2 - top
-            axes.annotate(
-                escape_math(labels[row]), place, (4, 3), textcoords="offset points", size=6
-            )
+            text, place = escape_math(labels[row]), (x[0, row], y[0, row])
+            axes.annotate(text, place, (4, 3), textcoords="offset points", size=6)
         if number:
             axes.axvline(_SIZE * number, color="0.8", linewidth=0.8)
 

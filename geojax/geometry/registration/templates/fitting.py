@@ -29,7 +29,7 @@ _SIDE_MARGIN = 0.004  # and also this much more, which a bilateral shape's own a
 _AMBIGUOUS_RATIO = 1.1  # a pose is ambiguous if another costs less than this many times as much
 _NEAR = 0.03  # a point is matched if it is this near to the other surface's tangent plane
 _IN_REACH = 0.1  # and this near to a point there, with normals counted
-_MAX_UNMATCHED = 0.1  # a specimen fits if no more of either surface is unmatched
+_MAX_UNMATCHED = 0.15  # a specimen fits if no more of either surface is unmatched
 _MAX_DEFORMATION = 0.15  # and if the template's points move no farther, as a root mean square
 
 
