@@ -43,7 +43,7 @@ def match(
         >>> shapes = geojax.write_creatures("shapes", poses=2) / "giraffe"
         >>> result = geojax.match(shapes / "giraffe-00.off", shapes / "giraffe-01.off")
         >>> result.functional_map.shape
-        (100, 100)
+        (64, 64)
     """
     # The matrices are small, and several threads spend longer in waiting than they save.
     with threadpool_limits(1, "blas"):

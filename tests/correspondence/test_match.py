@@ -80,7 +80,7 @@ def test_left_and_right_and_front_and_back_are_kept(pair):
 def test_the_functional_map_carries_functions_as_the_point_map_does():
     result = matched()
     first, second = result.basis("first"), result.basis("second")
-    coefficients = np.random.default_rng(0).normal(size=100) * (np.arange(100) < 20)
+    coefficients = np.random.default_rng(0).normal(size=64) * (np.arange(64) < 20)
     carried = first @ result.functional_map @ coefficients
     assert np.corrcoef(carried, (second @ coefficients)[result.point_map])[0, 1] > 0.99
 

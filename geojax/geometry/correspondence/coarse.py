@@ -22,7 +22,7 @@ _START_SIGNATURE_WEIGHT = 0.02  # the weight of the signatures in that search
 _STARTS = 24  # the number of starts
 _ROUGH_SAMPLES = 128  # the number of samples on which every start is refined
 _ROUGH_SCALES = (0.5, 0.5, 0.25, 0.25, 0.25)  # how far a point sees in each step of that
-_FINE_SCALES = (0.25, 0.25, 0.25)  # the same for the best maps, which are refined on all samples
+_FINE_SCALES = (0.25, 0.25)  # the same for the best maps, which are refined on all samples
 _SIGNATURE_WEIGHT = 0.002  # the weight of the signatures in the cost of a pair
 _LANDMARK_SHARE = 0.2  # the weight of all the given landmarks among the anchors, beside 2
 _SAME_START = 0.12  # two starts are one if each anchor's partners are nearer than this
@@ -30,7 +30,7 @@ _SAME_MAP = 0.1  # two maps are one if they differ by less than this on average
 _MAX_CANDIDATES = 4  # the most maps that are returned
 _MAX_COST_RATIO = 1.6  # a map that costs this many times the best is not returned
 _MIN_COST = 0.005  # smaller costs come from the sampling alone, so they do not rule a map out
-_MIRROR_STARTS = 4  # the number of starts with which the mirror image is tried
+_MIRROR_STARTS = 3  # the number of starts with which the mirror image is tried
 _MIRROR_COST_RATIO = 0.85  # it is worth matching in full if it then costs less than this share
 
 Costs = Float[np.ndarray, "_first _second"]
@@ -151,8 +151,8 @@ def _view_costs(a: _Views, b: _Views, anchors: VertexPairs, weights: np.ndarray)
     least of Σ |u − e^(iθ) v|² is Σ |u|² + Σ |v|² − 2 |Σ u v̄|.
     """
     roots = np.sqrt(weights / weights.sum())
-    near_a, towards_a = (part[:, anchors.first] * roots for part in a)
-    near_b, towards_b = (part[:, anchors.second] * roots for part in b)
+    near_a, towards_a = (part.take(anchors.first, axis=1) * roots for part in a)
+    near_b, towards_b = (part.take(anchors.second, axis=1) * roots for part in b)
     squares_a = np.vecdot(near_a, near_a) + np.vecdot(towards_a, towards_a).real
     squares_b = np.vecdot(near_b, near_b) + np.vecdot(towards_b, towards_b).real
     products = near_a @ near_b.T + np.abs(towards_a @ towards_b.conj().T)

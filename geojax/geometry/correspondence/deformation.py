@@ -19,7 +19,7 @@ from geojax.geometry.registration.procrustes import best_rotations
 _NORMAL_FIT_WEIGHT = 0.1  # the weight of normals in a patch's rotation, in squared patch widths
 _NORMAL_WEIGHT = 0.04  # the weight of normals beside positions, when points are paired
 _SPECTRAL_WEIGHT = 0.005  # that of the eigenfunctions, which keep apart limbs that touch
-_SPECTRAL_SIZE = 50  # their number
+_SPECTRAL_SIZE = 25  # their number
 
 # A patch's weight never falls below exp(−this), since smaller numbers are slow in float32.
 _MAX_EXPONENT = 30
@@ -34,7 +34,9 @@ class BentSurface(NamedTuple):
 
 def patch_weights(surface: SampledSurface, width: float) -> Float[np.ndarray, "_vertices _samples"]:
     """Return the weight of each vertex in each sample's patch: a Gaussian of geodesic distance."""
-    return np.exp(-np.minimum((surface.distances / width) ** 2, _MAX_EXPONENT))
+    exponents = np.square(surface.distances)  # it is large, so the rest is done in place
+    exponents *= -1 / width**2
+    return np.exp(np.maximum(exponents, -_MAX_EXPONENT, out=exponents), out=exponents)
 
 
 def bend(a: SampledSurface, b: SampledSurface, pairs: VertexPairs, width: float) -> BentSurface:

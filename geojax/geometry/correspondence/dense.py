@@ -26,8 +26,8 @@ class _Schedule(NamedTuple):
 
 
 # These were chosen on the first 80 bodies of FAUST and the first 51 of SCAPE.
-_JUDGING = _Schedule(1000, (30, 40, 50), (0.1, 0.07, 0.05))  # for each candidate
-_FINISHING = _Schedule(2000, (55, 70, 85, 100), (0.1, 0.07, 0.07))  # for the best
+_JUDGING = _Schedule(800, (30, 45), (0.1, 0.07, 0.05))  # for each candidate
+_FINISHING = _Schedule(2000, (50, 64), (0.1, 0.07, 0.07))  # for the best
 _LAST_WIDTHS = (0.05,)  # the steps of bending that follow, in which every vertex is matched
 PATCH_WIDTH = 0.05  # the width of the patches with which a map is judged
 _DISTORTION_WEIGHT = 0.5  # the weight of distances in the misfit, beside normals
@@ -53,7 +53,7 @@ class Candidate(NamedTuple):
     def of(cls, a: SampledSurface, b: SampledSurface, pairs: VertexPairs) -> Self:
         """Measure how well some `pairs` fit."""
         both = normal_misfits(a, b, pairs).mean(), normal_misfits(b, a, pairs.swapped()).mean()
-        return cls(pairs, float(np.mean(both)), float(a.cell_areas() @ distortions(a, b, pairs)))
+        return cls(pairs, float(np.mean(both)), float(a.areas @ distortions(a, b, pairs)))
 
     @property
     def misfit(self) -> float:
@@ -109,7 +109,7 @@ def distortions(
     The `pairs` must hold every sample of both surfaces.
     """
     there, back = pairs.partners(a.samples), pairs.swapped().partners(b.samples)
-    return np.abs(a.distances[back].T - b.distances[there]) @ b.cell_areas()
+    return np.abs(a.distances[back].T - b.distances[there]) @ b.areas
 
 
 def normal_misfits(

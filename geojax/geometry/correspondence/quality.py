@@ -66,7 +66,7 @@ def quality_of(
     blend = patches / patches.sum(axis=1, keepdims=True)  # interpolates from samples to vertices
     stretch, normals = distortions(a, b, found.pairs), normal_misfits(a, b, found.pairs)[every]
     at_samples = stretch + _NORMALS_WEIGHT * ((areas * normals) @ patches) / (areas @ patches)
-    overall = float(a.cell_areas() @ at_samples)
+    overall = float(a.areas @ at_samples)
     round_trips = a.separations(every, found.back[found.there])
     mismatch = np.maximum(blend @ at_samples + _ROUND_TRIP_WEIGHT * round_trips, overall)
     agreement = blend @ _agreement(a, b, found)
@@ -76,7 +76,7 @@ def quality_of(
     to_cut = np.minimum(_distances_to(a, cuts[0]), _distances_to(b, cuts[1])[found.there])
     confidence *= (to_cut / _CUT_REACH).clip(max=1)
     is_cut = len(cuts[0]) > 0, len(cuts[1]) > 0
-    distortion = float(a.cell_areas() @ stretch)
+    distortion = float(a.areas @ stretch)
     corresponds = overall <= _MAX_MISMATCH
     return MapQuality(distortion, corresponds, float(areas @ agreement), is_cut, confidence)
 

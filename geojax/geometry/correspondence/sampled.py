@@ -16,7 +16,7 @@ from geojax.mesh.orientation import wound_outwards
 from geojax.mesh.records import Mesh
 
 # These were chosen on the first 80 bodies of FAUST and the first 51 of SCAPE.
-BASIS_SIZE = 100  # the number of eigenfunctions, with the constant one
+_BASIS_SIZE = 64  # the number of eigenfunctions, with the constant one
 _SAMPLES = 256  # the number of samples from which distances are measured
 _FINE_SAMPLES = 2000  # the number of vertices on which a dense map is refined
 _HEAT_TIMES = (0.003, 0.1)  # the first and the last time of the heat kernel signature
@@ -61,6 +61,7 @@ class SampledSurface(NamedTuple):
             Landmarks come first, and the tips of limbs soon after.
         distances: The geodesic distance of each vertex from each sample. The samples are the first
             vertices of `order`.
+        areas: The area of each sample's Voronoi cell.
         gradients: At sample i, the gradient of the distance from sample j, as a complex number in
             a tangent frame that is right-handed with the normal.
         signatures: At each sample, numbers that bending does not change.
@@ -71,6 +72,7 @@ class SampledSurface(NamedTuple):
     normals: Float[np.ndarray, "_vertices 3"]
     order: Indices
     distances: Float[np.ndarray, "_vertices _samples"]
+    areas: Float[np.ndarray, " _samples"]
     gradients: Complex[np.ndarray, "_samples _samples"]
     signatures: Float[np.ndarray, "_samples _channels"]
     basis: Float[np.ndarray, "_vertices _functions"]
@@ -94,7 +96,7 @@ class SampledSurface(NamedTuple):
         gradients /= np.abs(gradients).clip(min=1)
         np.fill_diagonal(gradients, 0)
 
-        spectrum = laplace_spectrum(mesh, min(BASIS_SIZE, len(vertices) - 2) - 1, rough=True)
+        spectrum = laplace_spectrum(mesh, min(_BASIS_SIZE, len(vertices) - 2) - 1, rough=True)
         basis = np.column_stack([np.ones(len(vertices)), spectrum.functions]).astype("f4")
         weights = heat_weights(np.append(0, spectrum.values), _HEAT_TIMES, _HEAT_CHANNELS)
         signatures = np.column_stack(
@@ -103,20 +105,19 @@ class SampledSurface(NamedTuple):
                 _MEAN_DISTANCE_WEIGHT * np.log(mesh.vertex_areas @ distances),
             ]
         )
-        return cls(
-            mesh, normals.astype("f4"), order, distances, gradients, signatures.astype("f4"), basis
-        )
+        areas = np.bincount(distances.argmin(axis=1), mesh.vertex_areas, len(samples))
+        normals, areas, signatures = (own.astype("f4") for own in (normals, areas, signatures))
+        return cls(mesh, normals, order, distances, areas, gradients, signatures, basis)
 
     @property
     def samples(self) -> Indices:
         """The vertices from which the distances are measured."""
         return self.order[: self.distances.shape[1]]
 
-    def cell_areas(self, count: int | None = None) -> Float[np.ndarray, " _count"]:
-        """Return the area of the Voronoi cell of each of the first `count` samples, or of all."""
-        distances = self.distances[:, :count]
-        areas = np.bincount(distances.argmin(axis=1), self.mesh.vertex_areas, distances.shape[1])
-        return areas.astype("f4")
+    def cell_areas(self, count: int) -> Float[np.ndarray, " _count"]:
+        """Return the area that is nearest to each of the first `count` samples."""
+        nearest = self.distances[self.samples, :count].argmin(axis=1)
+        return np.bincount(nearest, self.areas, count).astype("f4")
 
     def separations(self, some: Indices, others: Indices) -> Float[np.ndarray, " _pairs"]:
         """Return the geodesic distance from each of `some` vertices to its one of the `others`.
