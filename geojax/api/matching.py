@@ -40,10 +40,10 @@ def match(
 
     Example:
         >>> import geojax
-        >>> shapes = geojax.write_creatures("shapes", poses=2) / "giraffe"
-        >>> result = geojax.match(shapes / "giraffe-00.off", shapes / "giraffe-01.off")
-        >>> result.functional_map.shape
-        (64, 64)
+        >>> scans = geojax.write_bones("study", count=2) / "scans"
+        >>> result = geojax.match(scans / "bone-01.ply", scans / "bone-02.ply")
+        >>> result.verdict, result.functional_map.shape
+        ('corresponding', (64, 64))
     """
     # The matrices are small, and several threads spend longer in waiting than they save.
     with threadpool_limits(1, "blas"):

@@ -30,6 +30,7 @@ MIN_FITTING_SHARE = 0.8  # a collection fits a template if this share of its spe
 _CANDIDATES = 32  # the number of specimens among which the template is sought
 _PROBES = 8  # the number of specimens on which a template is tried before all are fitted
 _TRIES = 3  # the most templates that are tried
+_TYPICAL_SHARE = 0.75  # they come from this share of the candidates, the most typical
 _HOPELESS_SHARE = 0.5  # no other template is tried if a smaller share of the probes fits the first
 _DISTRIBUTION_POINTS = 1500  # the number of points whose distances describe a candidate
 _QUANTILES = np.linspace(0.02, 0.98, 25)  # the quantiles of those distances that are compared
@@ -88,7 +89,7 @@ def choose_template(
     """Choose the specimen of a `collection` that the others fit best.
 
     The first try is the most typical of a sample, by its distribution of distances. If some others
-    do not fit it, or fit it in several poses, less typical ones are tried: a feature that only some
+    do not fit it, or fit it in several poses, ones unlike it are tried: a feature that only some
     specimens have can fix the pose. The sample is chosen by content, so names do not matter.
 
     Returns:
@@ -103,8 +104,8 @@ def choose_template(
     quantiles = np.array([arrays["quantiles"] for arrays in found.descriptors])
     ranked = np.argsort(np.median(cdist(quantiles, quantiles), axis=1), kind="stable")
 
-    tried = []
-    for rank in ranked[np.arange(_TRIES) * len(ranked) // (_TRIES + 1)]:
+    typical, tried = ranked[: int(np.ceil(_TYPICAL_SHARE * len(ranked)))], []
+    for rank in typical[spread_rows(quantiles[typical], _TRIES)]:
         row = rows[rank]
         template = DenseTemplate.of(
             collection.members[row].shape, collection.names[row], loading, mirror

@@ -8,12 +8,11 @@ import numpy as np
 import trimesh
 
 from geojax._base.files import check_new_folder, replacing
-from geojax.data.extraction.sources import Source
-from geojax.data.landmarks.files import ending_of, landmark_stem
+from geojax.data.landmarks.files import landmark_stem
 from geojax.data.landmarks.records import Landmarks
 from geojax.data.landmarks.slicer import markups_text
 from geojax.data.landmarks.tps import tps_text
-from geojax.data.shape_outputs import distinct_stems
+from geojax.data.shape_outputs import distinct_stems, stems_for
 from geojax.evaluation.analysis.morphometrics import Morphometrics
 from geojax.mesh.records import Faces, Points, RawMesh
 from geojax.methods.models.face_transfer import read_unchanged
@@ -47,19 +46,12 @@ def write_aligned(shapes: Morphometrics, paths: Sequence[str], folder: Path) -> 
 
 def _file_stems(shapes: Morphometrics, paths: Sequence[str]) -> list[str]:
     """Return a distinct name for the files of each specimen, with no folder in it."""
-    sources: list[Source | None] = [None] * len(paths)
     if shapes.scans:
-        sources = [source for _, source in shapes.scans.sources]
-    files = []
-    for path, source in zip(paths, sources, strict=True):
-        file = (
-            source
-            if isinstance(source, Path)
-            else Path(re.sub(r"(?i)\.tps: ", "/", path)).absolute()
-        )
-        stem = landmark_stem(file) if ending_of(file) else file.name
-        files.append(file if isinstance(source, Path) else file.with_name(f"{stem}.txt"))
-    return [stem.replace("/", "_") for stem in distinct_stems(files)]
+        stems = stems_for(paths, shapes.scans.sources)
+    else:  # a specimen of a TPS file is named as if that file were its folder
+        files = [Path(re.sub(r"(?i)\.tps: ", "/", path)).absolute() for path in paths]
+        stems = distinct_stems([file.with_name(f"{landmark_stem(file)}.txt") for file in files])
+    return [stem.replace("/", "_") for stem in stems]
 
 
 def _write_markups(stem: Path, landmarks: Landmarks) -> None:

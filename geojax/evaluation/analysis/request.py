@@ -82,10 +82,8 @@ class Request:
 
     def _by_template(self, collection: Collection) -> tuple[Specimens | None, str]:
         """Return the dense points of a `collection`, unless it fits no template, and the reason."""
-        loading, is_forced = (
-            Loading(self.units),
-            self.method is not None or self.template is not None,
-        )
+        loading = Loading(self.units)
+        is_forced = self.method is not None or self.template is not None
         if self.template is None:
             template, fits = choose_template(collection, loading, self.mirror, self.jobs)
         else:

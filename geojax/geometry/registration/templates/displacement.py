@@ -89,7 +89,7 @@ class Modes(NamedTuple):
         return points + _kernel_values(points, self.centres) @ weights
 
 
-def spread_rows(points: Points, count: int, spacing: float = 0.0) -> np.ndarray:
+def spread_rows(points: np.ndarray, count: int, spacing: float = 0.0) -> np.ndarray:
     """Return the rows of `count` farthest `points`, or of fewer if those reach a `spacing`."""
     nearest, rows = np.full(len(points), np.inf), [0]
     while len(rows) < count:
