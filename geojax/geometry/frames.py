@@ -5,6 +5,7 @@ from jaxtyping import Float
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from geojax.geometry.pose import covariance
 from geojax.mesh.records import Faces, Points, surface_samples
 
 # These were set while the search by words was developed, on every other one of the everyday objects
@@ -24,6 +25,12 @@ _BASE_WEIGHT = 0.7  # the weight of the base's width in the score of an up axis
 _MASS_WEIGHT = 0.45  # the weight of the surface's mean height in that score
 _UP_AXIS_PRIORS = np.array([0, 0.54, 0.58])  # added to that score for the file's own +x, +y and +z
 
+# These are for `box_sides`, and were set by judgement.
+_BOXY_SHARE = 0.25  # with this share of the normals along some axes, those axes hold the box
+_SHARE_TOLERANCE = 0.05  # axes whose shares differ by less than this fit equally well
+_FILE_BOX_FACTOR = 0.99  # the file's own box counts as this much smaller, so that it wins a tie
+_THICKNESS = 1e-3  # this share of the longest side is added to each, so that flat boxes compare
+
 Frame = Float[np.ndarray, "3 3"]
 
 
@@ -33,10 +40,7 @@ def natural_frame(vertices: Points, faces: Faces) -> Frame:
     They are the file's own, unless others fit clearly better. Axes fit if the shape is its own
     mirror image along one of them, and if its flat faces are perpendicular to them.
     """
-    points, chosen = surface_samples(vertices, faces, _SAMPLES)
-    a, b, c = vertices[faces[chosen].T]
-    normals = np.cross(b - a, c - a)[:_NORMALS]
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    points, normals = _points_and_normals(vertices, faces)
     if _aligned_share(normals, np.eye(3)) > _ENOUGH_ALIGNED_SHARE:
         return np.eye(3)
     points = points - points.mean(axis=0)
@@ -56,6 +60,30 @@ def natural_frame(vertices: Points, faces: Faces) -> Frame:
     return best * np.linalg.det(best)
 
 
+def flat_face_frame(vertices: Points, faces: Faces) -> Frame:
+    """Return the three axes, as rows, that the most of a surface is perpendicular to."""
+    return _fit_axes_to_normals(_points_and_normals(vertices, faces)[1])
+
+
+def box_sides(vertices: Points, faces: Faces) -> Float[np.ndarray, " 3"]:
+    """Return the sides of the box around a shape as a drawing would give them, the longest first.
+
+    The box lies along the shape's flat faces, so it does not depend on how the file is turned. If
+    few faces are flat and at right angles, it is the smallest of the boxes along those faces, along
+    the principal axes and along the file's axes.
+    """
+    points, normals = _points_and_normals(vertices, faces)
+    centred = vertices - vertices.mean(axis=0)
+    principal = np.linalg.eigh(covariance(vertices - points.mean(axis=0), faces)).eigenvectors.T
+    frames = np.eye(3), _fit_axes_to_normals(normals), principal
+    sides = np.array([np.ptp(frame @ centred.T, axis=1) for frame in frames])
+    shares = np.array([_aligned_share(normals, frame) for frame in frames])
+    sizes = np.prod(sides + _THICKNESS * sides.max(), axis=1) * [_FILE_BOX_FACTOR, 1, 1]
+    if shares.max() > _BOXY_SHARE:
+        sizes[shares < shares.max() - _SHARE_TOLERANCE] = np.inf
+    return np.sort(sides[sizes.argmin()])[::-1]
+
+
 def upright_frames(frame: Frame) -> Float[np.ndarray, "6 3 3"]:
     """Return the six right-handed frames whose last axis, the up axis, is along one of a `frame`.
 
@@ -66,10 +94,21 @@ def upright_frames(frame: Frame) -> Float[np.ndarray, "6 3 3"]:
 
 
 def guess_upright_frame(vertices: Points, faces: Faces, frames: Float[np.ndarray, "6 3 3"]) -> int:
-    """Return the index of the upright frame that a shape most likely stands in, by its form alone.
+    """Return the index of the upright frame that a shape most likely stands in.
+
+    That is the frame with the best `upright_scores`, allowing for most files having z or y up.
+    """
+    priors = (frames[:, 2] == 1) @ _UP_AXIS_PRIORS
+    return int(np.argmax(upright_scores(vertices, faces, frames) + priors))
+
+
+def upright_scores(
+    vertices: Points, faces: Faces, frames: Float[np.ndarray, "frames 3 3"]
+) -> Float[np.ndarray, " frames"]:
+    """Score how upright a shape looks in each of the `frames`, by its form alone.
 
     A shape tends to rest on a wide base, to have most of its surface well above that, as a table
-    has, and not to be its own mirror image upside down. Most files have z or y up.
+    has, and not to be its own mirror image upside down.
     """
     points = surface_samples(vertices, faces, _SAMPLES)[0]
     points = (points - points.mean(axis=0)) / np.sqrt(points.var(axis=0).sum())
@@ -80,8 +119,16 @@ def guess_upright_frame(vertices: Points, faces: Faces, frames: Float[np.ndarray
         is_low = heights <= _BASE_HEIGHT
         base = np.ptp(x[is_low]) * np.ptp(y[is_low]) / max(np.ptp(x) * np.ptp(y), 1e-12)
         stance = _BASE_WEIGHT * base**0.5 + _MASS_WEIGHT * heights.mean()
-        scores.append(stance - _mirror_symmetry(tree, frame[2]) + _UP_AXIS_PRIORS @ (frame[2] == 1))
-    return int(np.argmax(scores))
+        scores.append(stance - _mirror_symmetry(tree, frame[2]))
+    return np.array(scores)
+
+
+def _points_and_normals(vertices: Points, faces: Faces) -> tuple[Points, Points]:
+    """Return points that are spread over a surface, and the unit normals at the first of them."""
+    points, chosen = surface_samples(vertices, faces, _SAMPLES)
+    a, b, c = vertices[faces[chosen[:_NORMALS]].T]
+    normals = np.cross(b - a, c - a)
+    return points, normals / np.linalg.norm(normals, axis=1, keepdims=True)
 
 
 def _mirror_symmetry(tree: KDTree, axis: np.ndarray) -> float:

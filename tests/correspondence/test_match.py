@@ -156,8 +156,9 @@ def test_unlike_shapes_do_not_correspond():
     assert result.verdict == "different" and result.confidence.max() < 0.5
 
 
-def test_a_symmetric_shape_is_ambiguous():
-    box = trimesh.creation.box((1, 2, 3))
+@pytest.mark.parametrize("sides", [(1, 2, 3), (1, 1.5, 5)])
+def test_a_symmetric_shape_is_ambiguous(sides):
+    box = trimesh.creation.box(sides)
     result = geojax.match(
         box, box.subdivide().apply_transform(trimesh.transformations.euler_matrix(1, 2, 3))
     )

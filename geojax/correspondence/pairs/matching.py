@@ -122,7 +122,9 @@ def _best_attempt(
     def attempt(is_mirrored: bool) -> _Attempt:
         other = b.mirrored() if is_mirrored else b
         found = dense_map(a, other, landmarks)
-        return _Attempt(a, other, found, quality_of(a, other, found, has_rims), is_mirrored)
+        return _Attempt(
+            a, other, found, quality_of(a, other, found, has_rims, landmarks), is_mirrored
+        )
 
     first = attempt(mirror)
     if mirror or (first.quality.corresponds and not mirror_is_likely(a, b, landmarks)):

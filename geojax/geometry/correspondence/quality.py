@@ -9,6 +9,7 @@ from scipy.special import expit
 from geojax.geometry.correspondence.deformation import patch_weights
 from geojax.geometry.correspondence.dense import DenseMap, distortions, normal_misfits
 from geojax.geometry.correspondence.sampled import Indices, SampledSurface
+from geojax.geometry.correspondence.symmetry import symmetric_shifts
 from geojax.mesh.topology import Edges, components, group_means, group_sums
 
 # These were chosen on the first 80 bodies of FAUST, whole and cut, and on SHREC 2007.
@@ -53,13 +54,18 @@ class MapQuality(NamedTuple):
 
 
 def quality_of(
-    a: SampledSurface, b: SampledSurface, found: DenseMap, has_rims: tuple[bool, bool]
+    a: SampledSurface,
+    b: SampledSurface,
+    found: DenseMap,
+    has_rims: tuple[bool, bool],
+    landmarks: int,
 ) -> MapQuality:
     """Judge the map from `a` to `b` that was `found`.
 
     A vertex's confidence is low if the map distorts the surface around it, if mapping it back does
     not return to it, if a rival map that fits about as well puts it elsewhere, or if one surface is
     cut off nearby. `has_rims` says for each surface whether its boundaries may be such cuts.
+    The first `landmarks` samples are known to correspond.
     """
     every, areas = np.arange(len(found.there)), a.mesh.vertex_areas
     patches = patch_weights(a, _SMOOTHING)
@@ -69,7 +75,7 @@ def quality_of(
     overall = float(a.areas @ at_samples)
     round_trips = a.separations(every, found.back[found.there])
     mismatch = np.maximum(blend @ at_samples + _ROUND_TRIP_WEIGHT * round_trips, overall)
-    agreement = blend @ _agreement(a, b, found)
+    agreement = blend @ _agreement(a, b, found, landmarks)
     confidence = (agreement * expit((_MAX_MISMATCH - mismatch) / _MISMATCH_WIDTH)).clip(0, 1)
     rims = unmatched_cuts(a, b, found.there), unmatched_cuts(b, a, found.back)
     cuts = [own if is_real else own[:0] for own, is_real in zip(rims, has_rims, strict=True)]
@@ -82,9 +88,12 @@ def quality_of(
 
 
 def _agreement(
-    a: SampledSurface, b: SampledSurface, found: DenseMap
+    a: SampledSurface, b: SampledSurface, found: DenseMap, landmarks: int
 ) -> Float[np.ndarray, " _samples"]:
-    """Return for each sample of `a` the probability of the best map against rivals there."""
+    """Return for each sample of `a` the probability of the best map against rivals there.
+
+    The rivals are the other candidates, and the best map after a symmetry of either surface.
+    """
     misfits = np.array(
         [[own.misfit, own.bending + _OTHER_WEIGHT * own.distortion] for own in found.candidates]
     ).clip(min=_MIN_MISFIT)
@@ -92,7 +101,9 @@ def _agreement(
     images = [candidate.pairs.partners(a.samples) for candidate in found.candidates]
     differs = np.array([b.separations(own, images[0]) > _SAME_PLACE for own in images])
     odds = _RIVAL_ODDS * np.exp(-((excess / _RIVAL_WIDTH) ** 2))
-    return 1 / (1 + odds @ differs)
+    nearest_samples = b.distances[images[0]].argmin(axis=1)
+    shifts = symmetric_shifts(a, landmarks), symmetric_shifts(b, landmarks)[nearest_samples]
+    return 1 / (1 + odds @ differs + _RIVAL_ODDS * (np.maximum(*shifts) > _SAME_PLACE))
 
 
 def cut_vertices(surface: SampledSurface) -> Indices:
