@@ -20,7 +20,7 @@ from geojax.data.collection import (
 from geojax.mesh.units import Unit
 from geojax.methods.building import make_method
 from geojax.methods.models.results import Predictions
-from geojax.methods.models.word_views import describe_views, word_descriptor
+from geojax.methods.models.word_views import describe_views, ready_for_words, word_descriptor
 from geojax.pretrained.labelling import MAX_EXAMPLES, check_classes, name_probabilities, novelty
 
 
@@ -75,7 +75,8 @@ def label(
             raise DataError(f"there are over {MAX_EXAMPLES:,} examples: with so many, use `train`")
     check_classes(names := list(filter(None, names)))
 
-    found, support, class_by_digest = describe_views(method, gather(shapes), jobs), None, {}
+    method, collection = ready_for_words(method, gather(shapes), jobs)
+    found, support, class_by_digest = describe_views(method, collection, jobs), None, {}
     if known:
         described = describe_views(method, known, jobs)
         numbers = [names.index(str(known.members[index].label)) for index in described.indices]

@@ -49,8 +49,7 @@ def describe(
     if rows.paths:
         rows.save(out, overwrite=output.overwrite)
     if output.json:
-        about = {"out": str(out) if rows.paths else None, "kind": rows.kind, "paths": rows.paths}
-        show_json(about | {"failures": [failure.as_json() for failure in rows.failures]})
+        show_json({"out": str(out) if rows.paths else None} | rows.as_json())
     elif rows.paths:
         show(f"Wrote {repr(rows).strip('<>')} to {out}")
         if rows.kind == "scored":

@@ -1,5 +1,6 @@
 """The command `geojax duplicates`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -8,6 +9,7 @@ import geojax
 from geojax.cli import options
 from geojax.cli.output import OutputOptions, show, show_table
 from geojax.cli.reports import ReportRequest
+from geojax.cli.tables import write_duplicates
 
 if TYPE_CHECKING:
     from geojax.copies.results import Duplicates
@@ -30,6 +32,10 @@ def duplicates(
     tolerance: Annotated[
         float, Option(help="Multiply the allowed distance between surfaces by this, at most 10.")
     ] = 1.0,
+    out: Annotated[
+        Path | None,
+        options.OutputOption(metavar="FILE.csv", help="Write the groups and pairs as a table."),
+    ] = None,
     report: options.ReportFile = None,
 ) -> None:
     """List the files that hold the same shape, and the pairs that are only related.
@@ -37,6 +43,7 @@ def duplicates(
     Duplicates have the same surface, size and handedness. No file is changed.
     """
     page = ReportRequest(report, output.overwrite, loading.workers)
+    table = output.table(out, "duplicates")
     result = geojax.duplicates(
         data,
         mirrored=mirrored,
@@ -46,6 +53,8 @@ def duplicates(
         **loading.arguments(),
     )
     output.show(result, _show_duplicates)
+    if table:
+        write_duplicates(table, result)
     page.write(result)
     output.finish(result.notes, result.failures)
 

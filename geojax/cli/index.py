@@ -55,9 +55,7 @@ def index(
     )
     name, weights, part_count = made.model.method.name, made.model.weights, len(made.gallery.parts)
     if output.json:
-        failures = [failure.as_json() for failure in made.failures]
-        about = {"out": str(out), "method": name, "shapes": len(made), "parts": part_count}
-        show_json(about | {"weights": weights, "failures": failures})
+        show_json({"out": str(out)} | made.as_json())
     else:
         within = f", and {part_count:,} parts within them," if part_count else ""
         show(f"Indexed {len(made):,} shapes{within} with {name} in {out}")

@@ -1,15 +1,24 @@
 """The command `geojax inspect`."""
 
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import geojax
 from geojax._base.errors import ShapeError, abbreviate
 from geojax.cli import options
-from geojax.cli.output import PrintOptions, show, show_json, tell
+from geojax.cli.output import OutputOptions, show, show_json, tell
+from geojax.cli.tables import write_inspections
 
 
-def inspect(shapes: options.Shapes, output: PrintOptions, units: options.Units = None) -> None:
+def inspect(
+    shapes: options.Shapes,
+    output: OutputOptions,
+    units: options.Units = None,
+    out: Annotated[
+        Path | None, options.OutputOption(metavar="FILE.csv", help="Write a row for each file.")
+    ] = None,
+) -> None:
     """Say what each file holds, and what is repaired when it is read.
 
     No file is changed. The repairs are always listed in full.
@@ -17,6 +26,7 @@ def inspect(shapes: options.Shapes, output: PrintOptions, units: options.Units =
     from geojax.data.collection import gather
     from geojax.mesh.repair.report import summarise_repairs
 
+    table = output.table(out, "inspections")
     collection = gather(shapes)
     failures = [str(failure) for failure in collection.failures]
     reports, repairs = [], []
@@ -32,6 +42,8 @@ def inspect(shapes: options.Shapes, output: PrintOptions, units: options.Units =
             _show_inspection(reports[-1], units or "mm")
     if output.json:
         show_json(reports)
+    if table and reports:
+        write_inspections(table, reports)
     for failure in failures:
         tell(f"error: {failure}")
     notes = collection.notes + (summarise_repairs(repairs) if len(repairs) > 1 else ())

@@ -1,6 +1,6 @@
 """The command `geojax predict`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -90,13 +90,12 @@ def _show_segmentations(
 
 def _show_estimates(result: "Estimates", table: Output | None, json: bool) -> None:
     """Print each shape's estimated number with its interval, and write them to any `table`."""
-    numbers = result.values.tolist(), result.low.tolist(), result.high.tolist()
-    rows = list(zip(result.paths, *numbers, result.unfamiliar, strict=True))
-    lines = [
-        (path, f"{value:.4g}", f"90 % interval {low:.4g} to {high:.4g}", UNFAMILIAR * odd)
-        for path, value, low, high, odd in rows
-    ]
-    _show_rows(("path", "value", "low", "high", "unfamiliar"), rows, lines, table, json)
+
+    def line(path: str, value: float, low: float, high: float, unfamiliar: bool) -> Sequence[str]:
+        interval = f"90 % interval {low:.4g} to {high:.4g}"
+        return path, f"{value:.4g}", interval, UNFAMILIAR * unfamiliar
+
+    _show_records(result.as_json(), line, table, json)
 
 
 def show_predictions(result: "Predictions", remark: str, table: Output | None, json: bool) -> None:
@@ -104,23 +103,23 @@ def show_predictions(result: "Predictions", remark: str, table: Output | None, j
 
     The `remark` is printed beside each unfamiliar shape.
     """
-    probabilities = result.probabilities.max(1).tolist()
-    rows = list(zip(result.paths, result.labels, probabilities, result.unfamiliar, strict=True))
-    lines = [(path, label, f"{100 * p:5.1f} %", remark * odd) for path, label, p, odd in rows]
-    _show_rows(("path", "label", "probability", "unfamiliar"), rows, lines, table, json)
+
+    def line(path: str, label: str, probability: float, unfamiliar: bool) -> Sequence[str]:
+        return path, label, f"{100 * probability:5.1f} %", remark * unfamiliar
+
+    _show_records(result.as_json(), line, table, json)
 
 
-def _show_rows(
-    columns: Sequence[str],
-    rows: Sequence[Sequence[Any]],
-    lines: Sequence[Sequence[str]],
+def _show_records(
+    records: list[dict[str, Any]],
+    line: Callable[..., Sequence[str]],
     table: Output | None,
     json: bool,
 ) -> None:
-    """Print the `rows` as JSON, or else their formatted `lines`, and write them to any `table`."""
+    """Print the `records` as JSON, or else a `line` of each, and write them to any `table`."""
     if json:
-        show_json([dict(zip(columns, row, strict=True)) for row in rows])
+        show_json(records)
     else:
-        show_table(lines)
-    if table and rows:
-        write_table(table, columns, rows)
+        show_table(line(**record) for record in records)
+    if table and records:
+        write_table(table, list(records[0]), (list(record.values()) for record in records))

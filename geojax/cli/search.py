@@ -3,7 +3,7 @@
 import os
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -15,6 +15,7 @@ from geojax.cli.output import (
     show_table,
 )
 from geojax.cli.reports import ReportRequest
+from geojax.cli.tables import write_matches
 
 if TYPE_CHECKING:
     from geojax.methods.models.results import Matches
@@ -40,6 +41,17 @@ def search(
             "say. It can be repeated.",
         ),
     ] = None,
+    by: Annotated[
+        Literal["looks", "figure"] | None,
+        Option(
+            help="Find what looks like the query, or the same figure in any pose.",
+            show_default="both count",
+        ),
+    ] = None,
+    picture: Annotated[
+        Literal["photo", "sketch"] | None,
+        Option(help="Treat the pictures as this kind.", show_default="detected for each picture"),
+    ] = None,
     names: Annotated[
         bool, Option(help="Also match the words against the names of files and folders.")
     ] = True,
@@ -60,28 +72,51 @@ def search(
         float | None,
         Option(metavar="FACTOR", help="List only shapes within this factor of the query's size."),
     ] = None,
+    min_dimensions: Annotated[
+        str | None,
+        Option(
+            metavar="LxWxH",
+            help="List only shapes whose sides are at least this long, in mm. One or two numbers "
+            "are for the longest sides.",
+        ),
+    ] = None,
+    max_dimensions: Annotated[
+        str | None,
+        Option(metavar="LxWxH", help="List only shapes whose sides are at most this long, in mm."),
+    ] = None,
     include_self: Annotated[
         bool, Option("--include-self", help="List a query's own file too, if it is indexed.")
     ] = False,
     method: options.OwnMethod = None,
+    out: Annotated[
+        Path | None, options.OutputOption(metavar="FILE.csv", help="Write the results as a table.")
+    ] = None,
     report: options.ReportFile = None,
 ) -> None:
     """Find the shapes in an index that best match a shape, a picture, a scan or some words."""
     page = ReportRequest(report, output.overwrite, loading.workers)
+    table = output.table(out, "matches")
     opened = geojax.open_index(index, method)
     matches = opened.search(
         shapes or None,
         k,
         text=text,
+        by=by,
+        picture=picture,
         names=names,
         intrinsics=intrinsics,
         one_side=one_side,
         size_within=size_within,
+        min_dimensions=min_dimensions,
+        max_dimensions=max_dimensions,
         include_self=include_self,
         **loading.arguments(),
     )
-    if_empty = "nothing of that size" if size_within else "nothing else"
+    is_limited = size_within or min_dimensions or max_dimensions
+    if_empty = "nothing of that size" if is_limited else "nothing else"
     output.show(matches, partial(_show_matches, if_empty=if_empty))
+    if table:
+        write_matches(table, matches)
     page.write(matches, opened.model.method.up)
     output.finish(matches.notes, matches.failures)
 
@@ -99,7 +134,8 @@ def _show_matches(matches: "Matches", if_empty: str) -> None:
         if not (ranking.paths and ranking.fits):
             show("  nothing fits well; these come nearest" if ranking.paths else f"  {if_empty}")
         rows, results = [], zip(ranking.paths, ranking.parts, ranking.distances, strict=True)
-        for path, part, distance in results:
+        for rank, (path, part, distance) in enumerate(results):
             name = part_label(path.removeprefix(f"{Path.cwd()}{os.sep}"), part)
-            rows.append(("", f"{distance_text(distance):>7}", name, matches.remark(path)))
+            remarks = ranking.dimensions_text(rank), matches.remark(path)
+            rows.append(("", f"{distance_text(distance):>7}", name, *remarks))
         show_table(rows)

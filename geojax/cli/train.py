@@ -41,9 +41,7 @@ def train(
         **monitoring.arguments(),
     )
     if output.json:
-        failures = [failure.as_json() for failure in model.failures]
-        about = {"out": str(out), "method": model.method.name, "classes": model.classes}
-        show_json(about | {"weights": model.weights, "failures": failures})
+        show_json({"out": str(out)} | model.as_json())
     else:
         show(f"Stored a {model} in {out}")
         show_weights(model.weights)

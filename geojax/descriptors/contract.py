@@ -50,6 +50,11 @@ class Descriptor(Protocol):
         """Return the named arrays that describe one `mesh`. This runs in a worker process."""
 
 
+def needs_up_axis(descriptor: Descriptor) -> bool:
+    """Return whether a `descriptor` takes shapes to stand along an axis, which is its `up`."""
+    return bool(getattr(descriptor, "up", None))
+
+
 @runtime_checkable
 class TwoStage(Protocol):
     """A descriptor whose second stage runs in the main process, which owns the JAX devices."""

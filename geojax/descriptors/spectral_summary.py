@@ -11,6 +11,7 @@ from geojax.descriptors.signatures import HeatKernelSignature, WaveKernelSignatu
 from geojax.geometry.spectral.laplacian import laplace_spectrum
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import RepairOptions
+from geojax.mesh.repair.pipeline import resample
 
 # These constants define the summary, so a change to any of them needs a new `version`. To vary
 # them, use the methods `hks`, `wks` and `shapedna`, in which they are settings.
@@ -23,6 +24,8 @@ _EIGENVALUES = 30
 _QUANTILES = 8
 # A floor on the quantiles. On a long thin shape some underflow, and their logarithms are needed.
 _MIN_VALUE = 1e-6
+# The most faces on which a `FineSpectralSummary` is computed.
+_MAX_FINE_FACES = 80_000
 # The point signatures that are pooled, by name.
 _SIGNATURES: dict[str, Any] = {"hks": HeatKernelSignature(), "wks": WaveKernelSignature()}
 
@@ -50,3 +53,18 @@ class SpectralSummary:
             for name, signature in _SIGNATURES.items()
         }
         return rows | {"shapedna": spectrum.values[:_EIGENVALUES]}
+
+
+@dataclass(frozen=True)
+class FineSpectralSummary(SpectralSummary):
+    """The same rows from the mesh itself, which is simplified only if it is very large.
+
+    Simplifying to a coarse mesh changes a spectrum about as much as two people's spectra differ.
+    """
+
+    name: ClassVar[str] = "fine-spectral-summary"
+    repair_options: ClassVar[RepairOptions] = RepairOptions()
+
+    def __call__(self, mesh: Mesh) -> Arrays:
+        is_large = len(mesh.faces) > _MAX_FINE_FACES
+        return super().__call__(resample(mesh, _MAX_FINE_FACES) if is_large else mesh)

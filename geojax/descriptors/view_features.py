@@ -12,8 +12,9 @@ from geojax._base.errors import UsageError
 from geojax._base.settings import Settings
 from geojax._base.user_code import code_digest
 from geojax.descriptors.contract import Arrays
-from geojax.descriptors.shaded import CameraSet, ShadedViews, ViewSize, shaded_images
-from geojax.geometry.rendering.cameras import Axis
+from geojax.descriptors.shaded import CameraSet, ShadedViews, ViewSize, seen_from, shaded_images
+from geojax.geometry.pose import in_unit_ball
+from geojax.geometry.rendering.cameras import Axis, Cameras, ring
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 
@@ -89,6 +90,28 @@ class ViewFeatures(Settings):
     def _encoder_digest(self) -> str:
         """Text that identifies an encoder without a `version`, by a digest of its code."""
         return f"the encoder {code_digest(self.encoder)}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class UprightFeatures(ViewFeatures):
+    """The `features` of four three-quarter views around the axis `up`, in their order.
+
+    On ModelNet10's training shapes, these four tell as much as the whole ring of 12 does.
+    """
+
+    name: ClassVar[str] = "upright-features"
+
+    @property
+    def first_stage(self) -> Callable[[Mesh], Arrays]:
+        """The function that draws a mesh's views. It does not hold the encoder."""
+        cameras, patches = ring(self.up or "z")[2::3], getattr(self.encoder, "patches", "all")
+        return partial(_draw_from, cameras, self.size, patches)
+
+
+def _draw_from(cameras: Cameras, size: int, patches: int | str, mesh: Mesh) -> Arrays:
+    """Return the shaded `images` of a `mesh` from some `cameras`, and its `area`."""
+    images = seen_from(in_unit_ball(mesh, align=False), mesh.faces, cameras, size, patches)
+    return {"images": images, "area": np.array(mesh.area)}
 
 
 def _draw_images(views: ShadedViews, mesh: Mesh) -> Arrays:

@@ -15,7 +15,7 @@ from geojax.evaluation.protocol import Protocol, repeat_run
 from geojax.evaluation.results import Classification, ClassifiedShape
 from geojax.evaluation.split_scoring import conditions_of
 from geojax.methods.contract import Method
-from geojax.methods.models.word_views import describe_views, word_descriptor
+from geojax.methods.models.word_views import describe_views, ready_for_words, word_descriptor
 from geojax.pretrained.labelling import check_classes, name_probabilities, pooled
 from geojax.training.run import Run
 
@@ -38,7 +38,8 @@ def score_names(
     repeats = protocol.repeats if shots else 1
     draws = [_draw_shots(collection, shots, repeat_run(run, repeat)) for repeat in range(repeats)]
     wanted = np.unique(np.concatenate([part for draw in draws for part in (draw.train, draw.test)]))
-    found = describe_views(method, chosen := collection.select(wanted.tolist()), jobs)
+    method, chosen = ready_for_words(method, collection.select(wanted.tolist()), jobs)
+    found = describe_views(method, chosen, jobs)
     found.require_some()
     described = with_digests(chosen.select(found.indices), found)
     members = [replace(m, shape=p) for m, p in zip(described.members, found.paths, strict=True)]

@@ -9,6 +9,7 @@ import numpy as np
 from geojax._base.settings import Settings, flatten
 from geojax.data.extraction.readout import log_sizes, read_rows
 from geojax.data.extraction.results import CachedArrays
+from geojax.data.extraction.standing import UprightExamples
 from geojax.descriptors.contract import Descriptor
 from geojax.geometry.rendering.cameras import Axis
 from geojax.learning.contract import Rows
@@ -71,6 +72,11 @@ class Method(Settings, ABC):
     @property
     def up(self) -> Axis | None:
         """The up axis of the collection's shapes, if the settings name one."""
+        return None
+
+    @property
+    def upright_examples(self) -> UprightExamples | None:
+        """The shapes by which others are stood up, if a collection's up axis was found."""
         return None
 
     @property

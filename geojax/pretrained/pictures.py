@@ -14,6 +14,7 @@ from geojax._base.errors import MissingLibraryError, ShapeError, TransientError,
 from geojax._base.optional import LazyModule, require
 from geojax.mesh.io.archives import read_bytes
 from geojax.mesh.loading import Shape, is_path
+from geojax.pretrained.sketches import MIN_CONTRAST, Colours, find_strokes, resize
 
 cv2 = LazyModule("cv2")
 Image = LazyModule("PIL.Image")
@@ -33,29 +34,11 @@ _MAX_PIXELS = 64_000_000
 _TOO_LARGE = f"has more pixels than the limit: {_MAX_PIXELS:,}, or for a JPEG 175 million"
 # A picture is shrunk until its longer side has at most this many pixels.
 _WORKING_SIZE = 1200
-# The longer side of a picture, in pixels, when it is tested for being a sketch.
-_SKETCH_SIZE = 900
-
-# The settings for sketches were chosen on sketches other than those that the manual scores. No
-# tuning of the crop of a photo is on record.
-
-# The side of a photo's central crop, as a fraction of the photo's shorter side.
+# The side of a photo's central crop, as a fraction of the photo's shorter side. No tuning is on
+# record.
 _CROP = 0.85
-# The smallest difference in grey level, out of 255, that is more than noise.
-_MIN_CONTRAST = 12
-# A pixel is ink if its contrast with the paper is this fraction of the darkest ink's, or more.
-_INK_CONTRAST = 0.3
-# The most ink that a sketch may have, as a fraction of the square on its longer side.
-_MAX_INK = 0.3
-# The widest strokes that a sketch may have, as a fraction of its longer side.
-_MAX_STROKE = 0.03
-# Thinner strokes are widened to this fraction of the sketch's longer side.
-_MIN_STROKE = 0.011
-# The white margin around a sketch, as a fraction of its longer side.
-_MARGIN = 0.08
 
-Grey = UInt8[np.ndarray, "_rows _columns"]
-Colours = UInt8[np.ndarray, "_rows _columns 3"]
+PictureKind = Literal["photo", "sketch"]
 
 
 class Picture(NamedTuple):
@@ -77,8 +60,8 @@ def is_picture(query: Shape) -> bool:
     return hasattr(query, "getbands")
 
 
-def read_picture(source: Any) -> Picture:
-    """Read a picture from a path or a Pillow image, and decide what kind it is.
+def read_picture(source: Any, kind: PictureKind | None = None) -> Picture:
+    """Read a picture from a path or a Pillow image, and decide its `kind` if that is None.
 
     A picture of one channel with more than 8 bits is a depth image. Any other is made opaque, and a
     sketch is also cropped and redrawn in black on white.
@@ -89,22 +72,31 @@ def read_picture(source: Any) -> Picture:
     """
     image = _decode(read_bytes(Path(source))) if is_path(source) else source
     if image.mode.startswith("I") or image.mode == "F":
-        return Picture("depth", np.nan_to_num(np.asarray(image), posinf=0))
+        values = np.nan_to_num(np.asarray(image), posinf=0)
+        if kind is None:
+            return Picture("depth", values)
+        image = Image.fromarray(
+            cv2.normalize(values.astype(float), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+        )
     image = image.convert("RGBA")
     image.thumbnail((_WORKING_SIZE, _WORKING_SIZE))
     colours, alpha = np.split(np.asarray(image, np.float32), [3], axis=2)
     # Transparent areas become black if what is opaque is nearly white, and white otherwise.
     is_light_ink = alpha.any() and np.average(colours.min(axis=2), weights=alpha[..., 0]) > 200
     pixels = (colours * alpha / 255 + (0 if is_light_ink else 255 - alpha)).round().astype(np.uint8)
-    if np.ptp(cv2.blur(pixels, (3, 3)), axis=(0, 1)).max() < _MIN_CONTRAST:
+    if np.ptp(cv2.blur(pixels, (3, 3)), axis=(0, 1)).max() < MIN_CONTRAST:
         raise ShapeError("is a blank picture")
-    sketch = _normalise_sketch(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
-    return Picture("photo", pixels) if sketch is None else Picture("sketch", sketch)
+    strokes = None if kind == "photo" else find_strokes(pixels)
+    if kind == "sketch" and strokes is None:
+        raise ShapeError("has no strokes, so it cannot be taken for a sketch")
+    if strokes and (kind == "sketch" or strokes.is_sketch):
+        return Picture("sketch", strokes.redrawn())
+    return Picture("photo", pixels)
 
 
 def squared(pixels: Colours, size: int) -> UInt8[np.ndarray, "size size 3"]:
     """Scale the `pixels` to fit a square of `size`, and pad them with their border's colour."""
-    small = _resize(pixels, size / max(pixels.shape[:2]))
+    small = resize(pixels, size / max(pixels.shape[:2]))
     border = np.median(np.concatenate([small[0], small[-1], small[:, 0], small[:, -1]]), axis=0)
     square = np.full((size, size, 3), border, np.uint8)
     top, left = (size - np.array(small.shape[:2])) // 2
@@ -161,45 +153,3 @@ def _decode_tiff(content: bytes) -> np.ndarray | None:
         values = np.squeeze(page.asarray() if values is None else values)
         return values.astype(np.float32) if values.ndim == 2 else None
     return None
-
-
-def _normalise_sketch(grey: Grey) -> Colours | None:
-    """Redraw a sketch in black on white, cropped, or return None if the picture is not a sketch.
-
-    A sketch is thin strokes on an even background. Very thin strokes are widened.
-    """
-    grey = _resize(grey, _SKETCH_SIZE / max(grey.shape))
-    if np.median(grey) < (int(grey.min()) + int(grey.max())) / 2:
-        grey = 255 - grey  # chalk, or a dark theme
-    # A photographed sheet is unevenly lit, so ink is measured against the paper around it.
-    window = _square_kernel(_SKETCH_SIZE // 12)  # wider than any stroke
-    paper = cv2.morphologyEx(cv2.blur(grey, (3, 3)), cv2.MORPH_CLOSE, window)
-    ink = cv2.subtract(paper, grey)
-    is_ink = (ink > max(_INK_CONTRAST * ink.max(), _MIN_CONTRAST)).view(np.uint8)
-    # Away from the strokes, paper has neither texture nor edges.
-    rest = ink[cv2.dilate(is_ink, _square_kernel(9)) == 0]
-    edges = cv2.morphologyEx(paper, cv2.MORPH_GRADIENT, _square_kernel(3))
-    is_even = len(rest) and max(np.quantile(rest, 0.95), edges.max() / 2) < 2 * _MIN_CONTRAST
-    if not (is_ink.any() and is_even):
-        return None
-    left, top, width, height = cv2.boundingRect(is_ink)
-    extent = max(width, height)
-    strokes = np.pad(is_ink[top : top + height, left : left + width], round(_MARGIN * extent) + 2)
-    # Across a stroke, the mean distance to its edge is about a quarter of its width.
-    stroke = 4 * cv2.distanceTransform(strokes, cv2.DIST_L2, 3)[strokes > 0].mean() - 2
-    if is_ink.sum() > _MAX_INK * extent**2 or stroke > _MAX_STROKE * extent:
-        return None
-    added = max(round(_MIN_STROKE * extent - stroke), 0) + 1
-    even = cv2.dilate(strokes, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (added, added)))
-    return np.repeat(255 - 255 * even[..., None], 3, axis=2).astype(np.uint8)
-
-
-def _resize(pixels: np.ndarray, factor: float) -> np.ndarray:
-    """Scale the `pixels` by a `factor`, averaging to shrink and interpolating to enlarge."""
-    size = [max(round(factor * side), 1) for side in pixels.shape[1::-1]]
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC)
-
-
-def _square_kernel(width: int) -> Grey:
-    """Return a square structuring element of `width` pixels, for morphology."""
-    return np.ones((width, width), np.uint8)

@@ -58,7 +58,8 @@ class UprightViews:
 
     Attributes:
         encoder: The network.
-        up: The up axis, if it is known. All 12 views then go around it.
+        up: The up axis, if it is known. All the views then go around it.
+        rings: With `up`, the number of times that four views are taken, each time 30° further on.
     """
 
     name: ClassVar[str] = "upright-views"
@@ -66,6 +67,7 @@ class UprightViews:
 
     encoder: Siglip
     up: Axis | None = None
+    rings: int = 3
 
     @property
     def version(self) -> str:
@@ -75,7 +77,7 @@ class UprightViews:
     @property
     def first_stage(self) -> Callable[[Mesh], Arrays]:
         """The function that draws every view of a mesh that may be needed."""
-        return partial(_draw_candidates, self.up, self.encoder.size)
+        return partial(_draw_candidates, self.up, self.rings, self.encoder.size)
 
     def batch_size(self) -> int:
         """Return the number of shapes whose views are encoded together."""
@@ -130,8 +132,10 @@ class UprightViews:
         return clarity - _TIPPED_WEIGHT * views @ tipping_direction(self.encoder)
 
 
-def _draw_candidates(up: Axis | None, size: int, mesh: Mesh) -> Arrays:
-    """Draw four views of `size` pixels around each of six candidate up axes, or 12 around `up`.
+def _draw_candidates(up: Axis | None, rings: int, size: int, mesh: Mesh) -> Arrays:
+    """Draw four views of `size` pixels around each of six candidate up axes.
+
+    With `up`, that is the only candidate, and it gets four views for each of the `rings`.
 
     Returns:
         The `images` by candidate and view, the candidates as `up_axes`, the `bonuses` for their
@@ -142,7 +146,7 @@ def _draw_candidates(up: Axis | None, size: int, mesh: Mesh) -> Arrays:
     frames, azimuths = upright_frames(frame), np.array(_AZIMUTHS)
     if up:
         frames = frames[[2 * "xyz".index(up)]]
-        azimuths = np.add.outer([0, 30, 60], azimuths).ravel()
+        azimuths = np.add.outer(30 * np.arange(rings), azimuths).ravel()
     cameras = around(azimuths.tolist(), _ELEVATION)
     images = np.array([seen_from(vertices, mesh.faces, cameras @ axes, size) for axes in frames])
     up_axes = frames[:, 2]

@@ -14,6 +14,7 @@ from geojax.data.extraction.extract import with_digests
 from geojax.data.records import Failure
 from geojax.learning.neighbours.ranker import Embedding, Ranker
 from geojax.methods.models.model import Model
+from geojax.retrieval.aspects import has_two_orders
 from geojax.retrieval.changes import Prune, confirm_loss
 from geojax.retrieval.failures import failure_record
 from geojax.retrieval.gallery import Gallery
@@ -21,6 +22,7 @@ from geojax.retrieval.index import Index
 from geojax.retrieval.locations import mount_points
 from geojax.retrieval.planning import IndexPlan
 from geojax.retrieval.rows import DescribedFiles, FileRows, IndexRow, describe_files
+from geojax.retrieval.rules import SearchRules
 
 # The method is fitted again when the shapes added and removed pass this share of those that it
 # was fitted on. Set by judgement, not tuned.
@@ -80,13 +82,18 @@ def assemble_index(plan: IndexPlan, contents: IndexContents, model: Model, seed:
     """Embed the described files with the `model`, and join them to the rows that are kept."""
     old, collection, found = plan.old, plan.collection, contents.described.found
     root, names, rows = _ordered_rows(plan, contents.reused | contents.described.embed(model))
+    # Rows of an earlier version that are out of reach lack some arrays, which are then left out.
+    shared = [name for name in rows[0].additions if all(name in row.additions for row in rows)]
+    additions = {name: np.array([row.additions[name] for row in rows]) for name in shared}
     gallery = Gallery(
         root,
         names,
         np.array([row.radius for row in rows]),
         _build_ranker(old, model, rows, has_new_rows=contents.changed_count > 0),
         {number: row.part for number, row in enumerate(rows) if row.part is not None},
-        {name: np.array([row.additions[name] for row in rows]) for name in rows[0].additions},
+        additions,
+        has_two_orders(additions),
+        old.gallery.rules if old else SearchRules.of(model),
     )
     causes, all_names = old.failed if old else {}, collection.names
     still_failing = {key: causes[key] for key in plan.skipped.values()}
@@ -100,7 +107,7 @@ def assemble_index(plan: IndexPlan, contents: IndexContents, model: Model, seed:
         mounts=_expected_mounts(plan, root, names) if root else (),
         failed=still_failing | failure_record(collection, found.failures),
         versions=plan.versions,
-        notes=found.notes + _summary_notes(plan, contents, skipped),
+        notes=found.notes + _summary_notes(plan, contents, skipped) + gallery.order_notes(None),
         failures=found.failures,
         skipped=skipped,
     )

@@ -1,7 +1,8 @@
 """The `Gallery`: the shapes that a query is compared with, and the search among their vectors."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate, count, islice
 from operator import itemgetter
 from pathlib import Path
@@ -9,17 +10,20 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Bool
 
-from geojax._base.errors import check_count, check_size_factor
+from geojax._base.errors import UsageError, check_count, check_size_factor
 from geojax._base.files import real_path
 from geojax._base.processes.workers import Jobs
 from geojax.data.collection import Shapes, gather
 from geojax.learning.neighbours.ranker import Embedding, Ranker
-from geojax.learning.neighbours.ranking import Ranking
+from geojax.learning.neighbours.ranking import Ranking, distances_between
 from geojax.methods.contract import Method
 from geojax.methods.models.model import Model
 from geojax.methods.models.results import Matches
 from geojax.methods.pipeline import PerShape
+from geojax.retrieval.aspects import TWO_ORDERS_NOTE, Aspect, aspect_ranker, check_aspect
+from geojax.retrieval.dimensions import DimensionLimits
 from geojax.retrieval.queries import Query, describe_queries
+from geojax.retrieval.rules import PLAIN_RULES, SearchRules
 
 # A file holds a part of the query only if it is among this many nearest shapes to that part.
 # It bounds the work of a search, and is not tuned.
@@ -28,17 +32,18 @@ _PART_CANDIDATES = 64
 
 @dataclass(frozen=True)
 class SearchOptions:
-    """The options `k`, `size_within` and `include_self` of a search, checked when they are
-    built.
-    """
+    """The options of a search, as in `Index.search`. They are checked when they are built."""
 
     k: int
     size_within: float | None
     include_self: bool
+    dimensions: DimensionLimits = DimensionLimits()
+    by: Aspect | None = None
 
     def __post_init__(self) -> None:
         check_count("k", self.k)
         check_size_factor(self.size_within, example=1.2)
+        check_aspect(self.by)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +56,9 @@ class Gallery:
         radii: Each shape's radius of gyration, in millimetres.
         ranker: Their vectors, ready for queries.
         parts: The name of each shape that is a part, by its row.
-        additions: Further arrays with a row for each shape, for words, pictures and scans.
+        additions: Further arrays with a row for each shape. See `QueryFeatures`.
+        has_two_orders: Whether the shapes' looks and their figures sort them in different ways.
+        rules: How words and pictures are scored, and when nothing is said to fit.
     """
 
     root: Path | None
@@ -60,6 +67,29 @@ class Gallery:
     ranker: Ranker
     parts: Mapping[int, str] = field(default_factory=dict)
     additions: Mapping[str, np.ndarray] = field(default_factory=dict)
+    has_two_orders: bool = False
+    rules: SearchRules = PLAIN_RULES
+
+    def by(self, aspect: Aspect | None) -> "Gallery":
+        """Return the gallery that ranks by one `aspect` alone, or this one for None."""
+        if aspect is None:
+            return self
+        if aspect not in self._by_aspect:
+            ranker = aspect_ranker(aspect, self.additions, self.ranker)
+            self._by_aspect[aspect] = replace(self, ranker=ranker)
+        return self._by_aspect[aspect]
+
+    def order_notes(self, aspect: Aspect | None) -> tuple[str, ...]:
+        """Return a note if no `aspect` is chosen, though the two give different orders."""
+        return (TWO_ORDERS_NOTE,) if self.has_two_orders and aspect is None else ()
+
+    def within(self, limits: DimensionLimits) -> Bool[np.ndarray, " gallery"]:
+        """Return a mask of the shapes whose dimensions are within the `limits`."""
+        if not limits.is_set:
+            return np.ones(len(self.names), bool)
+        if "dimensions" not in self.additions:
+            raise UsageError("this index holds no dimensions yet: run `geojax index` again")
+        return limits.allows(self.additions["dimensions"])
 
     def path(self, row: int) -> str:
         """Return the full path of the file that holds the shape in this `row`."""
@@ -92,13 +122,25 @@ class Gallery:
                 found[row] = distance
         return dict(sorted(found.items(), key=itemgetter(1))[: options.k])
 
+    def fits(self, query: Query, found: Mapping[int, float]) -> bool:
+        """Return whether any of the shapes that were `found` is about as near as a fitting one."""
+        share, graph = self.rules.min_cosine_share, self.ranker.graph
+        if share is None or graph is None or not (found and graph.distances.size):
+            return True
+        results = self.ranker.gallery.vectors[list(found)]
+        nearest = distances_between(query.embedding.vectors, results, "euclidean").min()
+        best, usual = 1 - np.square([nearest, np.median(graph.distances[:, 0])]) / 2
+        return bool(best >= max(share * usual, self.rules.min_cosine))
+
     def ranking(self, name: str, distances: Mapping[int, float], *, fits: bool = True) -> Ranking:
         """Return the `Ranking` for the query of that `name`, given the `distances` by row."""
         paths, parts = tuple(map(self.path, distances)), tuple(map(self.parts.get, distances))
-        up_axes = self.additions["top"][list(distances)].tolist() if "top" in self.additions else []
-        return Ranking(
-            name, paths, tuple(distances.values()), parts, fits, tops=tuple(map(tuple, up_axes))
+        tops, dimensions = (
+            tuple(map(tuple, array[list(distances)].tolist())) if array is not None else ()
+            for array in map(self.additions.get, ("top", "dimensions"))
         )
+        values = tuple(distances.values())
+        return Ranking(name, paths, values, parts, fits, tops=tops, dimensions=dimensions)
 
     def size_notes(
         self, method: Method, names: Sequence[str], options: SearchOptions
@@ -106,6 +148,11 @@ class Gallery:
         """Return notes on the units of the files, if the `method` or the `options` use sizes."""
         uses_size = options.size_within or method.keeps_size
         return method.loading.size_notes([*names, *self.names]) if uses_size else ()
+
+    @cached_property
+    def _by_aspect(self) -> dict[Aspect, "Gallery"]:
+        """The galleries that `by` has built so far."""
+        return {}
 
     def _nearest_to_row(
         self, query: Query, query_row: int, k: int, options: SearchOptions
@@ -117,11 +164,10 @@ class Gallery:
         vectors, fingerprints = query.embedding.select([query_row])
         # Rounded as the gallery is, so that a shape of it is at no distance from itself.
         asked = Embedding(vectors.astype(self.ranker.gallery.vectors.dtype), fingerprints)
-        allowed: Bool[np.ndarray, " gallery"] | None = None
+        allowed = self.within(options.dimensions)
         if options.size_within:
-            allowed = np.abs(np.log(self.radii / query.radii[query_row])) <= np.log(
-                options.size_within
-            )
+            log_ratios = np.log(self.radii / query.radii[query_row])
+            allowed &= np.abs(log_ratios) <= np.log(options.size_within)
         own_path = None if options.include_self or query.file is None else real_path(query.file)
         wanted = max(k, self.ranker.settings.own_size_candidates) + bool(own_path)
         while True:
@@ -131,7 +177,6 @@ class Gallery:
             if len(itself) <= 1:
                 others = {row: found[row] for row in found if row not in itself}
                 return dict(islice(self._own_size_first(others, asked, query.radii[query_row]), k))
-            allowed = np.ones(len(self.names), bool) if allowed is None else allowed
             for row in itself:
                 allowed[self.rows_of_file(row)] = False
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, get_args
 
 from geojax._base.errors import UsageError
 from geojax._base.processes.workers import Jobs
@@ -15,7 +16,10 @@ from geojax.mesh.io.reading import content_of
 from geojax.mesh.units import Unit
 from geojax.methods.models.model import Model
 from geojax.methods.models.results import Matches, Stale
+from geojax.pretrained.pictures import PictureKind
 from geojax.pretrained.words import check_words
+from geojax.retrieval.aspects import Aspect
+from geojax.retrieval.dimensions import DimensionLimits, Lengths
 from geojax.retrieval.gallery import Gallery, SearchOptions
 from geojax.retrieval.scans.intrinsics import IntrinsicsLike, read_cameras
 from geojax.retrieval.scope import Scope
@@ -68,16 +72,26 @@ class Index:
         parts = f" and {len(self.gallery.parts):,} parts" if self.gallery.parts else ""
         return f"<{self.model.method.name} index of {len(self):,} shapes{parts}>"
 
+    def as_json(self) -> dict[str, Any]:
+        """Return the document that `geojax index --json` prints, without its key `out`."""
+        method, failures = self.model.method, [failure.as_json() for failure in self.failures]
+        about = {"method": method.name, "shapes": len(self), "parts": len(self.gallery.parts)}
+        return about | {"weights": self.model.weights, "up": method.up, "failures": failures}
+
     def search(
         self,
         shapes: Shapes = None,
         k: int = 10,
         *,
         text: str | Sequence[str] | None = None,
+        by: Aspect | None = None,
         names: bool = True,
+        picture: PictureKind | None = None,
         intrinsics: IntrinsicsLike = None,
         one_side: bool | None = None,
         size_within: float | None = None,
+        min_dimensions: Lengths = None,
+        max_dimensions: Lengths = None,
         include_self: bool = False,
         units: Unit | None = None,
         jobs: Jobs = None,
@@ -93,12 +107,20 @@ class Index:
             k: How many results each gets.
             text: Words to search for, or a list of such queries. With `shapes`, they say how the
                 results should differ from each: `"with armrests"`.
+            by: `looks` finds what looks like the query, and `figure` finds the same figure in any
+                pose. By default both count, with the weights that were chosen for the index.
+            picture: `photo` or `sketch`, if the pictures are of that kind. By default each
+                picture's kind is detected.
             names: Whether the names of files, folders and parts count in a search by words.
             intrinsics: A depth image's camera: `(fx, fy, cx, cy)` in pixels, or its file. By
                 default it is the `.json` of the same name or `intrinsics.json` beside it, or
                 BOP's `scene_camera.json` above it.
             one_side: Whether the shapes are scans of one side. By default that is detected.
             size_within: List only shapes whose size is within this factor of the query's.
+            min_dimensions: List only shapes whose sides are at least this long, in millimetres:
+                `(40, 20, 5)` or `"40x20x5"`, in any order. One or two numbers are for the longest
+                sides.
+            max_dimensions: Likewise, list only shapes whose sides are at most this long.
             include_self: Whether a query's own file may be among its results.
             units: The unit of the queries that declare none, if that is not the index's.
             jobs: The number of worker processes, or the address of a Dask scheduler.
@@ -112,9 +134,11 @@ class Index:
         for words in texts:
             check_words(words)
         camera = None if intrinsics is None else read_cameras(intrinsics)
-        request = SearchRequest(
-            SearchOptions(k, size_within, include_self), texts, names, camera, one_side, jobs
-        )
+        if picture not in (None, *get_args(PictureKind)):
+            raise UsageError(f"picture must be photo or sketch, not {picture!r}")
+        limits = DimensionLimits.of(min_dimensions, max_dimensions)
+        options = SearchOptions(k, size_within, include_self, limits, by)
+        request = SearchRequest(options, texts, names, camera, one_side, picture, jobs)
         queries, gallery = gather([] if shapes is None else shapes), self.gallery
         found, listed = self._searcher.search(queries, request, self.model.in_units(units))
         files = sorted({gallery.rows_of_file(row).start for row in listed})

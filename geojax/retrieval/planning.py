@@ -108,7 +108,9 @@ def plan_index(
             check_versions(model.versions, method)
         elif has_new_features or not method.versions.items() <= model.versions.items():
             model, is_outdated = None, True
-    if is_outdated:
+    # An earlier version stored no dimensions. They are added once all shapes are within reach.
+    lacks_dimensions = bool(old and "dimensions" not in old.gallery.additions)
+    if is_outdated or (lacks_dimensions and not changes.unreachable):
         changes = changes._replace(unchanged={})
 
     failures = known_failures(collection, old.failed if old else {})

@@ -16,6 +16,7 @@ from geojax.methods.building import bind_features
 from geojax.methods.models.inputs import extract_inputs, parts_for
 from geojax.methods.models.model import Model
 from geojax.methods.pipeline import PerShape
+from geojax.retrieval.aspects import Aspect, aspect_rows
 
 
 class Query(NamedTuple):
@@ -35,7 +36,7 @@ class Query(NamedTuple):
 
 
 def describe_queries(
-    model: Model, asked: Collection, jobs: Jobs, *, parts: bool
+    model: Model, asked: Collection, jobs: Jobs, *, parts: bool, by: Aspect | None = None
 ) -> Descriptors[list[Query]]:
     """Describe and embed query shapes in the same way as a gallery's own shapes.
 
@@ -44,6 +45,7 @@ def describe_queries(
         asked: The queries.
         jobs: The number of worker processes, or the address of a Dask scheduler.
         parts: Whether the gallery has parts, so that the parts of a query are of use.
+        by: The one aspect that the gallery is ranked by, if any.
 
     Returns:
         The queries that could be described, with the notes and the failures.
@@ -56,6 +58,8 @@ def describe_queries(
     queries = []
     if found.paths:
         embedding, radii = model.embed(found.descriptors), np.asarray(found.descriptors.radii)
+        if by:
+            embedding = embedding._replace(vectors=aspect_rows(model, found.descriptors)[by])
         owners = [shapes.owners[index] for index in found.indices]
         for position, group in groupby(range(len(owners)), owners.__getitem__):
             file, rows = file_of(asked.members[position].shape), list(group)

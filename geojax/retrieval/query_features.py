@@ -1,4 +1,4 @@
-"""The arrays that an index keeps of each shape for queries by words, pictures and scans."""
+"""The arrays that an index keeps of each shape beside its vector, for further kinds of query."""
 
 from collections.abc import Mapping
 
@@ -7,6 +7,7 @@ import numpy as np
 from geojax._base.errors import StorageError
 from geojax.data.extraction.results import CachedArrays
 from geojax.descriptors.contract import Descriptor
+from geojax.descriptors.dimensions import Dimensions
 from geojax.descriptors.scan_template import ScanTemplate
 from geojax.methods.contract import Method
 from geojax.methods.models.word_views import word_descriptor
@@ -16,7 +17,8 @@ from geojax.retrieval.scope import Scope
 
 # The keys are also the names of the stored files. For words and pictures, `views` has the features
 # of each view, `rivals` their background logits and `top` the up axis. For scans, `codes`, `poses`
-# and `points` are the arrays of `ScanTemplate`.
+# and `points` are the arrays of `ScanTemplate`. Every index has the `dimensions`, and one of
+# `fused` the rows `looks` and `figure` of its aspects.
 QueryFeatures = Mapping[str, np.ndarray]
 
 
@@ -36,13 +38,15 @@ def check_version(stored: Mapping[str, int | str], descriptor: Descriptor) -> No
 
 
 def query_features(cached: CachedArrays) -> QueryFeatures:
-    """Stack the `cached` arrays of one of the `query_descriptors`, as the index stores them."""
+    """Stack the `cached` arrays of `Dimensions` or one of the `query_descriptors`, for an index."""
     shapes = list(cached)
 
     def stack(name: str) -> np.ndarray:
         return np.array([arrays[name] for arrays in shapes])
 
-    if not isinstance(descriptor := cached.descriptor, UprightViews):
+    if isinstance(descriptor := cached.descriptor, Dimensions):
+        return {"dimensions": stack("dimensions")}
+    if not isinstance(descriptor, UprightViews):
         return {name: stack(name) for name in ("codes", "poses", "points")}
     views = stack("features")
     background = background_logits(descriptor.encoder, views).astype(np.float32)

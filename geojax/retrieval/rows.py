@@ -9,11 +9,14 @@ import numpy as np
 from geojax._base.processes.workers import Jobs
 from geojax.data.extraction.parts import WithParts
 from geojax.data.extraction.results import Descriptors
+from geojax.data.extraction.standing import up_directions
 from geojax.data.records import Collection
+from geojax.descriptors.dimensions import Dimensions
 from geojax.methods.contract import Method
 from geojax.methods.models.inputs import extract_for, parts_for, read_inputs
 from geojax.methods.models.model import Model
 from geojax.methods.pipeline import Inputs
+from geojax.retrieval.aspects import aspect_rows
 from geojax.retrieval.index import Index
 from geojax.retrieval.query_features import QueryFeatures, query_descriptors, query_features
 from geojax.retrieval.scope import Scope
@@ -28,7 +31,7 @@ class IndexRow(NamedTuple):
         fingerprint: What its copies are recognised by, if the method ranks copies first.
         radius: Its radius of gyration, in millimetres.
         part: Its name within its file, or None for a whole file.
-        additions: Its arrays for queries by words, pictures and scans.
+        additions: Its further arrays, such as its dimensions and those for queries by words.
     """
 
     digest: str
@@ -49,7 +52,7 @@ class DescribedFiles(NamedTuple):
         found: The method's inputs, with a row for each file and for each part.
         owners: For each row, the index of its file in the collection.
         parts: For each row, the name of its part, or None for a whole file.
-        additions: The arrays for queries by words, pictures and scans, with the same rows.
+        additions: The further arrays that do not depend on a model, with the same rows.
     """
 
     found: Descriptors[Inputs]
@@ -62,10 +65,11 @@ class DescribedFiles(NamedTuple):
         if not self.owners:
             return {}
         vectors, fingerprints = model.embed(self.found.descriptors)
+        arrays = {**self.additions, **aspect_rows(model, self.found.descriptors)}
         radii, files = np.asarray(self.found.descriptors.radii), defaultdict[int, FileRows](tuple)
         for row, (owner, digest) in enumerate(zip(self.owners, self.found.digests, strict=True)):
             fingerprint = None if fingerprints is None else fingerprints[row]
-            additions = {name: array[row] for name, array in self.additions.items()}
+            additions = {name: array[row] for name, array in arrays.items()}
             files[owner] += (
                 IndexRow(digest, vectors[row], fingerprint, radii[row], self.parts[row], additions),
             )
@@ -85,7 +89,7 @@ def describe_files(
     The `scope` says whether parts count, and which descriptors for queries are added.
     `supervised` says whether the inputs are for a model that was fitted with labels.
     """
-    chosen, further = collection.select(files), query_descriptors(method, scope)
+    chosen, further = collection.select(files), [Dimensions(), *query_descriptors(method, scope)]
     shapes = (
         parts_for(method, chosen, jobs, further=further) if scope.parts else WithParts.none(chosen)
     )
@@ -95,6 +99,8 @@ def describe_files(
     additions = dict[str, np.ndarray]()
     for descriptor in further if found.paths else ():
         additions |= query_features(arrays.of(descriptor))
+    if found.paths and method.upright_examples:
+        additions["top"] = up_directions(arrays, method.upright_examples.axis)
     owners = [files[shapes.owners[index]] for index in found.indices]
     return DescribedFiles(found, owners, list(map(shapes.part_name, found.indices)), additions)
 

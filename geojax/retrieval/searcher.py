@@ -9,7 +9,6 @@ import numpy as np
 
 from geojax._base.errors import ShapeError, UsageError
 from geojax._base.processes.workers import Jobs
-from geojax.data.extraction.extract import extract
 from geojax.data.extraction.parts import FEW_PARTS
 from geojax.data.extraction.sources import digest_if_readable
 from geojax.data.records import Collection, Failure, log_failures
@@ -19,8 +18,8 @@ from geojax.mesh.loading import Shape, file_of
 from geojax.methods.models.inputs import has_ready_features
 from geojax.methods.models.model import Model, check_versions
 from geojax.methods.models.results import Matches
-from geojax.methods.models.word_views import word_descriptor
-from geojax.pretrained.pictures import is_picture, read_picture
+from geojax.methods.models.word_views import describe_views, word_descriptor
+from geojax.pretrained.pictures import PictureKind, is_picture, read_picture
 from geojax.retrieval.gallery import Gallery, SearchOptions
 from geojax.retrieval.queries import Query, describe_queries
 from geojax.retrieval.query_features import check_version
@@ -45,6 +44,7 @@ class SearchRequest(NamedTuple):
     use_names: bool
     cameras: Cameras | None
     one_side: bool | None
+    picture: PictureKind | None
     jobs: Jobs
 
 
@@ -121,7 +121,7 @@ class Searcher:
 
     def _picture_answers(self, query: _Query, request: SearchRequest) -> list[_Answer]:
         """Answer a depth image, or a photo or a sketch once for each text that goes with it."""
-        if (picture := read_picture(query.shape)).kind == "depth":
+        if (picture := read_picture(query.shape, request.picture)).kind == "depth":
             views, notes = views_of_depth_image(query.shape, picture.pixels, request.cameras)
             return [self._rank_scan(query, views, notes, request)]
         is_grey = picture.kind == "sketch" or not np.ptp(picture.pixels, axis=2).any()
@@ -135,7 +135,10 @@ class Searcher:
         """Answer a mesh or a cloud if it is a scan of one side. A whole shape gets no answer."""
         if request.one_side:
             return [self._rank_scan(query, views_of_shape(query.shape, is_known=True), (), request)]
-        must_be_whole = request.one_side is False or request.texts or request.options.size_within
+        options = request.options
+        must_be_whole = (
+            request.one_side is False or request.texts or options.size_within or options.by
+        )
         if must_be_whole or "codes" not in self.gallery.additions:
             return []
         is_indexed = digest_if_readable(query.shape) in self._row_by_digest
@@ -151,18 +154,21 @@ class Searcher:
 
         The `Matches` that is returned with the answers holds only notes and failures.
         """
-        embedded = self._stored_queries(shapes, model)
+        gallery = self.gallery.by(by := request.options.by)
+        embedded = self._stored_queries(shapes, model, gallery)
         report = Matches((), shapes.notes, shapes.failures)
         if embedded is None or (shapes.failures and not embedded):
             check_versions(model.versions, model.method)
-            found = describe_queries(model, shapes, request.jobs, parts=self.has_parts)
+            found = describe_queries(model, shapes, request.jobs, parts=self.has_parts, by=by)
             embedded, report = found.descriptors, Matches((), found.notes, found.failures)
         answers = []
         for query in embedded:
             position, name, _ = queries[query.position]
-            nearest = self.gallery.nearest(query, request.options)
-            answers.append(_Answer(position, self.gallery.ranking(name, nearest), list(nearest)))
-        notes = self.gallery.size_notes(model.method, [q.name for q in queries], request.options)
+            nearest = gallery.nearest(query, request.options)
+            ranking = gallery.ranking(name, nearest, fits=gallery.fits(query, nearest))
+            answers.append(_Answer(position, ranking, list(nearest)))
+        notes = gallery.size_notes(model.method, [q.name for q in queries], request.options)
+        notes += gallery.order_notes(by) if answers else ()
         return answers, replace(report, notes=report.notes + notes)
 
     def _shape_and_text_answers(
@@ -172,11 +178,11 @@ class Searcher:
         if not shapes.members:
             log_failures(shapes.failures)
             return [], Matches((), shapes.notes, shapes.failures)
-        score, method = self._word_search.score_shape, model.method
-        found = extract(shapes, [word_descriptor(method)], method.loading, request.jobs)
+        score = self._word_search.score_shape
+        found = describe_views(model.method, shapes, request.jobs)
         answers = [
-            self._rank_scores(queries[index], text, score(arrays["features"], text), request)
-            for index, arrays in zip(found.indices, found.descriptors, strict=True)
+            self._rank_scores(queries[index], text, score(views, text), request)
+            for index, views in zip(found.indices, found.descriptors, strict=True)
             for text in request.texts
         ]
         return answers, Matches((), found.notes, found.failures)
@@ -194,8 +200,8 @@ class Searcher:
         if "codes" not in self.gallery.additions:
             kind = "a search by a depth image or a scan"
             raise UsageError(_NEEDS_INDEX.format(kind, "scans or --text"))
-        if request.texts or request.options.size_within:
-            raise UsageError("a depth image or a scan takes no --text and no --size-within")
+        if request.texts or request.options.size_within or request.options.by:
+            raise UsageError("a depth image or a scan takes no --text, --size-within or --by")
         check_version(self.versions, ScanTemplate())
         allowed = self._allowed_rows(query.shape, request.options)
         nearest = scan_distances(views, self.gallery.additions, request.options.k, allowed)
@@ -209,6 +215,8 @@ class Searcher:
         """Rank the shapes by the `scores` of a query in words or pictures."""
         if request.options.size_within:
             raise UsageError("words and pictures have no size, so they take no --size-within")
+        if request.options.by:
+            raise UsageError("--by is for a query that is a shape, without --text")
         order = nearest_first(distances := scores.distances)
         allowed = self._allowed_rows(query.shape, request.options)
         rows = order[allowed[order]][: request.options.k].tolist()
@@ -218,15 +226,17 @@ class Searcher:
         return _Answer(query.position, replace(ranking, words=text), rows)
 
     def _allowed_rows(self, shape: Shape, options: SearchOptions) -> np.ndarray:
-        """Return a mask of the rows that may be results, which leaves out the query's own file."""
-        allowed, file = np.ones(len(self.digests), bool), file_of(shape)
+        """Return a mask of the rows that may be results: of the right size, and not the query."""
+        allowed, file = self.gallery.within(options.dimensions), file_of(shape)
         if file and not options.include_self:
             allowed[self.gallery.rows_of_path(file)] = False
         return allowed
 
-    def _stored_queries(self, shapes: Collection, model: Model) -> list[Query] | None:
-        """Return queries made of the index's own vectors, or None if any shape is not indexed."""
-        queries, gallery = [], self.gallery
+    def _stored_queries(
+        self, shapes: Collection, model: Model, gallery: Gallery
+    ) -> list[Query] | None:
+        """Return queries made of the `gallery`'s vectors, or None if any shape is not indexed."""
+        queries = []
         for position, member in enumerate(shapes.members):
             file = file_of(member.shape)
             row = self._row_by_digest.get(digest_if_readable(member.shape)) if file else None

@@ -38,6 +38,7 @@ from geojax.methods.models.storage import write_model
 from geojax.retrieval.gallery import Gallery
 from geojax.retrieval.index import Index
 from geojax.retrieval.locations import path_exists
+from geojax.retrieval.rules import PLAIN_RULES, SearchRules
 from geojax.retrieval.scope import Scope
 
 FORMAT = 3  # of `index.json` and the arrays; the model inside has a format of its own
@@ -189,6 +190,8 @@ def _write_state(index: Index, folder: Path) -> None:
         "text": scope.text,
         "scans": scope.scans,
         "additions": list(gallery.additions),
+        "two_orders": gallery.has_two_orders,
+        "rules": gallery.rules._asdict(),
         "versions": index.versions,
         "mounts": index.mounts,
         "finder": bool(ranker.faiss_index),
@@ -228,11 +231,14 @@ def _read_state(folder: Path, manifest: dict[str, Any], method: MethodLike) -> I
     columns, exclude = Columns(*manifest.get("columns", ())), tuple(manifest.get("exclude", ()))
     flags = (manifest.get(key, False) for key in ("parts", "text", "scans"))
     additions = {name: array(Path(name).name) for name in manifest.get("additions", ())}
-    parts = dict(shapes.get("parts", ()))
+    parts, two_orders = dict(shapes.get("parts", ())), manifest.get("two_orders", False)
+    rules = SearchRules(**manifest["rules"]) if "rules" in manifest else PLAIN_RULES
     return Index(
         model=model,
         seed=manifest["seed"],
-        gallery=Gallery(root, shapes["names"], array("radii"), ranker, parts, additions),
+        gallery=Gallery(
+            root, shapes["names"], array("radii"), ranker, parts, additions, two_orders, rules
+        ),
         digests=shapes["digests"],
         scope=Scope(labels, columns, exclude, *flags),
         mounts=tuple(manifest.get("mounts", ())),

@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from geojax._base.errors import ShapeError
 from geojax.pretrained.pictures import network_images, read_picture
@@ -126,3 +126,22 @@ def test_a_bad_picture_is_refused_with_its_cause(tmp_path, content, cause):
     (tmp_path / "a.png").write_bytes(content())
     with pytest.raises(ShapeError, match=cause):
         read_picture(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_a_small_blurred_photo_is_no_sketch(mode):
+    image = Image.new("RGB", (60, 50), (120, 100, 70))
+    draw = ImageDraw.Draw(image)
+    draw.ellipse((8, 10, 52, 44), (235, 215, 40))
+    draw.point([(20, 20), (40, 22), (30, 36)], (150, 130, 20))
+    assert read_picture(image.filter(ImageFilter.GaussianBlur(0.8)).convert(mode)).kind == "photo"
+
+
+def test_the_user_can_say_which_kind_a_picture_is():
+    assert read_picture(drawing(), "photo").kind == "photo"
+    thick = drawing(width=30)
+    assert (read_picture(thick).kind, read_picture(thick, "sketch").kind) == ("photo", "sketch")
+    deep = Image.fromarray(257 * np.asarray(drawing().convert("L"), np.uint16))
+    np.testing.assert_array_equal(
+        read_picture(deep, "sketch").pixels, read_picture(drawing()).pixels
+    )

@@ -286,10 +286,10 @@ def _clustering_page(result: Clustering) -> Page:
 def _ranking_strip(ranking: Ranking, matches: Matches) -> Strip:
     """Return a strip with the query of a `ranking`, and then its results with their distances."""
     found = zip(ranking.paths, ranking.parts, ranking.distances, strict=True)
-    cards = [
-        Card(path, f"{distance_text(distance)}\n{matches.remark(path)}".strip(), part=part)
-        for path, part, distance in found
-    ]
+    cards = []
+    for rank, (path, part, distance) in enumerate(found):
+        lines = distance_text(distance), ranking.dimensions_text(rank), matches.remark(path)
+        cards.append(Card(path, "\n".join(filter(None, lines)), part=part))
     title = ranking.query if ranking.fits else f"{ranking.query}: nothing fits well"
     lead = [Card(ranking.query_shape, "query", "lead")] if ranking.query_shape else []
     return Strip(title, lead + cards)

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 from geojax._base.errors import GeojaxError, UsageError
 from geojax.mesh.io.formats import format_of
 from geojax.mesh.io.reading import content_of
+from geojax.retrieval.aspects import Aspect
 from geojax.retrieval.gallery import SearchOptions
 from geojax.retrieval.index import Index
 from geojax.retrieval.queries import Query
@@ -122,16 +123,16 @@ class Catalogue:
         return {entry.row: entry for entry in self.entries.values()}
 
     def neighbours(
-        self, entry: CatalogueEntry, count: int, size_within: float | None
+        self, entry: CatalogueEntry, count: int, size_within: float | None, by: Aspect | None = None
     ) -> list[tuple[CatalogueEntry, float]]:
         """Return the `count` shapes nearest to an indexed `entry`, each with its distance.
 
         The query is the entry's stored vector, so no file is read. `size_within` limits the factor
-        by which sizes may differ.
+        by which sizes may differ, and `by` chooses one aspect to rank by.
         """
         if self.index is None or entry.row is None:
             return []
-        gallery, rows = self.index.gallery, [entry.row]
+        gallery, rows = self.index.gallery.by(by), [entry.row]
         query = Query(0, self.path(entry), gallery.ranker.gallery.select(rows), gallery.radii[rows])
         # The index still holds the files that were moved aside, so ask for that many more.
         hidden = min(len(gallery.names) - len(self.entries), count)

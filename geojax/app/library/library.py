@@ -24,7 +24,7 @@ from geojax.app.library.catalogue import Catalogue, CatalogueEntry
 from geojax.app.library.groups import GroupFindings, current_digest, find_groups
 from geojax.app.library.index_folders import default_index_folder
 from geojax.app.library.previews import Previews
-from geojax.app.library.queries import IndexHandle, SearchAnswer, run_search
+from geojax.app.library.queries import IndexHandle, SearchAnswer, SearchChoices, run_search
 from geojax.app.library.review import LabelChange, Review
 from geojax.app.library.shape_tasks import ShapeSpec
 from geojax.data.exclusions import Exclusions
@@ -172,11 +172,13 @@ class Library:
         loading = Loading(method.loading.units, method.loading.convert_units)
         return ShapeSpec(path, entry.part, loading, method.up, up_vector)
 
-    def search(self, words: str | None, upload: Path | None, count: int) -> Future[SearchAnswer]:
-        """Start a search for `count` shapes by some `words`, an `upload`, or both."""
+    def search(
+        self, choices: SearchChoices, upload: Path | None, count: int
+    ) -> Future[SearchAnswer]:
+        """Start a search for `count` shapes by the words of `choices`, an `upload`, or both."""
         self.indexed()
         handle = IndexHandle(self.folder, self._manifest, self._user_method, cache_folder())
-        return self._searcher.submit(run_search, handle, words, upload, count)
+        return self._searcher.submit(run_search, handle, choices, upload, count)
 
     def duplicates(self) -> GroupFindings:
         """Return the groups of copies and the related pairs.

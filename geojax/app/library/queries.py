@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from geojax._base.errors import ShapeError
 from geojax._base.files import cache_folder
+from geojax.pretrained.pictures import PictureKind
+from geojax.retrieval.aspects import Aspect
 from geojax.retrieval.index import Index
 from geojax.retrieval.storage import open_index
 
@@ -32,6 +34,14 @@ class IndexHandle(NamedTuple):
     cache: Path
 
 
+class SearchChoices(NamedTuple):
+    """The arguments `text`, `by` and `picture` of a search, as in `Index.search`."""
+
+    text: str | None
+    by: Aspect | None = None
+    picture: PictureKind | None = None
+
+
 class SearchAnswer(NamedTuple):
     """The outcome of one search.
 
@@ -46,14 +56,16 @@ class SearchAnswer(NamedTuple):
     notes: tuple[str, ...]
 
 
-def run_search(index: IndexHandle, words: str | None, upload: Path | None, k: int) -> SearchAnswer:
-    """Return the `k` best shapes of an `index` for some `words`, an `upload`, or both."""
+def run_search(
+    index: IndexHandle, choices: SearchChoices, upload: Path | None, k: int
+) -> SearchAnswer:
+    """Return the `k` best shapes of an `index` for the words of `choices`, an `upload`, or both."""
     from geojax.pretrained.references import REFERENCES  # only the worker needs the encoders
 
     with suppress(OSError):  # these embeddings are slow to compute, so borrow the user's
         shutil.copytree(index.cache / REFERENCES, cache_folder() / REFERENCES, dirs_exist_ok=True)
     try:
-        found = _open(index).search(upload, k, text=words, jobs=1)
+        found = _open(index).search(upload, k, jobs=1, **choices._asdict())
     finally:
         if upload:
             shutil.rmtree(cache_folder(), ignore_errors=True)

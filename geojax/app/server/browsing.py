@@ -14,14 +14,16 @@ from geojax._base.errors import ShapeError, UsageError
 from geojax.app.library import shape_tasks
 from geojax.app.library.catalogue import shape_id
 from geojax.app.library.library import Library
+from geojax.app.library.queries import SearchChoices
 from geojax.app.library.selection import GalleryFilter, search_names, subfolders
 from geojax.app.library.shape_tasks import Preview
 from geojax.app.server.common import JsonReply, Limit, Offset, OpenLibrary, shape_json
 from geojax.app.server.guards import MAX_UPLOAD
 from geojax.copies.results import file_cells
 from geojax.mesh.io.formats import is_shape_file
-from geojax.pretrained.pictures import is_picture
+from geojax.pretrained.pictures import PictureKind, is_picture
 from geojax.pretrained.words import check_words
+from geojax.retrieval.aspects import Aspect
 
 router = APIRouter()
 
@@ -35,12 +37,15 @@ def status(library: OpenLibrary) -> JsonReply:
     library.refresh()
     catalogue = library.catalogue
     jobs = {name: library.job_status(name) for name in ("index", "duplicates", "map")}
+    gallery = catalogue.index.gallery if catalogue.index else None
     return JsonReply({
         "root": str(catalogue.root),
         "shapes": len(catalogue.files),
         "formats": catalogue.formats,
         "indexed": catalogue.index is not None,
         "words": bool(catalogue.index and catalogue.index.scope.text),
+        "aspects": bool(gallery and "figure" in gallery.additions),
+        "two_orders": bool(gallery and gallery.has_two_orders),
         "updates": library.data is not None,
         "jobs": {name: job._asdict() for name, job in jobs.items() if job},
         "undrawn": library.previews.waiting,
@@ -113,11 +118,15 @@ async def facts(library: OpenLibrary, key: str) -> JsonReply:
 
 @router.get("/shapes/{key}/similar")
 def similar(
-    library: OpenLibrary, key: str, k: ResultCount = 24, size_within: float | None = None
+    library: OpenLibrary,
+    key: str,
+    k: ResultCount = 24,
+    size_within: float | None = None,
+    by: Aspect | None = None,
 ) -> JsonReply:
-    """Return the `k` shapes that are nearest to a shape."""
+    """Return the `k` shapes that are nearest to a shape, `by` one aspect if it is given."""
     catalogue, _ = library.indexed()
-    found = catalogue.neighbours(catalogue[key], k, size_within)
+    found = catalogue.neighbours(catalogue[key], k, size_within, by)
     return JsonReply({"shapes": [shape_json(library, entry, distance=d) for entry, d in found]})
 
 
@@ -134,7 +143,7 @@ async def search_words(library: OpenLibrary, text: str, k: ResultCount = 48) -> 
     """Return the `k` best shapes for a `text`. Without an index for words, only names count."""
     check_words(text)
     if (index := library.catalogue.index) and index.scope.text:
-        return await _search(library, text, None, k)
+        return await _search(library, SearchChoices(text), None, k)
     found = await run_in_threadpool(search_names, library.catalogue, text)
     shown = [shape_json(library, entry) for entry in found[:k]]
     return JsonReply({"shapes": shown, "by": "names", "fits": bool(found), "notes": []})
@@ -142,7 +151,13 @@ async def search_words(library: OpenLibrary, text: str, k: ResultCount = 48) -> 
 
 @router.post("/search")
 async def search_file(
-    library: OpenLibrary, request: Request, name: str, text: str | None = None, k: ResultCount = 48
+    library: OpenLibrary,
+    request: Request,
+    name: str,
+    text: str | None = None,
+    by: Aspect | None = None,
+    picture: PictureKind | None = None,
+    k: ResultCount = 48,
 ) -> JsonReply:
     """Return the `k` best shapes for an uploaded mesh or picture. `name` gives its format."""
     _, index = await run_in_threadpool(library.indexed)
@@ -156,7 +171,7 @@ async def search_file(
         with (upload := Path(folder, safe)).open("wb") as file:
             async for chunk in request.stream():
                 file.write(chunk)
-        return await _search(library, text, upload, k)
+        return await _search(library, SearchChoices(text, by, picture), upload, k)
 
 
 @router.get("/map")
@@ -181,12 +196,16 @@ async def _in_worker(library: Library, function: Callable[..., Any], *keys: str)
     return await asyncio.wrap_future(library.workers.submit(function, *specs))
 
 
-async def _search(library: Library, text: str | None, upload: Path | None, count: int) -> JsonReply:
+async def _search(
+    library: Library, choices: SearchChoices, upload: Path | None, count: int
+) -> JsonReply:
     """Run a search in the search worker, and return the results that are still in the catalogue."""
-    started = await run_in_threadpool(library.search, text, upload, count)
+    started = await run_in_threadpool(library.search, choices, upload, count)
     answer, catalogue, shown = await asyncio.wrap_future(started), library.catalogue, []
     for path, part, distance in answer.results:
         key = shape_id(Path(os.path.relpath(path, catalogue.root)).as_posix(), part)
         if key in catalogue.entries:
             shown.append(shape_json(library, catalogue[key], distance=distance))
-    return JsonReply({"shapes": shown, "by": "looks", "fits": answer.fits, "notes": answer.notes})
+    kind = "words" if upload is None else "picture" if is_picture(upload) else "shape"
+    about = {"by": "looks", "query": kind, "fits": answer.fits, "notes": answer.notes}
+    return JsonReply({"shapes": shown} | about)

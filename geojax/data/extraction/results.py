@@ -1,12 +1,12 @@
 """The result of describing many shapes: their descriptors, repairs and failures."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Generic, Self, TypeVar, cast
 
 from geojax._base.errors import DataError, StorageError
 from geojax.data.extraction.cache import descriptor_cache
-from geojax.data.extraction.sources import Source, source_of
+from geojax.data.extraction.sources import RotatedShape, Source, source_of
 from geojax.data.extraction.tasks import (
     DescriptorStep,
     ExtractionResult,
@@ -15,7 +15,7 @@ from geojax.data.extraction.tasks import (
     store_results,
 )
 from geojax.data.records import Collection, Failure
-from geojax.descriptors.contract import Arrays, Descriptor
+from geojax.descriptors.contract import Arrays, Descriptor, needs_up_axis
 from geojax.mesh.loading import Loading
 from geojax.mesh.repair.report import Repairs
 
@@ -34,6 +34,8 @@ class CachedArrays:
         descriptor: The descriptor that computed the arrays.
         loading: How the shapes were loaded.
         shapes: The digest and the source of each shape.
+        rotated: The shapes that were rotated to stand upright, by their digests. A descriptor
+            with an `up` axis has the arrays of these in place of those of the stored shapes.
     """
 
     descriptor: Descriptor
@@ -41,6 +43,7 @@ class CachedArrays:
     shapes: tuple[tuple[str, Source], ...]
     # The arrays that `extract` has already read from the cache, for each descriptor by digest.
     kept: tuple[tuple[Descriptor, Mapping[str, Arrays]], ...] = ()
+    rotated: Mapping[str, RotatedShape] = field(default_factory=dict)
 
     @classmethod
     def of_found(
@@ -59,7 +62,10 @@ class CachedArrays:
     def __iter__(self) -> Iterator[Arrays]:
         cache = descriptor_cache(self.descriptor, self.loading)
         kept = next((arrays for own, arrays in self.kept if own == self.descriptor), {})
+        rotated = self.rotated if needs_up_axis(self.descriptor) else {}
         for digest, source in self.shapes:
+            if digest in rotated:
+                digest, source = rotated[digest].digest, rotated[digest]
             if digest in kept:
                 yield kept[digest]
                 continue
@@ -108,6 +114,11 @@ class Descriptors(Generic[Form]):
         if not self.paths:
             first = "".join(f" ({failure})" for failure in self.failures[:1])
             raise DataError(f"none of the {len(self.failures):,} shapes could be described{first}")
+
+    def as_json(self) -> dict[str, Any]:
+        """Return the document that `geojax describe --json` prints, without its key `out`."""
+        failures = [failure.as_json() for failure in self.failures]
+        return {"kind": getattr(self, "kind", "raw"), "paths": self.paths, "failures": failures}
 
     def shape_fields(self) -> dict[str, Any]:
         """Return every field except `descriptors`, to build another record of the same shapes."""

@@ -140,6 +140,16 @@ def distance_text(distance: float) -> str:
     return f"{distance:.1e}" if 1e-6 < distance < 5e-4 else f"{distance:.3f}"
 
 
+def dimensions_text(sides: Sequence[float]) -> str:
+    """Format the `sides` of a box in millimetres, with four significant digits of the longest.
+
+    >>> dimensions_text([120.04, 20, 2.46]), dimensions_text([21500.3, 80, 1e-9])
+    ('120 × 20 × 2.5 mm', '21500 × 80 × 0 mm')
+    """
+    decimals = max(3 - int(np.floor(np.log10(max(sides)))), 0)
+    return " × ".join(np.format_float_positional(s, decimals, trim="-") for s in sides) + " mm"
+
+
 @dataclass(frozen=True)
 class Ranking:
     """The shapes nearest to a query, nearest first.
@@ -149,9 +159,10 @@ class Ranking:
         paths: The shapes that were found.
         distances: Their distances from the query.
         parts: For each result of a search, the name of the part of its file, or None for all of it.
-        fits: False if even the first result fits the query's words, picture or scan poorly.
+        fits: False if even the first result fits the query poorly.
         words: The words of the query, if it had any. `query` ends in them.
         tops: The up axis of each result, if the index knows them. Otherwise it is empty.
+        dimensions: The length, width and height of each result in millimetres, likewise.
     """
 
     query: str
@@ -161,6 +172,7 @@ class Ranking:
     fits: bool = True
     words: str | None = None
     tops: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
+    dimensions: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "parts", self.parts or (None,) * len(self.paths))
@@ -169,6 +181,10 @@ class Ranking:
     def query_shape(self) -> str:
         """The `query` without its words, which is empty if it had only words."""
         return self.query.removesuffix(self.words).removesuffix(" + ") if self.words else self.query
+
+    def dimensions_text(self, rank: int) -> str:
+        """Return the dimensions of the result at this `rank`, from 0, or "" if they are unknown."""
+        return dimensions_text(self.dimensions[rank]) if self.dimensions else ""
 
     @classmethod
     def of(

@@ -6,11 +6,11 @@ import numpy as np
 
 from geojax._base.errors import UsageError
 from geojax._base.processes.workers import Jobs
-from geojax.data.extraction.extract import extract
 from geojax.data.extraction.feature_table import FeatureTable
 from geojax.data.extraction.parts import WithParts, with_parts
 from geojax.data.extraction.readout import log_sizes, rows_of
 from geojax.data.extraction.results import CachedArrays, Descriptors
+from geojax.data.extraction.standing import extract_upright, first_pass
 from geojax.data.records import Collection
 from geojax.data.tables.descriptor_files import DescriptorFile
 from geojax.descriptors.contract import Descriptor
@@ -30,7 +30,8 @@ def extract_for(
     """Compute a `method`'s descriptors into the cache, and any `further` ones with them."""
     if isinstance(getattr(method, "descriptor", None), DescriptorFile):
         raise UsageError("pass ready features to the function that is given their shapes")
-    found = extract(collection, descriptors_of(method, fingerprints, further), method.loading, jobs)
+    descriptors = descriptors_of(method, fingerprints, further)
+    found = extract_upright(collection, descriptors, method.upright_examples, method.loading, jobs)
     return found.with_notes(*method.loading.size_notes(found.paths) if method.keeps_size else ())
 
 
@@ -61,9 +62,10 @@ def parts_for(
     """
     if has_ready_features(method):
         return WithParts.none(collection)
-    return with_parts(
-        collection, descriptors_of(method, True, further), method.loading, jobs, max_parts
-    )
+    descriptors = descriptors_of(method, True, further)
+    if method.upright_examples:
+        descriptors = first_pass(collection, descriptors)
+    return with_parts(collection, descriptors, method.loading, jobs, max_parts)
 
 
 def feature_table(method: Method) -> FeatureTable | None:

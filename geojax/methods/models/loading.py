@@ -8,6 +8,7 @@ from geojax._base.errors import GeojaxError, StorageError, UsageError, one_line,
 from geojax._base.files import PathLike
 from geojax._base.settings import configure
 from geojax.data.extraction.feature_table import FeatureTable
+from geojax.data.extraction.standing import UprightExamples
 from geojax.mesh.units import Unit
 from geojax.methods import registry
 from geojax.methods.building import MethodLike, compose, make_method
@@ -17,6 +18,7 @@ from geojax.methods.models.migration import upgrade_method, upgrade_structure
 from geojax.methods.models.model import Model
 from geojax.methods.models.storage import FORMAT, MANIFEST, read_files
 from geojax.methods.models.trees import join_tree
+from geojax.methods.recipes.mvcnn import OnViewBlocks
 
 
 def load_model(folder: PathLike, method: MethodLike = None) -> Model:
@@ -108,6 +110,8 @@ def _build_model(manifest: dict[str, Any], arrays: dict[str, Any], given: Method
         is_old, structure = manifest["format"] < FORMAT, manifest["fitted"]
         fitted = join_tree(upgrade_structure(structure) if is_old else structure, arrays)
         del fitted["features"]
+    if isinstance(method, OnViewBlocks) and "upright_examples" in fitted:
+        method = replace(method, examples=UprightExamples(**fitted.pop("upright_examples")))
     seen = frozenset(manifest.get("seen", ()))
     return Model(method, classes=tuple(classes), versions=versions, seen=seen, **fitted)
 

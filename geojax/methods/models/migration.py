@@ -36,8 +36,8 @@ _SIGNATURES = {
 }
 # The settings that format 4 added to each built-in method.
 _ADDED_SETTINGS: dict[str, Tree] = {
-    "fused": _VIEWS | {"ridge": _RIDGE, "reranking": _RERANKING},
-    "mvcnn": _VIEWS | {"ridge": _RIDGE},
+    "fused": _VIEWS | {"ridge": _RIDGE, "upright": "never", "reranking": _RERANKING},
+    "mvcnn": _VIEWS | {"ridge": _RIDGE, "upright": "never"},
     "morpho": _VIEWS | {"harmonics.reach": 2.0},
     "snf": {"fusion.min_similarity": 1e-12},
     "deepsnf": {"fusion.min_similarity": 1e-12},

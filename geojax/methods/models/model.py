@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -197,6 +197,11 @@ class Model:
         with errors_name_path(Path(folder)):
             storage.write_model(self.stored(), Path(folder))
 
+    def as_json(self) -> dict[str, Any]:
+        """Return the document that `geojax train --json` prints, without its key `out`."""
+        about = {"method": self.method.name, "classes": self.classes, "weights": self.weights}
+        return about | {"up": self.method.up, "failures": [f.as_json() for f in self.failures]}
+
     def in_units(self, units: Unit | None) -> Self:
         """Return this model set to read files without a unit as `units`. None changes nothing."""
         return replace(self, method=self.method.in_units(units)) if units else self
@@ -277,6 +282,8 @@ class Model:
         features = table and {name: getattr(table, name) for name in ("rows", "digests", "names")}
         parts = ("state", "inverse_temperature", "novelty", "fingerprints", "regressor", "curves")
         parts += ("segments",) * self.segments  # type: ignore[assignment]
+        examples = self.method.upright_examples
+        upright = {"upright_examples": examples.stored()} if examples else {}
         return storage.StoredModel(
             self.method.name,
             not is_built_in(self.method),
@@ -284,7 +291,7 @@ class Model:
             self.versions,
             self.classes,
             self.seen,
-            {name: getattr(self, name) for name in parts} | {"features": features},
+            {name: getattr(self, name) for name in parts} | {"features": features} | upright,
         )
 
     def _estimate(self, found: Descriptors[Inputs]) -> Estimates:

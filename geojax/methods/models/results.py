@@ -100,6 +100,13 @@ class Predictions:
     notes: tuple[str, ...]
     failures: tuple[Failure, ...]
 
+    def as_json(self) -> list[dict[str, Any]]:
+        """Return the document that `geojax predict --json` and `geojax label --json` print."""
+        probabilities = self.probabilities.max(axis=1).tolist()
+        rows = zip(self.paths, self.labels, probabilities, self.unfamiliar, strict=True)
+        keys = "path", "label", "probability", "unfamiliar"
+        return [dict(zip(keys, row, strict=True)) for row in rows]
+
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
@@ -124,6 +131,13 @@ class Estimates:
     novelty: Float[np.ndarray, " paths"]
     notes: tuple[str, ...]
     failures: tuple[Failure, ...]
+
+    def as_json(self) -> list[dict[str, Any]]:
+        """Return the document that `geojax predict --json` prints."""
+        numbers = self.values.tolist(), self.low.tolist(), self.high.tolist()
+        rows = zip(self.paths, *numbers, self.unfamiliar, strict=True)
+        keys = "path", "value", "low", "high", "unfamiliar"
+        return [dict(zip(keys, row, strict=True)) for row in rows]
 
 
 @dataclass(frozen=True)
@@ -158,16 +172,19 @@ class Matches(Sequence[Ranking]):
     def as_json(self) -> list[dict[str, Any]]:
         """Return the document that `geojax search --json` prints."""
 
-        def result(path: str, part: str | None, distance: float) -> dict[str, Any]:
+        def result(ranking: Ranking, rank: int) -> dict[str, Any]:
+            path, part = ranking.paths[rank], ranking.parts[rank]
             in_file = {} if part is None else {"part": part}
+            size = {"dimensions": list(ranking.dimensions[rank])} if ranking.dimensions else {}
             staleness = {"stale": self.stale[path]} if path in self.stale else {}
-            return {"path": path, **in_file, "distance": distance, **staleness}
+            distance = ranking.distances[rank]
+            return {"path": path, **in_file, "distance": distance, **size, **staleness}
 
         return [
             {
                 "query": ranking.query,
                 **({} if ranking.fits else {"fits": False}),
-                "results": list(map(result, ranking.paths, ranking.parts, ranking.distances)),
+                "results": [result(ranking, rank) for rank in range(len(ranking.paths))],
             }
             for ranking in self.rankings
         ]

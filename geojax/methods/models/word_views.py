@@ -5,10 +5,11 @@ import numpy as np
 from geojax._base.errors import UsageError
 from geojax._base.processes.workers import Jobs
 from geojax._base.settings import configure
-from geojax.data.extraction.extract import extract
 from geojax.data.extraction.results import Descriptors
+from geojax.data.extraction.standing import extract_upright
 from geojax.data.records import Collection
 from geojax.methods.contract import Method
+from geojax.methods.models.adapting import decide_up_axis
 from geojax.methods.recipes.mvcnn import OnViews
 from geojax.pretrained.dinov2 import Dinov2
 from geojax.pretrained.siglip import Siglip
@@ -39,9 +40,20 @@ def word_descriptor(method: Method) -> UprightViews:
     return next(own, None) or UprightViews(Siglip(), method.up)
 
 
-def describe_views(method: Method, collection: Collection, jobs: Jobs) -> Descriptors[Views]:
-    """Compute the SigLIP features of each view of a `collection`'s shapes."""
+def ready_for_words(
+    method: Method, collection: Collection, jobs: Jobs
+) -> tuple[Method, Collection]:
+    """Return a `method` for `describe_views`, with any up axis of the `collection` found.
+
+    The collection is returned too, with a note on that axis.
+    """
     if not isinstance(method, OnViews):
         raise UsageError(f"{method.name} knows no words: names need fused or mvcnn")
-    found = extract(collection, [word_descriptor(method)], method.loading, jobs)
+    return decide_up_axis(with_words(method), collection, collection, jobs, prefetch=False)
+
+
+def describe_views(method: Method, collection: Collection, jobs: Jobs) -> Descriptors[Views]:
+    """Compute the SigLIP features of each view of a `collection`'s shapes."""
+    descriptors, examples = [word_descriptor(method)], method.upright_examples
+    found = extract_upright(collection, descriptors, examples, method.loading, jobs)
     return found.with_descriptors(np.array([arrays["features"] for arrays in found.descriptors]))

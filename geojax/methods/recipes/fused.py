@@ -12,11 +12,12 @@ from geojax.data.extraction.results import CachedArrays
 from geojax.descriptors.contract import Arrays, Descriptor, Readout
 from geojax.descriptors.signatures import HeatKernelSignature, WaveKernelSignature
 from geojax.descriptors.spectra import SampledSpectrum
-from geojax.descriptors.spectral_summary import SpectralSummary
+from geojax.descriptors.spectral_summary import FineSpectralSummary, SpectralSummary
 from geojax.learning.block_weights import Weights
 from geojax.learning.blocks import SkipMissing, WeightedBlocks
 from geojax.learning.chain import Chain
 from geojax.learning.contract import Rows
+from geojax.learning.neighbour_whitening import NeighbourWhitening
 from geojax.learning.neighbours.diffusion import Reranking
 from geojax.learning.neighbours.ranker import RankingSettings
 from geojax.learning.scaling import Normalise, UnitVariance
@@ -27,7 +28,7 @@ from geojax.methods.recipes.mvcnn import OnViewBlocks
 from geojax.methods.recipes.signatures import HKS, WKS
 from geojax.training.run import Run
 
-# The next three constants define the spectral block, and stored models rely on them as they do on
+# The next four constants define the spectral block, and stored models rely on them as they do on
 # a descriptor's version. So their numbers are written out, and follow no other method's defaults.
 
 # The spectrum for `spectra="full"`.
@@ -47,6 +48,8 @@ _SPECTRAL_BLOCK = SkipMissing(
         [{m.name: 1 / len(_SPECTRAL) for m in _SPECTRAL}],
     )
 )
+# The same for `spectra="fine"` without labels, in which the differences between poses are shrunk.
+_FINE_SPECTRAL_BLOCK = SkipMissing(Chain((_SPECTRAL_BLOCK.inner, NeighbourWhitening())))
 # The weights of the spectra that a fit chooses from, the preferred first. Views always keep a
 # share, since spectra cannot tell poses apart.
 _SPECTRAL_SHARES = (0.1, 0.3, 0.0, 0.5, 0.7, 0.85)
@@ -65,7 +68,9 @@ class Fused(OnViewBlocks):
 
     Attributes:
         spectral_share: The weight of the spectra. By default it is chosen. At 0 none is computed.
-        spectra: Whether they are those of a `coarse` copy of the mesh, or of the `full` one.
+        spectra: `coarse` computes them on a copy of 2,000 faces, and `fine` on up to 80,000 faces.
+            With `collection`, a fit chooses between those. `full` takes more eigenpairs of the
+            whole mesh, and solves for them exactly.
         neighbours: The size of the graph for re-ranking. 0 turns that off.
         least_distance: What is added to the distance of all but exact copies.
         own_size_first: Whether a search lists a copy of the query's size before other sizes.
@@ -75,7 +80,7 @@ class Fused(OnViewBlocks):
     name: ClassVar[str] = "fused"
 
     spectral_share: Annotated[float, Field(ge=0, le=1)] | None = None
-    spectra: Literal["coarse", "full"] = "coarse"
+    spectra: Literal["collection", "coarse", "fine", "full"] = "collection"
     neighbours: Annotated[int, Field(ge=0, le=100), WITHOUT_LABELS] = 16
     least_distance: Annotated[NonNegative, WITHOUT_LABELS] = 0.01
     own_size_first: Annotated[bool, WITHOUT_LABELS] = True
@@ -84,9 +89,12 @@ class Fused(OnViewBlocks):
     def pipeline(self, supervised: bool) -> Pipeline:
         """Build the weighted blocks, with kernel ridge if `supervised` and else re-ranking."""
 
-        def inputs(views: Arrays, *spectra: Arrays) -> dict[str, Any]:
+        view_descriptors = self.view_descriptors
+
+        def inputs(*described: Arrays) -> dict[str, Any]:
+            views, spectra = described[: len(view_descriptors)], described[len(view_descriptors) :]
             rows = {"spectra": self._spectral_rows(*spectra)} if spectra else {}
-            return self.view_inputs(views, supervised) | rows
+            return self.view_inputs(*views, supervised=supervised) | rows
 
         blocks, of_views = self.view_blocks(supervised)
         shares = _SPECTRAL_SHARES if self.spectral_share is None else (self.spectral_share,)
@@ -95,8 +103,10 @@ class Fused(OnViewBlocks):
             for share in shares
             for weights in of_views
         ]
-        blocks |= {"spectra": _SPECTRAL_BLOCK} if any(shares) else {}
-        readout = Readout((self.view_features, *self._spectral_descriptors), inputs)
+        if any(shares):
+            is_fine = self.spectra == "fine" and not supervised
+            blocks["spectra"] = _FINE_SPECTRAL_BLOCK if is_fine else _SPECTRAL_BLOCK
+        readout = Readout((*view_descriptors, *self._spectral_descriptors), inputs)
         pipeline = self.join_blocks(readout, dict(sorted(blocks.items())), candidates, supervised)
         ranking = RankingSettings(
             neighbours=self.neighbours,
@@ -121,10 +131,10 @@ class Fused(OnViewBlocks):
         """The descriptor of the spectra in a tuple, which is empty if they have no weight."""
         if self.spectral_share == 0:
             return ()
-        return (SpectralSummary() if self.spectra == "coarse" else _FULL_SPECTRUM,)
+        if self.spectra == "full":
+            return (_FULL_SPECTRUM,)
+        return (FineSpectralSummary() if self.spectra == "fine" else SpectralSummary(),)
 
     def _spectral_rows(self, arrays: Arrays) -> Arrays:
-        """Return the rows of `hks`, `wks` and `shapedna` by name, from a shape's cached
-        `arrays`.
-        """
-        return arrays if self.spectra == "coarse" else {m.name: m.row(arrays) for m in _SPECTRAL}
+        """Return the rows of `hks`, `wks` and `shapedna` by name, from a shape's `arrays`."""
+        return {m.name: m.row(arrays) for m in _SPECTRAL} if self.spectra == "full" else arrays

@@ -1,18 +1,19 @@
 """`mvcnn`: views through a pretrained image network, pooled (Luciano 2018, section 1.6.4)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from operator import itemgetter
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
+from pydantic import InstanceOf
 
 from geojax._base.settings import WITH_LABELS, WITHOUT_LABELS, Count
 from geojax.data.extraction.readout import log_sizes, read_rows
 from geojax.data.extraction.results import CachedArrays
-from geojax.descriptors.contract import Arrays, Readout
-from geojax.descriptors.view_features import ViewFeatures
+from geojax.data.extraction.standing import UprightExamples
+from geojax.descriptors.contract import Arrays, Descriptor, Readout
+from geojax.descriptors.view_features import UprightFeatures, ViewFeatures
 from geojax.geometry.rendering.cameras import Axis
 from geojax.learning.block_weights import Weights
 from geojax.learning.blocks import WeightedBlocks
@@ -36,6 +37,10 @@ _LARGE_COLLECTION = 4097
 _DIMENSIONS = 256
 # The weights of the block `ring` that a fit chooses from, the preferred first.
 _RING_WEIGHTS = (0.0, 0.5, 0.85)
+# The share of the block `upright` in the weight of the pooled views. It was chosen on ModelNet10's
+# training shapes. The rest goes to the views that no pose affects, which find a shape that is stood
+# up wrongly, and which see the underside.
+_UPRIGHT_SHARE = 0.7
 # The weights of the block `peaks` that a fit chooses from, the preferred first.
 _PEAK_WEIGHTS = (0.5, 0.0)
 
@@ -73,11 +78,18 @@ class OnViews(Method):
         encoder = self.descriptor.encoder
         if self.network == "siglip" and isinstance(encoder, Dinov2):
             weights = Siglip.weights if encoder.weights == Dinov2.weights else encoder.weights
-            return UprightViews(Siglip(weights, encoder.precision), self.up)
+            views = UprightViews(Siglip(weights, encoder.precision), self.up)
+            return replace(views, rings=1) if self.upright_examples else views
+        return replace(self.descriptor, encoder=self._encoder(bool(self.descriptor.up)))
+
+    def _encoder(self, is_upright: bool) -> Any:
+        """Return the descriptor's encoder, with a number of patches in place of `auto`."""
+        encoder = self.descriptor.encoder
         if not (isinstance(encoder, Dinov2) and encoder.patches == "auto"):
-            return self.descriptor
-        patches = self.auto_upright_patches if self.up else self.auto_patches
-        return replace(self.descriptor, encoder=replace(encoder, patches=patches))
+            return encoder
+        return replace(
+            encoder, patches=self.auto_upright_patches if is_upright else self.auto_patches
+        )
 
     def overridden(self) -> Mapping[str, str]:
         """Return the settings of DINOv2's views, if SigLIP replaces it."""
@@ -103,23 +115,58 @@ class OnViews(Method):
 class OnViewBlocks(OnViews):
     """The base of `mvcnn` and `fused`: weighted blocks of features, and kernel ridge.
 
-    A block is a group of features with one weight. The block `views` pools the views. With labels
-    and an `up` axis, the block `ring` keeps the ring of views in its order. With labels and SigLIP,
-    the block `peaks` has each feature's largest value, to catch a detail that few views show.
+    A block is a group of features with one weight. The block `views` pools the views. If the
+    collection's up axis was found, the block `upright` pools four more views around it. With labels
+    and an up axis, the block `ring` keeps the views around it in their order. With labels and
+    SigLIP, the block `peaks` has each feature's largest value, to catch a detail that few show.
 
     Attributes:
         ridge: The classifier. Its leave-one-out loss also chooses the blocks' weights.
+        upright: The axis that most shapes stand along, or `never`. With `collection`, a fit looks
+            for one. Unlike with `up`, a shape in another pose is then stood up first.
+        examples: The shapes by which that is done, which a fit takes from its collection.
     """
 
     ridge: Annotated[KernelRidge, WITH_LABELS] = KernelRidge()
+    upright: Literal["collection", "never", "x", "y", "z"] = "collection"
+    examples: InstanceOf[UprightExamples] | None = field(
+        default=None, compare=False, repr=False, metadata={"setting": False}
+    )
 
-    def view_inputs(self, arrays: Arrays, supervised: bool) -> dict[str, Any]:
-        """Return the input of each block by its name, from one shape's cached `arrays`."""
-        ring = {"ring": arrays["features"]} if self._has_ring(supervised) else {}
-        views = arrays["features"] if self.pooling == "whitened" else self._pool_views(arrays)
+    @property
+    def upright_examples(self) -> UprightExamples | None:
+        """The `examples`, unless the settings call for others or for none."""
+        is_used = self.examples and self.examples.axis == self.upright and not self.descriptor.up
+        return self.examples if is_used else None
+
+    @property
+    def up(self) -> Axis | None:
+        """The up axis that the settings name, or else the one that was found."""
+        return examples.axis if (examples := self.upright_examples) else self.descriptor.up
+
+    @property
+    def view_descriptors(self) -> tuple[Descriptor, ...]:
+        """The descriptors of the views. Those around an up axis that was found come last."""
+        views = self.view_features
+        if not self.upright_examples or isinstance(views, UprightViews):
+            return (views,)
+        return views, UprightFeatures(encoder=self._encoder(True), up=self.up, size=views.size)
+
+    def overridden(self) -> Mapping[str, str]:
+        """Return the settings that another one makes ineffective."""
+        given = {"upright": f"up={self.descriptor.up}"} if self.descriptor.up else {}
+        return {**super().overridden(), **given}
+
+    def view_inputs(self, *described: Arrays, supervised: bool) -> dict[str, Any]:
+        """Return the input of each block by its name, from a shape's `view_descriptors`."""
+        is_whitened = self.pooling == "whitened"
+        pooled = (own["features"] if is_whitened else self._pool_views(own) for own in described)
+        inputs = dict(zip(("views", "upright"), pooled, strict=False))
         if self._has_peaks(supervised):
-            return {"views": views, "peaks": views.max(axis=0, keepdims=True).astype(np.float32)}
-        return {"views": views} | ring
+            inputs["peaks"] = inputs["views"].max(axis=0, keepdims=True).astype(np.float32)
+        if self._has_ring(supervised):
+            inputs["ring"] = described[-1]["features"]
+        return inputs
 
     def view_blocks(self, supervised: bool) -> tuple[dict[str, Transform], list[Weights]]:
         """Return each block's transform, and the weights to choose from, the preferred first."""
@@ -127,10 +174,17 @@ class OnViewBlocks(OnViews):
         if self._has_peaks(supervised):
             weights: list[Weights] = [{"views": 1 - w, "peaks": w} for w in _PEAK_WEIGHTS]
             return {"peaks": NormaliseGroups(), "views": pooling}, weights
+        shares = {"views": 1.0}
+        if len(self.view_descriptors) > 1:
+            shares = {"upright": _UPRIGHT_SHARE, "views": round(1 - _UPRIGHT_SHARE, 4)}
+        blocks: dict[str, Transform] = dict.fromkeys(shares, pooling)
         if not self._has_ring(supervised):
-            return {"views": pooling}, [{"views": 1.0}]
-        blocks: dict[str, Transform] = {"ring": OrderedViews(), "views": pooling}
-        return blocks, [{"views": 1 - weight, "ring": weight} for weight in _RING_WEIGHTS]
+            return blocks, [shares]
+        weights = [
+            {name: (1 - ring) * share for name, share in shares.items()} | {"ring": ring}
+            for ring in _RING_WEIGHTS
+        ]
+        return {"ring": OrderedViews(), **blocks}, weights
 
     def join_blocks(
         self,
@@ -172,7 +226,12 @@ class MVCNN(OnViewBlocks):
     def pipeline(self, supervised: bool) -> Pipeline:
         """Build the weighted blocks, or with `unpooled` the normalised views."""
         if self.unpooled and not supervised:
-            views = Readout((self.view_features,), itemgetter("features"))
+            views = Readout(self.view_descriptors, _all_views)
             return Pipeline(views, (NormaliseViews(),), keep_size=self.keep_size)
-        readout = Readout((self.view_features,), partial(self.view_inputs, supervised=supervised))
+        readout = Readout(self.view_descriptors, partial(self.view_inputs, supervised=supervised))
         return self.join_blocks(readout, *self.view_blocks(supervised), supervised)
+
+
+def _all_views(*described: Arrays) -> Rows:
+    """Return the features of all of one shape's views, from the arrays of its descriptors."""
+    return np.concatenate([arrays["features"] for arrays in described])

@@ -119,6 +119,20 @@ def test_words_and_a_sketch_find_what_the_index_does(visit, tmp_path):
             expect(names(page).first).to_have_text(found[0].paths[0].rpartition("/")[2])
             page.set_input_files("#file", tmp_path / "sketch.png")
         expect(page.locator("h1")).to_have_text("Like sketch.png")
+        page.get_by_text("It is a photo").click()
+        (as_photo,) = index.search(tmp_path / "sketch.png", k=16, picture="photo")
+        expect(names(page)).to_have_text([path.rpartition("/")[2] for path in as_photo.paths])
+
+
+def test_similar_shapes_can_be_ranked_by_looks_or_by_figure(visit, tmp_path):
+    root = write_library(tmp_path / "parts")
+    index = geojax.index(root, out=tmp_path / "index", settings={"size": 56})
+    with serving(tmp_path / "index") as server:
+        page = visit(server, f"#/shape/{server.ids()['lumps/lump 2.off']}")
+        for title, by in ("Same figure in any pose", "figure"), ("Looks like this", "looks"):
+            page.get_by_text(title).click()
+            (found,) = index.search(root / "lumps" / "lump 2.off", k=15, by=by)
+            expect(names(page)).to_have_text([path.rpartition("/")[2] for path in found.paths])
 
 
 def test_a_ticked_file_is_never_moved(library, visit):

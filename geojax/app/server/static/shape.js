@@ -3,6 +3,7 @@ import { loadingBox, queryString } from "/api.js";
 import { formatMeasure, formatSize, grid, pictureUrl, shapeCard } from "/cards.js";
 import { labelForm } from "/labels.js";
 import { link, routeUrl, tabs } from "/routes.js";
+import { ASPECTS } from "/search.js";
 import { shapeViewer } from "/shared/viewer.js";
 import { bulletList, button, controls, element, formatNumber, hint, notice, plural, showMessage } from "/widgets.js";
 
@@ -44,7 +45,9 @@ export function shapeView({ ids: [id], values, signal, status }) {
         button("Copy its path", () => copyPath(found.path), { className: "plain", title: found.path })),
       element("div", { className: "halves" }, viewer, about),
       element("h2", {}, "More like this"),
-      controls(tabs(`shape/${id}`, values, "size_within", { "": "Any size", 1.2: "About this size" })),
+      controls(tabs(`shape/${id}`, values, "size_within", { "": "Any size", 1.2: "About this size" }),
+        status.aspects && tabs(`shape/${id}`, values, "by", ASPECTS)),
+      status.two_orders && !values.by && hint("These shapes sort in two ways: by how they look, and by which figure they are. Choose one above."),
       similar,
       found.parts.length > 0 && element("h2", {}, found.part ? "Its file, and the other parts" : plural(found.parts.length, "part")),
       grid(found.parts.slice(0, MAX_PARTS).map((part) => shapeCard(part))),
