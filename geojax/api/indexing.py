@@ -107,7 +107,7 @@ def index(
         # Describe those that are new or changed.
         contents = describe_planned(plan, prune, jobs)
         # Fit the method, unless there is a model that still serves.
-        fitted = contents.model or fit_model(plan.method, contents.described.found, None, run)
+        fitted = contents.model or fit_model(contents.method, contents.described.found, None, run)
         # Store the result.
         new = assemble_index(plan, contents, fitted, run.seed)
         if old is None or has_changed(old, new):

@@ -1,5 +1,6 @@
 """The functions that find similar shapes: `duplicates`, `diff` and `cluster`."""
 
+from dataclasses import replace
 from typing import Unpack
 
 from geojax._base.errors import check_count, refuse_with_model
@@ -158,4 +159,5 @@ def cluster(
         found = found.with_notes("no ARI or NMI: the model has learned the labels of these shapes")
         collection = collection.unlabelled()
     vectors = found.with_descriptors(model.embed(found.descriptors).vectors)
-    return find_clusters(collection, vectors, k, run.stage("clusters").seed)
+    clustering = find_clusters(collection, vectors, k, run.stage("clusters").seed)
+    return replace(clustering, up=model.method.up)

@@ -43,7 +43,7 @@ def cluster(
     if table:
         rows = ((p, n, c.representative) for n, c in enumerate(result.clusters, 1) for p in c.paths)
         write_table(table, ("path", "cluster", "representative"), rows)
-    page.write(result)
+    page.write(result, result.up)
     output.finish(result.notes, result.failures)
 
 

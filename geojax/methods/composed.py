@@ -15,6 +15,7 @@ from geojax._base.user_code import code_digest
 from geojax.data.extraction.feature_table import FeatureTable
 from geojax.data.extraction.readout import read_rows
 from geojax.data.extraction.results import CachedArrays
+from geojax.data.extraction.standing import UprightExamples
 from geojax.data.tables.descriptor_files import DescriptorFile
 from geojax.descriptors.contract import Readout
 from geojax.descriptors.fingerprint import Fingerprint
@@ -78,6 +79,11 @@ class Composed(Method):
     def up(self) -> Axis | None:
         """The up axis of the method whose features it takes over, if there is one."""
         return self.descriptor.up if isinstance(self.descriptor, Method) else None
+
+    @property
+    def upright_examples(self) -> UprightExamples | None:
+        """The examples of upright shapes of that method, if it has any."""
+        return self.descriptor.upright_examples if isinstance(self.descriptor, Method) else None
 
     @property
     def fitted_parts(self) -> list[Transform]:

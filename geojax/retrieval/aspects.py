@@ -43,7 +43,8 @@ def aspect_rows(model: Model, inputs: Inputs) -> dict[str, Rows]:
     """
     if not isinstance(model.method, Fused) or "spectra" not in model.state.transforms[0].blocks:
         return {}
-    pooled = {name: w for name, w in model.weights.items() if name in ("upright", "views")}
+    weights = model.state.transforms[0].weights
+    pooled = {name: weights[name] or 0 for name in ("upright", "views") if name in weights}
     total, looks, figure = sum(pooled.values()), [], []
     shares = {name: w / total if total else 1 / len(pooled) for name, w in pooled.items()}
     for rows in np.array_split(np.arange(len(inputs)), -(-len(inputs) // _BATCH)):

@@ -10,9 +10,12 @@ import numpy as np
 from geojax._base.errors import DataError, abbreviate
 from geojax._base.files import common_folder
 from geojax._base.processes.workers import Jobs
+from geojax._base.settings import configure
 from geojax.data.extraction.extract import with_digests
 from geojax.data.records import Failure
 from geojax.learning.neighbours.ranker import Embedding, Ranker
+from geojax.methods.contract import Method
+from geojax.methods.models.adapting import adapt
 from geojax.methods.models.model import Model
 from geojax.retrieval.aspects import has_two_orders
 from geojax.retrieval.changes import Prune, confirm_loss
@@ -35,6 +38,7 @@ class IndexContents(NamedTuple):
     Attributes:
         described: The files that were described in this run.
         reused: The stored rows of the other files, by each file's index in the collection.
+        method: The method that described them.
         model: The model to keep, or None if one must be fitted on `described`.
         changed_count: How many files are new or changed.
         gone_count: How many files of the old index are gone or damaged.
@@ -42,6 +46,7 @@ class IndexContents(NamedTuple):
 
     described: DescribedFiles
     reused: dict[int, FileRows]
+    method: Method
     model: Model | None
     changed_count: int
     gone_count: int
@@ -68,14 +73,18 @@ def describe_planned(plan: IndexPlan, prune: Prune, jobs: Jobs) -> IndexContents
     may_refit = not plan.is_model_given and len(digests) > 1 and not changes.unreachable
     if model and may_refit and model.drift(digests) > _MAX_DRIFT:
         model = None
-    if model is None and reused:  # the index holds only their vectors, and a fit needs their inputs
-        collection = replace(with_digests(collection, new.found), failures=())
+    if model is None and plan.old:  # the index holds only vectors, and a fit needs all the inputs
+        collection = replace(with_digests(collection, new.found), failures=(), notes=())
         files = sorted({*reused, *changed})
+        if plan.adaptive:
+            undecided = configure(method, dict.fromkeys(plan.adaptive, "collection"))
+            method, collection = adapt(undecided, collection, jobs, collection.select(files))
         every = describe_files(method, collection, files, plan.scope, supervised, jobs)
         failures = new.found.failures + every.found.failures
-        new = every._replace(found=replace(every.found, notes=new.found.notes, failures=failures))
+        notes = new.found.notes + collection.notes
+        new = every._replace(found=replace(every.found, notes=notes, failures=failures))
         reused = {}
-    return IndexContents(new, reused, model, len(changed), len(gone))
+    return IndexContents(new, reused, method, model, len(changed), len(gone))
 
 
 def assemble_index(plan: IndexPlan, contents: IndexContents, model: Model, seed: int) -> Index:
@@ -107,6 +116,7 @@ def assemble_index(plan: IndexPlan, contents: IndexContents, model: Model, seed:
         mounts=_expected_mounts(plan, root, names) if root else (),
         failed=still_failing | failure_record(collection, found.failures),
         versions=plan.versions,
+        adaptive=plan.adaptive,
         notes=found.notes + _summary_notes(plan, contents, skipped) + gallery.order_notes(None),
         failures=found.failures,
         skipped=skipped,

@@ -10,6 +10,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, s
 from geojax._base.errors import UsageError
 from geojax.data.extraction.results import Descriptors
 from geojax.data.records import Collection, Failure
+from geojax.geometry.rendering.cameras import Axis
 from geojax.learning.contract import Rows
 from geojax.learning.neighbours.ranking import Vectors, one_vector_each
 
@@ -46,6 +47,7 @@ class Clustering:
         nmi: The normalised mutual information with them.
         notes: What a reader of the result should know.
         failures: The shapes that were left out, each with its `path` and `cause`.
+        up: The shapes' up axis, if they have one.
     """
 
     clusters: tuple[Cluster, ...]
@@ -57,6 +59,7 @@ class Clustering:
     nmi: float | None
     notes: tuple[str, ...]
     failures: tuple[Failure, ...]
+    up: Axis | None = None
 
     def as_json(self) -> dict[str, Any]:
         """Return the document that `geojax cluster --json` prints."""

@@ -15,7 +15,7 @@ from geojax._base.files import real_path
 from geojax._base.processes.workers import Jobs
 from geojax.data.collection import Shapes, gather
 from geojax.learning.neighbours.ranker import Embedding, Ranker
-from geojax.learning.neighbours.ranking import Ranking, distances_between
+from geojax.learning.neighbours.ranking import Ranking
 from geojax.methods.contract import Method
 from geojax.methods.models.model import Model
 from geojax.methods.models.results import Matches
@@ -28,6 +28,13 @@ from geojax.retrieval.rules import PLAIN_RULES, SearchRules
 # A file holds a part of the query only if it is among this many nearest shapes to that part.
 # It bounds the work of a search, and is not tuned.
 _PART_CANDIDATES = 64
+# The fewest shapes among which a mesh may be said to fit nothing. Rows are centred on their
+# collection, so in a smaller one even near copies can have a low cosine.
+_MIN_JUDGED = 30
+# The number of results that are tried before nothing is said to fit, however few are listed.
+_FIT_CANDIDATES = 64
+# The most shapes on which the usual cosine of neighbours is measured.
+_FIT_SAMPLE = 2048
 
 
 @dataclass(frozen=True)
@@ -122,15 +129,17 @@ class Gallery:
                 found[row] = distance
         return dict(sorted(found.items(), key=itemgetter(1))[: options.k])
 
-    def fits(self, query: Query, found: Mapping[int, float]) -> bool:
-        """Return whether any of the shapes that were `found` is about as near as a fitting one."""
-        share, graph = self.rules.min_cosine_share, self.ranker.graph
-        if share is None or graph is None or not (found and graph.distances.size):
-            return True
-        results = self.ranker.gallery.vectors[list(found)]
-        nearest = distances_between(query.embedding.vectors, results, "euclidean").min()
-        best, usual = 1 - np.square([nearest, np.median(graph.distances[:, 0])]) / 2
-        return bool(best >= max(share * usual, self.rules.min_cosine))
+    def fits(self, query: Query, found: Mapping[int, float], options: SearchOptions) -> bool:
+        """Return whether a shape is about as like the `query` as indexed neighbours usually are.
+
+        The shapes that were `found` with these `options` are tried first.
+        """
+
+        def has_fit(rows: Iterable[int]) -> bool:
+            cosines = self.ranker.gallery.vectors[list(rows)] @ query.embedding.vectors.T
+            return not cosines.size or bool(cosines.max() >= self._min_cosine)
+
+        return has_fit(found) or has_fit(self.nearest(query, replace(options, k=_FIT_CANDIDATES)))
 
     def ranking(self, name: str, distances: Mapping[int, float], *, fits: bool = True) -> Ranking:
         """Return the `Ranking` for the query of that `name`, given the `distances` by row."""
@@ -148,6 +157,16 @@ class Gallery:
         """Return notes on the units of the files, if the `method` or the `options` use sizes."""
         uses_size = options.size_within or method.keeps_size
         return method.loading.size_notes([*names, *self.names]) if uses_size else ()
+
+    @cached_property
+    def _min_cosine(self) -> float:
+        """The least cosine with a query at which a shape fits it, or −∞ if that is not judged."""
+        rules, graph, vectors = self.rules, self.ranker.graph, self.ranker.gallery.vectors
+        if rules.min_cosine_share is None or graph is None or len(vectors) < _MIN_JUDGED:
+            return -np.inf
+        rows = np.arange(0, len(vectors), 1 + len(vectors) // _FIT_SAMPLE)
+        usual = np.median(np.sum(vectors[rows] * vectors[graph.neighbours[rows, 0]], axis=1))
+        return max(rules.min_cosine_share * float(usual), rules.min_cosine)
 
     @cached_property
     def _by_aspect(self) -> dict[Aspect, "Gallery"]:

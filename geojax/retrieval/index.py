@@ -40,6 +40,7 @@ class Index:
         mounts: The folders among the shapes at which disks were mounted.
         failed: The causes of the failures that an update will not retry, each under a digest.
         versions: The versions of its descriptors for words and for scans, if it has any.
+        adaptive: The names of the settings that each fit decides for the collection.
         notes: What a reader should know of the run that made it. They are not stored.
         failures: The shapes that this run left out. They are not stored.
         skipped: The files that this run passed over, since they are unchanged and failed before.
@@ -61,6 +62,7 @@ class Index:
     mounts: tuple[str, ...] = ()
     failed: Mapping[str, str] = field(default_factory=dict)
     versions: Mapping[str, int | str] = field(default_factory=dict)
+    adaptive: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
     skipped: tuple[Failure, ...] = ()

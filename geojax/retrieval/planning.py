@@ -10,7 +10,7 @@ from geojax.data.exclusions import Exclusions
 from geojax.data.records import Collection
 from geojax.methods.building import bind_features
 from geojax.methods.contract import Method
-from geojax.methods.models.adapting import adapt
+from geojax.methods.models.adapting import adapt, undecided_settings
 from geojax.methods.models.inputs import feature_table
 from geojax.methods.models.model import Model, check_versions
 from geojax.retrieval.changes import IndexChanges, Prune, find_changes, hash_files
@@ -34,6 +34,7 @@ class IndexPlan:
         model: The fitted model that can still be used, or None if one must be fitted.
         is_model_given: Whether the user gave that model, so that it is never fitted again.
         versions: The version of each descriptor for words and scans.
+        adaptive: The names of the settings that each fit decides for the collection.
         changes: What became of the old index's files.
         skipped: The failure key of each file that has failed before and has not changed since.
     """
@@ -46,6 +47,7 @@ class IndexPlan:
     model: Model | None
     is_model_given: bool
     versions: dict[str, int | str]
+    adaptive: tuple[str, ...]
     changes: IndexChanges
     skipped: dict[int, str]
 
@@ -80,6 +82,7 @@ def plan_index(
     model = recipe if isinstance(recipe, Model) else old.model if old else None
     asked = recipe.method if isinstance(recipe, Model) else recipe
     method, collection = bind_features(asked, collection)
+    adaptive = old.adaptive if old else undecided_settings(method) if model is None else ()
     if model is None:
         method, collection = adapt(method, collection, jobs)
     paths = absolute_paths(collection, folder)
@@ -116,5 +119,15 @@ def plan_index(
     failures = known_failures(collection, old.failed if old else {})
     skipped = {file: key for file, key in failures.items() if file not in changes.unchanged}
     return IndexPlan(
-        old, collection, paths, scope, method, model, is_model_given, versions, changes, skipped
+        old,
+        collection,
+        paths,
+        scope,
+        method,
+        model,
+        is_model_given,
+        versions,
+        adaptive,
+        changes,
+        skipped,
     )

@@ -59,7 +59,8 @@ def describe_queries(
     if found.paths:
         embedding, radii = model.embed(found.descriptors), np.asarray(found.descriptors.radii)
         if by:
-            embedding = embedding._replace(vectors=aspect_rows(model, found.descriptors)[by])
+            vectors = aspect_rows(model, found.descriptors)[by].astype(np.float32)
+            embedding = embedding._replace(vectors=vectors)
         owners = [shapes.owners[index] for index in found.indices]
         for position, group in groupby(range(len(owners)), owners.__getitem__):
             file, rows = file_of(asked.members[position].shape), list(group)

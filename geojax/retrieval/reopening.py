@@ -38,7 +38,12 @@ def open_for_update(
     old = open_index(folder, method if is_own and index_needs_code(folder) else None)
     stored = old.model.method
     # The value "collection" was decided when the index was made, and the index holds the outcome.
-    settings = {name: value for name, value in leaves(settings or {}) if value != "collection"}
+    decided = {name.split(".")[-1] for name in (*old.adaptive, "soups")}
+    settings = {
+        name: value
+        for name, value in leaves(settings or {})
+        if value != "collection" or name.split(".")[-1] not in decided
+    }
     same_units = units in (None, stored.loading.units or "mm")
     same_seed = old.seed is None or seed in (None, old.seed)
     if not (_is_same_recipe(old.model, asked, settings) and same_units and same_seed):

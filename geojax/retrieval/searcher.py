@@ -165,7 +165,8 @@ class Searcher:
         for query in embedded:
             position, name, _ = queries[query.position]
             nearest = gallery.nearest(query, request.options)
-            ranking = gallery.ranking(name, nearest, fits=gallery.fits(query, nearest))
+            fits = gallery.fits(query, nearest, request.options)
+            ranking = gallery.ranking(name, nearest, fits=fits)
             answers.append(_Answer(position, ranking, list(nearest)))
         notes = gallery.size_notes(model.method, [q.name for q in queries], request.options)
         notes += gallery.order_notes(by) if answers else ()

@@ -193,6 +193,7 @@ def _write_state(index: Index, folder: Path) -> None:
         "two_orders": gallery.has_two_orders,
         "rules": gallery.rules._asdict(),
         "versions": index.versions,
+        "adaptive": index.adaptive,
         "mounts": index.mounts,
         "finder": bool(ranker.faiss_index),
     }
@@ -244,6 +245,7 @@ def _read_state(folder: Path, manifest: dict[str, Any], method: MethodLike) -> I
         mounts=tuple(manifest.get("mounts", ())),
         failed=shapes.get("failures", {}),  # the older key `failed` is ignored, which retries those
         versions=manifest.get("versions", {}),
+        adaptive=tuple(manifest.get("adaptive", ())),
     )
 
 

@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 from shapes import furniture, write_off
 
 import geojax
+from geojax.api.report.thumbnails import axis_for_top, ranked_upright_frames
 from geojax.data.extraction.standing import _CUBE_ROTATIONS, _rotated, common_up_axis
 from geojax.descriptors.stance import Stance
 
@@ -95,3 +96,31 @@ def test_words_need_only_four_views_of_an_upright_collection(tmp_path):
     assert index.gallery.additions["views"].shape[:2] == (32, 4)
     assert index.search(rotated(furniture("chair", 0), Z_TO_Y), text="with arms")[0].paths
     assert any("took z" in note for note in geojax.label(room(), "chair,table").notes)
+
+
+def test_an_index_that_grows_looks_for_the_axis_again(tmp_path):
+    def grown_to(count, **settings):
+        for number, shape in enumerate(room()[:count]):
+            write_off(tmp_path / "shapes" / f"{number:02}.off", shape)
+        return geojax.index(tmp_path / "shapes", out=tmp_path / "index", settings=settings)
+
+    assert grown_to(10, **QUICK).model.method.up is None
+    assert any("took z for the up axis" in note for note in grown_to(32).notes)
+    assert geojax.open_index(tmp_path / "index").model.method.up == "z"
+
+
+def test_a_composition_finds_the_axis_and_keeps_it_when_stored(tmp_path):
+    method = geojax.compose(geojax.make_method("fused", QUICK), name="mine")
+    model = geojax.train(room(), method, labels=KINDS, out=tmp_path)
+    loaded = geojax.load_model(tmp_path, geojax.compose(geojax.make_method("fused", QUICK)))
+    query = [rotated(furniture("chair", 40), Z_TO_Y)]
+    assert model.method.up == loaded.method.up == "z"
+    np.testing.assert_allclose(*(m.predict(query).probabilities for m in (model, loaded)))
+
+
+def test_a_tilted_shape_is_drawn_with_its_own_top_up(index):
+    tilt = Rotation.from_euler("xy", (50, 35), degrees=True)
+    mesh = geojax.load(rotated(furniture("chair", 4), tilt))
+    top = index.model.method.upright_examples.rotation(Stance()(mesh))[2]
+    frames = ranked_upright_frames(mesh, axis_for_top("z", top))
+    assert (frames[:, 2] @ tilt.apply([0, 0, 1])).max() > 0.99

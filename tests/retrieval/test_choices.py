@@ -146,8 +146,29 @@ def test_neighbour_whitening_shrinks_what_neighbours_differ_in():
 
 def test_a_shape_that_fits_nothing_is_said_to(creatures, tmp_path):
     index = geojax.index(creatures, out=tmp_path, settings={"size": 56})
-    found = index.search([creatures / "bird" / "bird-00.off", trimesh.creation.torus(1, 0.05)])
-    assert [ranking.fits for ranking in found] == [True, False]
+    bird = geojax.load(creatures / "bird" / "bird-00.off")
+    queries = [(bird.vertices * [1, 1, 1.02], bird.faces), trimesh.creation.torus(1, 0.05)]
+    assert [ranking.fits for ranking in index.search(queries)] == [True, False]
+    assert [index.search(queries, k=1, by=by)[0].fits for by in ("looks", "figure")] == [True] * 2
+
+    manifest = json.loads((tmp_path / "index.json").read_bytes())
+    del manifest["rules"]  # as an earlier release stored it
+    (tmp_path / "index.json").write_text(json.dumps(manifest))
+    assert geojax.index(creatures, out=tmp_path).search(queries)[1].fits
+
+
+def test_among_a_few_similar_shapes_none_is_said_not_to_fit(tmp_path):
+    plates = [trimesh.creation.box(sides) for sides in ((40, 20, 5), (41, 20, 5), (40, 21, 5))]
+    index = geojax.index(plates, out=tmp_path, settings={"size": 56})
+    assert index.search(trimesh.creation.box((40.5, 20.5, 5)))[0].fits
+
+
+def test_a_regression_model_can_serve_an_index(creatures, tmp_path):
+    files = sorted(creatures.glob("*/*.off"))
+    numbers = np.arange(len(files)) // 3
+    model = geojax.train(files, "fused", labels=numbers, task="regress", settings={"size": 56})
+    index = geojax.index(files, model=model, out=tmp_path)
+    assert Path(index.search(files[0], by="looks")[0].paths[0]).parent.name == files[0].parent.name
 
 
 def test_every_result_has_the_json_that_its_command_prints(run, creatures):

@@ -1,6 +1,6 @@
 """Thumbnails: small pictures of shapes, which workers draw and the cache keeps."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -26,7 +26,7 @@ from geojax.mesh.loading import Loading, Shape, file_of
 from geojax.mesh.parts.records import FilePart
 from geojax.mesh.records import Mesh
 from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
-from geojax.pretrained.pictures import Picture, is_picture, read_picture, squared
+from geojax.pretrained.pictures import is_picture, read_picture, squared
 
 cv2 = LazyModule("cv2")
 
@@ -69,6 +69,14 @@ class Thumbnail:
     def __call__(self, mesh: Mesh) -> Arrays:
         frames = ranked_upright_frames(mesh, self.up)[: None if self.every_top else 1]
         return {"images": draw_upright(mesh, frames), "tops": frames[:, 2]}
+
+
+def axis_for_top(up: Axis | None, top: Sequence[float] | None) -> Axis | None:
+    """Return the `up` for `ranked_upright_frames` with which one frame has a shape's known `top`.
+
+    A shape that lies tilted in its file has its top along none of the file's axes.
+    """
+    return up if top is None or np.abs(top).max() == 1 else None
 
 
 def ranked_upright_frames(mesh: Mesh, up: Axis | None) -> Cameras:
@@ -117,16 +125,19 @@ def thumbnails(
         shape = in_memory.get(name, name)
         if is_picture(shape):
             with suppress(ShapeError):
-                pictures[name, part] = _picture_thumbnail(read_picture(shape))
+                pictures[name, part] = _picture_thumbnail(shape)
         elif (file := file_of(shape)) is None or status_of(file):
             if part:
                 shape = FilePart(Path(shape), part, 1, digest_of_file(shape) or "")
             shapes[name, part] = shape
-    keys, collection = list(shapes), Collection(tuple(map(Member, shapes.values())))
-    found = extract(collection, [Thumbnail(up, bool(up_axes))], Loading(remove_debris=False), jobs)
-    for index, drawn in zip(found.indices, found.descriptors, strict=True):
-        up_axis = up_axes.get(keys[index], (0, 0, 0))  # zeros select the first, likeliest image
-        pictures[keys[index]] = drawn["images"][(drawn["tops"] @ up_axis).argmax()]
+    axes = {key: axis_for_top(up, up_axes.get(key)) for key in shapes}
+    for axis in dict.fromkeys(axes.values()):
+        keys, loading = [key for key in shapes if axes[key] == axis], Loading(remove_debris=False)
+        collection = Collection(tuple(Member(shapes[key]) for key in keys))
+        found = extract(collection, [Thumbnail(axis, bool(up_axes))], loading, jobs)
+        for index, drawn in zip(found.indices, found.descriptors, strict=True):
+            top = up_axes.get(keys[index], (0, 0, 0))  # zeros select the first, likeliest image
+            pictures[keys[index]] = drawn["images"][(drawn["tops"] @ top).argmax()]
     return pictures
 
 
@@ -144,9 +155,10 @@ def as_webp(image: np.ndarray, size: int = SIZE) -> bytes:
     return cv2.imencode(".webp", pixels, [cv2.IMWRITE_WEBP_QUALITY, _QUALITY])[1].tobytes()
 
 
-def _picture_thumbnail(picture: Picture) -> np.ndarray:
-    """Return a square thumbnail of a query `picture`. In a depth image, nearer is lighter."""
-    pixels = picture.pixels
+def _picture_thumbnail(source: Shape) -> np.ndarray:
+    """Return a square thumbnail of a picture as given. In a depth image, nearer is lighter."""
+    picture = read_picture(source)
+    pixels = read_picture(source, "photo").pixels if picture.kind == "sketch" else picture.pixels
     if picture.kind == "depth":
         near, far = np.quantile(pixels[pixels > 0], [0.01, 0.99])
         grey = np.where(pixels > 0, np.interp(pixels, [near, far], [220, 40]), 255)

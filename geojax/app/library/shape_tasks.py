@@ -7,7 +7,7 @@ import numpy as np
 
 from geojax._base.errors import ShapeError, is_transient
 from geojax.api.report.surfaces import surface_bytes
-from geojax.api.report.thumbnails import as_webp, draw_upright, ranked_upright_frames
+from geojax.api.report.thumbnails import as_webp, axis_for_top, draw_upright, ranked_upright_frames
 from geojax.data.extraction.sources import read_content, read_source
 from geojax.geometry.pose import in_unit_ball
 from geojax.geometry.rendering.cameras import Axis, Cameras
@@ -34,7 +34,7 @@ class ShapeSpec(NamedTuple):
         path: Its file.
         part: The name of one part of the file, or None for the whole.
         loading: How it is read and repaired.
-        up: The axis that the library's shapes stand on, if that was given.
+        up: The axis that the library's shapes stand on, if it has one.
         up_vector: The direction that the index took to be up for this shape, if it has one.
     """
 
@@ -58,7 +58,7 @@ class ShapeSpec(NamedTuple):
     def load_upright(self) -> tuple[Mesh, Cameras]:
         """Return the mesh, repaired for rendering, and the frame in which it stands upright."""
         mesh = self.loading.repairer(self.read())(FOR_RENDERING).mesh
-        frames = ranked_upright_frames(mesh, self.up)
+        frames = ranked_upright_frames(mesh, axis_for_top(self.up, self.up_vector))
         return mesh, frames[[(frames[:, 2] @ (self.up_vector or (0, 0, 0))).argmax()]]
 
 

@@ -144,8 +144,12 @@ def extract_upright(
     digests = (rotated[d].digest if d in rotated else d for d in found.digests)
     standing = standing.knowing(dict(zip(standing.names, digests, strict=True)))
     drawn = extract(standing, upright, loading, jobs, quiet=True)
-    by_name = dict(zip(standing.names, found.paths, strict=True))
-    failures = tuple(Failure(by_name[failure.path], failure.cause) for failure in drawn.failures)
+    by_name = dict(zip(standing.names, zip(found.paths, found.digests, strict=True), strict=True))
+    failures = tuple(
+        Failure(path, failure.cause, failure.digest and digest)
+        for failure in drawn.failures
+        for path, digest in [by_name[failure.path]]
+    )
     log_failures(() if quiet else failures)
     # What either pass has read from the cache is not read again.
     kept = cached.kept + drawn.descriptors.kept

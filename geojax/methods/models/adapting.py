@@ -25,6 +25,7 @@ from geojax.descriptors.stance import Stance
 from geojax.geometry.rendering.cameras import Axis
 from geojax.learning.block_agreement import LOOSE_GROUPS, TIGHT_GROUPS, consistency
 from geojax.learning.blocks import WeightedBlocks
+from geojax.methods.composed import Composed
 from geojax.methods.contract import Method
 from geojax.methods.models.inputs import descriptors_of
 from geojax.methods.recipes.fused import Fused
@@ -66,8 +67,18 @@ def adapt(
         The method with those settings decided, and the collection with the sample's digests.
     """
     method, collection = _decide_soups(method, collection, voters or collection, jobs)
+    if isinstance(method, Composed) and isinstance(method.descriptor, OnViewBlocks):
+        own = replace(method.descriptor, loading=method.loading)
+        base, collection = adapt(own, collection, jobs, voters)
+        base = replace(base, loading=method.descriptor.loading)
+        return replace(method, descriptor=base), collection
     method, collection = decide_up_axis(method, collection, voters or collection, jobs)
     return _decide_spectra(method, collection, voters or collection, jobs)
+
+
+def undecided_settings(method: Method) -> tuple[str, ...]:
+    """Return the names of the settings of a `method` that `adapt` is to decide."""
+    return tuple(name for name, value in method.settings.items() if value == "collection")
 
 
 def decide_up_axis(
@@ -111,8 +122,7 @@ def _decide_soups(
     One decision holds for all shapes. If each shape decided alone, one loose bolt would change a
     part's geodesics as much as a different part would.
     """
-    settings = method.settings.items()
-    undecided = [n for n, value in settings if (n.split(".")[-1], value) == ("soups", "collection")]
+    undecided = [name for name in undecided_settings(method) if name.split(".")[-1] == "soups"]
     if not undecided:
         return method, collection
     decided = {

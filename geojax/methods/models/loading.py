@@ -9,6 +9,7 @@ from geojax._base.files import PathLike
 from geojax._base.settings import configure
 from geojax.data.extraction.feature_table import FeatureTable
 from geojax.data.extraction.standing import UprightExamples
+from geojax.descriptors.view_features import UprightFeatures
 from geojax.mesh.units import Unit
 from geojax.methods import registry
 from geojax.methods.building import MethodLike, compose, make_method
@@ -80,7 +81,8 @@ def as_model(
     if method is not None:
         if registry.is_built_in(model.method):
             refuse_with_model(method=method)
-        model = replace(model, method=_configure_own(make_method(method), model.method.settings))
+        own = _configure_own(make_method(method), model.method.settings)
+        model = replace(model, method=_with_examples(own, model.method.upright_examples))
     return model.in_units(units)
 
 
@@ -100,7 +102,9 @@ def _build_model(manifest: dict[str, Any], arrays: dict[str, Any], given: Method
         method = _configure_built_in(name, manifest["settings"])
     if manifest["format"] < FORMAT:
         method, versions = upgrade_method(method, manifest)
-    if method.name != name and method.versions != versions:
+    # The views around an up axis that was found are added below, with the examples.
+    without_upright = {key: value for key, value in versions.items() if key != UprightFeatures.name}
+    if method.name != name and method.versions not in (versions, without_upright):
         raise UsageError(f"the model was fitted with the method {name}, not {method.name}")
     method = replace(method, title=name) if isinstance(method, Composed) else method
     pipeline = method.pipeline(bool(classes))  # this imports the classes of its state
@@ -110,10 +114,17 @@ def _build_model(manifest: dict[str, Any], arrays: dict[str, Any], given: Method
         is_old, structure = manifest["format"] < FORMAT, manifest["fitted"]
         fitted = join_tree(upgrade_structure(structure) if is_old else structure, arrays)
         del fitted["features"]
-    if isinstance(method, OnViewBlocks) and "upright_examples" in fitted:
-        method = replace(method, examples=UprightExamples(**fitted.pop("upright_examples")))
+    if "upright_examples" in fitted:
+        method = _with_examples(method, UprightExamples(**fitted.pop("upright_examples")))
     seen = frozenset(manifest.get("seen", ()))
     return Model(method, classes=tuple(classes), versions=versions, seen=seen, **fitted)
+
+
+def _with_examples(method: Method, examples: UprightExamples | None) -> Method:
+    """Give a `method` on views, even one inside a composition, its upright `examples`."""
+    if isinstance(method, Composed) and isinstance(method.descriptor, Method):
+        return replace(method, descriptor=_with_examples(method.descriptor, examples))
+    return replace(method, examples=examples) if isinstance(method, OnViewBlocks) else method
 
 
 def _configure_built_in(name: str, settings: dict[str, Any]) -> Method:

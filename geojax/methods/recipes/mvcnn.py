@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import InstanceOf
 
-from geojax._base.settings import WITH_LABELS, WITHOUT_LABELS, Count
+from geojax._base.settings import WHEN_FITTING, WITH_LABELS, WITHOUT_LABELS, Count
 from geojax.data.extraction.readout import log_sizes, read_rows
 from geojax.data.extraction.results import CachedArrays
 from geojax.data.extraction.standing import UprightExamples
@@ -128,7 +128,7 @@ class OnViewBlocks(OnViews):
     """
 
     ridge: Annotated[KernelRidge, WITH_LABELS] = KernelRidge()
-    upright: Literal["collection", "never", "x", "y", "z"] = "collection"
+    upright: Annotated[Literal["collection", "never", "x", "y", "z"], WHEN_FITTING] = "collection"
     examples: InstanceOf[UprightExamples] | None = field(
         default=None, compare=False, repr=False, metadata={"setting": False}
     )
