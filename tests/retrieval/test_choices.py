@@ -168,7 +168,7 @@ def test_a_regression_model_can_serve_an_index(creatures, tmp_path):
     numbers = np.arange(len(files)) // 3
     model = geojax.train(files, "fused", labels=numbers, task="regress", settings={"size": 56})
     index = geojax.index(files, model=model, out=tmp_path)
-    assert Path(index.search(files[0], by="looks")[0].paths[0]).parent.name == files[0].parent.name
+    assert Path(index.search(files[0], by="figure")[0].paths[0]).parent.name == files[0].parent.name
 
 
 def test_every_result_has_the_json_that_its_command_prints(run, creatures):
