@@ -87,16 +87,17 @@ def _walk(
         failures.append(Failure(error.filename, one_line(error)))
 
     has_negation = any(pattern.startswith("!") for pattern in excluded.patterns)
+    # For each folder that is yet to be entered: the real paths from the root down to it.
+    trails = {root: (real_path(root),)}
     for current, names, files in os.walk(root, onerror=record_failure, followlinks=True):
-        folder = Path(current)
-        ancestors = {real_path(root / up) for up in (folder / "_").relative_to(root).parents}
-        entered = []
+        trail, entered = trails.pop(folder := Path(current)), []
         for name in names:
             if excluded.excludes(folder / name, is_folder=True) and not has_negation:
                 left_out.append(folder / name)
             elif _is_hidden(folder / name, folder):
                 hidden.append(folder / name)
-            elif real_path(folder / name) not in ancestors:
+            elif (real := real_path(folder / name)) not in trail:
+                trails[folder / name] = (*trail, real)
                 entered.append(name)
         names[:] = entered
         yield from (folder / name for name in files)

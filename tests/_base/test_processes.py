@@ -10,7 +10,7 @@ import pytest
 
 from geojax._base.errors import DataError
 from geojax._base.processes.background import BackgroundJob, failure_message
-from geojax._base.processes.pool import ProcessPool
+from geojax._base.processes.pool import KEEPS_NETWORKS, ProcessPool
 from geojax._base.processes.workers import map_in_workers
 from geojax._base.progress import progress
 
@@ -67,7 +67,7 @@ def test_no_child_outlives_a_killed_parent():
     program = (
         "import os, time\n"
         "from geojax._base.processes.isolation import isolated\n"
-        "from geojax._base.processes.pool import ProcessPool\n"
+        "from geojax._base.processes.pool import KEEPS_NETWORKS, ProcessPool\n"
         "pool = ProcessPool(1)\n"
         "print(pool.submit(os.getpid).result(), isolated(os.getpid, seconds=60), flush=True)\n"
         "isolated(time.sleep, 600, seconds=600)"
@@ -97,3 +97,13 @@ def test_a_batch_of_one_task_leaves_the_other_worker_for_the_next_batch():
             break
     assert len(first) == 2
     assert worker_ids(1) | worker_ids(4) <= first
+
+
+def test_a_worker_that_keeps_networks_is_not_replaced_for_its_memory():
+    def load():
+        sys.network = b"w" * 400_000_000
+        time.sleep(1.1)  # loky looks at a worker's memory once a second
+
+    with closing(ProcessPool(1, KEEPS_NETWORKS)) as pool:
+        first, _, last = (pool.submit(task).result() for task in (os.getpid, load, os.getpid))
+    assert first == last

@@ -22,6 +22,9 @@ _IDLE_SECONDS = 120
 # The `nice` increment of workers with low priority.
 _NICENESS = 10
 
+# The environment of a worker that keeps networks loaded, which loky would take for a memory leak.
+KEEPS_NETWORKS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "8e9"}
+
 # The number of workers of the last shared pool, which loky does not make public.
 _shared_size = 0
 

@@ -17,7 +17,7 @@ from geojax._base.cache import Cache
 from geojax._base.errors import DataError, GeojaxError, StorageError, UsageError
 from geojax._base.files import cache_folder, clear_scratch, digest_of, real_path, scratch_name
 from geojax._base.processes.background import BackgroundJob, JobStatus
-from geojax._base.processes.pool import ProcessPool
+from geojax._base.processes.pool import KEEPS_NETWORKS, ProcessPool
 from geojax._base.processes.workers import ONE_THREAD, Jobs
 from geojax.app.library import removal
 from geojax.app.library.catalogue import Catalogue, CatalogueEntry
@@ -103,8 +103,8 @@ class Library:
         self.uploads.mkdir(mode=0o700)
         self.workers = ProcessPool(2, ONE_THREAD)
         # One process may hold an accelerator: the job that indexes, or without one the searcher.
-        private_cache = {"GEOJAX_CACHE": str(self.uploads / "cache")}
-        self._searcher = ProcessPool(1, private_cache, accelerator=self.data is None)
+        environment = KEEPS_NETWORKS | {"GEOJAX_CACHE": str(self.uploads / "cache")}
+        self._searcher = ProcessPool(1, environment, accelerator=self.data is None)
         self.previews = Previews(self._full.root, self.workers)
         self._publish_catalogue()
         if self.data:
