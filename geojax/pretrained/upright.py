@@ -25,6 +25,8 @@ from geojax.pretrained.siglip import Siglip
 
 # The number of a shape's views that show it upright. They come first.
 UPRIGHT_VIEWS = 4
+# Those views, in their order around the up axis.
+RING_ORDER = [0, 2, 1, 3]
 
 # Raise this when a change to this module alters the features.
 _VERSION = 1

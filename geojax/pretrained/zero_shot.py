@@ -38,6 +38,8 @@ _BACKGROUND_WEIGHT = 0.6
 _CENTRING_WEIGHT = 0.75
 # The length to which a name's embedding is scaled after that.
 _CENTRED_LENGTH = 0.6
+# Logits are divided by this before two sets of names are compared. It was chosen on photos.
+_OVERLAP_TEMPERATURE = 2.0
 
 Views = Float[np.ndarray, "_shapes _views _width"]
 PerView = Float[np.ndarray, "_shapes _views"]
@@ -47,7 +49,7 @@ PerText = Float[np.ndarray, "_shapes _texts"]
 
 def class_logits(encoder: Siglip, views: Views, classes: Sequence[str]) -> PerText:
     """Return the logit of each shape for the name of each of the `classes`."""
-    return _shape_logits(encoder, views, name_rows(encoder, list(map(split_into_words, classes))))
+    return shape_logits(encoder, views, name_rows(encoder, list(map(split_into_words, classes))))
 
 
 def centred_logits(encoder: Siglip, views: Views, classes: Sequence[str]) -> PerText:
@@ -59,7 +61,12 @@ def centred_logits(encoder: Siglip, views: Views, classes: Sequence[str]) -> Per
     rows = _CENTRED_LENGTH * unit_rows(
         rows - _CENTRING_WEIGHT * background_embeddings(encoder).mean(axis=0)
     )
-    return _shape_logits(encoder, views, rows)
+    return shape_logits(encoder, views, rows)
+
+
+def shape_logits(encoder: Siglip, views: Views, rows: Rows) -> PerText:
+    """Return the logit of each shape for each text embedding in `rows`, pooled over its views."""
+    return _map_blocks(lambda block: pool_scores(_view_logits(encoder, block, rows)), views)
 
 
 def background_logits(encoder: Siglip, views: Views) -> PerView:
@@ -90,8 +97,8 @@ def text_scores(
     return ranked, pool_scores(logits - background)
 
 
-def picture_as_text(encoder: Siglip, row: Row) -> Row:
-    """Turn a picture's embedding into a text embedding, by mixing the names that match it.
+def kind_of(encoder: Siglip, row: Row) -> Row:
+    """Return the text embedding of a picture's or a text's kind, by mixing the names that match it.
 
     The names are those of the background vocabulary, weighted by a softmax. A sketch of a dog is
     far from any view of a dog in the embedding space, but both are near the word.
@@ -99,6 +106,17 @@ def picture_as_text(encoder: Siglip, row: Row) -> Row:
     names = background_embeddings(encoder)
     mixed = softmax(_INVERSE_TEMPERATURE * names @ row) @ names
     return mixed / np.linalg.norm(mixed)
+
+
+def name_overlap(encoder: Siglip, views: Float[np.ndarray, "views width"], row: Row) -> float:
+    """Return how far the same names match a picture's `row` and one shape's `views`, from 0 to 1.
+
+    It is the Bhattacharyya coefficient of their two distributions over the background vocabulary.
+    Unlike a cosine, it hardly falls for a photo's colours and clutter.
+    """
+    names = background_embeddings(encoder)
+    logits = _INVERSE_TEMPERATURE * names @ row, shape_logits(encoder, views[None], names)[0]
+    return float(np.sqrt(softmax(np.divide(logits, _OVERLAP_TEMPERATURE), axis=1).prod(0)).sum())
 
 
 def picture_scores(views: Views, row: Row) -> PerShape:
@@ -117,9 +135,7 @@ def picture_scores(views: Views, row: Row) -> PerShape:
 
 def best_name(encoder: Siglip, views: Float[np.ndarray, "views width"]) -> int:
     """Return the index in the background vocabulary of the best name for one shape's `views`."""
-    return int(
-        pool_scores(_view_logits(encoder, views[None], background_embeddings(encoder))).argmax()
-    )
+    return int(shape_logits(encoder, views[None], background_embeddings(encoder)).argmax())
 
 
 def pool_scores(scores: Float[np.ndarray, "n views *rest"]) -> Float[np.ndarray, "n *rest"]:
@@ -144,11 +160,6 @@ def with_neighbours(
     weights = weight * (1 - distances**2 / 2).clip(min=0) ** 2
     weights = weights.reshape(weights.shape + (1,) * (values.ndim - 1))
     return (values + (weights * values[nearest]).sum(axis=1)) / (1 + weights.sum(axis=1))
-
-
-def _shape_logits(encoder: Siglip, views: Views, rows: Rows) -> PerText:
-    """Return the logit of each shape for each text embedding in `rows`, pooled over its views."""
-    return _map_blocks(lambda block: pool_scores(_view_logits(encoder, block, rows)), views)
 
 
 def _view_logits(

@@ -13,17 +13,23 @@ class SearchRules(NamedTuple):
     """The numbers that an index keeps for its searches. None turns a rule off.
 
     Attributes:
-        detail_weight: How much of a shape's own score for words or a picture is restored after
-            that has been averaged with its neighbours', where those are of its kind.
+        kind_margin: The shapes whose score for a query's kind is within this of the best are
+            ordered among themselves by its details. It was chosen on model-written sentences.
+        drops_article: Whether a text loses its leading "a", which the prompts have already.
+        min_smoothed: The fewest shapes whose scores are averaged with their neighbours'. Among
+            fewer, a neighbour is too often of another kind.
         min_name_overlap: A picture fits if the names that match it overlap this much with those
-            that match a result. Without it, a picture is judged by its score, as words are.
+            that match the best shape. It was chosen on photos that are not scored. Without it, a
+            picture is judged only by its score, as words are.
         min_cosine_share: A mesh fits if its cosine with a result is at least this share of the
             median cosine between an indexed shape and its nearest neighbour,
         min_cosine: and at least this. Both were chosen on classes that were left out of indexes of
             the data sets for tuning.
     """
 
-    detail_weight: float = 1.0
+    kind_margin: float | None = 1.5
+    drops_article: bool = True
+    min_smoothed: int = 64
     min_name_overlap: float | None = 0.79
     min_cosine_share: float | None = 0.55
     min_cosine: float = 0.15
@@ -37,4 +43,10 @@ class SearchRules(NamedTuple):
 
 
 # The rules of an index that stores none, and of a gallery that serves a single call.
-PLAIN_RULES = SearchRules(detail_weight=0, min_name_overlap=None, min_cosine_share=None)
+PLAIN_RULES = SearchRules(
+    kind_margin=None,
+    drops_article=False,
+    min_smoothed=0,
+    min_name_overlap=None,
+    min_cosine_share=None,
+)

@@ -1,5 +1,6 @@
 """Score an index's shapes for words, for a photo or a sketch, or for a shape modified by words."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,11 +11,13 @@ from geojax.learning.scaling import unit_rows
 from geojax.pretrained import zero_shot
 from geojax.pretrained.labelling import pooled
 from geojax.pretrained.pictures import Picture, network_images
-from geojax.pretrained.references import background_names, name_rows
+from geojax.pretrained.references import Row, background_names, name_rows
 from geojax.pretrained.siglip import Siglip
 from geojax.pretrained.words import NameSearch, split_into_words
 from geojax.pretrained.zero_shot import PerShape
 from geojax.retrieval.gallery import Gallery
+
+_ARTICLE = re.compile("^(an?|the) ")
 
 # The weights and limits below were chosen on every other everyday object, on some of ModelNet10's
 # training shapes, and on TU Berlin sketches that are not scored.
@@ -66,9 +69,15 @@ class WordSearch:
         """Score the shapes for a `text`. With `use_names`, file, folder and part names count
         too.
         """
-        scores = self._score_embedding(
-            name_rows(self.encoder, [split_into_words(text)])[0], 0.0, _MIN_TEXT_SCORE
-        )
+        words = split_into_words(text)
+        words = _ARTICLE.sub("", words) if self.gallery.rules.drops_article else words
+        rows = name_rows(self.encoder, [words])
+        scores = self._score_embedding(rows[0], 0.0, _MIN_TEXT_SCORE)
+        if " " in words and words not in background_names():  # a mere name has no details
+            details = zero_shot.shape_logits(self.encoder, self._views, rows)[:, 0]
+            scores = self._order_by_details(
+                scores, zero_shot.kind_of(self.encoder, rows[0]), details
+            )
         if not use_names:
             return scores
         shares = self._name_search.shares(text)
@@ -80,9 +89,12 @@ class WordSearch:
         rows = self.encoder(network_images(picture, self.encoder.size))
         (row,) = unit_rows(rows.sum(axis=0, keepdims=True))
         similarity = _PICTURE_WEIGHT * zero_shot.picture_scores(self._views, row)
-        scores = self._score_embedding(
-            zero_shot.picture_as_text(self.encoder, row), similarity, _MIN_PICTURE_SCORE
-        )
+        kind = zero_shot.kind_of(self.encoder, row)
+        scores = self._score_embedding(kind, similarity, _MIN_PICTURE_SCORE)
+        if (least := self.gallery.rules.min_name_overlap) and not scores.fits:
+            best = self._views[scores.values.argmax()]
+            scores = scores._replace(fits=zero_shot.name_overlap(self.encoder, best, row) > least)
+        scores = self._order_by_details(scores, kind, similarity)
         if not text:
             return scores
         modifier = self._modifier_logits(zero_shot.best_name(self.encoder, rows), text)
@@ -121,9 +133,24 @@ class WordSearch:
         values = self._smooth(logits + bonus)
         return WordScores(values, bool(odds.max() > _MIN_LOG_ODDS or values.max() > min_score))
 
+    def _order_by_details(self, scores: WordScores, kind: Row, details: PerShape) -> WordScores:
+        """Reorder the shapes that are of the query's `kind` by their scores for its `details`.
+
+        What helps to find a kind, such as averaging over neighbours, blurs the differences within
+        it. Those shapes only exchange their scores, so all other shapes keep their places.
+        """
+        if (margin := self.gallery.rules.kind_margin) is None:
+            return scores
+        of_kind = self._score_embedding(kind, 0.0, np.inf).values
+        rows, values = np.flatnonzero(of_kind > of_kind.max() - margin), scores.values.copy()
+        order = np.searchsorted(np.sort(details[rows]), details[rows])  # copies stay tied
+        values[rows] = np.sort(values[rows])[order]
+        return scores._replace(values=values)
+
     def _smooth(self, values: PerShape) -> PerShape:
         """Average each shape's score with those of its neighbours, if the index has a graph."""
-        if (graph := self.gallery.ranker.graph) is None:
+        graph = self.gallery.ranker.graph
+        if graph is None or len(values) < self.gallery.rules.min_smoothed:
             return values
         k = _SMOOTHING_NEIGHBOURS
         nearest, distances = graph.neighbours[:, :k], graph.distances[:, :k]

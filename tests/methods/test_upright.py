@@ -124,3 +124,11 @@ def test_a_tilted_shape_is_drawn_with_its_own_top_up(index):
     top = index.model.method.upright_examples.rotation(Stance()(mesh))[2]
     frames = ranked_upright_frames(mesh, axis_for_top("z", top))
     assert (frames[:, 2] @ tilt.apply([0, 0, 1])).max() > 0.99
+
+
+def test_siglip_takes_four_views_around_a_found_axis_and_may_use_them_as_a_ring():
+    model = geojax.train(room(), labels=KINDS, settings={"network": "siglip", "spectral_share": 0})
+    assert model.method.view_features.rings == 1 and "ring" in model.weights
+    chair = furniture("chair", 40)
+    own, turned = model.predict([chair, rotated(chair, Z_TO_Y)]).labels
+    assert own == turned

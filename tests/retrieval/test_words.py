@@ -11,6 +11,9 @@ from siglip import write_siglip
 
 import geojax
 from geojax._base.errors import StorageError
+from geojax.pretrained import zero_shot
+from geojax.pretrained.references import generic_view_embedding
+from geojax.retrieval.rules import PLAIN_RULES, SearchRules
 
 NAMES = ["fan_duct", "knob", "=cmd<b>", "Belt holder", "x", "y"]
 
@@ -132,3 +135,35 @@ def test_results_are_drawn_on_the_top_that_the_index_found(library):
     rows = [geojax.plot_matches(replace(ranking, tops=(tuple(s * top),))) for s in (1, -1)]
     upright, inverted = (row.axes[1].images[0].get_array() for row in rows)
     assert not np.array_equal(upright, inverted)
+
+
+def test_within_a_kind_the_plain_network_decides_the_order(library):
+    index = geojax.open_index(library / "index")
+    views, network = index.gallery.additions["views"], geojax.Siglip()
+
+    def order(text, rules):
+        ruled = replace(index, gallery=replace(index.gallery, rules=rules))
+        return stems(ruled.search(text=text, names=False).as_json()[0])
+
+    plain = zero_shot.class_logits(network, views, ["chair with arms"])[:, 0]
+    expected = [Path(index.gallery.names[row]).stem for row in np.argsort(-plain)]
+    one_kind, no_details = SearchRules(kind_margin=np.inf), SearchRules(kind_margin=None)
+    assert order("a chair with arms", one_kind) == expected
+    assert order("a chair", one_kind) == order("chair", no_details)
+
+
+def test_an_index_without_rules_keeps_the_earlier_ones_through_an_update(library):
+    manifest = json.loads((file := library / "index" / "index.json").read_bytes())
+    assert SearchRules(**manifest.pop("rules")) == SearchRules()
+    file.write_text(json.dumps(manifest))
+    (library / "parts" / "knob.off").unlink()
+    geojax.index(library / "parts", out=library / "index", prune=True)
+    assert geojax.open_index(library / "index").gallery.rules == PLAIN_RULES
+
+
+def test_the_overlap_of_names_is_one_for_a_view_of_the_shape_itself(library):
+    network = geojax.Siglip()
+    view, other = geojax.open_index(library / "index").gallery.additions["views"][:2, 0]
+    row = view - 0.7 * generic_view_embedding(network)  # a view's logits are corrected by this
+    assert zero_shot.name_overlap(network, view[None], row) == pytest.approx(1, abs=1e-3)
+    assert zero_shot.name_overlap(network, view[None], -other) < 0.9

@@ -27,7 +27,7 @@ from geojax.methods.contract import Method
 from geojax.methods.pipeline import Pipeline
 from geojax.pretrained.dinov2 import Dinov2
 from geojax.pretrained.siglip import Siglip
-from geojax.pretrained.upright import UprightViews
+from geojax.pretrained.upright import RING_ORDER, UprightViews
 from geojax.training.run import Run
 
 # Without labels, a collection of this many shapes or more is fitted on a sample of this size, and
@@ -165,24 +165,27 @@ class OnViewBlocks(OnViews):
         if self._has_peaks(supervised):
             inputs["peaks"] = inputs["views"].max(axis=0, keepdims=True).astype(np.float32)
         if self._has_ring(supervised):
-            inputs["ring"] = described[-1]["features"]
+            views = described[-1]["features"]
+            inputs["ring"] = views[RING_ORDER] if self.network == "siglip" else views
         return inputs
 
     def view_blocks(self, supervised: bool) -> tuple[dict[str, Transform], list[Weights]]:
         """Return each block's transform, and the weights to choose from, the preferred first."""
         pooling = WhitenedViews() if self.pooling == "whitened" else NormaliseGroups()
+        blocks: dict[str, Transform] = {"views": pooling}
+        weights: list[Weights] = [{"views": 1.0}]
         if self._has_peaks(supervised):
-            weights: list[Weights] = [{"views": 1 - w, "peaks": w} for w in _PEAK_WEIGHTS]
-            return {"peaks": NormaliseGroups(), "views": pooling}, weights
-        shares = {"views": 1.0}
-        if len(self.view_descriptors) > 1:
-            shares = {"upright": _UPRIGHT_SHARE, "views": round(1 - _UPRIGHT_SHARE, 4)}
-        blocks: dict[str, Transform] = dict.fromkeys(shares, pooling)
+            blocks = {"peaks": NormaliseGroups(), **blocks}
+            weights = [{"views": 1 - w, "peaks": w} for w in _PEAK_WEIGHTS]
+        elif len(self.view_descriptors) > 1:
+            blocks = {"upright": pooling, **blocks}
+            weights = [{"upright": _UPRIGHT_SHARE, "views": round(1 - _UPRIGHT_SHARE, 4)}]
         if not self._has_ring(supervised):
-            return blocks, [shares]
+            return blocks, weights
         weights = [
             {name: (1 - ring) * share for name, share in shares.items()} | {"ring": ring}
             for ring in _RING_WEIGHTS
+            for shares in weights
         ]
         return {"ring": OrderedViews(), **blocks}, weights
 
@@ -205,7 +208,7 @@ class OnViewBlocks(OnViews):
 
     def _has_ring(self, supervised: bool) -> bool:
         """Return whether the views are also used in order around the up axis, as `ring`."""
-        return supervised and bool(self.up) and self.network == "dinov2"
+        return supervised and bool(self.up if self.network == "dinov2" else self.upright_examples)
 
     def _has_peaks(self, supervised: bool) -> bool:
         """Return whether each feature's maximum over the views is also used, as `peaks`."""
