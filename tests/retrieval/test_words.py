@@ -163,7 +163,9 @@ def test_an_index_without_rules_keeps_the_earlier_ones_through_an_update(library
 
 def test_the_overlap_of_names_is_one_for_a_view_of_the_shape_itself(library):
     network = geojax.Siglip()
-    view, other = geojax.open_index(library / "index").gallery.additions["views"][:2, 0]
+    view, other = (
+        geojax.open_index(library / "index").gallery.additions["views"][:2, 0].astype("f4")
+    )
     row = view - 0.7 * generic_view_embedding(network)  # a view's logits are corrected by this
     assert zero_shot.name_overlap(network, view[None], row) == pytest.approx(1, abs=1e-3)
     assert zero_shot.name_overlap(network, view[None], -other) < 0.9
