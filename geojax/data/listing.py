@@ -88,7 +88,7 @@ def _walk(
 
     has_negation = any(pattern.startswith("!") for pattern in excluded.patterns)
     # For each folder that is yet to be entered: the real paths from the root down to it.
-    trails = {root: (real_path(root),)}
+    trails: dict[Path, tuple[Path, ...]] = {root: (real_path(root),)}
     for current, names, files in os.walk(root, onerror=record_failure, followlinks=True):
         trail, entered = trails.pop(folder := Path(current)), []
         for name in names:

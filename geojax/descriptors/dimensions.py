@@ -14,7 +14,7 @@ class Dimensions:
     """The `dimensions` of a shape in millimetres: the sides of its box, the longest first."""
 
     name: ClassVar[str] = "dimensions"
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
     repair_options: ClassVar[RepairOptions] = FOR_RENDERING
 
     def __call__(self, mesh: Mesh) -> Arrays:

@@ -28,7 +28,7 @@ _UP_AXIS_PRIORS = np.array([0, 0.54, 0.58])  # added to that score for the file'
 # These are for `box_sides`, and were set by judgement.
 _BOXY_SHARE = 0.25  # with this share of the normals along some axes, those axes hold the box
 _SHARE_TOLERANCE = 0.05  # axes whose shares differ by less than this fit equally well
-_FILE_BOX_FACTOR = 0.99  # the file's own box counts as this much smaller, so that it wins a tie
+_SIDE_TOLERANCE = 0.006  # the file's own box is kept if no side differs by more than this share
 _THICKNESS = 1e-3  # this share of the longest side is added to each, so that flat boxes compare
 
 Frame = Float[np.ndarray, "3 3"]
@@ -75,13 +75,15 @@ def box_sides(vertices: Points, faces: Faces) -> Float[np.ndarray, " 3"]:
     points, normals = _points_and_normals(vertices, faces)
     centred = vertices - vertices.mean(axis=0)
     principal = np.linalg.eigh(covariance(vertices - points.mean(axis=0), faces)).eigenvectors.T
-    frames = np.eye(3), _fit_axes_to_normals(normals), principal
+    frames = np.eye(3), _snap_to_flat_faces(_fit_axes_to_normals(normals), normals), principal
     sides = np.array([np.ptp(frame @ centred.T, axis=1) for frame in frames])
     shares = np.array([_aligned_share(normals, frame) for frame in frames])
-    sizes = np.prod(sides + _THICKNESS * sides.max(), axis=1) * [_FILE_BOX_FACTOR, 1, 1]
+    sizes = np.prod(sides + _THICKNESS * sides.max(), axis=1)
     if shares.max() > _BOXY_SHARE:
         sizes[shares < shares.max() - _SHARE_TOLERANCE] = np.inf
-    return np.sort(sides[sizes.argmin()])[::-1]
+    own, best = np.sort(sides[[0, sizes.argmin()]])[:, ::-1]
+    # A faceted round part is a little narrower across its facets than its diameter.
+    return own if np.allclose(own, best, rtol=_SIDE_TOLERANCE, atol=0) else best
 
 
 def upright_frames(frame: Frame) -> Float[np.ndarray, "6 3 3"]:
@@ -160,6 +162,19 @@ def _fit_axes_to_normals(normals: Points) -> Frame:
         left, _, right = np.linalg.svd(weights * cosines @ normals)
         frames = left @ right
     return frames[weights.sum(axis=(1, 2)).argmax()]
+
+
+def _snap_to_flat_faces(frame: Frame, normals: Points) -> Frame:
+    """Return a `frame` with its axes exactly perpendicular to the flat faces that they are near.
+
+    A fit is tilted a little by curved faces, which adds much to the thickness of a thin part.
+    """
+    cosines = frame @ normals.T
+    is_along, axes = np.abs(cosines) > _ALIGNED_COSINE, frame.copy()
+    for row in np.flatnonzero(is_along.any(axis=1)):
+        near = (normals * np.sign(cosines[row])[:, None])[is_along[row]]
+        axes[row] = near[np.argmax(near @ np.median(near, axis=0))]
+    return np.linalg.qr(axes[np.argsort(-is_along.sum(axis=1))].T).Q.T
 
 
 def _frame_around(axis: np.ndarray, points: Points, normals: Points) -> Frame:

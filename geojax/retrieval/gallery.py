@@ -139,6 +139,8 @@ class Gallery:
             cosines = self.ranker.gallery.vectors[list(rows)] @ query.embedding.vectors.T
             return not cosines.size or bool(cosines.max() >= self._min_cosine)
 
+        if self._min_cosine == -np.inf:
+            return True
         return has_fit(found) or has_fit(self.nearest(query, replace(options, k=_FIT_CANDIDATES)))
 
     def ranking(self, name: str, distances: Mapping[int, float], *, fits: bool = True) -> Ranking:

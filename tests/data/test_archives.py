@@ -105,7 +105,8 @@ def test_an_archive_is_indexed_searched_shown_and_updated(run, tmp_path):
     query = write(tmp_path / "library" / "loose.off", blob_off_text(2))
     run("index", "library", "--method", "gm", "--out", "index")
     (found,) = json.loads(run("search", "index", query, "--json", "--report", "page.html").out)
-    assert found["results"][0] == {"path": str(kit / "2.off"), "distance": pytest.approx(0)}
+    first = found["results"][0]
+    assert (first["path"], first["distance"]) == (str(kit / "2.off"), pytest.approx(0))
     assert (tmp_path / "page.html").read_text().count("data:image/webp") == 5
     assert "byte for byte the same as 2.off" in run("duplicates", "library").out
 

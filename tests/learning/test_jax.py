@@ -18,6 +18,7 @@ from geojax.learning.adversarial import AdversarialFeatures
 from geojax.learning.chain import Chain
 from geojax.learning.contract import arrays_in, map_arrays, take
 from geojax.learning.graph_network import GraphNetwork
+from geojax.learning.neighbour_whitening import NeighbourWhitening
 from geojax.learning.ring import OrderedViews
 from geojax.learning.svm import MultiViewSVM
 from geojax.learning.views import WhitenedViews
@@ -43,6 +44,7 @@ PARTS = [
     (scaling.NormaliseGroups(), VIEWS),
     (scaling.NormaliseViews(), VIEWS),
     (WhitenedViews(), VIEWS),
+    (NeighbourWhitening(), ROWS),
     (OrderedViews(dimensions=5), VIEWS),
     (layout.Flatten(), BLOCKS),
     (layout.StandardiseRows(), ROWS),

@@ -62,7 +62,8 @@ def test_a_sample_decides_whether_spectra_are_computed(
     share, computed, creatures, empty_cache, monkeypatch, tmp_path
 ):
     monkeypatch.setattr(adapting, "_LARGE_COLLECTION", 30)
-    monkeypatch.setattr(adapting, "_SPECTRA_SAMPLE", 20)
+    for sample in ("_SPECTRA_SAMPLE", "_UP_SAMPLE"):
+        monkeypatch.setattr(adapting, sample, 20)
     monkeypatch.setattr(fused, "_SPECTRAL_SHARES", (share, share + 1e-3))
     monkeypatch.setattr(blocks, "choose_weights", lambda rows, candidates, *_: candidates[0])
     for _ in range(2):

@@ -93,7 +93,8 @@ def test_a_module_is_named_on_the_command_line(mine, run, creatures):
     run("index", creatures, "--method=mine:spread", "--out=index")
     options = ["--method=mine:spread", "--include-self", "--json", "--report=page.html"]
     found = run("search", "index", query, *options)
-    assert json.loads(found.out)[0]["results"][0] == {"path": str(query), "distance": 0}
+    first = json.loads(found.out)[0]["results"][0]
+    assert (first["path"], first["distance"]) == (str(query), 0)
 
     del sys.modules["mine"]
     assert "pass that again" in run("search", "index", query, status=2).err

@@ -54,6 +54,13 @@ def test_dimensions_are_those_of_the_drawing_in_any_pose(shape, sides):
         np.testing.assert_allclose(found, sides, rtol=0.005)
 
 
+def test_a_washer_has_its_diameter_as_drawn_and_its_exact_thickness_in_any_pose():
+    washer = trimesh.creation.annulus(2.5, 5, 2)
+    vertices, faces = np.array(washer.vertices), np.array(washer.faces)
+    np.testing.assert_allclose(box_sides(vertices, faces), [10, 10, 2])
+    assert box_sides(Rotation.random(rng=1).apply(vertices), faces)[2] == pytest.approx(2)
+
+
 @pytest.mark.parametrize(
     ("limits", "names"),
     [

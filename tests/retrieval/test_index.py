@@ -5,6 +5,7 @@ import sys
 import time
 import zipfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,7 @@ def test_an_update_describes_only_what_changed(parts, tmp_path, empty_cache):
     write_off(parts / "1.off", blob(1, 50))
     second = geojax.index(parts, out=tmp_path / "index")
     assert second.model.seen == first.model.seen
-    assert len(list(empty_cache.rglob("*.zip"))) == 3  # its moments, its size and its parts
+    assert len(list(empty_cache.rglob("*.zip"))) == 4  # moments, size, dimensions and parts
     assert names(tmp_path / "index", blob(1, 0))[0] == "renamed.off"
     assert names(tmp_path / "index", blob(1, 50))[0] == "1.off"
     (parts / "2.off").unlink()
@@ -192,7 +193,8 @@ def test_kills_at_random_moments_leave_the_old_index_or_the_new(parts, tmp_path)
 def test_a_model_searches_a_gallery_as_its_index_does(parts, tmp_path):
     index = geojax.index(parts, settings=FUSED, out=tmp_path / "index")
     queries = [blob(1, 50), parts / "3.off"]
-    assert index.model.search(queries, parts, 5).rankings == index.search(queries, 5).rankings
+    indexed = tuple(replace(ranking, dimensions=()) for ranking in index.search(queries, 5))
+    assert index.model.search(queries, parts, 5).rankings == indexed
 
 
 def test_a_query_in_the_index_or_the_cache_needs_no_jax(parts, tmp_path, empty_cache):
@@ -225,5 +227,5 @@ def test_indexing_reads_each_cache_entry_once(
     monkeypatch.setattr(zipfile, "ZipFile", counting)
     geojax.index(creatures / "bird", "wks", out=tmp_path / "index", scans=True)
     entries = list((empty_cache / "descriptors").rglob("*.zip"))
-    assert len(entries) == 6 * 4  # the parts, the spectrum, the fingerprint and the scan template
+    assert len(entries) == 6 * 5  # parts, spectrum, fingerprint, dimensions and scan template
     assert [reads[entry] for entry in entries] == [1] * len(entries)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -138,7 +139,7 @@ def test_a_search_marks_files_that_moved_or_changed(library, run):
     (found,) = json.loads(run(*query, "--json").out)
     marks = {Path(r["path"]).name: r["stale"] for r in found["results"] if "stale" in r}
     assert marks == {"0.off": "missing", "1.off": "changed"}
-    assert "0.off   moved or missing" in run(*query).out
+    assert re.search(r"0\.off .* mm +moved or missing", run(*query).out)
 
 
 def test_an_index_remembers_its_units(library, tmp_path):

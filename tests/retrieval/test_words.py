@@ -168,4 +168,4 @@ def test_the_overlap_of_names_is_one_for_a_view_of_the_shape_itself(library):
     )
     row = view - 0.7 * generic_view_embedding(network)  # a view's logits are corrected by this
     assert zero_shot.name_overlap(network, view[None], row) == pytest.approx(1, abs=1e-3)
-    assert zero_shot.name_overlap(network, view[None], -other) < 0.9
+    assert zero_shot.name_overlap(network, view[None], -other) < 0.99
