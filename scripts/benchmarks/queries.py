@@ -19,6 +19,7 @@ import numpy as np
 from depth_camera import INTRINSICS, depth_image
 from PIL import Image
 from scipy.spatial.transform import Rotation
+from sentences import sample_by_class
 from sklearn.metrics import average_precision_score
 
 import geojax
@@ -60,16 +61,22 @@ class Figures:
     def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
         self._arguments, self._scratch = arguments, scratch
         shapes, half = open_collection((arguments.root / "everyday").resolve()), arguments.half
-        self._everyday = shapes if half is None else _every(shapes, 2, half)
+        shapes = shapes if half is None else _every(shapes, 2, half)
+        self._everyday = _every(shapes, arguments.step, 0)
 
     def names(self) -> None:
         """Print the accuracy of labelling by the classes' names, alone and with a few examples."""
-        for title, shapes in self._sets.items():
-            print(f"{title}, by names alone: {_accuracy(shapes)}")
+        print(f"Everyday, by names alone: {_accuracy(self._everyday)}")
         for shots in (1, 4):
             print(
                 f"Everyday, with {shots} of each labelled: {_accuracy(self._everyday, shots=shots)}"
             )
+
+    def modelnet(self) -> None:
+        """Print the accuracy by names alone on ModelNet10's test part, and its retrieval scores."""
+        test = open_collection((self._arguments.root / "modelnet10").resolve()).part("test")
+        print(f"ModelNet10's test part, by names alone: {_accuracy(test)}")
+        print(f"ModelNet10's test part, no labels: {_retrieval(test)}")
 
     def words(self) -> None:
         """Print the scores of queries in words, and the time that one takes."""
@@ -117,14 +124,15 @@ class Figures:
 
     def retrieval(self) -> None:
         """Print the retrieval scores of `fused` with SigLIP."""
-        for title, shapes in self._sets.items():
-            scores = geojax.evaluate(shapes, settings=SIGLIP, task="retrieve").micro
-            print(f"{title}, no labels: NN {100 * scores.nn:.2f}, FT {100 * scores.ft:.2f}")
+        print(f"Everyday, no labels: {_retrieval(self._everyday)}")
 
     def trained(self) -> None:
         """Print the accuracy of `fused` with SigLIP on ModelNet10."""
-        found = geojax.evaluate(self._arguments.root / "modelnet10", settings=SIGLIP)
-        print(f"ModelNet10, trained on its training part: {100 * found.accuracy:.2f}")
+        shapes = open_collection((self._arguments.root / "modelnet10").resolve())
+        sample = sample_by_class(training := shapes.part("train"), self._arguments.per_class)
+        kept = [training.members[row] for _, rows in sample for row in sorted(rows)]
+        found = geojax.evaluate(Collection((*kept, *shapes.part("test").members)), settings=SIGLIP)
+        print(f"ModelNet10, trained on {len(kept)} shapes: {100 * found.accuracy:.2f}")
 
     @cached_property
     def _sets(self) -> dict[str, Collection]:
@@ -150,6 +158,12 @@ def _accuracy(shapes: Collection, **options: int) -> str:
     return f"{100 * geojax.evaluate(shapes, zero_shot=True, **options).accuracy:.2f}"
 
 
+def _retrieval(shapes: Collection) -> str:
+    """Return the NN and the FT of `fused` with SigLIP, in percent."""
+    scores = geojax.evaluate(shapes, settings=SIGLIP, task="retrieve").micro
+    return f"NN {100 * scores.nn:.2f}, FT {100 * scores.ft:.2f}"
+
+
 def main() -> None:
     """Print the chosen groups of figures."""
     stages: dict[str, Callable] = {n: f for n, f in vars(Figures).items() if n[0] != "_"}
@@ -158,6 +172,8 @@ def main() -> None:
     parser.add_argument("--only", default=",".join(stages), help="default: %(default)s")
     parser.add_argument("--sketches", type=Path)
     parser.add_argument("--half", type=int, choices=(0, 1), help="every other everyday object")
+    parser.add_argument("--step", type=int, default=1, help="one in so many of those that are left")
+    parser.add_argument("--per-class", type=int, help="the most training shapes of a class")
     parser.add_argument("--images", type=int, default=300, help="the number of depth images")
     arguments = parser.parse_args()
     logging.getLogger("geojax").setLevel(logging.ERROR)

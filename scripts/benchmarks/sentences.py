@@ -21,15 +21,14 @@ from geojax.data.records import Collection
 from geojax.retrieval.rules import PLAIN_RULES
 
 PER_CLASS = 90  # the number of training shapes of each class, among which the sentences' are
+OPTIONS = {"text": True, "parts": False, "settings": {"upright": "z"}}
 
 
-def galleries(modelnet: Path) -> Iterator[tuple[str, Collection]]:
-    """Yield the name of each class, and a seeded sample of its training shapes."""
-    shapes, rng = geojax.open_collection(modelnet.resolve()).part("train"), np.random.default_rng(1)
-    labels = np.array([member.label for member in shapes.members])
+def sample_by_class(shapes: Collection, count: int | None) -> Iterator[tuple[str, list[int]]]:
+    """Yield the name of each class, and the rows of up to `count` of its shapes, seeded."""
+    labels, rng = np.array([member.label for member in shapes.members]), np.random.default_rng(1)
     for label in shapes.classes:
-        rows = rng.permutation(np.flatnonzero(labels == label))[:PER_CLASS]
-        yield label, shapes.select(rows.tolist())
+        yield label, rng.permutation(np.flatnonzero(labels == label))[:count].tolist()
 
 
 def ranks(index: geojax.Index, sentences: dict[str, str]) -> list[int]:
@@ -47,15 +46,16 @@ def main() -> None:
     with Path(__file__).with_name("model_written_sentences.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     default, averaged = [], []
-    for label, shapes in galleries(parser.parse_args().modelnet):
+    training = geojax.open_collection(parser.parse_args().modelnet.resolve()).part("train")
+    for label, chosen in sample_by_class(training, PER_CLASS):
         if own := {row["shape"]: row["sentence"] for row in rows if row["shape"].startswith(label)}:
             with tempfile.TemporaryDirectory() as scratch:
-                index = geojax.index(shapes, out=scratch, text=True, parts=False)
+                index = geojax.index(training.select(chosen), out=scratch, **OPTIONS)
             default += ranks(index, own)
             averaged += ranks(
                 replace(index, gallery=replace(index.gallery, rules=PLAIN_RULES)), own
             )
-    for title, found in ("The default", default), ("With the details averaged too", averaged):
+    for title, found in ("The default", default), ("Without the step for details", averaged):
         first, among_ten = (100 * np.mean(np.less(found, count)) for count in (1, 10))
         print(f"{title}, for {len(found)} sentences: first {first:.1f}, among ten {among_ten:.1f}")
 
