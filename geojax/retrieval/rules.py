@@ -30,7 +30,7 @@ class SearchRules(NamedTuple):
     kind_margin: float | None = 1.5
     drops_article: bool = True
     min_smoothed: int = 64
-    min_name_overlap: float | None = 0.79
+    min_name_overlap: float | None = 0.82
     min_cosine_share: float | None = 0.55
     min_cosine: float = 0.15
 
