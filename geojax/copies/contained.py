@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
-from geojax.copies.alignments import Alignments, CopyTest
+from geojax.copies.alignments import Alignments, CopyTest, IndexPair
 from geojax.copies.results import Related
 from geojax.data.extraction.parts import FEW_PARTS
 from geojax.geometry.registration.matching import Match
@@ -14,6 +15,7 @@ from geojax.learning.contract import Rows
 from geojax.mesh.parts.records import FilePart
 
 _MAX_CANDIDATES = 4  # the most parts of one file that a shape is aligned with; set by judgement
+_EQUAL_KEYS = 1e-5  # the keys of exact copies differ by less than this
 
 ShapeInFile = tuple[int, int]  # the index of a shape, and that of a file in which it is sought
 
@@ -66,7 +68,8 @@ def find_contained(
                 cases.append((file, holder, shapes))
                 for shape, by_file in zip(shapes, nearby, strict=True):
                     waiting[shape, holder] = by_file[holder][:_MAX_CANDIDATES]
-    found = _first_matches(waiting, alignments, is_copy)
+    stand_ins = _exact_copies(waiting, keys, alignments)
+    found = _first_matches(waiting, stand_ins, alignments, is_copy)
 
     related: dict[frozenset[int], Related] = {}
     for file, holder, shapes in cases:
@@ -79,17 +82,51 @@ def find_contained(
     return tuple(related.values())
 
 
+def _exact_copies(
+    waiting: dict[ShapeInFile, list[int]], keys: Rows, alignments: Alignments
+) -> list[int]:
+    """Return for each shape the last of its exact copies, among the `waiting` candidates.
+
+    A part usually recurs unchanged in several assemblies. One of those can be aligned for all, and
+    the last is a whole file if there is one.
+    """
+    pairs = {_ordered(shape, other) for (shape, _), rest in waiting.items() for other in rest}
+    equal = [(a, b) for a, b in pairs if np.linalg.norm(keys[a] - keys[b]) < _EQUAL_KEYS]
+    alignments.align(equal)
+    sets = DisjointSet(range(len(keys)))
+    for pair in equal:
+        match = alignments.matches[pair]
+        if match and match.exact and not match.mirrored and match.scale == 1:
+            sets.merge(*pair)
+    last_of = {sets[max(members)]: max(members) for members in sets.subsets()}
+    return [last_of[sets[index]] for index in range(len(keys))]
+
+
+def _ordered(first: int, second: int) -> IndexPair:
+    """Return two indices with the lower first, as `Alignments` takes them."""
+    return min(first, second), max(first, second)
+
+
 def _first_matches(
-    waiting: dict[ShapeInFile, list[int]], alignments: Alignments, is_copy: CopyTest
+    waiting: dict[ShapeInFile, list[int]],
+    stand_ins: Sequence[int],
+    alignments: Alignments,
+    is_copy: CopyTest,
 ) -> dict[ShapeInFile, tuple[int, Match]]:
     """For each shape and file, find the first of the file's parts that is a copy of the shape.
 
     `waiting` lists the candidates for each pair of a shape and a file. They are aligned in order,
-    and the search for a pair stops at the first copy. Pairs without a copy are left out.
+    and the search for a pair stops at the first copy. Pairs without a copy are left out. Each shape
+    is replaced by its exact copy in `stand_ins`, unless the two have the same one.
     """
+
+    def pair_for(shape: int, part: int) -> IndexPair:
+        is_same = stand_ins[shape] == stand_ins[part]
+        return _ordered(shape, part) if is_same else _ordered(stand_ins[shape], stand_ins[part])
+
     found = {}
     while waiting:
-        pairs = {key: (min(key[0], rest[0]), max(key[0], rest[0])) for key, rest in waiting.items()}
+        pairs = {key: pair_for(key[0], rest[0]) for key, rest in waiting.items()}
         alignments.align(pairs.values())
         for key, pair in pairs.items():
             if (match := alignments.matches[pair]) and is_copy(match):

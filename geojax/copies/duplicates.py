@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from geojax._base.errors import ShapeError, UsageError, abbreviate, check_size_f
 from geojax._base.files import digest_of, real_path
 from geojax._base.processes.workers import Jobs
 from geojax.copies.alignments import Alignments, CopyTest, IndexPair, sets_by_digest
+from geojax.copies.bounds import SizeBounds
+from geojax.copies.candidates import REACH_AT_ONE_SIZE, choose_related, merge_copies
 from geojax.copies.contained import find_contained
 from geojax.copies.results import Copy, Duplicates, Related
 from geojax.data.extraction.extract import extract
@@ -21,14 +24,6 @@ from geojax.geometry.registration.matching import IDENTICAL, Match
 from geojax.mesh.io.archives import read_bytes
 from geojax.mesh.io.companions import companions_digest
 from geojax.mesh.loading import Loading, is_path
-
-# Candidates are sought first among shapes of about the same size, and then among all. These were
-# set by judgement while the test was developed, on the FreeCAD library and on printed parts.
-_REACH_AT_ONE_SIZE = 0.02  # how far apart two candidates' fingerprints and log sizes may be
-_CANDIDATES_AT_ONE_SIZE = 48  # the most such candidates that a shape is aligned with
-_REACH = 0.05  # how far apart the fingerprints of two candidates of any size may be
-_CANDIDATES = 3  # the most such candidates that a shape is aligned with
-_VARIANTS_EACH = 4  # a pair of variants is listed if either shape has fewer than this many so far
 
 
 def find_duplicates(
@@ -55,13 +50,11 @@ def find_duplicates(
             return False
         return max(match.scale, 1 / match.scale) <= (size_within or 1)
 
-    # A fingerprint ignores size, so without it a shape's other sizes could crowd out its true copy.
     every_key = np.array([[*d["values"], np.log(d["radius"])] for d in everything.descriptors])
     keys = every_key[wholes]
     alignments, sets = Alignments(found, tolerance, jobs), sets_by_digest(found.digests)
-    wider = max(tolerance, 1)
-    alignments.merge(sets, keys, wider * _REACH_AT_ONE_SIZE, _CANDIDATES_AT_ONE_SIZE, is_copy)
-    alignments.merge(sets, keys[:, :-1], wider * _REACH, _CANDIDATES, is_copy)
+    bound = partial(SizeBounds.of, found.descriptors, tolerance=tolerance, jobs=jobs)
+    merge_copies(sets, keys, alignments, is_copy, bound, size_within or 1, tolerance)
     groups = _split_groups([sorted(members) for members in sets.subsets()], alignments, is_copy)
 
     # With the parts first, the pairs are sorted by the file that must be split to align them.
@@ -75,11 +68,12 @@ def find_duplicates(
         [len(parts) + group[0] for group in groups],
         both.paths,
         every_key[order],
-        wider * _REACH_AT_ONE_SIZE,
+        max(tolerance, 1) * REACH_AT_ONE_SIZE,
         within,
         is_copy,
     )
-    related = _related_pairs(groups, found.paths, alignments)
+    pairs = choose_related(groups, keys, alignments, tolerance)
+    related = _related_pairs(pairs, found.paths, alignments)
     return Duplicates(
         tuple(_describe_group(group, found, alignments) for group in groups if len(group) > 1),
         contained + related,
@@ -163,26 +157,10 @@ def _content_key(path: Path) -> object:
 
 
 def _related_pairs(
-    groups: Sequence[Sequence[int]], paths: Sequence[str], alignments: Alignments
+    pairs: Sequence[IndexPair], paths: Sequence[str], alignments: Alignments
 ) -> tuple[Related, ...]:
-    """Return one `Related` pair of files for every two `groups` that match, with variants last.
-
-    A pair of variants is dropped if both groups already have `_VARIANTS_EACH` closer variants. The
-    deviation is measured only for the pairs that are kept.
-    """
-    first_of = {index: group[0] for group in groups for index in group}
-    pairs: dict[frozenset[int], tuple[IndexPair, Match]] = {}
-    for indices, match in sorted(alignments.matches.items()):
-        if match and len(firsts := frozenset(first_of[index] for index in indices)) == 2:
-            pairs.setdefault(firsts, (indices, match))
-    listed, kept = Counter[int](), []
-    for firsts, (indices, match) in sorted(pairs.items(), key=lambda item: item[1][1].residual):
-        if match.same or any(listed[first] < _VARIANTS_EACH for first in firsts):
-            listed.update(() if match.same else firsts)
-            kept.append((indices, match))
-    alignments.measure(indices for indices, match in kept if not match.same)
-    related = (
-        Related.of(paths[a], paths[b], alignments.matches[a, b] or match)
-        for (a, b), match in sorted(kept)
-    )
+    """Measure the variants among these aligned `pairs`, and describe all, with variants last."""
+    alignments.measure(pair for pair in pairs if (m := alignments.matches[pair]) and not m.same)
+    matches = ((a, b, alignments.matches[a, b]) for a, b in pairs)
+    related = (Related.of(paths[a], paths[b], match) for a, b, match in matches if match)
     return tuple(sorted(related, key=lambda pair: pair.relation == "variant"))

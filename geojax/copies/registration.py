@@ -6,11 +6,14 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from geojax.copies.prepared import PreparedShape, which_is_scan
+from geojax.geometry.pose import centre_and_radius
 from geojax.geometry.registration.deviation import hausdorff_distance
 from geojax.geometry.registration.matching import IDENTICAL, Match, match
 from geojax.geometry.registration.robust_alignment import align_robustly
 from geojax.geometry.registration.scans.comparing import ScanComparison, compare_scan
+from geojax.geometry.registration.surface import MIN_ROUNDING
 from geojax.geometry.registration.transforms import Similarity
+from geojax.mesh.records import Mesh, rigid_offsets
 
 
 class Registration(NamedTuple):
@@ -42,7 +45,7 @@ def match_shapes(first: PreparedShape, second: PreparedShape, tolerance: float) 
     """Return the match of two shapes that are the same or variants, and otherwise None.
 
     The `tolerance` is a factor on every distance that is allowed. The figures of a variant are only
-    rough here, and `lay` gives the true ones.
+    rough here, and `register` gives the true ones.
     """
     if (found := match(first.surface, second.surface, tolerance)) is None:
         return None
@@ -53,6 +56,30 @@ def match_shapes(first: PreparedShape, second: PreparedShape, tolerance: float) 
     if first.is_cloud and second.is_cloud and _same_points(first, second):
         return IDENTICAL._replace(fit=found.fit)
     return found._replace(same=False, exact=False)
+
+
+def match_face_by_face(first: PreparedShape, second: PreparedShape) -> Match | None:
+    """Return the match of two meshes whose corners a rigid motion pairs in order, or else None.
+
+    Most copies are of this kind, and need no search. The match has no `fit`.
+    """
+    own, other = first.raw, second.raw
+    if (
+        first.is_cloud
+        or own.faces.shape != other.faces.shape
+        or own.has_cutters
+        or other.has_cutters
+    ):
+        return None
+    corners = [raw.vertices.take(raw.faces.ravel(), axis=0) for raw in (own, other)]
+    if not all(np.isfinite(points).all() for points in corners):
+        return None
+    radius = centre_and_radius(Mesh(*first.mesh))[1]
+    gaps = np.linalg.norm(rigid_offsets(*corners), axis=1)
+    if gaps.max() > MIN_ROUNDING * radius:
+        return None
+    residual = float(np.sqrt(np.mean(gaps**2))) / radius
+    return IDENTICAL._replace(residual=residual, deviation=float(gaps.max()), radius=radius)
 
 
 def register(

@@ -4,7 +4,6 @@ Workers run this module, so it imports no JAX.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +11,18 @@ import numpy as np
 from geojax._base.cache import Cache
 from geojax._base.errors import TransientError, as_shape_error
 from geojax._base.files import digest_of
+from geojax._base.memory import cached_by_size
 from geojax._base.settings import flatten
 from geojax.copies.prepared import PreparedShape
-from geojax.copies.registration import match_shapes, register
+from geojax.copies.registration import match_face_by_face, match_shapes, register
 from geojax.data.extraction.sources import Source, read_source
 from geojax.geometry.registration.matching import IDENTICAL, Match
 from geojax.mesh.loading import Loading
 
 # Raise this when a change to the alignment could change a verdict, so that none is reused.
-_VERSION = 16
+_VERSION = 17
+# A worker keeps prepared shapes up to this many faces in all, which take about 400 MB.
+_MAX_FACES_KEPT = 800_000
 
 
 class CandidatePair(NamedTuple):
@@ -77,7 +79,8 @@ class Verifier:
             first, second = (_load(*shape, self.loading) for shape in (pair.first, pair.second))
             if pair.variant:
                 return _measure_variant(first, second, pair.variant)
-            return match_shapes(first, second, self.tolerance) or False
+            copy = match_face_by_face(first, second)
+            return copy or match_shapes(first, second, self.tolerance) or False
         except Exception as error:  # one odd pair must not end the batch
             return str(as_shape_error(error, "aligned"))
 
@@ -92,7 +95,7 @@ def _measure_variant(first: PreparedShape, second: PreparedShape, variant: Match
     return variant._replace(scale=aligned.scale, mirrored=mirrored, deviation=aligned.deviation)
 
 
-@lru_cache(maxsize=2)  # pairs come in the order of their first shape
+@cached_by_size(_MAX_FACES_KEPT, lambda shape: len(shape.raw.faces) + len(shape.raw.vertices) // 2)
 def _load(digest: str, source: Source, loading: Loading) -> PreparedShape:
     """Read a shape and prepare it for comparison, checking that it still has this `digest`."""
     current_digest, stored = read_source(source)

@@ -67,6 +67,16 @@ def pair_lengths(vertices: Points, pairs: Pairs) -> Float[np.ndarray, " pairs"]:
     return np.sqrt(np.einsum("ij,ij->i", steps, steps))
 
 
+def rigid_offsets(points: Points, others: Points) -> Points:
+    """Return the differences, row by row, once `points` are rotated and shifted onto `others`.
+
+    The best rotation is found by the method of Kabsch (1976).
+    """
+    points, others = points - points.mean(axis=0), others - others.mean(axis=0)
+    left, _, right = np.linalg.svd(points.T @ others)
+    return points @ ((left * [1, 1, np.linalg.det(left @ right)]) @ right) - others
+
+
 def principal_spreads(sets: Float[np.ndarray, "sets points 3"]) -> Float[np.ndarray, "sets 3"]:
     """Return the eigenvalues of the scatter matrix of each set of points, in ascending order."""
     centred = sets - sets.mean(axis=1, keepdims=True)

@@ -91,12 +91,21 @@ def unique_rows(rows: np.ndarray) -> tuple[Labels, Labels]:
         The index of the first occurrence of each distinct row, in sorted order, and for each row
         its position among those.
     """
-    order = np.lexsort(rows.T[::-1])
-    ordered = rows[order]
-    is_new = np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)])[: len(rows)]
+    if not len(rows):
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    bits = 63 // rows.shape[1]
+    if rows.dtype.kind == "i" and rows.min() >= 0 and int(rows.max()) < 2**bits:
+        # Sorting one packed key is several times as fast as sorting by each column in turn.
+        keys = sum(column.astype(np.int64) << bits * n for n, column in enumerate(rows.T[::-1]))
+        order = np.argsort(keys)
+        is_new = np.diff(np.take(keys, order), prepend=-1) > 0
+    else:
+        order = np.lexsort(rows.T[::-1])
+        ordered = rows[order]
+        is_new = np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)])
     inverse = np.empty(len(rows), np.int64)
     inverse[order] = np.cumsum(is_new) - 1
-    return order[is_new], inverse
+    return np.minimum.reduceat(order, np.flatnonzero(is_new)), inverse
 
 
 def unique_faces(faces: Faces) -> Labels:

@@ -36,7 +36,7 @@ def test_every_start_converges_to_the_true_pose(surface, scale, in_source_frame)
 def test_point_to_point_residuals_recover_a_motion_from_known_correspondences():
     targets = np.random.default_rng(0).normal(size=(50, 3))
 
-    def correspond(placed):
+    def correspond(placed, _):
         return Correspondences.of(targets - placed, 0 * placed, np.arange(50)[None], 0.0)
 
     start = Poses.of(small_motion(0, 1.2))

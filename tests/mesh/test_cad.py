@@ -177,7 +177,6 @@ def test_a_file_that_takes_too_long_is_refused(tmp_path, monkeypatch):
 
 
 def test_the_mesh_of_a_large_file_is_cached(tmp_path, empty_cache, monkeypatch):
-    monkeypatch.setattr(meshing, "_MIN_BYTES", 0)
 
     file = read_file(write_ball(tmp_path / "ball.step", 1))
     first = meshing.parse_once(file)

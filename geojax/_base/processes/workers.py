@@ -29,6 +29,9 @@ WORKER_DIED = "ended the process that was describing it, perhaps for lack of mem
 # The environment that makes glibc keep freed memory. It would otherwise hand each shape's arrays
 # back to the system, and fault them in again for the next shape.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+# The environment that lets a worker grow by 2 GB, as it keeps shapes and freed memory. By default
+# loky replaces it after 300 MB, and each new worker takes seconds to load its code.
+_MAY_GROW = {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
 # How often a task must kill a worker that runs nothing else before it is given up.
 _TRIES_ALONE = 2
 
@@ -63,7 +66,7 @@ def map_in_workers(
     check_jobs(jobs)
     waiting, requested = iter(tasks), -1 if jobs is None or isinstance(jobs, str) else int(jobs)
     max_workers = requested if requested > 0 else max(loky.cpu_count() + 1 + requested, 1)
-    environment = ONE_THREAD | _KEEP_FREED_MEMORY
+    environment = ONE_THREAD | _KEEP_FREED_MEMORY | _MAY_GROW
     if code:
         environment["GEOJAX_CODE"] = digest_of(os.fsencode(part) for part in (code, *sys.path))
     while first := list(islice(waiting, max_workers)):  # start no more workers than there are tasks

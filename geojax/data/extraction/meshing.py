@@ -1,4 +1,4 @@
-"""The cache of the meshes of large CAD files, which can take minutes each to tessellate."""
+"""The cache of the meshes of CAD files, which can take minutes each to tessellate."""
 
 from dataclasses import replace
 
@@ -9,15 +9,13 @@ from geojax.mesh.io.formats import FORMATS
 from geojax.mesh.io.reading import ShapeFile, parse
 from geojax.mesh.records import Part, RawMesh
 
-# Smaller files are quick to tessellate again, so they are not cached. Set by judgement.
-_MIN_BYTES = 2**19
 # Raise this when the contents of an entry change.
 _VERSION = 3
 
 
 def parse_once(file: ShapeFile) -> RawMesh:
-    """Parse a `file` as `parse` does, using the cache for the mesh of a large STEP or IGES file."""
-    if FORMATS[file.format].name not in ("STEP", "IGES") or file.size < _MIN_BYTES:
+    """Parse a `file` as `parse` does, using the cache for the mesh of a STEP or IGES file."""
+    if FORMATS[file.format].name not in ("STEP", "IGES"):
         return parse(file)
     cache = Cache("meshes", {"version": _VERSION})
     if entry := cache.get(file.digest):

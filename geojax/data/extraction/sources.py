@@ -1,7 +1,6 @@
 """Turn a shape into what a worker is sent, and compute the digest that identifies its content."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +8,16 @@ from jaxtyping import Float
 
 from geojax._base.errors import ShapeError, TransientError
 from geojax._base.files import digest_of
+from geojax._base.memory import cached_by_size
 from geojax.data.extraction.meshing import parse_once
 from geojax.mesh.io.reading import ShapeFile, read_file
 from geojax.mesh.loading import Shape, from_memory, is_path
 from geojax.mesh.parts.records import FilePart
 from geojax.mesh.parts.splitting import FoundPart, find_parts, part_named
 from geojax.mesh.records import Mesh, RawMesh
+
+# Files are kept parsed up to this many faces in all, so that one parsing serves all their parts.
+_MAX_FACES_KEPT = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +89,7 @@ def digest_if_readable(shape: Shape) -> str | None:
         return None
 
 
-@lru_cache(maxsize=2)  # a file's parts are described in a row, so it is parsed once for all
+@cached_by_size(_MAX_FACES_KEPT, lambda parsed: len(parsed[0].faces))
 def _parse_with_parts(path: Path, digest: str) -> tuple[RawMesh, dict[str, FoundPart]]:
     """Parse the file at `path` if it still has this `digest`, and return it with its parts."""
     if (file := read_file(path)).digest != digest:

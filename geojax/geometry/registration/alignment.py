@@ -30,7 +30,7 @@ _MAX_ITERATIONS = 20  # of one run of ICP
 _COARSE_NOISE = 5e-3  # the error that the coarse fit assumes on a flat face
 _COARSE_STEP_TOLERANCE = 1e-4  # the coarse fit stops once a step changes no residual by this much
 # The eight ways to reverse some of the three axes.
-_AXIS_FLIPS = np.array([np.diag(signs) for signs in product((1.0, -1.0), repeat=3)])
+AXIS_FLIPS = np.array([np.diag(signs) for signs in product((1.0, -1.0), repeat=3)])
 
 
 def initial_rotations(moved: Surface, fixed: Surface, angle_count: int) -> Matrices:
@@ -53,7 +53,7 @@ def initial_rotations(moved: Surface, fixed: Surface, angle_count: int) -> Matri
     rotations += [Rotation.from_rotvec(np.outer(angles, axis)).as_matrix() for axis in axes]
     if len(axes) == 2:
         rotations.append(Rotation.random(_RANDOM_ROTATIONS, rng=0).as_matrix())
-    by_axes = (np.concatenate(rotations)[:, None] @ _AXIS_FLIPS).reshape(-1, 3, 3)
+    by_axes = (np.concatenate(rotations)[:, None] @ AXIS_FLIPS).reshape(-1, 3, 3)
     return np.concatenate([by_axes, rotations_by_planes(moved, fixed)]) if len(axes) else by_axes
 
 
@@ -70,7 +70,7 @@ def rotations_by_planes(moved: Surface, fixed: Surface) -> Matrices:
     first, second = np.nonzero(np.abs(others @ others.T - cosine) < _COSINE_TOLERANCE)
     source = orthonormal_frames(own[:1], own[oblique[:1]])
     targets = orthonormal_frames(others[first], others[second])
-    rotations = np.concatenate([source.mT @ targets, source.mT @ _AXIS_FLIPS[1] @ targets])
+    rotations = np.concatenate([source.mT @ targets, source.mT @ AXIS_FLIPS[1] @ targets])
     return rotations[np.unique(rotations.round(2) + 0.0, axis=0, return_index=True)[1]]
 
 
@@ -128,7 +128,8 @@ def _fit_points(
         sags, residuals = own_sags + fixed.tessellation.sags[found.indices], found.residuals
         if noise is None:
             return weights / (_COARSE_NOISE + 2 * sags) ** 2
-        widths = noise + 4 * np.quantile(np.abs(residuals), 0.1) + 2 * sags
+        tenth = len(points) // 10
+        widths = noise + 4 * np.partition(np.abs(residuals[0]), tenth)[tenth] + 2 * sags
         return weights / (widths**2 + residuals**2)
 
     tolerance = _COARSE_STEP_TOLERANCE if noise is None else noise / 10

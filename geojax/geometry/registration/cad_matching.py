@@ -20,6 +20,7 @@ from geojax.mesh.records import Points
 _VERTEX_MARGIN = 8  # a vertex may be off by this many times the sag of the CAD file's own triangles
 _VERTEX_SLACK = 0.25  # or by this share of the sag of the mesh, if that is more
 _FACE_MARGIN = 3  # a factor on the sag of the CAD file's triangles, when faces are tested
+_SAMPLED_VERTICES = 1000  # the vertices that are tested before all are
 _MAX_STRAYS = 8  # the most points that may differ without counting as a feature
 _MAX_STRAY_DISTANCE = 1e-3  # the farthest that such a point may be off
 _INSET = 0.03  # a corner's normal is taken this share of the way into its face, as edges have two
@@ -39,13 +40,22 @@ def match_to_cad(
         The fit and the deviations of the mesh and of the other, or None if they differ.
     """
     fit = fit_vertices(mesh, cad, start)
+    rounding = mesh.rounding + cad.rounding
+
+    def lie_on_cad(vertices: Points, slack: Lengths | float) -> bool:
+        """Return whether `vertices` lie on the CAD surface, within its own sag or a `slack`."""
+        distances = cad.tree.distances(points := fit(vertices))
+        fine = cad.sag_near(points, distances + rounding)
+        allowed = rounding + np.maximum(_VERTEX_MARGIN * fine, slack)
+        return _are_negligible(distances[distances > tolerance * allowed])
+
+    # Most meshes that differ fail on a sample, even with the largest slack.
+    sample = mesh.vertices[:: 1 + len(mesh.vertices) // _SAMPLED_VERTICES]
+    if not lie_on_cad(sample, _MAX_STRAY_DISTANCE):
+        return None
     mesh = _with_sags(mesh, np.maximum(mesh.tessellation.sags, _sags_from_cad(mesh, cad, fit)))
-    points, rounding = fit(mesh.vertices), mesh.rounding + cad.rounding
-    distances = cad.tree.distances(points)
-    fine = cad.sag_near(points, distances + rounding)
-    slack = _VERTEX_SLACK * mesh.sag_near(mesh.vertices, np.full(len(points), rounding))
-    allowed = rounding + np.maximum(_VERTEX_MARGIN * fine, slack.clip(max=_MAX_STRAY_DISTANCE))
-    if not _are_negligible(distances[distances > tolerance * allowed]):
+    sags = mesh.sag_near(mesh.vertices, np.full(len(mesh.vertices), rounding))
+    if not lie_on_cad(mesh.vertices, (_VERTEX_SLACK * sags).clip(max=_MAX_STRAY_DISTANCE)):
         return None
     cad = _with_sags(cad, _FACE_MARGIN * cad.tessellation.sags)
     there = measure_deviation(mesh, cad, fit, tolerance)

@@ -4,9 +4,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.spatial import KDTree
 
 from geojax._base.compiled import kernel
+from geojax.geometry.registration.hierarchy import (
+    WIDTH,
+    Boxes,
+    Children,
+    Triangles,
+    build_hierarchy,
+)
 from geojax.mesh.records import Faces, Points
 
 Vector = tuple[float, float, float]
@@ -19,36 +25,36 @@ _RAYS = ((0.53, 0.61, 0.589), (0.81, -0.33, -0.484))
 
 
 class BoxTree(NamedTuple):
-    """A complete binary tree of axis-aligned boxes around a mesh's triangles.
-
-    Node n has the children 2n and 2n + 1. The last half of the nodes hold a triangle each.
+    """A tree of axis-aligned boxes around a mesh's triangles.
 
     Attributes:
-        triangles: The corners of each leaf's triangle.
-        boxes: The lower and upper corner of each node's box.
-        faces: The index in the mesh of each leaf's triangle.
+        triangles: The corners of each face.
+        boxes: The boxes of each node's children.
+        children: Each node's children, which are later nodes or faces.
     """
 
-    triangles: Float[np.ndarray, "_leaves 3 3"]
-    boxes: Float[np.ndarray, "_nodes 2 3"]
-    faces: Int[np.ndarray, " _leaves"]
+    triangles: Triangles
+    boxes: Boxes
+    children: Children
 
     @classmethod
     def of(cls, vertices: Points, faces: Faces) -> Self:
-        """Build the tree. Triangles are repeated to make their number a power of two."""
-        # A k-d tree splits a power of two into equal halves, so its order is that of the leaves.
-        numbers = np.resize(np.arange(len(faces)), 1 << (len(faces) - 1).bit_length())
-        numbers = numbers[KDTree(vertices[faces[numbers]].mean(axis=1), leafsize=2).indices]
-        triangles = vertices[faces[numbers]]
-        lows = _node_values(triangles.min(axis=1), np.minimum)
-        highs = _node_values(triangles.max(axis=1), np.maximum)
-        return cls(triangles, np.stack([lows, highs], axis=1), numbers)
+        """Build the tree of a mesh."""
+        triangles = np.asarray(vertices, float).take(faces, axis=0)
+        return cls(triangles, *build_hierarchy(triangles))
 
-    def nearest(self, points: Float[np.ndarray, "... 3"]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the vector from each point to its closest on the surface, and the face there."""
-        flat = np.ascontiguousarray(points).reshape(-1, 3)
-        offsets, leaves = _nearest(self.triangles, self.boxes, flat)
-        return offsets.reshape(points.shape), self.faces[leaves].reshape(points.shape[:-1])
+    def nearest(
+        self, points: Float[np.ndarray, "... 3"], guesses: Int[np.ndarray, "..."] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the vector from each point to its closest on the surface, and the face there.
+
+        `guesses` has a face for each point, such as the closest before the point moved a little.
+        Good guesses shorten the search, and bad ones do not change the distances.
+        """
+        flat = np.ascontiguousarray(points, float).reshape(-1, 3)
+        faces = np.full(len(flat), -1) if guesses is None else guesses.flatten()
+        offsets = _nearest(*self, flat, faces)
+        return offsets.reshape(points.shape), faces.reshape(points.shape[:-1])
 
     def distances(self, points: Float[np.ndarray, "*points 3"]) -> Float[np.ndarray, " *points"]:
         """Return the distance from each point to the surface."""
@@ -60,8 +66,7 @@ class BoxTree(NamedTuple):
         A face is near if it is within the point's `reach` plus the face's own margin. `reach` has
         a length for each point, and `margins` one for each face.
         """
-        widest = _node_values(margins[self.faces], np.maximum)
-        return _widest_margins(self.triangles, self.boxes, widest, points, reach)
+        return _widest_margins(*self, margins, points, reach)
 
     def has_parallel(
         self, points: Points, reach: Lengths, normals: Points, angle: float
@@ -70,7 +75,7 @@ class BoxTree(NamedTuple):
 
         The face's normal must be within `angle` radians of the point's, whatever their signs.
         """
-        return _has_parallel(self.triangles, self.boxes, points, reach, normals, np.cos(angle))
+        return _has_parallel(*self, points, reach, normals, np.cos(angle))
 
     def encloses(self, points: Points) -> PointMask:
         """Return whether each point is inside the surface.
@@ -79,77 +84,98 @@ class BoxTree(NamedTuple):
         """
         points = np.ascontiguousarray(points)
         rays = (sign * np.array(direction) for direction in _RAYS for sign in (1, -1))
-        is_padding = np.ones(len(self.faces), bool)  # a repeated triangle must count only once
-        is_padding[np.unique(self.faces, return_index=True)[1]] = False
-        votes = [_windings(self.triangles, self.boxes, is_padding, points, ray) for ray in rays]
+        votes = [_windings(*self, points, ray) for ray in rays]
         return np.count_nonzero(votes, axis=0) > len(_RAYS)
 
 
-def _node_values(leaves: np.ndarray, combine: np.ufunc) -> np.ndarray:
-    """Return a value for every node, by combining the values of the `leaves` up the tree."""
-    levels = [leaves]
-    while len(levels[0]) > 1:
-        levels.insert(0, combine(levels[0][::2], levels[0][1::2]))
-    return np.concatenate([levels[0], *levels])
-
-
 @kernel
-def _nearest(triangles: np.ndarray, boxes: np.ndarray, points: Points) -> tuple[Points, np.ndarray]:
-    """Return the vector from each point to the closest triangle, and the leaf that holds that."""
-    found, leaves = np.zeros_like(points), np.zeros(len(points), np.int64)
-    stack, reach = np.empty(64, np.int64), np.empty(64)
+def _nearest(
+    triangles: Triangles, boxes: Boxes, children: Children, points: Points, faces: np.ndarray
+) -> Points:
+    """Return the vector from each point to the closest triangle, and write that to `faces`.
+
+    `faces` comes with a guess for each point, or -1.
+    """
+    found = np.zeros_like(points)
+    stack, reach = np.empty(children.size, np.int32), np.empty(children.size)
     for index in range(len(points)):
         point = points[index, 0], points[index, 1], points[index, 2]
-        best, size, stack[0], reach[0] = np.inf, 1, 1, 0
+        best, size, stack[0], reach[0] = np.inf, 1, 0, 0
+        guess = faces[index]
+        if guess >= 0:
+            size, stack[1], reach[1] = 2, ~guess, 0
+        faces[index] = 0
         while size:
             size -= 1
             node = stack[size]
             if reach[size] >= best:
                 continue
-            if node >= len(triangles):
-                offset = _offset_to_triangle(triangles, node - len(triangles), point)
+            if node < 0:
+                offset = _offset_to_triangle(triangles, ~node, point)
                 if _dot(offset, offset) < best:
-                    best, leaves[index] = _dot(offset, offset), node - len(triangles)
+                    best, faces[index] = _dot(offset, offset), ~node
                     found[index, 0], found[index, 1], found[index, 2] = offset
                 continue
-            left = _squared_box_distance(boxes, 2 * node, point)
-            right = _squared_box_distance(boxes, 2 * node + 1, point)
-            stack[size], stack[size + 1] = 2 * node + (left < right), 2 * node + (left >= right)
-            reach[size], reach[size + 1] = max(left, right), min(left, right)
-            size += 2
-    return found, leaves
+            # The children that may be near enough are pushed, and the nearest is moved to the top.
+            nearest, least = size, np.inf
+            for slot in range(WIDTH):
+                distance = _squared_box_distance(boxes, node, slot, point)
+                stack[size], reach[size] = children[node, slot], distance
+                nearest = size if distance < least else nearest
+                least = distance if distance < least else least
+                size += distance < best
+            if least < best:
+                stack[nearest], stack[size - 1] = stack[size - 1], stack[nearest]
+                reach[nearest], reach[size - 1] = reach[size - 1], least
+    return found
 
 
 @kernel
 def _widest_margins(
-    triangles: np.ndarray, boxes: np.ndarray, widest: Lengths, points: Points, reach: Lengths
+    triangles: Triangles,
+    boxes: Boxes,
+    children: Children,
+    margins: Lengths,
+    points: Points,
+    reach: Lengths,
 ) -> Lengths:
-    """Return for each point the largest margin of the faces within `reach` plus their margin.
-
-    `widest` holds the largest margin under each node of the tree.
-    """
-    found, stack = np.zeros(len(points)), np.empty(64, np.int64)
+    """Return for each point the largest margin of the faces within `reach` plus their margin."""
+    widest = np.zeros(children.shape)  # the largest margin under each child
+    for node in range(len(children) - 1, -1, -1):
+        for slot in range(WIDTH):
+            child = children[node, slot]
+            for inner in range(WIDTH if child > 0 else 0):
+                widest[node, slot] = max(widest[node, slot], widest[child, inner])
+            if child < 0:
+                widest[node, slot] = margins[~child]
+    found, stack = np.zeros(len(points)), np.empty(len(children), np.int32)
     for index in range(len(points)):
-        point, size, stack[0] = (points[index, 0], points[index, 1], points[index, 2]), 1, 1
+        point, size, stack[0] = (points[index, 0], points[index, 1], points[index, 2]), 1, 0
         while size:
             size -= 1
             node = stack[size]
-            limit = (reach[index] + widest[node]) ** 2
-            if widest[node] <= found[index] or _squared_box_distance(boxes, node, point) > limit:
-                continue
-            if node < len(triangles):
-                stack[size], stack[size + 1], size = 2 * node, 2 * node + 1, size + 2
-                continue
-            offset = _offset_to_triangle(triangles, node - len(triangles), point)
-            if _dot(offset, offset) <= limit:
-                found[index] = widest[node]
+            for slot in range(WIDTH):
+                margin, child = widest[node, slot], children[node, slot]
+                limit = (reach[index] + margin) ** 2
+                if (
+                    margin <= found[index]
+                    or _squared_box_distance(boxes, node, slot, point) > limit
+                ):
+                    continue
+                if child > 0:
+                    stack[size], size = child, size + 1
+                    continue
+                offset = _offset_to_triangle(triangles, ~child, point)
+                if _dot(offset, offset) <= limit:
+                    found[index] = margin
     return found
 
 
 @kernel
 def _has_parallel(
-    triangles: np.ndarray,
-    boxes: np.ndarray,
+    triangles: Triangles,
+    boxes: Boxes,
+    children: Children,
     points: Points,
     reach: Lengths,
     normals: Points,
@@ -159,48 +185,53 @@ def _has_parallel(
 
     `cosine` is that of the largest angle that is allowed between the normals, whatever their signs.
     """
-    found, stack = np.zeros(len(points), np.bool_), np.empty(64, np.int64)
+    found, stack = np.zeros(len(points), np.bool_), np.empty(len(children), np.int32)
     for index in range(len(points)):
-        point, size, stack[0] = (points[index, 0], points[index, 1], points[index, 2]), 1, 1
+        point, size, stack[0] = (points[index, 0], points[index, 1], points[index, 2]), 1, 0
+        normal, limit = (normals[index, 0], normals[index, 1], normals[index, 2]), reach[index] ** 2
         while size and not found[index]:
             size -= 1
             node = stack[size]
-            if _squared_box_distance(boxes, node, point) > reach[index] ** 2:
-                continue
-            if node < len(triangles):
-                stack[size], stack[size + 1], size = 2 * node, 2 * node + 1, size + 2
-                continue
-            offset = _offset_to_triangle(triangles, node - len(triangles), point)
-            if _dot(offset, offset) <= reach[index] ** 2:
-                a, b, c = _corners_from(triangles, node - len(triangles), point)
-                u, v = _add_scaled(b, -1, a), _add_scaled(c, -1, a)
-                rise = _triple((normals[index, 0], normals[index, 1], normals[index, 2]), u, v)
-                found[index] = rise**2 > cosine**2 * (_dot(u, u) * _dot(v, v) - _dot(u, v) ** 2)
+            for slot in range(WIDTH):
+                child = children[node, slot]
+                if child == 0 or _squared_box_distance(boxes, node, slot, point) > limit:
+                    continue
+                if child > 0:
+                    stack[size], size = child, size + 1
+                    continue
+                offset = _offset_to_triangle(triangles, ~child, point)
+                if _dot(offset, offset) <= limit:
+                    a, b, c = _corners_from(triangles, ~child, point)
+                    u, v = _add_scaled(b, -1, a), _add_scaled(c, -1, a)
+                    squared_area = _dot(u, u) * _dot(v, v) - _dot(u, v) ** 2
+                    found[index] |= _triple(normal, u, v) ** 2 > cosine**2 * squared_area
     return found
 
 
 @kernel
 def _windings(
-    triangles: np.ndarray, boxes: np.ndarray, skipped: np.ndarray, points: Points, ray: np.ndarray
+    triangles: Triangles, boxes: Boxes, children: Children, points: Points, ray: np.ndarray
 ) -> Int[np.ndarray, " points"]:
     """Count how often a `ray` from each point leaves the surface, less how often it enters."""
-    found, stack = np.zeros(len(points), np.int64), np.empty(64, np.int64)
+    found, stack = np.zeros(len(points), np.int64), np.empty(len(children), np.int32)
     along = ray[0], ray[1], ray[2]
     for index in range(len(points)):
-        point, size, stack[0] = (points[index, 0], points[index, 1], points[index, 2]), 1, 1
+        point, size, stack[0] = (points[index, 0], points[index, 1], points[index, 2]), 1, 0
         while size:
             size -= 1
-            node, enters, leaves = stack[size], 0.0, np.inf
-            for axis in range(3):
-                low = (boxes[node, 0, axis] - point[axis]) / along[axis]
-                high = (boxes[node, 1, axis] - point[axis]) / along[axis]
-                enters, leaves = max(enters, min(low, high)), min(leaves, max(low, high))
-            if enters > leaves + 1e-12:
-                continue
-            if node < len(triangles):
-                stack[size], stack[size + 1], size = 2 * node, 2 * node + 1, size + 2
-            elif not skipped[node - len(triangles)]:
-                a, b, c = _corners_from(triangles, node - len(triangles), point)
+            node = stack[size]
+            for slot in range(WIDTH):
+                child, enters, leaves = children[node, slot], 0.0, np.inf
+                for axis in range(3):
+                    low = (boxes[node, axis, slot] - point[axis]) / along[axis]
+                    high = (boxes[node, axis + 3, slot] - point[axis]) / along[axis]
+                    enters, leaves = max(enters, min(low, high)), min(leaves, max(low, high))
+                if child == 0 or enters > leaves + 1e-12:
+                    continue
+                if child > 0:
+                    stack[size], size = child, size + 1
+                    continue
+                a, b, c = _corners_from(triangles, ~child, point)
                 u, v, w = _triple(along, a, b), _triple(along, b, c), _triple(along, c, a)
                 side = _triple(a, b, c)
                 if u * side > 0 and v * side > 0 and w * side > 0:
@@ -216,12 +247,15 @@ def _triple(a: Vector, b: Vector, c: Vector) -> float:
 
 
 @kernel
-def _squared_box_distance(boxes: np.ndarray, node: int, point: Vector) -> float:
-    """Return the squared distance from a `point` to a node's box, which is 0 inside it."""
+def _squared_box_distance(boxes: Boxes, node: int, slot: int, point: Vector) -> float:
+    """Return the squared distance from a `point` to the box of one child, which is 0 inside it."""
     total = 0.0
     for axis in range(3):
-        total += max(boxes[node, 0, axis] - point[axis], point[axis] - boxes[node, 1, axis], 0) ** 2
-    return total
+        below = boxes[node, axis, slot] - point[axis]
+        above = point[axis] - boxes[node, axis + 3, slot]
+        gap = below if below > above else above  # `max` is slower, since it looks for NaN
+        total += (gap + abs(gap)) ** 2
+    return total / 4
 
 
 @kernel

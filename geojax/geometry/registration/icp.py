@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.spatial.transform import Rotation
 
-from geojax.geometry.registration.transforms import PlacedPoints, Poses
+from geojax._base.compiled import kernel
+from geojax.geometry.registration.transforms import Matrices, PlacedPoints, Poses
 from geojax.mesh.records import Points
 
 PointValues = Float[np.ndarray, "..."]
@@ -39,9 +39,8 @@ class Correspondences(NamedTuple):
         An offset no longer than `plane_radius` gives a point-to-plane residual, along the target's
         `normals`. A longer one gives a point-to-point residual, along the offset itself.
         """
-        lengths = np.linalg.norm(offsets, axis=-1, keepdims=True)
-        normals = np.where(lengths > plane_radius, offsets / lengths.clip(min=1e-12), normals)
-        return cls(np.vecdot(offsets, normals), normals, indices)
+        residuals, normals = _project(offsets.reshape(-1, 3), normals.reshape(-1, 3), plane_radius)
+        return cls(residuals.reshape(offsets.shape[:-1]), normals.reshape(offsets.shape), indices)
 
 
 Weighting = Callable[[Correspondences], PointValues]
@@ -55,7 +54,7 @@ def cauchy_weighting(width: float) -> Weighting:
 def icp(
     points: Points | PlacedPoints,
     poses: Poses,
-    correspond: Callable[[PlacedPoints], Correspondences],
+    correspond: Callable[[PlacedPoints, Correspondences | None], Correspondences],
     schedule: Iterable[Weighting],
     *,
     rescale: bool = False,
@@ -72,7 +71,8 @@ def icp(
     Args:
         points: The points to move: one set for all the poses, or a set for each.
         poses: The poses to start from.
-        correspond: Finds the counterparts of the points, as each pose has placed them.
+        correspond: Finds the counterparts of the points, as each pose has placed them. It is also
+            given those of the last iteration, from which it may start its search.
         schedule: For each iteration, the function that gives the points' weights. A weight of zero
             trims a point.
         rescale: Whether the scale may change.
@@ -88,26 +88,24 @@ def icp(
     Returns:
         The refined poses, in the same order.
     """
-    log_scales, limit = np.zeros((len(poses), 1)), np.log(max_rescaling)
+    log_scales, limit, found = np.zeros(len(poses)), np.log(max_rescaling), None
     for weigh in schedule:
-        found = correspond(placed := poses(points))
-        pivots, units = np.zeros_like(poses.shift), np.ones_like(log_scales)
+        found = correspond(placed := poses(points), found)
+        pivots, units = np.zeros((len(poses), 3)), np.ones(len(poses))
         if in_source_frame:
-            pivots, units = poses.shift, np.linalg.norm(poses.linear[:, :1], axis=2)
-        arms, residuals = (placed - pivots[:, None]) / units[..., None], found.residuals / units
-        columns = [np.cross(arms, found.normals), found.normals]
-        if rescale:  # the second term is there because a change of scale changes the unit too
-            columns.append(np.vecdot(arms, found.normals) + in_source_frame * residuals)
-        jacobian = np.dstack(columns)
+            pivots, units = poses.shift, np.linalg.norm(poses.linear[:, 0], axis=1)
+        residuals = found.residuals / units[:, None]
+        jacobian = _jacobian(placed, pivots, units, found.normals, residuals * in_source_frame)
+        jacobian = jacobian[:, : 7 if rescale else 6]
         steps = _damped_least_squares(jacobian, residuals, weigh(found), damping)
 
-        changes = Rotation.from_rotvec(steps[:, :3]).as_matrix().mT
+        changes = _rotations(steps)
         if rescale:
-            previous, log_scales = log_scales, (log_scales + steps[:, 6:]).clip(-limit, limit)
-            changes *= np.exp(log_scales - previous)[..., None]
-        shifts = ((poses.shift - pivots)[:, None] @ changes)[:, 0] + pivots + units * steps[:, 3:6]
-        poses = Poses(poses.linear @ changes, shifts)
-        if tolerance and np.abs(jacobian @ steps[..., None]).max() < tolerance:
+            previous, log_scales = log_scales, (log_scales + steps[:, 6]).clip(-limit, limit)
+            changes *= np.exp(log_scales - previous)[:, None, None]
+        shifts = ((poses.shift - pivots)[:, None] @ changes)[:, 0] + pivots
+        poses = Poses(poses.linear @ changes, shifts + units[:, None] * steps[:, 3:6])
+        if tolerance and np.abs(steps[:, None] @ jacobian).max() < tolerance:
             break
     return poses
 
@@ -116,7 +114,62 @@ def _damped_least_squares(
     jacobian: np.ndarray, residuals: PointValues, weights: PointValues, damping: float | None
 ) -> Float[np.ndarray, "poses parameters"]:
     """Solve each pose's weighted normal equations for its step. `damping` is as for `icp`."""
-    diagonal = np.sum(weights * (np.abs(residuals) / 10 + 1e-6 if damping is None else damping), 1)
-    weighted = jacobian.mT * weights[:, None]
-    matrices = weighted @ jacobian + diagonal[:, None, None] * np.eye(jacobian.shape[2])
+    diagonal = (weights * (np.abs(residuals) / 10 + 1e-6 if damping is None else damping)).sum(1)
+    weighted = jacobian * weights[:, None]
+    matrices = weighted @ jacobian.mT + diagonal[:, None, None] * np.eye(jacobian.shape[1])
     return np.linalg.solve(matrices, weighted @ residuals[..., None])[..., 0]
+
+
+@kernel
+def _jacobian(
+    placed: PlacedPoints, pivots: Points, units: np.ndarray, normals: np.ndarray, drift: PointValues
+) -> Float[np.ndarray, "poses 7 points"]:
+    """Return how fast each point moves along its normal under a rotation, a shift and a scaling.
+
+    Each pose rotates and scales about its pivot, and measures in its unit. `drift` is added for the
+    scaling, which may change that unit too.
+    """
+    found = np.empty((placed.shape[0], 7, placed.shape[1]))
+    for pose in range(placed.shape[0]):
+        for row in range(placed.shape[1]):
+            x = (placed[pose, row, 0] - pivots[pose, 0]) / units[pose]
+            y = (placed[pose, row, 1] - pivots[pose, 1]) / units[pose]
+            z = (placed[pose, row, 2] - pivots[pose, 2]) / units[pose]
+            a, b, c = normals[pose, row, 0], normals[pose, row, 1], normals[pose, row, 2]
+            found[pose, 0, row], found[pose, 3, row] = y * c - z * b, a
+            found[pose, 1, row], found[pose, 4, row] = z * a - x * c, b
+            found[pose, 2, row], found[pose, 5, row] = x * b - y * a, c
+            found[pose, 6, row] = x * a + y * b + z * c + drift[pose, row]
+    return found
+
+
+@kernel
+def _rotations(steps: Float[np.ndarray, "poses parameters"]) -> Matrices:
+    """Return the matrix, for row vectors, of the rotation vector with which each step begins.
+
+    This is Rodrigues' formula. SciPy's takes longer to call than the rest of a step does.
+    """
+    found = np.empty((len(steps), 3, 3))
+    for pose in range(len(steps)):
+        angle = max(np.sqrt(steps[pose, 0] ** 2 + steps[pose, 1] ** 2 + steps[pose, 2] ** 2), 1e-30)
+        along, across = 2 * (np.sin(angle / 2) / angle) ** 2, np.sin(angle) / angle
+        for i in range(3):
+            j, k = (i + 1) % 3, (i + 2) % 3
+            found[pose, i, i] = np.cos(angle) + along * steps[pose, i] ** 2
+            product = along * steps[pose, i] * steps[pose, j]
+            found[pose, i, j] = product + across * steps[pose, k]
+            found[pose, j, i] = product - across * steps[pose, k]
+    return found
+
+
+@kernel
+def _project(offsets: Points, normals: Points, plane_radius: float) -> tuple[np.ndarray, Points]:
+    """Return the residuals and their directions, as `Correspondences.of` describes them."""
+    residuals, directions = np.zeros(len(offsets)), np.empty((len(offsets), 3))
+    for row in range(len(offsets)):
+        length = np.sqrt(offsets[row, 0] ** 2 + offsets[row, 1] ** 2 + offsets[row, 2] ** 2)
+        for axis in range(3):
+            own = offsets[row, axis] / max(length, 1e-12)
+            directions[row, axis] = own if length > plane_radius else normals[row, axis]
+            residuals[row] += offsets[row, axis] * directions[row, axis]
+    return residuals, directions

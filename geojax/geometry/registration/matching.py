@@ -13,15 +13,13 @@ import numpy as np
 
 from geojax.geometry.registration.alignment import coarse_fit, initial_rotations, robust_fit
 from geojax.geometry.registration.cad_matching import match_to_cad
-from geojax.geometry.registration.closest import Lengths
 from geojax.geometry.registration.deviation import (
-    Deviation,
-    knots_agree,
-    measure_deviation,
     one_sided_distances,
 )
 from geojax.geometry.registration.surface import Surface
+from geojax.geometry.registration.symmetries import Symmetries
 from geojax.geometry.registration.transforms import Matrices, Similarity
+from geojax.geometry.registration.trials import QUICK_POINTS, Trial, full_trial, measure_trial
 from geojax.mesh.records import Points
 
 # These were set by judgement while the test was developed, on the FreeCAD library and on the
@@ -31,8 +29,7 @@ from geojax.mesh.records import Points
 _RELATIVE_WIDTH_TOLERANCE = 0.05  # a share of the width itself
 _ABSOLUTE_WIDTH_TOLERANCE = 2e-3  # a length
 
-_MIN_INLIER_SHARE = 0.9  # surfaces are near if this share of each is within the inlier distance
-_INLIER_DISTANCE = 0.01  # that distance, between surfaces without sag
+_INLIER_DISTANCE = 0.01  # surfaces without sag are near if most of each is within this distance
 _INLIER_DISTANCE_PER_SAG = 3  # it grows by this many times their mean sag
 _MAX_INLIER_DISTANCE = 0.04  # and it never grows beyond this
 
@@ -40,10 +37,8 @@ _MAX_INITIAL_DISTANCE = 0.2  # a rotation that leaves its points this far off is
 _MAX_LOG_SCALE = 0.05  # up to this logarithm of the scale, a fit without scaling is tried too
 _COARSE_ANGLES = 72  # the number of starts about an axis of symmetry, at first
 _FINE_ANGLES = 720  # that number after a fit has failed
-_SAME_ROTATION = 0.02  # two rotation matrices count as one if no entry differs by this much
 _SCREENING_POINTS = 12  # the area samples, and the face centres, on which rotations are ranked
 _SCREENING_BATCHES = 4  # the number of batches that those points are measured in
-_QUICK_POINTS = 256  # the area samples, and the face centres, on which a fit is tested first
 _WORST_POINTS = 4  # the number of points that are kept from each surface after a fit has failed
 _ATTEMPTS = 6  # the most fits that are tried without a reflection, and again with one
 _REQUIRED_ERROR_RATIO = 0.7  # the next rotation must bring the worst distance down to this share
@@ -80,33 +75,6 @@ class Match(NamedTuple):
 IDENTICAL = Match(True, True, 1.0, False, 0.0, 0.0, 1.0, np.eye(4, 3).tolist())
 
 
-class _Trial(NamedTuple):
-    """A tested `fit`, with the deviations of the moved surface and then of the fixed one."""
-
-    fit: Similarity
-    sides: tuple[Deviation, Deviation]
-    same: bool
-
-    @property
-    def largest(self) -> float:
-        """The largest distance that was measured, on either side."""
-        return max(float(side.distances.max()) for side in self.sides)
-
-    @property
-    def has_unexplained(self) -> bool:
-        """Whether any tested point differs by more than rounding and tessellation explain."""
-        return any(side.unexplained.any() for side in self.sides)
-
-    @property
-    def area_distances(self) -> list[Lengths]:
-        """The distances of each surface's first area samples, which every test measures."""
-        return [side.distances[:_QUICK_POINTS] for side in self.sides]
-
-    def is_near(self, distance: float) -> bool:
-        """Return whether most of the area of both surfaces is within that `distance`."""
-        return all(np.mean(own <= distance) >= _MIN_INLIER_SHARE for own in self.area_distances)
-
-
 class _Outlier(NamedTuple):
     """A `point` that a fit left far off, on the moved surface (`side` 0) or the fixed one (1)."""
 
@@ -132,7 +100,7 @@ def match(fixed: Surface, moved: Surface, tolerance: float = 1.0) -> Match | Non
     return None if trial is None else _summarise(fixed, moved, trial)
 
 
-def _best_trial(fixed: Surface, moved: Surface, tolerance: float) -> _Trial | None:
+def _best_trial(fixed: Surface, moved: Surface, tolerance: float) -> Trial | None:
     """Search for an alignment under which two surfaces coincide, or else return the closest one.
 
     Return None if there is neither, or if their widths along the principal axes already differ.
@@ -143,7 +111,7 @@ def _best_trial(fixed: Surface, moved: Surface, tolerance: float) -> _Trial | No
     if np.any(np.ptp(widths, axis=0) > allowed):
         return None
     near = tolerance * min(_INLIER_DISTANCE + _INLIER_DISTANCE_PER_SAG * sag, _MAX_INLIER_DISTANCE)
-    trials: list[_Trial] = []
+    trials: list[Trial] = []
     for trial in _generate_trials(fixed, moved, near, tolerance):
         if trial.same:
             return trial
@@ -151,26 +119,27 @@ def _best_trial(fixed: Surface, moved: Surface, tolerance: float) -> _Trial | No
     if not trials:
         return None
     best = min(trials, key=lambda trial: trial.largest * (2 if trial.fit.mirrors else 1))
-    return _full_trial(fixed, moved, best.fit, tolerance, stop_early=False)
+    return full_trial(fixed, moved, best.fit, tolerance, stop_early=False)
 
 
 def _generate_trials(
     fixed: Surface, moved: Surface, near: float, tolerance: float
-) -> Iterator[_Trial]:
+) -> Iterator[Trial]:
     """Align two surfaces from one initial rotation after another, and yield each with its errors.
 
     A nearly symmetric part fits almost as well in many ways. So after a fit that fails, only those
-    rotations are tried that bring its worst points nearer.
+    rotations are tried that bring its worst points nearer, and that no symmetry of `fixed` makes
+    equal to one that was tried.
     """
     worst: list[_Outlier] = []
     candidates = cache(partial(initial_rotations, moved, fixed))
+    symmetries, tried = cache(partial(Symmetries.of, fixed)), np.empty((0, 3, 3))
     for mirrored in (False, True):
-        tried = np.empty((0, 3, 3))
         for _ in range(_ATTEMPTS):
             rotations = candidates(_FINE_ANGLES if worst else _COARSE_ANGLES)
             rotations = rotations[(np.linalg.det(rotations) < 0) == mirrored]
-            gaps = np.abs(rotations[:, None] - tried).max(axis=(2, 3))
-            rotations = rotations[(gaps >= _SAME_ROTATION).all(axis=1)]
+            if len(tried):
+                rotations = rotations[~symmetries().equates(rotations, tried).any(axis=1)]
             if (start := _best_rotation(fixed, moved, rotations, worst)) is None:
                 break
             tried = np.concatenate([tried, start[None]])
@@ -205,7 +174,7 @@ def _best_rotation(
     return rotations[0] if len(rotations) else None
 
 
-def _worst_points(trial: _Trial) -> list[_Outlier]:
+def _worst_points(trial: Trial) -> list[_Outlier]:
     """Return the few points that an alignment leaves farthest from the other surface, worst first.
 
     If some points are off by more than rounding and tessellation explain, only those count.
@@ -221,16 +190,16 @@ def _worst_points(trial: _Trial) -> list[_Outlier]:
 
 def _fit_from(
     fixed: Surface, moved: Surface, start: Similarity, near: float, tolerance: float
-) -> _Trial:
+) -> Trial:
     """Run ICP from `start` and test the fit, which is scaled only if that is clearly better.
 
     `near` is the inlier distance. A fit that is far from that is not refined.
     """
     coarse = coarse_fit(moved, fixed, start)
-    quick = _measure_trial(fixed, moved, coarse, tolerance, _QUICK_POINTS)
+    quick = measure_trial(fixed, moved, coarse, tolerance, QUICK_POINTS)
     if not quick.is_near(2 * near):
         return quick
-    scaled = _full_trial(fixed, moved, robust_fit(moved, fixed, coarse, rescale=True), tolerance)
+    scaled = full_trial(fixed, moved, robust_fit(moved, fixed, coarse, rescale=True), tolerance)
     scale = _size_ratio(fixed, moved, scaled.fit)
     if abs(np.log(scale)) > _MAX_LOG_SCALE:
         return scaled
@@ -238,7 +207,7 @@ def _fit_from(
     if differs and _is_exact(fixed, moved, scaled):
         return scaled
     unscaled = Similarity(scaled.fit.linear * scale, scaled.fit.shift)
-    rigid = _full_trial(fixed, moved, robust_fit(moved, fixed, unscaled, rescale=False), tolerance)
+    rigid = full_trial(fixed, moved, robust_fit(moved, fixed, unscaled, rescale=False), tolerance)
     if rigid.same:
         return rigid
     if rigid.is_near(near) and (by_cad := _cad_trial(fixed, moved, rigid, tolerance)):
@@ -248,46 +217,19 @@ def _fit_from(
     return rigid if not scaled.same and rigid.is_near(near) else scaled
 
 
-def _cad_trial(fixed: Surface, moved: Surface, trial: _Trial, tolerance: float) -> _Trial | None:
+def _cad_trial(fixed: Surface, moved: Surface, trial: Trial, tolerance: float) -> Trial | None:
     """Test whether one surface is a tessellation of the other's CAD surface, from a trial's fit.
 
     Return a trial that says so, or None if it is not, or if neither is from a CAD file.
     """
     if fixed.solids and (found := match_to_cad(moved, fixed, trial.fit, tolerance)):
-        return _Trial(*found, True)
+        return Trial(*found, True)
     if moved.solids and (found := match_to_cad(fixed, moved, trial.fit.inverse(), tolerance)):
-        return _Trial(found[0].inverse(), found[1][::-1], True)
+        return Trial(found[0].inverse(), found[1][::-1], True)
     return None
 
 
-def _measure_trial(
-    fixed: Surface, moved: Surface, fit: Similarity, tolerance: float, count: int | None = None
-) -> _Trial:
-    """Measure the distances from each surface to the other under a `fit`, and give no verdict.
-
-    With a `count`, only a sample of points is measured.
-    """
-    there = measure_deviation(moved, fixed, fit, tolerance, count)
-    back = measure_deviation(fixed, moved, fit.inverse(), tolerance, count)
-    return _Trial(fit, (there, back), False)
-
-
-def _full_trial(
-    fixed: Surface, moved: Surface, fit: Similarity, tolerance: float, stop_early: bool = True
-) -> _Trial:
-    """Decide whether two surfaces coincide under a `fit`, at every vertex, face and facet corner.
-
-    With `stop_early` a sample is tested first, and its trial is returned if it already differs.
-    """
-    for count in (_QUICK_POINTS, None) if stop_early else (None,):
-        if (trial := _measure_trial(fixed, moved, fit, tolerance, count)).has_unexplained:
-            return trial
-    ways = (moved, fixed, fit, tolerance), (fixed, moved, fit.inverse(), tolerance)
-    is_exact = trial.largest <= fixed.rounding + moved.rounding
-    return trial._replace(same=is_exact or all(knots_agree(*way) for way in ways))
-
-
-def _is_exact(fixed: Surface, moved: Surface, trial: _Trial) -> bool:
+def _is_exact(fixed: Surface, moved: Surface, trial: Trial) -> bool:
     """Return whether a `trial` shows the same surface, with no distance beyond the rounding."""
     return trial.same and trial.largest <= fixed.rounding + moved.rounding
 
@@ -297,7 +239,7 @@ def _size_ratio(fixed: Surface, moved: Surface, fit: Similarity) -> float:
     return round(moved.radius / fixed.radius / fit.factor, 12)
 
 
-def _summarise(fixed: Surface, moved: Surface, trial: _Trial) -> Match:
+def _summarise(fixed: Surface, moved: Surface, trial: Trial) -> Match:
     """Return the scale, mirroring and errors of the best alignment, `trial`, as a `Match`."""
     largest = trial.largest
     if not trial.same:  # the farthest point may be the middle of a hole, which was not sampled

@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 from geojax.geometry.registration import alignment
 from geojax.geometry.registration.matching import Match
 from geojax.geometry.registration.surface import Surface
+from geojax.geometry.registration.symmetries import Symmetries
 from geojax.geometry.registration.transforms import (
     Matrices,
     Poses,
@@ -31,6 +32,9 @@ _MISFIT_RESOLUTION = 1e-3  # the misfit tells distances apart down to about this
 _MIN_MISFIT = 1e-3  # added to every misfit, so that the penalties count between perfect fits too
 _SCREENING_POINTS = 24  # the area samples, and the face centres, on which starts are ranked
 _JUDGING_POINTS = 1024  # the same, for the refined fits
+_SHORTLIST_SIZE = 64  # of more starts than this, an eighth is chosen first on fewer points
+_ROUGH_STEP = 4  # those are one in so many of the screening points
+_MAX_VARIANT_MISFIT = 2.0  # a variant's start is dropped above this, which is a distance of 0.06
 _REFINED_STARTS = 5  # the number of starts of each kind that ICP refines
 _TRIANGLES = 150  # the number of large triangles for which congruent ones are sought
 _PARTNERS = 4  # the most congruent triangles that are tried for each
@@ -44,6 +48,9 @@ _SCALE_PENALTY = 1.6  # multiplies that of a fit with a change of scale
 # The weight of face centres, against area samples. They crowd on small features, and so tell poses
 # apart that the area leaves open, but a few changed holes must not outweigh a plate's edges.
 _CENTRE_WEIGHT = 0.02
+
+# The 24 rotations that map the axes onto the axes.
+_CUBE = Rotation.create_group("O").as_matrix()
 
 _refine = partial(alignment.robust_fit, centre_weight=_CENTRE_WEIGHT)
 
@@ -68,29 +75,31 @@ def align_robustly(fixed: Surface, moved: Surface, matched: Match | None = None)
         penalty = np.prod([_MOVE_PENALTY, _MIRROR_PENALTY, _SCALE_PENALTY], where=applies)
         return _misfit(fixed, moved, fit) * penalty
 
-    fits, rotations = [in_place, *known], _candidate_rotations(fixed, moved)
+    symmetries = Symmetries.of(fixed)
+    best_starts = partial(_best_starts, fixed, moved, symmetries, is_variant=bool(matched))
+    by_planes = symmetries.distinct(alignment.rotations_by_planes(moved, fixed))
+    rotations = symmetries.distinct(np.concatenate([_rotations_by_axes(fixed, moved), by_planes]))
+    fits = [in_place, *known]
     if abs(np.log(own_size)) < np.log(_MAX_RIGID_RATIO):
         starts = [in_place, *(Similarity(f.linear * own_size / f.factor, f.shift) for f in known)]
-        starts += _best_starts(fixed, moved, Poses.without_shifts(own_size * rotations))
-        fits += (_anneal(fixed, moved, start, rescale=False) for start in starts)
-        for suggest in (_poses_by_equal_triangles, _poses_by_coplanar_faces):
-            starts = _best_starts(fixed, moved, suggest(fixed, moved, own_size))
-            fits += (_refine(moved, fixed, start, rescale=False) for start in starts)
+        starts += best_starts(Poses.without_shifts(own_size * rotations))
+        fits += _anneal(fixed, moved, symmetries, starts, rescale=False)
+        starts = best_starts(_poses_by_equal_triangles(fixed, moved, own_size))
+        starts += best_starts(_poses_by_coplanar_faces(fixed, moved, by_planes, own_size))
+        fits += (_refine(moved, fixed, start, rescale=False) for start in starts)
     if abs(np.log(own_size)) > np.log(_MIN_SCALED_RATIO):
-        starts = _best_starts(fixed, moved, Poses.without_shifts(rotations))
-        scaled = (_anneal(fixed, moved, start, rescale=True) for start in starts)
+        starts = best_starts(Poses.without_shifts(rotations))
+        scaled = _anneal(fixed, moved, symmetries, starts, rescale=True)
         fits += (fit for fit in scaled if 0.5 < fit.factor < 2)  # ICP can shrink it to a point
     return min(fits, key=cost)
 
 
-def _candidate_rotations(fixed: Surface, moved: Surface) -> Matrices:
-    """Return the rotations and reflections that align the principal axes, or large flat faces.
+def _rotations_by_axes(fixed: Surface, moved: Surface) -> Matrices:
+    """Return the rotations and reflections that align the principal axes.
 
     The axes are matched in every order, since a change to the shape may swap two of them.
     """
-    cube = Rotation.create_group("O").as_matrix()
-    by_axes = alignment.initial_rotations(moved, fixed, _ANGLES)
-    return np.concatenate([cube, -cube, by_axes, alignment.rotations_by_planes(moved, fixed)])
+    return np.concatenate([_CUBE, -_CUBE, alignment.initial_rotations(moved, fixed, _ANGLES)])
 
 
 def _poses_by_equal_triangles(fixed: Surface, moved: Surface, factor: float) -> Poses:
@@ -113,8 +122,13 @@ def _poses_by_equal_triangles(fixed: Surface, moved: Surface, factor: float) -> 
     return Poses(linear, centres - np.einsum("ni,nij->nj", own_centres, linear))
 
 
-def _poses_by_coplanar_faces(fixed: Surface, moved: Surface, factor: float) -> Poses:
-    """Return poses of scale `factor` that make the most flat area coplanar, in three directions."""
+def _poses_by_coplanar_faces(
+    fixed: Surface, moved: Surface, rotations: Matrices, factor: float
+) -> Poses:
+    """Return poses that make the most flat area coplanar, in three directions.
+
+    Each has one of the `rotations`, and the scale `factor`.
+    """
     triples = combinations(fixed.tessellation.planes, 3)
     spanning = (rows for rows in triples if abs(np.linalg.det(rows)) > 0.5)
     if (directions := next(map(np.array, spanning), None)) is None:
@@ -129,7 +143,7 @@ def _poses_by_coplanar_faces(fixed: Surface, moved: Surface, factor: float) -> P
 
     linear, shifts = list[np.ndarray](), []
     targets = [levels(fixed, direction, 1) for direction in directions]
-    for rotation in alignment.rotations_by_planes(moved, fixed):
+    for rotation in rotations:
         offsets = []
         for direction, (theirs, their_counts) in zip(directions, targets, strict=True):
             ours, counts = levels(moved, rotation @ direction, factor)
@@ -149,24 +163,42 @@ def _sorted_triangles(surface: Surface) -> tuple[np.ndarray, Points]:
     return np.take_along_axis(corners, order[..., None], 1), np.take_along_axis(sides, order, 1)
 
 
-def _best_starts(fixed: Surface, moved: Surface, poses: Poses) -> list[Similarity]:
-    """Return a few distinct `poses` that put a sample of `moved` nearest to `fixed`."""
-    distances = fixed.tree.distances(poses(moved.probe_points(_SCREENING_POINTS).points))
-    misfits = np.log1p(distances / (10 * _MISFIT_RESOLUTION)).mean(axis=1)
-    misfits[np.linalg.det(poses.linear) < 0] *= _MOVE_PENALTY
-    flat = np.column_stack([poses.linear.reshape(-1, 9), poses.shift])
+def _best_starts(
+    fixed: Surface, moved: Surface, symmetries: Symmetries, poses: Poses, *, is_variant: bool
+) -> list[Similarity]:
+    """Return a few distinct `poses` that put a sample of `moved` nearest to `fixed`.
 
-    def is_similar(row: int) -> np.ndarray:
-        return np.abs(flat - flat[row]).max(axis=1) < 10 * _MISFIT_RESOLUTION
-
+    A variant is known to fit closely in some pose, so its poses that are far off are left out.
+    """
+    points = moved.probe_points(_SCREENING_POINTS).points
+    if len(poses) > _SHORTLIST_SIZE:
+        rough = _log_distances(fixed, poses(points[::_ROUGH_STEP])).mean(axis=1)
+        poses = poses[np.sort(np.argsort(rough)[: max(_SHORTLIST_SIZE, len(poses) // 8)])]
+    costs = _log_distances(fixed, poses(points))
+    misfits = costs.mean(axis=1) * np.where(np.linalg.det(poses.linear) < 0, _MOVE_PENALTY, 1)
+    misfits[is_variant & (misfits > _MAX_VARIANT_MISFIT)] = np.inf
+    is_similar = partial(symmetries.equates_poses, poses, tolerance=10 * _MISFIT_RESOLUTION)
     return [poses.at(row) for row in best_distinct(misfits, _REFINED_STARTS, is_similar)]
 
 
-def _anneal(fixed: Surface, moved: Surface, fit: Similarity, *, rescale: bool) -> Similarity:
-    """Refine a rough `fit` by several runs of robust ICP, each of which assumes less noise."""
-    for noise in (*_ANNEALING, None):
-        fit = _refine(moved, fixed, fit, rescale=rescale, noise=noise)
-    return fit
+def _log_distances(fixed: Surface, points: np.ndarray) -> np.ndarray:
+    """Return the cost of each of the `points` in screening, from its distance to `fixed`."""
+    return np.log1p(fixed.tree.distances(points) / (10 * _MISFIT_RESOLUTION))
+
+
+def _anneal(
+    fixed: Surface, moved: Surface, symmetries: Symmetries, fits: list[Similarity], *, rescale: bool
+) -> list[Similarity]:
+    """Refine rough `fits` by several runs of robust ICP, each of which assumes less noise.
+
+    Fits that have met after a run go on as one.
+    """
+    for noise in (*_ANNEALING, None) if fits else ():
+        poses = Poses.of(*fits)
+        is_similar = partial(symmetries.equates_poses, poses, tolerance=_MISFIT_RESOLUTION)
+        rows = best_distinct(np.arange(len(fits)), len(fits), is_similar)
+        fits = [_refine(moved, fixed, fits[row], rescale=rescale, noise=noise) for row in rows]
+    return fits
 
 
 def _misfit(fixed: Surface, moved: Surface, fit: Similarity) -> float:

@@ -20,7 +20,7 @@ SAMPLES = 2048  # the number of points that are spread over each surface; set by
 
 # The bounds on how far a vertex is taken to be from its true position, as shares of the radius of
 # gyration.
-_MIN_ROUNDING = 1e-5  # what transforms in float32 may leave, whatever the file's own encoding
+MIN_ROUNDING = 1e-5  # what transforms in float32 may leave, whatever the file's own encoding
 _MAX_ROUNDING = 1e-3  # the error of a coarser encoding than this is taken for a real difference
 
 # Two meshings of a curved surface do not fix their alignment exactly, so the rounding also allows
@@ -88,7 +88,7 @@ class Surface(NamedTuple):
         axes = axes * np.linalg.det(axes)
         vertices = vertices @ axes / radius
         variances = variances.clip(min=0) / radius**2
-        rounding = float(np.clip(error / radius, _MIN_ROUNDING, _MAX_ROUNDING))
+        rounding = float(np.clip(error / radius, MIN_ROUNDING, _MAX_ROUNDING))
         limit = max(rounding, min(_FIT_ERROR_PER_WIDTH * np.sqrt(variances[0]), _MAX_FIT_ERROR))
         tessellation = Tessellation.of(vertices, faces, limit)
         sag = np.average(tessellation.sags, weights=areas)
@@ -148,11 +148,12 @@ class Surface(NamedTuple):
         """Return the largest sag of a face within each point's `reach` plus that sag, or 0."""
         return self.tree.widest_margin(points, reach, self.tessellation.sags)
 
-    def closest(self, points: PlacedPoints) -> Correspondences:
-        """Pair `points` with their closest points on the surface, for `icp`."""
-        offsets, faces = self.tree.nearest(points)
+    def closest(self, points: PlacedPoints, last: Correspondences | None) -> Correspondences:
+        """Pair `points` with their closest on the surface, for `icp`, starting from the `last`."""
+        offsets, faces = self.tree.nearest(points, None if last is None else last.indices)
+        normals = self.tessellation.normals.take(faces, axis=0)
         # The offset to a closest point is itself the normal there, unless it is too short to tell.
-        return Correspondences.of(offsets, self.tessellation.normals[faces], faces, 1e-9)
+        return Correspondences.of(offsets, normals, faces, 1e-9)
 
     def probe_points(self, count: int) -> SurfacePoints:
         """Return points to test a fit at: `count` area samples, then up to as many face centres."""

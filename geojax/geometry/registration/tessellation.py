@@ -5,14 +5,16 @@ A chord of width w that turns by θ at its ends lies up to wθ/8 from its arc. T
 faces, so that dividing a triangle changes nothing.
 """
 
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from geojax._base.compiled import kernel
 from geojax.geometry.registration.closest import Lengths
 from geojax.mesh.records import Faces, Points, face_areas, pair_lengths
-from geojax.mesh.topology import Edges, Labels, components, unique_rows
+from geojax.mesh.topology import Edges, Labels, components, group_sums, unique_rows
 
 # Faces that meet at this angle or more form a designed crease, and not a step of a curve. CAD
 # programs step by up to half a radian (28.6°), and a polygon of 12 sides (30°) is meant as one.
@@ -115,15 +117,8 @@ def _estimate_sags(
     along = np.repeat(np.diff(vertices[ends], axis=1) / lengths[:, None], 2, axis=1)
     across = np.cross(normals[pairs], along)
 
-    def quadratic_form(tensors: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        """Return |dᵀTd| for the tensor T of the facet on each side of each edge."""
-        return np.abs(np.einsum("esi,esij,esj->es", directions, tensors[beside], directions))
-
-    def summed_tensors(weights: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        """Return each facet's weighted sum of the outer products ddᵀ over its edges."""
-        tensors = np.zeros((len(areas), 3, 3))
-        np.add.at(tensors, beside, np.einsum("es,esi,esj->esij", weights, directions, directions))
-        return tensors
+    quadratic_form = partial(_quadratic_forms, beside)
+    summed_tensors = partial(_summed_tensors, len(areas), beside)
 
     # A facet's width across a border follows from its covariance. That overstates the width of a
     # ring, so it is capped by the area over the length of the borders that are parallel.
@@ -135,8 +130,9 @@ def _estimate_sags(
     bends = angles[:, None] * (_MAX_STEP_RATIO * narrower / widths).clip(max=1) ** 2
     fronts = np.zeros((len(areas), 3))
     fronts[facets] = normals
-    towards = vertices[faces[pairs[:, ::-1]]].mean(axis=2) - vertices[ends[:, :1]]
-    concave = (fronts[beside] * towards).sum(axis=2) > 0
+    centroids = sum(vertices.take(corner, axis=0) for corner in faces.T) / 3
+    towards = np.take(centroids, pairs[:, ::-1], axis=0) - vertices[ends[:, :1]]
+    concave = np.einsum("esx,esx->es", fronts.take(beside, axis=0), towards) > 0
     bends *= _curve_confidence(2 * beside + concave, narrower[:, 0] * angles)[:, None]
 
     # A strip of a cylinder has two such borders and one sag. On a sphere, the borders add up.
@@ -158,14 +154,40 @@ def _facet_moments(
     vertices: Points, faces: Faces, facets: Labels
 ) -> tuple[Lengths, Float[np.ndarray, "facets 3 3"]]:
     """Return each facet's area and covariance, which the sides' midpoints give exactly."""
-    weights, corners = face_areas(vertices, faces), vertices[faces]
+    weights, corners = face_areas(vertices, faces), vertices.take(faces, axis=0)
     areas = np.bincount(facets, weights)
     shares = weights / areas[facets]
-    centres, covariances = np.zeros((len(areas), 3)), np.zeros((len(areas), 3, 3))
-    np.add.at(centres, facets, shares[:, None] * corners.mean(axis=1))
-    midpoints = (corners + corners[:, [1, 2, 0]]) / 2 - centres[facets, None]
-    np.add.at(covariances, facets, shares[:, None, None] / 3 * (midpoints.mT @ midpoints))
-    return areas, covariances
+    centroids = (corners[:, 0] + corners[:, 1] + corners[:, 2]) / 3
+    centres = group_sums(facets, shares[:, None] * centroids)
+    midpoints = (corners + corners.take([1, 2, 0], axis=1)) / 2 - centres[facets, None]
+    labels, thirds = facets[:, None].repeat(3, axis=1), shares[:, None].repeat(3, axis=1) / 3
+    return areas, _summed_tensors(len(areas), labels, thirds, midpoints)
+
+
+@kernel
+def _summed_tensors(
+    count: int, facets: np.ndarray, weights: np.ndarray, directions: np.ndarray
+) -> Float[np.ndarray, "facets 3 3"]:
+    """Return for each of `count` facets the weighted sum of ddᵀ over its `directions`."""
+    tensors = np.zeros((count, 3, 3))
+    for row, side in np.ndindex(facets.shape):
+        for i in range(3):
+            for j in range(3):
+                product = directions[row, side, i] * directions[row, side, j]
+                tensors[facets[row, side], i, j] += weights[row, side] * product
+    return tensors
+
+
+@kernel
+def _quadratic_forms(facets: np.ndarray, tensors: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Return |dᵀTd| for each of the `directions`, with the tensor T of its facet."""
+    forms = np.zeros(facets.shape)
+    for row, side in np.ndindex(facets.shape):
+        for i in range(3):
+            for j in range(3):
+                product = directions[row, side, i] * directions[row, side, j]
+                forms[row, side] += tensors[facets[row, side], i, j] * product
+    return np.abs(forms)
 
 
 def _curve_confidence(bends: Int[np.ndarray, "edges 2"], steps: Lengths) -> Lengths:

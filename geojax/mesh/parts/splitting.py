@@ -11,7 +11,7 @@ import numpy as np
 
 from geojax._base.errors import ShapeError
 from geojax.mesh.parts.bodies import MAX_BODIES, Bodies, merge_equal_vertices, separate_objects
-from geojax.mesh.records import Part, Points, RawMesh, face_areas
+from geojax.mesh.records import Part, Points, RawMesh, face_areas, rigid_offsets
 from geojax.mesh.topology import Labels
 
 # Parts are hashed by the logarithms of their area and variance, in bins of this width. Only parts
@@ -158,16 +158,10 @@ def _merge_copies(raw: RawMesh, parts: list[FoundPart]) -> list[FoundPart]:
 
 
 def _is_moved_copy(points: Points, others: Points) -> bool:
-    """Return whether a rotation and a translation take `points` to `others`, row by row.
-
-    The best rotation is found by the method of Kabsch (1976).
-    """
+    """Return whether a rotation and a translation take `points` to `others`, row by row."""
     allowed = _FLOAT32_ERROR * max(np.abs(points).max(), np.abs(others).max())
-    points, others = points - points.mean(axis=0), others - others.mean(axis=0)
-    left, _, right = np.linalg.svd(points.T @ others)
-    rotation = (left * [1, 1, np.linalg.det(left @ right)]) @ right
-    allowed += _COPY_TOLERANCE * np.abs(points).max()
-    return np.abs(points @ rotation - others).max() <= allowed
+    allowed += _COPY_TOLERANCE * np.abs(points - points.mean(axis=0)).max()
+    return np.abs(rigid_offsets(points, others)).max() <= allowed
 
 
 def _make_names_unique(parts: list[FoundPart]) -> Iterator[FoundPart]:

@@ -36,7 +36,7 @@ def likely_poses(
     targets = template.select(slice(_TARGET_POINTS))
     tree, search = KDTree(targets.points), PointSearch(targets)
 
-    def correspond(placed: PlacedPoints) -> Correspondences:
+    def correspond(placed: PlacedPoints, _: object) -> Correspondences:
         rows = tree.query(placed, eps=0.5)[1]
         offsets = targets.points[rows] - placed
         return Correspondences.of(offsets, targets.normals[rows], rows, _PLANE_RADIUS)
