@@ -57,7 +57,11 @@ def needs_up_axis(descriptor: Descriptor) -> bool:
 
 @runtime_checkable
 class TwoStage(Protocol):
-    """A descriptor whose second stage runs in the main process, which owns the JAX devices."""
+    """A descriptor whose second stage runs in the main process, which owns the JAX devices.
+
+    If its optional attribute `runs_on_cluster` is true, the workers of a Dask cluster run both
+    stages, by calling it on a mesh.
+    """
 
     def batch_size(self) -> int:
         """Return the number of shapes that keep the devices busy. Calling it may start JAX."""

@@ -67,4 +67,5 @@ def _surface_grid(points: Points, normals: Points) -> Grid:
     scaled = (points - (low + high) / 2) / (sides**_STRETCH * sides.max() ** (1 - _STRETCH))
     gaps = np.abs(scaled[..., None] - np.linspace(-0.5, 0.5, _NODES)) * (_NODES - 1)
     x, y, z = (1 - gaps).clip(min=0).transpose(1, 0, 2)
-    return np.sqrt(np.einsum("px,py,pz,pc->xyzc", x, y, z, normals**2, optimize=True) / len(points))
+    rows, columns = x[:, :, None] * y[:, None], z[:, :, None] * normals[:, None] ** 2
+    return np.sqrt(np.tensordot(rows, columns, (0, 0)) / len(points))

@@ -33,7 +33,8 @@ class ViewFeatures(Settings):
             `[views, features]`. It may be called in another thread. The cache identifies it by
             its `version` attribute, or else by its code. If it has a number of `patches`, each
             view is zoomed out until the shape covers at most that many. If it has a `batch_factor`,
-            it gets the views of up to that many times two shapes at once.
+            it gets the views of up to that many times two shapes at once. If `runs_on_cluster` is
+            true, it is sent to the workers of a Dask cluster, and runs there.
         up: The up axis of an upright collection, as in `ShadedViews`.
         size: The number of pixels across a view.
         cameras: The set of cameras that is used without `up`, as in `ShadedViews`.
@@ -62,6 +63,11 @@ class ViewFeatures(Settings):
         patches: Any = getattr(self.encoder, "patches", "all")
         return partial(_draw_images, ShadedViews(self.up, self.size, self.cameras, patches))
 
+    @property
+    def runs_on_cluster(self) -> bool:
+        """Whether a cluster's workers may run the encoder, which says so itself."""
+        return getattr(self.encoder, "runs_on_cluster", False)
+
     def batch_size(self) -> int:
         """Return the number of shapes whose views the encoder gets at once."""
         return _SHAPES_PER_BATCH * getattr(self.encoder, "batch_factor", 1)
@@ -75,7 +81,8 @@ class ViewFeatures(Settings):
         return [{"features": rows, "area": arrays["area"]} for rows, arrays in pairs]
 
     def __call__(self, mesh: Mesh) -> Arrays:
-        return self.finish([self.first_stage(mesh)])[0]
+        drawn = self.first_stage(mesh)
+        return {"features": self._encode(drawn["images"][None])[0], "area": drawn["area"]}
 
     def _encode(self, views: np.ndarray) -> np.ndarray:
         """Return the features of the `views` of a batch of shapes, by shape and view."""

@@ -1,5 +1,7 @@
 """Finding the axes that a shape was designed along, and its up axis, however its file is turned."""
 
+from functools import cache
+
 import numpy as np
 from jaxtyping import Float
 from scipy.spatial import KDTree
@@ -115,13 +117,15 @@ def upright_scores(
     points = surface_samples(vertices, faces, _SAMPLES)[0]
     points = (points - points.mean(axis=0)) / np.sqrt(points.var(axis=0).sum())
     tree, scores = KDTree(points), []
+    # An axis and its opposite have the same mirror plane.
+    symmetry = cache(lambda axis: _mirror_symmetry(tree, np.array(axis)))
     for frame in frames:
         x, y, z = frame @ points.T
         heights = (z - z.min()) / max(np.ptp(z), 1e-12)
         is_low = heights <= _BASE_HEIGHT
         base = np.ptp(x[is_low]) * np.ptp(y[is_low]) / max(np.ptp(x) * np.ptp(y), 1e-12)
         stance = _BASE_WEIGHT * base**0.5 + _MASS_WEIGHT * heights.mean()
-        scores.append(stance - _mirror_symmetry(tree, frame[2]))
+        scores.append(stance - symmetry(max(tuple(frame[2]), tuple(-frame[2]))))
     return np.array(scores)
 
 

@@ -9,8 +9,6 @@ from typing import Self
 
 import numpy as np
 from jaxtyping import Bool, Int
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from geojax._base.arrays import ArrayT
 from geojax._base.compiled import kernel
@@ -67,8 +65,7 @@ class Edges:
 
 def components(count: int, pairs: Pairs) -> Labels:
     """Label `count` nodes with their connected components, from 0. `pairs` are the edges."""
-    graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
-    return connected_components(graph, directed=False)[1].astype(np.int64)
+    return _union_find(int(count), np.array(pairs, np.int64, order="C").reshape(-1, 2))
 
 
 def vertex_components(vertex_count: int, faces: Faces) -> Labels:
@@ -136,6 +133,27 @@ def group_sums(groups: Labels, rows: np.ndarray, count: int = 0) -> np.ndarray:
 def group_means(groups: Labels, rows: np.ndarray) -> np.ndarray:
     """Return the mean of the `rows` that have each label in `groups`. No label may be unused."""
     return group_sums(groups, rows) / np.bincount(groups)[:, None]
+
+
+@kernel
+def _union_find(count: int, pairs: Pairs) -> Labels:
+    """Label the components in the order of their lowest nodes.
+
+    SciPy gives the same labels, but spends ten times as long on building its sparse matrix.
+    """
+    parents = np.arange(count)  # a node's parent is never a higher node
+    for row in range(len(pairs)):
+        a, b = pairs[row, 0], pairs[row, 1]
+        while parents[a] != parents[b]:  # Rem's algorithm, which shortens the paths as it climbs
+            if parents[a] < parents[b]:
+                a, b = b, a
+            parents[a], a = parents[b], parents[a]
+    found = 0
+    for node in range(count):
+        is_root = parents[node] == node
+        parents[node] = found if is_root else parents[parents[node]]
+        found += is_root
+    return parents
 
 
 @kernel

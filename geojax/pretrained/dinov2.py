@@ -1,7 +1,7 @@
 """DINOv2 (Oquab et al. 2024) as the image encoder of a method."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from jaxtyping import Float32, UInt8
@@ -30,6 +30,8 @@ class Dinov2(Settings):
         >>> len(geojax.Dinov2()(images))
         20
     """
+
+    runs_on_cluster: ClassVar[bool] = True
 
     # Weights are compared by `version`, since two paths may hold the same ones.
     weights: WeightsSource = field(default=DINOV2.usual, compare=False)

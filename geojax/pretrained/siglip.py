@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from jaxtyping import Float32, UInt8
@@ -31,6 +31,8 @@ class Siglip(Settings):
         >>> (network(blank) @ network.words(["a chair"]).T).shape
         (2, 1)
     """
+
+    runs_on_cluster: ClassVar[bool] = True
 
     # Weights are compared by `version`, since two paths may hold the same ones.
     weights: WeightsSource = field(default=SIGLIP.usual, compare=False)

@@ -66,6 +66,7 @@ class UprightViews:
 
     name: ClassVar[str] = "upright-views"
     repair_options: ClassVar[RepairOptions] = FOR_RENDERING
+    runs_on_cluster: ClassVar[bool] = True
 
     encoder: Siglip
     up: Axis | None = None

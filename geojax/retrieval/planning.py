@@ -8,6 +8,9 @@ from geojax._base.files import real_path
 from geojax._base.processes.workers import Jobs
 from geojax.data.exclusions import Exclusions
 from geojax.data.records import Collection
+from geojax.descriptors.contract import Descriptor
+from geojax.descriptors.dimensions import Dimensions
+from geojax.descriptors.part_list import PartList
 from geojax.methods.building import bind_features
 from geojax.methods.contract import Method
 from geojax.methods.models.adapting import adapt, undecided_settings
@@ -84,7 +87,8 @@ def plan_index(
     method, collection = bind_features(asked, collection)
     adaptive = old.adaptive if old else undecided_settings(method) if model is None else ()
     if model is None:
-        method, collection = adapt(method, collection, jobs)
+        further: list[Descriptor] = [Dimensions(), *[PartList()] * scope.parts]
+        method, collection = adapt(method, collection, jobs, further=further)
     paths = absolute_paths(collection, folder)
     versions = {d.name: d.version for d in query_descriptors(method, scope)}
 

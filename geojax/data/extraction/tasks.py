@@ -1,11 +1,12 @@
 """What a worker does with one shape: parse it, repair it, and compute its missing descriptors."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from geojax._base.errors import ShapeError, as_shape_error, is_transient
+from geojax._base.errors import ShapeError, StorageError, as_shape_error, is_transient
 from geojax.data.extraction.cache import DescribedShape, DescriptorCache, descriptor_cache
 from geojax.data.extraction.sources import Source, read_content, read_source
 from geojax.descriptors.contract import Arrays, Descriptor, Fallback, TwoStage
@@ -16,6 +17,9 @@ from geojax.mesh.loading import Loading
 from geojax.mesh.records import RawMesh
 from geojax.mesh.repair.options import RepairOptions
 from geojax.mesh.repair.report import Repairs
+
+# The end of the note on the shapes whose second stage a cluster's worker left to the command.
+_LACKS_WEIGHTS = "went through the image network here, since their workers lack its weights"
 
 
 class DescriptorStep(NamedTuple):
@@ -28,6 +32,8 @@ class DescriptorStep(NamedTuple):
         stores: Whether the worker puts them there. If not, it sends them back.
         fallback: What a shape gets if the descriptor is not defined on it, or None to leave it out.
         maps_vertices: Whether `compute` needs a `LoadedMesh`, which knows its file's vertices.
+        whole: A two-stage descriptor, of which `compute` is the first stage, if the worker should
+            run its second stage too.
     """
 
     compute: Callable[[Any], Arrays]
@@ -36,6 +42,7 @@ class DescriptorStep(NamedTuple):
     stores: bool
     fallback: Fallback | None
     maps_vertices: bool = False
+    whole: Descriptor | None = None
 
     @classmethod
     def of(
@@ -52,7 +59,17 @@ class DescriptorStep(NamedTuple):
         takes_stored = getattr(descriptor, "takes_stored", False)
         options = None if takes_stored else loading.completed(descriptor.repair_options)
         cache, maps = descriptor_cache(descriptor, loading), getattr(descriptor, "maps_vertices", 0)
-        return cls(compute, options, cache, stores, fallback, bool(maps))
+        whole = descriptor if remote and getattr(descriptor, "runs_on_cluster", False) else None
+        return cls(compute, options, cache, stores, fallback, bool(maps), whole)
+
+    def in_this_worker(self) -> "DescriptorStep":
+        """Return the step with both stages in `compute`, or without `whole` if that cannot be.
+
+        The worker must have the very weights of the command, for which the cache is named.
+        """
+        if self.whole and _version_here(self.whole) == self.cache.identity["version"]:
+            return self._replace(compute=self.whole)
+        return self._replace(whole=None)
 
     def fell_back(self, entry: DescribedShape) -> bool:
         """Return whether an `entry` of this step holds the fallback, in place of a result."""
@@ -85,14 +102,17 @@ class ExtractionResult(NamedTuple):
     Attributes:
         digest: The shape's digest.
         repairs: The repairs for the first step.
-        unstored: The entries that the worker did not store, each with its cache.
+        unstored: The entries that the worker did not store, each with its cache. Those of
+            two-stage descriptors still lack their second stage.
         fallbacks: A phrase for the user about each fallback that was taken.
+        finished: Further entries to store, of which the worker ran both stages.
     """
 
     digest: str
     repairs: Repairs
     unstored: tuple[tuple[DescriptorCache, DescribedShape], ...]
     fallbacks: tuple[str, ...]
+    finished: tuple[tuple[DescriptorCache, DescribedShape], ...] = ()
 
 
 class ExtractionFailure(NamedTuple):
@@ -115,13 +135,18 @@ def run_task(task: ExtractionTask) -> ExtractionResult | ExtractionFailure:
         if step.stores:
             step.cache.store(entry)
     first = computed[0][1]
-    unstored = tuple((step.cache, entry) for step, entry in computed if not step.stores)
-    fallbacks = (s.fallback.meaning for s, entry in computed if s.fallback and s.fell_back(entry))
-    return ExtractionResult(first.digest, first.repairs, unstored, tuple(fallbacks))
+    unstored = tuple((s.cache, entry) for s, entry in computed if not (s.stores or s.whole))
+    finished = tuple((s.cache, entry) for s, entry in computed if s.whole)
+    fallbacks = [s.fallback.meaning for s, entry in computed if s.fallback and s.fell_back(entry)]
+    if any(step.whole and not step.in_this_worker().whole for step in task.steps):
+        fallbacks.append(_LACKS_WEIGHTS)
+    return ExtractionResult(first.digest, first.repairs, unstored, tuple(fallbacks), finished)
 
 
 def store_results(results: Sequence[ExtractionResult], descriptors: Sequence[Descriptor]) -> None:
     """Store the entries that workers sent back, after any second stage of their `descriptors`."""
+    for cache, entry in (pair for result in results for pair in result.finished):
+        cache.store(entry)
     for descriptor in {d.name: d for d in descriptors}.values():
         unstored = (pair for result in results for pair in result.unstored)
         own = [pair for pair in unstored if pair[0].identity["descriptor"] == descriptor.name]
@@ -132,12 +157,22 @@ def store_results(results: Sequence[ExtractionResult], descriptors: Sequence[Des
             cache.store(entry._replace(arrays=finished))
 
 
+@lru_cache(maxsize=8)  # a download that fails is not tried again for every shape
+def _version_here(descriptor: Descriptor) -> int | str | None:
+    """Return a `descriptor`'s version with this machine's weights, or None if it has none."""
+    try:
+        return descriptor.version
+    except StorageError:
+        return None
+
+
 def _compute_entries(task: ExtractionTask) -> list[tuple[DescriptorStep, DescribedShape]]:
     """Parse and repair a `task`'s shape, and return each step with its new cache entry."""
     digest, stored = read_source(task.source)
     repaired = task.loading.repairer(stored)
 
     def compute_entry(step: DescriptorStep) -> tuple[DescriptorStep, DescribedShape]:
+        step = step.in_this_worker()
         try:
             if step.options is None:
                 return step, DescribedShape(digest, step.compute(stored), Repairs())

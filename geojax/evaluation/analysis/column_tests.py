@@ -9,7 +9,8 @@ import numpy as np
 from jaxtyping import Bool
 
 from geojax.data.splits import Subjects
-from geojax.evaluation.analysis.permutation import Design, Effect, means_by, permutation_test
+from geojax.evaluation.analysis.permutation import Design, Effect, permutation_test
+from geojax.evaluation.analysis.projections import means_by
 from geojax.evaluation.analysis.variables import Variable
 from geojax.evaluation.significance import holm
 from geojax.learning.contract import Rows

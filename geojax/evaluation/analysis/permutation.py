@@ -8,19 +8,22 @@ import numpy as np
 from jaxtyping import Float
 
 from geojax.data.splits import Subjects
+from geojax.evaluation.analysis.projections import (
+    ROUNDING,
+    DesignMatrix,
+    Projection,
+    means_by,
+    orthonormal_basis,
+)
 from geojax.learning.contract import Rows
 
 # The fewest residual degrees of freedom that a test needs. Set by judgement, not tuned.
 _MIN_RESIDUAL_DF = 3
 # The size of the largest array in a batch of permutations. It bounds the memory only.
 _BATCH_ENTRIES = 2**22
-# The relative size below which a sum of squares or a singular value is taken for rounding error.
-_ROUNDING = 1e-9
 # This share of the greatest variance of any point is added to that of every point, so that a trace
 # of an effect is not marked where nothing else varies. Chosen on generated specimens.
 _VARIANCE_FLOOR = 0.01
-
-DesignMatrix = Float[np.ndarray, "_shapes _terms"]
 
 
 class Effect(NamedTuple):
@@ -76,15 +79,19 @@ class _ReducedModel(NamedTuple):
 
     Attributes:
         residuals: The features, less their fit by the strata and the covariates.
-        basis: An orthonormal basis of the effect, followed by one of the covariates.
+        effect_basis: An orthonormal basis of the effect, beyond the covariates.
+        full: The projection onto the effect and the covariates.
+        covariates: The projection onto the covariates alone.
         strata: The stratum of each row, from 0.
-        df: The number of the effect's columns in the `basis`.
+        df: The degrees of freedom of the effect.
         residual_df: The residual degrees of freedom of the full model.
         total: The sum of squares of the features within their strata.
     """
 
     residuals: Rows
-    basis: DesignMatrix
+    effect_basis: DesignMatrix
+    full: Projection
+    covariates: Projection
     strata: Subjects
     df: int
     residual_df: int
@@ -97,15 +104,17 @@ class _ReducedModel(NamedTuple):
         strata = np.zeros(len(features), int) if strata is None else strata
         strata = np.unique(strata, return_inverse=True)[1]
         centred = features - means_by(strata, features)[strata]
-        covariate_basis = _orthonormal_basis(covariates, strata, covariates[:, :0])
-        effect_basis = _orthonormal_basis(effect, strata, covariate_basis)
+        covariate_basis = orthonormal_basis(covariates, strata, covariates[:, :0])
+        effect_basis = orthonormal_basis(effect, strata, covariate_basis)
         df, total = effect_basis.shape[1], float(np.sum(centred**2))
         residual_df = len(features) - int(strata.max()) - 1 - covariate_basis.shape[1] - df
         residuals = centred - covariate_basis @ (covariate_basis.T @ centred)
-        if not df or residual_df < _MIN_RESIDUAL_DF or np.sum(residuals**2) <= _ROUNDING * total:
+        if not df or residual_df < _MIN_RESIDUAL_DF or np.sum(residuals**2) <= ROUNDING * total:
             return None
-        basis = np.hstack([effect_basis, covariate_basis])
-        return cls(residuals, basis, strata, df, residual_df, total)
+        full, reduced = (
+            Projection.of(own, strata) for own in (np.hstack([effect, covariates]), covariates)
+        )
+        return cls(residuals, effect_basis, full, reduced, strata, df, residual_df, total)
 
     def sums_of_squares(
         self, points: int, permutations: int, rng: np.random.Generator
@@ -116,7 +125,7 @@ class _ReducedModel(NamedTuple):
         of permutations, and a column for each point. It is the design that is permuted, which is
         cheaper than permuting the residuals and is equivalent.
         """
-        size, terms = self.basis.shape
+        size, terms = len(self.residuals), max(self.full.terms, self.covariates.terms, 1)
         totals = np.sum(self.residuals.reshape(size, points, -1) ** 2, axis=(0, 2))
         sorted_position = np.argsort(np.argsort(self.strata, kind="stable"))
         step = max(1, _BATCH_ENTRIES // (terms * max(self.residuals.shape)))
@@ -126,10 +135,11 @@ class _ReducedModel(NamedTuple):
         )
         batches = (np.argsort(own)[:, sorted_position] for own in keys)
         for orders in chain([np.arange(size)[None]], batches):
-            fitted = np.tensordot(self.basis[orders], self.residuals, (1, 0)) ** 2
-            fitted = fitted.reshape(len(orders), terms, points, -1).sum(axis=3)
-            error = (totals - fitted.sum(axis=1)).clip(min=_ROUNDING * totals)
-            yield fitted[:, : self.df].sum(axis=1), error
+            full, reduced = (
+                model.fitted_squares(self.residuals, orders).reshape(len(orders), points, -1).sum(2)
+                for model in (self.full, self.covariates)
+            )
+            yield (full - reduced).clip(min=0), (totals - full).clip(min=ROUNDING * totals)
 
 
 def permutation_test(design: Design, permutations: int, rng: np.random.Generator) -> Effect | None:
@@ -147,7 +157,7 @@ def permutation_test(design: Design, permutations: int, rng: np.random.Generator
         return None
     sums = model.sums_of_squares(1, permutations, rng)
     explained, error = (own.item() for own in next(sums))
-    ratio, noise = explained / error * (1 - _ROUNDING), error / model.residual_df
+    ratio, noise = explained / error * (1 - ROUNDING), error / model.residual_df
     extreme = sum(int(np.sum(np.divide(*batch) >= ratio)) for batch in sums)
     return Effect(
         explained / model.total,
@@ -173,28 +183,12 @@ def pointwise_test(
     sums = model.sums_of_squares(points, permutations, rng)
     floor = _VARIANCE_FLOOR * np.sum(model.residuals**2, 0).reshape(points, -1).sum(axis=1).max()
     ratios = (explained / (error + floor) for explained, error in sums)
-    observed = next(ratios)[0] * (1 - _ROUNDING)
+    observed = next(ratios)[0] * (1 - ROUNDING)
     greatest = np.sort(np.concatenate([batch.max(axis=1) for batch in ratios]))
     extreme = permutations - np.searchsorted(greatest, observed)
-    effect_basis = model.basis[:, : model.df]
+    effect_basis = model.effect_basis
     coefficients = np.linalg.pinv(effect_basis.T @ design.effect) @ (
         effect_basis.T @ model.residuals
     )
     coefficients = coefficients.reshape(len(coefficients), points, -1)
     return PointwiseEffect(coefficients, (extreme + 1) / (permutations + 1))
-
-
-def means_by(subjects: Subjects, rows: Rows) -> Rows:
-    """Return the mean of the `rows` of each subject. The ids must run from 0 without gaps."""
-    sums = np.zeros((subjects.max() + 1, rows.shape[1]))
-    np.add.at(sums, subjects, rows)
-    return sums / np.bincount(subjects)[:, None]
-
-
-def _orthonormal_basis(design: DesignMatrix, strata: Subjects, known: DesignMatrix) -> DesignMatrix:
-    """Return an orthonormal basis of `design`, with stratum means and `known` projected out."""
-    scaled = design / np.linalg.norm(design, axis=0).clip(min=np.finfo(float).tiny)
-    varying = scaled - means_by(strata, scaled)[strata]
-    varying -= known @ (known.T @ varying)
-    vectors, singular_values, _ = np.linalg.svd(varying, full_matrices=False)
-    return vectors[:, singular_values > _ROUNDING]

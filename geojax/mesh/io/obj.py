@@ -9,6 +9,7 @@ from itertools import compress
 
 import numpy as np
 
+from geojax._base.compiled import kernel
 from geojax._base.errors import ShapeError
 from geojax.mesh.io.limits import check_counts
 from geojax.mesh.io.polygons import make_raw_mesh
@@ -18,8 +19,8 @@ from geojax.mesh.topology import Edges
 
 # A backslash that continues a line of numbers. One that ends a folder's name does not match.
 _LINE_CONTINUATION = re.compile(rb"\\(?<=[\d\s]\\)[ \t]*\r?\n(?=\s*[-+.\d])")
-# The texture and normal indices that follow a vertex index, as in `7/2/5`.
-_TEXTURE_AND_NORMAL = re.compile(r"/\S*")
+# The codes of two characters. White space has codes up to the second.
+_SLASH, _SPACE = b"/ "
 # An open surface with a larger share of unused vertices looks cut short. Set by judgement.
 _MAX_UNUSED_SHARE = 0.02
 
@@ -41,7 +42,8 @@ def parse_obj(content: bytes) -> RawMesh:
     check_counts(faces=len(face_lines))
 
     sizes = np.fromiter(map(len, map(str.split, face_lines)), int) - 1
-    face_lines = _TEXTURE_AND_NORMAL.sub("", "\n".join(face_lines)).split("\n")
+    plain = _without_suffixes(np.frombuffer("\n".join(face_lines).encode(), np.uint8))
+    face_lines = plain.tobytes().decode().split("\n")
     vertices_so_far, groups = np.cumsum(is_vertex)[is_face], []
     objects, owners = np.cumsum(keywords == "o")[is_face], np.zeros(len(vertex_lines), int)
     for corners, rows, group in group_face_lines(face_lines, sizes):
@@ -59,6 +61,17 @@ def parse_obj(content: bytes) -> RawMesh:
         return raw
     names = ["", *(lines[row][2:].strip() for row in np.flatnonzero(keywords == "o"))]
     return _split_into_objects(raw, owners[raw.faces], names)
+
+
+@kernel
+def _without_suffixes(text: np.ndarray) -> np.ndarray:
+    """Return the bytes of face lines without texture and normal indices, so `7/2/5` becomes `7`."""
+    kept, size, is_suffix = np.empty_like(text), 0, False
+    for code in text:
+        is_suffix = code == _SLASH or (is_suffix and code > _SPACE)
+        kept[size] = code
+        size += not is_suffix
+    return kept[:size]
 
 
 def _split_into_objects(raw: RawMesh, owners: np.ndarray, names: list[str]) -> RawMesh:

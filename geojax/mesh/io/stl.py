@@ -54,7 +54,8 @@ def _parse_text(text: str) -> RawMesh:
     if not re.search(r"end\s*solid", text[text.rfind("facet") :]):
         raise ShapeError("ends early: endsolid is missing")
     body = with_plain_nans(text[text.find("loop") :])
-    vertices = re.findall(r"(?<=\s)vertex\s+([-+.\dni]\S*\s+\S+\s+\S+)", body)
+    # The pattern starts with its keyword, which lets the search skip ahead to each one.
+    vertices = re.findall(r"vertex(?<=\svertex)\s+([-+.\dni]\S*\s+\S+\s+\S+)", body)
     check_counts(faces=len(vertices) // 3)
     if len(vertices) != 3 * len(re.findall(r"end\s*loop", body)):
         raise ShapeError("has a facet that is not three vertices of three numbers")

@@ -10,8 +10,8 @@ from geojax.mesh.topology import Labels
 _LEAF_FACES = 8  # the faces in a leaf of the bounding volume hierarchy; it affects only speed
 _MIXED = -1  # the piece label of a tree node that holds faces of several pieces
 
-Triangle = Float[np.ndarray, "3 3"]
 Vector = tuple[float, float, float]
+Triangle = tuple[Vector, Vector, Vector]
 
 
 def touching_faces(vertices: Points, faces: Faces, pieces: Labels, gap: float) -> Pairs:
@@ -83,7 +83,7 @@ def _nearest_partners(
     pending = [(1, 1)]
     while pending:
         a, b = pending.pop()
-        if tree_pieces[a] == tree_pieces[b] != _MIXED or _boxes_apart(tree_boxes, a, b):
+        if tree_pieces[a] == tree_pieces[b] != _MIXED or _boxes_apart(tree_boxes, a, tree_boxes, b):
             continue
         if a < leaves:
             pending.append((2 * a, 2 * b + 1))
@@ -94,14 +94,17 @@ def _nearest_partners(
             continue
         first_a, first_b = (a - leaves) * _LEAF_FACES, (b - leaves) * _LEAF_FACES
         for f in range(first_a, min(first_a + _LEAF_FACES, len(boxes))):
+            if pieces[f] == tree_pieces[b] or _boxes_apart(boxes, f, tree_boxes, b):
+                continue
+            centre = centres[f, 0], centres[f, 1], centres[f, 2]
             for g in range(max(first_b, f + 1), min(first_b + _LEAF_FACES, len(boxes))):
-                if pieces[f] == pieces[g] or _boxes_apart(boxes, f, g):
+                if pieces[f] == pieces[g] or _boxes_apart(boxes, f, boxes, g):
                     continue
-                step = _difference(centres[f], centres[g])
+                step = _difference(centre, (centres[g, 0], centres[g, 1], centres[g, 2]))
                 distance = _dot(step, step)
                 if distance >= max(nearest[f], nearest[g]):
                     continue
-                if _triangles_touch(corners[f], corners[g], gap):
+                if _triangles_touch(_triangle(corners, f), _triangle(corners, g), gap):
                     if distance < nearest[f]:
                         partners[f], nearest[f] = g, distance
                     if distance < nearest[g]:
@@ -110,11 +113,11 @@ def _nearest_partners(
 
 
 @kernel
-def _boxes_apart(boxes: Float[np.ndarray, "boxes 6"], a: int, b: int) -> bool:
-    """Return whether the boxes in rows `a` and `b` of `boxes` do not overlap."""
+def _boxes_apart(boxes: np.ndarray, a: int, others: np.ndarray, b: int) -> bool:
+    """Return whether box `a` of `boxes` and box `b` of `others` do not overlap."""
     apart = False
     for axis in range(3):
-        apart |= (boxes[a, axis] > -boxes[b, axis + 3]) | (boxes[b, axis] > -boxes[a, axis + 3])
+        apart |= (boxes[a, axis] > -others[b, axis + 3]) | (others[b, axis] > -boxes[a, axis + 3])
     return apart
 
 
@@ -141,21 +144,25 @@ def _triangles_touch(a: Triangle, b: Triangle, gap: float) -> bool:
 @kernel
 def _separates(axis: Vector, a: Triangle, b: Triangle, gap: float) -> bool:
     """Return whether the projections of two triangles on an `axis` are more than `gap` apart."""
-    a0, a1, a2 = _project(axis, a, 0), _project(axis, a, 1), _project(axis, a, 2)
-    b0, b1, b2 = _project(axis, b, 0), _project(axis, b, 1), _project(axis, b, 2)
+    a0, a1, a2 = _dot(axis, a[0]), _dot(axis, a[1]), _dot(axis, a[2])
+    b0, b1, b2 = _dot(axis, b[0]), _dot(axis, b[1]), _dot(axis, b[2])
     space = max(min(a0, a1, a2) - max(b0, b1, b2), min(b0, b1, b2) - max(a0, a1, a2))
     return space > 0 and space**2 > gap**2 * _dot(axis, axis)
 
 
 @kernel
-def _project(axis: Vector, triangle: Triangle, corner: int) -> float:
-    """Return the dot product of an `axis` with one `corner` of a `triangle`."""
-    return _dot(axis, (triangle[corner, 0], triangle[corner, 1], triangle[corner, 2]))
+def _triangle(corners: Float[np.ndarray, "faces 3 3"], face: int) -> Triangle:
+    """Return the corners of a `face` as tuples, which Numba keeps in registers."""
+    return (
+        (corners[face, 0, 0], corners[face, 0, 1], corners[face, 0, 2]),
+        (corners[face, 1, 0], corners[face, 1, 1], corners[face, 1, 2]),
+        (corners[face, 2, 0], corners[face, 2, 1], corners[face, 2, 2]),
+    )
 
 
 @kernel
-def _difference(start: Float[np.ndarray, "3"], end: Float[np.ndarray, "3"]) -> Vector:
-    """Return the vector from `start` to `end` as a tuple, which Numba need not allocate."""
+def _difference(start: Vector, end: Vector) -> Vector:
+    """Return the vector from `start` to `end`."""
     return end[0] - start[0], end[1] - start[1], end[2] - start[2]
 
 

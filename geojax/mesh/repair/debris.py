@@ -8,13 +8,16 @@ from jaxtyping import Bool
 from scipy.spatial import KDTree
 
 from geojax.mesh.records import Faces, Points, face_areas, surface_samples
-from geojax.mesh.topology import vertex_components
+from geojax.mesh.topology import Labels, vertex_components
 
 # These were set by judgement, not tuned.
 _MIN_GAP = 0.1  # debris lies this far from the body, as a share of the square root of the area
 # The limit on one piece's area over the largest piece's, and on all debris over the body's.
 _MAX_AREA_SHARE = 0.05
 _SAMPLES = 20_000  # points for measuring gaps; they lie about a fourteenth of `_MIN_GAP` apart
+_STEP = 16  # one in so many points is tried first; it affects only the speed
+
+Pieces = Bool[np.ndarray, " _pieces"]
 
 
 def find_debris(vertices: Points, faces: Faces) -> tuple[Bool[np.ndarray, " faces"], int]:
@@ -31,11 +34,22 @@ def find_debris(vertices: Points, faces: Faces) -> tuple[Bool[np.ndarray, " face
         samples, sampled = surface_samples(vertices, faces, _SAMPLES)
         points = np.concatenate([vertices, samples])
         owners, gap = np.append(piece, piece[faces[sampled, 0]]), _MIN_GAP * np.sqrt(areas.sum())
-        reached = ~loose
-        while reached.any() and loose.any():
-            queried, tree = loose[owners], KDTree(points[reached[owners]], balanced_tree=False)
-            gaps = tree.query(points[queried], distance_upper_bound=gap)[0]
-            reached = np.bincount(owners[queried], gaps < gap, len(areas)) > 0
-            loose &= ~reached
+        # A few of the points nearly always reach every piece, and then the rest are not needed.
+        few = np.append(np.unique(piece, return_index=True)[1], np.arange(0, len(points), _STEP))
+        loose = _unreached(points, owners, _unreached(points[few], owners[few], loose, gap), gap)
         loose &= areas[loose].sum() <= _MAX_AREA_SHARE * areas[~loose].sum()
     return loose[piece[faces[:, 0]]], int(loose.sum())
+
+
+def _unreached(points: Points, owners: Labels, loose: Pieces, gap: float) -> Pieces:
+    """Return the `loose` pieces that no chain of steps under `gap` joins to one of the others.
+
+    `owners` gives the piece of each of the `points`.
+    """
+    reached = ~loose
+    while reached.any() and loose.any():
+        queried, tree = loose[owners], KDTree(points[reached[owners]], balanced_tree=False)
+        gaps = tree.query(points[queried], distance_upper_bound=gap)[0]
+        reached = np.bincount(owners[queried], gaps < gap, len(loose)) > 0
+        loose = loose & ~reached
+    return loose

@@ -6,8 +6,9 @@ from geojax._base.compiled import kernel
 from geojax.mesh.records import Faces, Points, pair_lengths
 from geojax.mesh.topology import half_edges
 
-# Both were set by judgement, not tuned.
+# These were set by judgement, not tuned.
 _MAX_ADDED_VERTICES = 200_000  # edges are left longer if dividing them would add more vertices
+_MAX_SEGMENTS = 4000  # or if one edge would have more segments, as that of a needle would
 _MAX_STRIP_HEIGHT = 0.8  # a face lower than this many longest edges needs no vertex inside it
 
 Point = tuple[float, float, float]
@@ -24,12 +25,13 @@ def refine(
     Each long edge is cut into equal parts, so the faces on both its sides agree on the new
     vertices. A face is bisected across its longest side until it is narrow, and then filled with a
     triangle strip: bisecting a sliver to the end would add needless vertices. Edges stay longer
-    where over about `max_added` vertices would be needed.
+    where over about `max_added` vertices would be needed, or thousands on one edge.
 
     Returns:
         The vertices, with the new ones last; the faces; and how many faces were divided.
     """
     lengths = pair_lengths(vertices, half_edges(faces)).reshape(-1, 3)
+    longest = max(longest, lengths.max(initial=0) / _MAX_SEGMENTS)
     # A wire mesh has a great length of edges for its area, so accept longer ones there.
     while np.floor(lengths / longest).sum() / 2 > max_added:
         longest *= 1.25

@@ -3,6 +3,7 @@
 The outcome is a setting of the method, so it is stored with the model.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -20,6 +21,7 @@ from geojax.data.extraction.standing import (
     extract_upright,
 )
 from geojax.data.records import Collection
+from geojax.descriptors.contract import Descriptor
 from geojax.descriptors.soup_vote import IsSoup
 from geojax.descriptors.stance import Stance
 from geojax.geometry.rendering.cameras import Axis
@@ -53,7 +55,11 @@ _SMALL_COLLECTION = 500
 
 
 def adapt(
-    method: Method, collection: Collection, jobs: Jobs, voters: Collection | None = None
+    method: Method,
+    collection: Collection,
+    jobs: Jobs,
+    voters: Collection | None = None,
+    further: Sequence[Descriptor] = (),
 ) -> tuple[Method, Collection]:
     """Decide whether the shapes are CAD soups, which way is up, and which spectra to compute.
 
@@ -62,6 +68,8 @@ def adapt(
         collection: The shapes that it is about to describe.
         jobs: The number of worker processes, or the address of a Dask scheduler.
         voters: The shapes that decide, if that is only a part of the collection.
+        further: Descriptors that the caller will need besides the method's. They are computed
+            while the shapes that decide are in memory.
 
     Returns:
         The method with those settings decided, and the collection with the sample's digests.
@@ -69,11 +77,11 @@ def adapt(
     method, collection = _decide_soups(method, collection, voters or collection, jobs)
     if isinstance(method, Composed) and isinstance(method.descriptor, OnViewBlocks):
         own = replace(method.descriptor, loading=method.loading)
-        base, collection = adapt(own, collection, jobs, voters)
+        base, collection = adapt(own, collection, jobs, voters, further)
         base = replace(base, loading=method.descriptor.loading)
         return replace(method, descriptor=base), collection
-    method, collection = decide_up_axis(method, collection, voters or collection, jobs)
-    return _decide_spectra(method, collection, voters or collection, jobs)
+    method, collection = decide_up_axis(method, collection, voters or collection, jobs, further)
+    return _decide_spectra(method, collection, voters or collection, jobs, further)
 
 
 def undecided_settings(method: Method) -> tuple[str, ...]:
@@ -82,18 +90,23 @@ def undecided_settings(method: Method) -> tuple[str, ...]:
 
 
 def decide_up_axis(
-    method: Method, collection: Collection, voters: Collection, jobs: Jobs, *, prefetch: bool = True
+    method: Method,
+    collection: Collection,
+    voters: Collection,
+    jobs: Jobs,
+    further: Sequence[Descriptor] | None,
 ) -> tuple[Method, Collection]:
     """Replace `upright=collection` by the axis that the `voters` stand along, or by `never`.
 
-    With an axis, the method also gets examples of upright shapes, and the `collection` a note. With
-    `prefetch`, the method's descriptors are computed too while the sampled shapes are in memory.
+    With an axis, the method also gets examples of upright shapes, and the `collection` a note.
+    Unless `further` is None, those descriptors and the method's are computed too while the sampled
+    shapes are in memory.
     """
     if not isinstance(method, OnViewBlocks) or method.descriptor.up or method.upright_examples:
         return method, collection
 
     def stances(count: int) -> Descriptors[CachedArrays]:
-        likely = descriptors_of(method, fingerprints=True) if prefetch else []
+        likely = [] if further is None else descriptors_of(method, True, further)
         # Views that search for each shape's top would be wasted if there is a common axis.
         likely = [d for d in likely if not isinstance(d, UprightViews)]
         sample = _sample(voters.knowing(collection.digests), count)
@@ -140,13 +153,17 @@ def _decide_soups(
 
 
 def _decide_spectra(
-    method: Method, collection: Collection, voters: Collection, jobs: Jobs
+    method: Method,
+    collection: Collection,
+    voters: Collection,
+    jobs: Jobs,
+    further: Sequence[Descriptor],
 ) -> tuple[Method, Collection]:
     """Choose coarse, fine or no spectra for `fused`, by a trial with coarse ones and no labels.
 
     Fine ones are taken where they matter and are affordable: if they sort the shapes into groups,
     and get most of the weight or the collection is small. In a large collection, spectra that get
-    no weight are left out.
+    no weight are left out. The `further` descriptors are computed with the trial's.
     """
     if not isinstance(method, Fused):
         return method, collection
@@ -158,7 +175,7 @@ def _decide_spectra(
         return coarse, collection
 
     sample = _sample(voters.knowing(collection.digests), _SPECTRA_SAMPLE)
-    descriptors, examples = descriptors_of(coarse, True), coarse.upright_examples
+    descriptors, examples = descriptors_of(coarse, True, further), coarse.upright_examples
     found = extract_upright(sample, descriptors, examples, method.loading, jobs, quiet=True)
     collection, pipeline = with_digests(collection, found), coarse.pipeline(supervised=False)
     if len(found.paths) < len(sample.members) // 2:

@@ -49,7 +49,7 @@ def ready_for_words(
     """
     if not isinstance(method, OnViews):
         raise UsageError(f"{method.name} knows no words: names need fused or mvcnn")
-    return decide_up_axis(with_words(method), collection, collection, jobs, prefetch=False)
+    return decide_up_axis(with_words(method), collection, collection, jobs, None)
 
 
 def describe_views(method: Method, collection: Collection, jobs: Jobs) -> Descriptors[Views]:
