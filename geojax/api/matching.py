@@ -1,7 +1,6 @@
 """The function that finds a dense map between two shapes: `match`."""
 
-from threadpoolctl import threadpool_limits
-
+from geojax._base.blas import one_blas_thread
 from geojax.correspondence.pairs.file_points import MatchedShape
 from geojax.correspondence.pairs.matching import match_shapes
 from geojax.correspondence.pairs.pair_files import KnownPairs
@@ -46,6 +45,6 @@ def match(
         ('corresponding', (64, 64))
     """
     # The matrices are small, and several threads spend longer in waiting than they save.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         a, b = MatchedShape.of(first, "shape 0"), MatchedShape.of(second, "shape 1")
         return match_shapes(a, b, landmarks, truth, mirror)

@@ -13,8 +13,8 @@ import loky
 import numpy as np
 from pydantic import Field
 from scipy.spatial.transform import Rotation
-from threadpoolctl import threadpool_limits
 
+from geojax._base.blas import one_blas_thread
 from geojax._base.progress import progress
 from geojax._base.settings import Count, NonNegative, Settings
 from geojax.descriptors.contract import Arrays
@@ -70,7 +70,7 @@ class Deformations(Settings):
         copies = []
         # The matrices are small, so each thread is fastest with a BLAS of one thread.
         with (
-            threadpool_limits(1, "blas"),
+            one_blas_thread(),
             ThreadPoolExecutor(loky.cpu_count()) as pool,
             progress("Deformed copies", len(meshes)) as advance,
         ):

@@ -12,6 +12,7 @@ from geojax._base.arrays import compact, is_jax, matmul, namespace, softmax
 from geojax.learning.contract import Head, Probabilities, Rows, Targets
 from geojax.learning.networks import Variables, apply_module, train_stage
 from geojax.learning.whitening import Whitening, WhiteningState
+from geojax.nn.graphs import as_neighbours
 from geojax.training.run import Run
 from geojax.training.schedule import Schedule
 
@@ -140,7 +141,7 @@ class GraphNetwork(Head[GraphNetworkState]):
     def _module(self, state: GraphNetworkState, outputs: int) -> Any:
         """Build the Flax module on the `state`'s graphs, with this many `outputs`."""
         # Tables become tuples, so that equal modules share a compilation. Traced ones cannot.
-        graphs: Any = tuple(t if is_jax(t) else tuple(map(tuple, t.tolist())) for t in state.graphs)
+        graphs: Any = tuple(t if is_jax(t) else as_neighbours(t) for t in state.graphs)
         pooling = self.graph == "grid"
         return nn.GraphCNN(graphs, self.filters, outputs, self.units, pooling, self.dropout)
 

@@ -1,13 +1,13 @@
 """Convolution over a graph's random-walk neighbours (Hechtlinger et al. 2017), in a LeNet."""
 
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from geojax.nn.graphs import Neighbours
 from geojax.nn.layers import PRECISION, AnyArray, dense
@@ -22,6 +22,7 @@ class GraphConvolution(nn.Module):
     Attributes:
         neighbours: Each node's neighbours, nearest first, as `walk_neighbours` gives them.
         filters: The number of output channels.
+        pooling: Whether 2 × 2 max pooling follows. The nodes must then form a square grid.
 
     Example:
         >>> import jax, jax.numpy as jnp
@@ -34,19 +35,23 @@ class GraphConvolution(nn.Module):
 
     neighbours: Neighbours
     filters: int
+    pooling: bool = False
 
     @nn.compact
     def __call__(
         self, inputs: Float[AnyArray, "*rows nodes channels"]
-    ) -> Float[Array, "*rows nodes filters"]:
+    ) -> Float[Array, "*rows _outputs filters"]:
         is_jax = isinstance(self.neighbours, jax.Array)  # as part of a fitted state under `jit`
         table: Any = self.neighbours if is_jax else np.array(self.neighbours)
-        shape = (table.shape[1], inputs.shape[-1], self.filters)
+        table = _by_pooling_cell(table) if self.pooling else table
+        shape = (table.shape[-1], inputs.shape[-1], self.filters)
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape, jnp.float32)
         bias = self.param("bias", nn.initializers.zeros, (self.filters,), jnp.float32)
         # One plain matrix product, which XLA runs far faster than a contraction over two axes.
-        gathered = inputs[..., table, :].reshape(*inputs.shape[:-1], -1)
-        return jnp.dot(gathered, kernel.reshape(-1, self.filters), precision=PRECISION) + bias
+        gathered = jnp.take(inputs, table, axis=-2, mode="clip").reshape(-1, shape[0] * shape[1])
+        outputs = jnp.dot(gathered, kernel.reshape(-1, self.filters), precision=PRECISION)
+        outputs = outputs.reshape(*inputs.shape[:-2], *table.shape[:-1], self.filters)
+        return (_largest_of_four(outputs) if self.pooling else outputs) + bias
 
 
 class GraphCNN(nn.Module):
@@ -84,7 +89,9 @@ class GraphCNN(nn.Module):
 
     def setup(self) -> None:
         """Create the convolutions, the hidden layer and the output layer."""
-        self.layer = list(map(GraphConvolution, self.graphs, self.filters))
+        self.layer = list(
+            map(partial(GraphConvolution, pooling=self.pooling), self.graphs, self.filters)
+        )
         self.hidden = dense(self.units)
         # With random output weights, the first steps would shrink the logits by turning the hidden
         # units off. So these weights start at zero.
@@ -103,9 +110,8 @@ class GraphCNN(nn.Module):
         Passing `keys`, a random key for each row, turns dropout on.
         """
         for convolution in self.layer:
-            inputs = convolution(inputs)
             # The activation is monotonic, so pooling first gives the same result for less work.
-            inputs = _activation(_max_pool(inputs) if self.pooling else inputs)
+            inputs = _activation(convolution(inputs))
         flat = inputs.reshape(*inputs.shape[:-2], -1)
         if keys is not None and self.dropout:
             draw = partial(jax.random.bernoulli, p=1 - self.dropout, shape=flat.shape[1:])
@@ -113,15 +119,29 @@ class GraphCNN(nn.Module):
         return _activation(self.hidden(flat))
 
 
-def _max_pool(
-    inputs: Float[AnyArray, "*rows nodes channels"],
-) -> Float[AnyArray, "*rows _ channels"]:
-    """Take the maximum over 2 × 2 cells, for nodes that form a square grid.
+def _by_pooling_cell(table: Int[AnyArray, "nodes count"]) -> Int[AnyArray, "4 cells count"]:
+    """Arrange the `table` of a square grid's neighbours by the corners of its 2 × 2 cells.
 
-    If the grid's side is odd, its last row and column are dropped.
+    Pooling then compares four contiguous runs of nodes. If the grid's side is odd, its last row and
+    column are dropped.
     """
-    *rows, nodes, channels = inputs.shape
-    side = round(nodes**0.5)
-    even = inputs.reshape(-1, side, side, channels)[:, : side // 2 * 2, : side // 2 * 2]
-    cells = even.reshape(-1, side // 2, 2, side // 2, 2, channels)
-    return cells.max(axis=(2, 4)).reshape(*rows, -1, channels)
+    side, count = round(len(table) ** 0.5), table.shape[1]
+    even = table.reshape(side, side, count)[: side // 2 * 2, : side // 2 * 2]
+    cells = even.reshape(side // 2, 2, side // 2, 2, count)
+    return cells.transpose(1, 3, 0, 2, 4).reshape(4, -1, count)
+
+
+@jax.custom_jvp
+def _largest_of_four(corners: Array) -> Array:
+    """Return the maximum along the third axis from the end, which has four entries."""
+    return reduce(jnp.maximum, jnp.unstack(corners, axis=-3))
+
+
+@_largest_of_four.defjvp
+def _largest_of_four_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """Pass on the first winner's tangent. JAX's own rule shares it among ties, which is slower."""
+    largest, winner = _largest_of_four(*primals), jnp.int8(3)
+    for corner in (2, 1, 0):
+        winner = jnp.where(primals[0][..., corner, :, :] == largest, corner, winner)
+    is_winner = winner[..., None, :, :] == np.arange(4, dtype=np.int8)[:, None, None]
+    return largest, jnp.where(is_winner, tangents[0], 0).sum(axis=-3)

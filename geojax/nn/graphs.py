@@ -1,7 +1,7 @@
 """Graphs over the entries of a descriptor, and each node's neighbours by a random walk."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 Similarities = Float[np.ndarray, "_nodes _nodes"]
 
@@ -12,6 +12,15 @@ Neighbours = tuple[tuple[int, ...], ...]
 _TIE_TOLERANCE = 1e-9
 # A feature with a smaller standard deviation counts as constant.
 _MIN_DEVIATION = 1e-6
+
+
+class _Table(tuple[tuple[int, ...], ...]):
+    """A tuple that Flax takes for one value. It would visit a plain one's numbers on every call."""
+
+
+def as_neighbours(table: Int[np.ndarray, "nodes count"]) -> Neighbours:
+    """Return a `table` of each node's neighbours in the form that a module holds."""
+    return _Table(map(tuple, table.tolist()))
 
 
 def grid_graph(side: int) -> Similarities:
@@ -83,4 +92,4 @@ def walk_neighbours(similarities: Similarities, steps: int, count: int) -> Neigh
     nearest = np.take_along_axis(order, np.lexsort((order, levels), axis=1)[:, :count], axis=1)
     reached = np.take_along_axis(visits, nearest, axis=1) > 0
     table = np.where(reached, nearest, np.arange(len(nearest))[:, None])
-    return tuple(map(tuple, table.tolist()))
+    return as_neighbours(table)

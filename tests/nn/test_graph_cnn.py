@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.signal import correlate
 
-from geojax.nn.graph_cnn import GraphConvolution, _max_pool
+from geojax.nn.graph_cnn import GraphConvolution
 from geojax.nn.graphs import correlation_graph, grid_graph, walk_neighbours
 
 RNG = np.random.default_rng(0)
@@ -46,5 +46,14 @@ def test_a_constant_entry_is_correlated_with_nothing():
 
 
 def test_pooling_takes_the_greatest_of_each_square():
-    pooled = _max_pool(jax.numpy.arange(25.0).reshape(1, 25, 1))
-    assert pooled.ravel().tolist() == [6, 8, 16, 18]
+    layer = GraphConvolution(tuple((node,) for node in range(25)), 1, pooling=True)
+    identity = {"params": {"kernel": np.ones((1, 1, 1), "f4"), "bias": np.zeros(1, "f4")}}
+    inputs = np.random.default_rng(0).normal(size=(1, 25, 1)).astype("f4")
+
+    def plain(values):
+        return values.reshape(5, 5)[:4, :4].reshape(2, 2, 2, 2).max(axis=(1, 3)).reshape(1, 4, 1)
+
+    np.testing.assert_array_equal(layer.apply(identity, inputs), plain(inputs))
+    for jacobian in jax.jacfwd, jax.jacrev:
+        found = jacobian(lambda values: layer.apply(identity, values))(inputs)
+        np.testing.assert_array_equal(found, jacobian(plain)(inputs))

@@ -15,6 +15,7 @@ from jaxtyping import Float
 from scipy.linalg import eigh, qr
 from scipy.sparse import csc_array
 
+from geojax._base.blas import one_blas_thread
 from geojax.geometry.spectral.cholesky import CholeskyFactor, Vectors
 
 _BLOCK_WIDTH = 8  # the number of vectors in a block at first, which fills the solves' SIMD lanes
@@ -58,6 +59,7 @@ class ShiftInverted:
         return self.factor.solve_transposed(block)[np.argsort(self.factor.order)]
 
 
+@one_blas_thread()
 def lowest_pairs(
     stiffness: csc_array, masses: csc_array, count: int, shift: float, rough: bool = False
 ) -> tuple[Values, Vectors]:
