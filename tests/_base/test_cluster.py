@@ -11,6 +11,7 @@ from urllib.request import ProxyHandler, build_opener
 import numpy as np
 import pytest
 from distributed import Client
+from networks import write_network
 from shapes import blob, descriptor, write_off
 
 import geojax
@@ -97,3 +98,24 @@ def test_a_users_function_is_sent_to_the_workers(cluster, empty_cache):
     assert on_cpu.all()
     np.testing.assert_allclose(areas, [2 * geojax.load(shape).area for shape in shapes])
     assert set(processes) <= {worker.pid for worker in cluster[1]}
+
+
+def test_the_image_network_runs_on_the_workers_that_have_its_weights(
+    cluster, empty_cache, tmp_path, tmp_path_factory, monkeypatch
+):
+    shapes, address = [blob(1, seed) for seed in range(3)], cluster[0].scheduler.address
+    expected = geojax.describe(shapes, "mvcnn").descriptors
+    with monkeypatch.context() as here:
+        here.setenv("GEOJAX_CACHE", str(tmp_path / "second"))
+        here.setattr("geojax.pretrained.dinov2_inference.load_dinov2", None)
+        found = geojax.describe(shapes, "mvcnn", jobs=address)
+    np.testing.assert_allclose(found.descriptors, expected, atol=2e-3)
+    assert not any("lack" in note for note in found.notes)
+
+    other = write_network(tmp_path_factory.mktemp("other"))
+    (other / "model.safetensors").write_bytes(
+        (other / "model.safetensors").read_bytes()[:-1] + b"1"
+    )
+    monkeypatch.setenv("GEOJAX_WEIGHTS", str(other))
+    found = geojax.describe(shapes, "mvcnn", jobs=address)
+    assert len(found.paths) == 3 and any("3 shapes went through" in note for note in found.notes)

@@ -48,8 +48,12 @@ def test_closest_points_agree_with_libigl(shape):
     vertices, faces = np.array(shape[0]), np.array(shape[1])
     points = np.random.default_rng(0).normal(size=(500, 3))
     squares = igl.point_mesh_squared_distance(points, vertices, faces)[0]
-    distances = BoxTree.of(vertices, faces).distances(points)
-    np.testing.assert_allclose(distances**2, squares, atol=1e-10)
+    tree = BoxTree.of(vertices, faces)
+    for guesses in None, np.arange(500) % len(faces):
+        offsets, found = tree.nearest(points, guesses)
+        np.testing.assert_allclose((offsets**2).sum(axis=1), squares, atol=1e-10)
+        on_face = trimesh.triangles.closest_point(vertices[faces[found]], points)
+        np.testing.assert_allclose(on_face, points + offsets, atol=1e-7)
 
 
 @pytest.mark.parametrize("times", [0, 2])

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import trimesh
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.transform import Rotation
 from shapes import (
     blob,
@@ -21,7 +23,7 @@ from geojax.mesh.records import pair_lengths
 from geojax.mesh.repair.contacts import touching_faces
 from geojax.mesh.repair.joining import find_specks
 from geojax.mesh.repair.refinement import refine
-from geojax.mesh.topology import Edges, components, half_edges
+from geojax.mesh.topology import Edges, components, half_edges, unique_rows
 
 BLOB = VERTICES, FACES = blob()
 SPECK = np.eye(3) * 1e-3 + 9, np.array([[0, 1, 2]])
@@ -265,3 +267,19 @@ def test_clouds_with_scanner_artefacts_give_their_surface(kind, tolerance):
 def test_points_that_fill_a_volume_are_refused():
     with pytest.raises(geojax.GeojaxError, match="do not lie on a surface"):
         geojax.load(np.random.default_rng(0).random((3000, 3)))
+
+
+def test_a_needle_is_not_cut_into_endless_pieces():
+    needle = np.array([[0, 0, 0], [1, 0, 0], [0.5, 1e-9, 0]]), np.array([[0, 1, 2]])
+    mesh = geojax.load(needle)
+    assert len(mesh.vertices) < 10_000 and mesh.area == pytest.approx(5e-10)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_components_and_distinct_rows_agree_with_scipy_and_numpy(seed):
+    pairs = np.random.default_rng(seed).integers(40, size=(3 * seed, 2))
+    graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), (40, 40))
+    assert components(40, pairs).tolist() == connected_components(graph, False)[1].tolist()
+    for rows in pairs // 8, pairs // 8 - 2, pairs // 8 << 40:
+        _, firsts, inverse = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+        np.testing.assert_equal(unique_rows(rows), (firsts, inverse))

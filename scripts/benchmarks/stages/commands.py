@@ -75,7 +75,7 @@ def collections(counts: list[int]) -> Iterator[list[str]]:
     for count in counts:
         with tempfile.TemporaryDirectory() as scratch:
             folder, cache = Path(scratch), Path(scratch, "cache")
-            _write_classes(folder / "shapes", count)
+            write_classes(folder / "shapes", count)
             method = ["shapes", "--method", "deepgm", "--json"]
             described = run_command(["describe", *method, "--out", "out.npz"], folder, cache)
             ranked = run_command(["evaluate", *method, "--list-length", "1000"], folder, cache)
@@ -84,15 +84,15 @@ def collections(counts: list[int]) -> Iterator[list[str]]:
             yield [f"{count:,}", *cells, f"{100 * score:.1f}"]
 
 
-def _write_classes(folder: Path, count: int) -> None:
+def write_classes(folder: Path, count: int, classes: int = _CLASSES) -> None:
     """Write `count` lumps of 80 faces in class folders. Repair refines each to about 2,000
     vertices.
     """
     rng, sphere = np.random.default_rng(0), trimesh.creation.icosphere(1)
-    kinds = rng.lognormal(0, 0.25, (_CLASSES, 42, 1))
+    kinds = rng.lognormal(0, 0.25, (classes, 42, 1))
     faces = "".join(f"3 {a} {b} {c}\n" for a, b, c in sphere.faces)
     for number in range(count):
-        kind, part = number % _CLASSES, _PARTS[number // _CLASSES % len(_PARTS)]
+        kind, part = number % classes, _PARTS[number // classes % len(_PARTS)]
         vertices = sphere.vertices * kinds[kind] * rng.lognormal(0, 0.03, (42, 1))
         points = "".join(f"{x:.5f} {y:.5f} {z:.5f}\n" for x, y, z in vertices.tolist())
         (folder / str(kind) / part).mkdir(parents=True, exist_ok=True)

@@ -134,6 +134,26 @@ SECTIONS = [
         all_cores=True,
     ),
     Section(
+        "Ten times the size",
+        "Each command runs on a job of a usual size and on one ten times as large, on all cores "
+        "and in the order of the table, with one cache that starts empty. So `index` computes the "
+        "descriptors that the later commands use. The peak memory is that of the command and its "
+        "workers together.",
+        "growth",
+        ["growth"],
+        counts=[1, 10],
+        all_cores=True,
+    ),
+    Section(
+        "Families of similar parts",
+        "These are washers whose two radii and thickness each go in steps of 0.05 mm, from "
+        "2, 5 and 1 mm. Both commands start from an empty cache and use all cores.",
+        "growth",
+        ["washers"],
+        counts=[200, 2000],
+        all_cores=True,
+    ),
+    Section(
         "Larger meshes",
         "This is the time to read one binary PLY file, describe it by geodesic moments or by "
         "`fused`, and store the result in the cache.",

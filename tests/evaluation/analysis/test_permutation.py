@@ -43,6 +43,21 @@ def test_with_covariates_and_strata_it_is_the_partial_f_test():
     assert 0.01 < p < 0.9 and ours.p == pytest.approx(p, abs=0.03)
 
 
+@pytest.mark.parametrize("as_covariate", [False, True])
+def test_many_groups_give_what_their_dense_design_gives(as_covariate):
+    rng = np.random.default_rng(0)
+    groups, numbers = np.eye(40)[rng.integers(40, size=150)], rng.normal(size=(150, 2))
+    features = rng.normal(size=(150, 3))
+
+    def tested(indicators):
+        columns = (numbers, indicators) if as_covariate else (indicators, numbers)
+        return permutation_test(Design(features, *columns), 199, np.random.default_rng(1))
+
+    # Doubled, the columns span the same space but are no longer taken for indicators.
+    assert tested(groups) == pytest.approx(tested(2 * groups))
+    assert tested(groups[:, 1:]) == pytest.approx(tested(2 * groups))
+
+
 def test_on_pairs_it_is_the_exact_test_of_signs():
     rng = np.random.default_rng(1)
     pairs = rng.normal(size=(8, 2)) + np.array([0, 0.6]) + 5 * rng.normal(size=(8, 1))
