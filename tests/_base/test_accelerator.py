@@ -12,7 +12,8 @@ from shapes import blob, write_off
 
 import geojax
 from geojax._base.processes import pool
-from geojax.app.library.library import IndexOptions, Library
+from geojax.app.library.library import Library
+from geojax.app.library.updates import IndexOptions
 
 ANY = ""  # under this value JAX takes the best device that it finds
 

@@ -20,7 +20,7 @@ from siglip import write_siglip
 import geojax
 from geojax import learning
 from geojax.app.library.catalogue import Catalogue
-from geojax.app.library.review import LabelChange, Review
+from geojax.app.library.review import DecisionChange, LabelChange, Review
 
 _FEW = {"rotations": 1, "words": 12, "sample": 2000}
 _SMALL = QUICK | {
@@ -108,8 +108,8 @@ def write_review(index):
     labels = [LabelChange(entry, f"größe {entry.folder}", None) for entry in catalogue.files]
     review.set_labels(catalogue, labels)
     first, second = _pairs(catalogue)
-    review.decide(first, (min(first),), None)
-    review.decide(second, "distinct", None)
+    review.decide([DecisionChange(first, (min(first),), None)])
+    review.decide([DecisionChange(second, "distinct", None)])
     review.add_batch(Path("/library/.geojax-removed/2027-01-01 12.00.00.000000"))
 
 

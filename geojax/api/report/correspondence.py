@@ -25,20 +25,27 @@ _STRIPES = 14
 
 def match_page(result: Correspondence, up: Axis | None) -> dict[str, Any]:
     """Return what the template `match.html` shows. `up` is the first shape's up axis, or None."""
-    (a, b), back = (shape.mesh for shape in result.shapes), result.surface_map.back
-    standing, centred = stand_upright(a, up), b.vertices - b.vertex_areas @ b.vertices / b.area
-    turned = centred @ best_rotations((centred.T * b.vertex_areas) @ standing[back])
-    colours, rgb = _position_colours(standing), Style("rgb", "vertex", "mesh")
+    (a, b), rgb = (shape.mesh for shape in result.shapes), Style("rgb", "vertex", "mesh")
+    (standing, colours), second = painted_alike(result, up)
     confidence = Style("numbers", "vertex", "mesh", _CONFIDENCE_COLOURS, (0, 1))
     return {
         "result": result,
         "first": _pictures(a, standing, colours, rgb),
-        "second": _pictures(b, turned, colours[back], rgb),
+        "second": _pictures(b, *second, rgb),
         "confidence": _pictures(a, standing, result.surface_confidence, confidence),
         "ramp": css_ramp(_CONFIDENCE_COLOURS),
         "curve": result.error and figure_uri(plot_error_curve(result.error)),
         "notes": result.notes,
     }
+
+
+def painted_alike(result: Correspondence, up: Axis | None) -> list[tuple[Points, Points]]:
+    """Return each shape's vertices, standing alike, and RGB colours that matching points share."""
+    (a, b), back = (shape.mesh for shape in result.shapes), result.surface_map.back
+    standing, centred = stand_upright(a, up), b.vertices - b.vertex_areas @ b.vertices / b.area
+    turned = centred @ best_rotations((centred.T * b.vertex_areas) @ standing[back])
+    colours = _position_colours(standing)
+    return [(standing, colours), (turned, colours[back])]
 
 
 def _position_colours(vertices: Points) -> Points:

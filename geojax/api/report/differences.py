@@ -26,6 +26,8 @@ REMOVED = (234, 88, 12)
 NOT_SEEN = (112, 104, 128)
 # The number of changes that get a close-up.
 MAX_CLOSE_UPS = 8
+# The number that get one in a 3D viewer.
+_MAX_LISTED = 20
 
 # The states that a pixel can show.
 _EMPTY, _UNCHANGED, _ADDED, _REMOVED, _NOT_SEEN = range(5)
@@ -83,6 +85,22 @@ class PicturePair(NamedTuple):
     second: RgbImage
 
 
+class PaintedSurface(NamedTuple):
+    """A surface's `vertices` and `faces`, and the RGB `colours` of the faces from 0 to 255."""
+
+    vertices: Points
+    faces: Faces
+    colours: Points
+
+
+class PaintedPair(NamedTuple):
+    """Two aligned `sides`, the best view of the `whole`, and `close_ups` of the main changes."""
+
+    sides: list[PaintedSurface]
+    whole: View
+    close_ups: list[View]
+
+
 class _DrawnShape(NamedTuple):
     """One of the two shapes, ready to be drawn.
 
@@ -91,11 +109,13 @@ class _DrawnShape(NamedTuple):
         divided: The same surface in small faces, which is drawn when a view cuts it open.
         states: A function that returns the state of each pixel, given a view, its height map and
             its shading.
+        face_states: The state of each of the small faces.
     """
 
     whole: tuple[Points, Faces]
     divided: tuple[Points, Faces]
     states: Callable[[View, Heights, Heights], States]
+    face_states: np.ndarray
 
 
 def paint_difference(difference: Difference) -> list[PicturePair]:
@@ -105,18 +125,10 @@ def paint_difference(difference: Difference) -> list[PicturePair]:
     """
     shapes, cameras = _shapes_and_cameras(difference)
     patches = difference.comparison.patches[:MAX_CLOSE_UPS]
-    points = np.vstack([side.whole[0] for side in shapes])
-    whole = [_frame_points(camera, points) for camera in cameras]
-    # The first view shows the most of the changes or, if there are none, of the scanned area.
-    judged, wanted = shapes, patches
-    if difference.scan and not patches:
-        scan = shapes[difference.scan.which]
-        judged = [side for side in shapes if side is not scan]
-        wanted = [Patch(False, scan.whole[0], scan.whole[0], 0, 0)]
-    best = int(np.argmax([_visible_fractions(judged, view, wanted).sum() for view in whole]))
-    opposite = int(np.argmin(cameras[:, 2] @ cameras[best, 2]))
     pairs = []
-    for title, view in (("The whole", whole[best]), ("From the other side", whole[opposite])):
+    for title, view in zip(
+        ("The whole", "From the other side"), _whole_views(difference, shapes, cameras), strict=True
+    ):
         pictures = (_draw_numbers(_paint(side, view), view, patches) for side in shapes)
         pairs.append(PicturePair(title, *pictures))
     for number, (patch, region) in enumerate(zip(patches, difference.regions, strict=False), 1):
@@ -124,6 +136,38 @@ def paint_difference(difference: Difference) -> list[PicturePair]:
         title = f"{number}. {str(region).capitalize()}{', cut open' * view.is_cut}"
         pairs.append(PicturePair(title, *(_paint(side, view) for side in shapes)))
     return pairs
+
+
+def paint_surfaces(difference: Difference) -> PaintedPair:
+    """Return both shapes with a colour for each face, and views of them, for a 3D viewer."""
+    shapes, cameras = _shapes_and_cameras(difference)
+    to_file = np.linalg.solve(_cameras()[0], cameras[0]).T  # it puts the first file's z axis up
+
+    def upright(view: View) -> View:
+        return view._replace(camera=view.camera @ to_file, centre=view.centre @ to_file)
+
+    sides = [
+        PaintedSurface(s.divided[0] @ to_file, s.divided[1], 255 * _COLOURS[s.face_states])
+        for s in shapes
+    ]
+    patches = difference.comparison.patches[:_MAX_LISTED]
+    close_ups = [upright(_close_up(shapes, cameras, patch)) for patch in patches]
+    return PaintedPair(sides, upright(_whole_views(difference, shapes, cameras)[0]), close_ups)
+
+
+def _whole_views(
+    difference: Difference, shapes: list[_DrawnShape], cameras: np.ndarray
+) -> tuple[View, View]:
+    """Return the view that shows most of the changes, or else of the scan, and the opposite one."""
+    points = np.vstack([side.whole[0] for side in shapes])
+    whole = [_frame_points(camera, points) for camera in cameras]
+    judged, wanted = shapes, difference.comparison.patches[:MAX_CLOSE_UPS]
+    if difference.scan and not wanted:
+        scan = shapes[difference.scan.which]
+        judged = [side for side in shapes if side is not scan]
+        wanted = [Patch(False, scan.whole[0], scan.whole[0], 0, 0)]
+    best = int(np.argmax([_visible_fractions(judged, view, wanted).sum() for view in whole]))
+    return whole[best], whole[int(np.argmin(cameras[:, 2] @ cameras[best, 2]))]
 
 
 def _shapes_and_cameras(
@@ -139,6 +183,7 @@ def _shapes_and_cameras(
                 (side.placement(side.own.vertices), side.own.faces),
                 (side.vertices, side.faces),
                 partial(_states_by_test, found, side),
+                np.where(side.is_changed, np.where(side.is_added, _ADDED, _REMOVED), _UNCHANGED),
             )
             for side in found.sides
         ]
@@ -150,7 +195,7 @@ def _shapes_and_cameras(
     for own in (found.reference, found.scan):
         centres = KDTree(own.vertices[own.faces].mean(axis=1))
         states = partial(_states_by_face, centres, pixel_state[own.states])
-        shapes.append(_DrawnShape(own[:2], own[:2], states))
+        shapes.append(_DrawnShape(own[:2], own[:2], states, pixel_state[own.states]))
     return shapes[:: -1 if is_first else 1], _cameras() @ found.axes
 
 

@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from geojax._base.errors import GeojaxError, UsageError
 from geojax.mesh.io.formats import format_of
 from geojax.mesh.io.reading import content_of
@@ -110,6 +112,11 @@ class Catalogue:
     def path(self, entry: CatalogueEntry) -> Path:
         """Return the full path of an `entry`'s file."""
         return self.root / entry.name
+
+    def fingerprint(self, entry: CatalogueEntry) -> np.ndarray | None:
+        """Return the fingerprint of an `entry`'s shape, or None if the index keeps none."""
+        every = self.index.gallery.ranker.gallery.fingerprints if self.index else None
+        return None if every is None or entry.row is None else every[entry.row]
 
     def parts_of(self, entry: CatalogueEntry) -> list[CatalogueEntry]:
         """Return the entries of all the indexed parts of an `entry`'s file."""

@@ -103,6 +103,11 @@ class RelatedPair(NamedTuple):
     relation: str
     text: str
 
+    @property
+    def id(self) -> str:
+        """An identifier that changes if either name does."""
+        return shape_id(*self.names)
+
 
 class GroupFindings(NamedTuple):
     """A library's `groups` of copies, its `related` pairs, and `notes` on the files left out."""

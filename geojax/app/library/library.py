@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import geojax
 from geojax._base.cache import Cache
 from geojax._base.errors import DataError, GeojaxError, StorageError, UsageError
 from geojax._base.files import cache_folder, clear_scratch, digest_of, real_path, scratch_name
 from geojax._base.processes.background import BackgroundJob, JobStatus
 from geojax._base.processes.pool import KEEPS_NETWORKS, ProcessPool
-from geojax._base.processes.workers import ONE_THREAD, Jobs
+from geojax._base.processes.workers import ONE_THREAD
 from geojax.app.library import removal
 from geojax.app.library.catalogue import Catalogue, CatalogueEntry
 from geojax.app.library.groups import GroupFindings, current_digest, find_groups
@@ -27,11 +26,13 @@ from geojax.app.library.previews import Previews
 from geojax.app.library.queries import IndexHandle, SearchAnswer, SearchChoices, run_search
 from geojax.app.library.review import LabelChange, Review
 from geojax.app.library.shape_tasks import ShapeSpec
+from geojax.app.library.suggestions import Suggester
+from geojax.app.library.updates import IndexOptions, Updater, describe_changes
 from geojax.data.exclusions import Exclusions
 from geojax.data.listing import holds_files, list_shapes
 from geojax.learning.neighbours.ranking import one_vector_each
+from geojax.mesh.io.archives import status_of
 from geojax.mesh.loading import Loading
-from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike
 from geojax.retrieval.index import Index
 from geojax.retrieval.storage import MANIFEST, REVIEW, index_needs_code, is_index, open_index
@@ -44,14 +45,11 @@ class BusyError(GeojaxError):
     """A request needs the result of a background job that has not finished yet."""
 
 
-class IndexOptions(NamedTuple):
-    """The arguments of `geojax.index` with which a plain folder is indexed."""
+class UpdateReport(NamedTuple):
+    """The `number` of the last update that has ended, from 1, and a `text` on what it found."""
 
-    method: MethodLike = None
-    exclude: tuple[str, ...] = ()
-    text: bool = False
-    units: Unit | None = None
-    jobs: Jobs = None
+    number: int
+    text: str
 
 
 class MapLayout(NamedTuple):
@@ -78,6 +76,8 @@ class Library:
         data: The plain folder, or None if an index was opened.
         catalogue: The current shapes, without those moved aside. It is replaced, never changed.
         review: The stored labels and decisions.
+        suggester: The suggestions of labels.
+        last_update: What the last update of the plain folder found, or None.
         previews: The thumbnails and dimensions.
         workers: The pool for tasks on one shape, for which a user is waiting.
         uploads: A private folder for uploaded queries, and for the search worker's cache.
@@ -92,7 +92,10 @@ class Library:
         self.folder = real_path(out or (default_index_folder(self.data) if self.data else path))
         self.review, self._options = Review(self.folder / REVIEW), options
         self._lock, self._jobs = threading.RLock(), dict[str, BackgroundJob]()
-        self._manifest, self._moved = b"", list[str]()
+        self._manifest, self._moved, self._missing = b"", list[str](), list[str]()
+        self._updater: Updater | None = None
+        self.last_update: UpdateReport | None = None
+        self.suggester, self._published = Suggester(), 0
         self._full = self.catalogue = Catalogue(self.data or path, {})
         self._read_index()
         self.review.batches()  # this refuses a review file from a newer geojax before work starts
@@ -107,26 +110,35 @@ class Library:
         self._searcher = ProcessPool(1, environment, accelerator=self.data is None)
         self.previews = Previews(self._full.root, self.workers)
         self._publish_catalogue()
+        self._before_update = self.catalogue if self.catalogue.index else None
         if self.data:
             self.update()
 
     def close(self) -> None:
         """Stop all jobs and workers, and delete the uploads."""
-        for job in self._jobs.values():
-            job.stop()
-        for part in (self.previews, self.workers, self._searcher):
+        self._discard_jobs()
+        if self._updater:
+            self._updater.stop()
+        for part in (self.suggester, self.previews, self.workers, self._searcher):
             part.close()
         shutil.rmtree(self.uploads, ignore_errors=True)
 
+    @property
+    def revision(self) -> str:
+        """Text that changes whenever the shapes, their sizes, the labels or the decisions do."""
+        parts = self.uploads.name, self._published, not self.previews.waiting, self.review.revision
+        return digest_of([repr(parts).encode()])[:16]
+
     def update(self) -> None:
-        """Start to index the plain folder's changes in the background, unless that is under way."""
+        """Index the plain folder's changes in the background, after any update under way."""
         if self.data is None:
             raise UsageError("this is a stored index: `geojax index` brings it up to date")
         with self._lock:
-            if (status := self.job_status("index")) and status.state == "running":
-                return
-            call = partial(_build_index, self.data, self.folder, self._options)
-            self._jobs["index"] = BackgroundJob("Indexing", call, accelerator=True)
+            if self._updater:
+                self.refresh()
+                self._updater.request()
+            else:
+                self._updater = Updater(self.data, self.folder, self._options)
             if self._full.index is None:
                 listing = list_shapes(self.data, Exclusions.of(self.data, self._options.exclude))
                 self._full = Catalogue.of_files(self.data, listing.shapes)
@@ -134,23 +146,32 @@ class Library:
 
     def job_status(self, name: str) -> JobStatus | None:
         """Return the status of the job `index`, `duplicates` or `map`, or None if not started."""
+        if name == "index" and self._updater:
+            self.refresh()
+            return self._updater.status
         return job.status if (job := self._jobs.get(name)) else None
 
     @property
     def failures(self) -> tuple[str, ...]:
         """The files that the last update could not index, each with the cause."""
-        return (job.result or ()) if (job := self._jobs.get("index")) else ()
+        return self._updater.failures if self._updater else ()
 
     def refresh(self) -> None:
-        """Renew the catalogue if the index has changed, or if moved files have come back.
-
-        The duplicates and the map are then out of date, so their jobs are discarded.
-        """
+        """Renew the catalogue if the index has changed, or if moved files have come back."""
         with self._lock:
-            if self._read_index() or any(os.path.lexists(self._full.root / n) for n in self._moved):
+            has_ended = bool(self._updater and self._updater.collect())
+            has_changed = self._read_index()
+            if has_ended:
+                # The index keeps the shapes of an empty folder, which may be an unmounted disk.
+                missing = [e.name for e in self._full.files if not status_of(self._full.path(e))]
+                has_changed, self._missing = has_changed or missing != self._missing, missing
+            if has_changed or any(os.path.lexists(self._full.root / n) for n in self._moved):
                 self._publish_catalogue()
-                for name in self._jobs.keys() - {"index"}:
-                    self._jobs.pop(name).stop()
+                self._discard_jobs()
+            if has_ended and self._updater:
+                text = describe_changes(self._before_update or self.catalogue, self.catalogue)
+                self.last_update = UpdateReport(self._updater.finished, text)
+                self._before_update = self.catalogue
 
     def indexed(self) -> tuple[Catalogue, Index]:
         """Return the catalogue and its index, or raise a `BusyError` if there is no index yet."""
@@ -209,34 +230,50 @@ class Library:
         return sorted((b for b in known if any(removal.names_in(b))), key=lambda b: b.name)[::-1]
 
     def execute_removal(self, steps: Sequence[removal.RemovalStep]) -> removal.MoveReport:
-        """Move the files of a plan's `steps` aside.
+        """Move the files of a plan's `steps` aside. A group that is refused is reviewed anew.
 
         A file that stays and has no label takes the first label found in its group.
         """
         catalogue = self.catalogue
         self.review.add_batch(batch := removal.new_batch(catalogue.root))
-        labels = self.review.labels(catalogue)
+        labels = self.review.labelling(catalogue).labels
         changes: dict[str, LabelChange] = {}
         for kept, moved in steps:
-            label = next(filter(None, (labels.get(m.id) for m in (*kept, *moved))), None)
-            for entry in (catalogue[m.id] for m in kept if label and m.id not in labels):
-                changes[entry.content] = LabelChange(entry, label, None)
-        self.review.set_labels(catalogue, list(changes.values()))
+            if label := next(filter(None, (labels.get(m.id) for m in (*kept, *moved))), None):
+                for entry in (catalogue[m.id] for m in kept if m.id not in labels):
+                    changes[entry.content] = LabelChange(entry, label.text, None, label.source)
+        self.review.set_labels(catalogue, [*changes.values()], "Passed labels to the kept copies")
         report = removal.execute_removal(steps, batch)
+        left = dict(report.left)
+        self.review.reopen(m.content for step in steps for m in step.moved if m.name in left)
+        if report.moved:
+            self.review.record_move(batch, len(report.moved))
         with self._lock:
             self._publish_catalogue()
-        if self.data and report.left:
-            self.update()  # otherwise the plan would keep offering the files that have changed
+            self._before_update = self.catalogue
+            if left:
+                self._discard_jobs()
+            # An update under way has listed the moved files, and would call them unreadable.
+            if self._updater and (left or self._updater.status.state == "running"):
+                self.update()
         return report
 
     def restore(self, batch: Path) -> removal.MoveReport:
         """Move the files of a `batch` back, and reopen their groups for review."""
-        self.review.reopen([current_digest(batch / name) for name in removal.names_in(batch)])
-        report = removal.restore(batch)
+        report, root = removal.restore(batch), removal.root_of(batch)
+        # A file's digest covers the files that it needs, which it finds only in its own place.
+        self.review.reopen([current_digest(root / name) for name in report.moved])
+        if not report.left:
+            self.review.record_restore(batch)
         self.refresh()
         if self.data:
             self.update()
         return report
+
+    def _discard_jobs(self) -> None:
+        """Stop or forget the duplicates and the map, which are out of date."""
+        while self._jobs:
+            self._jobs.popitem()[1].stop()
 
     def _job_result(self, name: str, text: str, call: Callable[[], Any]) -> Any:
         """Return the result of the job of this `name`, first starting `call` if there is none.
@@ -269,30 +306,34 @@ class Library:
         return True
 
     def _publish_catalogue(self) -> None:
-        """Update `catalogue`, leaving out the removed duplicates, and start drawing previews.
+        """Update `catalogue`, without the files that are moved aside or gone, and start drawing.
 
         The index itself keeps those files until its next update.
         """
         root = self._full.root
         moved = (removal.root_of(b) / name for b in self.batches() for name in removal.names_in(b))
         gone = [Path(os.path.relpath(p, root)).as_posix() for p in moved if not os.path.lexists(p)]
-        self._moved, self.catalogue = gone, self._full.without(gone) if gone else self._full
+        before, hidden = self.catalogue, gone + self._missing
+        self._moved, self.catalogue = gone, self._full.without(hidden) if hidden else self._full
+        for key, entry in self.catalogue.entries.items():
+            if key in before.entries and before[key].content not in ("", entry.content):
+                self.previews.forget(key)
         if self.catalogue.index:
             with suppress(StorageError):  # an index that is read-only can still be looked through
                 self.review.follow(self.catalogue)
+        self._published += 1
         self.previews.draw_all(self.catalogue.files, self.spec)
         for entry in self.catalogue.files[:1]:
-            # The first search loads compiled code, so make one before anyone has to wait for it.
-            warm_up = threading.Timer(_WARM_UP_SECONDS, self.catalogue.neighbours, [entry, 1, None])
+            warm_up = threading.Timer(_WARM_UP_SECONDS, self._warm_up, [self.catalogue, entry])
             warm_up.daemon = True
             warm_up.start()
 
-
-def _build_index(data: Path, out: Path, options: IndexOptions) -> tuple[str, ...]:
-    """Index the folder `data` into `out`, and return a line on each file that was left out."""
-    index = geojax.index(data, out=out, prune=lambda _: True, **options._asdict())
-    causes = sorted(str(failure) for failure in (*index.failures, *index.skipped))
-    return tuple(cause.removeprefix(f"{data}{os.sep}") for cause in causes)
+    def _warm_up(self, catalogue: Catalogue, entry: CatalogueEntry) -> None:
+        """Search for one `entry`, and fit the suggestions, so that no request waits for those."""
+        catalogue.neighbours(entry, 1, None)
+        if catalogue is self.catalogue and catalogue.index:
+            with suppress(RuntimeError, StorageError):  # the library may have been closed
+                self.suggester.prepare(catalogue, self.review.labels(catalogue))
 
 
 def _map_points(folder: Path, method: MethodLike, name: str) -> np.ndarray:

@@ -34,9 +34,10 @@ class Previews:
         self._cache = Cache("previews", {"version": Thumbnail.version, "root": str(root)})
         self._workers, self._background = workers, ProcessPool(1, ONE_THREAD, low_priority=True)
         self._current_pass: Sequence[CatalogueEntry] | None = None
-        summary = found.metadata if (found := self._cache.get("summary")) else {}
+        summary = found.metadata if (found := self._cache.get("files")) else {}
         self.extents: dict[str, Extent | None] = summary.get("extents", {})
         self._stamps: dict[str, str] = summary.get("stamps", {})  # of the files as they were drawn
+        self._files: Sequence[CatalogueEntry] = ()
         self.waiting = 0
 
     def get(
@@ -56,7 +57,7 @@ class Previews:
         self, entries: Sequence[CatalogueEntry], spec_of: Callable[[CatalogueEntry], ShapeSpec]
     ) -> None:
         """Start a background pass that draws the `entries` without a preview. End any other."""
-        self._current_pass = this_pass = list(entries)
+        self._files = self._current_pass = this_pass = list(entries)
         self.waiting = len(this_pass)
 
         def work() -> None:
@@ -71,6 +72,11 @@ class Previews:
             self._store_summary()
 
         threading.Thread(target=work, daemon=True).start()
+
+    def forget(self, key: str) -> None:
+        """Drop the bounding box of the shape with the id `key`, whose file has changed."""
+        self.extents.pop(key, None)
+        self._stamps.pop(key, None)
 
     def close(self) -> None:
         """End the background pass, and store the summary."""
@@ -88,8 +94,13 @@ class Previews:
             self.extents[key], self._stamps[key] = done.result().extent, stamp
 
     def _store_summary(self) -> None:
-        """Write each known bounding box to the cache, with the `_stamp` of its file."""
-        self._cache.try_put("summary", {}, stamps=dict(self._stamps), extents=dict(self.extents))
+        """Write each whole file's bounding box to the cache, with the file's `_stamp`.
+
+        Parts are left out, since no background pass would notice that they have changed.
+        """
+        known = [e.id for e in self._files if e.id in self._stamps]
+        stamps, extents = ({k: own.get(k) for k in known} for own in (self._stamps, self.extents))
+        self._cache.try_put("files", {}, stamps=stamps, extents=extents)
 
 
 def _stamp(spec: ShapeSpec) -> str:

@@ -17,6 +17,7 @@ from filelock import FileLock
 from geojax._base.errors import one_line
 from geojax._base.files import digest_of
 from geojax.app.library.catalogue import shape_id
+from geojax.app.library.decision_rows import Decision
 from geojax.app.library.dependencies import is_linked, needed_files
 from geojax.app.library.groups import (
     DuplicateGroup,
@@ -24,7 +25,6 @@ from geojax.app.library.groups import (
     current_digest,
     reason_not_to_move,
 )
-from geojax.app.library.review import Decision
 from geojax.data.listing import list_shapes
 
 # The folder in the library that receives moved files. It is hidden, so no listing enters it.

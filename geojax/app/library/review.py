@@ -1,79 +1,61 @@
 """The store of what users decide: labels, decisions on duplicates, and batches of moved files.
 
-It is an SQLite file beside the index, so each change survives a kill whole, and writers take turns.
 A change states the value that it replaces, so two browser tabs cannot overwrite each other
-unnoticed. Text is stored as JSON, which can hold any file name.
+unnoticed. Each goes into the history, from which it can be undone.
 """
 
 import json
-import sqlite3
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from sqlite3 import Connection
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from geojax._base.errors import GeojaxError, StorageError, UsageError, one_line
+from geojax._base.errors import UsageError
+from geojax.app.library import history
 from geojax.app.library.catalogue import Catalogue, CatalogueEntry
+from geojax.app.library.database import ConflictError, revision_of, transaction
+from geojax.app.library.decision_rows import (
+    Contents,
+    Decision,
+    as_decision,
+    decisions_by_content,
+    decisions_on,
+    store_decisions,
+)
+from geojax.app.library.label_rows import (
+    Label,
+    Labelling,
+    Source,
+    match_labels,
+    newly_gone,
+    store_labels,
+)
 
-# The version of the file's tables, which is stored as SQLite's `user_version`.
-FORMAT = 1
 # The most characters in a label.
 MAX_LABEL = 200
 
-# How long to wait for another writer to finish.
-_LOCK_SECONDS = 30
-# The definitions of the tables. Names, labels, members and folders are stored as JSON.
-_TABLES = (
-    "labels (content TEXT, name TEXT, label TEXT NOT NULL, PRIMARY KEY (content, name))",
-    "decisions (number INTEGER PRIMARY KEY, members TEXT NOT NULL, kept TEXT NOT NULL)",
-    "batches (folder TEXT PRIMARY KEY)",
-)
-
-# The digest of each file of a group, by its name.
-Contents = Mapping[str, str]
-# The names of the files to keep; or `distinct` if they are not duplicates; or None if undecided.
-Decision = tuple[str, ...] | Literal["distinct"] | None
-
-
-class ConflictError(GeojaxError):
-    """The value that a change was to replace has itself been changed in the meantime."""
-
 
 class LabelChange(NamedTuple):
-    """A new `label` for an `entry`, in place of the one that it `was`. None means no label."""
+    """A new `label` from a `source` for an `entry`, in place of the one that it `was`.
+
+    None means no label.
+    """
 
     entry: CatalogueEntry
     label: str | None
     was: str | None
+    source: Source = "typed"
 
 
-class _DecisionRow(NamedTuple):
-    """A row of the table of decisions: its `number`, the group's `members`, and the `decision`."""
+class DecisionChange(NamedTuple):
+    """A new `decision` on the group with these `members`, in place of the one that it `was`."""
 
-    number: int
     members: Contents
     decision: Decision
-
-    def applies_to(self, members: Contents) -> bool:
-        """Return whether this decision still applies to a group with these `members`.
-
-        `distinct` holds through renames, until the group gains a file. A choice of files holds
-        while every member has its old name and content, and one of the chosen files remains.
-        """
-        if self.decision == "distinct":
-            return Counter(members.values()) <= Counter(self.members.values())
-        keeps_one = not members.keys().isdisjoint(self.decision or ())
-        return keeps_one and members.items() <= self.members.items()
-
-    def within(self, members: Contents) -> "_DecisionRow":
-        """Return a copy that keeps only those of its files that are among the `members`."""
-        if not isinstance(self.decision, tuple):
-            return self
-        return self._replace(decision=tuple(sorted(members.keys() & set(self.decision))))
+    was: Decision
 
 
 @dataclass(frozen=True)
@@ -82,154 +64,204 @@ class Review:
 
     path: Path
 
+    @property
+    def revision(self) -> int:
+        """A number that grows with every change."""
+        return revision_of(self.path)
+
+    def labelling(self, catalogue: Catalogue) -> Labelling:
+        """Return the stored labels, matched to the files of a `catalogue`."""
+        return _labelling_at(self.path, catalogue, self.revision)
+
     def labels(self, catalogue: Catalogue) -> dict[str, str]:
-        """Return the label of each labelled file in a `catalogue`, by its id."""
-        with self._transaction() as database:
-            return _match_labels(database, catalogue)[0]
+        """Return the text of the label of each labelled file in a `catalogue`, by its id."""
+        return {key: label.text for key, label in self.labelling(catalogue).labels.items()}
 
     def follow(self, catalogue: Catalogue) -> None:
-        """Update the stored names and digests of labelled files that were renamed or edited.
+        """Record which labelled files have been renamed, edited or deleted.
 
-        A label is found by either one, so this lets it survive the next change too.
+        A label is found by its name or its content, so this lets it survive the next change too.
         """
-        with self._transaction() as database:
-            outdated = _match_labels(database, catalogue)[1]
-        if outdated:
+        found = self.labelling(catalogue)
+        if found.unsaved or found.replaced or newly_gone(found, catalogue):
             self.set_labels(catalogue, [])
 
-    def set_labels(self, catalogue: Catalogue, changes: Sequence[LabelChange]) -> None:
-        """Make all the `changes`, or none. Files of the same content share their label."""
-        for text in (change.label for change in changes if change.label is not None):
-            if not 0 < len(text) <= MAX_LABEL or len(text.splitlines()) > 1:
+    def set_labels(
+        self, catalogue: Catalogue, changes: Sequence[LabelChange], text: str | None = None
+    ) -> None:
+        """Make all the `changes`, or none. Files of the same content share their label.
+
+        `text` describes them in the history, and by default is made from them.
+        """
+        for label in (change.label for change in changes if change.label is not None):
+            if not 0 < len(label) <= MAX_LABEL or len(label.splitlines()) > 1:
                 raise UsageError(f"a label is one line of 1 to {MAX_LABEL} characters")
-        wanted = {change.entry.content: change.label for change in changes}
-        if clash := next((e.name for e, label, _ in changes if wanted[e.content] != label), None):
-            raise UsageError(f"{clash} and an identical file were given different labels")
-        with self._transaction(writes=True) as database:
-            current, outdated = _match_labels(database, catalogue)
-            for entry, label, was in changes:
-                if (present := current.get(entry.id)) not in (was, label):
+        wanted = {c.entry.content: Label(c.label, c.source) if c.label else None for c in changes}
+        for entry, label, *_ in changes:
+            if _text_of(wanted[entry.content]) != label:
+                raise UsageError(f"{entry.name} and an identical file were given different labels")
+        with transaction(self.path, writes=True) as database:
+            found = match_labels(database, catalogue)
+            for entry, label, was, _ in changes:
+                if (present := _text_of(found.labels.get(entry.id))) not in (was, label):
                     how = f"named {present!r}" if present else "left without a label"
                     raise ConflictError(f"{entry.name} was {how} elsewhere, so nothing was changed")
-            database.executemany("DELETE FROM labels WHERE content = ? AND name = ?", outdated)
-            database.executemany("DELETE FROM labels WHERE content = ?", zip(wanted))
-            labelled = ((e, wanted.get(e.content, current.get(e.id))) for e in catalogue.files)
-            rows = ((e.content, json.dumps(e.name), json.dumps(own)) for e, own in labelled if own)
-            database.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?, ?)", rows)
+            store_labels(database, catalogue, found, wanted)
+            steps = (
+                (e.content, e.name, found.labels.get(e.id), wanted[e.content]) for e, *_ in changes
+            )
+            if made := [step for step in steps if step[2] != step[3]]:
+                history.record(database, text or _describe_labels(made), "labels", made)
 
     def decisions(self, groups: Sequence[Contents]) -> list[Decision]:
         """Return the latest decision that applies to each of the `groups`, or None."""
-        with self._transaction() as database:
-            return [rows[0].decision if rows else None for rows in _decisions_for(database, groups)]
+        with transaction(self.path) as database:
+            return decisions_on(database, groups)
 
-    def decide(self, members: Contents, decision: Decision, was: Decision) -> None:
-        """Record a `decision` on the group with these `members`.
+    def decide(self, changes: Sequence[DecisionChange]) -> None:
+        """Make all these `changes` to the decisions on groups, or none.
 
         Raises:
-            ConflictError: The stored decision is neither the new one nor the one that it `was`.
+            ConflictError: A stored decision is neither the new one nor the one that it `was`.
         """
-        with self._transaction(writes=True) as database:
-            (found,) = _decisions_for(database, [members])
-            if (found[0].decision if found else None) not in (was, decision):
+        groups, wanted = [c.members for c in changes], [c.decision for c in changes]
+        with transaction(self.path, writes=True) as database:
+            present = decisions_on(database, groups)
+            if any(own not in (c.was, c.decision) for own, c in zip(present, changes, strict=True)):
                 raise ConflictError("this group was decided elsewhere, so nothing was changed")
-            database.executemany("DELETE FROM decisions WHERE number = ?", [s[:1] for s in found])
-            if decision is not None:
-                row = json.dumps(members), json.dumps(decision)
-                database.execute("INSERT INTO decisions (members, kept) VALUES (?, ?)", row)
+            store_decisions(database, groups, wanted)
+            if made := [s for s in zip(groups, present, wanted, strict=True) if s[1] != s[2]]:
+                history.record(database, _describe_decisions(made), "decisions", made)
 
     def reopen(self, contents: Iterable[str]) -> None:
         """Delete the choices of files to keep, in all groups that hold any of these `contents`."""
-        with self._transaction(writes=True) as database:
-            found = _decisions_by_content(database)
+        with transaction(self.path, writes=True) as database:
+            found = decisions_by_content(database)
             choices = [s[:1] for c in contents for s in found[c] if s.decision != "distinct"]
             database.executemany("DELETE FROM decisions WHERE number = ?", choices)
 
     def files(self) -> list[tuple[str, str]]:
         """Return the name and digest of each file that is labelled, or was reviewed and kept."""
-        with self._transaction() as database:
-            rows = database.execute("SELECT name, content FROM labels")
+        with transaction(self.path) as database:
+            rows = database.execute("SELECT name, content FROM labels WHERE NOT is_gone")
             files = {(json.loads(name), content) for name, content in rows}
-            for _, members, kept in chain(*_decisions_by_content(database).values()):
+            for _, members, kept in chain(*decisions_by_content(database).values()):
                 files |= {(n, members[n]) for n in (members if kept == "distinct" else kept or ())}
         return sorted(files)
 
     def batches(self) -> list[Path]:
         """Return the folders that files have been moved aside to."""
-        with self._transaction() as database:
+        with transaction(self.path) as database:
             return [Path(json.loads(text)) for (text,) in database.execute("SELECT * FROM batches")]
 
     def add_batch(self, folder: Path) -> None:
         """Record the `folder` of a batch. Call this before any file is moved into it."""
-        with self._transaction(writes=True) as database:
+        with transaction(self.path, writes=True) as database:
             database.execute("INSERT OR IGNORE INTO batches VALUES (?)", [json.dumps(str(folder))])
 
-    @contextmanager
-    def _transaction(self, *, writes: bool = False) -> Iterator[Connection]:
-        """Yield a connection in a transaction. If it `writes`, other writers wait until it ends."""
-        if writes:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-        path = self.path if writes or self.path.exists() else Path(":memory:")
-        try:
-            with closing(sqlite3.connect(path, _LOCK_SECONDS, isolation_level=None)) as database:
-                database.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-                self._prepare_tables(database, writes)
-                yield database
-                database.execute("COMMIT")
-        except sqlite3.Error as error:
-            raise StorageError(f"{path}: {one_line(error)}") from error
+    def record_move(self, batch: Path, count: int) -> None:
+        """Add to the history that so many files were moved into a `batch`."""
+        with transaction(self.path, writes=True) as database:
+            history.record(database, f"Moved {_count(count, 'file')} aside", "move", batch.name)
 
-    def _prepare_tables(self, database: Connection, writes: bool) -> None:
-        """Create the tables if the database is new, or raise `StorageError` for a newer format.
+    def record_restore(self, batch: Path) -> None:
+        """Mark the move into a `batch` as undone."""
+        with transaction(self.path, writes=True) as database:
+            query = "UPDATE history SET is_undone = 1 WHERE kind = 'move' AND details = ?"
+            database.execute(query, [json.dumps(batch.name)])
 
-        A connection that only reads gets temporary tables, so that it does not change the file.
+    def changes(self, offset: int, limit: int, *, in_effect: bool = False) -> list[history.Change]:
+        """Return a page of the changes, the latest first. `in_effect` leaves out undone ones."""
+        with transaction(self.path) as database:
+            return history.latest(database, offset, limit, in_effect=in_effect)
+
+    def batch_name(self, number: int) -> str | None:
+        """Return the name of the batch that the change with this `number` filled, if it moved."""
+        with transaction(self.path) as database:
+            change, details = history.look_up(database, number)
+        return details if change.kind == "move" else None
+
+    def set_undone(self, catalogue: Catalogue, number: int, is_undone: bool) -> int:
+        """Undo the change of labels or decisions with this `number`, or make it again.
+
+        Returns:
+            How many of its labels or decisions were left alone, because a later change has replaced
+            them or their files are gone.
         """
-        (found,) = database.execute("PRAGMA user_version").fetchone()
-        if found > FORMAT:
-            raise StorageError(f"{self.path}: has format {found}, from a newer geojax: upgrade")
-        if not found:
-            for table in _TABLES:
-                database.execute(f"CREATE {'' if writes else 'TEMP'} TABLE {table}")
-            database.execute(f"PRAGMA {'main' if writes else 'temp'}.user_version = {FORMAT}")
+        with transaction(self.path, writes=True) as database:
+            change, steps = history.look_up(database, number)
+            if change.is_undone == is_undone:
+                return 0
+            steps = [
+                (*key, new, old) if is_undone else (*key, old, new) for *key, old, new in steps
+            ]
+            if change.kind == "labels":
+                made = _replay_labels(database, catalogue, steps)
+            else:
+                made = _replay_decisions(database, steps)
+            history.mark(database, number, is_undone=is_undone)
+            return len(steps) - made
 
 
-def _match_labels(
-    database: Connection, catalogue: Catalogue
-) -> tuple[dict[str, str], list[tuple[str, str]]]:
-    """Match the stored labels to a `catalogue`'s files.
-
-    A label follows its file's content through a rename. If no new file has that content, the file
-    was edited, and the label follows its name.
-
-    Returns:
-        The labels by id, and the (content, name) keys of the rows that are out of date.
-    """
-    rows = {row[:2]: json.loads(row[2]) for row in database.execute("SELECT * FROM labels")}
-    keys = {(e.content, json.dumps(e.name)): e.id for e in (catalogue.files if rows else ())}
-    by_content = {content: label for (content, _), label in rows.items()}
-    new = [key for key in keys if key not in rows]
-    contents = {content for content, _ in new}
-    names = {name for content, name in new if content not in by_content}
-    outdated = [key for key in rows if key not in keys and (key[0] in contents or key[1] in names)]
-    by_name = {name: rows[content, name] for content, name in outdated if content not in contents}
-    found = ((key, by_content.get(c, by_name.get(name))) for (c, name), key in keys.items())
-    return {key: label for key, label in found if label}, outdated
+@lru_cache(maxsize=2)
+def _labelling_at(path: Path, catalogue: Catalogue, revision: int) -> Labelling:
+    """Match the labels in the file at `path` to a `catalogue`, once for each `revision`."""
+    with transaction(path) as database:
+        return match_labels(database, catalogue)
 
 
-def _decisions_by_content(database: Connection) -> dict[str, list[_DecisionRow]]:
-    """Return the stored decisions under the digest of each of their files, the latest first."""
-    by_content = defaultdict(list)
-    for number, text, kept in database.execute("SELECT * FROM decisions ORDER BY number DESC"):
-        members, decision = json.loads(text), json.loads(kept)
-        row = _DecisionRow(number, members, decision if decision == "distinct" else tuple(decision))
-        for content in set(members.values()):
-            by_content[content].append(row)
-    return by_content
+def _replay_labels(database: Connection, catalogue: Catalogue, steps: Sequence[Any]) -> int:
+    """Make those `steps` of the history whose old label is still in place, and count them."""
+    found, wanted, made = match_labels(database, catalogue), {}, 0
+    by_content = {entry.content: entry for entry in catalogue.files}
+    by_name = {entry.name: entry for entry in catalogue.files}
+    absent = {row.content for row in found.absent}  # another file has taken such a file's name
+    for content, name, old, new in steps:
+        entry = by_content.get(content) or (None if content in absent else by_name.get(name))
+        if entry and _text_of(found.labels.get(entry.id)) == _text_of(old):
+            wanted[entry.content], made = new and Label(*new), made + 1
+    store_labels(database, catalogue, found, wanted)
+    return made
 
 
-def _decisions_for(database: Connection, groups: Sequence[Contents]) -> list[list[_DecisionRow]]:
-    """Return, for each of the `groups`, the decisions that apply to it, the latest first."""
-    by_content = _decisions_by_content(database)
-    return [
-        [s.within(group) for s in by_content[next(iter(group.values()))] if s.applies_to(group)]
-        for group in groups
-    ]
+def _replay_decisions(database: Connection, steps: Sequence[Any]) -> int:
+    """Make those `steps` of the history whose old decision is still in place, and count them."""
+    present = decisions_on(database, [members for members, *_ in steps])
+    valid = [step for step, own in zip(steps, present, strict=True) if own == as_decision(step[1])]
+    store_decisions(database, [step[0] for step in valid], [as_decision(step[2]) for step in valid])
+    return len(valid)
+
+
+def _describe_labels(steps: Sequence[tuple[str, str, Label | None, Label | None]]) -> str:
+    """Say in words what some `steps` did to the labels."""
+    what = PurePosixPath(steps[0][1]).name if len(steps) == 1 else _count(len(steps), "shape")
+    labels = {new for *_, new in steps}
+    if labels == {None}:
+        return f"Took the label from {what}"
+    texts = set(map(_text_of, labels))
+    how = f" “{texts.pop()}”" if len(texts) == 1 else ""
+    is_accepted = all(label and label.source == "accepted" for label in labels)
+    return (
+        f"Accepted{how or ' the suggestions'} for {what}" if is_accepted else f"Named {what}{how}"
+    )
+
+
+def _describe_decisions(steps: Sequence[tuple[Contents, Decision, Decision]]) -> str:
+    """Say in words what some `steps` did to the decisions."""
+    if len(steps) > 1:
+        return f"Decided on {len(steps):,} groups of duplicates"
+    members, _, decision = steps[0]
+    group = f"the {len(members)} copies of {PurePosixPath(next(iter(members))).name}"
+    if isinstance(decision, tuple):
+        return f"Chose to keep {len(decision)} of {group}"
+    return f"Marked {group} as no duplicates" if decision else f"Reopened {group}"
+
+
+def _count(number: int, noun: str) -> str:
+    """Return a `number` with a `noun` in the singular or the plural."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _text_of(label: Sequence[str] | None) -> str | None:
+    """Return the text of a `label`, which may have passed through JSON, or None for none."""
+    return label[0] if label else None

@@ -10,8 +10,8 @@ import numpy as np
 
 from geojax._base.errors import UsageError
 from geojax.app.library.catalogue import Catalogue, CatalogueEntry
+from geojax.app.library.database import ConflictError
 from geojax.app.library.library import Library
-from geojax.app.library.review import ConflictError
 from geojax.pretrained.words import NameSearch
 
 

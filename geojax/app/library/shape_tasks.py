@@ -21,7 +21,7 @@ from geojax.mesh.solids import closed_volume, consistently_wound
 from geojax.mesh.topology import Edges
 
 # A larger mesh is simplified to this many triangles before it is sent to a browser.
-_MAX_FACES = 300_000
+MAX_FACES = 300_000
 
 # The sides of a bounding box, in millimetres.
 Extent = tuple[float, float, float]
@@ -91,7 +91,7 @@ def preview(spec: ShapeSpec) -> Preview:
 def surface(spec: ShapeSpec) -> bytes:
     """Return a shape as bytes for the 3D viewer, upright and scaled into the unit ball."""
     mesh, (frame,) = spec.load_upright()
-    vertices, faces = simplify(in_unit_ball(mesh, align=False) @ frame.T, mesh.faces, _MAX_FACES)
+    vertices, faces = simplify(in_unit_ball(mesh, align=False) @ frame.T, mesh.faces, MAX_FACES)
     vertices = vertices - (vertices.min(axis=0) + vertices.max(axis=0)) / 2
     vertices /= np.linalg.norm(vertices, axis=1).max()
     return surface_bytes(vertices, faces)
@@ -103,13 +103,16 @@ def facts(spec: ShapeSpec) -> dict[str, Any]:
     repaired = spec.loading.repairer(stored)(RepairOptions(refine=False))
     mesh = repaired.mesh
     faces = consistently_wound(mesh.faces, Edges.of(mesh.faces))
+    repairs = repaired.repairs.made()
+    if len(stored.vertices) == 3 * len(stored.faces):  # STL has no way to share a vertex
+        repairs.pop("welded_vertices", None)
     return {
         "faces": len(stored.faces),
         "unit": stored.unit if isinstance(stored, RawMesh) else None,
         "extent": np.ptp(mesh.vertices, axis=0).tolist(),
         "area": mesh.area,
         "volume": closed_volume(mesh.vertices, faces),
-        "repairs": {REPAIR_MEANINGS[name]: n for name, n in repaired.repairs.made().items()},
+        "repairs": {REPAIR_MEANINGS[name]: n for name, n in repairs.items()},
     }
 
 
@@ -120,3 +123,10 @@ def difference(first: ShapeSpec, second: ShapeSpec) -> dict[str, Any]:
 
     found = find_difference((first.shape, second.shape), first.loading, None)
     return {"summary": found.summary(), "views": difference_pictures(found), "notes": found.notes}
+
+
+def scene(paint: str, first: ShapeSpec, second: ShapeSpec) -> dict[str, Any]:
+    """Return two shapes for the 3D viewer. `paint` is `difference` or `match`."""
+    from geojax.app.library import scenes  # it is slow to import
+
+    return (scenes.match_scene if paint == "match" else scenes.difference_scene)(first, second)

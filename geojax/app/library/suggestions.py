@@ -1,46 +1,116 @@
 """Suggesting labels for a library's unlabelled files, by kernel ridge on the labelled ones."""
 
+import threading
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
 import numpy as np
 
+from geojax._base.arrays import softmax
 from geojax.app.library.catalogue import Catalogue, CatalogueEntry
 from geojax.learning.neighbours.ranking import one_vector_each
 from geojax.learning.ridge import KernelRidge, class_scores
 from geojax.learning.scaling import unit_rows
 from geojax.training.run import Run
 
+# These were set by judgement, so that a fit takes about a second whatever the library's size.
+_RIDGE = KernelRidge(max_landmarks=1024)
+# Beyond this many labels a few more change little, so the last fit serves while the next is made.
+_MANY_LABELS = 500
+# The share of the labels that may differ from those of that fit.
+_MAX_CHANGED_SHARE = 0.1
+# How long a request waits for a fit before it is told to ask again.
+_WAIT_SECONDS = 2
+
 
 class LabelSuggestion(NamedTuple):
-    """The likeliest `label` of an `entry`, the `runner_up`, and the `margin` in their scores."""
+    """What is suggested for one file.
+
+    Attributes:
+        entry: The file.
+        label: Its likeliest label.
+        runner_up: The next likeliest.
+        margin: The difference between their scores.
+        probability: How likely the `label` is, or None if the shape is unlike all labelled ones.
+    """
 
     entry: CatalogueEntry
     label: str | None = None
     runner_up: str | None = None
     margin: float | None = None
+    probability: float | None = None
+
+
+class _Fit(NamedTuple):
+    """The `result` of `suggest` for a `catalogue` and its `labels`, which may be under way."""
+
+    catalogue: Catalogue
+    labels: Mapping[str, str]
+    result: Future[list[LabelSuggestion]]
+
+    def serves(self, catalogue: Catalogue, labels: Mapping[str, str]) -> bool:
+        """Return whether its suggestions are good enough for these `labels` of a `catalogue`."""
+        if catalogue is not self.catalogue or labels == self.labels:
+            return catalogue is self.catalogue
+        changed = len(labels.items() ^ self.labels.items())
+        is_close = len(labels) > _MANY_LABELS and changed < _MAX_CHANGED_SHARE * len(labels)
+        return is_close and set(labels.values()) == set(self.labels.values())
+
+
+class Suggester:
+    """Keeps the latest suggestions, and renews them in a thread when the labels have changed."""
+
+    def __init__(self) -> None:
+        self._thread, self._lock, self._fits = ThreadPoolExecutor(1), threading.Lock(), list[_Fit]()
+
+    def prepare(self, catalogue: Catalogue, labels: Mapping[str, str]) -> _Fit:
+        """Start a fit to these `labels` if one is needed, and return the best that there is."""
+        with self._lock:
+            usable = [fit for fit in self._fits if fit.serves(catalogue, labels)]
+            done = [fit for fit in usable if fit.result.done()][-1:]
+            pending = [fit for fit in usable if not fit.result.done()]
+            if not pending and not (done and done[0].labels == labels):
+                started = self._thread.submit(suggest, catalogue, labels)
+                pending = [_Fit(catalogue, labels, started)]
+            self._fits = done + pending
+            return self._fits[0]
+
+    def get(self, catalogue: Catalogue, labels: Mapping[str, str]) -> list[LabelSuggestion] | None:
+        """Return the suggestions for the unlabelled files, or None if they take longer."""
+        result = self.prepare(catalogue, labels).result
+        if not wait([result], _WAIT_SECONDS).done:
+            return None
+        return [found for found in result.result() if found.entry.id not in labels]
+
+    def close(self) -> None:
+        """Drop the fits that have not started."""
+        self._thread.shutdown(wait=False, cancel_futures=True)
 
 
 def suggest(catalogue: Catalogue, labels: Mapping[str, str]) -> list[LabelSuggestion]:
-    """Return a suggestion for each file whose id is not in `labels`, the smallest margin first.
+    """Return a suggestion for every file from the `labels` of some, the smallest margin first.
 
     Scores fall to zero far from all labelled shapes. So a small margin means that a shape lies
     between two classes, or is of a kind that has no label yet. With fewer than two classes the
     suggestions name no label, and come in the order of their ids, which mixes the folders.
     """
-    classes = sorted(set(labels.values()))
-    rest = [entry for entry in catalogue.files if entry.id not in labels]
-    if catalogue.index is None or len(classes) < 2 or not rest:
-        return [LabelSuggestion(entry) for entry in sorted(rest)]
+    classes, files = sorted(set(labels.values())), catalogue.files
+    if catalogue.index is None or len(classes) < 2:
+        return [LabelSuggestion(entry) for entry in sorted(files)]
     vectors = one_vector_each(catalogue.index.gallery.ranker.gallery.vectors)
     rows = unit_rows(vectors - vectors.mean(axis=0))
-    known = rows[np.array([catalogue[key].row for key in labels])]
-    targets = np.searchsorted(classes, list(labels.values()))
-    classifier = KernelRidge().fit(known, targets, Run())
-    scores = class_scores(classifier, rows[np.array([entry.row for entry in rest])])
+    # Identical files count once, or each would vouch for the other when it is held out.
+    known = {catalogue[key].content: (catalogue[key].row, text) for key, text in labels.items()}
+    known_rows, texts = zip(*known.values(), strict=True)
+    state = _RIDGE.fit(rows[np.array(known_rows)], np.searchsorted(classes, texts), Run())
+    scores = class_scores(state, rows[np.array([entry.row for entry in files])])
     best = np.argsort(-scores)[:, :2]
     margins = np.subtract(*np.take_along_axis(scores, best, 1).T)
-    return [
-        LabelSuggestion(rest[n], classes[best[n, 0]], classes[best[n, 1]], float(margins[n]))
-        for n in np.argsort(margins, kind="stable")
-    ]
+    # By the rule of succession, n examples cannot make a suggestion surer than (n + 1) / (n + 2).
+    sureness = softmax(state.inverse_temperature * scores).max(axis=1)
+    sureness = sureness.clip(max=(len(known) + 1) / (len(known) + 2))
+    probabilities = np.where(scores.max(axis=1) < state.min_score, None, sureness.round(3))
+    columns = zip(files, best.tolist(), margins.tolist(), probabilities.tolist(), strict=True)
+    found = [LabelSuggestion(e, classes[a], classes[b], *rest) for e, (a, b), *rest in columns]
+    return sorted(found, key=lambda suggestion: suggestion.margin or 0)

@@ -11,9 +11,9 @@ from starlette.exceptions import HTTPException
 from geojax._base.errors import GeojaxError, StorageError, UsageError
 from geojax._base.processes.background import failure_message
 from geojax.app.library.catalogue import NotFoundError
+from geojax.app.library.database import ConflictError
 from geojax.app.library.library import BusyError, Library
-from geojax.app.library.review import ConflictError
-from geojax.app.server import browsing, reviewing
+from geojax.app.server import browsing, labelling, reviewing
 from geojax.app.server.common import JsonReply
 
 # The HTTP status for each kind of error. The first that fits is taken, or else 500.
@@ -31,7 +31,7 @@ def make_app(library: Library) -> FastAPI:
     # FastAPI's own pages of documentation would load scripts from the internet.
     app = FastAPI(title="geojax", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None)
     app.state.library = library
-    for routes in (browsing, reviewing):
+    for routes in (browsing, labelling, reviewing):
         app.include_router(routes.router, prefix="/api")
     expected = GeojaxError, OSError, BrokenExecutor, RequestValidationError, HTTPException
     for kind in (*expected, Exception):  # Starlette raises an unexpected error again afterwards

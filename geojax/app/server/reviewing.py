@@ -1,29 +1,33 @@
-"""The routes for reviewing: duplicates, the plan that moves them aside, and labels."""
+"""The routes for reviewing: duplicates, the plan that moves them aside, and the history."""
 
-import tempfile
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Body
 from pydantic import BaseModel
 
 from geojax._base.errors import UsageError
-from geojax._base.files import write_csv
 from geojax.app.library import removal
 from geojax.app.library.catalogue import NotFoundError, shape_id
+from geojax.app.library.database import ConflictError
+from geojax.app.library.decision_rows import Decision
 from geojax.app.library.groups import DuplicateGroup, GroupFindings
 from geojax.app.library.library import Library
-from geojax.app.library.review import ConflictError, Decision, LabelChange
-from geojax.app.library.suggestions import LabelSuggestion, suggest
-from geojax.app.server.common import JsonReply, Limit, Offset, OpenLibrary, shape_json
+from geojax.app.library.review import DecisionChange
+from geojax.app.server.common import JsonReply, Limit, Offset, OpenLibrary, PageRequest, shape_json
 from geojax.copies.results import file_cells
+from geojax.mesh.io.archives import status_of
 
 router = APIRouter()
 
 # A `Decision` as the browser sends it, with the files' ids in place of their names.
 Choice = list[str] | Literal["distinct"] | None
+# The lists of duplicates.
+Shown = Literal["open", "decided", "related"]
+
+# The number of groups or pairs on a page.
+_PAGE_SIZE = 20
 
 
 class NewDecision(BaseModel):
@@ -33,51 +37,40 @@ class NewDecision(BaseModel):
     was: Choice = None
 
 
-class NewLabel(BaseModel):
-    """A request to set a shape's `label`, with what the sender believes that it `was`."""
+class GroupDecision(NewDecision):
+    """The same for the group with this `id`."""
 
     id: str
-    label: str | None
-    was: str | None = None
 
 
 @router.get("/duplicates")
 def duplicates(
-    library: OpenLibrary,
-    show: Literal["open", "decided", "related"] = "open",
-    offset: Offset = 0,
-    limit: Limit = 20,
+    library: OpenLibrary, show: Shown = "open", offset: Offset = 0, limit: Limit = _PAGE_SIZE
 ) -> JsonReply:
     """Return a page of the open groups, of the decided groups, or of the related pairs."""
-    found, decisions = _findings(library)
-    pairs = list(zip(found.groups, decisions, strict=True))
-    lists = {"open": [p for p in pairs if not p[1]], "decided": [p for p in pairs if p[1]]}
-    groups = [_group_json(library, *pair) for pair in lists.get(show, [])[offset:][:limit]]
-    related = [
-        {"relation": relation, "text": text, "shapes": [_file_json(library, n) for n in names]}
-        for names, relation, text in (found.related[offset:][:limit] if show == "related" else ())
-    ]
-    counts = {name: len(own) for name, own in lists.items()} | {"related": len(found.related)}
-    return JsonReply({"counts": counts, "groups": groups, "related": related, "notes": found.notes})
+    lists = _Lists.of(library)
+    return JsonReply(lists.as_json(library, show, lists.items[show][offset:][:limit]))
+
+
+@router.post("/duplicates/page")
+def duplicates_page(library: OpenLibrary, page: PageRequest, show: Shown = "open") -> JsonReply:
+    """Return the same for a page that is named by the ids of its items."""
+    lists = _Lists.of(library)
+    others = () if show == "related" else lists.items["open"] + lists.items["decided"]
+    chosen, more = page.choose(lists.items[show], others, lambda item: (item.id,), _PAGE_SIZE)
+    return JsonReply(lists.as_json(library, show, chosen) | {"more": more})
 
 
 @router.put("/duplicates/{key}")
 def decide(library: OpenLibrary, key: str, change: NewDecision) -> JsonReply:
     """Record which files of a group to keep, or that they are distinct, or undo the decision."""
-    if not (group := next((g for g in _findings(library)[0].groups if g.id == key), None)):
-        raise ConflictError("this group's files have changed, so nothing was decided")
-    names = {member.id: member.name for member in group.members}
+    return JsonReply(_decide(library, {key: change})[0])
 
-    def decision_of(choice: Choice) -> Decision:
-        if not isinstance(choice, list):
-            return choice
-        if not choice or set(choice) - names.keys():
-            raise UsageError("keep at least one file, and only files of this group")
-        return tuple(sorted({names[each] for each in choice}))
 
-    decision = decision_of(change.decision)
-    library.review.decide(group.contents, decision, decision_of(change.was))
-    return JsonReply(_group_json(library, group, decision))
+@router.put("/duplicates")
+def decide_all(library: OpenLibrary, changes: list[GroupDecision]) -> JsonReply:
+    """Decide on several groups, as one change."""
+    return JsonReply({"groups": _decide(library, {change.id: change for change in changes})})
 
 
 @router.get("/plan")
@@ -88,8 +81,10 @@ def plan(library: OpenLibrary) -> JsonReply:
         {side: [_file_json(library, m.name) for m in own] for side, own in step._asdict().items()}
         for step in steps
     ]
-    folder = library.catalogue.root / removal.FOLDER
-    return JsonReply({"id": removal.plan_id(steps), "steps": shown, "folder": str(folder)})
+    root = library.catalogue.root
+    files = (status_of(root / member.name) for step in steps for member in step.moved)
+    about = {"folder": str(root / removal.FOLDER), "bytes": sum(f.size for f in files if f)}
+    return JsonReply({"id": removal.plan_id(steps), "steps": shown} | about)
 
 
 @router.post("/plan")
@@ -118,52 +113,80 @@ def restore(library: OpenLibrary, key: str) -> JsonReply:
     return JsonReply(library.restore(batch)._asdict())
 
 
-@router.get("/labels")
-def labels(
-    library: OpenLibrary,
-    show: Literal["doubtful", "sure", "named"] = "doubtful",
-    label: str | None = None,
-    offset: Offset = 0,
-    limit: Limit = 48,
+@router.get("/history")
+def history(library: OpenLibrary, offset: Offset = 0, limit: Limit = 100) -> JsonReply:
+    """Return a page of the changes to labels, decisions and files, the latest first."""
+    return JsonReply({"changes": [c._asdict() for c in library.review.changes(offset, limit)]})
+
+
+@router.put("/history/{key}")
+def set_undone(
+    library: OpenLibrary, key: int, is_undone: Annotated[bool, Body(embed=True)]
 ) -> JsonReply:
-    """Return a page of the unlabelled files with their suggestions, or of the labelled files."""
-    catalogue, _ = library.indexed()
-    given = library.review.labels(catalogue)
-    if show == "named":
-        found = [LabelSuggestion(catalogue[key], own) for key, own in given.items()]
-    else:
-        found = suggest(catalogue, given)[:: 1 if show == "doubtful" else -1]
-    # Identical files share their label, so one stands for all.
-    rows = list({s.entry.content: s for s in found if label in (None, s.label)}.values())
-    shown = []
-    for entry, best, second, margin in rows[offset:][:limit]:
-        shape = shape_json(library, entry, label=given.get(entry.id), runner_up=second)
-        shown.append({**shape, "margin": margin, "suggestion": None if show == "named" else best})
-    counts = {"unnamed": len(catalogue.files) - len(given), "total": len(rows)}
-    classes = sorted(Counter(given.values()).items())
-    return JsonReply({"classes": classes, **counts, "shapes": shown})
+    """Undo a change, or make it again. The answer counts what had to be `left` as it was."""
+    if (name := library.review.batch_name(key)) is None:
+        return JsonReply({"left": library.review.set_undone(library.indexed()[0], key, is_undone)})
+    if not is_undone:
+        raise UsageError("files are moved only by confirming a plan")
+    if batch := next((b for b in library.batches() if b.name == name), None):
+        return JsonReply({"left": len(library.restore(batch).left)})
+    library.review.record_restore(Path(name))
+    raise NotFoundError("those files are no longer aside: they were moved back, or deleted")
 
 
-@router.put("/labels")
-def set_labels(library: OpenLibrary, changes: list[NewLabel]) -> JsonReply:
-    """Set or remove labels. Either all the changes are made, or none."""
-    catalogue, _ = library.indexed()
-    if any(catalogue[change.id].part is not None for change in changes):
-        raise UsageError("a label is for a whole file, and not for a part")
-    wanted = [LabelChange(catalogue[c.id], (c.label or "").strip() or None, c.was) for c in changes]
-    library.review.set_labels(catalogue, wanted)
-    return JsonReply({"changed": len(wanted)})
+class _Lists(NamedTuple):
+    """The `items` of each list of duplicates, the `decisions` by group, and the `notes`."""
+
+    items: dict[str, list[Any]]
+    decisions: dict[str, Decision]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, library: Library) -> "_Lists":
+        """Return the lists of a `library`."""
+        found, decisions = _findings(library)
+        pairs = list(zip(found.groups, decisions, strict=True))
+        items = {"open": [g for g, d in pairs if not d], "decided": [g for g, d in pairs if d]}
+        by_group = {group.id: decision for group, decision in pairs}
+        return cls({**items, "related": list(found.related)}, by_group, found.notes)
+
+    def as_json(self, library: Library, show: Shown, page: Sequence[Any]) -> dict[str, Any]:
+        """Return a `page` of the list to `show` as JSON, with the length of every list."""
+        groups, pairs = ((), page) if show == "related" else (page, ())
+        return {
+            "counts": {name: len(own) for name, own in self.items.items()},
+            "groups": [_group_json(library, group, self.decisions[group.id]) for group in groups],
+            "related": [
+                {"id": pair.id, "relation": pair.relation, "text": pair.text}
+                | {"shapes": [_file_json(library, name) for name in pair.names]}
+                for pair in pairs
+            ],
+            "notes": self.notes,
+        }
 
 
-@router.get("/labels.csv", response_class=Response)
-def label_file(library: OpenLibrary) -> Response:
-    """Return the labels as a CSV label file for the library's folder."""
-    catalogue, _ = library.indexed()
-    rows = ((catalogue[key].name, label) for key, label in library.review.labels(catalogue).items())
-    with tempfile.TemporaryDirectory() as folder:
-        write_csv(path := Path(folder, "labels.csv"), ("path", "label"), rows)
-        headers = {"Content-Disposition": 'attachment; filename="labels.csv"'}
-        return Response(path.read_bytes(), media_type="text/csv", headers=headers)
+def _decide(library: Library, wanted: Mapping[str, NewDecision]) -> list[dict[str, Any]]:
+    """Store the `wanted` decisions, by the ids of their groups, and return those groups as JSON."""
+    groups = {group.id: group for group in library.duplicates().groups}
+    if wanted.keys() - groups.keys():
+        raise ConflictError("this group's files have changed, so nothing was decided")
+
+    def decision_of(group: DuplicateGroup, choice: Choice) -> Decision:
+        names = {member.id: member.name for member in group.members}
+        if not isinstance(choice, list):
+            return choice
+        if not choice or set(choice) - names.keys():
+            raise UsageError("keep at least one file, and only files of this group")
+        return tuple(sorted({names[each] for each in choice}))
+
+    changes = {
+        key: DecisionChange(
+            groups[key].contents, *(decision_of(groups[key], c) for c in (own.decision, own.was))
+        )
+        for key, own in wanted.items()
+    }
+    library.review.decide(list(changes.values()))
+    return [_group_json(library, groups[key], own.decision) for key, own in changes.items()]
 
 
 def _findings(library: Library) -> tuple[GroupFindings, list[Decision]]:

@@ -17,7 +17,8 @@ from geojax._base.files import PathLike
 from geojax._base.markup import printable
 from geojax._base.optional import require
 from geojax._base.processes.workers import Jobs
-from geojax.app.library.library import IndexOptions, Library
+from geojax.app.library.library import Library
+from geojax.app.library.updates import IndexOptions
 from geojax.data.exclusions import Exclusions, Patterns
 from geojax.mesh.units import Unit
 from geojax.methods.building import MethodLike, make_method

@@ -25,8 +25,20 @@ def catalogue(text):
         (["a=1 b=2", "a=2 b=1"], "b"),
         (["a=1", "a=1 b=1", "b=1", "b=2"], "b"),
         (["a=1 b=2", "b=2", "a=1 b=2"], "a"),
+        (["a=1 b=2", "b=2", "a=3 b=2"], ""),
+        (["a=1", "a=2 a-old=1"], ["a", "a-old"]),
     ],
-    ids=["edit, rename", "rename, edit", "name reused", "twin", "swap", "copy", "away and back"],
+    ids=[
+        "edit, rename",
+        "rename, edit",
+        "name reused",
+        "twin",
+        "swap",
+        "copy",
+        "away and back",
+        "name freed",
+        "backup",
+    ],
 )
 def test_a_label_follows_its_file(tmp_path, states, labelled):
     review, (first, *later) = Review(tmp_path / "review.sqlite"), map(catalogue, states)

@@ -26,3 +26,25 @@ def server(tmp_path_factory):
     """For the tests that only look."""
     with serving(indexed(tmp_path_factory.mktemp("library")) / "index") as running:
         yield running
+
+
+@pytest.fixture
+def visit(browser):
+    """Nothing may open a dialog, fail, break the content policy, or ask another server."""
+    contexts, problems = [], []
+
+    def go(server, view="", **options):
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(15_000)
+        page.on("dialog", lambda dialog: (problems.append(dialog), dialog.dismiss()))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda line: "Policy" in line.text and problems.append(line.text))
+        page.on("request", lambda r: r.url.startswith(server.base) or problems.append(r.url))
+        page.goto(server.address + view)
+        return page
+
+    yield go
+    for context in contexts:
+        context.close()
+    assert not problems

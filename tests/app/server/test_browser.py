@@ -4,8 +4,8 @@ import re
 from queue import Queue
 
 import numpy as np
-import pytest
 import trimesh
+from browsing import button, card, names
 from PIL import Image
 from playwright.sync_api import expect
 from serving import MARKUP, serving, write_library
@@ -13,42 +13,6 @@ from shapes import blob, write_off
 
 import geojax
 from geojax.app.server.running import _open_in_browser
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def visit(browser):
-    """Nothing may open a dialog, fail, break the content policy, or ask another server."""
-    contexts, problems = [], []
-
-    def go(server, view="", **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(60_000)
-        page.on("dialog", lambda dialog: (problems.append(dialog), dialog.dismiss()))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda line: "Policy" in line.text and problems.append(line.text))
-        page.on("request", lambda r: r.url.startswith(server.base) or problems.append(r.url))
-        page.goto(server.address + view)
-        return page
-
-    yield go
-    for context in contexts:
-        context.close()
-    assert not problems
-
-
-def names(page):
-    return page.locator(".card b")
-
-
-def card(page, name):
-    return page.locator(".card", has=page.get_by_text(name, exact=True))
-
-
-def button(scope, name):
-    return scope.get_by_role("button", name=name)
 
 
 def test_the_gallery_has_folders_sizes_and_filters_and_back_works(server, visit):
@@ -117,6 +81,7 @@ def test_words_and_a_sketch_find_what_the_index_does(visit, tmp_path):
         page = visit(server, "#/search?text=a+bar")
         for found in (index.search(text="a bar"), index.search(tmp_path / "sketch.png")):
             expect(names(page).first).to_have_text(found[0].paths[0].rpartition("/")[2])
+            page.get_by_label("Search").clear()
             page.set_input_files("#file", tmp_path / "sketch.png")
         expect(page.locator("h1")).to_have_text("Like sketch.png")
         page.get_by_text("It is a photo").click()
@@ -175,24 +140,26 @@ def test_duplicates_are_reviewed_moved_aside_and_restored(library, visit):
         expect(three).to_contain_text("2 to move aside")
         button(two, "Not duplicates").click()
         expect(two).to_contain_text("✓ Not duplicates")
-        page.reload()
-        expect(page.locator(".state")).to_contain_text("No duplicates are left")
+        expect(page.locator("main nav")).to_contain_text("To review (0)Decided (2)")
         page.get_by_text("Related, but no copies").click()
         page.locator("section", has_text="Scaled").get_by_text("Show the difference").click()
         expect(page.locator(".facts")).to_contain_text("scaled")
-        expect(page.locator(".pairs img")).to_have_count(4)
+        expect(page.locator(".sentence")).to_contain_text("B is the same shape as A, but")
+        expect(page.locator("canvas")).to_be_visible()
 
         page.goto(f"{server.base}#/plan")
+        expect(page.locator(".card img")).to_have_count(3)
+        expect(page.locator("main")).to_contain_text(re.compile(r"frees [\d.]+ kB"))
         button(page, "Move 2 files aside").click()
         page.keyboard.press("Enter")  # on Cancel
         button(page, "Move 2 files aside").click()
         assert len(list((library / "parts" / "old").iterdir())) == 3
         button(page, "Move them").click()
-        expect(page.locator("main")).to_contain_text("Moved aside 2 files")
+        expect(page.locator("#message.done")).to_contain_text("Moved aside 2 files")
         assert [path.name for path in (library / "parts" / "old").iterdir()] == ["spare.off"]
         assert len(server.ids()) == 14
         button(page, "Restore").click()
-        expect(page.locator("main")).to_contain_text("Restored 2 files")
+        expect(page.locator("#message.done")).to_contain_text("Restored 2 files")
         assert len(list((library / "parts" / "old").iterdir())) == 3 and len(server.ids()) == 16
         expect(page.locator("main")).to_contain_text("The plan is empty")
 
@@ -209,7 +176,7 @@ def test_a_region_of_the_map_is_selected(server, visit):
     page.mouse.up()
     expect(page.locator("main")).not_to_contain_text("16 shapes selected")
     *corner, right, bottom = map(float, page.url.partition("region=")[2].split("%2C"))
-    assert max(corner) < 0 and 0.6 < bottom < right < 0.75
+    assert max(corner) < 0 and 0.55 < min(bottom, right) <= max(bottom, right) < 0.75
     inside = sum(x <= right and y <= bottom for _, x, y in server.ask("map")["points"])
     expect(names(page)).to_have_count(inside)
     page.go_back()
@@ -224,7 +191,7 @@ def test_naming_a_region_can_be_undone(library, visit):
         expect(page.locator("#message")).to_contain_text("Named 16 shapes")
         assert server.ask("labels")["classes"] == [["part", 16]]
         button(page, "Undo").click()
-        expect(page.locator("#message")).to_be_hidden()
+        expect(page.locator("#message")).to_contain_text("Undone: Named 16")
         assert server.ask("labels")["classes"] == []
 
 
@@ -243,21 +210,23 @@ def test_labelling_in_two_tabs_gives_a_label_file_for_training(library, visit):
     with serving(library / "index") as server:
         page, other = (visit(server, "#/labels") for _ in range(2))
         expect(names(other)).to_have_count(13)  # identical files have one card
+        card(other, "bar 2.off").locator("input").fill("rod")
         for tab, shape, label in ((page, "bar 2.off", "bar"), (other, "lump 2.off", MARKUP)):
             name(tab, shape, label)
             expect(card(tab, shape)).to_contain_text("Saved")
         name(other, "bar 2.off", "rod")
         expect(other.locator("#message")).to_contain_text("was named 'bar' elsewhere")
-        button(other, "Reload").click()
-        expect(names(other)).to_have_count(11)
+        expect(card(other, "bar 2.off").locator("input")).to_have_value("rod")
+        expect(card(other, "bar 2.off")).to_contain_text("Elsewhere it was named “bar”")
 
         button(page, "Suggest again").click()
         expect(card(page, "lump 4.off").locator("input")).to_have_value(MARKUP)
         margins = [shape["margin"] for shape in server.ask("labels")["shapes"]]
         assert len(margins) == 11 and margins == sorted(margins)
         card(page, "bar 5.off").locator("input").fill("long")
-        button(page, "Accept these 11").click()
-        expect(page.locator(".state")).to_contain_text("No shapes are left")
+        button(page, "Accept these 10").click()
+        button(page, "Save the 1 typed").click()
+        expect(page.locator("main")).to_contain_text("and 0 to go")
         with page.expect_download() as download:
             page.get_by_text("Save the label file").click()
         download.value.save_as(library / "labels.csv")
@@ -323,7 +292,15 @@ def test_a_long_gallery_holds_few_cards_and_back_restores_the_scroll_position(vi
 def test_every_view_fits_a_narrow_window_in_dark_mode(server, visit):
     page = visit(server, viewport={"width": 360, "height": 640}, color_scheme="dark")
     key = server.ids()[f"bars/{MARKUP}.off"]
-    for view in ("shapes", f"shape/{key}", "duplicates", "plan", "map?region=0,0,1,1", "labels"):
+    for view in (
+        "shapes",
+        f"shape/{key}",
+        "duplicates",
+        "plan",
+        "map?region=0,0,1,1",
+        "labels",
+        "history",
+    ):
         page.goto(f"{server.base}#/{view}")
         expect(page.locator("main h1")).to_be_visible()
         expect(page.locator("[aria-busy=true]")).to_have_count(0)

@@ -167,7 +167,7 @@ def test_decisions_outlast_a_kill_an_update_and_new_names(library):
             server.ask(f"duplicates/{group['id']}", "PUT", {"decision": "distinct"})
         server.process.kill()
     assert sqlite3.connect(index / "review.sqlite").execute("PRAGMA user_version").fetchone() == (
-        1,
+        2,
     )
     (parts / "lumps/lump 2.off").rename(parts / "renamed.off")
     (parts / "old/spare.off").rename(parts / "old/other.off")
@@ -261,7 +261,7 @@ def test_a_path_that_cannot_be_served_gives_the_cause(run, library):
     assert (
         "is an index already" in run("serve", library / "index", "--text", "--port=0", status=2).err
     )
-    sqlite3.connect(library / "index" / "review.sqlite").execute("PRAGMA user_version = 2")
+    sqlite3.connect(library / "index" / "review.sqlite").execute("PRAGMA user_version = 3")
     assert "from a newer geojax" in run("serve", library / "index", "--port=0", status=1).err
 
 

@@ -29,6 +29,13 @@ export const byId = (id) => document.getElementById(id);
 /** Create a row of controls that wraps in a narrow window. */
 export const controls = (...children) => element("div", { className: "controls" }, ...children);
 
+/** Return a file's name as nodes that break after its separators, and never inside its extension. */
+export function breakable(name) {
+  const [, stem, extension] = name.match(/^(.*?)([^\W_]?(?:\.[A-Za-z0-9]{1,5})*)$/s);
+  const words = stem.split(/(?<=[_\\/+,])/).flatMap((word) => [word, element("wbr")]).slice(0, -1);
+  return [...words, element("span", { className: "unbroken" }, extension)];
+}
+
 /**
  * Create a shape's card: its picture above its file name, its folder, further `lines` and a `caption`.
  * `mark` is a CSS class for the outline. With `href` the card is a link, and `extras` go below that.
@@ -40,9 +47,10 @@ export function card({ name, part, image, lines = [], caption = "", mark = "", h
   const onerror = ({ target }) => target.replaceWith(placeholder);
   const picture = image ? element("img", { alt: "", decoding: "async", loading, onerror, src: image }) : placeholder;
   const text = element("span", { className: "caption" },
-    element("b", {}, name.slice(nameStart)),
+    element("b", {}, breakable(name.slice(nameStart))),
     part && element("b", {}, `[${part}]`),
-    element("small", {}, [name.slice(0, nameStart), ...lines].filter(Boolean).join("\n")),
+    element("small", {}, nameStart > 0 && breakable(name.slice(0, nameStart)),
+      lines.filter(Boolean).map((line, number) => (number || nameStart ? `\n${line}` : line))),
     caption);
   const content = href ? element("a", { href }, picture, text) : [picture, text];
   return element("figure", { className: `card ${mark}` }, content, ...extras);

@@ -6,21 +6,22 @@ import { fitCanvas } from "./scatter.js";
 // This projects vertices orthographically for a camera at an azimuth and an elevation, with z up.
 const VERTEX_SHADER = `#version 300 es
 layout(location = 0) in vec3 position; layout(location = 1) in vec3 paint;
-uniform vec2 angles, scale; out vec3 seen, tint;
+uniform vec2 angles, scale; uniform vec3 centre; out vec3 seen, tint;
 void main() {
   vec2 c = cos(angles), s = sin(angles);
   vec3 right = vec3(-s.x, c.x, 0), eye = vec3(c.x * c.y, s.x * c.y, s.y);
-  seen = position * mat3(right, cross(eye, right), eye);
+  seen = (position - centre) * mat3(right, cross(eye, right), eye);
   tint = paint;
-  gl_Position = vec4(seen.xy * scale, -0.9 * seen.z, 1);
+  gl_Position = vec4(seen.xy * scale, -0.45 * seen.z, 1);
 }`;
 // This shades faces flat. Normals come from screen-space derivatives, so a file's winding plays no part.
 // Paint is shaded only lightly, so that it can be read against its key.
 const FRAGMENT_SHADER = `#version 300 es
-precision highp float; uniform bool painted; in vec3 seen, tint; out vec4 colour;
+precision highp float; uniform bool painted, cut; in vec3 seen, tint; out vec4 colour;
 void main() {
   float light = max(dot(normalize(cross(dFdx(seen), dFdy(seen))), vec3(-0.35, 0.4, 0.85)), 0.0);
   vec3 plain = mix(vec3(0.13, 0.24, 0.41), vec3(0.68, 0.81, 0.93), pow(light, 1.3));
+  if (cut && seen.z > 0.0) discard;
   colour = vec4(painted ? tint * (0.55 + 0.45 * light) : plain, 1);
 }`;
 // The pixels of dragging that one press of an arrow key stands for.
@@ -28,14 +29,20 @@ const KEY_STEP = 20;
 // The factor by which a key zooms.
 const ZOOM_STEP = 1.2;
 
+/** Create a canvas that shows one surface, or return null. The arguments are as for `sceneViewer`. */
+export const shapeViewer = (bytes, signal, colours = null, view = undefined) => sceneViewer([{ bytes, colours }], signal, view)?.canvas ?? null;
+
 /**
- * Create a canvas that shows a surface, or return null if the browser lacks WebGL. `signal` releases it.
+ * Show some surfaces together, or return null if the browser lacks WebGL. `signal` releases the canvas.
  *
- * - `bytes`: the surface as `surface_bytes` in surfaces.py packs it.
- * - `colours`: optionally, a byte each of red, green and blue for each corner of each face.
- * - `view`: the camera's `azimuth` and `elevation` in radians, and its `zoom`. Turning the shape updates it.
+ * - `surfaces`: for each, its `bytes` as `surface_bytes` in surfaces.py packs them, and optionally its `colours`,
+ *   a byte each of red, green and blue for each corner of each face.
+ * - `view`: the camera's `azimuth` and `elevation` in radians, and its `zoom`. Turning the shapes updates it. It may
+ *   have the `centre` to look at, and `isCut` to cut away what lies in front of that.
+ *
+ * Return the `canvas`, the function `look` that takes another view, and `showOnly` that takes numbers of surfaces.
  */
-export function shapeViewer(bytes, signal, colours = null, view = { azimuth: -Math.PI / 3, elevation: 0.44, zoom: 0.95 }) {
+export function sceneViewer(surfaces, signal, view = { azimuth: -Math.PI / 3, elevation: 0.44, zoom: 0.95 }) {
   const label = "The shape in 3D. Arrow keys turn it, and plus and minus zoom";
   const canvas = element("canvas", { tabIndex: 0, role: "img", "aria-label": label });
   const gl = canvas.getContext("webgl2");
@@ -49,8 +56,7 @@ export function shapeViewer(bytes, signal, colours = null, view = { azimuth: -Ma
   }
   gl.linkProgram(program);
   gl.useProgram(program);
-  const vertices = new Float32Array(bytes, 4, 3 * new DataView(bytes).getUint32(0, true));
-  const corners = new Uint32Array(bytes, 4 + vertices.byteLength);
+  const uniform = (name) => gl.getUniformLocation(program, name);
 
   /** Copy an array into a new buffer of this kind, which stays bound. */
   function upload(kind, array) {
@@ -65,27 +71,42 @@ export function shapeViewer(bytes, signal, colours = null, view = { azimuth: -Ma
     gl.vertexAttribPointer(location, 3, type, type === gl.UNSIGNED_BYTE, 0, 0);
   }
 
-  if (colours) {
-    // Faces that meet at a vertex may differ in colour, so each corner gets a vertex of its own.
-    setInput(0, new Float32Array(3 * corners.length).map((_, i) => vertices[3 * corners[Math.floor(i / 3)] + (i % 3)]), gl.FLOAT);
-    setInput(1, colours, gl.UNSIGNED_BYTE);
-  } else {
-    setInput(0, vertices, gl.FLOAT);
-    upload(gl.ELEMENT_ARRAY_BUFFER, corners);
+  /** Copy a surface to the graphics card, and return the function that draws it. */
+  function prepare({ bytes, colours }) {
+    const vertices = new Float32Array(bytes, 4, 3 * new DataView(bytes).getUint32(0, true));
+    const [corners, arrays] = [new Uint32Array(bytes, 4 + vertices.byteLength), gl.createVertexArray()];
+    gl.bindVertexArray(arrays);
+    if (colours) {
+      // Faces that meet at a vertex may differ in colour, so each corner gets a vertex of its own.
+      setInput(0, new Float32Array(3 * corners.length).map((_, i) => vertices[3 * corners[Math.floor(i / 3)] + (i % 3)]), gl.FLOAT);
+      setInput(1, colours, gl.UNSIGNED_BYTE);
+    } else {
+      setInput(0, vertices, gl.FLOAT);
+      upload(gl.ELEMENT_ARRAY_BUFFER, corners);
+    }
+    return () => {
+      gl.bindVertexArray(arrays);
+      gl.uniform1i(uniform("painted"), colours ? 1 : 0);
+      if (colours) gl.drawArrays(gl.TRIANGLES, 0, corners.length);
+      else gl.drawElements(gl.TRIANGLES, corners.length, gl.UNSIGNED_INT, 0);
+    };
   }
-  gl.uniform1i(gl.getUniformLocation(program, "painted"), colours ? 1 : 0);
+
+  const drawers = surfaces.map(prepare);
+  let shown = drawers;
   gl.enable(gl.DEPTH_TEST);
 
-  /** Draw the shape from the current direction. */
+  /** Draw the surfaces from the current direction. */
   function draw() {
     const { width, height } = canvas;
     const side = view.zoom * Math.min(width, height);
     gl.viewport(0, 0, width, height);
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
-    gl.uniform2f(gl.getUniformLocation(program, "angles"), view.azimuth, view.elevation);
-    gl.uniform2f(gl.getUniformLocation(program, "scale"), side / width, side / height);
-    if (colours) gl.drawArrays(gl.TRIANGLES, 0, corners.length);
-    else gl.drawElements(gl.TRIANGLES, corners.length, gl.UNSIGNED_INT, 0);
+    gl.uniform2f(uniform("angles"), view.azimuth, view.elevation);
+    gl.uniform2f(uniform("scale"), side / width, side / height);
+    gl.uniform3fv(uniform("centre"), view.centre ?? [0, 0, 0]);
+    gl.uniform1i(uniform("cut"), view.isCut ? 1 : 0);
+    for (const drawSurface of shown) drawSurface();
   }
 
   /** Turn the shape as if it were dragged by these numbers of pixels, and zoom by a factor. */
@@ -103,5 +124,6 @@ export function shapeViewer(bytes, signal, colours = null, view = { azimuth: -Ma
   onKeys(canvas, (across, down) => turn(KEY_STEP * across, -KEY_STEP * down), (steps) => turn(0, 0, ZOOM_STEP ** steps));
   // A page may hold only a few WebGL contexts, so release this one when the view is left.
   signal.addEventListener("abort", () => gl.getExtension("WEBGL_lose_context")?.loseContext());
-  return canvas;
+  const look = (next) => (Object.assign(view, next), draw());
+  return { canvas, look, showOnly: (numbers) => ((shown = numbers.map((number) => drawers[number])), draw()) };
 }

@@ -1,5 +1,4 @@
-// Requests to the server's JSON interface, and the display of waiting and of errors.
-import { button, element, notice, showMessage } from "/widgets.js";
+// Requests to the server's JSON interface.
 
 // The milliseconds to wait before asking a busy server again.
 const RETRY_MS = 500;
@@ -21,39 +20,9 @@ export async function request(path, { json, onbusy, ...options } = {}) {
     const isJson = response.headers.get("Content-Type") === "application/json";
     const answer = await (isJson ? response.json() : response.arrayBuffer());
     const cause = answer.error ?? `The server failed (${response.status}). Its terminal says why.`;
-    if (!response.ok) throw Object.assign(new Error(cause), { isStale: response.status === 409 });
+    if (!response.ok) throw Object.assign(new Error(cause), { status: response.status });
     if (response.status !== 202) return answer;
     onbusy?.(answer.busy);
     await new Promise((resume) => setTimeout(resume, RETRY_MS));
   }
-}
-
-/** Make a request and return its answer. If it fails, show the cause as a message and return undefined. */
-export const requestOrReport = (method, path, json) =>
-  request(path, { method, json }).catch(({ message, isStale }) =>
-    showMessage(message, isStale ? { Reload: () => location.reload() } : {}));
-
-/**
- * Create an element that requests a path, and fills itself with what `render` makes of the answer.
- * Until then it shows the text `options.waiting`. After a failure it shows the cause, and offers to try again.
- */
-export function loadingBox(path, options, render) {
-  const box = element("div");
-  const showWaiting = (text) => box.replaceChildren(notice(`${text}…`));
-  /** Make the request, and show its outcome. */
-  async function load() {
-    box.ariaBusy = true;
-    showWaiting(options.waiting ?? "Loading");
-    try {
-      box.replaceChildren(...[render(await request(path, { ...options, onbusy: showWaiting }))].flat().filter(Boolean));
-      dispatchEvent(new Event("rendered"));
-    } catch (error) {
-      if (error.name === "AbortError") return;
-      const cause = element("span", { className: "error", role: "alert" }, error.message);
-      box.replaceChildren(notice(cause, button("Try again", load)));
-    }
-    box.ariaBusy = false;
-  }
-  load();
-  return box;
 }

@@ -1,53 +1,104 @@
 // The gallery: all the shapes, by folder and by filter.
-import { loadingBox, queryString, requestOrReport } from "/api.js";
+import { inTurn, send, showMessage } from "/actions.js";
+import { queryString } from "/api.js";
+import { liveBox } from "/live.js";
 import { link, navigate, routeUrl } from "/routes.js";
 import { scrollingGrid } from "/scroller.js";
-import { button, controls, dropdown, element, foldedList, formatNumber, hint, notice, plural, withSidebar } from "/widgets.js";
+import { drafts, store } from "/store.js";
+import { button, controls, dropdown, element, foldedList, formatNumber, hint, notice, patch, plural, sidebarPage } from "/widgets.js";
 
 // The most unreadable files that are listed.
 const MAX_FAILURES = 500;
 
 /** Create the view with the filters, the list of subfolders, and the shapes that pass. */
-export function galleryView({ values, signal, status }) {
-  const steps = values.folder?.split("/") ?? [];
+export function galleryView({ values, signal, onValues }) {
+  const [title, failures, formats, page] = [element("h1"), element("div"), element("span"), sidebarPage("Folders")];
+  const [shapes, fields] = [scrollingGrid(signal), new Map()];
   /** Return the URL of this view with some filters changed. */
   const urlWith = (changes) => routeUrl("shapes", { ...values, ...changes });
+
+  /** Apply what the fields hold, and any further changes. */
+  function apply(changes = {}) {
+    for (const name of fields.keys()) drafts.set("field", name, undefined);
+    navigate(urlWith({ ...Object.fromEntries([...fields].map(([name, field]) => [name, field.value])), ...changes }));
+  }
+
   /** Create an input that sets the filter of this name. */
-  const field = (name, label, properties) => element("input", {
-    id: `filter-${name}`, value: values[name] ?? "", "aria-label": label, ...properties,
-    // If the field is left by clicking a link, drawing the view again would swallow that click.
-    onchange: ({ target }) => document.querySelector("a:active") || navigate(urlWith({ [name]: target.value })),
-  });
-  /** Create a drop-down list that sets the filter of this name. */
-  const select = (name, label, options) =>
-    dropdown(label, options, values[name] ?? "", (value) => navigate(urlWith({ [name]: value })), { id: `filter-${name}` });
+  function field(name, label, properties) {
+    const input = element("input", {
+      "aria-label": label, ...properties,
+      oninput: () => drafts.set("field", name, input.value),
+      onkeydown: (event) => event.key === "Enter" && (event.preventDefault(), apply()),
+      // If the field is left by clicking a link, the filter could take that link away first.
+      onchange: () => document.querySelector("a:active") || drafts.get("field", name) === undefined || apply(),
+    });
+    fields.set(name, input);
+    return input;
+  }
+
   const length = { type: "number", min: 0, step: "any" };
+  const order = dropdown("Order", [["", "by name"], ["small", "small first"], ["large", "large first"]], "", (value) => apply({ order: value }));
   const filters = controls(
-    field("name", "Filter by name", { type: "search", placeholder: "Filter by name" }),
-    select("format", "Format", [["", "any"], ...status.formats.map((format) => [format, format])]),
+    field("name", "Filter by name", { type: "search", placeholder: "Filter by name" }), formats,
     element("span", {}, "Longest side ", field("smallest", "From, in mm", { ...length, placeholder: "from" }), " ",
       field("largest", "Up to, in mm", { ...length, placeholder: "to" }), " mm"),
-    select("order", "Order", [["", "by name"], ["small", "small first"], ["large", "large first"]]),
-    status.updates && button("Look for changes", () => requestOrReport("POST", "update")));
+    order, store.status.updates && button("Look for changes", lookForChanges));
 
-  const root = status.root.split(/[\\/]/).pop() || status.root;
-  const breadcrumbs = [root, ...steps].map((step, depth) =>
-    depth === steps.length ? step : element("span", {}, link(step, urlWith({ folder: steps.slice(0, depth).join("/") })), " / "));
-  const bySize = values.smallest || values.largest || values.order;
+  /** Bring the title, the filters and the list of failures up to date. */
+  function showHead() {
+    const { status } = store, steps = values.folder?.split("/") ?? [];
+    title.title = status.root;
+    patch(title, [rootName(), ...steps].map((step, depth) =>
+      depth === steps.length ? step : element("span", {}, link(step, urlWith({ folder: steps.slice(0, depth).join("/") })), " / ")));
+    patch(formats, dropdown("Format", [["", "any"], ...status.formats.map((own) => [own, own])], "", (format) => apply({ format })));
+    if (failures.dataset.lines !== status.failures.join()) {
+      failures.dataset.lines = status.failures.join();
+      patch(failures, status.failures.length > 0 && foldedList(`${plural(status.failures.length, "file")} could not be read`, status.failures.slice(0, MAX_FAILURES)));
+    }
+  }
 
-  return [element("h1", { title: status.root }, breadcrumbs), filters, failureList(status),
-    loadingBox(`shapes?${queryString({ ...values, limit: 0 })}`, { signal }, ({ total, folders }) => {
-      const unmeasured = bySize && status.undrawn ? `. Sizes are still being measured, so there may be more` : "";
-      const isFiltered = Object.keys(values).length > 0;
-      const none = notice(isFiltered ? `No shape passes these filters${unmeasured}. ` : "There are no shapes here.",
-        isFiltered && link("Show all", routeUrl("shapes")));
-      const shapes = element("div", {}, hint(plural(total, "shape"), unmeasured), scrollingGrid(values, total, signal));
-      const links = folders.map(([name, number]) =>
-        link([name, element("small", {}, formatNumber(number))], urlWith({ folder: [...steps, name].join("/") })));
-      return !total ? none : links.length ? withSidebar("Folders", links, shapes) : shapes;
-    })];
+  /** Put the filters of the URL into the controls, except where the user has typed over one. */
+  function showValues() {
+    showHead();
+    for (const [name, input] of fields) {
+      const wanted = drafts.get("field", name) ?? values[name] ?? "";
+      if (input.value !== wanted) input.value = wanted;
+    }
+    formats.querySelector("select").value = values.format ?? "";
+    order.querySelector("select").value = values.order ?? "";
+  }
+
+  const list = liveBox(() => `shapes?${queryString({ ...values, limit: 0 })}`, { signal }, ({ total, folders }) => {
+    const bySize = values.smallest || values.largest || values.order;
+    const unmeasured = bySize && store.status.undrawn ? `. Sizes are still being measured, so there may be more` : "";
+    const isFiltered = Object.keys(values).length > 0;
+    if (!total) {
+      return notice(isFiltered ? `No shape passes these filters${unmeasured}. ` : "There are no shapes here.", isFiltered && link("Show all", routeUrl("shapes")));
+    }
+    const links = folders.map(([name, number]) =>
+      link([name, element("small", {}, formatNumber(number))], urlWith({ folder: [values.folder, name].filter(Boolean).join("/") })));
+    return page(links, hint(plural(total, "shape"), unmeasured), shapes.show(`shapes?${queryString(values)}`, total));
+  });
+  onValues((next) => ((values = next), showValues(), list.reload()));
+  store.on("status", showHead, signal);
+  store.on("revision", showValues, signal);
+  showValues();
+  return [title, filters, failures, list];
 }
 
-/** Create the list of the files that could not be indexed, if there are any. */
-const failureList = ({ failures }) =>
-  failures.length > 0 && foldedList(`${plural(failures.length, "file")} could not be read`, failures.slice(0, MAX_FAILURES));
+/** Return the name of the library's folder. */
+export const rootName = () => store.status.root.split(/[\\/]/).pop() || store.status.root;
+
+/** Have the server look for changed files, and say what it found once it is done. */
+function lookForChanges() {
+  inTurn(async () => {
+    await send("POST", "update");
+    showMessage("Looking for changes…", "note");
+    const waiting = new AbortController();
+    store.on("status", ({ jobs, last_update }) => {
+      if (jobs.index.state === "running") return;
+      showMessage(last_update.text);
+      waiting.abort();
+    }, waiting.signal);
+  });
+}

@@ -6,10 +6,14 @@ import { clamp, element, onKeys } from "/widgets.js";
 
 // The side of a thumbnail, in CSS pixels.
 const TILE = 52;
+// The ground behind a thumbnail, on which its shading can be read in dark mode too.
+const TILE_GROUND = "#eef1f6";
 // The most thumbnails that are fetched at once, which leaves connections free for other requests.
 const MAX_FETCHES = 2;
 // The most thumbnails that are kept in memory.
 const MAX_THUMBNAILS = 3000;
+// More dots than this are drawn smaller.
+const MANY_DOTS = 3000;
 // The largest magnification, where 1 shows the whole map.
 const MAX_ZOOM = 200;
 // The factor by which a key or a button zooms.
@@ -43,11 +47,11 @@ async function fetchThumbnail(id) {
 
 /** Return as many of a plot's visible dots as can have thumbnails without much overlap. */
 function spacedDots(plot) {
-  const taken = new Set(); // cells of half a tile, fixed to the map so that panning does not change the choice
+  const taken = new Set(); // cells of most of a tile, fixed to the map so that panning does not change the choice
   return plot.dots.filter(({ position }) => {
     const [x, y] = plot.toScreen(position);
     if (x < -TILE || y < -TILE || x > plot.width + TILE || y > plot.height + TILE) return false;
-    const [column, row] = position.map((value) => Math.floor((2 * value * plot.scale) / TILE));
+    const [column, row] = position.map((value) => Math.floor((1.3 * value * plot.scale) / TILE));
     if (taken.has(column * 1e6 + row)) return false;
     for (const across of [-1, 0, 1]) for (const down of [-1, 0, 1]) taken.add((column + across) * 1e6 + row + down);
     return true;
@@ -55,23 +59,29 @@ function spacedDots(plot) {
 }
 
 /**
- * Create the canvas for `[id, x, y]` points in the unit square, with a `region` outlined if there is one.
- * `select` is called with each new region. Return the `canvas`, and the functions `zoom` and `selectVisible`.
+ * Create the map's canvas. `select` is called with each region that the user draws.
+ * Return the `canvas`, and the functions `zoom`, `selectVisible` and `show`. The last takes the dots, each with an
+ * `id`, a `position` in the unit square and a `colour`, and the region to outline, if there is one.
  */
-export function mapCanvas(points, region, select, signal) {
+export function mapCanvas(select, signal) {
   const label = "Map of the shapes. Arrow keys move it, plus and minus zoom, and Enter selects what is in view";
   const canvas = element("canvas", { id: "map", className: "map", tabIndex: 0, role: "img", "aria-label": label });
-  const dots = points.map(([id, ...position]) => ({ id, position, colour: "--accent" }));
-  const plot = new ScatterPlot(canvas, { dots, view, margin: TILE / 2, radius: 1.5, opacity: 0.3, drawAbove, signal });
-  let pictured = [], dragStart = null;
+  const plot = new ScatterPlot(canvas, { view, margin: TILE / 2, radius: 3, opacity: 0.9, drawAbove, signal });
+  let pictured = [], dragStart = null, region;
 
   /** Draw the thumbnails and the region's outline over the dots, and fetch the thumbnails that are missing. */
   function drawAbove(context, style) {
     pictured = spacedDots(plot);
-    for (const { id, position } of pictured) {
-      const [x, y] = plot.toScreen(position);
-      if (thumbnails.get(id)) context.drawImage(thumbnails.get(id), x - TILE / 2, y - TILE / 2, TILE, TILE);
-      else if (!thumbnails.has(id) && fetches < MAX_FETCHES) fetchThumbnail(id);
+    for (const { id, position, colour } of pictured) {
+      if (!thumbnails.has(id) && fetches < MAX_FETCHES) fetchThumbnail(id);
+      if (!thumbnails.get(id)) continue;
+      const square = [...plot.toScreen(position).map((middle) => middle - TILE / 2), TILE, TILE];
+      Object.assign(context, { fillStyle: TILE_GROUND, strokeStyle: style.getPropertyValue(colour) || colour, lineWidth: 3 });
+      context.beginPath();
+      context.roundRect(...square, 8);
+      context.fill();
+      context.drawImage(thumbnails.get(id), ...square);
+      context.stroke();
     }
     if (!region) return;
     const [[left, top], [right, bottom]] = [plot.toScreen(region), plot.toScreen(region.slice(2))];
@@ -117,5 +127,6 @@ export function mapCanvas(points, region, select, signal) {
     if (dot) navigate(routeUrl(`shape/${dot.id}`));
   };
   onKeys(canvas, (across, down) => pan(PAN_STEP * across, PAN_STEP * down), (steps) => zoom(ZOOM_STEP ** steps), selectVisible);
-  return { canvas, zoom, selectVisible };
+  const show = (...shown) => (([plot.dots, region] = shown), (plot.radius = plot.dots.length > MANY_DOTS ? 1.5 : 3), plot.redraw());
+  return { canvas, zoom, selectVisible, show };
 }

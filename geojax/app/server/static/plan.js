@@ -1,60 +1,52 @@
 // The view of the plan: which duplicates would be moved aside, moving them, and restoring them.
-import { loadingBox, requestOrReport } from "/api.js";
-import { link, redraw, routeUrl } from "/routes.js";
-import { bulletList, button, controls, element, foldedList, notice, plural } from "/widgets.js";
-
-// The elements that report on the last move, until they have been shown.
-let outcome;
-
-/** Ask the server to move files, with the button `trigger` disabled meanwhile, and then show what it did. */
-async function moveFiles(trigger, path, json, verb) {
-  trigger.disabled = true;
-  const answer = await requestOrReport("POST", path, json);
-  trigger.disabled = false;
-  if (!answer) return;
-  outcome = [
-    element("p", { role: "status" }, `${verb} ${plural(answer.moved.length, "file")}.`),
-    answer.left.length > 0 && element("div", { className: "error", role: "alert" },
-      "These were left where they are:", bulletList(answer.left.map(([name, cause]) => `${name}: ${cause}`))),
-  ];
-  redraw();
-}
+import { inTurn, send, showMessage } from "/actions.js";
+import { shapeCard } from "/cards.js";
+import { liveBox } from "/live.js";
+import { link, routeUrl } from "/routes.js";
+import { bulletList, button, controls, element, foldedList, formatBytes, hint, kept, keyedNodes, notice, patch, plural } from "/widgets.js";
 
 /** Create the view with the plan, and the batches that were moved aside earlier. */
 export function planView({ signal }) {
-  const report = outcome ?? [];
-  outcome = null;
-  return [
-    element("h1", {}, "The plan"),
-    ...report,
-    loadingBox("plan", { signal }, planTable),
-    loadingBox("removed", { signal }, ({ batches }) => [batches.length > 0 && element("h2", {}, "Moved aside"), ...batches.map(batchSection)]),
-  ];
+  const [refusals, list] = [element("div"), kept(element("div", { className: "groups" }))];
+  const dialog = element("dialog");
+  const sections = keyedNodes(({ kept, moved }) => JSON.stringify([kept, moved].map((side) => side.map(({ id, version }) => id + version))), stepSection);
+  const batches = keyedNodes(({ id, names }) => id + names.length, ({ id, folder, names }) =>
+    element("section", {}, foldedList(`${plural(names.length, "file")} in ${folder}`, names),
+      element("p", {}, button("Restore", () => moveFiles(`removed/${id}/restore`, null, "Restored")))));
+
+  /** Ask the server to move files, and then show what it did. */
+  const moveFiles = (path, json, verb) => inTurn(async () => {
+    const { moved, left } = await send("POST", path, json);
+    showMessage(`${verb} ${plural(moved.length, "file")}.`, left.length ? "note" : "done");
+    patch(refusals, left.length > 0 && element("div", { className: "error", role: "alert" },
+      "These were left where they are:", bulletList(left.map(([name, cause]) => `${name}: ${cause}`))));
+  });
+
+  /** Ask whether to carry out the plan with this id. If it changes meanwhile, the server refuses it. */
+  function confirm({ id, folder }, files) {
+    dialog.replaceChildren(
+      element("h2", {}, `Move ${files}?`),
+      element("p", {}, `They go to ${folder}, and can be restored from this page. A group in which any file has changed is left alone.`),
+      controls(button("Cancel", () => dialog.close(), { autofocus: true }),
+        button("Move them", () => (dialog.close(), moveFiles("plan", { confirm: id }, "Moved aside")), { className: "primary" })));
+    dialog.showModal();
+  }
+
+  const plan = liveBox("plan", { signal }, (answer) => {
+    if (!answer.steps.length) return notice("The plan is empty. ", link("Review the duplicates", routeUrl("duplicates")), " to fill it.");
+    const files = plural(answer.steps.reduce((sum, step) => sum + step.moved.length, 0), "file");
+    return [
+      controls(button(`Move ${files} aside…`, () => confirm(answer, files), { className: "primary", "data-plan": answer.id }),
+        link("Back to the duplicates", routeUrl("duplicates", { show: "decided" }))),
+      hint(`That frees ${formatBytes(answer.bytes)}, once you delete the folder that they go to.`),
+      patch(list, sections(answer.steps)),
+    ];
+  });
+  const removed = liveBox("removed", { signal }, (answer) => [answer.batches.length > 0 && element("h2", {}, "Moved aside"), ...batches(answer.batches)]);
+  return [element("h1", {}, "The plan"), refusals, plan, removed, dialog];
 }
 
-/** Create the table of the files that move and stay, with the button and the dialog that confirm the plan. */
-function planTable({ id, steps, folder }) {
-  if (!steps.length) return notice("The plan is empty. ", link("Review the duplicates", routeUrl("duplicates")), " to fill it.");
-  const files = plural(steps.reduce((sum, step) => sum + step.moved.length, 0), "file");
-  const cell = (shapes) => element("td", {}, shapes.map(({ id, name }) => element("div", {}, link(name, routeUrl(`shape/${id}`)))));
-  const start = button(`Move ${files} aside…`, () => dialog.showModal(), { className: "primary" });
-  const confirm = () => (dialog.close(), moveFiles(start, "plan", { confirm: id }, "Moved aside"));
-  const dialog = element("dialog", {},
-    element("h2", {}, `Move ${files}?`),
-    element("p", {}, `They go to ${folder}, and can be restored from this page. A group in which any file has changed is left alone.`),
-    controls(button("Cancel", () => dialog.close(), { autofocus: true }), button("Move them", confirm, { className: "primary" })));
-  return [
-    controls(start, link("Back to the duplicates", routeUrl("duplicates", { show: "decided" }))),
-    element("table", { className: "list" },
-      element("tr", {}, element("th", {}, "Moves aside"), element("th", {}, "Stays")),
-      steps.map(({ kept, moved }) => element("tr", {}, cell(moved), cell(kept)))),
-    dialog,
-  ];
-}
-
-/** Create the section for one batch of moved files, with the button that restores them. */
-function batchSection({ id, folder, names }) {
-  const restore = ({ target }) => moveFiles(target, `removed/${id}/restore`, null, "Restored");
-  return element("section", {}, foldedList(`${plural(names.length, "file")} in ${folder}`, names),
-    element("p", {}, button("Restore", restore)));
-}
+/** Create the section for one group: the files that stay, and those that move. */
+const stepSection = ({ kept, moved }) => element("section", {}, element("div", { className: "cards" },
+  kept.map((shape) => shapeCard(shape, { mark: "right", caption: "Stays" })),
+  moved.map((shape) => shapeCard(shape, { mark: "wrong", caption: "Moves aside" }))));

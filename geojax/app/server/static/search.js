@@ -1,8 +1,12 @@
-// The view of a search's results, for some words or for an uploaded file.
-import { loadingBox, queryString } from "/api.js";
-import { grid, shapeCard } from "/cards.js";
+// The view of a search's results, for some words, for an uploaded file, or for both.
+import { showMessage } from "/actions.js";
+import { queryString } from "/api.js";
+import { cardGrid } from "/cards.js";
+import { liveBox } from "/live.js";
 import { navigate, routeUrl, tabs } from "/routes.js";
-import { controls, element, hint, notice, showMessage } from "/widgets.js";
+import { scrollingGrid } from "/scroller.js";
+import { store } from "/store.js";
+import { controls, element, hint, notice, plural } from "/widgets.js";
 
 // The ways in which shapes can be ranked for a shape, by the value of the parameter `by`.
 export const ASPECTS = { "": "Best overall", looks: "Looks like this", figure: "Same figure in any pose" };
@@ -12,32 +16,37 @@ const PICTURE_KINDS = { "": "Detect its kind", photo: "It is a photo", sketch: "
 // The latest file that was dropped or chosen. The results for earlier ones stay in the browser's history.
 let dropped;
 
-/** Start a search for a file, unless it has more than `limit` bytes. */
-export function searchByFile(file, limit) {
-  if (file.size > limit) return showMessage(`${file.name} is past the limit of ${limit / 2 ** 20} MiB.`);
+/** Start a search for a file, together with any words, unless it is past the server's limit. */
+export function searchByFile(file, text) {
+  const limit = store.status.max_upload;
+  if (file.size > limit) return showMessage(`${file.name} is past the limit of ${limit / 2 ** 20} MiB.`, "error");
   dropped = file;
-  navigate(routeUrl("search", { name: file.name }), { isNew: true });
+  navigate(routeUrl("search", { name: file.name, text }), { isNew: true });
 }
 
 /** Create the view that runs the search named in the URL, or shows its results from the history. */
-export function searchView({ values, signal, status }) {
-  const title = element("h1", {}, values.name ? `Like ${values.name}` : `“${values.text ?? ""}”`);
-  const options = { signal, waiting: "Searching" };
-  if (!values.name) return [title, loadingBox(`search?${queryString(values)}`, options, resultList)];
-  const withChoices = (answer) => [fileChoices(answer, values, status), ...resultList(answer)];
-  if (history.state?.answer) return [title, ...withChoices(history.state.answer)];
-  if (!history.state?.isNew || dropped?.name !== values.name) {
-    return [title, notice("Files are not kept. Drop it again to search for it.")];
+export function searchView({ values, signal }) {
+  const quoted = values.text ? `“${values.text}”` : "";
+  const title = element("h1", {}, values.name ? `Like ${values.name}${quoted && `, with ${quoted}`}` : quoted);
+  const [path, options, cards] = [`search?${queryString(values)}`, { signal, waiting: "Searching" }, cardGrid()];
+  if (!values.name) {
+    const all = scrollingGrid(signal);
+    const ways = store.status.words && controls(tabs("search", values, "names", { "": "By looks and names", true: "By names alone" }));
+    return [title, ways, liveBox(path, options, (answer) => resultList(answer, answer.total ? all.show(path, answer.total) : cards(answer.shapes)))];
   }
-  return [title, loadingBox(`search?${queryString(values)}`, { ...options, method: "POST", body: dropped }, (answer) => {
-    history.replaceState({ answer }, "");
-    return withChoices(answer);
-  })];
+  const withChoices = (answer) => [fileChoices(answer, values), ...resultList(answer, cards(answer.shapes))];
+  if (dropped?.name === values.name && history.state?.isNew) {
+    return [title, liveBox(path, { ...options, method: "POST", body: dropped }, (answer) => {
+      history.replaceState({ ...history.state, answer, isNew: false }, "");
+      return withChoices(answer);
+    })];
+  }
+  return [title, ...(history.state?.answer ? withChoices(history.state.answer) : [notice("Files are not kept. Drop it again to search for it.")])];
 }
 
 /** Create the links that search for the dropped file in another way, while the page still holds it. */
-function fileChoices({ query }, values, status) {
-  const [name, titles] = query === "picture" ? ["picture", status.words && PICTURE_KINDS] : ["by", status.aspects && ASPECTS];
+function fileChoices({ query }, values) {
+  const [name, titles] = query === "picture" ? ["picture", store.status.words && PICTURE_KINDS] : ["by", store.status.aspects && ASPECTS];
   if (!titles || dropped?.name !== values.name) return "";
   const links = tabs("search", values, name, titles);
   links.onclick = (event) => {
@@ -48,15 +57,13 @@ function fileChoices({ query }, values, status) {
   return controls(links);
 }
 
-/** Create the remarks on a search's answer, and the grid of its shapes. */
-function resultList({ shapes, by, fits, notes }) {
+/** Create the remarks on a search's answer, above the element that holds its shapes. */
+function resultList({ shapes, total, by, fits, notes }, list) {
   const remarks = [
     ...notes,
-    by === "names" && "Found by names alone. To search by what shapes look like, index them with --text.",
+    total > 0 && `${plural(total, "shape")} found by name.`,
+    by === "names" && !store.status.words && "To search by what shapes look like, index them with --text.",
     shapes.length > 0 && !fits && "Nothing fits well. These are the nearest.",
   ];
-  return [
-    ...remarks.filter(Boolean).map((text) => hint(text)),
-    shapes.length ? grid(shapes.map((shape) => shapeCard(shape))) : notice("Nothing was found."),
-  ];
+  return [...remarks.filter(Boolean).map((text) => hint(text)), shapes.length ? list : notice("Nothing was found.")];
 }
