@@ -19,7 +19,6 @@ import numpy as np
 from depth_camera import INTRINSICS, depth_image
 from PIL import Image
 from scipy.spatial.transform import Rotation
-from sentences import sample_by_class
 from sklearn.metrics import average_precision_score
 
 import geojax
@@ -129,10 +128,8 @@ class Figures:
     def trained(self) -> None:
         """Print the accuracy of `fused` with SigLIP on ModelNet10."""
         shapes = open_collection((self._arguments.root / "modelnet10").resolve())
-        sample = sample_by_class(training := shapes.part("train"), self._arguments.per_class)
-        kept = [training.members[row] for _, rows in sample for row in sorted(rows)]
-        found = geojax.evaluate(Collection((*kept, *shapes.part("test").members)), settings=SIGLIP)
-        print(f"ModelNet10, trained on {len(kept)} shapes: {100 * found.accuracy:.2f}")
+        found = geojax.evaluate(shapes, settings=SIGLIP)
+        print(f"ModelNet10, trained: {100 * found.accuracy:.2f}")
 
     @cached_property
     def _sets(self) -> dict[str, Collection]:
@@ -173,7 +170,6 @@ def main() -> None:
     parser.add_argument("--sketches", type=Path)
     parser.add_argument("--half", type=int, choices=(0, 1), help="every other everyday object")
     parser.add_argument("--step", type=int, default=1, help="one in so many of those that are left")
-    parser.add_argument("--per-class", type=int, help="the most training shapes of a class")
     parser.add_argument("--images", type=int, default=300, help="the number of depth images")
     arguments = parser.parse_args()
     logging.getLogger("geojax").setLevel(logging.ERROR)

@@ -199,7 +199,8 @@ SECTIONS = [
     Section(
         "The web app",
         "`geojax serve` and Chromium run together on all cores, without a graphics card. The "
-        "shapes are small generated files, with vectors like those in the section above. The "
+        "shapes are small generated files, with vectors like those in the section above, and "
+        "half of them are labelled. The "
         "cache starts empty, so the server is drawing pictures throughout. For comparison, the "
         "table also has a small library, and the time of the command `geojax search`.",
         "serving",

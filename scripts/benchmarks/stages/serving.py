@@ -14,16 +14,20 @@ import trimesh
 from playwright.sync_api import sync_playwright
 
 import geojax
+from geojax.app.library.catalogue import Catalogue
+from geojax.app.library.review import LabelChange, Review
 from geojax.data.extraction.sources import read_content
 from geojax.learning.neighbours.ranker import Ranker
 from geojax.methods.pipeline import PipelineState
 from geojax.retrieval.gallery import Gallery
-from geojax.retrieval.storage import write_index
+from geojax.retrieval.storage import REVIEW, write_index
 from stages.searching import embedding
 
 _COMMAND = [sys.executable, "-m", "geojax"]
 # How many searches are timed before the background jobs start.
 _QUERIES = 50
+# The number of classes among the labels.
+_CLASSES = 25
 _PICTURES = """() => {
   const cards = [...document.querySelectorAll(".card")];
   const seen = cards.filter((card) => card.getBoundingClientRect().top < innerHeight);
@@ -42,6 +46,20 @@ _SIMILAR = """async (ids) => {
   for (const id of ids) {
     const start = performance.now();
     await (await fetch(`/api/shapes/${id}/similar`)).json();
+    times.push(performance.now() - start);
+  }
+  return times;
+}"""
+_PAGES = """async (kind) => {
+  const { request } = await import("/api.js");
+  const times = [];
+  let { shapes } = await request("labels");
+  for (let page = 0; page < 20; page++) {
+    const json = [{ id: shapes[0].id, label: shapes[0].suggestion }];
+    if (kind === "suggestions") await request("labels", { method: "PUT", json });
+    const start = performance.now();
+    if (kind === "gallery") await request(`shapes?offset=${5 * page}&limit=48`);
+    else ({ shapes } = await request("labels/page", { method: "POST", json: {} }));
     times.push(performance.now() - start);
   }
   return times;
@@ -75,7 +93,10 @@ def _library(folder: Path, count: int) -> Path:
     ranker = Ranker.of(embedding(count, 1), model.pipeline.ranking, exact=False)
     digests = [read_content(folder / "shapes" / name)[0] for name in names]
     gallery = Gallery(folder / "shapes", names, np.ones(count), ranker)
-    write_index(geojax.Index(model, 0, gallery, digests), folder / "index")
+    write_index(index := geojax.Index(model, 0, gallery, digests), folder / "index")
+    catalogue = Catalogue.of_index(index)
+    half = [LabelChange(e, f"class {e.row % _CLASSES}", None) for e in catalogue.files[::2]]
+    Review(folder / "index" / REVIEW).set_labels(catalogue, half)
     return folder / "index"
 
 
@@ -119,7 +140,9 @@ def _in_browser(page: Any, address: str, start: float) -> Iterator[tuple[str, st
     yield "A frame in scrolling, ms: median / 95% / most", spread(np.diff(page.evaluate(_SCROLL)))
     ids = [shape["id"] for shape in page.request.get(f"{address}api/shapes").json()["shapes"]]
     yield "More like this, ms: the same", spread(page.evaluate(_SIMILAR, ids[:_QUERIES]))
+    yield "A page of the gallery, ms: the same", spread(page.evaluate(_PAGES, "gallery"))
+    yield "A page of suggestions after a new label", spread(page.evaluate(_PAGES, "suggestions"))
     for job in ("map", "duplicates"):
         page.request.get(f"{address}api/{job}")
     times = page.evaluate(_SIMILAR, ids[_QUERIES:])
-    yield "While the map and the duplicates are worked out", spread(times)
+    yield "More like this, while the map and the duplicates are worked out", spread(times)

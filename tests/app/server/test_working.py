@@ -339,7 +339,7 @@ def test_after_a_random_walk_the_screen_the_database_and_the_disk_agree(library,
             if (accept := button(page, "Accept these")).is_visible():
                 offered = page.locator(".card:has([data-source=suggested])").all()
                 shown = {
-                    content_of[names(c).inner_text()]: c.locator("input").input_value()
+                    content_of[c.locator("b").inner_text()]: c.locator("input").input_value()
                     for c in offered
                 }
                 accept.dblclick(delay=100)
@@ -384,7 +384,7 @@ def test_after_a_random_walk_the_screen_the_database_and_the_disk_agree(library,
                     button(page, "Suggest again").click()
                     settle(page)
                 for own in page.locator(".card:not(:has([data-source=suggested]))").all():
-                    on_screen[content_of[names(own).inner_text()]] = own.locator(
+                    on_screen[content_of[own.locator("b").inner_text()]] = own.locator(
                         "input"
                     ).input_value()
             assert {k: text for k, text in on_screen.items() if text} == past[-1] | typed

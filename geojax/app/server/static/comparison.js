@@ -16,7 +16,7 @@ export const differenceView = (context) => sceneView(context, "difference", "Lay
   const items = changes.map(({ kind, text, view }) =>
     element("li", {}, button([key(kind), text], () => viewer?.look(view), { className: "change" })));
   return [
-    changes.length > 0 && [hint("Choose a change to look at it."), element("ol", { className: "changes" }, items)],
+    changes.length > 0 && [hint("Choose a change to look at it."), element("ul", { className: "changes" }, items)],
     change_count > changes.length && hint(`There are ${plural(change_count - changes.length, "smaller change")} too.`),
     "Not seen" in summary && hint(key("unseen"), "not seen by the scan"),
     factList(summary),

@@ -28,7 +28,7 @@ export function galleryView({ values, signal, onValues }) {
     const input = element("input", {
       "aria-label": label, ...properties,
       oninput: () => drafts.set("field", name, input.value),
-      onkeydown: (event) => event.key === "Enter" && (event.preventDefault(), apply()),
+      onkeydown: (event) => void (event.key === "Enter" && (event.preventDefault(), apply())),
       // If the field is left by clicking a link, the filter could take that link away first.
       onchange: () => document.querySelector("a:active") || drafts.get("field", name) === undefined || apply(),
     });

@@ -81,7 +81,7 @@ export function labelForm(shape) {
 function sureness({ suggestion, probability, runner_up, is_former }) {
   if (!suggestion) return "";
   if (is_former) return "Its label before the file changed.";
-  return probability === null ? `A guess: it is unlike those named.` : `${Math.floor(100 * probability)}% sure, else ${runner_up}`;
+  return probability === null ? "A guess: unlike any named" : `${Math.floor(100 * probability)}% sure, else ${runner_up}`;
 }
 
 /** Save what some forms hold, as one change. */

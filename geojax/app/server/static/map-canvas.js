@@ -14,6 +14,8 @@ const MAX_FETCHES = 2;
 const MAX_THUMBNAILS = 3000;
 // More dots than this are drawn smaller.
 const MANY_DOTS = 3000;
+// The most that the map is stretched sideways.
+const MAX_STRETCH = 2.5;
 // The largest magnification, where 1 shows the whole map.
 const MAX_ZOOM = 200;
 // The factor by which a key or a button zooms.
@@ -31,6 +33,21 @@ let fetches = 0;
 
 /** Return the rectangle `[left, top, right, bottom]` that has these two opposite corners. */
 const rectangle = ([a, b], [c, d]) => [Math.min(a, c), Math.min(b, d), Math.max(a, c), Math.max(b, d)];
+
+/** A plot that is stretched across a wide canvas. Only nearness means anything on a map, so that loses nothing. */
+class WidePlot extends ScatterPlot {
+  get stretch() {
+    return clamp((this.width - 2 * this.margin) / (this.height - 2 * this.margin), 1, MAX_STRETCH);
+  }
+
+  toScreen([x, y]) {
+    return super.toScreen([this.view.x + (x - this.view.x) * this.stretch, y]);
+  }
+
+  toData([x, y]) {
+    return super.toData([this.width / 2 + (x - this.width / 2) / this.stretch, y]);
+  }
+}
 
 /** Fetch a shape's thumbnail at the size of a tile, and announce it with the event `thumbnail`. */
 async function fetchThumbnail(id) {
@@ -51,7 +68,7 @@ function spacedDots(plot) {
   return plot.dots.filter(({ position }) => {
     const [x, y] = plot.toScreen(position);
     if (x < -TILE || y < -TILE || x > plot.width + TILE || y > plot.height + TILE) return false;
-    const [column, row] = position.map((value) => Math.floor((1.3 * value * plot.scale) / TILE));
+    const [column, row] = position.map((value, axis) => Math.floor((1.6 * value * plot.scale * (axis ? 1 : plot.stretch)) / TILE));
     if (taken.has(column * 1e6 + row)) return false;
     for (const across of [-1, 0, 1]) for (const down of [-1, 0, 1]) taken.add((column + across) * 1e6 + row + down);
     return true;
@@ -66,7 +83,7 @@ function spacedDots(plot) {
 export function mapCanvas(select, signal) {
   const label = "Map of the shapes. Arrow keys move it, plus and minus zoom, and Enter selects what is in view";
   const canvas = element("canvas", { id: "map", className: "map", tabIndex: 0, role: "img", "aria-label": label });
-  const plot = new ScatterPlot(canvas, { view, margin: TILE / 2, radius: 3, opacity: 0.9, drawAbove, signal });
+  const plot = new WidePlot(canvas, { view, margin: TILE / 2, radius: 3, opacity: 0.9, drawAbove, signal });
   let pictured = [], dragStart = null, region;
 
   /** Draw the thumbnails and the region's outline over the dots, and fetch the thumbnails that are missing. */
@@ -91,7 +108,7 @@ export function mapCanvas(select, signal) {
 
   /** Shift the map by these numbers of pixels, keeping the canvas's centre inside it. */
   function pan(across, down) {
-    view.x = clamp(view.x - across / plot.scale, 0, 1);
+    view.x = clamp(view.x - across / plot.scale / plot.stretch, 0, 1);
     view.y = clamp(view.y - down / plot.scale, 0, 1);
     plot.redraw();
   }
