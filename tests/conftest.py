@@ -105,6 +105,10 @@ def real_data():
 def browser():
     from playwright.sync_api import sync_playwright
 
+    if program := os.environ.get("GEOJAX_TEST_FIREFOX"):
+        with sync_playwright() as driver:
+            yield driver.firefox.launch(channel="moz-firefox", executable_path=program)
+        return
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed, so the pages are not tested")
     with sync_playwright() as driver:
