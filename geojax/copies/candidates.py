@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from jaxtyping import Int
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
@@ -50,17 +51,8 @@ def merge_copies(
     # Sizes are compressed, so that all those that are allowed lie within the reach.
     keys = np.column_stack([keys[:, :-1], keys[:, -1] / (1 + 2 * np.log(size_ratio) / reach)])
     firsts = np.sort([min(members) for members in sets.subsets()])
-    tree = KDTree(keys[firsts])
-    crowded = firsts[np.isfinite(tree.query(tree.data, [2], distance_upper_bound=reach)[0][:, 0])]
-    bounds, found = bound(crowded.tolist()), [np.empty((0, 2), int)]
-    for start in range(0, len(crowded), _BATCH_SIZE):
-        own = crowded[start : start + _BATCH_SIZE]
-        near = KDTree(keys[own]).sparse_distance_matrix(tree, reach, output_type="ndarray")
-        pairs = np.column_stack([own[near["i"]], firsts[near["j"]]])
-        found.append(pairs[(pairs[:, 0] < pairs[:, 1]) & bounds.admits(pairs, size_ratio)])
-    pairs = np.concatenate(found)
-    gaps = np.concatenate([np.linalg.norm(keys[p[:, 0]] - keys[p[:, 1]], axis=1) for p in found])
-    pairs, looseness = pairs[np.argsort(gaps, kind="stable")], bounds.looseness
+    pairs, bounds = _possible_copies(firsts, keys, max(tolerance, 1), bound, size_ratio)
+    looseness = bounds.looseness
     while len(pairs):
         # A new member must match all those of a set, so the one that rules out most may decide.
         first_of, strictest_of = np.zeros((2, len(keys)), int)
@@ -108,6 +100,36 @@ def choose_related(
         if alignments.matches.keys() >= set(chosen):
             return sorted({*chosen, *(pair for (a, b), pair in same.items() if a != b)})
         alignments.align(chosen)
+
+
+def _possible_copies(
+    rows: Int[np.ndarray, " shapes"],
+    keys: Rows,
+    widening: float,
+    bound: Callable[[list[int]], SizeBounds],
+    size_ratio: float,
+) -> tuple[Int[np.ndarray, "pairs 2"], SizeBounds]:
+    """Return the pairs among some `rows` that may be copies, the nearest first, and the bounds.
+
+    Those are all the pairs within reach that the bounds admit. A shape's few nearest are sought
+    farther out too, since an export that fuses bodies drops the faces between them.
+    """
+    tree = KDTree(keys[rows])
+    gaps, nearest = tree.query(tree.data, _NEIGHBOURS + 1, distance_upper_bound=widening * _REACH)
+    own, ranks = np.nonzero(np.isfinite(gaps))
+    crowded = rows[np.isfinite(gaps[:, 1])]
+    bounds = bound(crowded.tolist())
+
+    def admitted(pairs: np.ndarray) -> np.ndarray:
+        return pairs[(pairs[:, 0] < pairs[:, 1]) & bounds.admits(pairs, size_ratio)]
+
+    found = [admitted(np.sort(rows[np.column_stack([own, nearest[own, ranks]])]))]
+    for start in range(0, len(crowded), _BATCH_SIZE):
+        batch, reach = crowded[start : start + _BATCH_SIZE], widening * REACH_AT_ONE_SIZE
+        near = KDTree(keys[batch]).sparse_distance_matrix(tree, reach, output_type="ndarray")
+        found.append(admitted(np.column_stack([batch[near["i"]], rows[near["j"]]])))
+    gaps = np.concatenate([np.linalg.norm(keys[p[:, 0]] - keys[p[:, 1]], axis=1) for p in found])
+    return np.concatenate(found)[np.argsort(gaps, kind="stable")], bounds
 
 
 def _neighbours(firsts: Sequence[int], keys: Rows, widening: float) -> list[IndexPair]:

@@ -39,7 +39,9 @@ def read_labels(catalogue: Catalogue, present: dict[str, Label], file: Path | No
     for member in found.members:
         if member.label and (entry := entry_at.get(cast(Path, member.shape))):
             by_content[entry.content][member.label.strip()] = entry
-    changes, notes = [], [*found.notes, *map(str, found.failures)]
+    # The reader's note on the column that it left out does not hold for a file of the app's own.
+    notes = [note for note in found.notes if not (sources and note.endswith(f"not {HEADINGS[2]}"))]
+    changes, notes = [], [*notes, *map(str, found.failures)]
     for entries in by_content.values():
         (text, entry), was = next(iter(entries.items())), None
         if entry.id in present:

@@ -5,6 +5,7 @@ file still holds the same thing.
 """
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 from sqlite3 import Connection
@@ -21,6 +22,8 @@ Source = Literal["typed", "accepted", "imported", "unknown"]
 # An edited file holds the same thing if its fingerprint moved by less than this. That is so for 90%
 # of the pairs of revisions of the Original Prusa i3's parts, and 17% of the pairs of other parts.
 _MAX_EDIT = 0.15
+# Another export of the same shape moves it by less than this. Set by judgement.
+_MAX_EXPORT = 0.003
 
 
 class Label(NamedTuple):
@@ -73,7 +76,8 @@ def match_labels(database: Connection, catalogue: Catalogue) -> Labelling:
     heirs = {e.content: e.name for e in catalogue.files if (e.content, e.name) not in rows}
     former, edited = {}, set()
     for entry in catalogue.files:
-        if entry.content not in by_content and (row := by_name.get(entry.name)):
+        is_new = entry.content and entry.content not in by_content  # it is empty before indexing
+        if is_new and (row := by_name.get(entry.name)):
             if _is_edit(row, catalogue.fingerprint(entry), heirs.get(row.content)):
                 by_content[entry.content] = row.label
                 edited.add(row)
@@ -112,6 +116,11 @@ def store_labels(
     gone = keys(newly_gone(found, catalogue))
     database.executemany(f"UPDATE labels SET is_gone = 1 {by_key}", gone)
     database.executemany("DELETE FROM labels WHERE content = ?", zip(changes))
+    for row in found.absent:
+        if label := changes.get(row.content):
+            texts = json.dumps(row.name), json.dumps(label.text)
+            stored = row.content, *texts, label.source, row.fingerprint, row.is_gone
+            database.execute("INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?)", stored)
     for entry in {*found.unsaved, *(e for e in catalogue.files if e.content in changes)}:
         if label := changes.get(entry.content, found.labels.get(entry.id)):
             values = catalogue.fingerprint(entry)
@@ -132,10 +141,18 @@ def _read_rows(database: Connection) -> list[tuple]:
 def _is_edit(row: _Row, fingerprint: np.ndarray | None, heir: str | None) -> bool:
     """Return whether the file that now has the name of a `row` is an edit of the row's file.
 
-    `fingerprint` is the new file's, and `heir` is the name of a file that has the old content.
-    Where the shapes cannot be compared, a name that was freed first counts as reused.
+    `fingerprint` is the new file's, and `heir` is the name of a file that has the old content. One
+    that is named after the row's file is its backup. A name that was freed first counts as reused,
+    unless the same shape has come back.
     """
+    stem = re.escape(PurePosixPath(row.name).stem)
+    if (
+        heir
+        and not row.is_gone
+        and re.search(rf"(?<![^\W_]){stem}(?![^\W_])", PurePosixPath(heir).name)
+    ):
+        return True
     if row.fingerprint and fingerprint is not None:
-        return bool(np.linalg.norm(np.frombuffer(row.fingerprint, "<f4") - fingerprint) < _MAX_EDIT)
-    is_backup = heir is None or PurePosixPath(row.name).stem in PurePosixPath(heir).name
-    return is_backup and not row.is_gone
+        gap = np.linalg.norm(np.frombuffer(row.fingerprint, "<f4") - fingerprint)
+        return bool(gap < (_MAX_EXPORT if row.is_gone else _MAX_EDIT))
+    return not (heir or row.is_gone)

@@ -263,8 +263,7 @@ class Library:
         report, root = removal.restore(batch), removal.root_of(batch)
         # A file's digest covers the files that it needs, which it finds only in its own place.
         self.review.reopen([current_digest(root / name) for name in report.moved])
-        if not report.left:
-            self.review.record_restore(batch)
+        self.review.record_restore(batch)
         self.refresh()
         if self.data:
             self.update()

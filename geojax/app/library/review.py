@@ -94,8 +94,7 @@ class Review:
         `text` describes them in the history, and by default is made from them.
         """
         for label in (change.label for change in changes if change.label is not None):
-            if not 0 < len(label) <= MAX_LABEL or len(label.splitlines()) > 1:
-                raise UsageError(f"a label is one line of 1 to {MAX_LABEL} characters")
+            _check_label(label)
         wanted = {c.entry.content: Label(c.label, c.source) if c.label else None for c in changes}
         for entry, label, *_ in changes:
             if _text_of(wanted[entry.content]) != label:
@@ -112,6 +111,28 @@ class Review:
             )
             if made := [step for step in steps if step[2] != step[3]]:
                 history.record(database, text or _describe_labels(made), "labels", made)
+
+    def rename_class(self, catalogue: Catalogue, was: str, label: str) -> int:
+        """Give the class that `was` so named another `label`, and count the contents that had it.
+
+        Files that are away are renamed too, so that they do not bring the old name back.
+        """
+        _check_label(label)
+        with transaction(self.path, writes=True) as database:
+            found = match_labels(database, catalogue)
+            rows = {row.content: (row.name, row.label) for row in found.absent}
+            rows |= {catalogue[k].content: (catalogue[k].name, v) for k, v in found.labels.items()}
+            steps = [
+                (content, name, old, old._replace(text=label))
+                for content, (name, old) in rows.items()
+                if old.text == was != label
+            ]
+            store_labels(database, catalogue, found, {step[0]: step[3] for step in steps})
+            is_merge = any(own.text == label for own in found.labels.values())
+            text = f"Merged “{was}” into “{label}”" if is_merge else f"Renamed “{was}” to “{label}”"
+            if steps:
+                history.record(database, text, "labels", steps)
+        return len(steps)
 
     def decisions(self, groups: Sequence[Contents]) -> list[Decision]:
         """Return the latest decision that applies to each of the `groups`, or None."""
@@ -199,7 +220,10 @@ class Review:
                 made = _replay_labels(database, catalogue, steps)
             else:
                 made = _replay_decisions(database, steps)
-            history.mark(database, number, is_undone=is_undone)
+            # The latest change is always marked, so that undoing can go on to the one before it.
+            latest = history.latest(database, 0, 1, in_effect=True)
+            if made or (latest and latest[0].number == number):
+                history.mark(database, number, is_undone=is_undone)
             return len(steps) - made
 
 
@@ -210,16 +234,24 @@ def _labelling_at(path: Path, catalogue: Catalogue, revision: int) -> Labelling:
         return match_labels(database, catalogue)
 
 
+def _check_label(label: str) -> None:
+    """Raise a `UsageError` unless a `label` is one line that is not too long."""
+    if not 0 < len(label) <= MAX_LABEL or len(label.splitlines()) > 1:
+        raise UsageError(f"a label is one line of 1 to {MAX_LABEL} characters")
+
+
 def _replay_labels(database: Connection, catalogue: Catalogue, steps: Sequence[Any]) -> int:
     """Make those `steps` of the history whose old label is still in place, and count them."""
     found, wanted, made = match_labels(database, catalogue), {}, 0
-    by_content = {entry.content: entry for entry in catalogue.files}
-    by_name = {entry.name: entry for entry in catalogue.files}
-    absent = {row.content for row in found.absent}  # another file has taken such a file's name
+    present = {row.content: row.label for row in found.absent}
+    present |= {entry.content: found.labels.get(entry.id) for entry in catalogue.files}
+    content_at = {entry.name: entry.content for entry in catalogue.files}
     for content, name, old, new in steps:
-        entry = by_content.get(content) or (None if content in absent else by_name.get(name))
-        if entry and _text_of(found.labels.get(entry.id)) == _text_of(old):
-            wanted[entry.content], made = new and Label(*new), made + 1
+        # A label may have passed to an edit of the file, which then has it under the same name.
+        holders = {content, *[content_at.get(name)] * bool(old)} & present.keys()
+        fitting = [own for own in holders if _text_of(present[own]) == _text_of(old)]
+        wanted |= dict.fromkeys(fitting, new and Label(*new))
+        made += bool(fitting)
     store_labels(database, catalogue, found, wanted)
     return made
 

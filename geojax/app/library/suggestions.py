@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -73,15 +73,19 @@ class Suggester:
             if not pending and not (done and done[0].labels == labels):
                 started = self._thread.submit(suggest, catalogue, labels)
                 pending = [_Fit(catalogue, labels, started)]
+            for fit in self._fits:
+                if not any(fit is own for own in (*done, *pending)):
+                    fit.result.cancel()
             self._fits = done + pending
             return self._fits[0]
 
     def get(self, catalogue: Catalogue, labels: Mapping[str, str]) -> list[LabelSuggestion] | None:
         """Return the suggestions for the unlabelled files, or None if they take longer."""
         result = self.prepare(catalogue, labels).result
-        if not wait([result], _WAIT_SECONDS).done:
+        try:
+            return [found for found in result.result(_WAIT_SECONDS) if found.entry.id not in labels]
+        except (TimeoutError, CancelledError):  # it is cancelled if the labels have changed again
             return None
-        return [found for found in result.result() if found.entry.id not in labels]
 
     def close(self) -> None:
         """Drop the fits that have not started."""

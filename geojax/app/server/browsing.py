@@ -28,6 +28,7 @@ from geojax.app.server.common import (
     attachment,
     label_json,
     shape_json,
+    version_of,
 )
 from geojax.app.server.guards import MAX_UPLOAD
 from geojax.copies.results import file_cells
@@ -238,7 +239,15 @@ def shape_map(library: OpenLibrary) -> JsonReply:
     depth = sum(1 for _ in takewhile(lambda own: len(set(own)) == 1, zip(*steps, strict=False)))
     folders = [own[depth] if len(own) > depth else None for own in steps]
     labels = [given.get(entry.id) for entry in catalogue.files]
-    return JsonReply({"layout": name, "points": rows, "labels": labels, "folders": folders})
+    return JsonReply(
+        {
+            "layout": name,
+            "points": rows,
+            "labels": labels,
+            "folders": folders,
+            "versions": [version_of(e) for e in catalogue.files],
+        }
+    )
 
 
 async def _preview(library: Library, key: str) -> Preview:

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from geojax._base.errors import DataError, UsageError
 from geojax._base.files import write_csv
 from geojax.app.library.classes import HEADINGS, read_labels, second_spellings
+from geojax.app.library.database import ConflictError
 from geojax.app.library.label_rows import Labelling
 from geojax.app.library.library import BusyError, Library
 from geojax.app.library.review import LabelChange
@@ -40,12 +41,16 @@ _PAGE_SIZE = 48
 
 
 class NewLabel(BaseModel):
-    """A request to set a shape's `label`, from a `source`, in place of what it `was`."""
+    """A request to set a shape's `label`, from a `source`, in place of what it `was`.
+
+    If the shape's `version` is given, it must still be the present one.
+    """
 
     id: str
     label: str | None
     was: str | None = None
     source: Literal["typed", "accepted"] = "typed"
+    version: str = ""
 
 
 class NewClassName(BaseModel):
@@ -87,6 +92,8 @@ def set_labels(library: OpenLibrary, changes: list[NewLabel]) -> JsonReply:
     catalogue, _ = library.indexed()
     if any(catalogue[change.id].part is not None for change in changes):
         raise UsageError("a label is for a whole file, and not for a part")
+    if any(change.version not in ("", version_of(catalogue[change.id])) for change in changes):
+        raise ConflictError("a file has changed since it was shown, so nothing was named")
     wanted = [
         LabelChange(catalogue[c.id], (c.label or "").strip() or None, c.was, c.source)
         for c in changes
@@ -98,17 +105,8 @@ def set_labels(library: OpenLibrary, changes: list[NewLabel]) -> JsonReply:
 def rename_class(library: OpenLibrary, change: NewClassName) -> JsonReply:
     """Rename a class. If the new name is in use, the two classes merge."""
     catalogue, _ = library.indexed()
-    given, new = library.review.labelling(catalogue).labels, change.label.strip()
-    changes = [
-        LabelChange(catalogue[key], new, text, source)
-        for key, (text, source) in given.items()
-        if text == change.was
-    ]
-    is_merge = any(label.text == new for label in given.values())
-    text = (
-        f"Merged “{change.was}” into “{new}”" if is_merge else f"Renamed “{change.was}” to “{new}”"
-    )
-    return JsonReply(_change(library, changes, text))
+    count = library.review.rename_class(catalogue, change.was, change.label.strip())
+    return JsonReply({"changed": count})
 
 
 @router.post("/labels/import")

@@ -106,6 +106,10 @@ def test_typed_labels_and_ticks_outlive_everything_but_saving(library, visit):
         page.reload()
         expect(group.get_by_label("Keep").last).to_be_checked()
         expect(group).to_contain_text("Not saved yet")
+        three = next(g for g in server.ask("duplicates")["groups"] if len(g["shapes"]) == 3)
+        server.ask(f"duplicates/{three['id']}", "PUT", {"decision": three["suggestion"]["keep"]})
+        page.get_by_text("See the plan").click()
+        expect(button(page, "Move 2 files aside")).to_be_disabled()
 
 
 def test_a_double_click_accepts_one_page_and_next_skips_nothing(visit, tmp_path):

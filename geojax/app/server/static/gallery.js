@@ -17,6 +17,11 @@ export function galleryView({ values, signal, onValues }) {
   /** Return the URL of this view with some filters changed. */
   const urlWith = (changes) => routeUrl("shapes", { ...values, ...changes });
 
+  let isPressingLink = false;
+  for (const type of ["pointerdown", "pointerup"]) {
+    addEventListener(type, ({ target }) => (isPressingLink = type === "pointerdown" && !!target.closest("a")), { signal, capture: true });
+  }
+
   /** Apply what the fields hold, and any further changes. */
   function apply(changes = {}) {
     for (const name of fields.keys()) drafts.set("field", name, undefined);
@@ -30,7 +35,7 @@ export function galleryView({ values, signal, onValues }) {
       oninput: () => drafts.set("field", name, input.value),
       onkeydown: (event) => void (event.key === "Enter" && (event.preventDefault(), apply())),
       // If the field is left by clicking a link, the filter could take that link away first.
-      onchange: () => document.querySelector("a:active") || drafts.get("field", name) === undefined || apply(),
+      onchange: () => isPressingLink || drafts.get("field", name) === undefined || apply(),
     });
     fields.set(name, input);
     return input;
@@ -97,7 +102,8 @@ function lookForChanges() {
     const waiting = new AbortController();
     store.on("status", ({ jobs, last_update }) => {
       if (jobs.index.state === "running") return;
-      showMessage(last_update.text);
+      if (jobs.index.state === "failed") showMessage(`The update failed: ${jobs.index.text}`, "error");
+      else showMessage(last_update.text);
       waiting.abort();
     }, waiting.signal);
   });

@@ -19,10 +19,11 @@ export const unsavedKeys = () => Object.entries(drafts.all("label")).flatMap(([i
  * returns what saving would send, or null if that is nothing.
  */
 export function labelForm(shape) {
-  const input = element("input", { placeholder: "label", maxLength: MAX_LABEL, oninput, onfocus: () => input.select() });
+  const input = element("input", { placeholder: "label", maxLength: MAX_LABEL, oninput, onfocus: () => void (draft() || input.select()) });
   input.setAttribute("list", "classes");
   const [submit, remark] = [element("button"), element("small")];
   const form = kept(element("form", { className: "naming", onsubmit }, input, submit, remark));
+  let isDeclined = false; // once its label has been emptied, its suggestion is not offered again
   /** Return the key of the shape's draft. It may have been typed before the file was renamed. */
   const draftKey = () => Object.entries(drafts.all("label")).find(([, own]) => own.version && own.version === shape.version)?.[0] ?? shape.id;
   const draft = () => drafts.get("label", draftKey());
@@ -59,11 +60,12 @@ export function labelForm(shape) {
   form.change = () => {
     const own = draft(), label = (own?.text ?? untouched()).trim() || null;
     if (!own && (shape.label || !label)) return null;
-    return { id: shape.id, label, was: own ? own.was : null, source: own ? "typed" : "accepted" };
+    return { id: shape.id, version: shape.version, label, was: own ? own.was : null, source: own ? "typed" : "accepted" };
   };
   /** Take in a change that has been saved. Typing may have gone on since it was sent. */
   form.settle = ({ label, source }) => {
     const own = draft();
+    isDeclined ||= !label;
     shape = { ...shape, label, source: label && source, suggestion: null };
     setDraft(own && own.text.trim() !== (label ?? "") ? { ...own, was: label } : undefined);
   };
@@ -72,7 +74,7 @@ export function labelForm(shape) {
     shape = { ...shape, label };
     if (draft() && draft().was !== label) setDraft({ ...draft(), was: label, isRefused: true });
   };
-  form.update = (next) => ((shape = next), show());
+  form.update = (next) => ((shape = isDeclined ? { ...next, suggestion: null } : next), show());
   show();
   return form;
 }

@@ -1,6 +1,5 @@
 // The map's canvas: the shared scatter plot, with thumbnails, panning, zooming and the selection of a region.
 import { ScatterPlot } from "/shared/scatter.js";
-import { pictureUrl } from "/cards.js";
 import { navigate, routeUrl } from "/routes.js";
 import { clamp, element, onKeys } from "/widgets.js";
 
@@ -27,7 +26,7 @@ const MAX_CLICK_MOVE = 6;
 
 // The centre and the zoom. They outlive the canvas, so that selecting a region does not move the map.
 const view = { x: 0.5, y: 0.5, zoom: 1 };
-// The thumbnails by id. One is null while it is being fetched, and if that failed.
+// The thumbnails by URL. One is null while it is being fetched, and if that failed.
 const thumbnails = new Map();
 let fetches = 0;
 
@@ -50,14 +49,14 @@ class WidePlot extends ScatterPlot {
 }
 
 /** Fetch a shape's thumbnail at the size of a tile, and announce it with the event `thumbnail`. */
-async function fetchThumbnail(id) {
+async function fetchThumbnail(url) {
   if (thumbnails.size > MAX_THUMBNAILS) thumbnails.clear();
-  thumbnails.set(id, null);
+  thumbnails.set(url, null);
   fetches++;
-  const image = element("img", { src: pictureUrl(id) });
+  const image = element("img", { src: url });
   const side = Math.round(TILE * devicePixelRatio);
   const shrink = () => createImageBitmap(image, { resizeWidth: side, resizeHeight: side, resizeQuality: "high" });
-  thumbnails.set(id, await image.decode().then(shrink).catch(() => null));
+  thumbnails.set(url, await image.decode().then(shrink).catch(() => null));
   fetches--;
   dispatchEvent(new Event("thumbnail"));
 }
@@ -78,7 +77,7 @@ function spacedDots(plot) {
 /**
  * Create the map's canvas. `select` is called with each region that the user draws.
  * Return the `canvas`, and the functions `zoom`, `selectVisible` and `show`. The last takes the dots, each with an
- * `id`, a `position` in the unit square and a `colour`, and the region to outline, if there is one.
+ * `id`, a thumbnail's `url`, a `position` in the unit square and a `colour`, and the region to outline, if there is one.
  */
 export function mapCanvas(select, signal) {
   const label = "Map of the shapes. Arrow keys move it, plus and minus zoom, and Enter selects what is in view";
@@ -89,15 +88,15 @@ export function mapCanvas(select, signal) {
   /** Draw the thumbnails and the region's outline over the dots, and fetch the thumbnails that are missing. */
   function drawAbove(context, style) {
     pictured = spacedDots(plot);
-    for (const { id, position, colour } of pictured) {
-      if (!thumbnails.has(id) && fetches < MAX_FETCHES) fetchThumbnail(id);
-      if (!thumbnails.get(id)) continue;
+    for (const { url, position, colour } of pictured) {
+      if (!thumbnails.has(url) && fetches < MAX_FETCHES) fetchThumbnail(url);
+      if (!thumbnails.get(url)) continue;
       const square = [...plot.toScreen(position).map((middle) => middle - TILE / 2), TILE, TILE];
       Object.assign(context, { fillStyle: TILE_GROUND, strokeStyle: style.getPropertyValue(colour) || colour, lineWidth: 3 });
       context.beginPath();
       context.roundRect(...square, 8);
       context.fill();
-      context.drawImage(thumbnails.get(id), ...square);
+      context.drawImage(thumbnails.get(url), ...square);
       context.stroke();
     }
     if (!region) return;

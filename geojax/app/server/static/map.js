@@ -1,6 +1,7 @@
 // The view of the collection as a map, on which a region can be selected and labelled.
 import { inTurn, send, showMessage } from "/actions.js";
 import { queryString, request } from "/api.js";
+import { pictureUrl } from "/cards.js";
 import { MAX_LABEL } from "/label-form.js";
 import { liveBox } from "/live.js";
 import { mapCanvas, ZOOM_STEP } from "/map-canvas.js";
@@ -39,7 +40,7 @@ export function mapView({ values, signal, onValues }) {
     for (const name of names) if (name) counts.set(name, (counts.get(name) ?? 0) + 1);
     const colours = new Map([...counts.keys()].sort().map((name, number) => [name, colourOf(number)]));
     const region = (values.layout ?? answer.layout) === answer.layout ? values.region : undefined; // else it was drawn on another map
-    map.show(answer.points.map(([id, ...position], n) => ({ id, position, colour: colours.get(names[n]) ?? "--quiet" })), region?.split(",").map(Number));
+    map.show(answer.points.map(([id, ...position], n) => ({ id, url: pictureUrl(id, answer.versions[n]), position, colour: colours.get(names[n]) ?? "--quiet" })), region?.split(",").map(Number));
     patch(choices, tabs("map", { ...values, colour }, "colour", { labels: "Colour by label", folders: "Colour by folder" }));
     patch(legend, [...counts].sort((a, b) => b[1] - a[1]).slice(0, MAX_LEGEND).map(([name, count]) => {
       const key = element("span", { className: "key" });

@@ -3,6 +3,7 @@ import { inTurn, send, showMessage } from "/actions.js";
 import { shapeCard } from "/cards.js";
 import { liveBox } from "/live.js";
 import { link, routeUrl } from "/routes.js";
+import { drafts } from "/store.js";
 import { bulletList, button, controls, element, foldedList, formatBytes, hint, kept, keyedNodes, notice, patch, plural } from "/widgets.js";
 
 /** Create the view with the plan, and the batches that were moved aside earlier. */
@@ -35,8 +36,12 @@ export function planView({ signal }) {
   const plan = liveBox("plan", { signal }, (answer) => {
     if (!answer.steps.length) return notice("The plan is empty. ", link("Review the duplicates", routeUrl("duplicates")), " to fill it.");
     const files = plural(answer.steps.reduce((sum, step) => sum + step.moved.length, 0), "file");
+    // A tick that is not saved yet still protects its file.
+    const ticked = new Set(Object.values(drafts.all("ticks")).flat());
+    const held = answer.steps.flatMap((step) => step.moved).filter(({ id }) => ticked.has(id)).map(({ name }) => name);
     return [
-      controls(button(`Move ${files} aside…`, () => confirm(answer, files), { className: "primary", "data-plan": answer.id }),
+      held.length > 0 && element("p", { className: "error" }, `You have ticked ${held.join(" and ")}, which this plan would move. Save those ticks first.`),
+      controls(button(`Move ${files} aside…`, () => confirm(answer, files), { className: "primary", disabled: held.length > 0, "data-plan": answer.id }),
         link("Back to the duplicates", routeUrl("duplicates", { show: "decided" }))),
       hint(`That frees ${formatBytes(answer.bytes)}, once you delete the folder that they go to.`),
       patch(list, sections(answer.steps)),

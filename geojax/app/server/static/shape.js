@@ -34,7 +34,7 @@ export function shapeView({ ids: [id], values, signal }) {
   const partCards = cardGrid(undefined, (part) => element("p", {}, downloadLink(part)));
   let form;
   // The surface and the measurements are fetched again only if the file has changed.
-  const halves = keyedNodes(({ file }) => file.join(), (shape) => element("div", { className: "halves" },
+  const halves = keyedNodes(({ file, version }) => `${file} ${version}`, (shape) => element("div", { className: "halves" },
     liveBox(`shapes/${id}/surface`, { signal, once: true }, (bytes) =>
       shapeViewer(bytes, signal) ?? element("img", { className: "flat", src: pictureUrl(id, shape.version), alt: "The shape" })),
     element("div", {}, liveBox(`shapes/${id}/facts`, { signal, once: true }, (facts) => measurements(facts, shape.file)),
