@@ -32,8 +32,9 @@ _MIXING_RATIO = 0.85
 
 @dataclass(frozen=True)
 class SizeErrors:
-    """A shape's `sizes` in millimetres, the most that its meshing changes them, and `is_cad`.
+    """A shape's `sizes` in millimetres, and the most that its meshing changes them.
 
+    It also gives the number of `faces`, and whether the shape `is_cad`.
     The `errors` are infinite if the mesh may have faces that a copy lacks, as where two bodies
     meet, or if its faces are only a guess from a point cloud.
 
@@ -42,7 +43,7 @@ class SizeErrors:
     """
 
     name: ClassVar[str] = "size-errors"
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
     repair_options: ClassVar[RepairOptions] = FOR_RENDERING
     takes_stored: ClassVar[bool] = True
 
@@ -55,7 +56,8 @@ class SizeErrors:
         has_bodies = shape.raw.is_cad and edges.patches().max() > 0
         if has_bodies or edges.non_manifold_count or shape.is_cloud:
             errors = np.full(_SIZES, np.inf)
-        return {"sizes": sizes, "errors": errors, "is_cad": np.array(shape.raw.is_cad)}
+        meshing = {"faces": np.array(len(surface.faces)), "is_cad": np.array(shape.raw.is_cad)}
+        return {"sizes": sizes, "errors": errors} | meshing
 
 
 class SizeBounds(NamedTuple):
@@ -65,11 +67,13 @@ class SizeBounds(NamedTuple):
         lower: The logarithms of the lower ends.
         upper: Those of the upper ends.
         is_cad: Whether each shape is from a CAD file.
+        face_counts: The number of each one's faces. Where it is unknown, it equals no other.
     """
 
     lower: Float[np.ndarray, "shapes 4"]
     upper: Float[np.ndarray, "shapes 4"]
     is_cad: Bool[np.ndarray, " shapes"]
+    face_counts: Int[np.ndarray, " shapes"]
 
     @classmethod
     def of(cls, shapes: CachedArrays, rows: list[int], tolerance: float, jobs: Jobs) -> Self:
@@ -79,15 +83,17 @@ class SizeBounds(NamedTuple):
         """
         count, chosen = len(shapes), [shapes.shapes[row] for row in rows]
         sizes, errors = np.ones((count, _SIZES)), np.full((count, _SIZES), np.inf)
-        is_cad = np.zeros(count, bool)
+        is_cad, face_counts = np.zeros(count, bool), -np.arange(count)
         members = Collection(tuple(Member(source) for _, source in chosen))
         members = members.knowing(dict(zip(members.names, (d for d, _ in chosen), strict=True)))
         found = extract(members, [SizeErrors(shapes.loading)], shapes.loading, jobs, quiet=True)
         for index, arrays in zip(found.indices, found.descriptors, strict=True):
             row = rows[index]
             sizes[row], errors[row] = arrays["sizes"], tolerance * arrays["errors"]
-            is_cad[row] = arrays["is_cad"]
-        return cls(np.log((sizes - errors).clip(min=1e-300)), np.log(sizes + errors), is_cad)
+            is_cad[row], face_counts[row] = arrays["is_cad"], arrays["faces"]
+        return cls(
+            np.log((sizes - errors).clip(min=1e-300)), np.log(sizes + errors), is_cad, face_counts
+        )
 
     @property
     def looseness(self) -> Float[np.ndarray, " shapes"]:

@@ -15,6 +15,7 @@ from geojax.learning.contract import Rows
 # These were set by judgement while the test was developed, on the FreeCAD library and on printed
 # parts. A key is a shape's fingerprint, followed by the logarithm of its radius.
 REACH_AT_ONE_SIZE = 0.02  # how far apart the keys of two copies, or of two revisions, may be
+_REACH_IF_ALIKE = 0.003  # the same for copies with equally many faces, which fall equally short
 _REACH = 0.05  # how far apart the fingerprints of two related shapes of any size may be
 _NEIGHBOURS_AT_ONE_SIZE = 8  # the most shapes of its own size among which relatives are sought
 _NEIGHBOURS = 3  # the most shapes of any size
@@ -127,7 +128,9 @@ def _possible_copies(
     for start in range(0, len(crowded), _BATCH_SIZE):
         batch, reach = crowded[start : start + _BATCH_SIZE], widening * REACH_AT_ONE_SIZE
         near = KDTree(keys[batch]).sparse_distance_matrix(tree, reach, output_type="ndarray")
-        found.append(admitted(np.column_stack([batch[near["i"]], rows[near["j"]]])))
+        pairs = np.column_stack([batch[near["i"]], rows[near["j"]]])
+        is_meshed_alike = np.equal(*bounds.face_counts[pairs.T])
+        found.append(admitted(pairs[~is_meshed_alike | (near["v"] < widening * _REACH_IF_ALIKE)]))
     gaps = np.concatenate([np.linalg.norm(keys[p[:, 0]] - keys[p[:, 1]], axis=1) for p in found])
     return np.concatenate(found)[np.argsort(gaps, kind="stable")], bounds
 

@@ -64,7 +64,9 @@ def test_a_copy_is_found_behind_any_number_of_nearer_siblings():
             self.matches |= {(a, b): b - a == 60 for a, b in pairs}
 
     keys = np.column_stack([np.arange(120) % 60 * 1e-5, np.arange(120) // 60 * 0.01, np.zeros(120)])
-    unbounded = SizeBounds(np.full((120, 4), -1.0), np.ones((120, 4)), np.zeros(120, bool))
+    unbounded = SizeBounds(
+        np.full((120, 4), -1.0), np.ones((120, 4)), np.zeros(120, bool), np.arange(120)
+    )
     sets = DisjointSet(range(120))
     merge_copies(sets, keys, Oracle(), bool, lambda _: unbounded, 1, 1)
     assert sorted(map(sorted, sets.subsets())) == [[n, n + 60] for n in range(60)]

@@ -17,6 +17,7 @@ from geojax.training.run import Run
 # These were set by judgement, so that a fit takes about a second whatever the library's size.
 _RIDGE = KernelRidge(max_landmarks=1024)
 # Beyond this many labels a few more change little, so the last fit serves while the next is made.
+# One change for every so many labels does not even start a new fit.
 _MANY_LABELS = 500
 # The share of the labels that may differ from those of that fit.
 _MAX_CHANGED_SHARE = 0.1
@@ -49,12 +50,16 @@ class _Fit(NamedTuple):
     labels: Mapping[str, str]
     result: Future[list[LabelSuggestion]]
 
+    def changes_to(self, labels: Mapping[str, str]) -> int:
+        """Count the labels that were given or taken away since, to arrive at these `labels`."""
+        return len(labels.items() ^ self.labels.items())
+
     def serves(self, catalogue: Catalogue, labels: Mapping[str, str]) -> bool:
         """Return whether its suggestions are good enough for these `labels` of a `catalogue`."""
         if catalogue is not self.catalogue or labels == self.labels:
             return catalogue is self.catalogue
-        changed = len(labels.items() ^ self.labels.items())
-        is_close = len(labels) > _MANY_LABELS and changed < _MAX_CHANGED_SHARE * len(labels)
+        is_close = self.changes_to(labels) < _MAX_CHANGED_SHARE * len(labels)
+        is_close &= len(labels) > _MANY_LABELS
         return is_close and set(labels.values()) == set(self.labels.values())
 
 
@@ -70,7 +75,9 @@ class Suggester:
             usable = [fit for fit in self._fits if fit.serves(catalogue, labels)]
             done = [fit for fit in usable if fit.result.done()][-1:]
             pending = [fit for fit in usable if not fit.result.done()]
-            if not pending and not (done and done[0].labels == labels):
+            if not pending and not (
+                done and done[0].changes_to(labels) <= len(labels) // _MANY_LABELS
+            ):
                 started = self._thread.submit(suggest, catalogue, labels)
                 pending = [_Fit(catalogue, labels, started)]
             for fit in self._fits:

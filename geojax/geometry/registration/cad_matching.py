@@ -39,7 +39,8 @@ def match_to_cad(
     Returns:
         The fit and the deviations of the mesh and of the other, or None if they differ.
     """
-    fit = fit_vertices(mesh, cad, start)
+    # A coarse mesh's faces bias a fit, and its vertices do not. Another CAD file's mesh is fine.
+    fit = start if mesh.solids else fit_vertices(mesh, cad, start)
     rounding = mesh.rounding + cad.rounding
 
     def lie_on_cad(vertices: Points, slack: Lengths | float) -> bool:

@@ -24,7 +24,6 @@ export function galleryView({ values, signal, onValues }) {
 
   /** Apply what the fields hold, and any further changes. */
   function apply(changes = {}) {
-    for (const name of fields.keys()) drafts.set("field", name, undefined);
     navigate(urlWith({ ...Object.fromEntries([...fields].map(([name, field]) => [name, field.value])), ...changes }));
   }
 
@@ -66,6 +65,7 @@ export function galleryView({ values, signal, onValues }) {
   function showValues() {
     showHead();
     for (const [name, input] of fields) {
+      if (drafts.get("field", name) === (values[name] ?? "")) drafts.set("field", name, undefined); // it has been applied
       const wanted = drafts.get("field", name) ?? values[name] ?? "";
       if (input.value !== wanted) input.value = wanted;
     }
