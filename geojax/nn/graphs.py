@@ -1,12 +1,15 @@
 """Graphs over the entries of a descriptor, and each node's neighbours by a random walk."""
 
+from collections.abc import Iterable, Sequence
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float, Int
 
 Similarities = Float[np.ndarray, "_nodes _nodes"]
 
-# Each node's neighbours, nearest first. Tuples, so that equal networks share one compilation.
-Neighbours = tuple[tuple[int, ...], ...]
+# Each node's neighbours, nearest first. Hashable, so that equal networks compile once.
+Neighbours = Sequence[tuple[int, ...]]
 
 # Expected visits that are closer than this differ only by rounding, and count as equal.
 _TIE_TOLERANCE = 1e-9
@@ -14,8 +17,29 @@ _TIE_TOLERANCE = 1e-9
 _MIN_DEVIATION = 1e-6
 
 
-class _Table(tuple[tuple[int, ...], ...]):
-    """A tuple that Flax takes for one value. It would visit a plain one's numbers on every call."""
+class _Table(Sequence[tuple[int, ...]]):
+    """Rows that act as a tuple does, but that Flax takes for one value.
+
+    It would visit each number of a real tuple whenever it binds the module.
+    """
+
+    def __init__(self, rows: Iterable[tuple[int, ...]]) -> None:
+        self._rows = tuple(rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._rows[index]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __eq__(self, other: object) -> bool:
+        return other == self._rows
+
+    def __hash__(self) -> int:
+        return hash(self._rows)
+
+    def __repr__(self) -> str:
+        return repr(self._rows)
 
 
 def as_neighbours(table: Int[np.ndarray, "nodes count"]) -> Neighbours:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -156,7 +156,7 @@ def _text(value: Any) -> str:
     leaves = jax.tree.leaves(value)
     if arrays := [leaf for leaf in leaves if isinstance(leaf, np.ndarray | jax.Array)]:
         return _digest("", arrays)
-    if not all(isinstance(leaf, int | float | str | tuple) for leaf in leaves):
+    if not all(isinstance(leaf, int | float | str | Sequence) for leaf in leaves):
         # Functions and other objects go by name. What they do is seen by `describe_code`.
         return " ".join(getattr(leaf, "__name__", type(leaf).__name__) for leaf in leaves)
     return text if len(text := repr(value)) <= _MAX_TEXT else _digest(text, [])

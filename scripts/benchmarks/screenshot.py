@@ -60,7 +60,7 @@ def serve(page: Page) -> bytes:
         try:
             page.goto(server.stdout.readline())
             page.get_by_text("spur gear 20 teeth").click()
-            page.get_by_text("Compare").first.wait_for(timeout=300_000)
+            page.get_by_text("Difference").first.wait_for(timeout=300_000)
             page.wait_for_timeout(5000)
             return page.screenshot()
         finally:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, cast, get_args
 
 from geojax._base.files import decode, from_text
-from geojax.app.library.catalogue import Catalogue
+from geojax.app.library.catalogue import Catalogue, CatalogueEntry
 from geojax.app.library.label_rows import Label, Source
 from geojax.app.library.review import LabelChange
 from geojax.data.collection import label_files
@@ -35,7 +35,7 @@ def read_labels(catalogue: Catalogue, present: dict[str, Label], file: Path | No
     """
     entry_at = {catalogue.path(entry): entry for entry in catalogue.files}
     found = label_files(catalogue.root, list(entry_at), file, Columns())
-    sources, by_content = _saved_sources(file), defaultdict(dict)
+    sources, by_content = _saved_sources(file), defaultdict[str, dict[str, CatalogueEntry]](dict)
     for member in found.members:
         if member.label and (entry := entry_at.get(cast(Path, member.shape))):
             by_content[entry.content][member.label.strip()] = entry

@@ -126,8 +126,8 @@ def store_labels(
             values = catalogue.fingerprint(entry)
             fingerprint = None if values is None else values.astype("<f4").tobytes()
             texts = json.dumps(entry.name), json.dumps(label.text)
-            row = entry.content, *texts, label.source, fingerprint
-            database.execute("INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?, ?, 0)", row)
+            new = entry.content, *texts, label.source, fingerprint
+            database.execute("INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?, ?, 0)", new)
 
 
 def _read_rows(database: Connection) -> list[tuple]:

@@ -93,8 +93,8 @@ class Review:
 
         `text` describes them in the history, and by default is made from them.
         """
-        for label in (change.label for change in changes if change.label is not None):
-            _check_label(label)
+        for given in (change.label for change in changes if change.label is not None):
+            _check_label(given)
         wanted = {c.entry.content: Label(c.label, c.source) if c.label else None for c in changes}
         for entry, label, *_ in changes:
             if _text_of(wanted[entry.content]) != label:
@@ -242,13 +242,13 @@ def _check_label(label: str) -> None:
 
 def _replay_labels(database: Connection, catalogue: Catalogue, steps: Sequence[Any]) -> int:
     """Make those `steps` of the history whose old label is still in place, and count them."""
-    found, wanted, made = match_labels(database, catalogue), {}, 0
-    present = {row.content: row.label for row in found.absent}
+    found, wanted, made = match_labels(database, catalogue), dict[str, Label | None](), 0
+    present: dict[str, Label | None] = {row.content: row.label for row in found.absent}
     present |= {entry.content: found.labels.get(entry.id) for entry in catalogue.files}
     content_at = {entry.name: entry.content for entry in catalogue.files}
     for content, name, old, new in steps:
         # A label may have passed to an edit of the file, which then has it under the same name.
-        holders = {content, *[content_at.get(name)] * bool(old)} & present.keys()
+        holders = {content, content_at.get(name, content) if old else content} & present.keys()
         fitting = [own for own in holders if _text_of(present[own]) == _text_of(old)]
         wanted |= dict.fromkeys(fitting, new and Label(*new))
         made += bool(fitting)

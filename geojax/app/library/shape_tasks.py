@@ -123,10 +123,3 @@ def difference(first: ShapeSpec, second: ShapeSpec) -> dict[str, Any]:
 
     found = find_difference((first.shape, second.shape), first.loading, None)
     return {"summary": found.summary(), "views": difference_pictures(found), "notes": found.notes}
-
-
-def scene(paint: str, first: ShapeSpec, second: ShapeSpec) -> dict[str, Any]:
-    """Return two shapes for the 3D viewer. `paint` is `difference` or `match`."""
-    from geojax.app.library import scenes  # it is slow to import
-
-    return (scenes.match_scene if paint == "match" else scenes.difference_scene)(first, second)

@@ -121,7 +121,8 @@ def suggest(catalogue: Catalogue, labels: Mapping[str, str]) -> list[LabelSugges
     # By the rule of succession, n examples cannot make a suggestion surer than (n + 1) / (n + 2).
     sureness = softmax(state.inverse_temperature * scores).max(axis=1)
     sureness = sureness.clip(max=(len(known) + 1) / (len(known) + 2))
-    probabilities = np.where(scores.max(axis=1) < state.min_score, None, sureness.round(3))
+    probabilities = sureness.round(3).astype(object)
+    probabilities[scores.max(axis=1) < state.min_score] = None
     columns = zip(files, best.tolist(), margins.tolist(), probabilities.tolist(), strict=True)
     found = [LabelSuggestion(e, classes[a], classes[b], *rest) for e, (a, b), *rest in columns]
     return sorted(found, key=lambda suggestion: suggestion.margin or 0)

@@ -18,6 +18,7 @@ from geojax.app.library.catalogue import shape_id
 from geojax.app.library.downloads import download
 from geojax.app.library.library import Library
 from geojax.app.library.queries import SearchChoices
+from geojax.app.library.scene_tasks import scene_of
 from geojax.app.library.selection import GalleryFilter, search_names, subfolders
 from geojax.app.library.shape_tasks import Preview
 from geojax.app.server.common import (
@@ -169,7 +170,7 @@ async def scene(
 ) -> JsonReply:
     """Return two shapes for the 3D viewer, painted with their difference or their match."""
     names = [shape_json(library, library.catalogue[each]) for each in (key, other)]
-    found = await _in_worker(library, partial(shape_tasks.scene, paint), key, other)
+    found = await _in_worker(library, partial(scene_of, paint), key, other)
     return JsonReply(found | {"shapes": names})
 
 
@@ -276,7 +277,7 @@ async def _search(
     """
     asked = count if among is None else max(len(library.catalogue.entries), 1)
     started = await run_in_threadpool(library.search, choices, upload, asked)
-    answer, catalogue, shown = await asyncio.wrap_future(started), library.catalogue, []
+    answer, catalogue, shown = await asyncio.wrap_future(started), library.catalogue, list[Any]()
     for path, part, distance in answer.results:
         key = shape_id(Path(os.path.relpath(path, catalogue.root)).as_posix(), part)
         if key in (catalogue.entries if among is None else among) and len(shown) < count:

@@ -1,8 +1,8 @@
 """What a worker does with one shape: parse it, repair it, and compute its missing descriptors."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -67,7 +67,10 @@ class DescriptorStep(NamedTuple):
 
         The worker must have the very weights of the command, for which the cache is named.
         """
-        if self.whole and _version_here(self.whole) == self.cache.identity["version"]:
+        if (
+            self.whole
+            and _version_here(cast(Hashable, self.whole)) == self.cache.identity["version"]
+        ):
             return self._replace(compute=self.whole)
         return self._replace(whole=None)
 
@@ -158,7 +161,7 @@ def store_results(results: Sequence[ExtractionResult], descriptors: Sequence[Des
 
 
 @lru_cache(maxsize=8)  # a download that fails is not tried again for every shape
-def _version_here(descriptor: Descriptor) -> int | str | None:
+def _version_here(descriptor: Any) -> int | str | None:
     """Return a `descriptor`'s version with this machine's weights, or None if it has none."""
     try:
         return descriptor.version

@@ -182,7 +182,7 @@ def _fit_proposals(
     for the share of the shape that the camera should have seen and did not.
     """
 
-    def correspond(placed: np.ndarray, _: object) -> Correspondences:
+    def correspond(placed: np.ndarray, _: object = None) -> Correspondences:
         found = map(_TemplateCloud.closest, clouds, placed)
         return Correspondences(*map(np.array, zip(*found, strict=True)))
 

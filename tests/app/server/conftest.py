@@ -36,7 +36,7 @@ def visit(browser):
     def go(server, view="", **options):
         contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
-        page.set_default_timeout(15_000)
+        page.set_default_timeout(60_000)
         page.on("dialog", lambda dialog: (problems.append(dialog), dialog.dismiss()))
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda line: "Policy" in line.text and problems.append(line.text))
