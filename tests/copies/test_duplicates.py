@@ -77,6 +77,13 @@ def test_a_revision_is_a_variant_with_its_deviation():
     )
 
 
+def test_a_slightly_wider_plate_is_a_variant_in_either_order():
+    plates = [box((width, 30, 3)) for width in (10, 10.1)]
+    for shapes in plates, plates[::-1]:
+        (pair,) = geojax.duplicates(shapes).related
+        assert (pair.relation, pair.deviation) == ("variant", pytest.approx(0.1, abs=1e-3))
+
+
 def test_a_coarse_mesh_does_not_join_two_that_differ():
     shapes = [parts.arrays(parts.rod(16, 20, 30))] + [
         parts.arrays(parts.rod(96, d, 30)) for d in (20, 19.95)

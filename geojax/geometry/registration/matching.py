@@ -32,6 +32,7 @@ _ABSOLUTE_WIDTH_TOLERANCE = 2e-3  # a length
 _INLIER_DISTANCE = 0.01  # surfaces without sag are near if most of each is within this distance
 _INLIER_DISTANCE_PER_SAG = 3  # it grows by this many times their mean sag
 _MAX_INLIER_DISTANCE = 0.04  # and it never grows beyond this
+_SAMPLING_ERROR = 0.04  # two standard errors of the share of the samples that is that near
 
 _MAX_INITIAL_DISTANCE = 0.2  # a rotation that leaves its points this far off is not tried
 _MAX_LOG_SCALE = 0.05  # up to this logarithm of the scale, a fit without scaling is tried too
@@ -115,10 +116,16 @@ def _best_trial(fixed: Surface, moved: Surface, tolerance: float) -> Trial | Non
     for trial in _generate_trials(fixed, moved, near, tolerance):
         if trial.same:
             return trial
-        trials += [trial] if trial.is_near(near) else []
-    if not trials:
+        trials += [trial] if trial.is_near(near, _SAMPLING_ERROR) else []
+    close = [trial for trial in trials if trial.is_near(near)]
+    if trials and not close:
+        # A robust fit puts all of a change on one side. Least squares shares it, and may be near.
+        centred = coarse_fit(moved, fixed, trials[0].fit)
+        trial = measure_trial(fixed, moved, centred, tolerance, QUICK_POINTS)
+        close = [trial] * trial.is_near(near)
+    if not close:
         return None
-    best = min(trials, key=lambda trial: trial.largest * (2 if trial.fit.mirrors else 1))
+    best = min(close, key=lambda trial: trial.largest * (2 if trial.fit.mirrors else 1))
     return full_trial(fixed, moved, best.fit, tolerance, stop_early=False)
 
 

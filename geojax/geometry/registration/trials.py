@@ -37,9 +37,10 @@ class Trial(NamedTuple):
         """The distances of each surface's first area samples, which every test measures."""
         return [side.distances[:QUICK_POINTS] for side in self.sides]
 
-    def is_near(self, distance: float) -> bool:
-        """Return whether most of the area of both surfaces is within that `distance`."""
-        return all(np.mean(own <= distance) >= _MIN_INLIER_SHARE for own in self.area_distances)
+    def is_near(self, distance: float, slack: float = 0.0) -> bool:
+        """Return whether most of both surfaces, less a share `slack`, is within a `distance`."""
+        share = _MIN_INLIER_SHARE - slack
+        return all(np.mean(own <= distance) >= share for own in self.area_distances)
 
 
 def measure_trial(
