@@ -65,7 +65,7 @@ def second_spellings(classes: Iterable[str]) -> list[tuple[str, str]]:
         plain = re.sub(r"(?<!\d)[\W_]+|[\W_]+(?!\d)", "", name.casefold()).removesuffix("s")
         # Two words within one edit of each other share a word with at most one letter left out.
         positions = range(len(plain)) if len(plain) >= _MIN_TYPO_LENGTH else ()
-        shorter = (plain[:n] + plain[n + 1 :] for n in positions if not plain[n].isdigit())
+        shorter = (plain[:n] + plain[n + 1 :] for n in positions if plain[n].isalpha())
         for key in {plain or name, *shorter}:
             by_key[key].append(name)
     return sorted({pair for names in by_key.values() for pair in combinations(names, 2)})
