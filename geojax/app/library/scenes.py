@@ -8,9 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from geojax.api.matching import match
-from geojax.api.report.correspondence import painted_alike
 from geojax.api.report.differences import View, paint_surfaces
-from geojax.api.report.portraits import within_unit_ball
 from geojax.api.report.surfaces import surface_bytes
 from geojax.app.library.shape_tasks import MAX_FACES, ShapeSpec
 from geojax.copies.difference import Difference, Region, find_difference
@@ -70,6 +68,9 @@ def difference_scene(first: ShapeSpec, second: ShapeSpec) -> dict[str, Any]:
 
 def match_scene(first: ShapeSpec, second: ShapeSpec) -> dict[str, Any]:
     """Return the scene of two shapes side by side, on which matching points have one colour."""
+    from geojax.api.report.correspondence import painted_alike  # these need Matplotlib
+    from geojax.api.report.portraits import within_unit_ball
+
     found = match(first.shape, second.shape)
     painted = painted_alike(found, first.up)
     vertices = _side_by_side(*(within_unit_ball(own) for own, _ in painted))
