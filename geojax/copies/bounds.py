@@ -16,6 +16,7 @@ from geojax.data.extraction.extract import extract
 from geojax.data.extraction.results import CachedArrays
 from geojax.data.records import Collection, Member
 from geojax.descriptors.contract import Arrays
+from geojax.geometry.registration.alignment import AMBIGUOUS_VARIANCE_RATIO
 from geojax.geometry.registration.closest import Lengths
 from geojax.geometry.registration.surface import Surface
 from geojax.geometry.registration.tessellation import CREASE_ANGLE
@@ -26,17 +27,15 @@ from geojax.mesh.topology import Edges
 
 # The sizes of a surface: its three principal widths, and the root of its area.
 _SIZES = 4
-# Axes whose variances are within this ratio may turn into each other, so they share their error.
-_MIXING_RATIO = 0.85
 
 
 @dataclass(frozen=True)
 class SizeErrors:
     """A shape's `sizes` in millimetres, and the most that its meshing changes them.
 
-    It also gives the number of `faces`, and whether the shape `is_cad`.
-    The `errors` are infinite if the mesh may have faces that a copy lacks, as where two bodies
-    meet, or if its faces are only a guess from a point cloud.
+    Those `errors` are infinite if the mesh may have faces that a copy lacks, as where two bodies
+    meet, or if its faces are only a guess from a point cloud. The result also has the number of
+    `faces`, and says whether the shape `is_cad`.
 
     Attributes:
         loading: How the shape is brought to millimetres.
@@ -126,9 +125,9 @@ def sizes_with_errors(surface: Surface, edges: Edges) -> tuple[Lengths, Lengths]
     reweighted = np.sqrt(variances + area_errors @ leverage / areas.sum()) - np.sqrt(variances)
     displaced = np.sqrt(areas * sags**2 @ surface.tessellation.normals**2 / areas.sum())
     errors = reweighted + displaced + surface.rounding
-    can_mix = np.minimum.outer(variances, variances) >= _MIXING_RATIO * np.maximum.outer(
-        variances, variances
-    )
+    # Axes of nearly equal variance may turn into each other, so they share their error.
+    larger = np.maximum.outer(variances, variances)
+    can_mix = np.minimum.outer(variances, variances) >= AMBIGUOUS_VARIANCE_RATIO * larger
     root = np.sqrt(areas.sum())
     errors = np.append((errors * can_mix).max(axis=1), area_errors.sum() / (2 * root))
     return surface.radius * np.append(np.sqrt(variances), root), surface.radius * errors

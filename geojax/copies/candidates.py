@@ -15,7 +15,7 @@ from geojax.learning.contract import Rows
 # These were set by judgement while the test was developed, on the FreeCAD library and on printed
 # parts. A key is a shape's fingerprint, followed by the logarithm of its radius.
 REACH_AT_ONE_SIZE = 0.02  # how far apart the keys of two copies, or of two revisions, may be
-_REACH_IF_ALIKE = 0.003  # the same for copies with equally many faces, which fall equally short
+_REACH_IF_ALIKE = 0.003  # the same for equally many faces, whose meshing errors nearly cancel
 _REACH = 0.05  # how far apart the fingerprints of two related shapes of any size may be
 _NEIGHBOURS_AT_ONE_SIZE = 8  # the most shapes of its own size among which relatives are sought
 _NEIGHBOURS = 3  # the most shapes of any size
@@ -112,8 +112,9 @@ def _possible_copies(
 ) -> tuple[Int[np.ndarray, "pairs 2"], SizeBounds]:
     """Return the pairs among some `rows` that may be copies, the nearest first, and the bounds.
 
-    Those are all the pairs within reach that the bounds admit. A shape's few nearest are sought
-    farther out too, since an export that fuses bodies drops the faces between them.
+    Those are all the pairs within reach that the bounds admit. The reach is shorter for two meshes
+    with the same number of faces. A shape's few nearest are sought farther out too, since an export
+    that fuses bodies drops the faces between them.
     """
     tree = KDTree(keys[rows])
     gaps, nearest = tree.query(tree.data, _NEIGHBOURS + 1, distance_upper_bound=widening * _REACH)

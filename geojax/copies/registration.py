@@ -61,7 +61,8 @@ def match_shapes(first: PreparedShape, second: PreparedShape, tolerance: float) 
 def match_face_by_face(first: PreparedShape, second: PreparedShape) -> Match | None:
     """Return the match of two meshes whose corners a rigid motion pairs in order, or else None.
 
-    Most copies are of this kind, and need no search. The match has no `fit`.
+    Most copies are of this kind, and need no search. The match's `fit` is left as the
+    identity, so it must not be passed to `register`.
     """
     own, other = first.raw, second.raw
     if (

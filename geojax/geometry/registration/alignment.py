@@ -20,7 +20,7 @@ from geojax.mesh.records import Points
 # and on the printed parts of the Original Prusa i3.
 
 # If the ratio of two principal variances is above this, their axes may lie anywhere in their plane.
-_AMBIGUOUS_VARIANCE_RATIO = 0.85
+AMBIGUOUS_VARIANCE_RATIO = 0.85
 _RANDOM_ROTATIONS = 400  # the number that is tried when all three axes are ambiguous
 _COSINE_TOLERANCE = 0.01  # two pairs of planes meet at the same angle if their cosines are so close
 _MAX_PLANE_COSINE = 0.9  # planes that are more nearly parallel do not fix a rotation
@@ -47,7 +47,7 @@ def initial_rotations(moved: Surface, fixed: Surface, angle_count: int) -> Matri
     Returns:
         Orthogonal matrices, for row vectors.
     """
-    axes = fixed.symmetry_axes(_AMBIGUOUS_VARIANCE_RATIO)
+    axes = fixed.symmetry_axes(AMBIGUOUS_VARIANCE_RATIO)
     angles = np.linspace(0, np.pi, angle_count // 2, endpoint=False)[1:]
     rotations = [np.eye(3)[None]]
     rotations += [Rotation.from_rotvec(np.outer(angles, axis)).as_matrix() for axis in axes]
