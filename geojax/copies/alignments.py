@@ -1,10 +1,8 @@
-"""Choosing the pairs of a collection that are worth aligning, and aligning each of them once."""
+"""Aligning pairs of a collection's shapes, each pair once."""
 
 from collections.abc import Callable, Iterable, Sequence
 
-import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
-from scipy.spatial import KDTree
 
 from geojax._base.processes.workers import Jobs, map_in_workers
 from geojax._base.progress import progress
@@ -12,7 +10,6 @@ from geojax.copies.verifying import CandidatePair, Verifier
 from geojax.data.extraction.results import CachedArrays, Descriptors
 from geojax.data.records import Failure, log_failures
 from geojax.geometry.registration.matching import Match
-from geojax.learning.contract import Rows
 
 IndexPair = tuple[int, int]
 # Decides from a pair's match whether its two shapes count as copies.
@@ -61,29 +58,6 @@ class Alignments:
                 else:
                     self._record_failure(*indices, outcome or "the process ended")
                 advance(1)
-
-    def merge(
-        self, sets: DisjointSet, keys: Rows, reach: float, limit: int, is_copy: CopyTest
-    ) -> None:
-        """Merge the `sets` whose first members prove to be copies of each other.
-
-        Each set's first member is aligned with up to `limit` others, the nearest by their `keys`
-        within `reach`. Sets that have merged count as one, so that many copies of one shape do not
-        crowd out its other neighbours.
-        """
-        count = 1
-        while count <= limit:
-            firsts = np.sort([min(members) for members in sets.subsets()])
-            gaps, near = KDTree(keys[firsts]).query(keys[firsts], count + 1, 0, 2, reach)
-            rows, ranks = np.nonzero(np.isfinite(gaps))
-            ends = np.sort([firsts[rows], firsts[near[rows, ranks]]], axis=0).T.tolist()
-            pairs = [(first, second) for first, second in ends if first != second]
-            self.align(pairs)
-            merged = [sets.merge(*pair) for pair in pairs if is_copy(self.matches[pair])]
-            if not any(merged):
-                if np.isinf(gaps[:, -1]).all():
-                    return  # every pair within reach has been tried
-                count += 1
 
     def _record_failure(self, first: int, second: int, cause: str) -> None:
         """Record and log that a pair could not be compared, under the name of its second shape."""

@@ -34,8 +34,8 @@ class SizeErrors:
     """A shape's `sizes` in millimetres, and the most that its meshing changes them.
 
     Those `errors` are infinite if the mesh may have faces that a copy lacks, as where two bodies
-    meet, or if its faces are only a guess from a point cloud. The result also has the number of
-    `faces`, and says whether the shape `is_cad`.
+    meet, or if its faces are only a guess from a point cloud. The result also says whether the
+    shape `is_cad`.
 
     Attributes:
         loading: How the shape is brought to millimetres.
@@ -55,8 +55,7 @@ class SizeErrors:
         has_bodies = shape.raw.is_cad and edges.patches().max() > 0
         if has_bodies or edges.non_manifold_count or shape.is_cloud:
             errors = np.full(_SIZES, np.inf)
-        meshing = {"faces": np.array(len(surface.faces)), "is_cad": np.array(shape.raw.is_cad)}
-        return {"sizes": sizes, "errors": errors} | meshing
+        return {"sizes": sizes, "errors": errors, "is_cad": np.array(shape.raw.is_cad)}
 
 
 class SizeBounds(NamedTuple):
@@ -66,7 +65,7 @@ class SizeBounds(NamedTuple):
         lower: The logarithms of the lower ends.
         upper: Those of the upper ends.
         is_cad: Whether each shape is from a CAD file.
-        face_counts: The number of each one's faces. Where it is unknown, it equals no other.
+        face_counts: The number of each one's faces.
     """
 
     lower: Float[np.ndarray, "shapes 4"]
@@ -78,18 +77,21 @@ class SizeBounds(NamedTuple):
     def of(cls, shapes: CachedArrays, rows: list[int], tolerance: float, jobs: Jobs) -> Self:
         """Bound the `shapes` in some `rows`. The others, and any that fail, are left unbounded.
 
-        The `tolerance` is a factor on the errors.
+        Their arrays must be those of `Fingerprint`. The `tolerance` is a factor on the errors.
         """
         count, chosen = len(shapes), [shapes.shapes[row] for row in rows]
         sizes, errors = np.ones((count, _SIZES)), np.full((count, _SIZES), np.inf)
-        is_cad, face_counts = np.zeros(count, bool), -np.arange(count)
+        is_cad, face_counts = (
+            np.zeros(count, bool),
+            np.array([arrays["faces"] for arrays in shapes]),
+        )
         members = Collection(tuple(Member(source) for _, source in chosen))
         members = members.knowing(dict(zip(members.names, (d for d, _ in chosen), strict=True)))
         found = extract(members, [SizeErrors(shapes.loading)], shapes.loading, jobs, quiet=True)
         for index, arrays in zip(found.indices, found.descriptors, strict=True):
             row = rows[index]
             sizes[row], errors[row] = arrays["sizes"], tolerance * arrays["errors"]
-            is_cad[row], face_counts[row] = arrays["is_cad"], arrays["faces"]
+            is_cad[row] = arrays["is_cad"]
         return cls(
             np.log((sizes - errors).clip(min=1e-300)), np.log(sizes + errors), is_cad, face_counts
         )

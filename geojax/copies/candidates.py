@@ -10,12 +10,12 @@ from scipy.spatial import KDTree
 
 from geojax.copies.alignments import Alignments, CopyTest, IndexPair
 from geojax.copies.bounds import SizeBounds
+from geojax.descriptors.fingerprint import REACH_IF_MESHED_ALIKE
 from geojax.learning.contract import Rows
 
 # These were set by judgement while the test was developed, on the FreeCAD library and on printed
 # parts. A key is a shape's fingerprint, followed by the logarithm of its radius.
 REACH_AT_ONE_SIZE = 0.02  # how far apart the keys of two copies, or of two revisions, may be
-_REACH_IF_ALIKE = 0.003  # the same for equally many faces, whose meshing errors nearly cancel
 _REACH = 0.05  # how far apart the fingerprints of two related shapes of any size may be
 _NEIGHBOURS_AT_ONE_SIZE = 8  # the most shapes of its own size among which relatives are sought
 _NEIGHBOURS = 3  # the most shapes of any size
@@ -131,7 +131,8 @@ def _possible_copies(
         near = KDTree(keys[batch]).sparse_distance_matrix(tree, reach, output_type="ndarray")
         pairs = np.column_stack([batch[near["i"]], rows[near["j"]]])
         is_meshed_alike = np.equal(*bounds.face_counts[pairs.T])
-        found.append(admitted(pairs[~is_meshed_alike | (near["v"] < widening * _REACH_IF_ALIKE)]))
+        is_far = is_meshed_alike & (near["v"] > widening * REACH_IF_MESHED_ALIKE)
+        found.append(admitted(pairs[~is_far]))
     gaps = np.concatenate([np.linalg.norm(keys[p[:, 0]] - keys[p[:, 1]], axis=1) for p in found])
     return np.concatenate(found)[np.argsort(gaps, kind="stable")], bounds
 

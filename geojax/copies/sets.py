@@ -8,20 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
 from geojax._base.processes.workers import Jobs
 from geojax.copies.alignments import Alignments, sets_by_digest
 from geojax.data.extraction.extract import extract
 from geojax.data.records import Collection
-from geojax.descriptors.fingerprint import LENGTH, Fingerprint
+from geojax.descriptors.fingerprint import LENGTH, REACH_IF_MESHED_ALIKE, Fingerprint
 from geojax.geometry.registration.matching import Match
 from geojax.mesh.loading import Loading
 from geojax.mesh.units import Unit
 
 # These were set by judgement, from the errors that they allow for.
 _FLOAT32_ERROR = 1e-7  # how far rounding to float32 moves a fingerprint
-_LOSSY_ERROR = 3e-3  # how far a format that rounds coarsely moves one
 _VERTEX_ERROR = 3e-3  # how far rounding to 11 bits moves a vertex, as a share of the radius
 _REACH = 0.01  # two shapes are aligned only if their fingerprints are within this distance
 _CANDIDATES = 2  # the most shapes that each is aligned with
@@ -60,7 +60,8 @@ def find_copy_sets(collection: Collection, units: Unit | None, jobs: Jobs) -> Co
             for other in tree.query_ball_point(keys[row], _FLOAT32_ERROR):
                 sets.merge(row, other)
                 met.add(other)
-        Alignments(found, 1.0, jobs).merge(sets, keys, _REACH, _CANDIDATES, _is_copy)
+        face_counts = np.array([arrays["faces"] for arrays in found.descriptors])
+        _merge_nearest(sets, keys, face_counts, Alignments(found, 1.0, jobs))
         for rows in map(sorted, sets.subsets()):
             firsts[indices[rows]] = indices[rows[0]]
     digests = dict(zip(found.indices, found.digests, strict=True))
@@ -77,7 +78,29 @@ def has_known_copy(fingerprints: Fingerprints, known: Fingerprints) -> Bool[np.n
     gaps, nearest = tree.query(np.nan_to_num(fingerprints))
     around = tree.query(known[nearest], _NEIGHBOURS)[0]
     spacing = np.where(around > 10 * _FLOAT32_ERROR, around, np.inf).min(axis=1)
-    return gaps <= np.clip(spacing / 10, 10 * _FLOAT32_ERROR, _LOSSY_ERROR)
+    return gaps <= np.clip(spacing / 10, 10 * _FLOAT32_ERROR, REACH_IF_MESHED_ALIKE)
+
+
+def _merge_nearest(
+    sets: DisjointSet, keys: Fingerprints, face_counts: np.ndarray, alignments: Alignments
+) -> None:
+    """Align the first member of each of the `sets` with its nearest few, and merge the copies.
+
+    Sets that have merged count as one, so that many copies of one shape do not crowd out its other
+    neighbours.
+    """
+    count = 1
+    while count <= _CANDIDATES:
+        firsts = np.sort([min(members) for members in sets.subsets()])
+        tree = KDTree(keys[firsts])
+        gaps, near = tree.query(tree.data, count + 1, distance_upper_bound=_REACH)
+        rows, ranks = np.nonzero(np.isfinite(gaps))
+        ends = np.sort([firsts[rows], firsts[near[rows, ranks]]], axis=0)
+        is_far = np.equal(*face_counts[ends]) & (gaps[rows, ranks] > REACH_IF_MESHED_ALIKE)
+        pairs = [(a, b) for a, b in ends.T[~is_far].tolist() if a != b]
+        alignments.align(pairs)
+        merged = [sets.merge(*pair) for pair in pairs if _is_copy(alignments.matches[pair])]
+        count += not any(merged)
 
 
 def _is_copy(match: Match | None) -> bool:

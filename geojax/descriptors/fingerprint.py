@@ -15,6 +15,9 @@ from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 
 # The number of values in a fingerprint: 3 + 6 + 10 within a degree, and 3 + 6 across degrees.
 LENGTH = 28
+# How far apart the fingerprints of two copies with equally many faces may be. The errors of their
+# meshing nearly cancel, so what remains is that of a format which rounds coarsely.
+REACH_IF_MESHED_ALIKE = 3e-3
 
 # The monomials of degree 1 to 3, each as a tuple of axes: (0, 0, 2) is x²z.
 _TERMS = [term for power in (1, 2, 3) for term in combinations_with_replacement(range(3), power)]
@@ -30,12 +33,12 @@ class Fingerprint:
     """Singular values of the surface's moments up to degree six, at a radius of gyration of 1.
 
     The moments are integrated exactly, so the triangulation, position, rotation and mirroring play
-    no part. Called on a mesh, it returns the `values`, and the `radius` of gyration in the mesh's
-    units.
+    no part. Called on a mesh, it returns the `values`, the `radius` of gyration in the mesh's
+    units, and the number of `faces`.
     """
 
     name: ClassVar[str] = "fingerprint"
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
     repair_options: ClassVar[RepairOptions] = FOR_RENDERING
 
     def __call__(self, mesh: Mesh) -> Arrays:
@@ -46,4 +49,5 @@ class Fingerprint:
         linear, square, cubic = slice(0, 3), slice(3, 9), slice(9, 19)  # the terms by degree
         within = [np.sqrt(svdvals(gram[block, block])) for block in (linear, square, cubic)]
         across = [np.log1p(svdvals(block)) for block in (gram[linear, square], gram[square, cubic])]
-        return {"values": np.log1p(np.concatenate(within + across)), "radius": np.array(radius)}
+        values = np.log1p(np.concatenate(within + across))
+        return {"values": values, "radius": np.array(radius), "faces": np.array(len(mesh.faces))}

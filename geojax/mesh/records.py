@@ -67,14 +67,17 @@ def pair_lengths(vertices: Points, pairs: Pairs) -> Float[np.ndarray, " pairs"]:
     return np.sqrt(np.einsum("ij,ij->i", steps, steps))
 
 
-def rigid_offsets(points: Points, others: Points) -> Points:
-    """Return the differences, row by row, once `points` are rotated and shifted onto `others`.
+def best_rotations(covariances: Float[np.ndarray, "*batch 3 3"]) -> Float[np.ndarray, "*batch 3 3"]:
+    """Return the rotations R that minimise Σ ‖xR − y‖², from the `covariances` Σ xᵀy (Kabsch)."""
+    left, _, right = np.linalg.svd(covariances)
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
+    return left @ right
 
-    The best rotation is found by the method of Kabsch (1976).
-    """
+
+def rigid_offsets(points: Points, others: Points) -> Points:
+    """Return the differences, row by row, once `points` are rotated and shifted onto `others`."""
     points, others = points - points.mean(axis=0), others - others.mean(axis=0)
-    left, _, right = np.linalg.svd(points.T @ others)
-    return points @ ((left * [1, 1, np.linalg.det(left @ right)]) @ right) - others
+    return points @ best_rotations(points.T @ others) - others
 
 
 def principal_spreads(sets: Float[np.ndarray, "sets points 3"]) -> Float[np.ndarray, "sets 3"]:

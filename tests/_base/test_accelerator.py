@@ -51,6 +51,7 @@ def test_in_the_app_it_goes_to_the_indexing_job_or_else_to_the_searcher(tmp_path
     options, deadline = IndexOptions(method, (), False, None, 1), time.monotonic() + 300
     with closing(Library(tmp_path / "shapes", tmp_path / "index", options)) as library:
         while library.job_status("index").state == "running" and time.monotonic() < deadline:
+            library.refresh()
             time.sleep(0.05)
         job, platforms = (tmp_path / "job").read_text().split(":")
         assert platforms == ANY and not psutil.pid_exists(int(job))

@@ -148,3 +148,16 @@ def test_a_smooth_surface_may_be_sampled_more_finely():
 def test_only_a_part_with_a_hand_is_mirrored():
     assert compare(parts.disc(24), moved(parts.disc(24), mirror=True))[:4] == (True, True, 1, False)
     assert compare(parts.die(24), moved(parts.die(48), mirror=True))[:4] == (True, False, 1, True)
+
+
+@pytest.mark.parametrize("sides", [16, 48])
+@pytest.mark.parametrize("growth", [(0, 0.7), (0.7, 0), (0.7, 0.7), (1.1, 1.1), (-1, 1)])
+def test_turning_a_washer_by_half_a_step_does_not_hide_other_radii(sides, growth):
+    def washer(radii, turn=0.0):
+        mesh = trimesh.creation.annulus(*radii, 1, sections=sides)
+        mesh.apply_transform(trimesh.transformations.rotation_matrix(turn, [0, 0, 1]))
+        return mesh.vertices, mesh.faces
+
+    radii, sag = np.array([3.9, 8.8]), 1 - np.cos(np.pi / sides)
+    assert not compare(washer(radii), washer(radii * (1 + sag * np.array(growth)))).same
+    assert compare(washer(radii), washer(radii, np.pi / sides)).same

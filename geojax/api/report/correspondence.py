@@ -9,9 +9,8 @@ from geojax.api.report.markup import css_ramp, figure_uri
 from geojax.api.report.plots import plot_error_curve
 from geojax.api.report.portraits import picture_uri, stand_upright, within_unit_ball
 from geojax.correspondence.pairs.results import Correspondence
-from geojax.geometry.registration.procrustes import best_rotations
 from geojax.geometry.rendering.cameras import Axis
-from geojax.mesh.records import Mesh, Points
+from geojax.mesh.records import Mesh, Points, best_rotations
 
 # The width of a picture, in pixels.
 _SIZE = 320

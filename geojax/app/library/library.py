@@ -45,13 +45,6 @@ class BusyError(GeojaxError):
     """A request needs the result of a background job that has not finished yet."""
 
 
-class UpdateReport(NamedTuple):
-    """The `number` of the last update that has ended, from 1, and a `text` on what it found."""
-
-    number: int
-    text: str
-
-
 class MapLayout(NamedTuple):
     """A 2D map of a library.
 
@@ -77,7 +70,7 @@ class Library:
         catalogue: The current shapes, without those moved aside. It is replaced, never changed.
         review: The stored labels and decisions.
         suggester: The suggestions of labels.
-        last_update: What the last update of the plain folder found, or None.
+        last_update: A sentence on what the last update of the plain folder found, or None.
         previews: The thumbnails and dimensions.
         workers: The pool for tasks on one shape, for which a user is waiting.
         uploads: A private folder for uploaded queries, and for the search worker's cache.
@@ -94,7 +87,7 @@ class Library:
         self._lock, self._jobs = threading.RLock(), dict[str, BackgroundJob]()
         self._manifest, self._moved, self._missing = b"", list[str](), list[str]()
         self._updater: Updater | None = None
-        self.last_update: UpdateReport | None = None
+        self.last_update: str | None = None
         self.suggester, self._published = Suggester(), 0
         self._full = self.catalogue = Catalogue(self.data or path, {})
         self._read_index()
@@ -145,9 +138,11 @@ class Library:
                 self._publish_catalogue()
 
     def job_status(self, name: str) -> JobStatus | None:
-        """Return the status of the job `index`, `duplicates` or `map`, or None if not started."""
+        """Return the status of the job `index`, `duplicates` or `map`, or None if not started.
+
+        Indexing counts as running until a `refresh` has seen it end.
+        """
         if name == "index" and self._updater:
-            self.refresh()
             return self._updater.status
         return job.status if (job := self._jobs.get(name)) else None
 
@@ -168,9 +163,9 @@ class Library:
             if has_changed or any(os.path.lexists(self._full.root / n) for n in self._moved):
                 self._publish_catalogue()
                 self._discard_jobs()
-            if has_ended and self._updater:
-                text = describe_changes(self._before_update or self.catalogue, self.catalogue)
-                self.last_update = UpdateReport(self._updater.finished, text)
+            if has_ended:
+                before = self._before_update or self.catalogue
+                self.last_update = describe_changes(before, self.catalogue)
                 self._before_update = self.catalogue
 
     def indexed(self) -> tuple[Catalogue, Index]:

@@ -17,10 +17,11 @@ from geojax.training.run import Run
 # These were set by judgement, so that a fit takes about a second whatever the library's size.
 _RIDGE = KernelRidge(max_landmarks=1024)
 # Beyond this many labels a few more change little, so the last fit serves while the next is made.
-# One change for every so many labels does not even start a new fit.
 _MANY_LABELS = 500
 # The share of the labels that may differ from those of that fit.
 _MAX_CHANGED_SHARE = 0.1
+# A new fit is started only once more than this share has changed.
+_REFIT_SHARE = 0.002
 # How long a request waits for a fit before it is told to ask again.
 _WAIT_SECONDS = 2
 
@@ -50,41 +51,42 @@ class _Fit(NamedTuple):
     labels: Mapping[str, str]
     result: Future[list[LabelSuggestion]]
 
-    def changes_to(self, labels: Mapping[str, str]) -> int:
-        """Count the labels that were given or taken away since, to arrive at these `labels`."""
-        return len(labels.items() ^ self.labels.items())
+    def is_within(self, share: float, catalogue: Catalogue, labels: Mapping[str, str]) -> bool:
+        """Return whether it is for this `catalogue`, and for these `labels` but for a `share`.
 
-    def serves(self, catalogue: Catalogue, labels: Mapping[str, str]) -> bool:
-        """Return whether its suggestions are good enough for these `labels` of a `catalogue`."""
-        if catalogue is not self.catalogue or labels == self.labels:
-            return catalogue is self.catalogue
-        is_close = self.changes_to(labels) < _MAX_CHANGED_SHARE * len(labels)
-        is_close &= len(labels) > _MANY_LABELS
-        return is_close and set(labels.values()) == set(self.labels.values())
+        With few labels, or with other classes, every change counts.
+        """
+        if catalogue is not self.catalogue:
+            return False
+        if len(labels) <= _MANY_LABELS or set(labels.values()) != set(self.labels.values()):
+            return labels == self.labels
+        return len(labels.items() ^ self.labels.items()) <= share * len(labels)
 
 
 class Suggester:
     """Keeps the latest suggestions, and renews them in a thread when the labels have changed."""
 
     def __init__(self) -> None:
-        self._thread, self._lock, self._fits = ThreadPoolExecutor(1), threading.Lock(), list[_Fit]()
+        self._thread, self._lock = ThreadPoolExecutor(1), threading.Lock()
+        self._finished: _Fit | None = None
+        self._pending: _Fit | None = None
 
     def prepare(self, catalogue: Catalogue, labels: Mapping[str, str]) -> _Fit:
         """Start a fit to these `labels` if one is needed, and return the best that there is."""
         with self._lock:
-            usable = [fit for fit in self._fits if fit.serves(catalogue, labels)]
-            done = [fit for fit in usable if fit.result.done()][-1:]
-            pending = [fit for fit in usable if not fit.result.done()]
-            if not pending and not (
-                done and done[0].changes_to(labels) <= len(labels) // _MANY_LABELS
-            ):
+            if self._pending and self._pending.result.done():
+                self._finished, self._pending = self._pending, None
+            finished, pending = self._finished, self._pending
+            if finished and finished.is_within(_REFIT_SHARE, catalogue, labels):
+                return finished
+            if not (pending and pending.is_within(_MAX_CHANGED_SHARE, catalogue, labels)):
+                if pending:
+                    pending.result.cancel()
                 started = self._thread.submit(suggest, catalogue, labels)
-                pending = [_Fit(catalogue, labels, started)]
-            for fit in self._fits:
-                if not any(fit is own for own in (*done, *pending)):
-                    fit.result.cancel()
-            self._fits = done + pending
-            return self._fits[0]
+                pending = self._pending = _Fit(catalogue, labels, started)
+            if finished and finished.is_within(_MAX_CHANGED_SHARE, catalogue, labels):
+                return finished
+            return pending
 
     def get(self, catalogue: Catalogue, labels: Mapping[str, str]) -> list[LabelSuggestion] | None:
         """Return the suggestions for the unlabelled files, or None if they take longer."""

@@ -28,8 +28,7 @@ class Updater:
     """Runs one update at a time of the index in `out`, which is of the folder `data`.
 
     Attributes:
-        finished: How many updates have ended, not counting one that another followed at once.
-        failures: The files that the last of those could not index, each with the cause.
+        failures: The files that the last update could not index, each with the cause.
     """
 
     def __init__(self, data: Path, out: Path, options: IndexOptions) -> None:
@@ -37,7 +36,7 @@ class Updater:
             BackgroundJob, "Indexing", partial(_build_index, data, out, options), accelerator=True
         )
         self._job, self._is_running, self._is_outdated = self._start(), True, False
-        self.finished, self.failures = 0, tuple[str, ...]()
+        self.failures: tuple[str, ...] = ()
 
     @property
     def status(self) -> JobStatus:
@@ -61,7 +60,6 @@ class Updater:
             self._job, self._is_outdated = self._start(), False
             return False
         self._is_running, self.failures = False, self._job.result or ()
-        self.finished += 1
         return True
 
     def stop(self) -> None:

@@ -56,7 +56,7 @@ def status(library: OpenLibrary) -> JsonReply:
         "root": str(catalogue.root),
         "revision": revision,
         "last_change": latest[0]._asdict() if latest else None,
-        "last_update": library.last_update and library.last_update._asdict(),
+        "last_update": library.last_update,
         "shapes": len(catalogue.files),
         "formats": catalogue.formats,
         "indexed": catalogue.index is not None,

@@ -15,7 +15,6 @@ from geojax.data.extraction.sources import Source
 from geojax.geometry.differential import vertex_normals
 from geojax.geometry.registration.procrustes import (
     Configurations,
-    best_rotations,
     generalised_procrustes,
 )
 from geojax.geometry.registration.templates.fitting import Side
@@ -23,7 +22,7 @@ from geojax.geometry.registration.templates.samples import OrientedPoints
 from geojax.geometry.registration.transforms import Poses, Similarity
 from geojax.mesh.loading import Loading
 from geojax.mesh.orientation import wound_outwards
-from geojax.mesh.records import Mesh, Points, face_areas
+from geojax.mesh.records import Mesh, Points, best_rotations, face_areas
 from geojax.mesh.repair.simplification import simplify
 from geojax.mesh.topology import drop_unused
 

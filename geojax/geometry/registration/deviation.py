@@ -12,9 +12,10 @@ from scipy.spatial import KDTree
 
 from geojax.geometry.registration.closest import BoxTree, Lengths, PointMask
 from geojax.geometry.registration.surface import Surface, SurfacePoints
-from geojax.geometry.registration.tessellation import CREASE_ANGLE
-from geojax.geometry.registration.transforms import Similarity
+from geojax.geometry.registration.tessellation import CREASE_ANGLE, Borders
+from geojax.geometry.registration.transforms import Similarity, unit_vectors
 from geojax.mesh.records import Points
+from geojax.mesh.topology import Labels
 
 # These were set by judgement while the test for duplicates was developed, on the FreeCAD library
 # and on the printed parts of the Original Prusa i3.
@@ -146,6 +147,8 @@ def knots_agree(own: Surface, other: Surface, fit: Similarity, tolerance: float)
     offsets, closest = BoxTree.of(corners, segments).nearest(points)
     doubt = SAG_MARGIN * theirs.sags[closest] + _KNOT_SLACK * theirs.facet_sags[closest]
     off |= off_border(offsets, closest, reach + doubt)
+    allowed = tolerance * (slack + _KNOT_SLACK * sags)
+    off |= _gaps_between_polygons(ours, edges, normals, theirs, closest, offsets) > allowed
 
     # Where both are tessellated alike, their knots must coincide.
     gaps, nearest = KDTree(corners[theirs.knots]).query(knots)
@@ -153,6 +156,33 @@ def knots_agree(own: Surface, other: Surface, fit: Similarity, tolerance: float)
     alike = np.isclose(angles, theirs.angles[twins // 2], rtol=_ANGLE_TOLERANCE) & (gaps < 4 * sags)
     off |= alike & off_border(corners[twins] - knots, twins // 2, slack)
     return bool(off.sum() <= min(_MAX_OUTLIER_SHARE * len(off), _MAX_OUTLIER_KNOTS))
+
+
+def _gaps_between_polygons(
+    ours: Borders, edges: Labels, normals: Points, theirs: Borders, closest: Labels, offsets: Points
+) -> Lengths:
+    """Return how far the radii differ where two meshes cut a cylinder into equal steps, or else 0.
+
+    A round part can be turned until its corners face the other's facets, whose sag then hides a
+    change of radius. But a chord of a circle is perpendicular to the mean of the normals at its
+    ends, however the corners are turned, and equal steps give those normals exactly.
+
+    Args:
+        ours: The borders of one mesh.
+        edges: The edge among those of each point that is tested.
+        normals: The normal at each point, in the other mesh's frame.
+        theirs: The borders of the other mesh.
+        closest: The edge among those that is closest to each point.
+        offsets: The vector from each point to that edge.
+    """
+    angles, sags = ours.angles[edges], ours.facet_sags[edges]
+    cosines = np.vecdot(normals, theirs.normals[closest])
+    means = unit_vectors(normals + np.copysign(1, cosines)[:, None] * theirs.normals[closest])
+    gaps = np.abs(np.vecdot(offsets, means))
+    is_equal = np.isclose(angles, theirs.angles[closest], rtol=_ANGLE_TOLERANCE)
+    is_equal &= np.isclose(sags, theirs.facet_sags[closest], rtol=2 * _ANGLE_TOLERANCE, atol=0)
+    is_straight = ours.sags[edges] + theirs.sags[closest] < _ANGLE_TOLERANCE * sags
+    return gaps * (is_equal & is_straight & (np.abs(cosines) > np.cos(angles)) & (gaps < 4 * sags))
 
 
 def hausdorff_distance(fixed: Surface, moved: Surface, fit: Similarity) -> float:

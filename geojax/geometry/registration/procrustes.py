@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from geojax.geometry.registration.transforms import Poses
+from geojax.mesh.records import best_rotations
 
 # The iteration ends when the mean, whose centroid size is 1, moves by less than this.
 _TOLERANCE = 1e-10
@@ -14,13 +15,6 @@ _MAX_ITERATIONS = 50  # far more than the three to ten that are usual
 _MIRROR_RATIO = 2
 
 Configurations = Float[np.ndarray, "_specimens _points 3"]
-
-
-def best_rotations(covariances: Float[np.ndarray, "*batch 3 3"]) -> Float[np.ndarray, "*batch 3 3"]:
-    """Return the rotations R that minimise Σ ‖xR − y‖², from the `covariances` Σ xᵀy (Kabsch)."""
-    left, _, right = np.linalg.svd(covariances)
-    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
-    return left @ right
 
 
 class Superimposition(NamedTuple):

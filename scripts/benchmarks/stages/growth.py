@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
+import geojax
 from stages.commands import run_command, write_classes
 from stages.timing import Timed, blob
 
 _SHAPES = 60  # the usual size of a collection
+_SPECIMENS = 12  # that of a small study
 _VERTICES = 10_000  # the usual size of a mesh
 
 # The arguments of each command, by what the size of its job is counted in.
@@ -24,10 +26,16 @@ _COMMANDS = {
         "cluster shapes",
         "duplicates shapes",
         "describe shapes --out rows.npz",
+        "score rows.npz",
         "evaluate shapes",
         "train shapes --out model",
         "predict model shapes",
         "compare shapes --method fused --method mvcnn",
+    ],
+    f"{_SPECIMENS} scans": [
+        "landmarks study/scans --templates study/template --out placed",
+        "analyse study/scans --labels study/specimens.csv",
+        "label study/scans --classes bone,tooth",
     ],
     f"{_VERTICES:,} vertices": [
         "diff a.ply b.ply",
@@ -67,6 +75,7 @@ def _run_all(factor: int) -> Iterator[tuple[str, str, Timed]]:
     with tempfile.TemporaryDirectory() as scratch:
         folder, mesh = Path(scratch), blob(factor * _VERTICES)
         write_classes(folder / "shapes", factor * _SHAPES, classes=6)
+        geojax.write_bones(folder / "study", factor * _SPECIMENS)
         mesh.export(folder / "a.ply")
         mesh.vertices *= (
             1 + 0.05 * np.exp(-np.sum((mesh.vertices - mesh.vertices[0]) ** 2, 1) / 0.05)[:, None]

@@ -154,6 +154,16 @@ SECTIONS = [
         all_cores=True,
     ),
     Section(
+        "On a Dask cluster",
+        "`geojax index` describes generated meshes of 10,000 vertices on two local workers of one "
+        "thread each, which also run the image network. What the command's own process does limits "
+        "the gain from more workers.",
+        "cluster",
+        ["cluster"],
+        counts=[400],
+        all_cores=True,
+    ),
+    Section(
         "Larger meshes",
         "This is the time to read one binary PLY file, describe it by geodesic moments or by "
         "`fused`, and store the result in the cache.",
@@ -164,14 +174,14 @@ SECTIONS = [
     Section(
         "Larger collections",
         "`deepgm` describes generated shapes of about 1,700 vertices in 55 classes, starting from "
-        "an empty cache and using all cores. It is then fitted without labels, and each shape is "
-        "ranked against all the others for SHREC 2016's measures. The shapes of a class are "
-        "nearly equal, so most of that second time goes into testing them for "
-        "[copies](../guides/collections.md#copies-of-one-shape). The cache keeps the results of "
-        "those tests. The peak memory is that of the command and its workers together.",
+        "an empty cache and using all cores. They are then tested for "
+        "[copies](../guides/collections.md#copies-of-one-shape), the method is fitted without "
+        "labels, and each shape is ranked against all the others for SHREC 2016's measures. That "
+        "last job grows with the square of their number. The peak memory is that of the command "
+        "and its workers together.",
         "commands",
         ["collections"],
-        counts=[5130],
+        counts=[5130, 51_300],
         all_cores=True,
     ),
     Section(

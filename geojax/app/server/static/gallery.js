@@ -103,7 +103,7 @@ function lookForChanges() {
     store.on("status", ({ jobs, last_update }) => {
       if (jobs.index.state === "running") return;
       if (jobs.index.state === "failed") showMessage(`The update failed: ${jobs.index.text}`, "error");
-      else showMessage(last_update.text);
+      else showMessage(last_update);
       waiting.abort();
     }, waiting.signal);
   });
