@@ -27,7 +27,7 @@ def surface_moments(vertices: Points, faces: Faces, degree: int) -> Moments:
     powers, lower, factors = _monomials(degree)
     areas, table = face_areas(vertices, faces), np.zeros((degree + 1,) * 3)
     sums = _coefficient_sums(np.ascontiguousarray(vertices), faces, areas / areas.sum(), lower)
-    table[*powers.T] = factors * sums
+    table[*powers.T] = factors * sums.sum(axis=1)
     return table
 
 
@@ -59,19 +59,20 @@ def _coefficient_sums(
     faces: Faces,
     weights: Float[np.ndarray, " faces"],
     lower: Int[np.ndarray, "monomials 3"],
-) -> Float[np.ndarray, " monomials"]:
+) -> Float[np.ndarray, "monomials lanes"]:
     """Integrate every monomial in x, y and z over the weighted faces, up to a constant for each.
 
     The series is that of `surface_moments`, and comes from dividing by each corner's factor in
-    turn. `lower` is the second table of `_monomials`.
+    turn. `lower` is the second table of `_monomials`. Each row of the result must still be summed.
     """
     series = np.zeros((len(lower) + 1, _FACES_AT_ONCE))
-    sums = np.zeros_like(series)
+    sums = np.zeros((len(lower), _FACES_AT_ONCE))
     point, step = np.zeros((3, _FACES_AT_ONCE)), np.zeros(_FACES_AT_ONCE)
     for start in range(0, len(faces), _FACES_AT_ONCE):
         count = min(_FACES_AT_ONCE, len(faces) - start)
         series[:] = 0
-        series[0, :count] = weights[start : start + count]
+        for face in range(count):
+            series[0, face] = weights[start + face]
         for corner in range(3):
             for face in range(count):
                 for axis in range(3):
@@ -92,4 +93,4 @@ def _coefficient_sums(
         for term in range(len(lower)):
             for face in range(_FACES_AT_ONCE):
                 sums[term, face] += series[term, face]
-    return sums[:-1].sum(axis=1)
+    return sums

@@ -17,6 +17,7 @@ from geojax.learning.calibration import cross_validated_temperature, fit_tempera
 from geojax.learning.contract import Head, Probabilities, Rows, Scores, Targets, Views
 from geojax.learning.kernels import Kernel, kernel_scores, precise_squared_distances
 from geojax.learning.sampling import stratified_folds
+from geojax.learning.smo import fit_binary_svm
 from geojax.training.run import Run
 
 # About how many shapes take part in cross-validation at most, which bounds its time.
@@ -150,25 +151,19 @@ class MultiViewSVM(Head[LinearSVMState]):
         return LinearSVMState(machine.coef_.T * signs, machine.intercept_ * signs)
 
 
-def _fit_one_against_all(inputs: Rows, targets: Targets, **options: Any) -> tuple[Scores, Any]:
-    """Fit one `SVC(**options)` for each class, and return the examples' weights and the biases."""
-    from sklearn import config_context
+def _fit_gaussian_svm(inputs: Rows, targets: Targets, penalty: float, gamma: float) -> SVMState:
+    """Fit an uncalibrated SVM for each class, and keep only the support vectors.
+
+    There may be too many `inputs` to hold their kernel, so this is left to scikit-learn.
+    """
     from sklearn.svm import SVC
 
-    classes, machine = int(targets.max()) + 1, SVC(**options)
+    classes, machine = int(targets.max()) + 1, SVC(C=penalty, gamma=gamma)
     weights, bias = np.zeros((len(inputs), classes)), np.zeros(classes)
-    # Tuning fits thousands of small machines, and validating each costs more than fitting it.
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        for label in range(classes):
-            machine.fit(inputs, targets == label)
-            weights[machine.support_, label] = machine.dual_coef_[0]
-            bias[label] = machine.intercept_[0]
-    return weights, bias
-
-
-def _fit_gaussian_svm(inputs: Rows, targets: Targets, penalty: float, gamma: float) -> SVMState:
-    """Fit an uncalibrated SVM with these hyperparameters, and keep only its support vectors."""
-    weights, bias = _fit_one_against_all(inputs, targets, C=penalty, gamma=gamma)
+    for label in range(classes):
+        machine.fit(inputs, targets == label)
+        weights[machine.support_, label] = machine.dual_coef_[0]
+        bias[label] = machine.intercept_[0]
     is_support = weights.any(axis=1)
     return SVMState(inputs[is_support], weights[is_support], bias, gamma)
 
@@ -181,7 +176,9 @@ def _held_out_scores(kernel: Kernel, targets: Targets, folds: Targets, penalty: 
     scores = np.zeros((len(kernel), targets.max() + 1))
     for fold in np.unique(folds[folds >= 0]):
         out, kept = folds == fold, folds != fold
-        training = kernel[np.ix_(kept, kept)], targets[kept]
-        weights, bias = _fit_one_against_all(*training, C=penalty, kernel="precomputed")
-        scores[out] = kernel[np.ix_(out, kept)] @ weights + bias
+        gram, cross = (kernel[np.ix_(rows, kept)].astype(float) for rows in (kept, out))
+        for label in range(scores.shape[1]):
+            signs = np.where(targets[kept] == label, 1.0, -1.0)
+            weights, bias = fit_binary_svm(gram, signs, float(penalty))
+            scores[out, label] = cross @ weights + bias
     return scores

@@ -44,6 +44,18 @@ def test_the_stored_svm_agrees_with_scikit_learn():
     np.testing.assert_allclose(found, expected.decision_function(inputs + 0.1), atol=1e-9)
 
 
+@pytest.mark.parametrize("penalty", [0.01, 1, 1000])
+def test_the_held_out_scores_of_tuning_agree_with_scikit_learn(penalty):
+    inputs, targets = np.random.default_rng(1).normal(size=(90, 3)), np.arange(90) % 3
+    inputs[::7] = inputs[0]  # equal examples, some of them of different classes
+    gram, folds = rbf_kernel(inputs + targets[:, None], gamma=0.4), np.arange(90) // 23
+    peer = OneVsRestClassifier(SVC(C=penalty, kernel="precomputed", tol=1e-6))
+    split = LeaveOneGroupOut().split(gram, groups=folds)
+    expected = cross_val_predict(peer, gram, targets, cv=split, method="decision_function")
+    found = svm._held_out_scores(gram, targets, folds, penalty)
+    np.testing.assert_allclose(found, expected, atol=0.02)
+
+
 def test_standardising_agrees_with_scikit_learn_but_does_not_amplify_rounding():
     rows = RNG.normal(size=(30, 3)) * [1e-20, 1, 1e20]
     noisy = np.column_stack([rows, 7 + 1e-12 * RNG.normal(size=30)])

@@ -3,6 +3,7 @@
 Workers are spawned and not forked, since forking after JAX has run can hang.
 """
 
+import gc
 import logging
 import os
 import threading
@@ -21,6 +22,9 @@ from geojax._base.processes.lifetime import follow_parent
 _IDLE_SECONDS = 120
 # The `nice` increment of workers with low priority.
 _NICENESS = 10
+# The number of new objects after which a worker looks for garbage. With Python's own, scanning what
+# the imports create takes a tenth of the worker's start.
+_GARBAGE_THRESHOLD = 20_000
 
 # The environment of a worker that keeps networks loaded, which loky would take for a memory leak.
 KEEPS_NETWORKS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "8e9"}
@@ -98,6 +102,7 @@ def close_shared_pool() -> None:
 def _start_worker(parent: int, low_priority: bool, setup: Callable[[], None] | None) -> None:
     """Prepare a new worker: tie it to its `parent`, set its priority, and call `setup`."""
     follow_parent(parent)
+    gc.set_threshold(_GARBAGE_THRESHOLD)
     logging.getLogger("geojax").disabled = True  # failures reach the parent in the results
     if low_priority and hasattr(os, "nice"):
         os.nice(_NICENESS)

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from geojax._base.errors import UsageError
+from geojax._base.optional import LazyModule
 from geojax.api.report.colouring import Painting, Style, paint
 from geojax.api.report.markup import data_uri
 from geojax.api.report.thumbnails import SIZE, as_webp, ranked_upright_frames
@@ -14,6 +15,8 @@ from geojax.geometry.rendering.cameras import Axis, around
 from geojax.geometry.rendering.raster import visible_faces
 from geojax.mesh.loading import Shape
 from geojax.mesh.records import Mesh, Points
+
+cv2 = LazyModule("cv2")
 
 # A camera's azimuth and elevation, in degrees.
 Angles = tuple[float, float]
@@ -60,7 +63,7 @@ def draw_painting(painting: Painting, vertices: Points, camera: Angles, size: in
     matrix, faces = camera_matrix(camera), painting.mesh.faces
     colours = np.vstack([lit_colours(painting, vertices @ matrix.T), np.ones(3)])
     samples = colours[visible_faces(vertices, faces, matrix, _SAMPLES * size)]
-    pixels = samples.reshape(size, _SAMPLES, size, _SAMPLES, 3).mean(axis=(1, 3))
+    pixels = cv2.resize(samples, (size, size), interpolation=cv2.INTER_AREA)
     return np.rint(255 * pixels).astype(np.uint8)
 
 

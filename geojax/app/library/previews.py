@@ -5,12 +5,11 @@ that the gallery can filter by size at once, without opening an entry for each s
 """
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from pathlib import Path
-
-import numpy as np
 
 from geojax._base.cache import Cache
 from geojax._base.files import digest_of
@@ -18,8 +17,11 @@ from geojax._base.processes.pool import ProcessPool
 from geojax._base.processes.workers import ONE_THREAD
 from geojax.api.report.thumbnails import Thumbnail
 from geojax.app.library.catalogue import CatalogueEntry
-from geojax.app.library.shape_tasks import Extent, Preview, ShapeSpec, preview
+from geojax.app.library.shape_tasks import Extent, Preview, ShapeSpec, draw_and_cache
 from geojax.mesh.io.archives import status_of
+
+# How long a background pass waits, so that it does not compete with the screen that is loading.
+_DELAY_SECONDS = 1.0
 
 
 class Previews:
@@ -49,7 +51,8 @@ class Previews:
             future = Future[Preview]()
             future.set_result(Preview(cached.arrays["webp"].tobytes(), *cached.metadata["facts"]))
         else:
-            future = (workers or self._workers).submit(_draw, spec, self._cache, entry.id, stamp)
+            pool = workers or self._workers
+            future = pool.submit(draw_and_cache, spec, self._cache, entry.id, stamp)
         future.add_done_callback(lambda done: self._record(entry.id, stamp, done))
         return future
 
@@ -61,7 +64,10 @@ class Previews:
         self.waiting = len(this_pass)
 
         def work() -> None:
+            time.sleep(_DELAY_SECONDS)
             for number, entry in enumerate(this_pass, 1):
+                if self._current_pass is not this_pass:
+                    return
                 # An error is told to whoever asks for this shape. A closed pool refuses work.
                 with suppress(RuntimeError, CancelledError):
                     if self._stamps.get(entry.id) != (stamp := _stamp(spec := spec_of(entry))):
@@ -111,11 +117,3 @@ def _stamp(spec: ShapeSpec) -> str:
     status = status_of(spec.path)
     version = status and (status.size, status.modified.timestamp())
     return digest_of([repr((version, spec.loading, spec.up, spec.up_vector)).encode()])[:16]
-
-
-def _draw(spec: ShapeSpec, cache: Cache, key: str, stamp: str) -> Preview:
-    """Draw a shape's preview in a worker, and cache it unless it failed for a transient cause."""
-    if not (drawn := preview(spec)).is_transient:
-        webp = np.frombuffer(drawn.picture, np.uint8)
-        cache.try_put(key, {"webp": webp}, stamp=stamp, facts=[drawn.extent, drawn.error])
-    return drawn

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from geojax._base.cache import Cache
 from geojax._base.errors import ShapeError, is_transient
 from geojax.api.report.surfaces import surface_bytes
 from geojax.api.report.thumbnails import as_webp, axis_for_top, draw_upright, ranked_upright_frames
@@ -86,6 +87,14 @@ def preview(spec: ShapeSpec) -> Preview:
         return Preview(b"", None, str(error), is_transient(error))
     x, y, z = np.ptp(mesh.vertices, axis=0).tolist()
     return Preview(as_webp(draw_upright(mesh, frame)[0]), (x, y, z), None)
+
+
+def draw_and_cache(spec: ShapeSpec, cache: Cache, key: str, stamp: str) -> Preview:
+    """Draw a shape's preview, and cache it under a `key` unless the failure was transient."""
+    if not (drawn := preview(spec)).is_transient:
+        webp = np.frombuffer(drawn.picture, np.uint8)
+        cache.try_put(key, {"webp": webp}, stamp=stamp, facts=[drawn.extent, drawn.error])
+    return drawn
 
 
 def surface(spec: ShapeSpec) -> bytes:

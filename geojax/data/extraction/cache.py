@@ -41,6 +41,11 @@ def descriptor_cache(descriptor: Descriptor, loading: Loading) -> DescriptorCach
     settings = flatten(descriptor) | flatten(loading)
     # The version includes the checksum of the weights, so their path is left out of the key.
     settings.pop("encoder.weights", None)
+    # Until a fit has decided it, `collection` repairs as `never` does, so they share their entries.
+    undecided = (
+        n for n, v in settings.items() if n.split(".")[-1] == "soups" and v == "collection"
+    )
+    settings |= dict.fromkeys(undecided, "never")
     identity = {"descriptor": descriptor.name, "version": descriptor.version}
     return DescriptorCache(
         "descriptors", identity | {"settings": json.dumps(settings, sort_keys=True)}

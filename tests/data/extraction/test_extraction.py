@@ -143,3 +143,12 @@ def test_two_runs_share_a_cache(creatures, tmp_path, empty_cache):
         assert process.returncode == 0
     np.testing.assert_array_equal(*(np.load(out)["descriptors"] for out in outs))
     assert len(entries(empty_cache)) == 36
+
+
+def test_a_fit_that_finds_no_soups_uses_the_entries_of_describe(files, empty_cache):
+    geojax.describe(files, "gm")
+    before = entries(empty_cache)
+    geojax.describe(files, "gm", settings={"soups": "never"})
+    assert entries(empty_cache) == before
+    geojax.describe(files, "gm", settings={"soups": "always"})
+    assert len(entries(empty_cache)) == 2 * len(before)

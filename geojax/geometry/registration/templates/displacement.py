@@ -13,6 +13,7 @@ from scipy.linalg import block_diag
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.spatial.distance import cdist
 
+from geojax._base.compiled import kernel
 from geojax.geometry.differential import normalised, sum_by_index
 from geojax.geometry.registration.templates.samples import OrientedPoints, PointSearch
 from geojax.mesh.records import Points
@@ -147,9 +148,8 @@ def _step(
     """
 
     def multiply(flat: np.ndarray) -> np.ndarray:
-        change = flat.reshape(-1, 3)
-        forces = np.einsum("nij,nj->ni", precisions, basis @ change)
-        return (basis.T @ forces + noise**2 * change).ravel()
+        change = np.ascontiguousarray(flat.reshape(-1, 3).T, "f4")
+        return (_modal_forces(basis, precisions, change) + noise**2 * change).T.ravel()
 
     diagonal = np.repeat(variances[: len(coefficients)] / 3 + noise**2, 3).astype("f4")
     matrix, preconditioner = (
@@ -158,6 +158,27 @@ def _step(
     )
     gradient = (basis.T @ pulls - noise**2 * coefficients).ravel()
     return cg(matrix, gradient, maxiter=_SOLVER_STEPS, M=preconditioner)[0].reshape(-1, 3)
+
+
+@kernel
+def _modal_forces(basis: np.ndarray, precisions: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """Return BᵀPB times a `change` of the coefficients, with a row for each axis.
+
+    It reads the large `basis` B once. Two matrix products with three columns are far slower.
+    """
+    forces = np.zeros(change.shape, np.float32)
+    for row in range(len(basis)):
+        x = y = z = np.float32(0)
+        for mode in range(basis.shape[1]):
+            x += basis[row, mode] * change[0, mode]
+            y += basis[row, mode] * change[1, mode]
+            z += basis[row, mode] * change[2, mode]
+        for axis in range(3):
+            p, total = precisions[row, axis], forces[axis]
+            force = p[0] * x + p[1] * y + p[2] * z
+            for mode in range(basis.shape[1]):
+                total[mode] += force * basis[row, mode]
+    return forces
 
 
 def _kernel_values(points: Points, centres: tuple[Points, ...]) -> np.ndarray:
