@@ -59,7 +59,9 @@ def require(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ImportError as error:
-        raise _missing_library(name.partition(".")[0], error) from error
+        if (library := name.partition(".")[0]) not in OPTIONAL_LIBRARIES:
+            raise
+        raise _missing_library(library, error) from error
 
 
 @contextmanager
@@ -86,7 +88,7 @@ def _missing_library(library: str, cause: ImportError) -> MissingLibraryError:
 
 
 class LazyModule:
-    """A stand-in for an optional library, which imports it when one of its names is first used.
+    """A stand-in for an optional or a slow library, which imports it when one of its names is first used.
 
     >>> cv2 = LazyModule("cv2")
     >>> callable(cv2.resize)

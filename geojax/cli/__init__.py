@@ -90,7 +90,7 @@ def start() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
     # Imports create many long-lived objects. Scanning them for garbage, during the run or at exit,
     # would take a large share of the time of a short command.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     try:
         main()
     finally:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -44,7 +44,7 @@ class CatalogueEntry(NamedTuple):
     @property
     def format(self) -> str:
         """The file's extension, in lower case."""
-        return format_of(PurePosixPath(self.name))
+        return format_of(self.name)
 
 
 def shape_id(name: str, part: str | None = None) -> str:

@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int, UInt32
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 
-from geojax._base.compiled import broadcast, kernel, llvm_intrinsic, vector_address
+from geojax._base.compiled import broadcast, cgutils, kernel, llvm_intrinsic, types, vector_address
 from geojax.geometry.geodesics.graph import UNREACHED
 
 _LANES = 64  # the number of sources at a time; so many stay in the registers of AVX2 and of NEON

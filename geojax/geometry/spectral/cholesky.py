@@ -11,12 +11,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from jaxtyping import Float, Int
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 from scipy.sparse import csc_array
 from scipy.sparse.linalg import splu
 
-from geojax._base.compiled import broadcast, kernel, llvm_intrinsic, vector_address
+from geojax._base.compiled import broadcast, cgutils, kernel, llvm_intrinsic, types, vector_address
 
 Vectors = Float[np.ndarray, "_size _vectors"]
 

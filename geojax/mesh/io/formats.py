@@ -103,13 +103,15 @@ _OVERLAY_NAME = re.compile(
 )
 
 
-def format_of(path: PurePath) -> str:
+def format_of(path: PurePath | str) -> str:
     """Return the file's extension in lower case, without the dot and ignoring a final `.gz`.
 
     All the names that FreeSurfer gives its surfaces, such as `lh.pial`, return `freesurfer`.
+    A `path` that is text must have forward slashes.
     """
-    name = path.name.lower().removesuffix(".gz")
-    return "freesurfer" if _FREESURFER_NAME.fullmatch(name) else PurePath(name).suffix[1:]
+    name = (path.rpartition("/")[2] if isinstance(path, str) else path.name).lower()
+    stem, _, extension = (name := name.removesuffix(".gz")).rpartition(".")
+    return "freesurfer" if _FREESURFER_NAME.fullmatch(name) else extension if stem else ""
 
 
 def is_shape_file(path: PurePath) -> bool:

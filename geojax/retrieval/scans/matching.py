@@ -11,8 +11,8 @@ from operator import itemgetter
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy  # it imports the slow `ndimage` only when that is used
 from jaxtyping import Bool
-from scipy.ndimage import maximum_filter
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -224,5 +224,5 @@ def _missed_share(proposal: _Proposal, cloud: _TemplateCloud, count: int) -> flo
     )
     fronts = np.full((cells, cells), -1e9, np.float32)
     np.maximum.at(fronts, tuple(scanned), view.points[:, 2].astype(np.float32))
-    is_in_front = points[:, 2] > maximum_filter(fronts, 3)[*modelled] + _IN_FRONT
+    is_in_front = points[:, 2] > scipy.ndimage.maximum_filter(fronts, 3)[*modelled] + _IN_FRONT
     return float(np.mean(is_in_front & (np.abs(normals[:, 2]) > _MIN_FACING)))

@@ -8,8 +8,8 @@ sign, so the angles are taken without one. Lengths are shares of the surface's r
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy  # it imports the slow `ndimage` only when that is used
 from jaxtyping import Float, Int
-from scipy import ndimage
 
 from geojax.geometry.registration.closest import Lengths
 from geojax.geometry.registration.surface import Surface
@@ -55,7 +55,7 @@ class DistanceGrid(NamedTuple):
         points = surface_samples(surface.vertices, surface.faces, _GRID_SAMPLES)[0]
         is_empty = np.ones((extent / step).astype(int) + 1, bool)
         is_empty[*((points - corner) / step).astype(int).T] = False
-        return cls(step * ndimage.distance_transform_edt(is_empty), corner, step)
+        return cls(step * scipy.ndimage.distance_transform_edt(is_empty), corner, step)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """Return the distance at each of the `points`, which may have any leading axes."""
