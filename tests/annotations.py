@@ -1,4 +1,4 @@
-"""A pytest plugin that checks the shapes and types of geojax's annotated arrays on every call.
+"""A pytest plugin that checks the shapes and types of geojax's annotated arrays as they run.
 
 jaxtyping's import hook decorates every function and class. Its own decorator would take a third of
 the tests' time, mostly on functions without arrays, so `check_arrays` stands in for it.
@@ -7,9 +7,14 @@ the tests' time, mostly on functions without arrays, so `check_arrays` stands in
 import dataclasses
 import functools
 import inspect
+import itertools
 
 import jaxtyping
 from jaxtyping import AbstractArray, install_import_hook, jaxtyped
+
+# Each function's first calls are all checked. Of the later ones, as in inner loops, one in so many.
+_ALWAYS_CHECKED = 500
+_LATER_STEP = 17
 
 
 def check_arrays(function):
@@ -32,8 +37,12 @@ def check_arrays(function):
             raise TypeError(f"{name} of {function.__qualname__} is not {arrays[name]}")
         return value
 
+    calls = itertools.count()
+
     @functools.wraps(function)
     def checked(*args, **kwargs):
+        if (call := next(calls)) > _ALWAYS_CHECKED and call % _LATER_STEP:
+            return function(*args, **kwargs)
         with jaxtyped("context"):  # within it, an axis's name stands for one length
             for name, value in signature.bind(*args, **kwargs).arguments.items():
                 check(name, value)

@@ -107,7 +107,10 @@ def browser():
 
     if program := os.environ.get("GEOJAX_TEST_FIREFOX"):
         with sync_playwright() as driver:
-            yield driver.firefox.launch(channel="moz-firefox", executable_path=program)
+            # Without a screen, Firefox has no WebGL and its window never has the focus.
+            options = {"executable_path": program, "headless": "DISPLAY" not in os.environ}
+            prefs = {"webgl.force-enabled": True}
+            yield driver.firefox.launch(channel="moz-firefox", firefox_user_prefs=prefs, **options)
         return
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed, so the pages are not tested")

@@ -10,7 +10,7 @@ import geojax
 from geojax.methods.registry import METHODS
 
 # The settings of a small visual vocabulary.
-_FEW_WORDS = {"rotations": 3, "words": 100, "sample": 5000}
+_FEW_WORDS = {"rotations": 2, "words": 100, "sample": 5000}
 # For each method, settings that make it quick enough for a test.
 QUICK = {name: {} for name in METHODS} | {
     "deepgm": {

@@ -22,7 +22,7 @@ def package_name(requirement):
 
 
 def imported_libraries():
-    names = set(OPTIONAL_LIBRARIES)
+    names = {*OPTIONAL_LIBRARIES, "numba"}  # these are imported on first use, by name
     for path in (ROOT / "geojax").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Import):

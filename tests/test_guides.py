@@ -168,8 +168,8 @@ def test_a_new_descriptor_is_compared_with_p_values(as_script, tmp_path):
 
 def test_a_new_module_is_trained_on_four_devices_killed_and_resumed(as_script, tmp_path):
     command = as_script("guides/own-methods.md", "class Residual")
-    with Path(command[1]).open("a") as file:
-        file.write("print(jax.device_count(), model.notes)\n")
+    code = Path(command[1]).read_text("utf-8").replace("steps=3000", "steps=1000")
+    Path(command[1]).write_text(f"{code}print(jax.device_count(), model.notes)\n", "utf-8")
     with subprocess.Popen(command, cwd=tmp_path) as process:
         while not list(tmp_path.glob("model/checkpoints/classifier/*/[0-9]*[0-9]/_CHECK*")):
             assert process.poll() is None

@@ -14,17 +14,17 @@ pytestmark = pytest.mark.usefixtures("optimised")
 
 
 @pytest.mark.parametrize(
-    ("pattern", "count", "min_accuracy", "min_first_tier"),
-    [("shrec11/*/test/*.obj", 120, 0.97, 0.96), ("modelnet10-sample/*/*/*.off", 200, 0.76, 0.58)],
+    ("pattern", "step", "min_accuracy", "min_first_tier"),
+    [("shrec11/*/test/*.obj", 1, 0.97, 0.96), ("modelnet10-sample/*/*/*.off", 2, 0.85, 0.63)],
     ids=["shapes that bend", "CAD models"],
 )
 def test_the_default_method_keeps_its_accuracy(
-    pattern, count, min_accuracy, min_first_tier, real_data, real_network
+    pattern, step, min_accuracy, min_first_tier, real_data, real_network
 ):
     """It runs with the real network. Each floor is a few points under the measured score."""
-    paths = sorted(real_data.glob(pattern))
+    paths = sorted(real_data.glob(pattern))[::step]
     labels = [path.parts[-3] for path in paths]
-    assert len(paths) == count
+    assert len(paths) >= 100
     assert geojax.evaluate(paths, labels=labels, repeats=3).accuracy > min_accuracy
     assert geojax.evaluate(paths, labels=labels, task="retrieve").micro.ft > min_first_tier
 

@@ -88,7 +88,7 @@ def _missing_library(library: str, cause: ImportError) -> MissingLibraryError:
 
 
 class LazyModule:
-    """A stand-in for an optional or a slow library, which imports it when one of its names is first used.
+    """A stand-in for an optional or a slow library, which imports it when it is first used.
 
     >>> cv2 = LazyModule("cv2")
     >>> callable(cv2.resize)

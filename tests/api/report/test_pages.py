@@ -118,6 +118,8 @@ def test_five_thousand_shapes_are_shown_a_few_at_a_time(visit, tmp_path, monkeyp
     picture = geojax.shaded_images(geojax.Mesh(*blob()))[0]
     monkeypatch.setattr(pages, "thumbnails", lambda shapes, *_: dict.fromkeys(shapes, picture))
     monkeypatch.setattr(maps, "_layout", lambda vectors: vectors)
+    encoded = pages.as_webp(picture)
+    monkeypatch.setattr(pages, "as_webp", lambda *_: encoded)
     paths = tuple(f"part-{number}.stl" for number in range(5000))
     clusters = tuple(Cluster(paths[start : start + 10]) for start in range(0, 5000, 10))
     points, numbers = np.random.default_rng(0).random((5000, 2)), tuple(np.arange(5000) // 10)

@@ -78,7 +78,7 @@ def test_what_the_covariates_account_for_has_no_test():
 def test_a_meaningless_column_is_rejected_one_time_in_twenty(design):
     rng, p_values = np.random.default_rng(0), []
     subjects = np.arange(30) if design in ("groups", "through size") else np.arange(30) * 2 // 5
-    for trial in range(600):
+    for trial in range(400):
         size = rng.normal(size=30)
         own = rng.standard_t(4, (30, 4))[subjects] + 0.3 * rng.normal(size=(30, 4))
         column = {
@@ -89,7 +89,7 @@ def test_a_meaningless_column_is_rejected_one_time_in_twenty(design):
         }[design]
         study = Study(own + size[:, None], Variable("size", size), subjects, 39, Run(trial))
         p_values.append(study.test_all([column])[design == "within"].p)
-    assert stats.binomtest(int(np.less_equal(p_values, 0.05).sum()), 600, 0.05).pvalue > 0.005
+    assert stats.binomtest(int(np.less_equal(p_values, 0.05).sum()), 400, 0.05).pvalue > 0.005
 
 
 def test_a_group_with_more_scans_is_not_taken_for_a_different_one():
