@@ -102,14 +102,19 @@ def real_data():
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
     from playwright.sync_api import sync_playwright
 
     if program := os.environ.get("GEOJAX_TEST_FIREFOX"):
         with sync_playwright() as driver:
             # Without a screen, Firefox has no WebGL and its window never has the focus.
             options = {"executable_path": program, "headless": "DISPLAY" not in os.environ}
-            prefs = {"webgl.force-enabled": True}
+            # Its driver cannot choose a colour scheme for one page, so all are dark.
+            prefs = {"webgl.force-enabled": True, "ui.systemUsesDarkTheme": 1}
+            downloads = tmp_path_factory.getbasetemp() / "downloads"
+            prefs |= {"browser.download.folderList": 2, "browser.download.dir": str(downloads)}
+            downloads.mkdir(exist_ok=True)
+            os.environ["FIREFOX_DOWNLOADS"] = str(downloads)
             yield driver.firefox.launch(channel="moz-firefox", firefox_user_prefs=prefs, **options)
         return
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):

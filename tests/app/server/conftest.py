@@ -3,6 +3,9 @@ from serving import serving, write_library
 
 import geojax
 
+# The hash of the style `body {}`, which Playwright puts into a page of Firefox for a screenshot.
+_SCREENSHOT_STYLE = "sha256-YjaKGiklmzC6wjXA513HAMmzus8VE61XCOT+SmwNZWA="
+
 
 @pytest.fixture(autouse=True)
 def data_folder(tmp_path, monkeypatch):
@@ -47,4 +50,4 @@ def visit(browser):
     yield go
     for context in contexts:
         context.close()
-    assert not problems
+    assert not [problem for problem in problems if _SCREENSHOT_STYLE not in str(problem)]

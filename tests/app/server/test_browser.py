@@ -5,7 +5,7 @@ from queue import Queue
 
 import numpy as np
 import trimesh
-from browsing import button, card, names
+from browsing import button, card, names, open_view, save_download
 from PIL import Image
 from playwright.sync_api import expect
 from serving import MARKUP, serving, write_library
@@ -147,7 +147,7 @@ def test_duplicates_are_reviewed_moved_aside_and_restored(library, visit):
         expect(page.locator(".sentence")).to_contain_text("B is the same shape as A, but")
         expect(page.locator("canvas")).to_be_visible()
 
-        page.goto(f"{server.base}#/plan")
+        open_view(page, "plan")
         expect(page.locator(".card img")).to_have_count(3)
         expect(page.locator("main")).to_contain_text(re.compile(r"frees [\d.]+ kB"))
         button(page, "Move 2 files aside").click()
@@ -229,7 +229,7 @@ def test_labelling_in_two_tabs_gives_a_label_file_for_training(library, visit):
         expect(page.locator("main")).to_contain_text("and 0 to go")
         with page.expect_download() as download:
             page.get_by_text("Save the label file").click()
-        download.value.save_as(library / "labels.csv")
+        save_download(download, library / "labels.csv")
     model = geojax.train(library / "parts", "gm", labels=library / "labels.csv")
     assert model.classes == (MARKUP, "bar", "long") and len(model.seen) == 13
 
@@ -264,7 +264,7 @@ def test_an_empty_folder_a_wrong_address_and_a_stopped_server_say_so(visit, tmp_
             ("shape/0", "no such shape"),
             ("x", "no such page"),
         ):
-            page.goto(f"{server.base}#/{view}")
+            open_view(page, view)
             expect(page.locator(".state")).to_contain_text(cause)
     expect(page.locator("#status")).to_contain_text("The server does not answer")
 
@@ -301,7 +301,7 @@ def test_every_view_fits_a_narrow_window_in_dark_mode(server, visit):
         "labels",
         "history",
     ):
-        page.goto(f"{server.base}#/{view}")
+        open_view(page, view)
         expect(page.locator("main h1")).to_be_visible()
         expect(page.locator("[aria-busy=true]")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -10,7 +10,17 @@ import zipfile
 import numpy as np
 import pytest
 import trimesh
-from browsing import button, card, field, names, settle, type_label
+from browsing import (
+    button,
+    card,
+    double_click,
+    field,
+    names,
+    open_view,
+    save_download,
+    settle,
+    type_label,
+)
 from playwright.sync_api import expect
 from serving import serving, write_library
 from shapes import blob, box, write_off
@@ -59,7 +69,7 @@ def test_an_update_says_what_it_found_and_every_view_follows_it(visit, tmp_path)
         server.ask("update", "POST")
         expect(page.locator(".state")).to_have_text("There are no shapes here.")
         expect(page.get_by_label("Filter by name")).to_have_value("lu")
-        expect(page.get_by_label("Filter by name")).to_be_focused()
+        assert page.evaluate("document.activeElement.ariaLabel") == "Filter by name"
 
 
 def test_both_size_fields_keep_their_values(server, visit):
@@ -97,7 +107,7 @@ def test_typed_labels_and_ticks_outlive_everything_but_saving(library, visit):
         expect(field(page, "bar 4.off")).to_have_value("unsaved")
         assert server.ask("labels")["classes"] == [["bar", 1], ["lump", 1]]
 
-        page.goto(f"{server.base}#/duplicates")
+        open_view(page, "duplicates")
         group = page.locator(".groups > section", has_text="3 copies")
         group.get_by_label("Keep").last.check()
         group.locator(".card > a").first.click()
@@ -120,14 +130,14 @@ def test_a_double_click_accepts_one_page_and_next_skips_nothing(visit, tmp_path)
         ids = {s["name"]: s["id"] for s in server.ask("shapes?limit=200")["shapes"]}
         server.ask("labels", "PUT", [{"id": ids[f"{n}.off"], "label": f"c{n}"} for n in (0, 109)])
         page, seen = visit(server, "#/labels"), []
-        button(page, "Accept these 48").dblclick(delay=150)
+        double_click(button(page, "Accept these 48"))
         expect(page.locator("main")).to_contain_text("50 shapes named, 48 of them by accepted")
         for count in (48, 48, 12):
             settle(page)
             expect(names(page)).to_have_count(count)
             seen += names(page).all_inner_texts()
             if count == 48:
-                button(page, "Next").dblclick(delay=150)
+                double_click(button(page, "Next"))
         assert sorted(seen) == sorted(f"{n}.off" for n in range(1, 109))
         assert server.ask("labels?show=accepted")["total"] == 48
 
@@ -138,7 +148,7 @@ def test_a_double_click_accepts_one_page_and_next_skips_nothing(visit, tmp_path)
         page.evaluate("scrollTo(0, 1e6)")
         assert last.bounding_box()["y"] + last.bounding_box()["height"] < bar.bounding_box()["y"]
 
-        page.goto(f"{server.base}#/search?text=off")
+        open_view(page, "search?text=off")
         expect(page.locator("main")).to_contain_text("110 shapes found by name")
         expect(names(page).first).to_be_visible()
         page.mouse.wheel(0, 1e5)
@@ -263,16 +273,16 @@ def test_shapes_are_downloaded_compared_and_found_with_words(visit, tmp_path):
             (packed, "ünner.off", "Download"),
             (plate, "plate - part 1.stl", "Download as STL"),
         ):
-            page.goto(f"{server.base}#/shape/{key}")
+            open_view(page, f"shape/{key}")
             expect(page.locator("h1")).to_contain_text(name[:5])
             with page.expect_download() as download:
                 page.get_by_text(link, exact=True).first.click()
             assert download.value.suggested_filename == name
-            download.value.save_as(tmp_path / name)
+            save_download(download, tmp_path / name)
         assert (tmp_path / "ünner.off").read_bytes() == (root / "right.off").read_bytes()
         assert trimesh.load(tmp_path / "plate - part 1.stl").extents.tolist() == [1, 2, 3]
 
-        page.goto(f"{server.base}#/difference/{left}/{bumped}")
+        open_view(page, f"difference/{left}/{bumped}")
         expect(page.locator(".sentence")).to_contain_text("B has material added in 1 place")
         before = page.locator("canvas").screenshot()
         button(page, "Added, up to").click()
@@ -282,7 +292,7 @@ def test_shapes_are_downloaded_compared_and_found_with_words(visit, tmp_path):
         a, b = (points(surface["bytes"]) for surface in scene["surfaces"])
         assert a[:, 0].max() < b[:, 0].min()
         np.testing.assert_allclose(*(skews(p) for p in (a * [-1, 1, 1], b)), rtol=0.05)
-        page.goto(f"{server.base}#/match/{left}/{bumped}")
+        open_view(page, f"match/{left}/{bumped}")
         expect(page.locator("canvas")).to_be_visible()
 
         page.get_by_label("Search").fill("bumped")
@@ -346,7 +356,7 @@ def test_after_a_random_walk_the_screen_the_database_and_the_disk_agree(library,
                     content_of[c.locator("b").inner_text()]: c.locator("input").input_value()
                     for c in offered
                 }
-                accept.dblclick(delay=100)
+                double_click(accept)
                 past.append(past[-1] | shown)
         elif action == "undo" and len(past) > 1:
             settle(page)

@@ -34,7 +34,8 @@ export function galleryView({ values, signal, onValues }) {
       oninput: () => drafts.set("field", name, input.value),
       onkeydown: (event) => void (event.key === "Enter" && (event.preventDefault(), apply())),
       // If the field is left by clicking a link, the filter could take that link away first.
-      onchange: () => isPressingLink || drafts.get("field", name) === undefined || apply(),
+      // Firefox also reports a change as it unloads the page, when the URL can no longer keep it. No timer fires then.
+      onchange: () => isPressingLink || setTimeout(() => signal.aborted || drafts.get("field", name) === undefined || apply()),
     });
     fields.set(name, input);
     return input;
