@@ -7,9 +7,11 @@ from parts import moved
 from shapes import blob, box, grid, subdivided
 
 from geojax.geometry.registration.closest import BoxTree
-from geojax.geometry.registration.matching import match
+from geojax.geometry.registration.matching import _summarise, match
 from geojax.geometry.registration.surface import Surface
 from geojax.geometry.registration.tessellation import Tessellation
+from geojax.geometry.registration.transforms import Similarity
+from geojax.geometry.registration.trials import full_trial
 
 # Each part, and a change to it that a person would mind.
 CHANGES = [
@@ -161,3 +163,9 @@ def test_turning_a_washer_by_half_a_step_does_not_hide_other_radii(sides, growth
     radii, sag = np.array([3.9, 8.8]), 1 - np.cos(np.pi / sides)
     assert not compare(washer(radii), washer(radii * (1 + sag * np.array(growth)))).same
     assert compare(washer(radii), washer(radii, np.pi / sides)).same
+
+
+def test_rounding_errors_in_a_fit_are_no_change_of_size():
+    surface = Surface.of(*box())
+    trial = full_trial(surface, surface, Similarity((1 + 1e-11) * np.eye(3), np.zeros(3)), 1.0)
+    assert _summarise(surface, surface, trial).scale == 1

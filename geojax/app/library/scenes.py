@@ -13,6 +13,7 @@ from geojax.api.report.surfaces import surface_bytes
 from geojax.app.library.shape_tasks import MAX_FACES, ShapeSpec
 from geojax.copies.difference import Difference, Region, find_difference
 from geojax.mesh.records import Faces, Points
+from geojax.mesh.repair.report import without_repairs
 from geojax.mesh.repair.simplification import simplify
 from geojax.mesh.units import unit_change
 
@@ -84,7 +85,7 @@ def match_scene(first: ShapeSpec, second: ShapeSpec) -> dict[str, Any]:
     about = {
         "sentence": found.sentence.replace(found.paths[0], "A").replace(found.paths[1], "B"),
         "verdict": found.verdict,
-        "notes": found.notes,
+        "notes": without_repairs(found.notes),  # each shape's own page lists those
     }
     return about | {"surfaces": surfaces, "is_beside": True, "view": view}
 

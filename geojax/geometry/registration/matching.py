@@ -243,7 +243,7 @@ def _is_exact(fixed: Surface, moved: Surface, trial: Trial) -> bool:
 
 def _size_ratio(fixed: Surface, moved: Surface, fit: Similarity) -> float:
     """Return the size of `moved` over that of `fixed`, in their original units, under a `fit`."""
-    return round(moved.radius / fixed.radius / fit.factor, 12)
+    return moved.radius / fixed.radius / fit.factor
 
 
 def _summarise(fixed: Surface, moved: Surface, trial: Trial) -> Match:
@@ -255,7 +255,8 @@ def _summarise(fixed: Surface, moved: Surface, trial: Trial) -> Match:
     return Match(
         trial.same,
         _is_exact(fixed, moved, trial),
-        _size_ratio(fixed, moved, trial.fit),
+        # To nine digits, a fit without scaling gives exactly 1, despite the rounding of its steps.
+        float(f"{_size_ratio(fixed, moved, trial.fit):.9g}"),
         trial.fit.mirrors,
         float(np.sqrt(np.mean(np.square(trial.area_distances)))),
         largest * fixed.radius,

@@ -59,6 +59,11 @@ def summarise_repairs(batch: Sequence[Repairs]) -> tuple[str, ...]:
     return (f"{repaired:,} of {len(batch):,} {_SUMMARY_END}", *details) if details else ()
 
 
+def without_repairs(notes: Iterable[str]) -> list[str]:
+    """Return the `notes` without any of the lines that `summarise_repairs` gives."""
+    return [note for note in without_repair_details(notes) if _SUMMARY_END not in note]
+
+
 def without_repair_details(notes: Iterable[str]) -> list[str]:
     """Return the `notes` without the lines on each kind of repair, and say how to see those."""
     details = tuple(f"{meaning} in " for meaning in REPAIR_MEANINGS.values())

@@ -294,6 +294,8 @@ def test_shapes_are_downloaded_compared_and_found_with_words(visit, tmp_path):
         np.testing.assert_allclose(*(skews(p) for p in (a * [-1, 1, 1], b)), rtol=0.05)
         open_view(page, f"match/{left}/{bumped}")
         expect(page.locator("canvas")).to_be_visible()
+        expect(page.locator("main")).not_to_contain_text("repaired")
+        assert page.locator("header nav").bounding_box()["height"] < 50  # the views fit one line
 
         page.get_by_label("Search").fill("bumped")
         page.set_input_files("#file", root / "right.off")
