@@ -81,10 +81,8 @@ class SizeBounds(NamedTuple):
         """
         count, chosen = len(shapes), [shapes.shapes[row] for row in rows]
         sizes, errors = np.ones((count, _SIZES)), np.full((count, _SIZES), np.inf)
-        is_cad, face_counts = (
-            np.zeros(count, bool),
-            np.array([arrays["faces"] for arrays in shapes]),
-        )
+        is_cad = np.zeros(count, bool)
+        face_counts = np.array([arrays["faces"] for arrays in shapes])
         members = Collection(tuple(Member(source) for _, source in chosen))
         members = members.knowing(dict(zip(members.names, (d for d, _ in chosen), strict=True)))
         found = extract(members, [SizeErrors(shapes.loading)], shapes.loading, jobs, quiet=True)
