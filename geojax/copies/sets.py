@@ -22,6 +22,7 @@ from geojax.mesh.units import Unit
 
 # These were set by judgement, from the errors that they allow for.
 _FLOAT32_ERROR = 1e-7  # how far rounding to float32 moves a fingerprint
+_LOSSY_ERROR = 3e-3  # how far a format that rounds coarsely moves one
 _VERTEX_ERROR = 3e-3  # how far rounding to 11 bits moves a vertex, as a share of the radius
 _REACH = 0.01  # two shapes are aligned only if their fingerprints are within this distance
 _CANDIDATES = 2  # the most shapes that each is aligned with
@@ -78,7 +79,7 @@ def has_known_copy(fingerprints: Fingerprints, known: Fingerprints) -> Bool[np.n
     gaps, nearest = tree.query(np.nan_to_num(fingerprints))
     around = tree.query(known[nearest], _NEIGHBOURS)[0]
     spacing = np.where(around > 10 * _FLOAT32_ERROR, around, np.inf).min(axis=1)
-    return gaps <= np.clip(spacing / 10, 10 * _FLOAT32_ERROR, REACH_IF_MESHED_ALIKE)
+    return gaps <= np.clip(spacing / 10, 10 * _FLOAT32_ERROR, _LOSSY_ERROR)
 
 
 def _merge_nearest(
