@@ -27,6 +27,11 @@ export function galleryView({ values, signal, onValues }) {
     navigate(urlWith({ ...Object.fromEntries([...fields].map(([name, field]) => [name, field.value])), ...changes }));
   }
 
+  /** Apply the value with which one field was left, if it still holds that. Another may be half typed by now. */
+  function applyOne(name, value) {
+    if (!signal.aborted && drafts.get("field", name) === value) navigate(urlWith({ [name]: value }));
+  }
+
   /** Create an input that sets the filter of this name. */
   function field(name, label, properties) {
     const input = element("input", {
@@ -35,7 +40,7 @@ export function galleryView({ values, signal, onValues }) {
       onkeydown: (event) => void (event.key === "Enter" && (event.preventDefault(), apply())),
       // If the field is left by clicking a link, the filter could take that link away first.
       // Firefox also reports a change as it unloads the page, when the URL can no longer keep it. No timer fires then.
-      onchange: () => isPressingLink || setTimeout(() => signal.aborted || drafts.get("field", name) === undefined || apply()),
+      onchange: () => isPressingLink || setTimeout(applyOne, 0, name, input.value),
     });
     fields.set(name, input);
     return input;
