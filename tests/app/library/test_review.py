@@ -3,6 +3,7 @@ from contextlib import closing
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from geojax._base.errors import UsageError
@@ -50,6 +51,26 @@ def test_a_label_follows_its_file(tmp_path, states, labelled):
     for state in later:
         review.follow(state)
     assert review.labels(later[-1]) == dict.fromkeys(labelled, "x")
+
+
+@pytest.mark.parametrize(
+    ("states", "labelled"),
+    [
+        (["a=1.1"], "a"),
+        (["a=1.2"], ""),
+        (["a=5 a.bak=1"], ["a", "a.bak"]),
+        (["a=5 bar=1"], ["bar"]),
+        (["b=9", "a=1.001"], "a"),
+        (["b=9", "a=1.1"], ""),
+    ],
+    ids=["edit", "other shape", "backup", "no backup", "exported again", "similar newcomer"],
+)
+def test_new_content_keeps_a_label_by_how_far_its_shape_moved(
+    tmp_path, monkeypatch, states, labelled
+):
+    """A file's content is its fingerprint here."""
+    monkeypatch.setattr(Catalogue, "fingerprint", lambda _, e: np.array([float(e.content)]))
+    test_a_label_follows_its_file(tmp_path, ["a=1", *states], labelled)
 
 
 def test_undoing_and_merging_reach_edits_backups_and_absent_files_but_no_strangers(tmp_path):

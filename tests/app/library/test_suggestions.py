@@ -31,6 +31,13 @@ def test_with_few_labels_every_change_is_waited_for(suggester):
     assert suggester.prepare(other := object(), labels(21)).catalogue is other
 
 
+def test_a_fit_that_is_out_of_date_before_it_starts_is_dropped(suggester):
+    suggester.may_finish.clear()
+    _, overtaken, last = (suggester.prepare(object(), labels(n)) for n in (20, 21, 22))
+    suggester.may_finish.set()
+    assert overtaken.result.cancelled() and last.result.result() == 22
+
+
 def test_with_many_labels_the_last_fit_serves_until_the_next_is_done(suggester):
     catalogue = object()
     (first := suggester.prepare(catalogue, labels(1000))).result.result()

@@ -277,10 +277,8 @@ def test_a_long_gallery_holds_few_cards_and_back_restores_the_scroll_position(vi
         page = visit(server)
         expect(names(page).first).to_have_text("0.stl")
         page.evaluate("scrollTo(0, document.body.scrollHeight / 2)")
-        page.wait_for_function("() => document.elementFromPoint(90, 300).closest('.card')")
-        middle = page.evaluate(
-            "document.elementFromPoint(90, 300).closest('.card').querySelector('b').innerText"
-        )
+        name = "document.elementFromPoint(90, 300).closest('.card')?.querySelector('b').innerText"
+        middle = page.wait_for_function(f"() => {name}").json_value()
         assert 1200 < int(middle.split(".")[0]) < 1800 and names(page).count() < 200
         card(page, middle).click()
         expect(page.locator("h1")).to_have_text(middle)

@@ -210,7 +210,12 @@ def test_a_label_passes_to_the_kept_copy_and_files_can_be_moved_back_by_hand(lib
         server.ask(f"duplicates/{group['id']}", "PUT", {"decision": [kept]})
         assert server.ask("plan", "POST", {"confirm": server.ask("plan")["id"]})["moved"]
         assert server.ask(f"shapes/{kept}")["label"] == "bar" and len(server.ids()) == 16
-        next((library / "parts").glob(".geojax-removed/*/*.stl")).rename(copy)
+        # A file in the way is not overwritten, and undoing goes on to the change before.
+        copy.write_text("newer")
+        move = server.ask("status")["last_change"]["number"]
+        assert server.ask(f"history/{move}", "PUT", {"is_undone": True})["left"] == 1
+        assert server.ask("status")["last_change"]["number"] < move and copy.read_text() == "newer"
+        next((library / "parts").glob(".geojax-removed/*/*.stl")).replace(copy)
         assert server.ask("status")["shapes"] == 17
         server.ask("shapes?region=0,0,1,1&layout=earlier", status=409)
 

@@ -51,6 +51,8 @@ def test_an_update_says_what_it_found_and_every_view_follows_it(visit, tmp_path)
         labels = visit(server, "#/labels")
         type_label(labels, "bar 3.off", "half typed", enter=False)
 
+        shown = next(s for s in server.ask("shapes")["shapes"] if s["name"] == "bars/bar 0.off")
+
         (root / "bars/bar 3.off").rename(root / "bars/third.off")
         write_off(root / "bars/bar 0.off", box((10, 20, 101)))
         write_plate(root / "plate.stl", 4)
@@ -62,6 +64,8 @@ def test_an_update_says_what_it_found_and_every_view_follows_it(visit, tmp_path)
         expect(card(page, "bar 0.off")).to_contain_text("10 × 20 × 101 mm")
         expect(plate.locator(".grid").first).to_contain_text("1 × 2 × 4 mm")
         expect(field(labels, "third.off")).to_have_value("half typed")
+        unseen = [{"id": shown["id"], "version": shown["version"], "label": "bar"}]
+        assert "changed since it was shown" in server.ask("labels", "PUT", unseen, 409)["error"]
 
         page.get_by_label("Filter by name").press_sequentially("lu")
         for path in list(root.rglob("*.*")):
@@ -111,7 +115,14 @@ def test_typed_labels_and_ticks_outlive_everything_but_saving(library, visit):
         page.go_back()
         page.reload()
         expect(field(page, "bar 4.off")).to_have_value("unsaved")
-        assert server.ask("labels")["classes"] == [["bar", 1], ["lump", 1]]
+        field(page, "bar 4.off").press("!")  # coming back to a draft must not select it
+        expect(field(page, "bar 4.off")).to_have_value(re.compile("unsaved"))
+        field(page, "lump 4.off").fill("")  # a suggestion that is declined stays away
+        page.keyboard.press("Enter")
+        settle(page)
+        server.ask("labels", "PUT", [{"id": server.ids()["lumps/lump 5.off"], "label": "lump"}])
+        expect(page.get_by_label("Classes")).to_contain_text("bar1lump2")
+        expect(field(page, "lump 4.off")).to_have_value("")
 
         open_view(page, "duplicates")
         group = page.locator(".groups > section", has_text="3 copies")
@@ -189,7 +200,8 @@ def test_labels_are_read_in_merged_saved_and_undone_after_a_restart(library, vis
         while change := server.ask("status")["last_change"]:
             server.ask(f"history/{change['number']}", "PUT", {"is_undone": True})
         assert server.ask("labels")["classes"] == []
-        server.ask("labels/import?name=labels.csv", "POST", saved)
+        notes = server.ask("labels/import?name=labels.csv", "POST", saved)["notes"]
+        assert not any("source" in note for note in notes)  # that column of its own file is read
         assert server.request("GET", "/api/labels.csv").body == saved
         assert "junk.csv: " in server.ask("labels/import?name=junk.csv", "POST", b"?", 400)["error"]
 
