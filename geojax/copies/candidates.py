@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from geojax.copies.alignments import Alignments, CopyTest, IndexPair
 from geojax.copies.bounds import SizeBounds
-from geojax.descriptors.fingerprint import REACH_IF_MESHED_ALIKE
+from geojax.descriptors.fingerprint import are_too_far_apart
 from geojax.learning.contract import Rows
 
 # These were set by judgement while the test was developed, on the FreeCAD library and on printed
@@ -130,8 +130,7 @@ def _possible_copies(
         batch, reach = crowded[start : start + _BATCH_SIZE], widening * REACH_AT_ONE_SIZE
         near = KDTree(keys[batch]).sparse_distance_matrix(tree, reach, output_type="ndarray")
         pairs = np.column_stack([batch[near["i"]], rows[near["j"]]])
-        is_meshed_alike = np.equal(*bounds.face_counts[pairs.T])
-        is_far = is_meshed_alike & (near["v"] > widening * REACH_IF_MESHED_ALIKE)
+        is_far = are_too_far_apart(bounds.face_counts[pairs.T], near["v"] / widening)
         found.append(admitted(pairs[~is_far]))
     gaps = np.concatenate([np.linalg.norm(keys[p[:, 0]] - keys[p[:, 1]], axis=1) for p in found])
     return np.concatenate(found)[np.argsort(gaps, kind="stable")], bounds

@@ -15,7 +15,7 @@ from geojax._base.processes.workers import Jobs
 from geojax.copies.alignments import Alignments, sets_by_digest
 from geojax.data.extraction.extract import extract
 from geojax.data.records import Collection
-from geojax.descriptors.fingerprint import LENGTH, REACH_IF_MESHED_ALIKE, Fingerprint
+from geojax.descriptors.fingerprint import LENGTH, Fingerprint, are_too_far_apart
 from geojax.geometry.registration.matching import Match
 from geojax.mesh.loading import Loading
 from geojax.mesh.units import Unit
@@ -97,7 +97,7 @@ def _merge_nearest(
         gaps, near = tree.query(tree.data, count + 1, distance_upper_bound=_REACH)
         rows, ranks = np.nonzero(np.isfinite(gaps))
         ends = np.sort([firsts[rows], firsts[near[rows, ranks]]], axis=0)
-        is_far = np.equal(*face_counts[ends]) & (gaps[rows, ranks] > REACH_IF_MESHED_ALIKE)
+        is_far = are_too_far_apart(face_counts[ends], gaps[rows, ranks])
         pairs = [(a, b) for a, b in ends.T[~is_far].tolist() if a != b]
         alignments.align(pairs)
         merged = [sets.merge(*pair) for pair in pairs if _is_copy(alignments.matches[pair])]

@@ -5,6 +5,7 @@ from itertools import combinations_with_replacement, permutations
 from typing import ClassVar
 
 import numpy as np
+from jaxtyping import Bool, Float, Int
 from numpy.linalg import svdvals
 
 from geojax.descriptors.contract import Arrays
@@ -17,7 +18,7 @@ from geojax.mesh.repair.options import FOR_RENDERING, RepairOptions
 LENGTH = 28
 # How far apart the fingerprints of two copies with equally many faces may be. The errors of their
 # meshing nearly cancel, so what remains is that of a format which rounds coarsely.
-REACH_IF_MESHED_ALIKE = 3e-3
+_REACH_IF_MESHED_ALIKE = 3e-3
 
 # The monomials of degree 1 to 3, each as a tuple of axes: (0, 0, 2) is x²z.
 _TERMS = [term for power in (1, 2, 3) for term in combinations_with_replacement(range(3), power)]
@@ -51,3 +52,10 @@ class Fingerprint:
         across = [np.log1p(svdvals(block)) for block in (gram[linear, square], gram[square, cubic])]
         values = np.log1p(np.concatenate(within + across))
         return {"values": values, "radius": np.array(radius), "faces": np.array(len(mesh.faces))}
+
+
+def are_too_far_apart(
+    face_counts: Int[np.ndarray, "2 pairs"], gaps: Float[np.ndarray, " pairs"]
+) -> Bool[np.ndarray, " pairs"]:
+    """Return which pairs have equal `face_counts`, but `gaps` too wide for copies meshed alike."""
+    return np.equal(*face_counts) & (gaps > _REACH_IF_MESHED_ALIKE)

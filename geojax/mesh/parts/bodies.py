@@ -131,6 +131,8 @@ def separate_objects(vertices: Points, faces: Faces) -> list[Labels]:
     is_one_piece = np.bincount(body_of) == 1
     together = _same_object_pairs(bodies, is_one_piece, vertices[faces], body_of[piece])
     object_of = components(len(bodies.areas), together)[body_of]
+    if not object_of.any():
+        return []
     objects = Bodies.of(vertices, faces, object_of[piece])
 
     shares = objects.areas / objects.areas.max()
