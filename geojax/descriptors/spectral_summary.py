@@ -34,7 +34,7 @@ _SIGNATURES: dict[str, Any] = {"hks": HeatKernelSignature(), "wks": WaveKernelSi
 class SpectralSummary:
     """A shape's rows for `hks`, `wks` and `shapedna`, from one approximate spectrum."""
 
-    name: ClassVar[str] = "spectral-summary"
+    name: ClassVar[str] = "coarse-spectral-summary"
     version: ClassVar[int] = 1
     repair_options: ClassVar[RepairOptions] = RepairOptions(coarse=True)
 
@@ -53,6 +53,16 @@ class SpectralSummary:
             for name, signature in _SIGNATURES.items()
         }
         return rows | {"shapedna": spectrum.values[:_EIGENVALUES]}
+
+
+@dataclass(frozen=True)
+class FastSimplifiedSummary(SpectralSummary):
+    """The same rows from a mesh that fast-simplification made, as models of format 3 hold them."""
+
+    name: ClassVar[str] = "spectral-summary"
+    repair_options: ClassVar[RepairOptions] = RepairOptions(
+        coarse=True, simplifier="fast-simplification"
+    )
 
 
 @dataclass(frozen=True)

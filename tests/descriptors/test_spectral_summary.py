@@ -39,6 +39,20 @@ def test_a_sphere_keeps_its_eigenvalues(on_grid, monkeypatch):
     np.testing.assert_allclose(found, 4 * np.pi * degrees * (degrees + 1), 0.03)
 
 
+@pytest.mark.parametrize(("turns", "width"), [(0.9, 4.0), (3.0, 0.5)])
+def test_a_rolled_strip_of_slivers_keeps_the_eigenvalues_of_its_rectangle(turns, width):
+    angles, length = np.linspace(0, 2 * np.pi * turns, 3000).repeat(2), 2 * np.pi * turns
+    pitch = 2 * width / (2 * np.pi) if turns > 1 else 0  # it shears the rectangle very little
+    heights = pitch * angles + np.tile([0, width], 3000)
+    corners = np.arange(0, 5998, 2)[:, None]
+    faces = np.vstack([corners + [0, 2, 1], corners + [1, 2, 3]])
+    found = SpectralSummary()(simplify((np.c_[np.cos(angles), np.sin(angles), heights], faces)))
+    length, width = length * np.hypot(1, pitch), width / np.hypot(1, pitch)
+    along, across = np.pi * np.indices((12, 12)).reshape(2, -1)
+    expected = np.sort((along / length) ** 2 + (across / width) ** 2)[1:11] * length * width
+    np.testing.assert_allclose(found["shapedna"][:10], expected, 0.03)
+
+
 def test_limbs_that_nearly_touch_stay_apart():
     shape = subdivided(horseshoe(0.05), 2)
     expected = geojax.laplace_spectrum(geojax.load(shape), 10).values

@@ -9,6 +9,9 @@ from geojax._base.settings import Settings
 # by `always` or `never` when a model is fitted, and acts as `never` until then.
 SoupRule = Literal["collection", "always", "never", "auto"]
 
+# What simplifies a coarse surface. Models of format 3 were fitted with the library's.
+Simplifier = Literal["built-in", "fast-simplification"]
+
 
 @dataclass(frozen=True)
 class RepairOptions(Settings):
@@ -20,6 +23,7 @@ class RepairOptions(Settings):
         opaque: Whether a point cloud gets extra, overlapping triangles, so that no holes show.
         remove_debris: Whether small pieces far from the rest are dropped.
         coarse: Whether the surface is simplified to a bounded size, and refined less.
+        simplifier: What simplifies it then.
     """
 
     refine: bool = True
@@ -27,6 +31,7 @@ class RepairOptions(Settings):
     opaque: bool = False
     remove_debris: bool = False
     coarse: bool = False
+    simplifier: Simplifier = "built-in"
 
 
 # Rendering needs no short edges, and must not see through the surface of a point cloud.

@@ -11,11 +11,9 @@ import numpy as np
 
 from geojax._base.errors import ShapeError
 from geojax.mesh.records import Faces, Mesh, Points, RawMesh, face_areas, no_pairs
-from geojax.mesh.repair import debris, joining, overlaps, refinement, soups, welding
-from geojax.mesh.repair.edge_collapse import collapse_edges
+from geojax.mesh.repair import coarsening, debris, joining, overlaps, refinement, soups, welding
 from geojax.mesh.repair.options import RepairOptions, SoupRule
 from geojax.mesh.repair.report import Repairs
-from geojax.mesh.repair.simplification import Collapse, collapse_by_threshold, simplify
 from geojax.mesh.topology import Edges, components, drop_unused, unique_pairs, vertex_components
 
 # No tuning of these values is on record. Linking soups within `SOUP_REACH` was checked on a
@@ -23,10 +21,7 @@ from geojax.mesh.topology import Edges, components, drop_unused, unique_pairs, v
 GAP = 0.0025  # boundary edges, or separate pieces, that are closer than this are joined
 HAIRLINE_SHARE = 0.04  # cracks narrower than this share of `GAP` are closed first
 LONGEST_EDGE = 0.04  # longer edges are divided
-COARSE_FACES = 2000  # a coarse surface is simplified to this many faces
-COARSE_EDGE = 0.07  # longer edges of a coarse surface are divided
 SOUP_REACH = 0.08  # the widest space that a link may cross in a polygon soup
-_MIN_KEPT_AREA = 1e-3  # simplification has failed if it keeps a smaller share of the area
 
 # The number of repairs of each kind, by the names of the fields of `Repairs`.
 Counts = dict[str, int]
@@ -76,7 +71,7 @@ def resample(mesh: Mesh, face_count: int) -> Mesh:
     resolution, however its file was meshed.
     """
     size = np.sqrt(mesh.area)
-    vertices, faces = _coarsen(mesh.vertices, mesh.faces, size, face_count, collapse_edges)
+    vertices, faces = coarsening.remesh(mesh.vertices, mesh.faces, size, face_count)
     return _join(vertices, faces, Edges.of(faces), size, "never")[0]
 
 
@@ -114,28 +109,13 @@ def _connect(cleaned: _CleanMesh, options: RepairOptions) -> Repaired:
     if rule == "auto" and "points" in counts:  # a cloud's patches come from its reconstruction
         rule = "never"
     if options.coarse:
-        vertices, faces = _coarsen(vertices, faces, size, COARSE_FACES, collapse_by_threshold)
+        vertices, faces = coarsening.coarse_surface(vertices, faces, size, options.simplifier)
         edges = Edges.of(faces)
     elif options.refine:
         vertices, faces, divided = refinement.refine(vertices, faces, LONGEST_EDGE * size)
         edges = Edges.of(faces) if divided else edges
     mesh, joined = _join(vertices, faces, edges, size, rule)
     return Repaired(mesh, Repairs(**counts, **joined, refined_faces=divided))
-
-
-def _coarsen(
-    vertices: Points, faces: Faces, size: float, count: int, collapse: Collapse
-) -> tuple[Points, Faces]:
-    """Simplify a mesh to about `count` faces, and then divide its longest edges."""
-    if len(faces) > count:
-        simple = simplify(vertices, faces, count, collapse)
-        # A mesh of many tiny pieces can collapse to almost nothing.
-        if face_areas(*simple).sum() < _MIN_KEPT_AREA * size**2:
-            simple = drop_unused(vertices, faces[:count])
-        welded = welding.weld_coincident(*simple, size)
-        vertices, faces = welded.vertices, welded.faces
-    longest = COARSE_EDGE * np.sqrt(COARSE_FACES / count) * size
-    return refinement.refine(vertices, faces, longest, count // 2)[:2]
 
 
 def _shape_size(vertices: Points, faces: Faces) -> float:

@@ -33,7 +33,7 @@ def refine(
     lengths = pair_lengths(vertices, half_edges(faces)).reshape(-1, 3)
     longest = max(longest, lengths.max(initial=0) / _MAX_SEGMENTS)
     # A wire mesh has a great length of edges for its area, so accept longer ones there.
-    while np.floor(lengths / longest).sum() / 2 > max_added:
+    while _cuts(lengths, longest) > max_added:
         longest *= 1.25
     coarse = lengths.max(axis=1) > longest
     if not coarse.any():
@@ -41,6 +41,16 @@ def refine(
     added, divided = _divide_faces(np.ascontiguousarray(vertices), faces[coarse], longest)
     all_faces = np.concatenate([faces[~coarse], divided])
     return np.concatenate([vertices, added]), all_faces, int(coarse.sum())
+
+
+def vertices_to_add(vertices: Points, faces: Faces, longest: float) -> float:
+    """Return about how many vertices `refine` would add to the edges, if it had no limit."""
+    return _cuts(pair_lengths(vertices, half_edges(faces)), longest)
+
+
+def _cuts(lengths: np.ndarray, longest: float) -> float:
+    """Return how many cuts bring half-edges of these `lengths` to `longest`. Two share a cut."""
+    return float(np.floor(lengths / longest).sum() / 2)
 
 
 @kernel

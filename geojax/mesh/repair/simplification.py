@@ -31,11 +31,11 @@ def simplify(
 
 
 def collapse_by_threshold(vertices: Points, faces: Faces, count: int) -> tuple[Points, Faces]:
-    """Collapse edges with the library fast-simplification, as the coarse spectra are defined to.
+    """Collapse edges with the library fast-simplification, for the models that were fitted so.
 
-    Stored models hold spectra of its meshes, so they cannot change to `collapse_edges`. It stalls
-    where there are many boundaries, small pieces or slivers. Vertices are then merged on a grid,
-    which may join parts that lie close together.
+    They hold spectra of its meshes, so they cannot change to `collapse_edges`. It stalls where
+    there are many boundaries, small pieces or slivers. Vertices are then merged on a grid, which
+    may join parts that lie close together.
     """
     import fast_simplification
 

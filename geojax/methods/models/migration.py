@@ -27,6 +27,8 @@ _SVM: Tree = {"penalty_grid": (10, 100, 1, 1000), "gamma_grid": (0.3, 0.1, 1, 0.
 _SVM |= {"tuning_folds": 4, "max_tuning_shapes": 2000}
 # The values that the methods on pretrained views shared before format 4.
 _VIEWS = {"auto_patches": 48, "auto_upright_patches": 80}
+# The values that only `fused` had before format 4.
+_FUSED = {"reranking": _RERANKING, "simplifier": "fast-simplification"}
 # The scales of each point signature before format 4.
 _SIGNATURES = {
     "hks": {"times": (0.012, 1.0), "channels": 16},
@@ -36,7 +38,7 @@ _SIGNATURES = {
 }
 # The settings that format 4 added to each built-in method.
 _ADDED_SETTINGS: dict[str, Tree] = {
-    "fused": _VIEWS | {"ridge": _RIDGE, "upright": "never", "reranking": _RERANKING},
+    "fused": _VIEWS | _FUSED | {"ridge": _RIDGE, "upright": "never"},
     "mvcnn": _VIEWS | {"ridge": _RIDGE, "upright": "never"},
     "morpho": _VIEWS | {"harmonics.reach": 2.0},
     "snf": {"fusion.min_similarity": 1e-12},

@@ -12,7 +12,11 @@ from geojax.data.extraction.results import CachedArrays
 from geojax.descriptors.contract import Arrays, Descriptor, Readout
 from geojax.descriptors.signatures import HeatKernelSignature, WaveKernelSignature
 from geojax.descriptors.spectra import SampledSpectrum
-from geojax.descriptors.spectral_summary import FineSpectralSummary, SpectralSummary
+from geojax.descriptors.spectral_summary import (
+    FastSimplifiedSummary,
+    FineSpectralSummary,
+    SpectralSummary,
+)
 from geojax.learning.block_weights import Weights
 from geojax.learning.blocks import SkipMissing, WeightedBlocks
 from geojax.learning.chain import Chain
@@ -22,6 +26,7 @@ from geojax.learning.neighbours.diffusion import Reranking
 from geojax.learning.neighbours.ranker import RankingSettings
 from geojax.learning.scaling import Normalise, UnitVariance
 from geojax.learning.whitening import Whitening
+from geojax.mesh.repair.options import Simplifier
 from geojax.methods.pipeline import Pipeline
 from geojax.methods.recipes.eigenvalues import ShapeDNA
 from geojax.methods.recipes.mvcnn import OnViewBlocks
@@ -71,6 +76,8 @@ class Fused(OnViewBlocks):
         spectra: `coarse` computes them on a copy of 2,000 faces, and `fine` on up to 80,000 faces.
             With `collection`, a fit chooses between those. `full` takes more eigenpairs of the
             whole mesh, and solves for them exactly.
+        simplifier: What makes the copy for `coarse`. The library `fast-simplification` distorts
+            meshes with many pieces or boundaries, and is kept for models that were fitted with it.
         neighbours: The size of the graph for re-ranking. 0 turns that off.
         least_distance: What is added to the distance of all but exact copies.
         own_size_first: Whether a search lists a copy of the query's size before other sizes.
@@ -81,6 +88,7 @@ class Fused(OnViewBlocks):
 
     spectral_share: Annotated[float, Field(ge=0, le=1)] | None = None
     spectra: Literal["collection", "coarse", "fine", "full"] = "collection"
+    simplifier: Simplifier = "built-in"
     neighbours: Annotated[int, Field(ge=0, le=100), WITHOUT_LABELS] = 16
     least_distance: Annotated[NonNegative, WITHOUT_LABELS] = 0.01
     own_size_first: Annotated[bool, WITHOUT_LABELS] = True
@@ -133,7 +141,9 @@ class Fused(OnViewBlocks):
             return ()
         if self.spectra == "full":
             return (_FULL_SPECTRUM,)
-        return (FineSpectralSummary() if self.spectra == "fine" else SpectralSummary(),)
+        if self.spectra == "fine":
+            return (FineSpectralSummary(),)
+        return (SpectralSummary() if self.simplifier == "built-in" else FastSimplifiedSummary(),)
 
     def _spectral_rows(self, arrays: Arrays) -> Arrays:
         """Return the rows of `hks`, `wks` and `shapedna` by name, from a shape's `arrays`."""
