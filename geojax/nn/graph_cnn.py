@@ -43,15 +43,16 @@ class GraphConvolution(nn.Module):
     ) -> Float[Array, "*rows _outputs filters"]:
         is_jax = isinstance(self.neighbours, jax.Array)  # as part of a fitted state under `jit`
         table: Any = self.neighbours if is_jax else np.array(self.neighbours)
-        table = _by_pooling_cell(table) if self.pooling else table
+        table = _by_pooling_cell(table) if self.pooling else table[None]
         shape = (table.shape[-1], inputs.shape[-1], self.filters)
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape, jnp.float32)
         bias = self.param("bias", nn.initializers.zeros, (self.filters,), jnp.float32)
-        # One plain matrix product, which XLA runs far faster than a contraction over two axes.
-        gathered = jnp.take(inputs, table, axis=-2, mode="clip").reshape(-1, shape[0] * shape[1])
-        outputs = jnp.dot(gathered, kernel.reshape(-1, self.filters), precision=PRECISION)
-        outputs = outputs.reshape(*inputs.shape[:-2], *table.shape[:-1], self.filters)
-        return (_largest_of_four(outputs) if self.pooling else outputs) + bias
+        # One plain matrix product, which XLA runs far faster than a contraction over two axes. The
+        # kernel's gradient is faster if it comes out transposed.
+        matrix = _unfused(kernel.reshape(-1, self.filters).T).T
+        outputs = jnp.dot(_neighbourhoods(inputs, table), matrix, precision=PRECISION)
+        outputs = _largest_of_four(outputs.reshape(4, -1)) if self.pooling else outputs
+        return outputs.reshape(*inputs.shape[:-2], table.shape[1], self.filters) + bias
 
 
 class GraphCNN(nn.Module):
@@ -119,6 +120,29 @@ class GraphCNN(nn.Module):
         return _activation(self.hidden(flat))
 
 
+def _neighbourhoods(
+    inputs: Float[AnyArray, "*rows nodes channels"], table: Int[AnyArray, "groups _nodes count"]
+) -> Float[Array, "_ _"]:
+    """Return the channels of each node's neighbours side by side, by group, row and node.
+
+    All rows' nodes are numbered in one run, since XLA's gradient of such a gather is much faster.
+    """
+    nodes, channels = inputs.shape[-2:]
+    rows = _unfused(jnp.reshape(inputs, (-1, nodes, channels)))
+    indices = table[:, None] + nodes * jnp.arange(rows.shape[0])[:, None, None]
+    gathered = jnp.take(rows.reshape(-1, channels), indices.ravel(), axis=0, mode="clip")
+    return gathered.reshape(-1, table.shape[-1] * channels)
+
+
+def _unfused(array: Array) -> Array:
+    """Return an `array` unchanged, but on a CPU through a loop, so that XLA keeps it in memory.
+
+    XLA would otherwise compute each entry anew wherever a gather reads it, which is five times as
+    slow. `optimization_barrier` does not prevent that.
+    """
+    return jax.lax.platform_dependent(array, cpu=partial(jax.lax.map, jnp.copy), default=jnp.copy)
+
+
 def _by_pooling_cell(table: Int[AnyArray, "nodes count"]) -> Int[AnyArray, "4 cells count"]:
     """Arrange the `table` of a square grid's neighbours by the corners of its 2 × 2 cells.
 
@@ -133,8 +157,8 @@ def _by_pooling_cell(table: Int[AnyArray, "nodes count"]) -> Int[AnyArray, "4 ce
 
 @jax.custom_jvp
 def _largest_of_four(corners: Array) -> Array:
-    """Return the maximum along the third axis from the end, which has four entries."""
-    return reduce(jnp.maximum, jnp.unstack(corners, axis=-3))
+    """Return the maximum along the first axis, which has four entries."""
+    return reduce(jnp.maximum, jnp.unstack(corners))
 
 
 @_largest_of_four.defjvp
@@ -142,6 +166,6 @@ def _largest_of_four_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple
     """Pass on the first winner's tangent. JAX's own rule shares it among ties, which is slower."""
     largest, winner = _largest_of_four(*primals), jnp.int8(3)
     for corner in (2, 1, 0):
-        winner = jnp.where(primals[0][..., corner, :, :] == largest, corner, winner)
-    is_winner = winner[..., None, :, :] == np.arange(4, dtype=np.int8)[:, None, None]
-    return largest, jnp.where(is_winner, tangents[0], 0).sum(axis=-3)
+        winner = jnp.where(primals[0][corner] == largest, corner, winner)
+    passed = (jnp.where(winner == n, own, 0) for n, own in enumerate(jnp.unstack(tangents[0])))
+    return largest, reduce(jnp.add, passed)

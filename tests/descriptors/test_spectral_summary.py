@@ -44,8 +44,7 @@ def test_a_rolled_strip_of_slivers_keeps_the_eigenvalues_of_its_rectangle(turns,
     angles, length = np.linspace(0, 2 * np.pi * turns, 3000).repeat(2), 2 * np.pi * turns
     pitch = 2 * width / (2 * np.pi) if turns > 1 else 0  # it shears the rectangle very little
     heights = pitch * angles + np.tile([0, width], 3000)
-    corners = np.arange(0, 5998, 2)[:, None]
-    faces = np.vstack([corners + [0, 2, 1], corners + [1, 2, 3]])
+    faces = np.add.outer(range(0, 5998, 2), [[0, 2, 1], [1, 2, 3]]).reshape(-1, 3)
     found = SpectralSummary()(simplify((np.c_[np.cos(angles), np.sin(angles), heights], faces)))
     length, width = length * np.hypot(1, pitch), width / np.hypot(1, pitch)
     along, across = np.pi * np.indices((12, 12)).reshape(2, -1)

@@ -57,3 +57,22 @@ def test_pooling_takes_the_greatest_of_each_square():
     for jacobian in jax.jacfwd, jax.jacrev:
         found = jacobian(lambda values: layer.apply(identity, values))(inputs)
         np.testing.assert_array_equal(found, jacobian(plain)(inputs))
+
+
+def test_a_batch_has_the_values_and_gradients_of_the_formula():
+    table = walk_neighbours(grid_graph(5), 1, 9)
+    layer, inputs = GraphConvolution(table, 3, pooling=True), RNG.normal(size=(2, 3, 25, 2))
+    params, weights = layer.init(jax.random.key(0), inputs), RNG.normal(size=(2, 3, 4, 3))
+
+    def formula(params, inputs):
+        kernel, bias = (params["params"][name] for name in ("kernel", "bias"))
+        grid = (inputs[:, :, np.array(table)][..., None] * kernel).sum(axis=(3, 4)) + bias
+        cells = grid.reshape(2, 3, 5, 5, 3)[:, :, :4, :4].reshape(2, 3, 2, 2, 2, 2, 3)
+        return cells.max(axis=(3, 5)).reshape(2, 3, 4, 3)
+
+    def value_and_gradients(function):
+        value, pull_back = jax.vjp(jax.jit(function), params, inputs.astype("f4"))
+        return jax.tree.leaves([value, pull_back(weights.astype("f4"))])
+
+    for found, expected in zip(*map(value_and_gradients, (layer.apply, formula)), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-5)
