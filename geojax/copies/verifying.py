@@ -20,7 +20,7 @@ from geojax.geometry.registration.matching import IDENTICAL, Match
 from geojax.mesh.loading import Loading
 
 # Raise this when a change to the alignment could change a verdict, so that none is reused.
-_VERSION = 20
+_VERSION = 21
 # A worker keeps prepared shapes up to this many faces in all, which take about 400 MB.
 _MAX_FACES_KEPT = 800_000
 

@@ -169,3 +169,18 @@ def test_rounding_errors_in_a_fit_are_no_change_of_size():
     surface = Surface.of(*box())
     trial = full_trial(surface, surface, Similarity((1 + 1e-11) * np.eye(3), np.zeros(3)), 1.0)
     assert _summarise(surface, surface, trial).scale == 1
+
+
+def test_a_fine_export_of_a_cad_part_may_stray_between_its_vertices_but_not_at_them():
+    def rod(sides, length=3.0, bulge=0.0):
+        ridge = [[0.7, length], [0.5, length + bulge], [0.3, length]] if bulge else []
+        profile = [[0, 0], [1, 0], [1, length], *ridge, [0, length]]
+        mesh = trimesh.creation.revolve(profile, sections=sides)
+        return np.array(mesh.vertices), np.array(mesh.faces)
+
+    def is_export(mesh, cad):
+        return match(Surface.of(*cad).with_solids(*cad), Surface.of(*mesh)).same
+
+    assert is_export(rod(500), rod(600, bulge=1.5e-4))
+    assert not is_export(rod(500), rod(600, bulge=5e-4))
+    assert not is_export(rod(500, length=3.00015), rod(600))

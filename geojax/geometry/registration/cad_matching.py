@@ -59,6 +59,10 @@ def match_to_cad(
     if not lie_on_cad(mesh.vertices, (_VERTEX_SLACK * sags).clip(max=_MAX_STRAY_DISTANCE)):
         return None
     cad = _with_sags(cad, _FACE_MARGIN * cad.tessellation.sags)
+    if cad.tessellation.sags.any():
+        # The vertices have confirmed the dimensions. The faces get more room, since tessellators
+        # leave slivers where curved faces meet, also in a mesh whose mean sag is tiny.
+        mesh, cad = mesh.with_largest_fit_error(), cad.with_largest_fit_error()
     there = measure_deviation(mesh, cad, fit, tolerance)
     if not _are_negligible(there.distances[there.unexplained]):
         return None

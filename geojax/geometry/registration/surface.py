@@ -89,7 +89,7 @@ class Surface(NamedTuple):
         vertices = vertices @ axes / radius
         variances = variances.clip(min=0) / radius**2
         rounding = float(np.clip(error / radius, MIN_ROUNDING, _MAX_ROUNDING))
-        limit = max(rounding, min(_FIT_ERROR_PER_WIDTH * np.sqrt(variances[0]), _MAX_FIT_ERROR))
+        limit = max(rounding, _largest_fit_error(variances))
         tessellation = Tessellation.of(vertices, faces, limit)
         sag = np.average(tessellation.sags, weights=areas)
         shuffled = np.random.default_rng(0).permutation(len(faces))
@@ -117,6 +117,10 @@ class Surface(NamedTuple):
     def with_solids(self, stored: Points, faces: Faces) -> Self:
         """Return this surface marked as a CAD file's, given the file's unwelded mesh."""
         return self._replace(solids=BoxTree.of(self.to_original.inverse()(stored), faces))
+
+    def with_largest_fit_error(self) -> Self:
+        """Return this surface with the `rounding` of a coarse mesh, however fine it is."""
+        return self._replace(rounding=max(self.rounding, _largest_fit_error(self.variances)))
 
     @property
     def area(self) -> float:
@@ -159,6 +163,11 @@ class Surface(NamedTuple):
         """Return points to test a fit at: `count` area samples, then up to as many face centres."""
         both = zip(self.samples, self.centres, strict=True)
         return SurfacePoints(*(np.concatenate([a[:count], b[:count]]) for a, b in both))
+
+
+def _largest_fit_error(variances: Float[np.ndarray, "3"]) -> float:
+    """Return the most that a fit may err by, for a surface with these principal `variances`."""
+    return min(_FIT_ERROR_PER_WIDTH * float(np.sqrt(variances[0])), _MAX_FIT_ERROR)
 
 
 def _points_beyond_boundary(vertices: Points, faces: Faces) -> Points:
