@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -18,6 +19,7 @@ def pytest_configure(config):
 
     All processes of a run share what is compiled, and XLA does not optimise its machine code.
     """
+    gc.set_threshold(100_000)  # tracing makes many objects, and scanning them often is slow
     if not os.environ.get("PYTEST_XDIST_WORKER"):
         os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
         if version("jaxlib").startswith("0.10."):  # newer releases refuse this flag

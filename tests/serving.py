@@ -1,6 +1,7 @@
 """A small library, and `geojax serve` on it as a process of its own, on loopback."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -72,9 +73,15 @@ class Server:
 
 @contextmanager
 def serving(*arguments):
-    """Run `geojax serve` with these `arguments` during the block, and yield its `Server`."""
+    """Run `geojax serve` with these `arguments` during the block, and yield its `Server`.
+
+    Without `--jobs`, each job gets one worker, since starting a second takes longer than the job.
+    """
+    environment = os.environ | {"LOKY_MAX_CPU_COUNT": "1"}
     command = [sys.executable, "-m", "geojax", "serve", *arguments, "--port=0", "--no-browser"]
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, text=True, env=environment
+    ) as process:
         try:
             yield Server(process)
         finally:

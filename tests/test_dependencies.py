@@ -33,8 +33,12 @@ def imported_libraries():
 
 
 @pytest.fixture
-def run_bare(tmp_path):
-    """Run Python where no optional library can be imported, in its workers either."""
+def run_bare(tmp_path, tmp_path_factory):
+    """Run Python where no optional library can be imported, in its workers either.
+
+    Only such runs write to its cache, so it holds nothing that those libraries computed.
+    """
+    cache = tmp_path_factory.getbasetemp() / "bare-cache"
     (site := tmp_path / "site").mkdir()
     blocked = sorted({*OPTIONAL_LIBRARIES, "starlette"})
     (site / "sitecustomize.py").write_text(
@@ -45,7 +49,7 @@ def run_bare(tmp_path):
     def run(*arguments, status=0):
         done = subprocess.run(
             [sys.executable, *map(str, arguments)],
-            env=os.environ | {"PYTHONPATH": path, "GEOJAX_CACHE": str(tmp_path / "cache")},
+            env=os.environ | {"PYTHONPATH": path, "GEOJAX_CACHE": str(cache)},
             cwd=tmp_path,
             capture_output=True,
             text=True,
@@ -80,7 +84,10 @@ print(geojax.evaluate({str(creatures)!r}, "deepgm", repeats=1).accuracy)
     assert float(run_bare("-c", program).stdout) > 0.9
 
 
-@pytest.mark.parametrize("network", ["autoencoders", "dbn", "graph_cnn"])
+@pytest.mark.parametrize(
+    "network",
+    ["autoencoders", *(pytest.param(n, marks=pytest.mark.slow) for n in ("dbn", "graph_cnn"))],
+)
 def test_a_training_script_learns_without_them(network, run_bare, creatures):
     printed = run_bare(ROOT / "scripts" / f"train_{network}.py", creatures, 200).stdout
     assert float(printed.split()[-1].rstrip("%")) > 70

@@ -122,11 +122,13 @@ def test_the_specimens_tutorial_finds_the_effects_the_outliers_and_the_age(run_t
     assert float(outputs["predict"].split()[1]) == pytest.approx(13.1, abs=1.5)
 
 
+@pytest.mark.slow
 def test_the_real_network_ranks_the_three_deformed_specimens_first(run_tutorial, real_network):
     printed = run_tutorial("tutorials/specimens.md")["analyse"]
     assert sorted(re.findall(r"(?m)^\S+-(\d+)\.ply", printed)[:3]) == ["28", "29", "30"]
 
 
+@pytest.mark.slow
 def test_the_morphometrics_tutorial_finds_the_sides_the_tubercle_and_the_growth(run_tutorial):
     outputs = run_tutorial("tutorials/morphometrics.md")
     assert (
@@ -156,6 +158,7 @@ def test_the_network_tutorial_classifies_every_test_shape(run_python):
     assert variables["accuracy"] == variables["result"].accuracy == 1
 
 
+@pytest.mark.slow
 def test_a_new_descriptor_is_compared_with_p_values(as_script, tmp_path):
     output = output_of(as_script("guides/own-methods.md", "def distances"), tmp_path)
     p = {pair: float(value) for pair, value in re.findall(r"(.* against .*): p = (.*)", output)}
@@ -166,6 +169,7 @@ def test_a_new_descriptor_is_compared_with_p_values(as_script, tmp_path):
     assert max(p["distances against gm"], p["distances against wks"]) < 0.05
 
 
+@pytest.mark.slow
 def test_a_new_module_is_trained_on_four_devices_killed_and_resumed(as_script, tmp_path):
     command = as_script("guides/own-methods.md", "class Residual")
     code = Path(command[1]).read_text("utf-8").replace("steps=3000", "steps=1000")
@@ -193,6 +197,7 @@ def test_an_index_of_an_own_method_reopens_in_a_new_process(as_script, tmp_path)
         geojax.open_index(tmp_path / "index")
 
 
+@pytest.mark.slow
 def test_the_networks_guide_learns_digits_differentiates_a_loss_and_fuses_networks(run_python):
     variables = run_python("guides/networks.md")
     assert variables["stack"].apply(variables["x"]).shape == (1500, 50)
@@ -274,6 +279,7 @@ def test_the_guide_on_labelling_gives_every_shape_one_of_the_classes(run_python)
     assert np.sum(scored.confusion, axis=1).tolist() == [4] * len(SPECIES)
 
 
+@pytest.mark.slow
 def test_the_segmentation_guide_labels_unseen_poses(run_python, tmp_path):
     variables = run_python("guides/segment.md")
     assert variables["scores"].accuracy > 0.9 and (tmp_path / "parts.png").exists()
@@ -286,6 +292,7 @@ def test_the_guide_on_explanations_marks_what_makes_a_bird(run_python, tmp_path)
     assert (tmp_path / "why.png").exists()
 
 
+@pytest.mark.slow
 def test_the_guide_on_mesh_networks_compares_a_pointnet_and_trains_on_a_batch(run_python):
     assert len(code_blocks("guides/mesh-networks.md")[0][1].splitlines()) <= 30
     variables = run_python("guides/mesh-networks.md")

@@ -10,9 +10,13 @@ from nbclient import NotebookClient
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    [pytest.param(p, id=p.stem, marks=[pytest.mark.slow] * (p.stem != "tour")) for p in NOTEBOOKS],
+)
 def test_a_notebook_runs_from_top_to_bottom_and_draws(path, tmp_path, monkeypatch):
     monkeypatch.setenv("GEOJAX_SMALL_NOTEBOOKS", "1")
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # a second worker would only add its start-up
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     notebook = nbformat.read(path, as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": path.parent}}).execute()

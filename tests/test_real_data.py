@@ -29,6 +29,7 @@ def test_the_default_method_keeps_its_accuracy(
     assert geojax.evaluate(paths, labels=labels, task="retrieve").micro.ft > min_first_tier
 
 
+@pytest.mark.slow
 def test_deepgm_classifies_shrec11(real_data):
     result = geojax.evaluate(real_data / "shrec11", "deepgm", train_fraction=0.7, repeats=3, seed=1)
     assert result.accuracy > 0.965
@@ -41,6 +42,7 @@ def test_gm_retrieves_shrec11_with_its_class_file(real_data):
     assert result.micro.nn > 0.95 and result.micro.ft > 0.71
 
 
+@pytest.mark.slow
 def test_shapedna_retrieves_a_third_of_shrec11(real_data):
     paths = [p for kind in sorted(real_data.glob("shrec11/*/"))[::3] for p in kind.glob("*/*.obj")]
     labels = [path.parts[-3] for path in paths]

@@ -149,6 +149,7 @@ def test_errors_are_one_line_that_names_the_cause(
     assert cause in line and not printed.out
 
 
+@pytest.mark.slow
 def test_resumed_training_gives_the_same_model_as_uninterrupted_training(run, creatures, tmp_path):
     arguments = ["train", str(creatures), *SMALL, "--out"]
     with subprocess.Popen([*GEOJAX, *arguments, "killed"]) as process:

@@ -57,6 +57,7 @@ def test_the_margin_is_the_conformal_rank():
     assert [conformal_margin(-np.arange(1.0, n + 1)) for n in (9, 19, 20)] == [9, 18, 19]
 
 
+@pytest.mark.slow
 def test_intervals_cover_nine_times_in_ten(tmp_path):
     rng, coverages = np.random.default_rng(0), []
     paths = np.array([str(tmp_path / f"{n}.off") for n in range(100)])

@@ -103,6 +103,7 @@ class Pointwise(linen.Module):
         return linen.relu(linen.Dense(16)(meshes.vertices))
 
 
+@pytest.mark.slow
 def test_an_own_module_is_compared_on_the_same_faces(folder):
     head = learning.MeshNetwork(
         Pointwise(), schedule=training.Schedule(30, 0, 2, 0.02), augment=nn.random_rotation

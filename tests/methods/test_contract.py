@@ -20,16 +20,30 @@ IN_SPACE = ("mvcnn", "morpho", "bovf", "dbn", "fisher", "lfd", "shd", "hapt")
 # Each fit of these compiles a training loop, so their tests share the contract's model.
 TRAINED_NETWORKS = ("deepgm", "deepsnf", "gan", "dbn", "diffusionnet")
 
+# The checks that fit a model of their own. `deepgm` stands for the networks in the quick tests.
+REFITTING_CHECKS = (testing.is_decided_by_the_seed, testing.fits_tiny_collections)
+REFITTED = [
+    pytest.param(method, marks=[pytest.mark.slow] * (method in {*TRAINED_NETWORKS} - {"deepgm"}))
+    for method in METHODS
+]
+
 
 @cache
 def case(method, task):
     return testing.Case(method, QUICK[method], task)
 
 
-@pytest.mark.parametrize("check", testing.CHECKS)
+@pytest.mark.parametrize("check", [c for c in testing.CHECKS if c not in REFITTING_CHECKS])
 @pytest.mark.parametrize("task", ["classify", "retrieve"])
 @pytest.mark.parametrize("method", METHODS)
 def test_the_contract(method, task, check):
+    check(case(method, task))
+
+
+@pytest.mark.parametrize("check", REFITTING_CHECKS)
+@pytest.mark.parametrize("task", ["classify", "retrieve"])
+@pytest.mark.parametrize("method", REFITTED)
+def test_the_contract_on_fitting(method, task, check):
     check(case(method, task))
 
 
@@ -75,7 +89,7 @@ def test_new_poses_find_their_kind(method, task, creatures, request):
             model.predict(UNSEEN)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", REFITTED)
 def test_a_kept_size_tells_copies_apart(method):
     shapes = [(blob(1, seed)[0] * size, blob(1)[1]) for size in (1, 10) for seed in range(3)]
     settings = QUICK[method] | {"keep_size": True}

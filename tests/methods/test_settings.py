@@ -21,6 +21,7 @@ VARIANTS = [
 
 
 @pytest.mark.parametrize(("method", "changes"), VARIANTS, ids=str)
+@pytest.mark.slow
 def test_a_variant_is_far_above_chance(creatures, method, changes):
     settings = QUICK[method] | changes
     assert geojax.evaluate(creatures, method, settings=settings).accuracy > 0.6

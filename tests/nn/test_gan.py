@@ -33,6 +33,7 @@ def test_each_player_gets_the_gradient_of_its_own_loss():
             np.testing.assert_allclose(a, b, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_generator_learns_the_mean_image():
     module, wanted = nn.ConvolutionalGAN(4, (8,), 2), np.linspace(-1, 1, 16).reshape(4, 4)
     images = np.random.default_rng(0).normal(wanted, 0.3, (64, 4, 4)).astype(np.float32)

@@ -84,6 +84,7 @@ def take_part(port, process, folder):
     np.save(folder / f"{process}.npy", numbers(resumed, fit((POINTS, LABELS)), fit_meshes()))
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_result_of_one_device(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

@@ -99,13 +99,9 @@ def write_classes(folder: Path, count: int, classes: int = _CLASSES) -> None:
         (folder / str(kind) / part / f"{number}.off").write_text(f"OFF\n42 80 0\n{points}{faces}")
 
 
-def run_command(arguments: list[str], folder: Path, cache: Path, code: Path | None = None) -> Timed:
-    """Run a geojax command, and return its time, its output, and its peak memory with its workers.
-
-    `code` is a checkout to run, in place of the installed package.
-    """
+def run_command(arguments: list[str], folder: Path, cache: Path) -> Timed:
+    """Run a geojax command, and return its time, its output, and its processes' peak memory."""
     environment = _usual_environment() | {"GEOJAX_CACHE": str(cache)}
-    environment |= {"PYTHONPATH": str(code)} if code else {}
     begun, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as printed:
         process = psutil.Popen([*_GEOJAX, *arguments], cwd=folder, env=environment, stdout=printed)

@@ -114,6 +114,7 @@ def test_the_morphospace_is_coloured_by_any_column(run, visit, tmp_path):
     assert hover_over_point(page, 0) == "0.off" and page.locator("#strips section").count() == 13
 
 
+@pytest.mark.slow
 def test_five_thousand_shapes_are_shown_a_few_at_a_time(visit, tmp_path, monkeypatch):
     picture = geojax.shaded_images(geojax.Mesh(*blob()))[0]
     monkeypatch.setattr(pages, "thumbnails", lambda shapes, *_: dict.fromkeys(shapes, picture))

@@ -238,7 +238,7 @@ def test_a_folder_is_usable_while_it_is_indexed(visit, tmp_path):
     root = write_library(tmp_path / "parts")
     write_off(root / "new.off", blob(2, 50))
     (root / "broken.stl").write_text("junk")
-    with serving(root) as server:
+    with serving(root, "--jobs=2") as server:
         page = visit(server)
         expect(page.locator("#status")).to_contain_text("Indexing")
         names(page).filter(has_text="spare.off").click()

@@ -75,6 +75,7 @@ def test_what_the_covariates_account_for_has_no_test():
 
 
 @pytest.mark.parametrize("design", ["groups", "through size", "between", "within"])
+@pytest.mark.slow
 def test_a_meaningless_column_is_rejected_one_time_in_twenty(design):
     rng, p_values = np.random.default_rng(0), []
     subjects = np.arange(30) if design in ("groups", "through size") else np.arange(30) * 2 // 5
