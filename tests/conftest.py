@@ -22,8 +22,9 @@ def pytest_configure(config):
     gc.set_threshold(100_000)  # tracing makes many objects, and scanning them often is slow
     if not os.environ.get("PYTEST_XDIST_WORKER"):
         os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
-        if version("jaxlib").startswith("0.10."):  # newer releases refuse this flag
-            os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+        if version("jaxlib").startswith("0.10."):  # newer releases refuse the first flag
+            flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+            os.environ.setdefault("XLA_FLAGS", flags)
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)
         os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name

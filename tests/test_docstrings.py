@@ -14,6 +14,8 @@ import geojax
 REFERENCE = Path(__file__).parents[1] / "docs/reference/api"
 MODULES = [m.name for m in pkgutil.walk_packages(geojax.__path__, "geojax.")]
 MODULES.remove("geojax.__main__")
+# The examples of these modules compile JAX programs, or work through whole collections.
+SLOW = r"geojax\.(nn|ops|training|api\.(report|analysing|landmarking))\b"
 PUBLIC = {
     f"{module.__name__}.{name}": member
     for module in (geojax, geojax.nn, geojax.ops, geojax.training, geojax.learning)
@@ -23,7 +25,12 @@ PUBLIC = {
 
 
 @pytest.mark.parametrize(
-    "name", [n for n in MODULES if ">>>" in inspect.getsource(importlib.import_module(n))]
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.slow if re.match(SLOW, name) else ())
+        for name in MODULES
+        if ">>>" in inspect.getsource(importlib.import_module(name))
+    ],
 )
 def test_the_examples_run(name, tmp_path, monkeypatch):
     examples = [

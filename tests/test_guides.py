@@ -112,6 +112,7 @@ def test_the_parts_tutorial_finds_the_washers_the_duplicate_and_the_revision(run
     assert "added: up to 0.1 mm, over 0.1 × 30 × 3 mm" in outputs["diff"]
 
 
+@pytest.mark.slow
 def test_the_specimens_tutorial_finds_the_effects_the_outliers_and_the_age(run_tutorial):
     outputs = run_tutorial("tutorials/specimens.md")
     p = dict(re.findall(r"(?m)^(\w+) +R² \S+ p \S+ +R² \S+ p (\S+)", outputs["analyse"]))
@@ -187,6 +188,7 @@ def test_a_new_module_is_trained_on_four_devices_killed_and_resumed(as_script, t
     np.testing.assert_equal(*(dict(np.load(file)) for file in arrays))
 
 
+@pytest.mark.slow
 def test_an_index_of_an_own_method_reopens_in_a_new_process(as_script, tmp_path):
     command, query = as_script("guides/own-methods.md", "def spread"), "shapes/bird/bird-03.off"
     output_of(command, tmp_path)
@@ -214,6 +216,7 @@ def test_the_networks_guide_learns_digits_differentiates_a_loss_and_fuses_networ
     np.testing.assert_allclose(fused.diagonal(), 0.5, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_python_guide_tells_the_creatures_apart(run_python):
     variables = run_python("guides/python.md")
     assert variables["result"].accuracy > 0.95

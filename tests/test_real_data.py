@@ -51,6 +51,7 @@ def test_shapedna_retrieves_a_third_of_shrec11(real_data):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_raw_modelnet_files_all_get_descriptors(real_data, method):
     """All methods share the reading and the repair, so one meets every file."""
     paths = sorted(real_data.glob("modelnet10-sample/*/*/*.off"))[:: 1 if method == "gm" else 10]
