@@ -12,7 +12,8 @@ NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
 @pytest.mark.parametrize(
     "path",
-    [pytest.param(p, id=p.stem, marks=[pytest.mark.slow] * (p.stem != "tour")) for p in NOTEBOOKS],
+    [p if p.stem == "tour" else pytest.param(p, marks=pytest.mark.slow) for p in NOTEBOOKS],
+    ids=lambda path: path.stem,
 )
 def test_a_notebook_runs_from_top_to_bottom_and_draws(path, tmp_path, monkeypatch):
     monkeypatch.setenv("GEOJAX_SMALL_NOTEBOOKS", "1")

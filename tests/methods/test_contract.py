@@ -20,10 +20,13 @@ IN_SPACE = ("mvcnn", "morpho", "bovf", "dbn", "fisher", "lfd", "shd", "hapt")
 # Each fit of these compiles a training loop, so their tests share the contract's model.
 TRAINED_NETWORKS = ("deepgm", "deepsnf", "gan", "dbn", "diffusionnet")
 
-# The checks that fit a model of their own. `deepgm` stands for the networks in the quick tests.
+# The checks that fit a model of their own.
 REFITTING_CHECKS = (testing.is_decided_by_the_seed, testing.fits_tiny_collections)
+# Every method, for the tests that fit it again. Of the networks, `make test` refits only `deepgm`.
 REFITTED = [
-    pytest.param(method, marks=[pytest.mark.slow] * (method in {*TRAINED_NETWORKS} - {"deepgm"}))
+    pytest.param(method, marks=pytest.mark.slow)
+    if method in TRAINED_NETWORKS and method != "deepgm"
+    else method
     for method in METHODS
 ]
 
